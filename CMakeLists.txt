@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.21)
+project(wick VERSION 0.1.0 LANGUAGES C)
+
+option(WICK_BLAS "Use OpenBLAS for float64 and large products" ON)
+option(WICK_OPENMP "Run kernels on several threads" ON)
+option(WICK_PROGRAMS "Build libwick_data, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(WICK_TESTS "Build the tests, if Check is installed" ${PROJECT_IS_TOP_LEVEL})
+option(WICK_WERROR "Treat warnings as errors" OFF)
+set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/library.cmake)
+
+if(WICK_PROGRAMS)
+    add_subdirectory(examples)
+    add_subdirectory(bench)
+endif()
+if(WICK_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,68 @@
+#include "libtensor/ops/view.h"
+
+#include <wick/creation.h>
+#include <wick/reduce.h>
+
+#include "autograd/rule.h"
+#include "libtensor/ops/copy.h"
+
+/* Zeros that take no memory. */
+static wk_tensor *expanded_zeros(wk_dims shape, wk_dtype dtype)
+{
+    return wk_expand(wk_to(wk_scalar(0), dtype), shape);
+}
+
+static void reshape_backward(backward_call *call)
+{
+    call->inputs[0].grad = wk_reshape(call->grad, call->inputs[0].shape);
+}
+
+static void permute_backward(backward_call *call)
+{
+    const permute_attrs *attrs = call->attrs;
+    call->inputs[0].grad = wk_permute(call->grad, inverse_order(attrs->order));
+}
+
+static void expand_backward(backward_call *call)
+{
+    call->inputs[0].grad = wk_sum_to_size(call->grad, call->inputs[0].shape);
+}
+
+static void slice_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0];
+    x->grad = apply(&slice_scatter_op, INPUTS(expanded_zeros(x->shape, x->dtype), call->grad),
+                    call->attrs);
+}
+
+static void select_backward(backward_call *call)
+{
+    const select_attrs *attrs = call->attrs;
+    backward_input *x = &call->inputs[0];
+    x->grad =
+        wk_select_scatter(expanded_zeros(x->shape, x->dtype), call->grad, attrs->dim, attrs->index);
+}
+
+static void slice_scatter_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0], *source = &call->inputs[1];
+    if (x->needs_grad)
+        x->grad =
+            apply(&slice_scatter_op,
+                  INPUTS(call->grad, expanded_zeros(source->shape, source->dtype)), call->attrs);
+    if (source->needs_grad)
+        source->grad = apply(&slice_op, INPUTS(call->grad), call->attrs);
+}
+
+const rule view_rules[] = {
+    {&reshape_op, .backward = reshape_backward},
+    {&reshape_dynamic_op, .backward = reshape_backward},
+    {&permute_op, .backward = permute_backward},
+    {&expand_op, .backward = expand_backward},
+    {&slice_op, .backward = slice_backward},
+    {&select_op, .backward = select_backward},
+    {&slice_scatter_op, .backward = slice_scatter_backward},
+    {&shape_op, .no_derivative = "its result is integers"},
+    {&detach_op, .no_derivative = "it ends the history on purpose"},
+    {0},
+};

@@ -1,0 +1,222 @@
+#include "autograd/tape.h"
+
+#include <string.h>
+
+#include "libtensor/object.h"
+#include "libtensor/observer.h"
+#include "libtensor/scope.h"
+#include "libtensor/view_origin.h"
+#include "libtensor/write.h"
+
+void free_saved_values(tape_node *node)
+{
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        if (node->inputs[i].saved) {
+            release(node->inputs[i].saved);
+            node->inputs[i].saved = NULL;
+            node->lost_saved_values = true;
+        }
+    }
+}
+
+static void destroy_node(void *self)
+{
+    tape_node *node = self;
+    free_saved_values(node);
+    for (int i = 0; i < node->input_count; i++)
+        release(node->inputs[i].source.node);
+}
+
+static void describe_value(tape_value *value, const wk_tensor *x)
+{
+    value->source = (tape_edge){0};
+    value->collector = NULL;
+    value->saved = NULL;
+    value->dtype = x ? x->dtype : WK_INFER_DTYPE;
+    value->shape.count = x ? x->rank : 0;
+    if (x)
+        memcpy(value->shape.items, x->sizes, sizeof x->sizes);
+}
+
+/* The node comes with one reference, which is the caller's. */
+static tape_node *new_node(const rule *derivative, const op_call *call)
+{
+    size_t attrs_size = derivative ? call->op->attrs_size : 0;
+    size_t value_count = (size_t)call->input_count + (size_t)call->output_count;
+    tape_node *node =
+        object_allocate(sizeof *node + value_count * sizeof(tape_value) + attrs_size, destroy_node);
+    if (!node)
+        return NULL;
+    *node = (tape_node){.rule = derivative,
+                        .input_count = call->input_count,
+                        .output_count = call->output_count,
+                        .outputs = node->inputs + call->input_count};
+    if (attrs_size)
+        node->attrs = memcpy(node->inputs + value_count, call->attrs, attrs_size);
+    for (int i = 0; i < call->input_count; i++) {
+        const wk_tensor *x = call->inputs[i];
+        describe_value(&node->inputs[i], x);
+        if (x && x->requires_grad) {
+            node->inputs[i].source = ((grad_record *)x->record)->edge;
+            retain(node->inputs[i].source.node);
+        }
+    }
+    for (int i = 0; i < call->output_count; i++)
+        describe_value(&node->outputs[i], call->outputs[i]);
+    return node;
+}
+
+/* Ends the record's edge, and returns whether it collected the gradient there. */
+static bool disconnect(grad_record *record)
+{
+    tape_edge edge = record->edge;
+    bool collected = edge.node && edge.node->outputs[edge.output].collector == record;
+    if (collected)
+        edge.node->outputs[edge.output].collector = NULL;
+    release(edge.node);
+    return collected;
+}
+
+static void destroy_record(void *self)
+{
+    grad_record *record = self;
+    disconnect(record);
+    release(record->grad);
+}
+
+grad_record *record_of(wk_tensor *x)
+{
+    if (!x->record)
+        x->record = object_new(sizeof(grad_record), destroy_record);
+    return x->record;
+}
+
+tape_edge edge_of(const wk_tensor *x)
+{
+    view_refresh(x);
+    return x->requires_grad ? ((grad_record *)x->record)->edge : (tape_edge){0};
+}
+
+bool connect_to(wk_tensor *x, tape_edge edge)
+{
+    grad_record *record = record_of(x);
+    if (!record)
+        return false;
+    retain(edge.node);
+    if (disconnect(record))
+        edge.node->outputs[edge.output].collector = record;
+    record->edge = edge;
+    x->requires_grad = true;
+    return true;
+}
+
+void watch_leaf(wk_tensor *x)
+{
+    if (!is_floating(x->dtype)) {
+        record_error(WK_ERROR_DTYPE, "a tensor of %s cannot require a gradient",
+                     wk_dtype_name(x->dtype));
+        return;
+    }
+    grad_record *record = record_of(x);
+    if (!record)
+        return;
+    if (!record->edge.node)
+        record->edge.node = new_node(NULL, &(op_call){.outputs = &x, .output_count = 1});
+    if (!record->edge.node)
+        return;
+    record->edge.node->outputs[0].collector = record;
+    x->requires_grad = true;
+    if (x->origin)
+        x->origin->history = VIEW_DETACHED;
+}
+
+/* A value that the op's own result is about to overwrite is saved as a copy. */
+static void save_value(tape_value *value, const wk_tensor *x, const op_call *call)
+{
+    if (!x)
+        return;
+    bool doomed = call->overwritten && call->overwritten->storage == x->storage;
+    wk_tensor *saved = doomed ? tensor_snapshot(x) : tensor_alias(x);
+    if (!saved)
+        return;
+    value->saved = retain(saved);
+    value->saved_version = saved->storage->version;
+    wk_drop(saved);
+}
+
+static void save_values(tape_node *node, const op_call *call)
+{
+    unsigned keeps = node->rule->keeps;
+    for (int i = 0; i < node->input_count && i < COUNT_OF(node->rule->keeps_for); i++)
+        keeps |= node->inputs[i].source.node ? node->rule->keeps_for[i] : 0;
+    for (int i = 0; keeps && i < node->input_count; i++)
+        save_value(&node->inputs[i], keeps & KEEP_INPUT(i) ? call->inputs[i] : NULL, call);
+    for (int i = 0; keeps && i < node->output_count; i++)
+        save_value(&node->outputs[i], keeps & KEEP_OUTPUT(i) ? call->outputs[i] : NULL, call);
+}
+
+wk_tensor *unpack_saved(tape_node *node, const tape_value *value)
+{
+    const wk_tensor *saved = value->saved;
+    bool is_output = value >= node->outputs;
+    int index = (int)(value - (is_output ? node->outputs : node->inputs));
+    if (saved->storage->version != value->saved_version)
+        return fail_null(WK_ERROR_AUTOGRAD,
+                         "%s %d of %s, %s %s, is needed for the gradient but was changed in place "
+                         "since; change a wk_clone of it instead",
+                         is_output ? "output" : "input", index, node->rule->op->name,
+                         wk_dtype_name(saved->dtype), SHAPE_TEXT(saved));
+
+    tape_edge edge = is_output ? (tape_edge){node, index} : value->source;
+    if (this_thread.grad_disabled || !edge.node || !is_floating(saved->dtype))
+        return wk_share(value->saved);
+    wk_tensor *with_history = tensor_alias(saved);
+    return with_history && connect_to(with_history, edge) ? with_history : NULL;
+}
+
+static bool is_differentiable(const wk_tensor *output)
+{
+    return output && is_floating(output->dtype);
+}
+
+static void record_op(const op_call *call)
+{
+    bool any_differentiable = false;
+    for (int i = 0; i < call->output_count; i++)
+        any_differentiable |= is_differentiable(call->outputs[i]);
+    if (!any_differentiable)
+        return;
+    const rule *derivative = find_rule(call->op);
+    if (!derivative)
+        record_error(WK_ERROR_AUTOGRAD, "%s has no derivative", call->op->name);
+    tape_node *node = derivative && derivative->backward ? new_node(derivative, call) : NULL;
+    if (!node)
+        return;
+    save_values(node, call);
+    for (int i = 0; i < call->output_count; i++) {
+        if (is_differentiable(call->outputs[i]))
+            connect_to(call->outputs[i], (tape_edge){node, i});
+    }
+    release(node);
+}
+
+static void check_write(wk_tensor *x)
+{
+    tape_edge edge = edge_of(x);
+    if (edge.node && !edge.node->rule)
+        record_error(WK_ERROR_AUTOGRAD,
+                     "the target is a leaf that requires a gradient, or a view of one; turn "
+                     "gradients off with wk_set_grad_enabled to change it");
+}
+
+static void take_history(wk_tensor *x, wk_tensor *value)
+{
+    connect_to(x, ((grad_record *)value->record)->edge);
+}
+
+/* The priority puts this before the constructors of a host that links wick statically. */
+__attribute__((constructor(101))) static void install_tape(void)
+{
+    static const observer tape = {record_op, check_write, take_history, .watch = watch_leaf};
+    tape_observer = &tape;
+}

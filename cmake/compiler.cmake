@@ -1,0 +1,23 @@
+# The flags of all of wick's own code.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+
+add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+add_compile_options(
+    -Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+    # Products and sums fuse only where a kernel says so, so that compilers agree on the bits.
+    -ffp-contract=off -fno-math-errno
+    -fno-semantic-interposition -ffunction-sections -fdata-sections)
+if(WICK_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(WICK_SANITIZE)
+    add_compile_options(-fsanitize=${WICK_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${WICK_SANITIZE})
+endif()

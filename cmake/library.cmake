@@ -1,0 +1,61 @@
+# libwick, shared and static, from one set of objects.
+set(WICK_LAYERS libtensor autograd nn optim io trace onnx_format onnx_export onnx_import)
+
+function(wick_add_objects name)
+    add_library(${name} OBJECT ${ARGN})
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}
+                                              ${PROJECT_BINARY_DIR}/generated)
+    target_link_libraries(${name} PUBLIC wick_dependencies)
+    set(WICK_OBJECTS ${WICK_OBJECTS} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
+
+list(TRANSFORM WICK_LAYERS APPEND "/*.c" OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+set(vector_sources ${sources})
+list(FILTER vector_sources INCLUDE REGEX "/libtensor/cpu/vector/")
+list(REMOVE_ITEM sources ${vector_sources})
+wick_add_objects(wick_common ${sources})
+
+# Plain loops in the kernels and dtype conversions are worth vectorising.
+set(loop_sources ${sources})
+list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|dtype)")
+set_source_files_properties(${loop_sources} ${vector_sources} PROPERTIES COMPILE_OPTIONS
+                            $<$<CONFIG:Release>:-O3>)
+
+# The vector kernels, once for each variant: see libtensor/cpu/dispatch.h.
+set(variants SCALAR FLOAT64)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    list(APPEND variants AVX2 AVX512)
+    set(flags_AVX2 -mavx2 -mfma)
+    set(flags_AVX512 ${flags_AVX2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    list(APPEND variants NEON)
+endif()
+foreach(variant ${variants})
+    string(TOLOWER wick_${variant} target)
+    wick_add_objects(${target} ${vector_sources})
+    target_compile_definitions(${target} PRIVATE VARIANT_${variant})
+    target_compile_options(${target} PRIVATE ${flags_${variant}})
+endforeach()
+
+add_library(wick SHARED ${WICK_OBJECTS})
+add_library(wick::wick ALIAS wick)
+set_target_properties(wick PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(wick PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(wick PRIVATE wick_dependencies)
+# OpenMP's threads outlive a dlclose, so the library must stay mapped.
+target_link_options(wick PRIVATE LINKER:-z,nodelete,--gc-sections,-Bsymbolic-functions)
+
+# The archive holds one object whose internal names are local, so that none clashes with the host's.
+set(whole ${PROJECT_BINARY_DIR}/wick_whole.o)
+add_custom_command(
+    OUTPUT ${whole}
+    COMMAND ${CMAKE_LINKER} -r --unique -o ${whole} ${WICK_OBJECTS}
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
+    DEPENDS wick ${WICK_OBJECTS}
+    COMMAND_EXPAND_LISTS)
+add_library(wick_static STATIC ${whole})
+add_library(wick::wick_static ALIAS wick_static)
+set_target_properties(wick_static PROPERTIES OUTPUT_NAME wick LINKER_LANGUAGE C)
+target_include_directories(wick_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(wick_static PUBLIC $<LINK_ONLY:wick_dependencies>)

@@ -1,0 +1,44 @@
+/* Making tensors. */
+#ifndef WICK_CREATION_H
+#define WICK_CREATION_H
+
+#include <wick/tensor.h>
+
+WK_BEGIN_API
+
+/* The options of every function that makes a tensor from nothing. */
+typedef struct wk_tensor_opts {
+    size_t struct_size;
+    wk_dtype dtype;     /* WK_INFER_DTYPE: float32, unless the function says otherwise */
+    bool requires_grad; /* false */
+} wk_tensor_opts;
+
+/* Fills `size` bytes of `opts` with the defaults. */
+void wk_tensor_opts_init(wk_tensor_opts *opts, size_t size);
+
+/* A number. It has no dimensions, and promotes as a Python float does: a float32 tensor times a
+ * number is float32, and an integer tensor times it is float32 too. */
+wk_tensor *wk_scalar(double value);
+
+/* A number that promotes as a Python int does: an int8 tensor plus it is int8. */
+wk_tensor *wk_scalar_int(int64_t value);
+
+/* A contiguous tensor whose values are not set. */
+wk_tensor *wk_empty(wk_dims shape, const wk_tensor_opts *opts);
+
+/* A tensor of zeros. */
+wk_tensor *wk_zeros(wk_dims shape, const wk_tensor_opts *opts);
+
+/* A tensor of ones. */
+wk_tensor *wk_ones(wk_dims shape, const wk_tensor_opts *opts);
+
+/* A tensor whose every element is `value`. */
+wk_tensor *wk_full(wk_dims shape, double value, const wk_tensor_opts *opts);
+
+/* A copy of a row-major C array of `dtype`. The result has that dtype unless `opts` gives one. */
+wk_tensor *wk_from_array(const void *array, wk_dtype dtype, wk_dims shape,
+                         const wk_tensor_opts *opts);
+
+WK_END_API
+
+#endif

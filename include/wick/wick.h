@@ -1,0 +1,19 @@
+/* All of libwick. Each header below is the reference for its topic. */
+#ifndef WICK_WICK_H
+#define WICK_WICK_H
+
+#include <wick/activation.h>
+#include <wick/arithmetic.h>
+#include <wick/autograd.h>
+#include <wick/base.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/error.h>
+#include <wick/file.h>
+#include <wick/reduce.h>
+#include <wick/runtime.h>
+#include <wick/scope.h>
+#include <wick/tensor.h>
+#include <wick/view.h>
+
+#endif

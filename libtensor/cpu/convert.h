@@ -1,0 +1,26 @@
+/* Copying elements between any dtypes and layouts. Nothing here allocates, or is observed. */
+#ifndef LIBTENSOR_CPU_CONVERT_H
+#define LIBTENSOR_CPU_CONVERT_H
+
+#include "libtensor/tensor.h"
+
+/* Elements of one dtype, `stride` bytes apart. */
+typedef struct strided_row {
+    char *data;
+    int64_t stride;
+    wk_dtype dtype;
+} strided_row;
+
+void convert_row(strided_row to, strided_row from, int64_t count);
+
+/* `from` broadcasts to the shape of `to`. They are the same elements, or do not overlap. */
+void copy_elements(const wk_tensor *to, const wk_tensor *from);
+
+/* A contiguous tensor with the shape of `model`, over other memory. Like any struct copy of a
+ * tensor whose fields a kernel edits, it is no handle, and serves for iterating alone. */
+wk_tensor dense_tensor_over(void *memory, wk_dtype dtype, const wk_tensor *model);
+
+/* Such a tensor for `length` items of one dimension of `x`, `step` apart, from `first` on. */
+wk_tensor part_of(const wk_tensor *x, int dim, int64_t first, int64_t length, int64_t step);
+
+#endif

@@ -1,0 +1,18 @@
+/* The CPU's kernel tables.
+ *
+ * Files in vector/ are written once against simd/vec.h, and compiled once for each variant: float32
+ * for each instruction set, and float64 in plain C. The half types go through float32. Files in
+ * generic/ are compiled once, and serve every dtype for which an op has no vector kernel. */
+#ifndef LIBTENSOR_CPU_DISPATCH_H
+#define LIBTENSOR_CPU_DISPATCH_H
+
+#include "libtensor/op_table.h"
+
+/* Each adds all the rows of one variant; vector/variant.c defines them. */
+void add_vector_kernels_avx512(op_table *table);
+void add_vector_kernels_avx2(op_table *table);
+void add_vector_kernels_neon(op_table *table);
+void add_vector_kernels_scalar(op_table *table);
+void add_vector_kernels_float64(op_table *table);
+
+#endif

@@ -1,0 +1,118 @@
+/* The vector header. A kernel that is written against it compiles for every variant.
+ *
+ * `real` is float or double, and `vec` holds VEC_WIDTH of them. The compiler's vector extension
+ * gives + - * /, also with a `real` on one side, v[lane], and comparisons, whose result is a
+ * `vec_mask` with all bits set in the lanes where they hold. Each instruction set's header adds:
+ *
+ *   vec_fma(a, b, c)                 a * b + c, fused where the CPU can
+ *   vec_max(a, b), vec_min(a, b)     b if either is NaN
+ *   vec_sqrt(v), vec_round(v)        ties go to even
+ *   vec_sum(v)                       of the lanes
+ *   vec_load_partial(from, count)    the other lanes are 0, and their memory is not touched
+ *   vec_store_partial(to, v, count)  for both, count is from 0 to VEC_WIDTH
+ */
+#ifndef LIBTENSOR_CPU_SIMD_VEC_H
+#define LIBTENSOR_CPU_SIMD_VEC_H
+
+#include <stdint.h>
+#include <wick/tensor.h>
+
+/* PER_VARIANT(name) gives a function or table that other files use its own symbol in each variant.
+ * A header says `#define gemm PER_VARIANT(gemm)` before it declares one. */
+#if defined(VARIANT_AVX512)
+#define PER_VARIANT(name) name##_avx512
+#define VEC_BYTES 64
+#define VEC_REGISTERS 32
+#elif defined(VARIANT_AVX2)
+#define PER_VARIANT(name) name##_avx2
+#define VEC_BYTES 32
+#define VEC_REGISTERS 16
+#elif defined(VARIANT_NEON)
+#define PER_VARIANT(name) name##_neon
+#define VEC_BYTES 16
+#define VEC_REGISTERS 32
+#elif defined(VARIANT_SCALAR)
+#define PER_VARIANT(name) name##_scalar
+#define VEC_BYTES 16
+#define VEC_REGISTERS 16
+#else
+#define PER_VARIANT(name) name##_float64
+#define REAL_IS_DOUBLE
+#define VEC_BYTES 16
+#define VEC_REGISTERS 16
+#endif
+
+#ifdef REAL_IS_DOUBLE
+typedef double real;
+typedef int64_t real_bits;
+#define REAL_DTYPE WK_FLOAT64
+#define REAL_FUNCTION(name) name /* libm's function for a real */
+#else
+typedef float real;
+typedef int32_t real_bits;
+#define REAL_DTYPE WK_FLOAT32
+#define REAL_FUNCTION(name) name##f
+#endif
+
+#define VEC_WIDTH ((int64_t)(VEC_BYTES / sizeof(real)))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+typedef real vec __attribute__((vector_size(VEC_BYTES)));
+typedef real unaligned_vec __attribute__((vector_size(VEC_BYTES), aligned(sizeof(real))));
+typedef real_bits vec_mask __attribute__((vector_size(VEC_BYTES)));
+
+ALWAYS_INLINE vec vec_splat(real value)
+{
+    return value - (vec){0}; /* a sum would lose the sign of -0 */
+}
+
+ALWAYS_INLINE vec vec_load(const real *from)
+{
+    return *(const unaligned_vec *)from;
+}
+
+ALWAYS_INLINE void vec_store(real *to, vec value)
+{
+    *(unaligned_vec *)to = value;
+}
+
+ALWAYS_INLINE vec vec_select(vec_mask mask, vec if_set, vec if_clear)
+{
+    return (vec)((mask & (vec_mask)if_set) | (~mask & (vec_mask)if_clear));
+}
+
+ALWAYS_INLINE vec vec_abs(vec v)
+{
+    return (vec)((vec_mask)v & ~(vec_mask)vec_splat((real)-0.0));
+}
+
+ALWAYS_INLINE vec_mask vec_is_nan(vec v)
+{
+    return (vec_mask)(v != v); // NOLINT(misc-redundant-expression)
+}
+
+#if defined(VARIANT_AVX512)
+#include "libtensor/cpu/simd/avx512.h"
+#elif defined(VARIANT_AVX2)
+#include "libtensor/cpu/simd/avx2.h"
+#elif defined(VARIANT_NEON)
+#include "libtensor/cpu/simd/neon.h"
+#else
+#include "libtensor/cpu/simd/plain.h"
+#endif
+
+/* Loads or stores a whole vector if `count` allows, and else the first `count` lanes. */
+ALWAYS_INLINE vec vec_load_up_to(const real *from, int64_t count)
+{
+    return count >= VEC_WIDTH ? vec_load(from) : vec_load_partial(from, count);
+}
+
+ALWAYS_INLINE void vec_store_up_to(real *to, vec value, int64_t count)
+{
+    if (count >= VEC_WIDTH)
+        vec_store(to, value);
+    else
+        vec_store_partial(to, value, count);
+}
+
+#endif

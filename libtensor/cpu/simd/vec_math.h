@@ -1,0 +1,42 @@
+/* Elementary functions of vectors. */
+#ifndef LIBTENSOR_CPU_SIMD_VEC_MATH_H
+#define LIBTENSOR_CPU_SIMD_VEC_MATH_H
+
+#include <math.h>
+
+#include "libtensor/cpu/simd/vec.h"
+
+/* Applies a function of libm to each lane. */
+ALWAYS_INLINE vec vec_each_lane(real (*function)(real), vec v)
+{
+    for (int lane = 0; lane < VEC_WIDTH; lane++)
+        v[lane] = function(v[lane]);
+    return v;
+}
+
+ALWAYS_INLINE vec vec_exp(vec x)
+{
+    return vec_each_lane(REAL_FUNCTION(exp), x);
+}
+
+ALWAYS_INLINE vec vec_log(vec x)
+{
+    return vec_each_lane(REAL_FUNCTION(log), x);
+}
+
+ALWAYS_INLINE vec vec_tanh(vec x)
+{
+    return vec_each_lane(REAL_FUNCTION(tanh), x);
+}
+
+ALWAYS_INLINE vec vec_erf(vec x)
+{
+    return vec_each_lane(REAL_FUNCTION(erf), x);
+}
+
+ALWAYS_INLINE vec vec_sigmoid(vec x)
+{
+    return 1 / (1 + vec_exp(-x));
+}
+
+#endif

@@ -1,0 +1,22 @@
+#ifndef LIBTENSOR_CPU_VECTOR_ROW_H
+#define LIBTENSOR_CPU_VECTOR_ROW_H
+
+#include "libtensor/cpu/elementwise.h"
+#include "libtensor/cpu/simd/vec.h"
+
+/* Defines a row for run_elementwise from an expression in the vectors a, b and c, the operands, and
+ * `attrs`. The last, partial vector takes the same path, so position never changes a result. */
+#define VECTOR_ROW(name, arity, expression)                                                       \
+    static void name(void *output, const void *const *inputs, int64_t count, const void *attrs)   \
+    {                                                                                             \
+        (void)attrs;                                                                              \
+        const real *first = inputs[0], *second = inputs[(arity) > 1], *third = inputs[(arity)-1]; \
+        for (int64_t i = 0; i < count; i += VEC_WIDTH) {                                          \
+            __attribute__((unused)) vec a = vec_load_up_to(first + i, count - i),                 \
+                                        b = vec_load_up_to(second + i, count - i),                \
+                                        c = vec_load_up_to(third + i, count - i);                 \
+            vec_store_up_to((real *)output + i, expression, count - i);                           \
+        }                                                                                         \
+    }
+
+#endif

@@ -1,0 +1,87 @@
+#include "libtensor/ops/copy.h"
+
+#include <wick/creation.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/ops/view.h"
+#include "libtensor/scope.h"
+#include "libtensor/write.h"
+
+static bool infer_convert(op_call *call)
+{
+    const convert_attrs *attrs = call->attrs;
+    return describe_output_like(call, 0, attrs->dtype, call->inputs[0]);
+}
+
+const op_def convert_op = {"convert", ATTRS(convert_attrs, ATTR(convert_attrs, dtype)),
+                           .infer = infer_convert};
+
+wk_tensor *wk_to(wk_tensor *x, wk_dtype dtype)
+{
+    API_CALL;
+    if (!READY(x))
+        return NULL;
+    if (x->dtype == dtype && !x->is_number)
+        return wk_share(x);
+    return apply(&convert_op, INPUTS(x), &(convert_attrs){dtype});
+}
+
+wk_tensor *wk_type_as(wk_tensor *x, wk_tensor *other)
+{
+    API_CALL;
+    return READY(x, other) ? wk_to(x, other->dtype) : NULL;
+}
+
+wk_tensor *wk_clone(wk_tensor *x)
+{
+    API_CALL;
+    return READY(x) ? apply(&convert_op, INPUTS(x), &(convert_attrs){x->dtype}) : NULL;
+}
+
+static bool infer_contiguous(op_call *call)
+{
+    const wk_tensor *x = call->inputs[0];
+    if (x->contiguous)
+        return describe_view(call, shape_of(x), x->strides, 0);
+    return describe_output(call, 0, x->dtype, shape_of(x));
+}
+
+const op_def contiguous_op = {"contiguous", .infer = infer_contiguous,
+                              .write_back = write_back_unchanged};
+
+wk_tensor *wk_contiguous(wk_tensor *x)
+{
+    API_CALL;
+    return READY(x) ? apply(&contiguous_op, INPUTS(x), NULL) : NULL;
+}
+
+static bool infer_copy(op_call *call)
+{
+    const wk_tensor *target = call->inputs[0];
+    const wk_tensor *source = call->inputs[1];
+    if (!broadcasts_to(shape_of(source), shape_of(target)))
+        return fail(WK_ERROR_SHAPE, "the source %s does not broadcast to the target %s",
+                    SHAPE_TEXT(source), SHAPE_TEXT(target));
+    return describe_output_like(call, 0, target->dtype, target);
+}
+
+const op_def copy_op = {"copy", .infer = infer_copy};
+
+wk_tensor *wk_copy_(wk_tensor *x, wk_tensor *source)
+{
+    API_CALL;
+    return READY(x, source) ? apply_in_place(x, &copy_op, INPUTS(x, source), NULL) : NULL;
+}
+
+wk_tensor *wk_fill_(wk_tensor *x, double value)
+{
+    API_CALL;
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(scope, wk_copy_(x, wk_scalar(value)));
+}
+
+wk_tensor *wk_zero_(wk_tensor *x)
+{
+    API_CALL;
+    return wk_fill_(x, 0);
+}

@@ -1,0 +1,21 @@
+#ifndef LIBTENSOR_OPS_COPY_H
+#define LIBTENSOR_OPS_COPY_H
+
+#include <wick/copy.h>
+
+#include "libtensor/op.h"
+
+typedef struct convert_attrs {
+    wk_dtype dtype;
+} convert_attrs;
+
+/* (x): a copy in attrs.dtype, which may be x's own. */
+extern const op_def convert_op;
+
+/* (x): a view if x is contiguous, and else a contiguous copy. */
+extern const op_def contiguous_op;
+
+/* (target, source): the source with the target's shape and dtype. It is what wk_copy_ writes. */
+extern const op_def copy_op;
+
+#endif

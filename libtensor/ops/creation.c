@@ -1,0 +1,105 @@
+#include "libtensor/ops/creation.h"
+
+#include <wick/copy.h>
+#include <wick/view.h>
+
+#include "libtensor/cpu/convert.h"
+#include "libtensor/observer.h"
+#include "libtensor/options.h"
+#include "libtensor/scope.h"
+
+void wk_tensor_opts_init(wk_tensor_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_tensor_opts, opts, size, .dtype = WK_INFER_DTYPE);
+}
+
+wk_tensor *finish_creation(wk_tensor *x, const wk_tensor_opts *opts)
+{
+    if (!x || !opts->requires_grad)
+        return x;
+    tape_observer->watch(x);
+    return failed() ? NULL : x;
+}
+
+static wk_tensor *new_number(wk_dtype dtype)
+{
+    wk_tensor *x = failed() ? NULL : tensor_new(dtype, WK_NO_DIMS);
+    if (x)
+        x->is_number = true;
+    return x;
+}
+
+wk_tensor *wk_scalar(double value)
+{
+    API_CALL;
+    wk_tensor *x = new_number(WK_FLOAT64);
+    if (x)
+        *(double *)x->data = value;
+    return x;
+}
+
+wk_tensor *wk_scalar_int(int64_t value)
+{
+    API_CALL;
+    wk_tensor *x = new_number(WK_INT64);
+    if (x)
+        *(int64_t *)x->data = value;
+    return x;
+}
+
+wk_tensor *full_of(wk_dims shape, wk_dtype dtype, double value)
+{
+    if (!check_rank_limit(shape.count))
+        return NULL;
+    for (int d = 0; d < shape.count; d++) {
+        if (shape.items[d] < 0)
+            return fail_null(WK_ERROR_SHAPE, "the shape %s has a negative size", DIMS_TEXT(shape));
+    }
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(scope, wk_clone(wk_expand(wk_to(wk_scalar(value), dtype), shape)));
+}
+
+wk_tensor *wk_full(wk_dims shape, double value, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    return finish_creation(full_of(shape, dtype_or(&options, WK_FLOAT32), value), &options);
+}
+
+wk_tensor *wk_zeros(wk_dims shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return wk_full(shape, 0, opts);
+}
+
+wk_tensor *wk_ones(wk_dims shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return wk_full(shape, 1, opts);
+}
+
+wk_tensor *wk_empty(wk_dims shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    /* A trace must see where the shape came from, and must not hold stray memory. */
+    if (this_thread.tracer)
+        return wk_zeros(shape, opts);
+    wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    return failed() ? NULL
+                    : finish_creation(tensor_new(dtype_or(&options, WK_FLOAT32), shape), &options);
+}
+
+wk_tensor *wk_from_array(const void *array, wk_dtype dtype, wk_dims shape,
+                         const wk_tensor_opts *opts)
+{
+    API_CALL;
+    wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    if (failed() || !check_dtype(dtype))
+        return NULL;
+    wk_tensor *x = tensor_new(dtype_or(&options, dtype), shape);
+    if (!x || (x->numel > 0 && !PRESENT(array)))
+        return NULL;
+    wk_tensor source = dense_tensor_over((void *)array, dtype, x);
+    copy_elements(x, &source);
+    return finish_creation(x, &options);
+}

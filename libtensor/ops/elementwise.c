@@ -1,0 +1,124 @@
+#include "libtensor/ops/elementwise.h"
+
+#include <wick/copy.h>
+
+#include "libtensor/scope.h"
+#include "libtensor/write.h"
+
+static bool all_numbers(wk_tensor *const *operands, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (!operands[i]->is_number)
+            return false;
+    }
+    return true;
+}
+
+static wk_dtype promote_optional(wk_dtype a, wk_dtype b)
+{
+    if (a == WK_INFER_DTYPE || b == WK_INFER_DTYPE)
+        return a == WK_INFER_DTYPE ? b : a;
+    return promote_dtypes(a, b);
+}
+
+static bool outranks(wk_dtype later, wk_dtype earlier)
+{
+    return later != WK_INFER_DTYPE &&
+           (earlier == WK_INFER_DTYPE || dtypes[later].kind > dtypes[earlier].kind);
+}
+
+wk_dtype result_dtype(wk_tensor *const *operands, int count)
+{
+    wk_dtype sized = WK_INFER_DTYPE;
+    wk_dtype unsized = WK_INFER_DTYPE;
+    wk_dtype numbers = WK_INFER_DTYPE;
+    for (int i = 0; i < count; i++) {
+        const wk_tensor *x = operands[i];
+        wk_dtype *group = x->rank > 0 ? &sized : &unsized;
+        if (x->is_number)
+            group = &numbers;
+        *group = promote_optional(*group, x->dtype);
+    }
+    if (failed())
+        return WK_INFER_DTYPE;
+    wk_dtype tensors = outranks(unsized, sized) ? unsized : sized;
+    if (!outranks(numbers, tensors))
+        return tensors;
+    return tensors != WK_INFER_DTYPE && is_floating(numbers) ? WK_FLOAT32 : numbers;
+}
+
+bool infer_elementwise(op_call *call)
+{
+    wk_tensor *const *inputs = call->inputs;
+    wk_dtype dtype = call->op->flags & OP_GIVES_BOOL ? WK_BOOL : inputs[0]->dtype;
+    bool first_decides = true;
+    for (int i = 1; i < call->input_count; i++)
+        first_decides &= inputs[i]->rank == 0 || same_shape(inputs[i], inputs[0]);
+    if (first_decides && is_dense(inputs[0]))
+        return describe_output_like(call, 0, dtype, inputs[0]);
+
+    wk_dims shape;
+    if (!broadcast_shapes(inputs, call->input_count, &shape) ||
+        !describe_output(call, 0, dtype, shape))
+        return false;
+    const wk_tensor *model = NULL;
+    for (int i = 0; i < call->input_count; i++) {
+        if (same_shape(inputs[i], call->outputs[0]) &&
+            (!model || (!is_dense(model) && is_dense(inputs[i]))))
+            model = inputs[i];
+    }
+    if (model)
+        tensor_order_like(call->outputs[0], model);
+    return true;
+}
+
+/* The dtype that the op computes in, or WK_INFER_DTYPE on failure. */
+static wk_dtype common_dtype(const op_def *op, wk_tensor *const *operands, int count)
+{
+    bool alike = true;
+    for (int i = 0; i < count; i++) {
+        if (!operands[i])
+            record_error(WK_ERROR_ARGUMENT, "tensor argument %d is NULL", i + 1);
+        if (!operands[i] || failed())
+            return WK_INFER_DTYPE;
+        alike &= operands[i]->dtype == operands[0]->dtype;
+    }
+    wk_dtype dtype = alike ? operands[0]->dtype : result_dtype(operands, count);
+    if (dtype != WK_INFER_DTYPE && op->flags & OP_TO_FLOATING && !is_floating(dtype))
+        return all_numbers(operands, count) ? WK_FLOAT64 : WK_FLOAT32;
+    return dtype;
+}
+
+static wk_tensor *promote_and_apply(const op_def *op, wk_tensor *const *operands, int count,
+                                    const void *attrs, bool in_place)
+{
+    wk_dtype dtype = common_dtype(op, operands, count);
+    if (dtype == WK_INFER_DTYPE)
+        return NULL;
+
+    wk_scope *scope = NULL; /* for converted copies, if there are any */
+    wk_tensor *inputs[MAX_ELEMENTWISE_INPUTS];
+    for (int i = 0; i < count; i++) {
+        inputs[i] = operands[i];
+        if (inputs[i]->dtype == dtype)
+            continue;
+        scope = scope ? scope : wk_scope_open();
+        inputs[i] = wk_to(inputs[i], dtype);
+    }
+    wk_tensor *result = in_place ? apply_in_place(operands[0], op, inputs, count, attrs)
+                                 : apply(op, inputs, count, attrs);
+    if (result && all_numbers(operands, count))
+        result->is_number = true;
+    return scope ? wk_scope_return(scope, result) : result;
+}
+
+wk_tensor *elementwise(const op_def *op, wk_tensor *const *operands, int count, const void *attrs)
+{
+    return promote_and_apply(op, operands, count, attrs, false);
+}
+
+wk_tensor *elementwise_in_place(const op_def *op, wk_tensor *const *operands, int count,
+                                const void *attrs)
+{
+    return promote_and_apply(op, operands, count, attrs, true);
+}

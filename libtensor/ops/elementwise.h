@@ -1,0 +1,27 @@
+/* What all elementwise ops share: type promotion and broadcasting. */
+#ifndef LIBTENSOR_OPS_ELEMENTWISE_H
+#define LIBTENSOR_OPS_ELEMENTWISE_H
+
+#include "libtensor/apply.h"
+
+enum {
+    MAX_ELEMENTWISE_INPUTS = 4
+};
+
+/* PyTorch's result_type: tensors with dimensions decide, then those without, then numbers, and a
+ * later group counts only if it is of a higher kind. WK_INFER_DTYPE, with an error, if none. */
+wk_dtype result_dtype(wk_tensor *const *operands, int count);
+
+/* The infer step of an elementwise op. The output has the dtype of the first input, or is bool,
+ * and follows the memory order of the first input that is not broadcast. */
+bool infer_elementwise(op_call *call);
+
+/* Checks the operands for NULL, converts them to their common dtype, and applies the op. If all are
+ * numbers, the result is a number. */
+wk_tensor *elementwise(const op_def *op, wk_tensor *const *operands, int count, const void *attrs);
+
+/* The same, with the result written into the first operand. */
+wk_tensor *elementwise_in_place(const op_def *op, wk_tensor *const *operands, int count,
+                                const void *attrs);
+
+#endif

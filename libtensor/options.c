@@ -1,0 +1,45 @@
+#include "libtensor/options.h"
+
+#include <string.h>
+
+#include "libtensor/error.h"
+
+enum {
+    LARGEST_PLAUSIBLE_SIZE = 4096
+};
+
+static size_t size_of_options(const void *opts)
+{
+    size_t size;
+    memcpy(&size, opts, sizeof size);
+    return size;
+}
+
+void options_init(void *opts, size_t size, const void *defaults)
+{
+    if (!PRESENT(opts))
+        return;
+    if (size < sizeof size || size > LARGEST_PLAUSIBLE_SIZE) {
+        record_error(WK_ERROR_ARGUMENT, "%zu is not the size of an option struct", size);
+        return;
+    }
+    size_t known = size_of_options(defaults);
+    memset(opts, 0, size);
+    memcpy(opts, defaults, size < known ? size : known);
+    memcpy(opts, &size, sizeof size);
+}
+
+void options_overlay(void *resolved, const void *given, const char *type_name)
+{
+    if (!given)
+        return;
+    size_t known = size_of_options(resolved);
+    size_t size = size_of_options(given);
+    if (size < sizeof size || size > LARGEST_PLAUSIBLE_SIZE) {
+        record_error(WK_ERROR_ARGUMENT, "the options were not made by WK_OPTS or %s_init",
+                     type_name);
+        return;
+    }
+    memcpy(resolved, given, size < known ? size : known);
+    memcpy(resolved, &known, sizeof known);
+}

@@ -1,0 +1,25 @@
+/* Option structs, which start with their size so that they can grow. A field that is added after a
+ * release must start at or past the released size, never in its tail padding. */
+#ifndef LIBTENSOR_OPTIONS_H
+#define LIBTENSOR_OPTIONS_H
+
+#include <stddef.h>
+
+/* The body of a type's init function: DEFAULT_OPTS(type, opts, size, .field = default, ...). */
+#define DEFAULT_OPTS(type, opts, size, ...) \
+    options_init(opts, size, &(type){.struct_size = sizeof(type), __VA_ARGS__})
+
+/* The caller's options by value, with defaults for NULL and for fields that the caller lacks. A
+ * struct that was never initialised is an error. */
+#define READ_OPTS(type, given)                     \
+    __extension__({                                \
+        type resolved_;                            \
+        type##_init(&resolved_, sizeof resolved_); \
+        options_overlay(&resolved_, given, #type); \
+        resolved_;                                 \
+    })
+
+void options_init(void *opts, size_t size, const void *defaults);
+void options_overlay(void *resolved, const void *given, const char *type_name);
+
+#endif

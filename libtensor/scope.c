@@ -1,0 +1,212 @@
+#include "libtensor/scope.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "libtensor/memory.h"
+#include "libtensor/object.h"
+
+enum {
+    ROOT_SCOPE_WARNING_SIZE = 100000
+};
+
+static void warn_of_root_scope(void)
+{
+    if (this_thread.scope_count > 0 || this_thread.handle_count < ROOT_SCOPE_WARNING_SIZE ||
+        this_thread.warned_of_root_scope)
+        return;
+    this_thread.warned_of_root_scope = true;
+    warn("%zu handles were made with no scope open, and will last as long as this thread; put "
+         "wk_scope_open and wk_scope_close around each step",
+         this_thread.handle_count);
+}
+
+static bool grow_handles(void)
+{
+    thread_clean_up_at_exit();
+    warn_of_root_scope();
+    return memory_reserve(&this_thread.handles, &this_thread.handle_capacity,
+                          this_thread.handle_count + 1, sizeof(void *));
+}
+
+void *scope_adopt(void *object)
+{
+    thread_state *thread = &this_thread;
+    if (!object)
+        return NULL;
+    if (thread->handle_count == thread->handle_capacity && !grow_handles()) {
+        release(object);
+        return NULL;
+    }
+    thread->handles[thread->handle_count++] = object;
+    return object;
+}
+
+void *scope_allocate(size_t count, size_t item_size)
+{
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size))
+        size = SIZE_MAX;
+    return scope_adopt(object_new(size, NULL));
+}
+
+char *scope_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = scope_allocate(size, 1);
+    if (!text)
+        return NULL;
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+static void release_handles_from(size_t first)
+{
+    thread_state *thread = &this_thread;
+    while (thread->handle_count > first)
+        release(thread->handles[--thread->handle_count]);
+}
+
+void scope_close_all(void)
+{
+    this_thread.scope_count = 0;
+    release_handles_from(0);
+    memory_free(this_thread.handles);
+    memory_free(this_thread.scopes);
+    this_thread.handles = NULL;
+    this_thread.scopes = NULL;
+    this_thread.handle_capacity = this_thread.scope_capacity = 0;
+}
+
+/* The pointer is a number, never used twice, so that closing a scope again is a clean error. */
+wk_scope *wk_scope_open(void)
+{
+    thread_state *thread = &this_thread;
+    if (thread->scope_count == thread->scope_capacity) {
+        thread_clean_up_at_exit();
+        if (!memory_reserve(&thread->scopes, &thread->scope_capacity, thread->scope_count + 1,
+                            sizeof(scope_mark)))
+            return NULL;
+    }
+    uintptr_t id = (uintptr_t)next_serial();
+    thread->scopes[thread->scope_count++] =
+        (scope_mark){id, thread->handle_count, !thread->grad_disabled};
+    return (wk_scope *)id; // NOLINT(performance-no-int-to-ptr)
+}
+
+void wk_scope_close(wk_scope *scope)
+{
+    thread_state *thread = &this_thread;
+    if (!scope)
+        return;
+    size_t depth = thread->scope_count;
+    while (depth > 0 && thread->scopes[depth - 1].id != (uintptr_t)scope)
+        depth--;
+    if (depth == 0) {
+        API_CALL;
+        record_error(WK_ERROR_ARGUMENT, "the scope is not open on this thread");
+        return;
+    }
+    scope_mark mark = thread->scopes[depth - 1];
+    thread->scope_count = depth - 1;
+    thread->grad_disabled = !mark.grad_enabled;
+    release_handles_from(mark.first_handle);
+}
+
+void *wk_scope_return(wk_scope *scope, void *handle)
+{
+    retain(handle);
+    wk_scope_close(scope);
+    return scope_adopt(handle);
+}
+
+void *wk_keep(void *handle)
+{
+    return retain(handle);
+}
+
+void wk_release(void *handle)
+{
+    release(handle);
+}
+
+void wk_set(void *slot, void *handle)
+{
+    API_CALL;
+    if (!PRESENT(slot) || (!handle && failed()))
+        return;
+    void *old;
+    memcpy(&old, slot, sizeof old);
+    retain(handle);
+    memcpy(slot, &handle, sizeof handle);
+    release(old);
+}
+
+void *wk_share(void *handle)
+{
+    return scope_adopt(retain(handle));
+}
+
+/* The newest place, from `first` on, at which a scope holds `handle`. */
+static void **find_handle(const void *handle, size_t first)
+{
+    for (size_t i = this_thread.handle_count; i > first; i--) {
+        if (this_thread.handles[i - 1] == handle)
+            return &this_thread.handles[i - 1];
+    }
+    return NULL;
+}
+
+static scope_mark *current_scope(void)
+{
+    return this_thread.scope_count > 0 ? &this_thread.scopes[this_thread.scope_count - 1] : NULL;
+}
+
+void *wk_escape(void *handle)
+{
+    scope_mark *scope = current_scope();
+    if (!handle || !scope)
+        return handle;
+    void **place = find_handle(handle, scope->first_handle);
+    if (!place && wk_share(handle))
+        place = &this_thread.handles[this_thread.handle_count - 1];
+    if (!place)
+        return NULL;
+    *place = this_thread.handles[scope->first_handle];
+    this_thread.handles[scope->first_handle++] = handle;
+    return handle;
+}
+
+void wk_drop(void *handle)
+{
+    API_CALL;
+    if (!handle)
+        return;
+    void **place = find_handle(handle, 0);
+    if (!place) {
+        record_error(WK_ERROR_ARGUMENT, "no open scope of this thread holds the handle");
+        return;
+    }
+    size_t index = (size_t)(place - this_thread.handles);
+    memmove(place, place + 1, (--this_thread.handle_count - index) * sizeof *place);
+    for (size_t i = this_thread.scope_count;
+         i > 0 && this_thread.scopes[i - 1].first_handle > index; i--)
+        this_thread.scopes[i - 1].first_handle--;
+    release(handle);
+}
+
+void *wk_handle_new(size_t size, wk_destructor destroy)
+{
+    API_CALL;
+    /* The destructor is set last, since it must not see a handle that its owner never got. */
+    void *handle = scope_allocate(size, 1);
+    if (handle)
+        ((object_header *)handle - 1)->destroy = destroy;
+    return handle;
+}

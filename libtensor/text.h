@@ -1,0 +1,23 @@
+/* Text that grows. Start it zeroed. A failed append records an error, and is otherwise ignored. */
+#ifndef LIBTENSOR_TEXT_H
+#define LIBTENSOR_TEXT_H
+
+#include <stdarg.h>
+
+#include "libtensor/error.h"
+
+typedef struct text_builder {
+    char *items;
+    size_t count, capacity;
+    bool incomplete;
+} text_builder;
+
+void text_append(text_builder *text, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Appends a number with up to `digits` significant digits, and a point whatever the locale. */
+void text_append_number(text_builder *text, double value, int digits);
+
+/* Frees the builder, and returns its text in the current scope, or NULL if an append failed. */
+const char *text_finish(text_builder *text);
+
+#endif

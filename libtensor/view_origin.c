@@ -1,0 +1,80 @@
+#include "libtensor/view_origin.h"
+
+#include <string.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/memory.h"
+#include "libtensor/object.h"
+#include "libtensor/observer.h"
+#include "libtensor/ops/view.h"
+#include "libtensor/scope.h"
+
+static void destroy_origin(void *self)
+{
+    view_origin *origin = self;
+    for (int i = 0; i < origin->input_count; i++)
+        release(origin->inputs[i]);
+}
+
+bool view_record_origin(const op_call *call)
+{
+    /* Only a trace follows a write through detach. Otherwise it must not keep its parent alive. */
+    bool detaches = call->op == &detach_op;
+    if (detaches && !this_thread.tracer)
+        return true;
+
+    view_origin *origin = object_new(sizeof *origin + call->op->attrs_size, destroy_origin);
+    if (!origin)
+        return false;
+    wk_tensor *parent = call->inputs[0];
+    origin->base = parent->origin ? parent->origin->base : parent;
+    origin->base_serial = origin->base->serial;
+    origin->history = this_thread.grad_disabled ? VIEW_UNRECORDED : VIEW_TRACKED;
+    if (detaches)
+        origin->history = VIEW_DETACHED;
+    origin->op = call->op;
+    origin->input_count = call->input_count;
+    for (int i = 0; i < call->input_count; i++)
+        origin->inputs[i] = retain(call->inputs[i]);
+    if (call->op->attrs_size)
+        memcpy(origin->attrs, call->attrs, call->op->attrs_size);
+    call->outputs[0]->origin = origin;
+    return true;
+}
+
+op_call view_origin_call(const view_origin *origin)
+{
+    return (op_call){.op = origin->op,
+                     .attrs = origin->attrs,
+                     .inputs = origin->inputs,
+                     .input_count = origin->input_count};
+}
+
+static void replay_from_fresh_parent(wk_tensor *view)
+{
+    view_origin *origin = view->origin;
+    wk_scope *scope = wk_scope_open();
+    if (!scope)
+        return;
+    this_thread.grad_disabled = origin->history != VIEW_TRACKED;
+    wk_tensor *value = apply(origin->op, origin->inputs, origin->input_count, origin->attrs);
+    if (value && !same_layout(value, view))
+        record_error(WK_ERROR_ARGUMENT, "the sizes that a view was made from have been changed");
+    if (value && !failed()) {
+        view->serial = value->serial;
+        origin->base_serial = origin->base->serial;
+        if (value->requires_grad)
+            tape_observer->after_write(view, value);
+    }
+    wk_scope_close(scope);
+}
+
+void view_replay(wk_tensor *view)
+{
+    LIST_OF(wk_tensor *) stale = {0};
+    for (; view_is_stale(view) && LIST_PUSH(&stale, view); view = view->origin->inputs[0])
+        continue;
+    while (stale.count > 0 && !failed())
+        replay_from_fresh_parent(stale.items[--stale.count]);
+    memory_free(stale.items);
+}

@@ -1,0 +1,26 @@
+pkg_check_modules(CHECK IMPORTED_TARGET check)
+if(NOT CHECK_FOUND)
+    message(WARNING "Check is not installed, so the tests are not built; scripts/test installs it")
+    return()
+endif()
+
+# The op samples, as a library for the judges in python/ to export and run.
+file(GLOB sample_sources CONFIGURE_DEPENDS ops/*.c)
+add_library(sample_objects OBJECT ${sample_sources} support/samples.c)
+target_include_directories(sample_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+add_library(wick_samples SHARED)
+target_link_libraries(wick_samples PRIVATE sample_objects wick m)
+
+# One program holds all suites. It links the library's objects, so that tests can reach internals.
+file(GLOB suite_sources CONFIGURE_DEPENDS */test_*.c)
+add_executable(wick_tests support/main.c support/assertions.c support/failing_allocator.c
+                          ${suite_sources} ${WICK_OBJECTS})
+target_include_directories(wick_tests PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK)
+# Check's macros are written with GNU extensions.
+target_compile_options(wick_tests PRIVATE -Wno-pedantic)
+
+foreach(source ${suite_sources})
+    get_filename_component(suite ${source} NAME_WE)
+    add_test(NAME ${suite} COMMAND wick_tests ${suite})
+endforeach()

@@ -31,6 +31,20 @@ typedef struct wk_tensors {
     int64_t count;
 } wk_tensors;
 
+typedef struct wk_named_tensor {
+    const char *name;
+    wk_tensor *tensor;
+} wk_named_tensor;
+
+/* A counted list of named tensors, such as a state dict. */
+typedef struct wk_named_tensors {
+    const wk_named_tensor *items;
+    int64_t count;
+} wk_named_tensors;
+
+/* A function of the caller's from tensors to tensors, for wick to trace or differentiate. */
+typedef wk_tensors (*wk_function)(wk_tensors inputs, void *user);
+
 /* WK_TENSORS(a, b) is a list that belongs to the current scope, so a function may return it. */
 #define WK_TENSORS(...) \
     wk_tensor_list(WK_ARRAY(wk_tensor *, __VA_ARGS__), WK_LENGTH(wk_tensor *, __VA_ARGS__))

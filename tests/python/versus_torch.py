@@ -80,7 +80,7 @@ class Draw(random.Random):
         return self.choice([rank, -rank - 1]) if self.chance(0.03) else self.randrange(-rank, rank)
 
     def tensor(self, shape=None, dtypes=FLOATING, low=-3, high=3, special=False):
-        """`dtypes` is one or a list to choose from. `special` mixes in NaN, infinities and zeros."""
+        """`dtypes` is one, or a list to choose from. `special` adds NaN, infinities and zeros."""
         shape = self.shape() if shape is None else shape
         dtype = self.choice(dtypes) if isinstance(dtypes, list) else dtypes
         generator = np.random.default_rng(self.getrandbits(32))

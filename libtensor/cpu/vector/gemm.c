@@ -1,0 +1,177 @@
+/* The loops around the register tile. */
+#include "libtensor/cpu/vector/gemm.h"
+
+#include "libtensor/cpu/parallel.h"
+#include "libtensor/cpu/vector/tile.h"
+
+/* A block of A stays in the second-level cache while the panels of B pass over it. */
+enum {
+    BLOCK_DEPTH = 256,
+    BLOCK_ROWS = 32 * TILE_ROWS
+};
+
+/* The rows that are left after the whole tiles go in tiles of 4, 2 and 1. */
+ALWAYS_INLINE void run_strip_of(const tile_strip *strip, int vectors)
+{
+    int64_t rows = strip->problem.rows, left = rows % TILE_ROWS;
+    if (left == 2 && rows > TILE_ROWS)
+        left += TILE_ROWS; /* two tiles of 4 keep the CPU busier than one of 6 and one of 2 */
+    tile_run(strip, 0, rows - left, TILE_ROWS, vectors);
+    tile_run(strip, rows - left, rows - left % 4, 4, vectors);
+    tile_run(strip, rows - left % 4, rows - left % 2, 2, vectors);
+    tile_run(strip, rows - left % 2, rows, 1, vectors);
+}
+
+static __attribute__((noinline)) void run_strip(const tile_strip *strip)
+{
+    int64_t vectors = ceil_div(strip->problem.columns, VEC_WIDTH);
+    if (vectors == 1)
+        run_strip_of(strip, 1);
+#if VEC_REGISTERS == 32
+    else if (vectors == 2)
+        run_strip_of(strip, 2);
+    else if (vectors == 3)
+        run_strip_of(strip, 3);
+#endif
+    else
+        run_strip_of(strip, TILE_VECTORS);
+}
+
+/* Leaves at most `count` rows, from `first` on. */
+static void narrow_rows(gemm_problem *p, int64_t first, int64_t count)
+{
+    p->rows = min_int64(count, p->rows - first);
+    if (p->a.table)
+        p->a.table += first * p->a.segments;
+    else
+        p->a.data += first * p->a.row_stride;
+    p->c += first * p->c_stride;
+    if (p->addend)
+        p->addend += first * p->addend_stride;
+}
+
+static void narrow_panels(gemm_problem *p, int64_t first, int64_t count)
+{
+    int64_t column = first * TILE_COLUMNS;
+    p->columns = min_int64(count * TILE_COLUMNS, p->columns - column);
+    p->b.data += first * p->b.panel_stride;
+    p->c += column;
+    if (p->bias)
+        p->bias += column;
+    if (p->addend)
+        p->addend += column;
+}
+
+static void run_block(const tile_strip *block)
+{
+    for (int64_t panel = 0; panel * TILE_COLUMNS < block->problem.columns; panel++) {
+        tile_strip strip = *block;
+        narrow_panels(&strip.problem, panel, 1);
+        run_strip(&strip);
+    }
+}
+
+/* The size of the fewest even parts, of at most `limit`, that make up `count`. */
+static int64_t even_part(int64_t count, int64_t limit)
+{
+    return count <= limit ? count : ceil_div(count, ceil_div(count, limit));
+}
+
+/* The first block adds the bias and the addend, the others accumulate, and the last one clamps. */
+static void run_depth_blocks(const gemm_problem *p)
+{
+    int64_t segments = p->a.table ? p->a.segments : 1;
+    if (segments * p->depth <= BLOCK_DEPTH) {
+        run_block(&(tile_strip){*p, segments});
+        return;
+    }
+    int64_t depth = even_part(p->depth, BLOCK_DEPTH);
+    int64_t together = depth < p->depth ? 1 : even_part(segments, BLOCK_DEPTH / depth);
+    for (int64_t s = 0; s < segments; s += together) {
+        for (int64_t k = 0; k < p->depth; k += depth) {
+            tile_strip block = {*p, min_int64(together, segments - s)};
+            gemm_problem *part = &block.problem;
+            part->depth = min_int64(depth, p->depth - k);
+            part->b.data += (s * p->depth + k) * p->b.row_stride;
+            if (p->a.table) {
+                part->a.table += s;
+                part->a.offset += k * p->a.step;
+            } else {
+                part->a.data += k * p->a.step;
+            }
+            if (s > 0 || k > 0) {
+                part->bias = NULL;
+                part->addend = p->c;
+                part->addend_stride = p->c_stride;
+            }
+            part->clamps = p->clamps && s + together >= segments && k + depth >= p->depth;
+            run_block(&block);
+        }
+    }
+}
+
+void gemm(const gemm_problem *problem)
+{
+    int64_t rows =
+        even_part(ceil_div(problem->rows, TILE_ROWS), BLOCK_ROWS / TILE_ROWS) * TILE_ROWS;
+    for (int64_t row = 0; row < problem->rows; row += rows) {
+        gemm_problem part = *problem;
+        narrow_rows(&part, row, rows);
+        run_depth_blocks(&part);
+    }
+}
+
+/* C in rectangles, one for each thread. */
+typedef struct grid {
+    const gemm_problem *problem;
+    int64_t rows, panels; /* of each rectangle */
+    int64_t across;       /* how many lie side by side */
+} grid;
+
+/* The grid whose rectangles have the least to compute and to fetch. */
+static grid choose_grid(const gemm_problem *p, int threads)
+{
+    enum {
+        FETCH_COST = 2 * VEC_WIDTH /* of a number, in multiply-adds */
+    };
+    grid best = {0};
+    int64_t least = INT64_MAX, panels = ceil_div(p->columns, TILE_COLUMNS);
+    for (int64_t across = 1; across <= min_int64(threads, panels); across++) {
+        grid g = {p, ceil_div(ceil_div(p->rows, threads / across), 2) * 2, ceil_div(panels, across),
+                  0};
+        g.across = ceil_div(panels, g.panels);
+        int64_t columns = min_int64(g.panels * TILE_COLUMNS, p->columns);
+        int64_t cost = g.rows * columns + FETCH_COST * (g.rows + columns);
+        if (cost < least) {
+            least = cost;
+            best = g;
+        }
+    }
+    return best;
+}
+
+static void run_rectangles(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const grid *g = context;
+    for (int64_t i = begin; i < end; i++) {
+        gemm_problem part = *g->problem;
+        narrow_rows(&part, i / g->across * g->rows, g->rows);
+        narrow_panels(&part, i % g->across * g->panels, g->panels);
+        gemm(&part);
+    }
+}
+
+void gemm_parallel(const gemm_problem *problem)
+{
+    /* A product of few rows waits for B as long as a whole tile would compute. */
+    int64_t outputs = max_int64(problem->rows, TILE_ROWS) * round_up_to_vectors(problem->columns);
+    int64_t depth = problem->depth * (problem->a.table ? problem->a.segments : 1);
+    int threads = parallel_range_count(outputs, ceil_div(GEMM_GRAIN, max_int64(depth, 1)));
+    if (threads == 1 || problem->rows == 0) {
+        gemm(problem);
+        return;
+    }
+    grid g = choose_grid(problem, threads);
+    parallel_for(ceil_div(problem->rows, g.rows) * g.across, 1, run_rectangles, &g);
+}

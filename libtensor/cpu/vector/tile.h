@@ -1,0 +1,105 @@
+/* The register tile, for gemm.c alone. Where `rows` and `vectors` are constants, the loops over
+ * them unroll and each sum gets a register. */
+#ifndef LIBTENSOR_CPU_VECTOR_TILE_H
+#define LIBTENSOR_CPU_VECTOR_TILE_H
+
+#include "libtensor/cpu/vector/gemm.h"
+#include "libtensor/shape.h"
+
+/* A problem of at most TILE_COLUMNS columns, and a depth that suits the cache. */
+typedef struct tile_strip {
+    gemm_problem problem;
+    int64_t segment_count; /* how many of each row's segments, from the start of the table */
+} tile_strip;
+
+typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
+
+/* Only the last vector of a row can be partial. */
+ALWAYS_INLINE vec tile_load(const real *row, int64_t v, int vectors, int64_t columns)
+{
+    const real *from = row + v * VEC_WIDTH;
+    return v + 1 < vectors ? vec_load(from) : vec_load_up_to(from, columns - v * VEC_WIDTH);
+}
+
+ALWAYS_INLINE void tile_start(tile_sums sums, const gemm_problem *p, int rows, int vectors)
+{
+#pragma GCC unroll 8
+    for (int v = 0; v < vectors; v++) {
+        vec bias = p->bias ? tile_load(p->bias, v, vectors, p->columns) : vec_splat(0);
+#pragma GCC unroll 8
+        for (int i = 0; i < rows; i++)
+            sums[i][v] = bias;
+    }
+}
+
+ALWAYS_INLINE void tile_multiply(tile_sums sums, const real *const *a, const real *b,
+                                 const gemm_problem *p, int rows, int vectors)
+{
+    int64_t step = p->a.step, b_stride = p->b.row_stride;
+    for (int64_t left = p->depth, at = 0; left > 0; left--, at += step, b += b_stride) {
+        vec b_row[TILE_VECTORS];
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; v++)
+            b_row[v] = vec_load(b + v * VEC_WIDTH);
+#pragma GCC unroll 8
+        for (int i = 0; i < rows; i++) {
+            vec factor = vec_splat(a[i][at]);
+#pragma GCC unroll 8
+            for (int v = 0; v < vectors; v++)
+                sums[i][v] = vec_fma(factor, b_row[v], sums[i][v]);
+        }
+    }
+}
+
+ALWAYS_INLINE void tile_finish_row(vec *sums, const gemm_problem *p, int64_t row, int vectors)
+{
+    int64_t columns = p->columns;
+    real *c = p->c + row * p->c_stride;
+    if (p->addend) {
+        const real *addend = p->addend + row * p->addend_stride;
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; v++)
+            sums[v] += tile_load(addend, v, vectors, columns);
+    }
+    if (p->clamps) {
+        vec lowest = vec_splat(p->lowest), highest = vec_splat(p->highest);
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; v++)
+            sums[v] = vec_min(highest, vec_max(lowest, sums[v]));
+    }
+    int64_t last = vectors - 1;
+#pragma GCC unroll 8
+    for (int v = 0; v < last; v++)
+        vec_store(c + v * VEC_WIDTH, sums[v]);
+    vec_store_up_to(c + last * VEC_WIDTH, sums[last], columns - last * VEC_WIDTH);
+}
+
+/* Computes the rows from `first` up to `end`, which are a multiple of `rows`. */
+ALWAYS_INLINE void tile_run(const tile_strip *strip, int64_t first, int64_t end, int rows,
+                            int vectors)
+{
+    const gemm_problem *p = &strip->problem;
+    const gemm_left *left = &p->a;
+    for (int64_t row = first; row < end; row += rows) {
+        tile_sums sums;
+        tile_start(sums, p, rows, vectors);
+        for (int64_t s = 0; s < strip->segment_count; s++) {
+            const real *a[TILE_ROWS];
+            if (left->table) {
+#pragma GCC unroll 8
+                for (int i = 0; i < rows; i++)
+                    a[i] = left->table[(row + i) * left->segments + s] + left->offset;
+            } else {
+#pragma GCC unroll 8
+                for (int i = 0; i < rows; i++)
+                    a[i] = left->data + (row + i) * left->row_stride;
+            }
+            tile_multiply(sums, a, p->b.data + s * p->depth * p->b.row_stride, p, rows, vectors);
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < rows; i++)
+            tile_finish_row(sums[i], p, row + i, vectors);
+    }
+}
+
+#endif

@@ -6,6 +6,7 @@
 #include <wick/arithmetic.h>
 #include <wick/autograd.h>
 #include <wick/base.h>
+#include <wick/conv.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
 #include <wick/error.h>

@@ -1,0 +1,259 @@
+#include "libtensor/ops/conv.h"
+
+#include <wick/conv.h>
+#include <wick/view.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/options.h"
+#include "libtensor/scope.h"
+
+/* Sizes are kept below this, so that sums of a few of them cannot overflow. */
+#define LARGEST_SPAN (INT64_MAX / 8)
+
+static bool check_channels(const wk_tensor *x, const wk_tensor *weight, int64_t groups,
+                           bool transposed)
+{
+    if (weight->numel == 0)
+        return fail(WK_ERROR_SHAPE, "the weight %s is empty", SHAPE_TEXT(weight));
+    if (weight->sizes[0] % groups != 0)
+        return fail(WK_ERROR_SHAPE,
+                    "dimension 0 of the weight %s does not divide into %" PRId64 " groups",
+                    SHAPE_TEXT(weight), groups);
+    int64_t expected = transposed ? weight->sizes[0] : weight->sizes[1] * groups;
+    if (x->sizes[1] != expected)
+        return fail(WK_ERROR_SHAPE,
+                    "the input %s has %" PRId64 " channels, the weight %s with groups = %" PRId64
+                    " expects %" PRId64,
+                    SHAPE_TEXT(x), x->sizes[1], SHAPE_TEXT(weight), groups, expected);
+    return true;
+}
+
+/* The distance from the first to the last of `count` positions that lie `step` apart. */
+static bool measure_span(int64_t count, int64_t step, int64_t *span)
+{
+    if (count > LARGEST_SPAN / step)
+        return fail(WK_ERROR_SHAPE, "%" PRId64 " positions %" PRId64 " apart are too many", count,
+                    step);
+    *span = (count - 1) * step;
+    return true;
+}
+
+static bool find_output_size(const op_call *call, int axis, int64_t *size)
+{
+    const conv_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[CONV_INPUT], *weight = call->inputs[CONV_WEIGHT];
+    bool transposed = call->op == &conv_transpose_op;
+    int64_t stride = attrs->stride.items[axis];
+    int64_t padding = attrs->padding.items[axis] + attrs->padding_end.items[axis];
+    int64_t input, window;
+    if (x->sizes[2 + axis] == 0)
+        return fail(WK_ERROR_SHAPE, "the input %s has an empty spatial dimension", SHAPE_TEXT(x));
+    if (!measure_span(x->sizes[2 + axis], transposed ? stride : 1, &input) ||
+        !measure_span(weight->sizes[2 + axis], attrs->dilation.items[axis], &window))
+        return false;
+    if (transposed) {
+        *size = input + window + 1 - padding + attrs->output_padding.items[axis];
+        return *size > 0 || fail(WK_ERROR_SHAPE,
+                                 "the input %s and the weight %s leave the size %" PRId64
+                                 " in dimension %d after the padding is cropped",
+                                 SHAPE_TEXT(x), SHAPE_TEXT(weight), *size, 2 + axis);
+    }
+    *size = (input + padding - window) / stride + 1;
+    return window <= input + padding ||
+           fail(WK_ERROR_SHAPE,
+                "a window of the weight %s spans %" PRId64 " in dimension %d, where the input %s"
+                " with its padding has %" PRId64,
+                SHAPE_TEXT(weight), window + 1, 2 + axis, SHAPE_TEXT(x), input + padding + 1);
+}
+
+static bool infer_conv(op_call *call)
+{
+    const conv_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[CONV_INPUT], *weight = call->inputs[CONV_WEIGHT];
+    const wk_tensor *bias = call->inputs[CONV_BIAS];
+    const wk_tensor *residual =
+        call->input_count > CONV_RESIDUAL ? call->inputs[CONV_RESIDUAL] : NULL;
+    bool transposed = call->op == &conv_transpose_op;
+    if (!check_same_dtype(weight, x, "the weight") || !check_same_dtype(bias, x, "the bias") ||
+        !check_channels(x, weight, attrs->groups, transposed))
+        return false;
+
+    wk_dims shape = shape_of(x);
+    shape.items[1] = transposed ? weight->sizes[1] * attrs->groups : weight->sizes[0];
+    for (int axis = 0; axis < x->rank - 2; axis++) {
+        if (!find_output_size(call, axis, &shape.items[2 + axis]))
+            return false;
+    }
+    if (!check_shape(bias, WK_DIMS(shape.items[1]), "the bias") ||
+        !check_shape(residual, shape, "the residual") ||
+        !check_same_dtype(residual, x, "the residual") ||
+        !describe_output(call, 0, x->dtype, shape))
+        return false;
+    tensor_order_channels_last(call->outputs[0]);
+    return true;
+}
+
+/* Only rules apply this op, to tensors whose shapes infer_conv has accepted. */
+static bool infer_conv_weight_grad(op_call *call)
+{
+    const conv_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[0], *grad = call->inputs[1];
+    wk_dims shape = dims_with(attrs->window, 0, x->sizes[1] / attrs->groups);
+    return check_same_dtype(grad, x, "the gradient") &&
+           describe_output(call, 0, x->dtype, dims_with(shape, 0, grad->sizes[1]));
+}
+
+#define CONV_ATTRS                                                                              \
+    ATTRS(conv_attrs, ATTR(conv_attrs, stride), ATTR(conv_attrs, padding),                      \
+          ATTR(conv_attrs, padding_end), ATTR(conv_attrs, dilation), ATTR(conv_attrs, groups),  \
+          ATTR(conv_attrs, output_padding), ATTR(conv_attrs, window), ATTR(conv_attrs, clamps), \
+          ATTR(conv_attrs, lowest), ATTR(conv_attrs, highest))
+
+const op_def conv_op = {"conv", .dtypes = DTYPES_FLOATING, CONV_ATTRS, .infer = infer_conv};
+const op_def conv_transpose_op = {"conv_transpose", .dtypes = DTYPES_FLOATING, CONV_ATTRS,
+                                  .infer = infer_conv};
+const op_def conv_weight_grad_op = {"conv_weight_grad", .dtypes = DTYPES_FLOATING, CONV_ATTRS,
+                                    .infer = infer_conv_weight_grad};
+
+void wk_conv_opts_init(wk_conv_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_conv_opts, opts, size, .stride = WK_DIMS(1), .padding = WK_DIMS(0),
+                 .dilation = WK_DIMS(1), .groups = 1, .output_padding = WK_DIMS(0));
+}
+
+/* Gives an option one item for each of `axes`. Its least value is also its default. */
+static bool read_list(wk_dims given, const char *name, int64_t least, int axes, wk_dims *list)
+{
+    if (given.count != 0 && given.count != 1 && given.count != axes)
+        return fail(WK_ERROR_ARGUMENT, "the %s has %d items for %d spatial dimensions", name,
+                    given.count, axes);
+    list->count = axes;
+    for (int i = 0; i < axes; i++) {
+        list->items[i] = given.count == 0 ? least : given.items[i % given.count];
+        if (list->items[i] < least || list->items[i] > INT32_MAX)
+            return fail(WK_ERROR_ARGUMENT, "the %s %s is outside the limits of %" PRId64 " and %d",
+                        name, DIMS_TEXT(given), least, INT32_MAX);
+    }
+    return true;
+}
+
+static bool check_output_padding(const op_def *op, const conv_attrs *attrs)
+{
+    for (int i = 0; i < attrs->stride.count; i++) {
+        int64_t extra = attrs->output_padding.items[i];
+        if (extra > 0 && op == &conv_op)
+            return fail(WK_ERROR_ARGUMENT, "the output padding %s is for a transpose alone",
+                        DIMS_TEXT(attrs->output_padding));
+        if (extra >= max_int64(attrs->stride.items[i], attrs->dilation.items[i]))
+            return fail(WK_ERROR_ARGUMENT,
+                        "the output padding %s is not below the stride %s or the dilation %s",
+                        DIMS_TEXT(attrs->output_padding), DIMS_TEXT(attrs->stride),
+                        DIMS_TEXT(attrs->dilation));
+    }
+    return true;
+}
+
+static bool set_same_padding(const op_def *op, const wk_tensor *weight, conv_attrs *attrs)
+{
+    if (op == &conv_transpose_op)
+        return fail(WK_ERROR_ARGUMENT, "a transpose does not take same_padding");
+    for (int i = 0; i < attrs->stride.count; i++) {
+        if (attrs->stride.items[i] != 1)
+            return fail(WK_ERROR_ARGUMENT, "same_padding does not go with the stride %s",
+                        DIMS_TEXT(attrs->stride));
+        if (attrs->padding.items[i] != 0 || attrs->padding_end.items[i] != 0)
+            return fail(WK_ERROR_ARGUMENT, "same_padding does not go with other padding");
+        int64_t total;
+        if (!measure_span(weight->sizes[2 + i], attrs->dilation.items[i], &total))
+            return false;
+        attrs->padding.items[i] = total / 2;
+        attrs->padding_end.items[i] = total - total / 2;
+    }
+    return true;
+}
+
+static bool read_options(const op_def *op, const wk_tensor *weight, const wk_conv_opts *given,
+                         conv_attrs *attrs)
+{
+    wk_conv_opts opts = READ_OPTS(wk_conv_opts, given);
+    int axes = weight->rank - 2;
+    wk_dims padding_end = opts.padding_end.count != 0 ? opts.padding_end : opts.padding;
+    attrs->groups = opts.groups;
+    return !failed() &&
+           (opts.groups > 0 ||
+            fail(WK_ERROR_ARGUMENT, "groups = %" PRId64 " is not positive", opts.groups)) &&
+           read_list(opts.stride, "stride", 1, axes, &attrs->stride) &&
+           read_list(opts.padding, "padding", 0, axes, &attrs->padding) &&
+           read_list(padding_end, "end padding", 0, axes, &attrs->padding_end) &&
+           read_list(opts.dilation, "dilation", 1, axes, &attrs->dilation) &&
+           read_list(opts.output_padding, "output padding", 0, axes, &attrs->output_padding) &&
+           check_output_padding(op, attrs) &&
+           (!opts.same_padding || set_same_padding(op, weight, attrs));
+}
+
+static wk_tensor *convolve(const op_def *op, int axes, wk_tensor *x, wk_tensor *weight,
+                           wk_tensor *bias, const wk_conv_opts *opts)
+{
+    conv_attrs attrs = {0};
+    if (!READY(x, weight) || !check_rank(x, axes + 1, axes + 2, "the input") ||
+        !check_rank(weight, axes + 2, axes + 2, "the weight") ||
+        !read_options(op, weight, opts, &attrs))
+        return NULL;
+    if (x->rank == axes + 2)
+        return apply(op, INPUTS(x, weight, bias), &attrs);
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *batch = apply(op, INPUTS(wk_unsqueeze(x, 0), weight, bias), &attrs);
+    return wk_scope_return(scope, wk_squeeze(batch, WK_DIMS(0)));
+}
+
+wk_tensor *wk_conv1d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)
+{
+    API_CALL;
+    return convolve(&conv_op, 1, x, weight, bias, opts);
+}
+
+wk_tensor *wk_conv2d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)
+{
+    API_CALL;
+    return convolve(&conv_op, 2, x, weight, bias, opts);
+}
+
+wk_tensor *wk_conv3d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)
+{
+    API_CALL;
+    return convolve(&conv_op, 3, x, weight, bias, opts);
+}
+
+wk_tensor *wk_conv_transpose1d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
+                               const wk_conv_opts *opts)
+{
+    API_CALL;
+    return convolve(&conv_transpose_op, 1, x, weight, bias, opts);
+}
+
+wk_tensor *wk_conv_transpose2d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
+                               const wk_conv_opts *opts)
+{
+    API_CALL;
+    return convolve(&conv_transpose_op, 2, x, weight, bias, opts);
+}
+
+wk_tensor *wk_conv_transpose3d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
+                               const wk_conv_opts *opts)
+{
+    API_CALL;
+    return convolve(&conv_transpose_op, 3, x, weight, bias, opts);
+}
+
+wk_tensor *wk_conv_tbc(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, int64_t pad)
+{
+    API_CALL;
+    if (!READY(x, weight) || !check_rank(x, 3, 3, "the input") ||
+        !check_rank(weight, 3, 3, "the weight"))
+        return NULL;
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *batch_first = wk_permute(x, WK_DIMS(1, 2, 0));
+    wk_tensor *y = wk_conv1d(batch_first, wk_transpose(weight, 0, 2), bias,
+                             WK_OPTS(wk_conv_opts, .padding = WK_DIMS(pad)));
+    return wk_scope_return(scope, wk_permute(y, WK_DIMS(2, 0, 1)));
+}

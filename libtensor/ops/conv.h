@@ -1,0 +1,33 @@
+/* The three convolution ops, for one to three spatial dimensions. Each is linear in both of its
+ * first two inputs, and its derivatives for them are the other two ops. */
+#ifndef LIBTENSOR_OPS_CONV_H
+#define LIBTENSOR_OPS_CONV_H
+
+#include "libtensor/op.h"
+
+/* The lists have one item for each spatial dimension. A rule can make padding_end negative. */
+typedef struct conv_attrs {
+    wk_dims stride, padding, padding_end, dilation;
+    int64_t groups;
+    wk_dims output_padding; /* of conv_transpose_op alone */
+    wk_dims window;         /* of conv_weight_grad_op alone: the weight's spatial sizes */
+
+    /* For an inference plan, which can fuse a clamp into conv_op or conv_transpose_op. */
+    bool clamps;
+    double lowest, highest;
+} conv_attrs;
+
+enum {
+    CONV_INPUT,
+    CONV_WEIGHT,
+    CONV_BIAS,
+
+    /* A plan may pass a fourth input with the shape of the result, which is added before the clamp
+     * and does not overlap the result. Neither has a derivative or a symbolic. */
+    CONV_RESIDUAL
+};
+
+extern const op_def conv_op, conv_transpose_op; /* (x, weight, bias or NULL) */
+extern const op_def conv_weight_grad_op;        /* (x, the gradient of conv_op's result) */
+
+#endif

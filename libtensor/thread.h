@@ -4,6 +4,8 @@
 
 #include <wick/error.h>
 
+#include "libtensor/random.h"
+
 enum {
     ERROR_MESSAGE_SIZE = 2048,
     SIZE_CLASS_COUNT = 160
@@ -31,6 +33,7 @@ typedef struct thread_state {
     int64_t hollow_from; /* if positive, ops skip their kernels for outputs this large */
     uint64_t next_serial;
     int workers; /* the threads that the running kernel was prepared for */
+    random_state random;
 
     void **handles;
     size_t handle_count, handle_capacity;

@@ -6,11 +6,15 @@
 
 WK_BEGIN_API
 
+/* A source of random numbers: see random.h. */
+typedef struct wk_generator wk_generator;
+
 /* The options of every function that makes a tensor from nothing. */
 typedef struct wk_tensor_opts {
     size_t struct_size;
-    wk_dtype dtype;     /* WK_INFER_DTYPE: float32, unless the function says otherwise */
-    bool requires_grad; /* false */
+    wk_dtype dtype;          /* WK_INFER_DTYPE: float32, unless the function says otherwise */
+    bool requires_grad;      /* false */
+    wk_generator *generator; /* NULL: what a random function draws from */
 } wk_tensor_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

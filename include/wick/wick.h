@@ -11,6 +11,7 @@
 #include <wick/creation.h>
 #include <wick/error.h>
 #include <wick/file.h>
+#include <wick/random.h>
 #include <wick/reduce.h>
 #include <wick/runtime.h>
 #include <wick/scope.h>

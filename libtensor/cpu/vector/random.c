@@ -1,0 +1,145 @@
+#include "libtensor/ops/random.h"
+
+#include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/parallel.h"
+#include "libtensor/cpu/philox.h"
+#include "libtensor/cpu/simd/vec_math.h"
+#include "libtensor/kernel.h"
+
+enum {
+    BLOCK_LENGTH = PHILOX_BLOCK * sizeof(uint32_t) / sizeof(real),
+    RANDOM_GRAIN = 8192
+};
+
+typedef struct noise_job noise_job;
+
+/* Turns BLOCK_LENGTH numbers of [0, 1) into the `count` elements of the output from `first` on. */
+typedef void block_shaper(const noise_job *job, real *units, int64_t first, int64_t count);
+
+struct noise_job {
+    block_shaper *shape;
+    real *output;
+    real offset, scale;
+    real limit;        /* the largest uniform value, or dropout's probability */
+    const real *input; /* dropout's, like `factors` */
+    real *factors;
+    int64_t count;
+    random_state source;
+};
+
+static void shape_blocks(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const noise_job *job = context;
+    for (int64_t block = begin; block < end; block++) {
+        uint32_t words[PHILOX_BLOCK];
+        real units[BLOCK_LENGTH];
+        philox_block(job->source, block, words);
+        for (int64_t i = 0; i < BLOCK_LENGTH; i++) {
+#ifdef REAL_IS_DOUBLE
+            units[i] = unit_double(join_words(words + 2 * i));
+#else
+            units[i] = (real)(int32_t)(words[i] >> 8) * 0x1p-24F;
+#endif
+        }
+        int64_t first = block * BLOCK_LENGTH;
+        job->shape(job, units, first, min_int64(BLOCK_LENGTH, job->count - first));
+    }
+}
+
+static void run_job(const op_call *call, noise_job job)
+{
+    job.output = call->outputs[0]->data;
+    job.count = call->outputs[0]->numel;
+    job.source = take_random_stream();
+    parallel_for(ceil_div(job.count, BLOCK_LENGTH), RANDOM_GRAIN / BLOCK_LENGTH, shape_blocks,
+                 &job);
+}
+
+static void shape_uniform(const noise_job *job, real *units, int64_t first, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
+        vec value = job->offset + job->scale * vec_load(units + i);
+        vec_store_up_to(job->output + first + i, vec_min(value, vec_splat(job->limit)), count - i);
+    }
+}
+
+/* Rounding to the dtype could reach the end of the range, so values stop at this one before it. */
+static double largest_uniform(const noise_attrs *attrs)
+{
+    double high = attrs->offset + attrs->scale;
+    for (double step = attrs->scale * (REAL_DTYPE == WK_FLOAT64 ? 0x1p-53 : 0x1p-24);
+         step > 0 && step <= attrs->scale;) {
+        int64_t element;
+        store_real(attrs->dtype, &element, high - step);
+        if (load_real(attrs->dtype, &element) < high)
+            return load_real(attrs->dtype, &element);
+        step *= 2;
+    }
+    return attrs->offset;
+}
+
+static void run_uniform(const op_call *call)
+{
+    const noise_attrs *attrs = call->attrs;
+    run_job(call, (noise_job){shape_uniform, .offset = (real)attrs->offset,
+                              .scale = (real)attrs->scale, .limit = (real)largest_uniform(attrs)});
+}
+
+/* The Box-Muller transform, which pairs the two halves of a block. */
+static void shape_normal(const noise_job *job, real *units, int64_t first, int64_t count)
+{
+    real *angles = units + BLOCK_LENGTH / 2;
+    for (int64_t i = 0; i < min_int64(count, BLOCK_LENGTH / 2); i += VEC_WIDTH) {
+        vec radius = vec_sqrt(-2 * vec_log(1 - vec_load(units + i)));
+        vec angle = (real)(2 * M_PI) * vec_load(angles + i) - (real)M_PI;
+        vec cosine, sine;
+        for (int lane = 0; lane < VEC_WIDTH; lane++) {
+            cosine[lane] = REAL_FUNCTION(cos)(angle[lane]);
+            sine[lane] = REAL_FUNCTION(sin)(angle[lane]);
+        }
+        vec_store(units + i, radius * cosine);
+        vec_store(angles + i, radius * sine);
+    }
+    for (int64_t i = 0; i < count; i += VEC_WIDTH)
+        vec_store_up_to(job->output + first + i, job->offset + job->scale * vec_load(units + i),
+                        count - i);
+}
+
+static void run_normal(const op_call *call)
+{
+    const noise_attrs *attrs = call->attrs;
+    run_job(call,
+            (noise_job){shape_normal, .offset = (real)attrs->offset, .scale = (real)attrs->scale});
+}
+
+static void shape_dropout(const noise_job *job, real *units, int64_t first, int64_t count)
+{
+    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
+        vec_mask kept = (vec_mask)(vec_load(units + i) >= job->limit);
+        vec factor = vec_select(kept, vec_splat(job->scale), vec_splat(0));
+        vec x = vec_load_up_to(job->input + first + i, count - i);
+        vec_store_up_to(job->factors + first + i, factor, count - i);
+        vec_store_up_to(job->output + first + i, x * factor, count - i);
+    }
+}
+
+static void run_dropout(const op_call *call)
+{
+    const dropout_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[0];
+    if (!same_layout(x, call->outputs[0])) {
+        copy_elements(call->outputs[0], x);
+        x = call->outputs[0];
+    }
+    run_job(call, (noise_job){shape_dropout, .scale = (real)dropout_scale(attrs->p),
+                              .limit = (real)attrs->p, .input = x->data,
+                              .factors = call->outputs[1]->data});
+}
+
+const kernel PER_VARIANT(random_kernels)[] = {
+    {&uniform_op, .run = run_uniform},
+    {&normal_op, .run = run_normal},
+    {&dropout_op, .run = run_dropout},
+    {0},
+};

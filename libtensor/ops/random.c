@@ -1,0 +1,238 @@
+#include "libtensor/ops/random.h"
+
+#include <math.h>
+#include <wick/copy.h>
+#include <wick/view.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/ops/creation.h"
+#include "libtensor/options.h"
+#include "libtensor/scope.h"
+
+/* Applies an op whose one input may be absent. */
+static wk_tensor *draw(wk_generator *generator, const op_def *op, wk_tensor *x, const void *attrs)
+{
+    swap_generator(generator);
+    wk_tensor *result = apply(op, &x, x ? 1 : 0, attrs);
+    swap_generator(generator);
+    return result;
+}
+
+static bool infer_noise(op_call *call)
+{
+    const noise_attrs *attrs = call->attrs;
+    return describe_output(call, 0, attrs->dtype, attrs->shape) &&
+           check_dtype_in(call->outputs[0], DTYPES_FLOATING, "the tensor");
+}
+
+#define NOISE_ATTRS                                                        \
+    ATTRS(noise_attrs, ATTR(noise_attrs, shape), ATTR(noise_attrs, dtype), \
+          ATTR(noise_attrs, offset), ATTR(noise_attrs, scale))
+
+const op_def uniform_op = {"uniform", OP_RANDOM, NOISE_ATTRS, .infer = infer_noise};
+const op_def normal_op = {"normal", OP_RANDOM, NOISE_ATTRS, .infer = infer_noise};
+
+static wk_tensor *new_noise(const op_def *op, wk_dims shape, wk_dtype usual,
+                            const wk_tensor_opts *opts)
+{
+    wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    noise_attrs attrs = {shape, dtype_or(&options, usual), 0, 1};
+    return finish_creation(draw(options.generator, op, NULL, &attrs), &options);
+}
+
+wk_tensor *wk_rand(wk_dims shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return new_noise(&uniform_op, shape, WK_FLOAT32, opts);
+}
+
+wk_tensor *wk_randn(wk_dims shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return new_noise(&normal_op, shape, WK_FLOAT32, opts);
+}
+
+wk_tensor *wk_rand_like(wk_tensor *x, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return READY(x) ? new_noise(&uniform_op, wk_shape(x), x->dtype, opts) : NULL;
+}
+
+wk_tensor *wk_randn_like(wk_tensor *x, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return READY(x) ? new_noise(&normal_op, wk_shape(x), x->dtype, opts) : NULL;
+}
+
+static wk_tensor *fill_with_noise(wk_tensor *x, const op_def *op, double offset, double scale,
+                                  wk_generator *generator)
+{
+    noise_attrs attrs = {wk_shape(x), x->dtype, offset, scale};
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(scope, wk_copy_(x, draw(generator, op, NULL, &attrs)));
+}
+
+wk_tensor *wk_uniform_(wk_tensor *x, double low, double high, wk_generator *generator)
+{
+    API_CALL;
+    if (!READY(x))
+        return NULL;
+    if (!(low <= high) || !isfinite(high - low))
+        return fail_null(WK_ERROR_ARGUMENT, "there is no finite range from %g to %g", low, high);
+    return fill_with_noise(x, &uniform_op, low, high - low, generator);
+}
+
+wk_tensor *wk_normal_(wk_tensor *x, double mean, double std, wk_generator *generator)
+{
+    API_CALL;
+    if (!READY(x))
+        return NULL;
+    if (!(std >= 0))
+        return fail_null(WK_ERROR_ARGUMENT, "the standard deviation %g is not 0 or more", std);
+    return fill_with_noise(x, &normal_op, mean, std, generator);
+}
+
+static bool infer_integers(op_call *call)
+{
+    const randint_attrs *attrs = call->attrs;
+    return describe_output(call, 0, WK_INT64, attrs->shape);
+}
+
+#define RANDINT_ATTRS                                                          \
+    ATTRS(randint_attrs, ATTR(randint_attrs, shape), ATTR(randint_attrs, low), \
+          ATTR(randint_attrs, high))
+
+const op_def randint_op = {"randint", OP_RANDOM, RANDINT_ATTRS, .infer = infer_integers};
+const op_def randperm_op = {"randperm", OP_RANDOM, RANDINT_ATTRS, .infer = infer_integers};
+
+/* A floating dtype holds all integers up to a value if it holds that and the one before. */
+static bool holds_integers_up_to(wk_dtype dtype, int64_t value)
+{
+    int64_t element, nearer = value - (value > 0) + (value < 0);
+    store_integer(dtype, &element, value);
+    if (load_integer(dtype, &element) != value || (value < 0 && !dtypes[dtype].is_signed))
+        return false;
+    store_integer(dtype, &element, nearer);
+    return load_integer(dtype, &element) == nearer;
+}
+
+static wk_tensor *new_integers(const op_def *op, randint_attrs attrs, wk_dtype usual,
+                               const wk_tensor_opts *opts)
+{
+    wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    wk_dtype dtype = dtype_or(&options, usual);
+    if (failed() || !check_dtype(dtype))
+        return NULL;
+    if (attrs.low >= attrs.high)
+        return fail_null(WK_ERROR_ARGUMENT, "the range from %" PRId64 " up to %" PRId64 " is empty",
+                         attrs.low, attrs.high);
+    if (!holds_integers_up_to(dtype, attrs.low) || !holds_integers_up_to(dtype, attrs.high - 1))
+        return fail_null(WK_ERROR_ARGUMENT,
+                         "%s cannot hold every integer from %" PRId64 " to %" PRId64,
+                         wk_dtype_name(dtype), attrs.low, attrs.high - 1);
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *result = wk_to(draw(options.generator, op, NULL, &attrs), dtype);
+    return wk_scope_return(scope, finish_creation(result, &options));
+}
+
+wk_tensor *wk_randint(int64_t low, int64_t high, wk_dims shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return new_integers(&randint_op, (randint_attrs){shape, low, high}, WK_INT64, opts);
+}
+
+wk_tensor *wk_randint_like(wk_tensor *x, int64_t low, int64_t high, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    if (!READY(x))
+        return NULL;
+    return new_integers(&randint_op, (randint_attrs){wk_shape(x), low, high}, x->dtype, opts);
+}
+
+wk_tensor *wk_randperm(int64_t n, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    randint_attrs attrs = {WK_DIMS(n), 0, max_int64(n, 1)};
+    return new_integers(&randperm_op, attrs, WK_INT64, opts);
+}
+
+static bool infer_bernoulli(op_call *call)
+{
+    return describe_output(call, 0, call->inputs[0]->dtype, shape_of(call->inputs[0]));
+}
+
+const op_def bernoulli_op = {"bernoulli", OP_RANDOM, DTYPES_FLOATING, .infer = infer_bernoulli};
+
+wk_tensor *wk_bernoulli(wk_tensor *probabilities, wk_generator *generator)
+{
+    API_CALL;
+    return READY(probabilities) ? draw(generator, &bernoulli_op, probabilities, NULL) : NULL;
+}
+
+static bool check_probability(double p)
+{
+    return (p >= 0 && p <= 1) || fail(WK_ERROR_ARGUMENT, "the probability %g is outside [0, 1]", p);
+}
+
+wk_tensor *wk_bernoulli_(wk_tensor *x, double p, wk_generator *generator)
+{
+    API_CALL;
+    if (!READY(x) || !check_probability(p))
+        return NULL;
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *probabilities = wk_expand(wk_to(wk_scalar(p), WK_FLOAT32), wk_shape(x));
+    return wk_scope_return(scope, wk_copy_(x, wk_bernoulli(probabilities, generator)));
+}
+
+static bool infer_multinomial(op_call *call)
+{
+    const multinomial_attrs *attrs = call->attrs;
+    const wk_tensor *weights = call->inputs[0];
+    int64_t classes = weights->sizes[1];
+    if (attrs->count <= 0 || classes == 0 || (!attrs->replacement && attrs->count > classes))
+        return fail(WK_ERROR_ARGUMENT,
+                    "%" PRId64 " samples cannot be drawn from %" PRId64 " classes %s replacement",
+                    attrs->count, classes, attrs->replacement ? "with" : "without");
+    return describe_output(call, 0, WK_INT64, WK_DIMS(weights->sizes[0], attrs->count));
+}
+
+const op_def multinomial_op = {
+    "multinomial", OP_RANDOM, DTYPES_FLOATING,
+    ATTRS(multinomial_attrs, ATTR(multinomial_attrs, count), ATTR(multinomial_attrs, replacement)),
+    .infer = infer_multinomial};
+
+wk_tensor *wk_multinomial(wk_tensor *weights, int64_t num_samples, bool replacement,
+                          wk_generator *generator)
+{
+    API_CALL;
+    if (!READY(weights) || !check_rank(weights, 1, 2, "the weights"))
+        return NULL;
+    if (weights->rank == 2)
+        return draw(generator, &multinomial_op, weights,
+                    &(multinomial_attrs){num_samples, replacement});
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *row = wk_multinomial(wk_unsqueeze(weights, 0), num_samples, replacement, generator);
+    return wk_scope_return(scope, wk_select(row, 0, 0));
+}
+
+static bool infer_dropout(op_call *call)
+{
+    const wk_tensor *x = call->inputs[0];
+    return describe_output_like(call, 0, x->dtype, x) && describe_output_like(call, 1, x->dtype, x);
+}
+
+const op_def dropout_op = {"dropout", OP_RANDOM, DTYPES_FLOATING,
+                           ATTRS(dropout_attrs, ATTR(dropout_attrs, p)), .infer = infer_dropout};
+
+wk_tensor *wk_dropout(wk_tensor *x, double p, bool training)
+{
+    API_CALL;
+    if (!READY(x) || !check_probability(p))
+        return NULL;
+    if (!training || p == 0)
+        return wk_share(x);
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *outputs[2];
+    apply_multi(&dropout_op, INPUTS(x), &(dropout_attrs){p}, outputs, 2);
+    return wk_scope_return(scope, outputs[0]);
+}

@@ -12,6 +12,7 @@
 #include <wick/error.h>
 #include <wick/file.h>
 #include <wick/random.h>
+#include <wick/module.h>
 #include <wick/reduce.h>
 #include <wick/runtime.h>
 #include <wick/scope.h>

@@ -1,0 +1,203 @@
+/* Walking a tree of modules: the lists of its modules and tensors, and its mode. */
+#include <string.h>
+
+#include "libtensor/shape.h"
+#include "nn/module.h"
+
+enum {
+    WITH_PATHS = 1 << 0,
+    WITH_REPEATS = 1 << 1, /* what has several paths is listed under each */
+    PERSISTENT_ONLY = 1 << 2,
+};
+
+typedef LIST_OF(wk_named_module) module_list;
+
+static const char *join_path(const char *prefix, const char *name, unsigned flags)
+{
+    return flags & WITH_PATHS ? scope_format("%s%s%s", prefix, *prefix ? "." : "", name) : "";
+}
+
+/* Whether `handle` is to be listed now. On failure it is false. */
+static bool is_wanted(map *seen, void *handle, unsigned flags, bool *ok)
+{
+    if (flags & WITH_REPEATS)
+        return true;
+    if (map_get(seen, (uintptr_t)handle))
+        return false;
+    *ok = map_put(seen, (uintptr_t)handle, handle);
+    return *ok;
+}
+
+/* Depth first, by a loop. The caller frees `found`, whose paths belong to the current scope. */
+static bool walk_modules(wk_module *root, unsigned flags, module_list *found)
+{
+    module_list pending = {0};
+    map seen = {0};
+    bool ok = LIST_PUSH(&pending, (wk_named_module){"", root});
+    while (ok && pending.count > 0) {
+        wk_named_module at = pending.items[--pending.count];
+        if (!is_wanted(&seen, at.module, flags, &ok))
+            continue;
+        ok = LIST_PUSH(found, at);
+        for (size_t i = at.module->members[MEMBER_CHILD].count; ok && i > 0; i--) {
+            const member *child = at.module->members[MEMBER_CHILD].items[i - 1];
+            const char *path = join_path(at.name, child->name, flags);
+            ok = path && LIST_PUSH(&pending, (wk_named_module){path, child->value});
+        }
+    }
+    memory_free(pending.items);
+    map_free(&seen);
+    return ok;
+}
+
+static void *scope_copy(const void *items, size_t count, size_t item_size)
+{
+    void *copy = scope_allocate(count, item_size);
+    return copy && count > 0 ? memcpy(copy, items, count * item_size) : copy;
+}
+
+static wk_named_module_list list_modules(wk_module *module, unsigned flags)
+{
+    module_list found = {0};
+    bool ok = PRESENT(module) && walk_modules(module, flags, &found);
+    for (size_t i = 0; ok && i < found.count; i++)
+        ok = wk_share(found.items[i].module);
+    wk_named_module *items = ok ? scope_copy(found.items, found.count, sizeof *items) : NULL;
+    memory_free(found.items);
+    return (wk_named_module_list){items, items ? (int64_t)found.count : 0};
+}
+
+/* The members whose kinds lie from `first` to `last`. */
+static wk_named_tensors list_tensors(wk_module *module, member_kind first, member_kind last,
+                                     unsigned flags)
+{
+    module_list owners = {0};
+    LIST_OF(wk_named_tensor) found = {0};
+    map seen = {0};
+    bool ok = PRESENT(module) && walk_modules(module, flags, &owners);
+    for (size_t m = 0; ok && m < owners.count; m++) {
+        wk_named_module owner = owners.items[m];
+        for (member_kind kind = first; kind <= last; kind++) {
+            for (size_t i = 0; ok && i < owner.module->members[kind].count; i++) {
+                const member *held = owner.module->members[kind].items[i];
+                if ((flags & PERSISTENT_ONLY && !held->persistent) ||
+                    !is_wanted(&seen, held->value, flags, &ok))
+                    continue;
+                const char *path = join_path(owner.name, held->name, flags);
+                ok = path && wk_share(held->value) &&
+                     LIST_PUSH(&found, (wk_named_tensor){path, held->value});
+            }
+        }
+    }
+    wk_named_tensor *items = ok ? scope_copy(found.items, found.count, sizeof *items) : NULL;
+    memory_free(owners.items);
+    memory_free(found.items);
+    map_free(&seen);
+    return (wk_named_tensors){items, items ? (int64_t)found.count : 0};
+}
+
+wk_modules wk_module_list(wk_module *const *items, int64_t count)
+{
+    API_CALL;
+    if (count < 0)
+        record_error(WK_ERROR_ARGUMENT, "the count %" PRId64 " is negative", count);
+    else if (count == 0 || PRESENT(items)) {
+        wk_module **copy = scope_copy(items, (size_t)count, sizeof *items);
+        return (wk_modules){copy, copy ? count : 0};
+    }
+    return (wk_modules){0};
+}
+
+wk_tensors wk_parameters(wk_module *module)
+{
+    API_CALL;
+    wk_named_tensors all = list_tensors(module, MEMBER_PARAMETER, MEMBER_PARAMETER, 0);
+    wk_tensor **items = all.items ? scope_allocate((size_t)all.count, sizeof *items) : NULL;
+    for (int64_t i = 0; items && i < all.count; i++)
+        items[i] = all.items[i].tensor;
+    return (wk_tensors){items, items ? all.count : 0};
+}
+
+wk_named_tensors wk_named_parameters(wk_module *module)
+{
+    API_CALL;
+    return list_tensors(module, MEMBER_PARAMETER, MEMBER_PARAMETER, WITH_PATHS);
+}
+
+wk_named_tensors wk_named_buffers(wk_module *module)
+{
+    API_CALL;
+    return list_tensors(module, MEMBER_BUFFER, MEMBER_BUFFER, WITH_PATHS);
+}
+
+wk_named_tensors wk_state_dict(wk_module *module)
+{
+    API_CALL;
+    return list_tensors(module, MEMBER_PARAMETER, MEMBER_BUFFER,
+                        WITH_PATHS | WITH_REPEATS | PERSISTENT_ONLY);
+}
+
+wk_modules wk_all_modules(wk_module *module)
+{
+    API_CALL;
+    wk_named_module_list all = list_modules(module, 0);
+    wk_module **items = all.items ? scope_allocate((size_t)all.count, sizeof *items) : NULL;
+    for (int64_t i = 0; items && i < all.count; i++)
+        items[i] = all.items[i].module;
+    return (wk_modules){items, items ? all.count : 0};
+}
+
+wk_named_module_list wk_named_modules(wk_module *module)
+{
+    API_CALL;
+    return list_modules(module, WITH_PATHS);
+}
+
+wk_named_module_list wk_named_children(wk_module *module)
+{
+    API_CALL;
+    int64_t count = wk_child_count(module);
+    wk_named_module *items = count >= 0 ? scope_allocate((size_t)count, sizeof *items) : NULL;
+    for (int64_t i = 0; items && i < count; i++) {
+        const member *child = module->members[MEMBER_CHILD].items[i];
+        items[i] = (wk_named_module){scope_format("%s", child->name), wk_share(child->value)};
+        if (!items[i].name || !items[i].module)
+            items = NULL;
+    }
+    return (wk_named_module_list){items, items ? count : 0};
+}
+
+static wk_status set_mode_of_all(wk_module *module, bool training)
+{
+    module_list found = {0};
+    bool ok = PRESENT(module) && walk_modules(module, 0, &found);
+    for (size_t i = 0; ok && i < found.count; i++)
+        found.items[i].module->training = training;
+    memory_free(found.items);
+    return wk_error();
+}
+
+wk_status wk_train(wk_module *module)
+{
+    API_CALL;
+    return set_mode_of_all(module, true);
+}
+
+wk_status wk_eval(wk_module *module)
+{
+    API_CALL;
+    return set_mode_of_all(module, false);
+}
+
+void wk_set_training(wk_module *module, bool training)
+{
+    API_CALL;
+    if (PRESENT(module))
+        module->training = training;
+}
+
+bool wk_is_training(const wk_module *module)
+{
+    API_CALL;
+    return PRESENT(module) && module->training;
+}

@@ -1,0 +1,73 @@
+/* What a module is. */
+#ifndef NN_MODULE_H
+#define NN_MODULE_H
+
+#include <wick/module.h>
+
+#include "libtensor/map.h"
+#include "libtensor/memory.h"
+#include "libtensor/scope.h"
+#include "nn/hooks.h"
+
+typedef enum member_kind {
+    MEMBER_PARAMETER,
+    MEMBER_BUFFER,
+    MEMBER_CHILD,
+    MEMBER_KIND_COUNT
+} member_kind;
+
+typedef struct member {
+    const char *name;
+    member_kind kind;
+    bool persistent;
+    wk_module *owner;
+    void *value;                                  /* a reference to the tensor or module */
+    void *field;                                  /* the pointer to it in the state, or NULL */
+    struct member *next_holder, *previous_holder; /* the ring of members that hold one child */
+} member;
+
+/* What nn/ancestry.c keeps in each module, under its lock. */
+typedef struct ancestry {
+    member *first_holder;
+    uint64_t search;    /* the last search that came by */
+    member *way_down;   /* towards where that search started */
+    wk_module *waiting; /* the next in its queue */
+} ancestry;
+
+struct wk_module {
+    wk_module_opts calls;
+    bool training;
+    hook_list pre_hooks, hooks;
+    LIST_OF(member *) members[MEMBER_KIND_COUNT];
+    map members_by_name;
+    ancestry ancestry;
+
+    char *type_name;
+    char *inputs, *outputs;
+    LIST_OF(struct metadata_item *) metadata;
+    map metadata_by_key;
+
+    size_t state_size;
+    max_align_t state[];
+};
+
+static inline wk_module *child_of(const wk_module *module, size_t index)
+{
+    return module->members[MEMBER_CHILD].items[index]->value;
+}
+
+/* Adds a member with the name, kind, persistence, value and field of `wanted`. */
+bool module_add_member(wk_module *module, member wanted);
+
+/* Frees the signature and the metadata. */
+void module_free_description(wk_module *module);
+
+/* Makes a member hold another child, or none. It fails if that would close a cycle. The caller
+ * sees to the references. */
+bool ancestry_set_child(member *holder, wk_module *child);
+
+/* Appends to `path`, as far as it fits, the names that lead from `ancestor` down to `module`. It
+ * is false if there is no such way, and never allocates. */
+bool ancestry_append_path(wk_module *ancestor, wk_module *module, char *path, size_t size);
+
+#endif

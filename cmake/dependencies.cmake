@@ -9,3 +9,6 @@ if(WICK_OPENMP)
     find_package(OpenMP REQUIRED COMPONENTS C)
     target_link_libraries(wick_dependencies INTERFACE OpenMP::OpenMP_C)
 endif()
+
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+target_link_libraries(wick_dependencies INTERFACE PkgConfig::JANSSON)

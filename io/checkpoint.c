@@ -1,0 +1,292 @@
+/* A checkpoint is a safetensors file. Its metadata holds the format version, and one item
+ * "KIND/NAME" for each entry, whose text is that of a text entry. The tensors of a state dict are
+ * called "NAME/KEY", and a single tensor "NAME". */
+#include <string.h>
+#include <wick/checkpoint.h>
+
+#include "io/safetensors.h"
+#include "libtensor/arena.h"
+#include "libtensor/memory.h"
+#include "libtensor/scope.h"
+#include "libtensor/shape.h"
+#include "libtensor/text.h"
+
+#define VERSION_KEY "wick_checkpoint"
+#define FORMAT_VERSION "1"
+
+typedef enum entry_kind {
+    STATE_ENTRY,
+    TENSOR_ENTRY,
+    TEXT_ENTRY,
+    ENTRY_KIND_COUNT
+} entry_kind;
+
+static const char *const kind_names[ENTRY_KIND_COUNT] = {"state", "tensor", "text"};
+
+typedef struct entry {
+    entry_kind kind;
+    const char *name;
+    wk_named_tensors tensors; /* one, with an empty name, in a tensor entry */
+    const char *text;
+    arena *owner; /* of all the above */
+} entry;
+
+struct wk_checkpoint {
+    LIST_OF(entry) entries;
+};
+
+static void destroy_checkpoint(void *self)
+{
+    wk_checkpoint *checkpoint = self;
+    for (size_t i = 0; i < checkpoint->entries.count; i++)
+        wk_release(checkpoint->entries.items[i].owner);
+    memory_free(checkpoint->entries.items);
+}
+
+wk_checkpoint *wk_checkpoint_new(void)
+{
+    API_CALL;
+    return failed() ? NULL : wk_handle_new(sizeof(wk_checkpoint), destroy_checkpoint);
+}
+
+static entry *find_entry(const wk_checkpoint *checkpoint, const char *name)
+{
+    for (size_t i = 0; i < checkpoint->entries.count; i++) {
+        if (strcmp(checkpoint->entries.items[i].name, name) == 0)
+            return &checkpoint->entries.items[i];
+    }
+    return NULL;
+}
+
+/* A copy of the names and references in an arena of the current scope. Check failed() after it. */
+static entry copy_entry(entry given)
+{
+    arena *owner = arena_new();
+    wk_named_tensor *items =
+        owner ? arena_allocate(owner, (size_t)given.tensors.count, sizeof *items) : NULL;
+    if (!items)
+        return (entry){0};
+    for (int64_t i = 0; i < given.tensors.count; i++) {
+        wk_named_tensor item = given.tensors.items[i];
+        if (!PRESENT(item.name, item.tensor))
+            break;
+        items[i].name = arena_format(owner, "%s", item.name);
+        items[i].tensor = arena_retain(owner, item.tensor);
+    }
+    return (entry){.kind = given.kind,
+                   .name = arena_format(owner, "%s", given.name),
+                   .tensors = {items, given.tensors.count},
+                   .text = arena_format(owner, "%s", given.text),
+                   .owner = owner};
+}
+
+static void store_entry(wk_checkpoint *checkpoint, entry copy)
+{
+    entry *old = find_entry(checkpoint, copy.name);
+    if (old) {
+        wk_release(old->owner);
+        *old = copy;
+    }
+    if (old || LIST_PUSH(&checkpoint->entries, copy))
+        wk_keep(copy.owner);
+}
+
+static wk_status put(wk_checkpoint *checkpoint, entry given)
+{
+    if (!*given.name || strchr(given.name, '/')) {
+        record_error(WK_ERROR_ARGUMENT, "the name \"%s\" is empty or has a slash", given.name);
+        return wk_error();
+    }
+    wk_scope *scope = wk_scope_open();
+    entry copy = copy_entry(given);
+    if (copy.name && !failed())
+        store_entry(checkpoint, copy);
+    wk_scope_close(scope);
+    return wk_error();
+}
+
+wk_status wk_checkpoint_put(wk_checkpoint *checkpoint, const char *name, wk_named_tensors state)
+{
+    API_CALL;
+    if (state.count < 0)
+        record_error(WK_ERROR_ARGUMENT, "a list cannot have %" PRId64 " items", state.count);
+    if (!READY(checkpoint, name) || (state.count > 0 && !PRESENT(state.items)))
+        return wk_error();
+    return put(checkpoint, (entry){STATE_ENTRY, name, state, "", NULL});
+}
+
+wk_status wk_checkpoint_put_tensor(wk_checkpoint *checkpoint, const char *name, wk_tensor *x)
+{
+    API_CALL;
+    if (!READY(checkpoint, name, x))
+        return wk_error();
+    return put(checkpoint, (entry){TENSOR_ENTRY, name, {&(wk_named_tensor){"", x}, 1}, "", NULL});
+}
+
+wk_status wk_checkpoint_put_text(wk_checkpoint *checkpoint, const char *name, const char *text)
+{
+    API_CALL;
+    if (!READY(checkpoint, name, text))
+        return wk_error();
+    return put(checkpoint, (entry){TEXT_ENTRY, name, {NULL, 0}, text, NULL});
+}
+
+/* What comes before the keys of an entry's tensors in the file. */
+static const char *key_prefix(const entry *item)
+{
+    return scope_format("%s%s", item->name, item->kind == STATE_ENTRY ? "/" : "");
+}
+
+static wk_named_tensors stored_tensors(const wk_checkpoint *checkpoint)
+{
+    int64_t total = 0, count = 0;
+    for (size_t i = 0; i < checkpoint->entries.count; i++)
+        total += checkpoint->entries.items[i].tensors.count;
+    wk_named_tensor *items = scope_allocate((size_t)total, sizeof *items);
+    for (size_t i = 0; items && i < checkpoint->entries.count; i++) {
+        wk_named_tensors tensors = checkpoint->entries.items[i].tensors;
+        const char *prefix = key_prefix(&checkpoint->entries.items[i]);
+        for (int64_t k = 0; prefix && k < tensors.count; k++) {
+            items[count].name = scope_format("%s%s", prefix, tensors.items[k].name);
+            items[count++].tensor = tensors.items[k].tensor;
+        }
+    }
+    return (wk_named_tensors){items, count};
+}
+
+static wk_named_texts stored_metadata(const wk_checkpoint *checkpoint)
+{
+    wk_named_text *items = scope_allocate(checkpoint->entries.count + 1, sizeof *items);
+    if (!items)
+        return (wk_named_texts){0};
+    items[0] = (wk_named_text){VERSION_KEY, FORMAT_VERSION};
+    for (size_t i = 0; i < checkpoint->entries.count; i++) {
+        const entry *item = &checkpoint->entries.items[i];
+        items[i + 1].name = scope_format("%s/%s", kind_names[item->kind], item->name);
+        items[i + 1].text = item->text;
+    }
+    return (wk_named_texts){items, (int64_t)checkpoint->entries.count + 1};
+}
+
+wk_status wk_checkpoint_save(const wk_checkpoint *checkpoint, const char *path)
+{
+    API_CALL;
+    if (!READY(checkpoint, path))
+        return wk_error();
+    wk_scope *scope = wk_scope_open();
+    wk_save_safetensors(stored_tensors(checkpoint), path,
+                        WK_OPTS(wk_save_opts, .metadata = stored_metadata(checkpoint)));
+    wk_scope_close(scope);
+    return wk_error();
+}
+
+static bool check_version(wk_named_texts metadata, const char *path)
+{
+    for (int64_t i = 0; i < metadata.count; i++) {
+        if (strcmp(metadata.items[i].name, VERSION_KEY) == 0)
+            return strcmp(metadata.items[i].text, FORMAT_VERSION) == 0 ||
+                   fail(WK_ERROR_UNSUPPORTED,
+                        "\"%s\" has the format version %s, but this wick reads " FORMAT_VERSION,
+                        path, metadata.items[i].text);
+    }
+    return fail(WK_ERROR_FORMAT, "\"%s\" is not a checkpoint; read it with wk_load_safetensors",
+                path);
+}
+
+/* The entry that an item of the metadata declares. Its name is NULL if the item is something else.
+ */
+static entry declared_entry(wk_named_text item)
+{
+    for (int kind = 0; kind < ENTRY_KIND_COUNT; kind++) {
+        size_t length = strlen(kind_names[kind]);
+        if (strncmp(item.name, kind_names[kind], length) == 0 && item.name[length] == '/')
+            return (entry){(entry_kind)kind, item.name + length + 1, {NULL, 0}, item.text, NULL};
+    }
+    return (entry){0};
+}
+
+static wk_named_tensors tensors_of_entry(const entry *item, wk_named_tensors stored)
+{
+    const char *prefix = key_prefix(item);
+    wk_named_tensor *items = scope_allocate((size_t)stored.count, sizeof *items);
+    int64_t count = 0;
+    for (int64_t i = 0; prefix && items && i < stored.count; i++) {
+        const char *name = stored.items[i].name;
+        size_t length = strlen(prefix);
+        if (strncmp(name, prefix, length) == 0 && (item->kind == STATE_ENTRY || !name[length]))
+            items[count++] = (wk_named_tensor){name + length, stored.items[i].tensor};
+    }
+    return (wk_named_tensors){items, count};
+}
+
+static void load_entry(wk_checkpoint *checkpoint, entry item, wk_named_tensors stored,
+                       const char *path)
+{
+    wk_scope *scope = wk_scope_open();
+    item.tensors = tensors_of_entry(&item, stored);
+    if (item.kind == TENSOR_ENTRY && item.tensors.count != 1)
+        record_error(WK_ERROR_FORMAT, "\"%s\" lacks its tensor \"%s\"", path, item.name);
+    put(checkpoint, item);
+    wk_scope_close(scope);
+}
+
+wk_checkpoint *wk_checkpoint_load(const char *path)
+{
+    API_CALL;
+    wk_scope *scope = wk_scope_open();
+    safetensors_contents stored = safetensors_load(path);
+    wk_checkpoint *checkpoint =
+        !failed() && check_version(stored.metadata, path) ? wk_checkpoint_new() : NULL;
+    for (int64_t i = 0; checkpoint && i < stored.metadata.count && !failed(); i++) {
+        entry item = declared_entry(stored.metadata.items[i]);
+        if (item.name)
+            load_entry(checkpoint, item, stored.tensors, path);
+    }
+    return wk_scope_return(scope, failed() ? NULL : checkpoint);
+}
+
+bool wk_checkpoint_has(const wk_checkpoint *checkpoint, const char *name)
+{
+    API_CALL;
+    return PRESENT(checkpoint, name) && find_entry(checkpoint, name);
+}
+
+/* The entry, whose contents the current scope then holds too. */
+static const entry *get(const wk_checkpoint *checkpoint, const char *name, entry_kind kind)
+{
+    if (!READY(checkpoint, name))
+        return NULL;
+    const entry *found = find_entry(checkpoint, name);
+    if (found && found->kind == kind)
+        return wk_share(found->owner) ? found : NULL;
+
+    text_builder text = {0};
+    for (size_t i = 0; i < checkpoint->entries.count; i++) {
+        const entry *item = &checkpoint->entries.items[i];
+        text_append(&text, "%sthe %s \"%s\"", i ? ", " : "", kind_names[item->kind], item->name);
+    }
+    const char *present = text_finish(&text);
+    return fail_null(WK_ERROR_ARGUMENT, "the checkpoint has no %s \"%s\"; it has %s",
+                     kind_names[kind], name, present && *present ? present : "nothing");
+}
+
+wk_named_tensors wk_checkpoint_get(const wk_checkpoint *checkpoint, const char *name)
+{
+    API_CALL;
+    const entry *found = get(checkpoint, name, STATE_ENTRY);
+    return found ? found->tensors : (wk_named_tensors){0};
+}
+
+wk_tensor *wk_checkpoint_get_tensor(const wk_checkpoint *checkpoint, const char *name)
+{
+    API_CALL;
+    const entry *found = get(checkpoint, name, TENSOR_ENTRY);
+    return found ? wk_share(found->tensors.items[0].tensor) : NULL;
+}
+
+const char *wk_checkpoint_get_text(const wk_checkpoint *checkpoint, const char *name)
+{
+    API_CALL;
+    const entry *found = get(checkpoint, name, TEXT_ENTRY);
+    return found ? found->text : NULL;
+}

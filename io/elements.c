@@ -1,0 +1,66 @@
+#include "io/elements.h"
+
+#include <wick/copy.h>
+
+#include "libtensor/cpu/convert.h"
+#include "libtensor/observer.h"
+#include "libtensor/options.h"
+#include "libtensor/scope.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are stored as memory has them");
+
+int64_t stored_size(wk_dtype dtype, wk_dims shape)
+{
+    int64_t size = dtypes[dtype].size;
+    for (int d = 0; d < shape.count; d++) {
+        if (__builtin_mul_overflow(size, shape.items[d], &size))
+            return -1;
+    }
+    return size;
+}
+
+bool write_elements(wk_file *file, const wk_tensor *x)
+{
+    if (failed() || !begin_host_read(x))
+        return false;
+    wk_scope *scope = wk_scope_open();
+    const wk_tensor *dense = x->contiguous ? x : tensor_new(x->dtype, shape_of(x));
+    if (dense && dense != x)
+        copy_elements(dense, x);
+    if (dense)
+        wk_file_write(file, dense->data, (size_t)(x->numel * element_size(x)));
+    wk_scope_close(scope);
+    return !failed();
+}
+
+wk_tensor *read_elements(const file_reader *file, int64_t offset, wk_dtype dtype, wk_dims shape)
+{
+    int64_t size = stored_size(dtype, shape);
+    wk_tensor *x = file_check_span(file, offset, size) ? tensor_new(dtype, shape) : NULL;
+    if (!x || !file_read_at(file, offset, x->data, size))
+        return NULL;
+    uint8_t *bytes = x->data;
+    for (int64_t i = 0; dtype == WK_BOOL && i < size; i++)
+        bytes[i] = bytes[i] != 0;
+    return x;
+}
+
+void wk_load_opts_init(wk_load_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_load_opts, opts, size, .floating_dtype = WK_INFER_DTYPE);
+}
+
+wk_load_opts read_load_opts(const wk_load_opts *opts)
+{
+    wk_load_opts options = READ_OPTS(wk_load_opts, opts);
+    if (options.floating_dtype != WK_INFER_DTYPE && !wk_is_floating_point(options.floating_dtype))
+        record_error(WK_ERROR_DTYPE, "floating_dtype is %s, which is not a floating type",
+                     wk_dtype_name(options.floating_dtype));
+    return options;
+}
+
+wk_tensor *convert_loaded(wk_tensor *x, const wk_load_opts *options)
+{
+    bool converts = x && is_floating(x->dtype) && options->floating_dtype != WK_INFER_DTYPE;
+    return converts ? wk_to(x, options->floating_dtype) : x;
+}

@@ -25,7 +25,8 @@ typedef struct kernel {
     void (*pack)(const op_call *call);
     unsigned packed_inputs;
 
-    elementwise_row *row; /* for kernels whose `run` is run_elementwise */
+    /* For run_elementwise. The second is for uint64, if the sign makes a difference. */
+    elementwise_row *row, *unsigned_row;
 } kernel;
 
 /* The dtype that selects the kernel: that of the first input, or with none, the first output's. */

@@ -7,11 +7,13 @@
 #include <wick/autograd.h>
 #include <wick/base.h>
 #include <wick/checkpoint.h>
+#include <wick/compare.h>
 #include <wick/conv.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
 #include <wick/error.h>
 #include <wick/file.h>
+#include <wick/math.h>
 #include <wick/module.h>
 #include <wick/random.h>
 #include <wick/reduce.h>

@@ -5,22 +5,31 @@
 
 #include "libtensor/kernel.h"
 
+/* Runs a row function whose rows hold `row_dtype`. Beside floating rows, bools stay bytes. */
+void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype);
+
 /* Runs call->kernel->row. Its rows hold the first input's dtype if that is float32 or float64, and
  * int64_t for any other. */
 void run_elementwise(const op_call *call);
 
-/* Defines a row for integers and bools from an expression in a, b and c, the operands, and `attrs`.
- * `type` is int64_t, or uint64_t for arithmetic that wraps around. */
-#define INTEGER_ROW(name, type, arity, expression)                                              \
-    static void name(void *output, const void *const *inputs, int64_t count, const void *attrs) \
-    {                                                                                           \
-        (void)attrs;                                                                            \
-        for (int64_t i = 0; i < count; i++) {                                                   \
-            __attribute__((unused)) type a = ((const type *)inputs[0])[i],                      \
-                                         b = ((const type *)inputs[(arity) > 1])[i],            \
-                                         c = ((const type *)inputs[(arity)-1])[i];              \
-            ((type *)output)[i] = (type)(expression);                                           \
-        }                                                                                       \
+/* Defines a row from an expression in a, b and c, the operands, and `attrs`. */
+#define DENSE_ROW(name, result_type, type, arity, expression)                                     \
+    static void name(void *output, const void *const *inputs, int64_t count, const void *attrs)   \
+    {                                                                                             \
+        (void)attrs;                                                                              \
+        const type *first = inputs[0], *second = inputs[(arity) > 1], *third = inputs[(arity)-1]; \
+        for (int64_t i = 0; i < count; i++) {                                                     \
+            __attribute__((unused)) type a = first[i], b = second[i], c = third[i];               \
+            ((result_type *)output)[i] = (result_type)(expression);                               \
+        }                                                                                         \
     }
+
+/* For integers and bools. `type` is int64_t, or uint64_t for arithmetic that wraps around. */
+#define INTEGER_ROW(name, type, arity, expression) DENSE_ROW(name, type, type, arity, expression)
+
+/* A kernel's `row` and `unsigned_row`, from one expression. */
+#define SIGNED_AND_UNSIGNED_ROWS(name, unsigned_name, arity, expression) \
+    INTEGER_ROW(name, int64_t, arity, expression)                        \
+    INTEGER_ROW(unsigned_name, uint64_t, arity, expression)
 
 #endif

@@ -18,3 +18,9 @@ wk_tensor *wk_relu_(wk_tensor *x)
     API_CALL;
     return elementwise_in_place(&relu_op, INPUTS(x), NULL);
 }
+
+const op_def sigmoid_op = {"sigmoid", OP_TO_FLOATING, .infer = infer_elementwise};
+const op_def tanh_op = {"tanh", OP_TO_FLOATING, .infer = infer_elementwise};
+
+UNARY_FUNCTIONS(wk_sigmoid, wk_sigmoid_, sigmoid_op)
+UNARY_FUNCTIONS(wk_tanh, wk_tanh_, tanh_op)

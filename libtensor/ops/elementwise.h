@@ -24,4 +24,24 @@ wk_tensor *elementwise(const op_def *op, wk_tensor *const *operands, int count, 
 wk_tensor *elementwise_in_place(const op_def *op, wk_tensor *const *operands, int count,
                                 const void *attrs);
 
+/* Either of the two. */
+typedef wk_tensor *elementwise_form(const op_def *op, wk_tensor *const *operands, int count,
+                                    const void *attrs);
+
+/* These define an op's public function and its form in place, for an op with no attributes. */
+#define UNARY_FUNCTIONS(function, in_place, op)                      \
+    ELEMENTWISE_FUNCTION(function(wk_tensor *x), elementwise, op, x) \
+    ELEMENTWISE_FUNCTION(in_place(wk_tensor *x), elementwise_in_place, op, x)
+
+#define BINARY_FUNCTIONS(function, in_place, op)                                      \
+    ELEMENTWISE_FUNCTION(function(wk_tensor *a, wk_tensor *b), elementwise, op, a, b) \
+    ELEMENTWISE_FUNCTION(in_place(wk_tensor *a, wk_tensor *b), elementwise_in_place, op, a, b)
+
+#define ELEMENTWISE_FUNCTION(declarator, form, op, ...) \
+    wk_tensor *declarator                               \
+    {                                                   \
+        API_CALL;                                       \
+        return form(&(op), INPUTS(__VA_ARGS__), NULL);  \
+    }
+
 #endif

@@ -14,6 +14,23 @@ ALWAYS_INLINE vec vec_each_lane(real (*function)(real), vec v)
     return v;
 }
 
+/* The size of `magnitude` with the sign of `sign`. */
+ALWAYS_INLINE vec vec_copy_sign(vec magnitude, vec sign)
+{
+    return vec_select((vec_mask)vec_splat((real)-0.0), sign, magnitude);
+}
+
+ALWAYS_INLINE vec vec_floor(vec x)
+{
+    vec nearest = vec_round(x);
+    return vec_select((vec_mask)(nearest > x), nearest - 1, nearest);
+}
+
+ALWAYS_INLINE vec vec_trunc(vec x)
+{
+    return vec_copy_sign(vec_floor(vec_abs(x)), x);
+}
+
 ALWAYS_INLINE vec vec_exp(vec x)
 {
     return vec_each_lane(REAL_FUNCTION(exp), x);

@@ -19,4 +19,7 @@
         }                                                                                         \
     }
 
+/* The same from an expression in single reals, whose results are of `type`: real or uint8_t. */
+#define SCALAR_ROW(name, type, arity, expression) DENSE_ROW(name, type, real, arity, expression)
+
 #endif

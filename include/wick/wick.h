@@ -15,6 +15,8 @@
 #include <wick/file.h>
 #include <wick/math.h>
 #include <wick/module.h>
+#include <wick/module.h>
+#include <wick/pool.h>
 #include <wick/random.h>
 #include <wick/reduce.h>
 #include <wick/runtime.h>

@@ -1,0 +1,18 @@
+#include "libtensor/cpu/channels_last.h"
+
+#include "libtensor/cpu/convert.h"
+
+void *take_channels_last(workspace *space, const wk_tensor *x)
+{
+    return workspace_take(space, is_channels_last(x) ? 0 : x->numel, (size_t)element_size(x));
+}
+
+const void *read_channels_last(const wk_tensor *x, void *room)
+{
+    if (is_channels_last(x))
+        return x->data;
+    wk_tensor copy = dense_tensor_over(room, x->dtype, x);
+    tensor_order_channels_last(&copy);
+    copy_elements(&copy, x);
+    return room;
+}

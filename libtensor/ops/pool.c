@@ -1,0 +1,317 @@
+#include "libtensor/ops/pool.h"
+
+#include <wick/copy.h>
+#include <wick/view.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/options.h"
+#include "libtensor/scope.h"
+
+/* How many of a window's elements, which start at `start`, lie before `limit`. */
+static int64_t count_before(const pool_attrs *attrs, int axis, int64_t start, int64_t limit)
+{
+    int64_t step = attrs->dilation.items[axis];
+    int64_t distance = max_int64(limit - start, 0);
+    return min_int64(step == 1 ? distance : ceil_div(distance, step), attrs->kernel.items[axis]);
+}
+
+axis_window pool_window(const pool_attrs *attrs, int axis, int64_t size, int64_t place)
+{
+    if (is_adaptive(attrs)) {
+        int64_t windows = attrs->output_size.items[axis];
+        int64_t first = place * size / windows;
+        int64_t count = ceil_div((place + 1) * size, windows) - first;
+        return (axis_window){first, count, (double)count};
+    }
+    int64_t start = place * attrs->stride.items[axis] - attrs->padding.items[axis];
+    int64_t skipped = count_before(attrs, axis, start, 0);
+    int64_t count = count_before(attrs, axis, start, size) - skipped;
+    int64_t divisor = count;
+    if (attrs->divisor_override)
+        divisor = axis == 0 ? attrs->divisor_override : 1;
+    else if (attrs->count_include_pad)
+        divisor = count_before(attrs, axis, start, size + attrs->padding_end.items[axis]);
+    return (axis_window){start + skipped * attrs->dilation.items[axis], count, (double)divisor};
+}
+
+static int64_t count_windows(const pool_attrs *attrs, int axis, int64_t size)
+{
+    int64_t stride = attrs->stride.items[axis], padding = attrs->padding.items[axis];
+    int64_t room = size + padding + attrs->padding_end.items[axis] - pool_extent(attrs, axis) +
+                   (attrs->ceil_mode ? stride - 1 : 0);
+    if (room < 0)
+        return 0;
+    int64_t last = room / stride;
+    return attrs->ceil_mode && last * stride >= size + padding ? last : last + 1;
+}
+
+/* Only a dilation that steps over the whole input can leave a window in the middle empty. */
+static bool has_empty_window(const pool_attrs *attrs, int axis, int64_t size, int64_t windows)
+{
+    int64_t step = attrs->dilation.items[axis] > size ? 1 : max_int64(windows - 1, 1);
+    for (int64_t place = 0; place < windows; place += step) {
+        if (pool_window(attrs, axis, size, place).count == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool pooled_sizes(const pool_attrs *attrs, const wk_tensor *x, wk_dims *sizes)
+{
+    *sizes = is_adaptive(attrs) ? attrs->output_size : attrs->kernel;
+    for (int axis = 0; axis < attrs->kernel.count; axis++) {
+        int64_t size = x->sizes[2 + axis];
+        int64_t windows = sizes->items[axis] = count_windows(attrs, axis, size);
+        if (windows == 0 || has_empty_window(attrs, axis, size, windows))
+            return fail(WK_ERROR_SHAPE,
+                        "the input %s %s the kernel %s with the padding %s and the dilation %s",
+                        SHAPE_TEXT(x), windows ? "misses a whole window of" : "is too small for",
+                        DIMS_TEXT(attrs->kernel), DIMS_TEXT(attrs->padding),
+                        DIMS_TEXT(attrs->dilation));
+    }
+    return check_samples_not_empty(x);
+}
+
+static bool infer_pool(op_call *call)
+{
+    const pool_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[0];
+    wk_dims sizes;
+    if (!pooled_sizes(attrs, x, &sizes))
+        return false;
+    if (call->op == &max_pool_op && dims_product(shape_of(x), 2, x->rank) > INT32_MAX)
+        return fail(WK_ERROR_UNSUPPORTED, "the input %s has more than %d elements in one channel",
+                    SHAPE_TEXT(x), INT32_MAX);
+    return describe_spatial_output(call, 0, x->dtype, sizes) &&
+           (!attrs->with_positions || describe_spatial_output(call, 1, WK_INT32, sizes));
+}
+
+static bool infer_pool_backward(op_call *call)
+{
+    const pool_attrs *attrs = call->attrs;
+    return describe_spatial_output(call, 0, call->inputs[0]->dtype, attrs->input_size);
+}
+
+#define POOL_ATTRS                                                                              \
+    ATTRS(pool_attrs, ATTR(pool_attrs, kernel), ATTR(pool_attrs, stride),                       \
+          ATTR(pool_attrs, padding), ATTR(pool_attrs, padding_end), ATTR(pool_attrs, dilation), \
+          ATTR(pool_attrs, output_size), ATTR(pool_attrs, input_size),                          \
+          ATTR(pool_attrs, ceil_mode), ATTR(pool_attrs, count_include_pad),                     \
+          ATTR(pool_attrs, with_positions), ATTR(pool_attrs, divisor_override))
+
+const op_def max_pool_op = {"max_pool", .dtypes = DTYPES_NUMERIC, POOL_ATTRS, .infer = infer_pool};
+const op_def avg_pool_op = {"avg_pool", .dtypes = DTYPES_FLOATING, POOL_ATTRS, .infer = infer_pool};
+const op_def max_pool_backward_op = {"max_pool_backward", OP_UNOBSERVED, POOL_ATTRS,
+                                     .infer = infer_pool_backward};
+const op_def avg_pool_backward_op = {"avg_pool_backward", POOL_ATTRS, .infer = infer_pool_backward};
+
+static bool resolve_windows(pool_attrs *attrs, int axes)
+{
+    bool even_padding = attrs->padding_end.count == 0;
+    if (attrs->stride.count == 0)
+        attrs->stride = attrs->kernel;
+    if (even_padding)
+        attrs->padding_end = attrs->padding;
+    if (!spread_over_axes(&attrs->kernel, axes, 0, 1, "the kernel size") ||
+        !spread_over_axes(&attrs->stride, axes, 0, 1, "the stride") ||
+        !spread_over_axes(&attrs->padding, axes, 0, 0, "the padding") ||
+        !spread_over_axes(&attrs->padding_end, axes, 0, 0, "the end padding") ||
+        !spread_over_axes(&attrs->dilation, axes, 1, 1, "the dilation"))
+        return false;
+    for (int axis = 0; even_padding && axis < axes; axis++) {
+        if (attrs->padding.items[axis] > attrs->kernel.items[axis] / 2)
+            return fail(WK_ERROR_ARGUMENT, "the padding %s is more than half the kernel size %s",
+                        DIMS_TEXT(attrs->padding), DIMS_TEXT(attrs->kernel));
+    }
+    return true;
+}
+
+static bool check_pooled_input(const wk_tensor *x, int axes)
+{
+    return READY(x) && check_rank(x, axes + 1, axes + 2, "the input");
+}
+
+static wk_pooled pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attrs,
+                      bool with_indices)
+{
+    wk_scope *scope = wk_scope_open();
+    bool unbatched = x->rank == axes + 1;
+    if (unbatched)
+        x = wk_unsqueeze(x, 0);
+    attrs->with_positions = with_indices || (op == &max_pool_op && is_recorded(INPUTS(x)));
+    wk_tensor *results[2] = {0};
+    apply_multi(op, INPUTS(x), attrs, results, op == &max_pool_op ? 2 : 1);
+    wk_pooled pooled = {results[0], with_indices ? wk_to(results[1], WK_INT64) : NULL};
+    if (unbatched) {
+        pooled.values = wk_squeeze(pooled.values, WK_DIMS(0));
+        pooled.indices = with_indices ? wk_squeeze(pooled.indices, WK_DIMS(0)) : NULL;
+    }
+    if (!failed()) {
+        wk_escape(pooled.values);
+        wk_escape(pooled.indices);
+    }
+    wk_scope_close(scope);
+    return failed() ? (wk_pooled){0} : pooled;
+}
+
+static wk_pooled max_pool(wk_tensor *x, int axes, wk_dims kernel, const wk_max_pool_opts *opts,
+                          bool with_indices)
+{
+    wk_max_pool_opts given = READ_OPTS(wk_max_pool_opts, opts);
+    pool_attrs attrs = {kernel,         given.stride,
+                        given.padding,  given.padding_end,
+                        given.dilation, .ceil_mode = given.ceil_mode};
+    if (!check_pooled_input(x, axes) || !resolve_windows(&attrs, axes))
+        return (wk_pooled){0};
+    return pool(&max_pool_op, x, axes, &attrs, with_indices);
+}
+
+static wk_tensor *avg_pool(wk_tensor *x, int axes, wk_dims kernel, const wk_avg_pool_opts *opts)
+{
+    wk_avg_pool_opts given = READ_OPTS(wk_avg_pool_opts, opts);
+    pool_attrs attrs = {kernel,
+                        given.stride,
+                        given.padding,
+                        given.padding_end,
+                        given.dilation,
+                        .ceil_mode = given.ceil_mode,
+                        .count_include_pad = given.count_include_pad,
+                        .divisor_override = given.divisor_override};
+    if (!check_pooled_input(x, axes) || !resolve_windows(&attrs, axes))
+        return NULL;
+    return pool(&avg_pool_op, x, axes, &attrs, false).values;
+}
+
+static wk_pooled adaptive_pool(const op_def *op, wk_tensor *x, int axes, wk_dims output_size,
+                               bool with_indices)
+{
+    if (!check_pooled_input(x, axes) ||
+        !spread_over_axes(&output_size, axes, -2, -1, "the output size"))
+        return (wk_pooled){0};
+    for (int axis = 0; axis < axes; axis++) {
+        if (output_size.items[axis] == -1)
+            output_size.items[axis] = x->sizes[x->rank - axes + axis];
+    }
+    return pool(op, x, axes, &(pool_attrs){.output_size = output_size}, with_indices);
+}
+
+void wk_max_pool_opts_init(wk_max_pool_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_max_pool_opts, opts, size, .ceil_mode = false);
+}
+
+void wk_avg_pool_opts_init(wk_avg_pool_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_avg_pool_opts, opts, size, .count_include_pad = true);
+}
+
+wk_tensor *wk_max_pool1d(wk_tensor *x, wk_dims kernel_size, const wk_max_pool_opts *opts)
+{
+    API_CALL;
+    return max_pool(x, 1, kernel_size, opts, false).values;
+}
+
+wk_tensor *wk_max_pool2d(wk_tensor *x, wk_dims kernel_size, const wk_max_pool_opts *opts)
+{
+    API_CALL;
+    return max_pool(x, 2, kernel_size, opts, false).values;
+}
+
+wk_tensor *wk_max_pool3d(wk_tensor *x, wk_dims kernel_size, const wk_max_pool_opts *opts)
+{
+    API_CALL;
+    return max_pool(x, 3, kernel_size, opts, false).values;
+}
+
+wk_pooled wk_max_pool1d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                     const wk_max_pool_opts *opts)
+{
+    API_CALL;
+    return max_pool(x, 1, kernel_size, opts, true);
+}
+
+wk_pooled wk_max_pool2d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                     const wk_max_pool_opts *opts)
+{
+    API_CALL;
+    return max_pool(x, 2, kernel_size, opts, true);
+}
+
+wk_pooled wk_max_pool3d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                     const wk_max_pool_opts *opts)
+{
+    API_CALL;
+    return max_pool(x, 3, kernel_size, opts, true);
+}
+
+wk_tensor *wk_avg_pool1d(wk_tensor *x, wk_dims kernel_size, const wk_avg_pool_opts *opts)
+{
+    API_CALL;
+    return avg_pool(x, 1, kernel_size, opts);
+}
+
+wk_tensor *wk_avg_pool2d(wk_tensor *x, wk_dims kernel_size, const wk_avg_pool_opts *opts)
+{
+    API_CALL;
+    return avg_pool(x, 2, kernel_size, opts);
+}
+
+wk_tensor *wk_avg_pool3d(wk_tensor *x, wk_dims kernel_size, const wk_avg_pool_opts *opts)
+{
+    API_CALL;
+    return avg_pool(x, 3, kernel_size, opts);
+}
+
+wk_tensor *wk_adaptive_avg_pool1d(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&avg_pool_op, x, 1, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_avg_pool2d(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&avg_pool_op, x, 2, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_avg_pool3d(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&avg_pool_op, x, 3, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_max_pool1d(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&max_pool_op, x, 1, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_max_pool2d(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&max_pool_op, x, 2, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_max_pool3d(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&max_pool_op, x, 3, output_size, false).values;
+}
+
+wk_pooled wk_adaptive_max_pool1d_with_indices(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&max_pool_op, x, 1, output_size, true);
+}
+
+wk_pooled wk_adaptive_max_pool2d_with_indices(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&max_pool_op, x, 2, output_size, true);
+}
+
+wk_pooled wk_adaptive_max_pool3d_with_indices(wk_tensor *x, wk_dims output_size)
+{
+    API_CALL;
+    return adaptive_pool(&max_pool_op, x, 3, output_size, true);
+}

@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(wick VERSION 0.1.0 LANGUAGES C)
 
-option(WICK_BLAS "Use OpenBLAS for float64 and large products" ON)
+option(WICK_BLAS "Use OpenBLAS for float64 products" ON)
 option(WICK_OPENMP "Run kernels on several threads" ON)
 option(WICK_PROGRAMS "Build libwick_data, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WICK_TESTS "Build the tests, if Check is installed" ${PROJECT_IS_TOP_LEVEL})

@@ -10,5 +10,20 @@ if(WICK_OPENMP)
     target_link_libraries(wick_dependencies INTERFACE OpenMP::OpenMP_C)
 endif()
 
+# Only OpenBLAS's OpenMP build is safe to call from several threads and starts none by itself. Debian
+# keeps each build in a folder of its own, which CMake then puts on the run path.
+if(WICK_BLAS AND WICK_OPENMP)
+    find_library(WICK_OPENBLAS_LIBRARY NAMES openblaso openblas NAMES_PER_DIR
+                 PATH_SUFFIXES openblas-openmp)
+    find_path(WICK_OPENBLAS_INCLUDE openblas_config.h PATH_SUFFIXES openblas-openmp openblas)
+    if(NOT WICK_OPENBLAS_LIBRARY OR NOT WICK_OPENBLAS_INCLUDE)
+        message(FATAL_ERROR "OpenBLAS is missing: install libopenblas-openmp-dev, "
+                            "or configure with -DWICK_BLAS=OFF")
+    endif()
+    target_link_libraries(wick_dependencies INTERFACE ${WICK_OPENBLAS_LIBRARY})
+    set_source_files_properties(libtensor/cpu/blas.c PROPERTIES COMPILE_DEFINITIONS WICK_BLAS
+                                INCLUDE_DIRECTORIES ${WICK_OPENBLAS_INCLUDE})
+endif()
+
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 target_link_libraries(wick_dependencies INTERFACE PkgConfig::JANSSON)

@@ -32,7 +32,8 @@ typedef struct thread_state {
     const struct observer *tracer;
     int64_t hollow_from; /* if positive, ops skip their kernels for outputs this large */
     uint64_t next_serial;
-    int workers; /* the threads that the running kernel was prepared for */
+    int workers;         /* the threads that the running kernel was prepared for */
+    bool blas_forbidden; /* kernels keep out of OpenBLAS, which allocates and locks for itself */
     random_state random;
 
     void **handles;

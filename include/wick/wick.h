@@ -14,7 +14,7 @@
 #include <wick/error.h>
 #include <wick/file.h>
 #include <wick/math.h>
-#include <wick/module.h>
+#include <wick/matmul.h>
 #include <wick/module.h>
 #include <wick/pool.h>
 #include <wick/random.h>

@@ -6,7 +6,7 @@
 
 /* A block of A stays in the second-level cache while the panels of B pass over it. */
 enum {
-    BLOCK_DEPTH = 256,
+    BLOCK_DEPTH = 512,
     BLOCK_ROWS = 32 * TILE_ROWS
 };
 

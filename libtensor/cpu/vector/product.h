@@ -1,0 +1,32 @@
+/* One matrix product of any layouts, by whichever method suits them. */
+#ifndef LIBTENSOR_CPU_VECTOR_PRODUCT_H
+#define LIBTENSOR_CPU_VECTOR_PRODUCT_H
+
+#include "libtensor/cpu/vector/gemm.h"
+
+#define plan_product PER_VARIANT(plan_product)
+#define run_product PER_VARIANT(run_product)
+
+typedef enum product_method {
+    PRODUCT_PACKED,      /* the register tile, over a packed b */
+    PRODUCT_IN_PLACE,    /* the register tile, over b as it is */
+    PRODUCT_COLUMN,      /* the same for the transposed product, since b is one column */
+    PRODUCT_FEW_ROWS,    /* dot products, since packing b would take longer than using it */
+    PRODUCT_FEW_COLUMNS, /* dot products, since b's rows would leave most of a vector empty */
+    PRODUCT_BLAS,
+} product_method;
+
+typedef struct product {
+    strided_matrix a, b;
+    product_method method;
+    int64_t packed_count; /* the reals that gemm_pack makes of b, or 0 if it is not packed */
+} product;
+
+/* It looks at the layouts alone. */
+product plan_product(strided_matrix a, strided_matrix b);
+
+/* Stores the product in the dense matrix `c`, adding `bias`, or NULL, to each row. It uses as many
+ * threads as pay. */
+void run_product(const product *p, const real *packed, const real *bias, real *c);
+
+#endif

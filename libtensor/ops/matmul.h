@@ -1,0 +1,28 @@
+#ifndef LIBTENSOR_OPS_MATMUL_H
+#define LIBTENSOR_OPS_MATMUL_H
+
+#include <wick/matmul.h>
+
+#include "libtensor/op.h"
+
+/* (a, b): each has at least two dimensions, and the leading ones broadcast. */
+extern const op_def matmul_op;
+
+/* (x [..., in], weight [out, in], bias [out] or [1] or NULL), all floating. */
+extern const op_def linear_op;
+
+typedef struct linear_backward_attrs {
+    bool wants_x, wants_weight, wants_bias;
+} linear_backward_attrs;
+
+/* (grad [rows, out], x [rows, in], weight [out, in]) gives the wanted gradients of x, weight and
+ * bias. x may be NULL unless the weight's is wanted, and the weight unless x's is. */
+extern const op_def linear_backward_op;
+
+/* Whether the matrices in the last two dimensions are stored column by column. */
+static inline bool is_column_major(const wk_tensor *x)
+{
+    return x->strides[x->rank - 2] == 1 && x->strides[x->rank - 1] > 1;
+}
+
+#endif

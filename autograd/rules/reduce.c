@@ -1,18 +1,109 @@
 #include "libtensor/ops/reduce.h"
 
+#include <wick/arithmetic.h>
+#include <wick/compare.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/math.h>
 #include <wick/view.h>
 
 #include "autograd/rule.h"
+#include "libtensor/scope.h"
+
+/* A result or its gradient, in a shape that broadcasts against the input. */
+static wk_tensor *with_kept_dims(const backward_call *call, wk_tensor *reduced)
+{
+    const reduce_attrs *attrs = call->attrs;
+    return wk_reshape(reduced, reduced_shape(call->inputs[0].shape, attrs->dims, true));
+}
+
+/* Runs a reduction over the dimensions that the call reduced, and keeps them. */
+static wk_tensor *reduce_alike(const backward_call *call, const op_def *op, wk_tensor *x)
+{
+    const reduce_attrs *attrs = call->attrs;
+    return apply(op, INPUTS(x), &(reduce_attrs){attrs->dims, true});
+}
 
 static void sum_backward(backward_call *call)
 {
+    call->inputs[0].grad = wk_expand(with_kept_dims(call, call->grad), call->inputs[0].shape);
+}
+
+static void mean_backward(backward_call *call)
+{
     const reduce_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
-    x->grad =
-        wk_expand(wk_reshape(call->grad, reduced_shape(x->shape, attrs->dims, true)), x->shape);
+    wk_tensor *wide = is_half(x->dtype) ? wk_to(call->grad, WK_FLOAT32) : call->grad;
+    wk_tensor *share = wk_div(wide, wk_scalar((double)reduced_count(x->shape, attrs->dims)));
+    x->grad = wk_expand(with_kept_dims(call, wk_to(share, x->dtype)), x->shape);
+}
+
+/* The product of the other elements is that of the nonzero ones times that of the zeros. A lone
+ * other zero is written as a sum, so that it has a gradient in turn. */
+static void prod_backward(backward_call *call)
+{
+    wk_tensor *x = call->inputs[0].value;
+    wk_tensor *is_zero = wk_eq(x, wk_scalar(0));
+    wk_tensor *nonzero = wk_masked_fill(x, is_zero, 1);
+    wk_tensor *zeros = wk_where(is_zero, x, wk_scalar(0));
+    wk_tensor *other_zeros = wk_sub(reduce_alike(call, &sum_op, is_zero), wk_to(is_zero, WK_INT64));
+    wk_tensor *lone_zero =
+        wk_where(wk_eq(other_zeros, wk_scalar_int(1)),
+                 wk_sub(reduce_alike(call, &sum_op, zeros), zeros), wk_scalar(0));
+    wk_tensor *zero_product = wk_masked_fill(lone_zero, wk_eq(other_zeros, wk_scalar_int(0)), 1);
+    wk_tensor *others =
+        wk_mul(wk_div(reduce_alike(call, &prod_op, nonzero), nonzero), zero_product);
+    call->inputs[0].grad = wk_mul(with_kept_dims(call, call->grad), others);
+}
+
+static void extreme_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0];
+    wk_tensor *chosen =
+        wk_to(wk_eq(x->value, with_kept_dims(call, call->outputs[0].value)), x->dtype);
+    wk_tensor *share =
+        wk_div(with_kept_dims(call, call->grad), reduce_alike(call, &sum_op, chosen));
+    x->grad = wk_mul(share, chosen);
+}
+
+static void extreme_with_index_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0];
+    int dim = only_reduced_dim(call->attrs);
+    wk_dims shape = reduced_shape(x->shape, ~(1U << dim), true);
+    int64_t *positions = scope_allocate(dims_product(shape, 0, shape.count), sizeof *positions);
+    for (int64_t i = 0; positions && i < dims_product(shape, 0, shape.count); i++)
+        positions[i] = i;
+    x->grad = wk_where(wk_eq(wk_from_array(positions, WK_INT64, shape, NULL),
+                             with_kept_dims(call, call->outputs[1].value)),
+                       with_kept_dims(call, call->grad), wk_scalar(0));
+}
+
+/* The slope is sign(x) * (|x| / norm)^(p - 1), and 0 where either of those is. */
+static void norm_backward(backward_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    wk_tensor *x = call->inputs[0].value, *norm = with_kept_dims(call, call->outputs[0].value);
+    wk_tensor *vanishes = wk_eq(norm, wk_scalar(0));
+    wk_tensor *slope = wk_div(x, wk_masked_fill(norm, vanishes, 1));
+    if (attrs->p != 2) {
+        wk_tensor *size = wk_masked_fill(wk_abs(slope), wk_eq(slope, wk_scalar(0)), 1);
+        slope = wk_mul(wk_sign(slope), wk_pow(size, wk_scalar(attrs->p - 1)));
+    }
+    call->inputs[0].grad =
+        wk_mul(wk_masked_fill(with_kept_dims(call, call->grad), vanishes, 0), slope);
 }
 
 const rule reduce_rules[] = {
     {&sum_op, .backward = sum_backward},
+    {&mean_op, .backward = mean_backward},
+    {&prod_op, prod_backward, .keeps = KEEP_INPUT(0)},
+    {&amax_op, extreme_backward, .keeps = KEEP_INPUT(0) | KEEP_OUTPUT(0)},
+    {&amin_op, extreme_backward, .keeps = KEEP_INPUT(0) | KEEP_OUTPUT(0)},
+    {&max_dim_op, extreme_with_index_backward, .keeps = KEEP_OUTPUT(1)},
+    {&min_dim_op, extreme_with_index_backward, .keeps = KEEP_OUTPUT(1)},
+    {&norm_op, norm_backward, .keeps = KEEP_INPUT(0) | KEEP_OUTPUT(0)},
+    {&any_op, .no_derivative = "its result is bool"},
+    {&all_op, .no_derivative = "its result is bool"},
     {0},
 };

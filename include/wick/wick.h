@@ -13,6 +13,7 @@
 #include <wick/creation.h>
 #include <wick/error.h>
 #include <wick/file.h>
+#include <wick/loss.h>
 #include <wick/math.h>
 #include <wick/matmul.h>
 #include <wick/module.h>
@@ -22,6 +23,7 @@
 #include <wick/runtime.h>
 #include <wick/save.h>
 #include <wick/scope.h>
+#include <wick/softmax.h>
 #include <wick/tensor.h>
 #include <wick/view.h>
 

@@ -10,10 +10,39 @@ typedef struct reduce_attrs {
     bool keepdim;
 } reduce_attrs;
 
-/* (x): the result has x's dtype. */
-extern const op_def sum_op;
+/* (x): the result has x's dtype, but a sum or product of bools or integers is int64. */
+extern const op_def sum_op, mean_op, prod_op, amax_op, amin_op;
+
+/* (x): x is bool. */
+extern const op_def any_op, all_op;
+
+/* (x) gives (values, indices). At most one dimension is reduced. */
+extern const op_def max_dim_op, min_dim_op;
+
+typedef struct norm_attrs {
+    reduce_attrs reduce;
+    double p; /* finite, and not 0 */
+} norm_attrs;
+
+/* (x) */
+extern const op_def norm_op;
+
+/* Checks the arguments of a public function, and starts with READY(x). */
+bool read_reduce_attrs(const wk_tensor *x, wk_dims dims, bool keepdim, reduce_attrs *attrs);
 
 /* The shape that a reduction of `shape` has. */
 wk_dims reduced_shape(wk_dims shape, unsigned dims, bool keepdim);
+
+/* How many elements go into each result. */
+int64_t reduced_count(wk_dims shape, unsigned dims);
+
+/* The reduced dimensions, in rising order. */
+wk_dims reduced_dims(unsigned dims);
+
+/* The dimension of an op that reduces one, which is 0 for a tensor that has none. */
+static inline int only_reduced_dim(const reduce_attrs *attrs)
+{
+    return attrs->dims ? __builtin_ctz(attrs->dims) : 0;
+}
 
 #endif

@@ -34,6 +34,13 @@ ALWAYS_INLINE vec vec_round(vec v)
     return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 
+ALWAYS_INLINE real vec_largest(vec v)
+{
+    __m128 four = _mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1));
+    __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return two[0] > two[1] ? two[0] : two[1];
+}
+
 ALWAYS_INLINE real vec_sum(vec v)
 {
     __m128 four = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);

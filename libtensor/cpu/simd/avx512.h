@@ -29,6 +29,11 @@ ALWAYS_INLINE vec vec_round(vec v)
     return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 
+ALWAYS_INLINE real vec_largest(vec v)
+{
+    return _mm512_reduce_max_ps(v);
+}
+
 ALWAYS_INLINE real vec_sum(vec v)
 {
     return _mm512_reduce_add_ps(v);

@@ -31,6 +31,11 @@ ALWAYS_INLINE vec vec_round(vec v)
     return vrndnq_f32(v);
 }
 
+ALWAYS_INLINE real vec_largest(vec v)
+{
+    return vmaxvq_f32(v);
+}
+
 ALWAYS_INLINE real vec_sum(vec v)
 {
     return vaddvq_f32(v);

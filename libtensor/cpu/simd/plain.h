@@ -35,6 +35,14 @@ ALWAYS_INLINE vec vec_round(vec v)
     return v;
 }
 
+ALWAYS_INLINE real vec_largest(vec v)
+{
+    real largest = v[0];
+    for (int lane = 1; lane < VEC_WIDTH; lane++)
+        largest = v[lane] > largest ? v[lane] : largest;
+    return largest;
+}
+
 ALWAYS_INLINE real vec_sum(vec v)
 {
     real sum = 0;

@@ -8,6 +8,7 @@
  *   vec_max(a, b), vec_min(a, b)     b if either is NaN
  *   vec_sqrt(v), vec_round(v)        ties go to even
  *   vec_sum(v)                       of the lanes
+ *   vec_largest(v)                   of the lanes; a NaN among them may be missed
  *   vec_load_partial(from, count)    the other lanes are 0, and their memory is not touched
  *   vec_store_partial(to, v, count)  for both, count is from 0 to VEC_WIDTH
  */

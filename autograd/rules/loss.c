@@ -1,0 +1,75 @@
+#include "libtensor/ops/loss.h"
+
+#include <wick/arithmetic.h>
+#include <wick/compare.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/math.h>
+#include <wick/reduce.h>
+#include <wick/softmax.h>
+#include <wick/view.h>
+
+#include "autograd/rule.h"
+#include "libtensor/scope.h"
+
+/* The weighted and smoothed target of each sample, times the gradient of that sample's loss. */
+static wk_tensor *scaled_targets(const backward_call *call)
+{
+    const label_loss_attrs *attrs = call->attrs;
+    const backward_input *x = &call->inputs[0];
+    int rank = x->shape.count, dim = class_dim(rank);
+    int64_t classes = x->shape.items[dim];
+    wk_tensor *labels = wk_unsqueeze(wk_to(call->inputs[1].value, WK_INT64), dim);
+    wk_tensor *ignored = wk_eq(labels, wk_scalar_int(attrs->ignore_index));
+    int64_t *positions = scope_allocate(classes, sizeof *positions);
+    for (int64_t i = 0; positions && i < classes; i++)
+        positions[i] = i;
+    wk_tensor *is_label =
+        wk_eq(wk_masked_fill(labels, ignored, -1),
+              along_classes(wk_from_array(positions, WK_INT64, WK_DIMS(classes), NULL), rank));
+    wk_tensor *weights =
+        call->inputs[2].value ? along_classes(call->inputs[2].value, rank) : wk_scalar(1);
+    wk_tensor *targets = wk_mul(wk_to(is_label, x->dtype), weights);
+
+    wk_tensor *grad =
+        attrs->reduction == WK_REDUCTION_NONE ? wk_unsqueeze(call->grad, dim) : call->grad;
+    if (attrs->reduction == WK_REDUCTION_MEAN)
+        grad = wk_div(grad, wk_sum(targets, WK_NO_DIMS, false));
+    double smoothing = attrs->label_smoothing;
+    if (smoothing > 0)
+        targets = wk_add(wk_mul(targets, wk_scalar(1 - smoothing)),
+                         wk_mul(weights, wk_scalar(smoothing / (double)classes)));
+    return wk_mul(targets, wk_where(ignored, wk_scalar(0), grad));
+}
+
+static wk_tensor *fused_label_backward(const op_def *op, const backward_call *call)
+{
+    const backward_input *inputs = call->inputs;
+    return apply(op, INPUTS(inputs[0].value, inputs[1].value, inputs[2].value, call->grad),
+                 call->attrs);
+}
+
+static void cross_entropy_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0];
+    if (!call->observed) {
+        x->grad = fused_label_backward(&cross_entropy_backward_op, call);
+        return;
+    }
+    int dim = class_dim(x->shape.count);
+    wk_tensor *targets = scaled_targets(call);
+    x->grad =
+        wk_sub(wk_mul(wk_softmax(x->value, dim), wk_sum(targets, WK_DIMS(dim), true)), targets);
+}
+
+static void nll_loss_backward(backward_call *call)
+{
+    call->inputs[0].grad = call->observed ? wk_neg(scaled_targets(call))
+                                          : fused_label_backward(&nll_loss_backward_op, call);
+}
+
+const rule loss_rules[] = {
+    {&cross_entropy_op, cross_entropy_backward, .keeps = KEEP_INPUTS},
+    {&nll_loss_op, nll_loss_backward, .keeps = KEEP_INPUTS},
+    {0},
+};

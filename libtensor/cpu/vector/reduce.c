@@ -1,0 +1,290 @@
+#include "libtensor/ops/reduce.h"
+
+#include <math.h>
+
+#include "libtensor/cpu/reduce.h"
+#include "libtensor/cpu/vector/strip.h"
+
+/* How many terms a lane gathers in `real` before they move to the accumulator. */
+enum {
+    LANE_RUN = 128
+};
+
+typedef enum fold_kind {
+    FOLD_SUM,
+    FOLD_SQUARES,
+    FOLD_PRODUCT,
+    FOLD_MAX,
+    FOLD_NEGATED_MAX,
+} fold_kind;
+
+static accumulator add_reals(accumulator a, accumulator b)
+{
+    return (accumulator){a.real + b.real};
+}
+
+static accumulator multiply_reals(accumulator a, accumulator b)
+{
+    return (accumulator){a.real * b.real};
+}
+
+static accumulator larger_real(accumulator a, accumulator b)
+{
+    return (accumulator){a.real > b.real || isnan(a.real) ? a.real : b.real};
+}
+
+/* The functions that take a fold_kind are inlined with a constant one. */
+ALWAYS_INLINE real identity_of(fold_kind kind)
+{
+    return kind >= FOLD_MAX ? -INFINITY : kind == FOLD_PRODUCT ? 1 : 0;
+}
+
+ALWAYS_INLINE vec term_of(fold_kind kind, vec v)
+{
+    return kind == FOLD_SQUARES ? v * v : kind == FOLD_NEGATED_MAX ? -v : v;
+}
+
+ALWAYS_INLINE vec load_terms(fold_kind kind, const char *from)
+{
+    return term_of(kind, vec_load((const real *)from));
+}
+
+ALWAYS_INLINE vec combine(fold_kind kind, vec a, vec b)
+{
+    if (kind >= FOLD_MAX)
+        return vec_select(vec_is_nan(a), a, vec_max(a, b));
+    return kind == FOLD_PRODUCT ? a * b : a + b;
+}
+
+ALWAYS_INLINE vec combine_four(fold_kind kind, const char *from, int64_t gap)
+{
+    return combine(
+        kind, combine(kind, load_terms(kind, from), load_terms(kind, from + gap)),
+        combine(kind, load_terms(kind, from + 2 * gap), load_terms(kind, from + 3 * gap)));
+}
+
+ALWAYS_INLINE real combine_lanes(fold_kind kind, vec v)
+{
+    if (kind >= FOLD_MAX)
+        return vec_largest(v) + vec_sum(vec_select(vec_is_nan(v), v, (vec){0}));
+    if (kind != FOLD_PRODUCT)
+        return vec_sum(v);
+    real product = 1;
+    for (int lane = 0; lane < VEC_WIDTH; lane++)
+        product *= v[lane];
+    return product;
+}
+
+ALWAYS_INLINE accumulator accumulate(fold_kind kind, accumulator total, real part)
+{
+    accumulator wide = {part};
+    if (kind >= FOLD_MAX)
+        return larger_real(total, wide);
+    return kind == FOLD_PRODUCT ? multiply_reals(total, wide) : add_reals(total, wide);
+}
+
+/* The lanes hold neighbouring terms of one line. */
+ALWAYS_INLINE real fold_along(fold_kind kind, const char *from, int64_t step, int64_t count)
+{
+    vec partial = vec_splat(identity_of(kind));
+    int64_t i = 0;
+    for (; step == sizeof(real) && i + 4 * VEC_WIDTH <= count; i += 4 * VEC_WIDTH)
+        partial = combine(kind, partial, combine_four(kind, from + i * step, sizeof(vec)));
+    for (; i < count; i += VEC_WIDTH) {
+        vec terms = term_of(kind, load_lanes(from + i * step, step, count - i));
+        partial = combine(kind, partial, fill_lanes_from(terms, count - i, identity_of(kind)));
+    }
+    return combine_lanes(kind, partial);
+}
+
+/* The lanes hold neighbouring lines, and memory is read a few rows at a time. */
+ALWAYS_INLINE void fold_across(fold_kind kind, accumulator *totals, term_block block)
+{
+    vec partials[REDUCTION_TILE / VEC_WIDTH];
+    int64_t vectors = ceil_div(block.lines, VEC_WIDTH);
+    for (int64_t v = 0; v < vectors; v++)
+        partials[v] = vec_splat(identity_of(kind));
+    for (int64_t first = 0; first < block.length; first += 4) {
+        int64_t rows = min_int64(block.length - first, 4);
+        const char *from = block.data + first * block.step;
+        int64_t whole = rows == 4 && block.stride == sizeof(real) ? block.lines / VEC_WIDTH : 0;
+        for (int64_t v = 0; v < whole; v++)
+            partials[v] =
+                combine(kind, partials[v], combine_four(kind, from + v * sizeof(vec), block.step));
+        for (int64_t v = whole; v < vectors; v++) {
+            vec partial = partials[v];
+#pragma GCC unroll 1
+            for (int64_t row = 0; row < rows; row++) {
+                vec terms = load_lanes(from + row * block.step + v * VEC_WIDTH * block.stride,
+                                       block.stride, block.lines - v * VEC_WIDTH);
+                partial = combine(kind, partial, term_of(kind, terms));
+            }
+            partials[v] = partial;
+        }
+    }
+    for (int64_t j = 0; j < block.lines; j++)
+        totals[j] = accumulate(kind, totals[j], ((const real *)partials)[j]);
+}
+
+ALWAYS_INLINE void fold_block(fold_kind kind, accumulator *totals, const term_block *block)
+{
+    bool short_lines = 2 * block->length < VEC_WIDTH;
+    if (block->lines > 1 && (block->stride < block->step || short_lines)) {
+        for (int64_t first = 0; first < block->length; first += LANE_RUN) {
+            term_block run = *block;
+            run.data += first * block->step;
+            run.length = min_int64(block->length - first, LANE_RUN);
+            fold_across(kind, totals, run);
+        }
+        return;
+    }
+    for (int64_t j = 0; j < block->lines; j++) {
+        for (int64_t first = 0; first < block->length; first += LANE_RUN * VEC_WIDTH) {
+            real part =
+                fold_along(kind, block->data + j * block->stride + first * block->step, block->step,
+                           min_int64(block->length - first, LANE_RUN * VEC_WIDTH));
+            totals[j] = accumulate(kind, totals[j], part);
+        }
+    }
+}
+
+static void fold_sum(accumulator *totals, const term_block *block)
+{
+    fold_block(FOLD_SUM, totals, block);
+}
+
+static void run_sum(const op_call *call)
+{
+    run_reduction(call, &(reducer){{0}, fold_sum, add_reals, NULL});
+}
+
+static void finish_mean(accumulator *totals, int64_t count, const op_call *call)
+{
+    int64_t terms = call->inputs[0]->numel / call->outputs[0]->numel;
+    for (int64_t i = 0; i < count; i++)
+        totals[i].real /= (double)terms;
+}
+
+static void run_mean(const op_call *call)
+{
+    run_reduction(call, &(reducer){{0}, fold_sum, add_reals, finish_mean});
+}
+
+static void fold_product(accumulator *totals, const term_block *block)
+{
+    fold_block(FOLD_PRODUCT, totals, block);
+}
+
+static void run_prod(const op_call *call)
+{
+    run_reduction(call, &(reducer){{1}, fold_product, multiply_reals, NULL});
+}
+
+static void fold_max(accumulator *totals, const term_block *block)
+{
+    fold_block(FOLD_MAX, totals, block);
+}
+
+static void run_amax(const op_call *call)
+{
+    run_reduction(call, &(reducer){{-INFINITY}, fold_max, larger_real, NULL});
+}
+
+static void fold_negated_max(accumulator *totals, const term_block *block)
+{
+    fold_block(FOLD_NEGATED_MAX, totals, block);
+}
+
+static void finish_min(accumulator *totals, int64_t count, const op_call *call)
+{
+    (void)call;
+    for (int64_t i = 0; i < count; i++)
+        totals[i].real = -totals[i].real;
+}
+
+static void run_amin(const op_call *call)
+{
+    run_reduction(call, &(reducer){{-INFINITY}, fold_negated_max, larger_real, finish_min});
+}
+
+static void fold_powers(accumulator *totals, const term_block *block)
+{
+    const norm_attrs *attrs = block->call->attrs;
+    if (attrs->p == 2) {
+        fold_block(FOLD_SQUARES, totals, block);
+        return;
+    }
+    for (int64_t j = 0; j < block->lines; j++) {
+        const char *line = block->data + j * block->stride;
+        for (int64_t i = 0; i < block->length; i++)
+            totals[j].real += pow(fabs((double)*(const real *)(line + i * block->step)), attrs->p);
+    }
+}
+
+static void finish_norm(accumulator *totals, int64_t count, const op_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    for (int64_t i = 0; i < count; i++)
+        totals[i].real = attrs->p == 2 ? sqrt(totals[i].real) : pow(totals[i].real, 1 / attrs->p);
+}
+
+static void run_norm(const op_call *call)
+{
+    run_reduction(call, &(reducer){{0}, fold_powers, add_reals, finish_norm});
+}
+
+static void store_choice(const strip *part, int64_t line, int64_t position)
+{
+    const char *chosen = strip_line(part, 0, line) + position * part->group->steps[0];
+    *(real *)strip_line(part, 1, line) = *(const real *)chosen;
+    *(int64_t *)strip_line(part, 2, line) = position;
+}
+
+/* Finds the first largest of the elements times `sign`, where NaN is larger than all else. */
+static void choose_in_strip(void *context, const strip *part)
+{
+    real sign = *(const real *)context;
+    vec best = vec_splat(-INFINITY);
+    vec_mask where = {0};
+    for (int64_t i = 0; i < part->vectors; i++) {
+        vec v = sign * strip_vector(part, 0, i, -sign * INFINITY);
+        vec_mask stays = (vec_mask)(v <= best) | vec_is_nan(best);
+        best = vec_select(stays, best, v);
+        where = (stays & where) | (~stays & (real_bits)i);
+    }
+    if (part->side_by_side) {
+        for (int64_t line = 0; line < part->lines; line++)
+            store_choice(part, line, where[line]);
+        return;
+    }
+    vec_mask wins = (vec_mask)(best == combine_lanes(FOLD_MAX, best)) | vec_is_nan(best);
+    int64_t first = INT64_MAX;
+    for (int lane = 0; lane < VEC_WIDTH; lane++)
+        first = min_int64(first, wins[lane] ? where[lane] * VEC_WIDTH + lane : INT64_MAX);
+    store_choice(part, 0, first);
+}
+
+static void run_choice(const op_call *call)
+{
+    wk_tensor values = output_with_kept_dims(call, 0), indices = output_with_kept_dims(call, 1);
+    line_walk walk;
+    line_walk_init(&walk, WK_ARRAY(const wk_tensor *, call->inputs[0], &values, &indices), 3,
+                   only_reduced_dim(call->attrs));
+    real sign = call->op == &max_dim_op ? 1 : -1;
+    if (walk.length > INT32_MAX) /* a lane could not hold the position */
+        run_extreme_with_index(call);
+    else
+        for_each_strip(&walk, NULL, 0, choose_in_strip, &sign);
+}
+
+const kernel PER_VARIANT(reduce_kernels)[] = {
+    {&sum_op, run_sum, .prepare = prepare_reduction},
+    {&mean_op, run_mean, .prepare = prepare_reduction},
+    {&prod_op, run_prod, .prepare = prepare_reduction},
+    {&amax_op, run_amax, .prepare = prepare_reduction},
+    {&amin_op, run_amin, .prepare = prepare_reduction},
+    {&norm_op, run_norm, .prepare = prepare_reduction},
+    {&max_dim_op, .run = run_choice},
+    {&min_dim_op, .run = run_choice},
+    {0},
+};

@@ -1,0 +1,129 @@
+#include "libtensor/cpu/vector/strip.h"
+
+#include "libtensor/cpu/simd/vec_math.h"
+
+typedef struct strip_job {
+    bool side_by_side;
+    int64_t vectors;
+    vec *buffers;
+    int buffer_count;
+    strip_visitor *visit;
+    void *context;
+} strip_job;
+
+vec gather_lanes(const char *from, int64_t stride, int64_t count)
+{
+    real lanes[VEC_WIDTH] = {0};
+    for (int64_t lane = 0; lane < count && lane < VEC_WIDTH; lane++)
+        lanes[lane] = *(const real *)(from + lane * stride);
+    return vec_load(lanes);
+}
+
+static void store_lanes(char *to, int64_t stride, const vec *from, int64_t count)
+{
+    if (stride == sizeof(real)) {
+        vec_store_up_to((real *)to, *from, count);
+        return;
+    }
+    for (int64_t lane = 0; lane < count && lane < VEC_WIDTH; lane++)
+        *(real *)(to + lane * stride) = (*from)[lane];
+}
+
+/* Lines go side by side if there are enough of them, and they are strided or short. */
+static strip_job plan_strips(const line_walk *walk)
+{
+    bool side_by_side = 2 * walk->starts.sizes[0] >= VEC_WIDTH && walk->starts.sizes[0] > 1 &&
+                        (walk->steps[0] != sizeof(real) || 2 * walk->length < VEC_WIDTH);
+    return (strip_job){.side_by_side = side_by_side,
+                       .vectors = side_by_side ? walk->length : ceil_div(walk->length, VEC_WIDTH)};
+}
+
+size_t strip_scratch_size(const line_walk *walk, int buffer_count)
+{
+    workspace space = {0};
+    if (walk->starts.count > 0)
+        workspace_take(&space, plan_strips(walk).vectors,
+                       (size_t)line_walk_workers(walk) * buffer_count * sizeof(vec));
+    return space.size;
+}
+
+static void visit_strips(void *context, const line_group *group)
+{
+    const strip_job *job = context;
+    strip part = {.group = group, .vectors = job->vectors, .side_by_side = job->side_by_side};
+    if (job->buffers)
+        part.buffers = job->buffers + group->worker * job->buffer_count * job->vectors;
+    for (; part.first_line < group->count; part.first_line += part.lines) {
+        part.lines = job->side_by_side ? min_int64(group->count - part.first_line, VEC_WIDTH) : 1;
+        job->visit(job->context, &part);
+    }
+}
+
+void for_each_strip(const line_walk *walk, void *scratch, int buffer_count, strip_visitor *visit,
+                    void *context)
+{
+    strip_job job = plan_strips(walk);
+    job.buffers = scratch;
+    job.buffer_count = buffer_count;
+    job.visit = visit;
+    job.context = context;
+    line_walk_run(walk, visit_strips, &job);
+}
+
+/* How many of the strip's first vectors are whole in an operand's memory, `gap` bytes apart. */
+static int64_t whole_vectors(const strip *part, int operand, int64_t *gap)
+{
+    const line_group *group = part->group;
+    *gap = group->steps[operand] * (part->side_by_side ? 1 : VEC_WIDTH);
+    if (part->side_by_side)
+        return group->strides[operand] == sizeof(real) && part->lines == VEC_WIDTH ? part->vectors
+                                                                                   : 0;
+    return group->steps[operand] == sizeof(real) ? group->length / VEC_WIDTH : 0;
+}
+
+void strip_load(vec *buffer, const strip *part, int operand, real fill)
+{
+    const char *from = strip_line(part, operand, 0);
+    int64_t gap, whole = whole_vectors(part, operand, &gap);
+    for (int64_t i = 0; i < whole; i++)
+        buffer[i] = vec_load((const real *)(from + i * gap));
+    for (int64_t i = whole; i < part->vectors; i++)
+        buffer[i] = strip_vector(part, operand, i, fill);
+}
+
+void strip_store(const strip *part, int operand, const vec *buffer)
+{
+    const line_group *group = part->group;
+    char *to = strip_line(part, operand, 0);
+    int64_t gap, whole = whole_vectors(part, operand, &gap);
+    for (int64_t i = 0; i < whole; i++)
+        vec_store((real *)(to + i * gap), buffer[i]);
+    int64_t stride = part->side_by_side ? group->strides[operand] : group->steps[operand];
+    for (int64_t i = whole; i < part->vectors; i++)
+        store_lanes(to + i * gap, stride, &buffer[i],
+                    part->side_by_side ? part->lines : group->length - i * VEC_WIDTH);
+}
+
+exponential_sums strip_exponentials(const strip *part, const vec *buffer, vec *powers)
+{
+    /* The maximum may miss a NaN, which then reaches the sum through its own exponential. */
+    int64_t count = part->vectors;
+    vec largest = vec_splat(-INFINITY);
+    for (int64_t i = 0; i < count; i++)
+        largest = vec_max(buffer[i], largest);
+    if (!part->side_by_side)
+        largest = vec_splat(vec_largest(largest));
+
+    vec sum = {0};
+    for (int64_t first = 0; first < count; first += STRIP_RUN) {
+        vec run = {0};
+        for (int64_t i = first; i < min_int64(first + STRIP_RUN, count); i++) {
+            vec power = vec_exp(buffer[i] - largest);
+            if (powers)
+                powers[i] = power;
+            run += power;
+        }
+        sum += run;
+    }
+    return (exponential_sums){largest, strip_total(part, sum)};
+}

@@ -1,0 +1,35 @@
+#ifndef LIBTENSOR_OPS_LOSS_H
+#define LIBTENSOR_OPS_LOSS_H
+
+#include <wick/loss.h>
+
+#include "libtensor/op.h"
+
+typedef struct label_loss_attrs {
+    wk_reduction reduction;
+    int64_t ignore_index;
+    double label_smoothing; /* 0 for nll_loss_op */
+} label_loss_attrs;
+
+/* (x, labels, weight or NULL) */
+extern const op_def cross_entropy_op, nll_loss_op;
+
+/* (x, labels, weight or NULL, grad): the gradient of x. */
+extern const op_def cross_entropy_backward_op, nll_loss_backward_op;
+
+/* The dimension of the classes in an input of this rank. */
+static inline int class_dim(int rank)
+{
+    return rank > 1 ? 1 : 0;
+}
+
+/* Whether `reduction` is one of none, mean and sum; an error if not. */
+bool check_reduction(wk_reduction reduction);
+
+/* Applies one of those three. */
+wk_tensor *reduce_losses(wk_tensor *losses, wk_reduction reduction);
+
+/* A view of a vector over the classes that broadcasts against an input of this rank. */
+wk_tensor *along_classes(wk_tensor *vector, int rank);
+
+#endif

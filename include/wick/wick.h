@@ -18,6 +18,8 @@
 #include <wick/matmul.h>
 #include <wick/module.h>
 #include <wick/pool.h>
+#include <wick/module.h>
+#include <wick/optim.h>
 #include <wick/random.h>
 #include <wick/reduce.h>
 #include <wick/runtime.h>

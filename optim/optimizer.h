@@ -1,0 +1,113 @@
+/* What an optimizer is. */
+#ifndef OPTIM_OPTIMIZER_H
+#define OPTIM_OPTIMIZER_H
+
+#include <wick/optim.h>
+
+#include "libtensor/map.h"
+#include "libtensor/memory.h"
+#include "libtensor/scope.h"
+#include "libtensor/shape.h"
+#include "nn/hooks.h"
+
+enum {
+    MAX_OPTIONS = 16,
+    MAX_STATES = 8,
+    GRAD_SUM = MAX_STATES, /* the place of wk_sum_grad's sum among a parameter's tensors */
+    OPTION_LR = 0,         /* in every kind */
+};
+
+typedef enum option_range {
+    ANY_FINITE,
+    NOT_NEGATIVE,
+    BELOW_ONE,
+    FLAG,
+    POSITIVE_COUNT,
+} option_range;
+
+typedef struct option_spec {
+    const char *name;
+    option_range range;
+} option_spec;
+
+typedef struct param_group {
+    char *name;
+    double options[MAX_OPTIONS];
+    double initial_lr; /* the rate that schedules start from, or NaN before any has */
+} param_group;
+
+typedef struct param_slot {
+    wk_tensor *parameter;
+    size_t group;
+    int64_t steps;
+    unsigned used; /* bits for the states that an update has written */
+    wk_tensor *tensors[MAX_STATES + 1];
+} param_slot;
+
+typedef struct step_run step_run;
+
+/* The lists end at their first NULL name. */
+typedef struct optimizer_kind {
+    const char *name;
+    option_spec options[MAX_OPTIONS + 1];
+    const char *states[MAX_STATES + 1];
+
+    /* Optional. Checks what the ranges cannot. */
+    bool (*check)(const double *options);
+
+    /* Bits for the states that these options need. Without it, they need all. */
+    unsigned (*needed_states)(const double *options);
+
+    /* Updates one parameter. `states` has NULL for those that are not needed. */
+    void (*update)(wk_optimizer *optimizer, const param_slot *slot, wk_tensor *grad,
+                   wk_tensor *const *states);
+    bool update_may_fail;
+
+    /* In place of those two: updates all parameters, once the first gradients are there. */
+    void (*update_together)(step_run *run);
+} optimizer_kind;
+
+typedef LIST_OF(wk_tensor *) kept_tensors;
+
+struct wk_optimizer {
+    const optimizer_kind *kind;
+    void *kind_owner; /* a reference to whatever holds a kind that is not static */
+    double defaults[MAX_OPTIONS];
+    LIST_OF(param_group) groups;
+    LIST_OF(param_slot) slots;
+    kept_tensors history; /* the state of `update_together` */
+    hook_list exchange_hooks, pre_hooks, post_hooks;
+    bool updating;
+};
+
+/* `options` are in the kind's order. */
+wk_optimizer *optimizer_new(const optimizer_kind *kind, wk_tensors parameters,
+                            const double *options);
+
+/* The index of an option, or -1 with no error. */
+int optimizer_find_option(const wk_optimizer *optimizer, const char *name);
+
+bool optimizer_check_options(const optimizer_kind *kind, const double *options);
+
+/* An error if a step is under way and has passed its pre hooks. */
+bool optimizer_check_idle(const wk_optimizer *optimizer);
+
+/* Zeros that lie in memory as the parameter does, in the dtype of its state. */
+wk_tensor *optimizer_new_state(const wk_tensor *parameter);
+
+bool kept_tensors_add(kept_tensors *list, wk_tensor *x);
+void kept_tensors_free(kept_tensors *list);
+
+struct step_run {
+    wk_optimizer *optimizer;
+    wk_closure closure;
+    void *user;
+    double loss; /* of the last evaluation */
+    bool skipped;
+};
+
+/* Calls the closure, if any, and makes the gradients final. False if the step fails or is skipped.
+ */
+bool step_evaluate(step_run *run);
+
+#endif

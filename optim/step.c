@@ -1,0 +1,317 @@
+/* A step: the gradients, the hooks, and an update that changes everything or nothing. */
+#include <math.h>
+#include <wick/arithmetic.h>
+#include <wick/autograd.h>
+#include <wick/copy.h>
+
+#include "autograd/tape.h"
+#include "libtensor/cpu/convert.h"
+#include "libtensor/object.h"
+#include "libtensor/write.h"
+#include "optim/optimizer.h"
+
+static wk_tensor *grad_of(const param_slot *slot)
+{
+    const grad_record *record = slot->parameter->record;
+    return record ? record->grad : NULL;
+}
+
+void wk_zero_grad(wk_optimizer *optimizer)
+{
+    API_CALL;
+    for (size_t i = 0; PRESENT(optimizer) && i < optimizer->slots.count; i++)
+        wk_clear_grad(optimizer->slots.items[i].parameter);
+}
+
+static void clear_sum(param_slot *slot)
+{
+    release(slot->tensors[GRAD_SUM]);
+    slot->tensors[GRAD_SUM] = NULL;
+}
+
+void wk_clear_grad_sum(wk_optimizer *optimizer)
+{
+    API_CALL;
+    for (size_t i = 0; PRESENT(optimizer) && i < optimizer->slots.count; i++)
+        clear_sum(&optimizer->slots.items[i]);
+}
+
+/* Whether a write to `x` would show nowhere else. */
+static bool is_private(const wk_tensor *x)
+{
+    return reference_count(x) == 1 && reference_count(x->storage) == 1 && !x->requires_grad &&
+           !x->storage->host_writable && is_dense(x);
+}
+
+/* If this fails, the sum and the gradient still add up to the same. */
+static bool move_into_sum(param_slot *slot)
+{
+    wk_tensor *grad = grad_of(slot);
+    wk_tensor **sum = &slot->tensors[GRAD_SUM];
+    if (!grad)
+        return true;
+    wk_scope *scope = wk_scope_open();
+    if (scope)
+        wk_set_grad_enabled(false);
+    wk_tensor *total = *sum ? wk_add_(*sum, grad) : is_private(grad) ? grad : wk_clone(grad);
+    if (total) {
+        wk_set(sum, total);
+        wk_clear_grad(slot->parameter);
+    }
+    wk_scope_close(scope);
+    return !failed();
+}
+
+wk_status wk_sum_grad(wk_optimizer *optimizer)
+{
+    API_CALL;
+    for (size_t i = 0; READY(optimizer) && i < optimizer->slots.count; i++)
+        move_into_sum(&optimizer->slots.items[i]);
+    return wk_error();
+}
+
+static void end_sums(wk_optimizer *optimizer)
+{
+    for (size_t i = 0; !failed() && i < optimizer->slots.count; i++) {
+        param_slot *slot = &optimizer->slots.items[i];
+        if (slot->tensors[GRAD_SUM] && move_into_sum(slot) &&
+            wk_set_grad(slot->parameter, slot->tensors[GRAD_SUM]) == WK_OK)
+            clear_sum(slot);
+    }
+}
+
+static double call_closure(const step_run *run)
+{
+    wk_scope *scope = wk_scope_open();
+    if (!scope)
+        return NAN;
+    wk_set_grad_enabled(true);
+    wk_tensor *loss;
+    {
+        USER_CALLBACK;
+        loss = run->closure(run->user);
+    }
+    if (!loss)
+        record_error(WK_ERROR_ARGUMENT, "the closure returned no loss");
+    double value = wk_item(loss);
+    wk_scope_close(scope);
+    return value;
+}
+
+bool step_evaluate(step_run *run)
+{
+    wk_optimizer *optimizer = run->optimizer;
+    if (run->closure && !failed())
+        run->loss = call_closure(run);
+    end_sums(optimizer);
+    USER_CALLBACK;
+    FOR_EACH_HOOK(hook, &optimizer->exchange_hooks)
+    {
+        ((wk_step_exchange_hook)hook->function)(optimizer, run->closure ? &run->loss : NULL,
+                                                hook->user);
+    }
+    FOR_EACH_HOOK(hook, &optimizer->pre_hooks)
+    {
+        if (failed() || run->skipped)
+            break;
+        run->skipped = ((wk_step_pre_hook)hook->function)(optimizer, hook->user) == WK_SKIP_STEP;
+    }
+    return !failed() && !run->skipped;
+}
+
+/* A tensor, and the values that it gets back if the step does not go through. */
+typedef struct backup {
+    wk_tensor *live, *old;
+} backup;
+
+/* What a step settles before it changes anything. */
+typedef struct planned_update {
+    wk_tensor *grad;
+    unsigned needed;
+    backup *backups; /* ends with a NULL `live`; or NULL */
+} planned_update;
+
+static unsigned needed_states(const optimizer_kind *kind, const double *options)
+{
+    if (kind->needed_states)
+        return kind->needed_states(options);
+    unsigned all = 0;
+    for (int k = 0; kind->states[k]; k++)
+        all |= 1U << k;
+    return all;
+}
+
+static bool prepare_states(param_slot *slot, unsigned needed)
+{
+    wk_dtype dtype = is_half(slot->parameter->dtype) ? WK_FLOAT32 : slot->parameter->dtype;
+    for (int k = 0; needed >> k; k++) {
+        wk_tensor **state = &slot->tensors[k];
+        if (needed >> k & 1 && (!*state || (*state)->dtype != dtype))
+            wk_set(state, *state ? wk_to(*state, dtype) : optimizer_new_state(slot->parameter));
+    }
+    return !failed();
+}
+
+static backup *back_up(const param_slot *slot, unsigned states)
+{
+    backup *backups = scope_allocate(MAX_STATES + 2, sizeof *backups);
+    if (!backups)
+        return NULL;
+    backup *next = backups;
+    *next++ = (backup){slot->parameter, tensor_snapshot(slot->parameter)};
+    for (int k = 0; states >> k; k++) {
+        if (states >> k & 1)
+            *next++ = (backup){slot->tensors[k], tensor_snapshot(slot->tensors[k])};
+    }
+    return backups;
+}
+
+/* Fused updates cannot fail once their states exist, except that halves are widened on the way. */
+static planned_update *plan_updates(wk_optimizer *optimizer)
+{
+    const optimizer_kind *kind = optimizer->kind;
+    planned_update *plans = scope_allocate(optimizer->slots.count, sizeof *plans);
+    if (!plans)
+        return NULL;
+    bool may_fail = kind->update_may_fail;
+    for (size_t i = 0; i < optimizer->slots.count; i++) {
+        param_slot *slot = &optimizer->slots.items[i];
+        plans[i].grad = kind->update ? wk_share(grad_of(slot)) : NULL;
+        if (!plans[i].grad)
+            continue;
+        plans[i].needed = needed_states(kind, optimizer->groups.items[slot->group].options);
+        may_fail |= is_half(slot->parameter->dtype) || slot->parameter->origin;
+        if (is_hollow(plans[i].grad) || is_hollow(slot->parameter))
+            record_error(WK_ERROR_TRACE, "parameter %zu or its gradient has no values", i);
+        if (!prepare_states(slot, plans[i].needed))
+            return NULL;
+    }
+    for (size_t i = 0; may_fail && !failed() && i < optimizer->slots.count; i++) {
+        if (plans[i].grad || !kind->update)
+            plans[i].backups = back_up(&optimizer->slots.items[i], plans[i].needed);
+    }
+    return failed() ? NULL : plans;
+}
+
+static void update_each(wk_optimizer *optimizer, const planned_update *plans)
+{
+    for (size_t i = 0; !failed() && i < optimizer->slots.count; i++) {
+        const param_slot *slot = &optimizer->slots.items[i];
+        wk_tensor *states[MAX_STATES] = {0};
+        for (int k = 0; plans[i].needed >> k; k++)
+            states[k] = plans[i].needed >> k & 1 ? slot->tensors[k] : NULL;
+        if (plans[i].grad)
+            optimizer->kind->update(optimizer, slot, plans[i].grad, states);
+    }
+}
+
+static bool update_all(step_run *run)
+{
+    wk_optimizer *optimizer = run->optimizer;
+    const planned_update *plans = plan_updates(optimizer);
+    if (!plans)
+        return false;
+    optimizer->updating = true;
+    if (optimizer->kind->update)
+        update_each(optimizer, plans);
+    else
+        optimizer->kind->update_together(run);
+    optimizer->updating = false;
+
+    bool done = !failed() && !run->skipped;
+    for (size_t i = 0; i < optimizer->slots.count; i++) {
+        if (done && plans[i].grad) {
+            optimizer->slots.items[i].steps++;
+            optimizer->slots.items[i].used |= plans[i].needed;
+        }
+        for (const backup *b = plans[i].backups; !done && b && b->live; b++) {
+            copy_elements(b->live, b->old);
+            b->live->storage->version++;
+        }
+    }
+    return done;
+}
+
+static bool check_can_step(const step_run *run)
+{
+    const wk_optimizer *optimizer = run->optimizer;
+    if (this_thread.tracer)
+        return fail(WK_ERROR_TRACE, "an optimizer's step cannot be traced");
+    if (optimizer->slots.count == 0)
+        return fail(WK_ERROR_ARGUMENT, "the optimizer has no parameters");
+    if (optimizer->kind->update_together && !run->closure)
+        return fail(WK_ERROR_ARGUMENT, "%s needs a closure; use wk_step_with",
+                    optimizer->kind->name);
+    return optimizer_check_idle(optimizer);
+}
+
+/* Returns the first loss. */
+static double run_step(step_run *run)
+{
+    wk_optimizer *optimizer = run->optimizer;
+    if (!check_can_step(run))
+        return NAN;
+    wk_scope *scope = wk_scope_open();
+    if (scope)
+        wk_set_grad_enabled(false);
+    bool proceeds = step_evaluate(run);
+    double first_loss = run->loss;
+    if (proceeds && update_all(run)) {
+        USER_CALLBACK;
+        FOR_EACH_HOOK(hook, &optimizer->post_hooks)
+        {
+            if (!failed())
+                ((wk_step_post_hook)hook->function)(optimizer, hook->user);
+        }
+    }
+    wk_scope_close(scope);
+    return failed() ? NAN : first_loss;
+}
+
+wk_status wk_step(wk_optimizer *optimizer)
+{
+    API_CALL;
+    if (PRESENT(optimizer))
+        run_step(&(step_run){.optimizer = optimizer});
+    return wk_error();
+}
+
+double wk_step_with(wk_optimizer *optimizer, wk_closure closure, void *user)
+{
+    API_CALL;
+    if (!closure)
+        record_error(WK_ERROR_ARGUMENT, "the argument `closure` is NULL");
+    return PRESENT(optimizer) ? run_step(&(step_run){optimizer, closure, user, .loss = NAN}) : NAN;
+}
+
+int64_t wk_register_step_pre_hook(wk_optimizer *optimizer, wk_step_pre_hook hook, void *user,
+                                  wk_destructor destroy)
+{
+    API_CALL;
+    return hooks_add(READY(optimizer) ? &optimizer->pre_hooks : NULL, (hook_function)hook, user,
+                     destroy);
+}
+
+int64_t wk_register_step_post_hook(wk_optimizer *optimizer, wk_step_post_hook hook, void *user,
+                                   wk_destructor destroy)
+{
+    API_CALL;
+    return hooks_add(READY(optimizer) ? &optimizer->post_hooks : NULL, (hook_function)hook, user,
+                     destroy);
+}
+
+int64_t wk_register_step_exchange_hook(wk_optimizer *optimizer, wk_step_exchange_hook hook,
+                                       void *user, wk_destructor destroy)
+{
+    API_CALL;
+    return hooks_add(READY(optimizer) ? &optimizer->exchange_hooks : NULL, (hook_function)hook,
+                     user, destroy);
+}
+
+void wk_remove_step_hook(wk_optimizer *optimizer, int64_t id)
+{
+    API_CALL;
+    if (PRESENT(optimizer) && !hooks_remove(&optimizer->exchange_hooks, id) &&
+        !hooks_remove(&optimizer->pre_hooks, id) && !hooks_remove(&optimizer->post_hooks, id))
+        record_error(WK_ERROR_ARGUMENT, "the optimizer has no hook with the id %" PRId64, id);
+}

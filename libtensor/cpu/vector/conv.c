@@ -1,0 +1,205 @@
+/* The convolution kernels: they bring the operands into the form of a conv_problem, and choose an
+ * algorithm. `prepare` takes the same steps as `run`, over a workspace that has no memory yet. */
+#include "libtensor/ops/conv.h"
+
+#include <string.h>
+
+#include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/parallel.h"
+#include "libtensor/cpu/vector/conv.h"
+
+static bool is_depthwise(const conv_problem *p, const conv_attrs *attrs)
+{
+    return attrs->groups > 1 && p->x_channels == attrs->groups && p->y_channels == attrs->groups;
+}
+
+/* All that follows from the shapes. */
+static conv_problem describe(const op_call *call)
+{
+    const conv_attrs *attrs = call->attrs;
+    bool is_grad = call->op == &conv_weight_grad_op;
+    const wk_tensor *x = call->inputs[0];
+    const wk_tensor *y = is_grad ? call->inputs[1] : call->outputs[0];
+    const wk_tensor *weight = is_grad ? call->outputs[0] : call->inputs[CONV_WEIGHT];
+    conv_problem p = {.transposed = call->op == &conv_transpose_op,
+                      .batch = x->sizes[0],
+                      .depth = x->sizes[1] / attrs->groups,
+                      .x_channels = x->sizes[1],
+                      .y_channels = y->sizes[1],
+                      .clamps = attrs->clamps,
+                      .lowest = (real)attrs->lowest,
+                      .highest = (real)attrs->highest};
+    for (int axis = 0; axis < CONV_AXES; axis++) {
+        int i = axis - CONV_AXES + attrs->stride.count;
+        p.axes[axis] = i < 0 ? (conv_axis){1, 1, 1, 1, 1, 0}
+                             : (conv_axis){x->sizes[2 + i], y->sizes[2 + i], weight->sizes[2 + i],
+                                           attrs->stride.items[i], attrs->dilation.items[i], attrs->padding.items[i]};
+    }
+    int64_t taps = p.axes[0].window * p.axes[1].window * p.axes[2].window;
+    if (is_depthwise(&p, attrs))
+        p.layout = (conv_layout){1, taps, 1, p.y_channels, VEC_WIDTH};
+    else
+        p.layout = (conv_layout){attrs->groups, taps, p.depth, p.y_channels / attrs->groups, TILE_COLUMNS};
+    return p;
+}
+
+/* The elements of a batch of images, or of a vector, or NULL; copied if their layout is another. */
+static real *in_kernel_order(const wk_tensor *x, workspace *space)
+{
+    if (!x || (x->rank == 1 ? x->contiguous : is_channels_last(x)))
+        return x ? x->data : NULL;
+    wk_tensor copy = dense_tensor_over(workspace_take(space, x->numel, sizeof(real)), x->dtype, x);
+    if (x->rank > 1)
+        tensor_order_channels_last(&copy);
+    if (space->memory)
+        copy_elements(&copy, x);
+    return copy.data;
+}
+
+/* With few channels, as in a first layer, a tap is too short to be worth an address. But once the
+ * rows are padded in memory, a window's taps in one row are adjacent, and can count as one. */
+static int64_t padded_width(conv_axis a)
+{
+    return max_int64(a.padding + a.inputs, (a.outputs - 1) * a.stride + a.window);
+}
+
+static bool joins_taps(const conv_problem *p)
+{
+    conv_axis wide = p->axes[2];
+    return !p->transposed && p->x_channels < 16 && p->depth == p->x_channels && wide.window > 1 &&
+           wide.dilation == 1 && padded_width(wide) / 2 <= wide.inputs + wide.window;
+}
+
+typedef struct padding_job {
+    const wk_tensor *x;
+    conv_axis wide;
+    real *to;
+} padding_job;
+
+static void pad_rows(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const padding_job *job = context;
+    const wk_tensor *x = job->x;
+    int64_t channels = x->sizes[1], step = x->strides[x->rank - 1], width = job->wide.inputs;
+    int64_t row_size = padded_width(job->wide) * channels;
+    memset(job->to + begin * row_size, 0, (size_t)((end - begin) * row_size) * sizeof(real));
+    for (int64_t row = begin; row < end; row++) {
+        const real *from = x->data;
+        int64_t image = row;
+        for (int dim = x->rank - 2; dim >= 2; image /= x->sizes[dim--])
+            from += image % x->sizes[dim] * x->strides[dim];
+        from += image * x->strides[0];
+        real *to = job->to + row * row_size + job->wide.padding * channels;
+        for (int64_t c = 0; c < channels; c++) {
+            for (int64_t i = 0; i < width; i++)
+                to[i * channels + c] = from[c * x->strides[1] + i * step];
+        }
+    }
+}
+
+static void join_taps(conv_problem *p, const wk_tensor *x, workspace *space)
+{
+    conv_axis wide = p->axes[2];
+    int64_t rows = p->batch * p->axes[0].inputs * p->axes[1].inputs;
+    int64_t row_size = padded_width(wide) * p->x_channels;
+    padding_job job = {x, wide, workspace_take(space, rows * row_size, sizeof(real))};
+    if (space->memory)
+        parallel_for(rows, ceil_div(ELEMENTWISE_GRAIN / 4, row_size), pad_rows, &job);
+    p->x = job.to;
+    p->depth *= wide.window;
+    p->axes[2] = (conv_axis){padded_width(wide), wide.outputs, 1, wide.stride, 1, 0};
+}
+
+static void set_input(conv_problem *p, const wk_tensor *x, workspace *space)
+{
+    if (joins_taps(p))
+        join_taps(p, x, space);
+    else
+        p->x = in_kernel_order(x, space);
+    int64_t count = max_int64(p->depth, max_int64(p->x_channels, p->y_channels));
+    real *zeros = workspace_take(space, count, sizeof(real));
+    p->zeros = zeros ? memset(zeros, 0, (size_t)count * sizeof(real)) : NULL;
+}
+
+/* The packed memory holds the weights, and after them what packing needs. */
+static void pack_weights(const op_call *call, workspace *space)
+{
+    conv_problem p = describe(call);
+    real *packed = workspace_take(space, conv_layout_count(&p.layout), sizeof(real));
+    int64_t *places = workspace_take(space, p.layout.taps, sizeof(int64_t));
+    if (space->memory && p.batch > 0)
+        conv_pack(&p, call->inputs[CONV_WEIGHT], places, packed);
+}
+
+static void convolve(const op_call *call, workspace *space)
+{
+    conv_problem p = describe(call);
+    if (p.batch == 0)
+        return;
+    set_input(&p, call->inputs[CONV_INPUT], space);
+    p.y = call->outputs[0]->data;
+    p.weights = call->packed;
+    p.bias = in_kernel_order(call->inputs[CONV_BIAS], space);
+    if (call->input_count > CONV_RESIDUAL)
+        p.residual = in_kernel_order(call->inputs[CONV_RESIDUAL], space);
+    if (is_depthwise(&p, call->attrs))
+        conv_depthwise(&p, space);
+    else if (!conv_winograd_pays(&p) || !conv_winograd(&p, space))
+        conv_direct(&p, space);
+}
+
+static void prepare_conv(op_call *call)
+{
+    workspace packed = {0}, scratch = {0};
+    pack_weights(call, &packed);
+    convolve(call, &scratch);
+    call->packed_size = packed.size;
+    call->scratch_size = scratch.size;
+}
+
+static void pack_conv(const op_call *call)
+{
+    pack_weights(call, &(workspace){.memory = call->packed});
+}
+
+static void run_conv(const op_call *call)
+{
+    convolve(call, &(workspace){.memory = call->scratch});
+}
+
+static void find_weight_grad(const op_call *call, workspace *space)
+{
+    conv_problem p = describe(call);
+    real *grad = call->outputs[0]->data;
+    if (p.batch == 0) {
+        if (space->memory)
+            memset(grad, 0, (size_t)call->outputs[0]->numel * sizeof(real));
+        return;
+    }
+    set_input(&p, call->inputs[0], space);
+    p.y = in_kernel_order(call->inputs[1], space);
+    if (is_depthwise(&p, call->attrs))
+        conv_depthwise_grad(&p, space, grad);
+    else if (!conv_winograd_pays(&p) || !conv_winograd_grad(&p, space, grad))
+        conv_direct_grad(&p, space, grad);
+}
+
+static void prepare_weight_grad(op_call *call)
+{
+    workspace scratch = {0};
+    find_weight_grad(call, &scratch);
+    call->scratch_size = scratch.size + DATA_ALIGNMENT; /* so that `run` always has memory */
+}
+
+static void run_weight_grad(const op_call *call)
+{
+    find_weight_grad(call, &(workspace){.memory = call->scratch});
+}
+
+const kernel PER_VARIANT(conv_kernels)[] = {
+    {&conv_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT},
+    {&conv_transpose_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT},
+    {&conv_weight_grad_op, run_weight_grad, .prepare = prepare_weight_grad},
+    {0},
+};

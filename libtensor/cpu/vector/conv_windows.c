@@ -1,0 +1,161 @@
+/* Where the windows of a convolution lie, and which thread takes which. */
+#include "libtensor/cpu/parallel.h"
+#include "libtensor/cpu/vector/conv.h"
+
+static bool is_inside(int64_t position, const window_axis *axis)
+{
+    return (uint64_t)position < (uint64_t)axis->size;
+}
+
+/* Fills in the taps that `count` windows, from `first` on, have in one row of pixels or of padding. */
+static void locate_in_row(const conv_windows *windows, const real *row, int64_t first, int64_t count,
+                          const real *outside, const real **table, int64_t table_stride)
+{
+    window_axis axis = windows->axes[2];
+    int64_t channels = windows->channels;
+    axis.size = row ? axis.size : 0;
+    for (int64_t tap = 0; tap < axis.taps; tap++) {
+        int64_t at = axis.first + first * axis.step + tap * axis.tap_step;
+        for (int64_t i = 0; i < count; i++, at += axis.step)
+            table[i * table_stride + tap] = row && is_inside(at, &axis) ? row + at * channels : outside;
+    }
+}
+
+void conv_locate(const conv_windows *windows, int64_t first, int64_t count, const real *outside,
+                 const real **table)
+{
+    const window_axis *deep = &windows->axes[0], *high = &windows->axes[1], *wide = &windows->axes[2];
+    int64_t taps = deep->taps * high->taps * wide->taps, row_size = wide->size * windows->channels;
+    int64_t w = first % wide->count, h = first / wide->count % high->count;
+    int64_t plane = first / wide->count / high->count;
+    int64_t d = plane % deep->count, image = plane / deep->count;
+    while (count > 0) {
+        int64_t run = min_int64(count, wide->count - w);
+        for (int64_t i = 0; i < deep->taps; i++) {
+            int64_t z = deep->first + d * deep->step + i * deep->tap_step;
+            for (int64_t j = 0; j < high->taps; j++) {
+                int64_t y = high->first + h * high->step + j * high->tap_step;
+                const real *row = NULL;
+                if (is_inside(z, deep) && is_inside(y, high))
+                    row = windows->data + ((image * deep->size + z) * high->size + y) * row_size;
+                locate_in_row(windows, row, w, run, outside,
+                              table + (i * high->taps + j) * wide->taps, taps);
+            }
+        }
+        table += run * taps;
+        count -= run;
+        w = 0;
+        h = h + 1 < high->count ? h + 1 : 0;
+        d = h > 0 ? d : d + 1 < deep->count ? d + 1 : 0;
+        image += h == 0 && d == 0;
+    }
+}
+
+static int64_t phases_along(const conv_problem *p, int axis)
+{
+    return p->transposed ? min_int64(p->axes[axis].stride, p->axes[axis].outputs) : 1;
+}
+
+int64_t conv_phase_count(const conv_problem *p)
+{
+    return phases_along(p, 0) * phases_along(p, 1) * phases_along(p, 2);
+}
+
+static void set_plain_axis(conv_phase *phase, int axis, conv_axis a)
+{
+    phase->inputs.axes[axis] = (window_axis){a.inputs, a.outputs, -a.padding, a.stride, a.window, a.dilation};
+    phase->outputs.axes[axis] = (window_axis){a.outputs, a.outputs, 0, 1, 1, 0};
+    phase->first_weight[axis] = 0;
+    phase->weight_step[axis] = 1;
+}
+
+/* Output o meets input i at tap k where o + padding = i * stride + k * dilation. So as the inputs
+ * go up, the taps go down. */
+static void set_transposed_axis(conv_phase *phase, int axis, conv_axis a, int64_t first_output)
+{
+    int64_t last = a.window - 1, step = 1;
+    while (last >= 0 && (first_output + a.padding - last * a.dilation) % a.stride != 0)
+        last--;
+    while (step <= last && step * a.dilation % a.stride != 0)
+        step++;
+    int64_t count = ceil_div(a.outputs - first_output, a.stride);
+    phase->inputs.axes[axis] = (window_axis){.size = a.inputs,
+                                             .count = count,
+                                             .first = (first_output + a.padding - last * a.dilation) / a.stride,
+                                             .step = 1,
+                                             .taps = last < 0 ? 0 : last / step + 1,
+                                             .tap_step = step * a.dilation / a.stride};
+    phase->outputs.axes[axis] = (window_axis){a.outputs, count, first_output, a.stride, 1, 0};
+    phase->first_weight[axis] = last;
+    phase->weight_step[axis] = -step;
+}
+
+conv_phase conv_phase_at(const conv_problem *p, int64_t index)
+{
+    conv_phase phase = {.inputs = {.data = p->x, .channels = p->x_channels},
+                        .outputs = {.data = p->y, .channels = p->y_channels},
+                        .pixels = p->batch,
+                        .taps = 1};
+    for (int axis = CONV_AXES - 1; axis >= 0; axis--) {
+        if (p->transposed)
+            set_transposed_axis(&phase, axis, p->axes[axis], index % phases_along(p, axis));
+        else
+            set_plain_axis(&phase, axis, p->axes[axis]);
+        index /= phases_along(p, axis);
+        phase.pixels *= phase.inputs.axes[axis].count;
+        phase.taps *= phase.inputs.axes[axis].taps;
+    }
+    return phase;
+}
+
+conv_share conv_share_out(const conv_layout *layout, int64_t rows, int64_t taps)
+{
+    enum {
+        FETCH_COST = 32 /* of an input or a weight, in multiply-adds */
+    };
+    int64_t panels = conv_panel_count(layout);
+    int64_t width = min_int64(layout->panel_columns, round_up_to_vectors(layout->columns));
+    int64_t output_cost = taps * layout->depth + FETCH_COST;
+    int threads = parallel_range_count(rows * panels * width, ceil_div(GEMM_GRAIN, output_cost));
+
+    conv_share best = {0};
+    int64_t least = INT64_MAX;
+    for (int64_t across = 1; across <= min_int64(threads, panels); across++) {
+        conv_share share = {rows, panels, min_int64(threads / across, rows), across};
+        int64_t high = ceil_div(rows, share.row_parts), wide = ceil_div(panels, across) * width;
+        int64_t cost = high * wide + FETCH_COST * (high + wide);
+        if (cost < least) {
+            least = cost;
+            best = share;
+        }
+    }
+    return best;
+}
+
+typedef struct shared_job {
+    conv_share share;
+    void (*task)(void *job, conv_part part);
+    void *job;
+} shared_job;
+
+static void run_some_parts(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const shared_job *shared = context;
+    conv_share s = shared->share;
+    for (int64_t i = begin; i < end; i++) {
+        int64_t down = i / s.panel_parts, across = i % s.panel_parts;
+        conv_part part = {.index = i,
+                          .row_part = down,
+                          .first_row = s.rows * down / s.row_parts,
+                          .end_row = s.rows * (down + 1) / s.row_parts,
+                          .first_panel = s.panels * across / s.panel_parts,
+                          .end_panel = s.panels * (across + 1) / s.panel_parts};
+        shared->task(shared->job, part);
+    }
+}
+
+void conv_run_parts(conv_share share, void (*task)(void *job, conv_part part), void *job)
+{
+    parallel_for(share.row_parts * share.panel_parts, 1, run_some_parts, &(shared_job){share, task, job});
+}

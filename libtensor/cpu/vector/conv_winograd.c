@@ -1,0 +1,405 @@
+/* 3x3 convolution with a quarter of the multiplications. The outputs are cut into tiles of 4x4. Each
+ * tile's 6x6 inputs, and the weights, are transformed into 36 points; for each point, a matrix
+ * product sums over the channels; and the 36 sums are transformed into the tile's outputs.
+ *
+ * Transformed weights are four times as large as plain ones. So unless they are small they are made
+ * in the cache, just before they are used. */
+#include <stdatomic.h>
+
+#include "libtensor/cpu/parallel.h"
+#include "libtensor/cpu/vector/conv.h"
+#include "libtensor/cpu/vector/winograd.h"
+
+enum {
+    POINTS = 36,
+    CHUNK = 64,                  /* input channels in one product */
+    BLOCK_TILES = 8 * TILE_ROWS, /* the most that a thread transforms at once */
+    KEPT_BLOCK_TILES = 4 * TILE_ROWS, /* the same, when no weights are transformed for each block */
+    KEPT_WEIGHTS = 1 << 20,      /* the most transformed weights that are made beforehand */
+    GRAD_ROWS = 4 * TILE_ROWS    /* input channels in one product of the gradient */
+};
+
+typedef struct winograd_job {
+    const conv_problem *p;
+    conv_windows inputs, outputs; /* of the tiles */
+    int64_t tiles, block_tiles;
+    real *kept_weights, *sums;
+    real *buffers;
+    int64_t buffer_size; /* for each part */
+    _Atomic bool met_special;
+} winograd_job;
+
+/* A matrix for each point. */
+typedef struct planes {
+    real *data;
+    int64_t row_stride, plane_stride;
+} planes;
+
+/* The spare vector keeps the planes from starting in the same set of the cache. */
+static planes planes_at(real *data, int64_t rows, int64_t row_stride)
+{
+    return (planes){data, row_stride, rows * row_stride + VEC_WIDTH};
+}
+
+static int64_t planes_size(int64_t rows, int64_t row_stride)
+{
+    return POINTS * planes_at(NULL, rows, row_stride).plane_stride;
+}
+
+static int64_t count_tiles(const conv_problem *p)
+{
+    return p->batch * p->axes[0].outputs * ceil_div(p->axes[1].outputs, 4) * ceil_div(p->axes[2].outputs, 4);
+}
+
+bool conv_winograd_pays(const conv_problem *p)
+{
+    enum {
+        FEWEST_CHANNELS = 16,
+        TRANSFORM_COST = 8 /* of a point, in multiply-adds */
+    };
+    const conv_layout *layout = &p->layout;
+    for (int axis = 0; axis < CONV_AXES; axis++) {
+        conv_axis a = p->axes[axis];
+        if (a.window != (axis == 0 ? 1 : 3) || a.stride != 1 || a.dilation != 1)
+            return false;
+    }
+    if (layout->groups != 1 || min_int64(layout->depth, layout->columns) < FEWEST_CHANNELS)
+        return false;
+    double tiles = (double)count_tiles(p), weights = (double)(layout->depth * layout->columns);
+    double transforms = weights + tiles * (double)(layout->depth + layout->columns);
+    return POINTS * (tiles * weights + TRANSFORM_COST * transforms) <
+           9 * (double)conv_output_pixels(p) * weights;
+}
+
+static void find_tiles(winograd_job *job, const conv_problem *p)
+{
+    conv_phase phase = conv_phase_at(p, 0);
+    job->p = p;
+    job->inputs = phase.inputs;
+    job->outputs = phase.outputs;
+    job->tiles = count_tiles(p);
+    for (int axis = 1; axis < CONV_AXES; axis++) {
+        window_axis *in = &job->inputs.axes[axis], *out = &job->outputs.axes[axis];
+        in->count = out->count = ceil_div(out->count, 4);
+        in->step = out->step = out->taps = 4;
+        in->tap_step = out->tap_step = 1;
+        in->taps = 6;
+    }
+}
+
+/* A vector of sums of value * 0 is NaN wherever a value was not finite. */
+static void note_special(winograd_job *job, vec probe)
+{
+    if (vec_sum(probe) != 0)
+        job->met_special = true;
+}
+
+/* ---- Transforms in two dimensions, of one vector of channels ---- */
+
+/* From a square of pixels, whose side is 6 for inputs and 4 for a gradient, to points. */
+ALWAYS_INLINE void spread_pixels(real *to, int64_t plane_stride, const real *const *pixels, int side,
+                                 int64_t channel, int64_t lanes)
+{
+    vec rows[6][6];
+#pragma GCC unroll 6
+    for (int i = 0; i < side; i++) {
+#pragma GCC unroll 6
+        for (int j = 0; j < side; j++)
+            rows[i][j] = vec_load_up_to(pixels[i * side + j] + channel, lanes);
+        side == 6 ? winograd_apply_bt(rows[i]) : winograd_apply_a(rows[i]);
+    }
+#pragma GCC unroll 6
+    for (int j = 0; j < 6; j++) {
+        vec column[6];
+#pragma GCC unroll 6
+        for (int i = 0; i < side; i++)
+            column[i] = rows[i][j];
+        side == 6 ? winograd_apply_bt(column) : winograd_apply_a(column);
+#pragma GCC unroll 6
+        for (int i = 0; i < 6; i++)
+            vec_store(to + (i * 6 + j) * plane_stride, column[i]);
+    }
+}
+
+/* From points to a square whose side is 4 for outputs and 3 for a window. */
+ALWAYS_INLINE void collect_points(vec *square, int side, const real *from, int64_t plane_stride)
+{
+    vec rows[6][6];
+#pragma GCC unroll 6
+    for (int i = 0; i < 6; i++) {
+#pragma GCC unroll 6
+        for (int j = 0; j < 6; j++, from += plane_stride)
+            rows[i][j] = vec_load(from);
+        side == 4 ? winograd_apply_at(rows[i]) : winograd_apply_gt(rows[i]);
+    }
+#pragma GCC unroll 4
+    for (int j = 0; j < side; j++) {
+        vec column[6] = {rows[0][j], rows[1][j], rows[2][j], rows[3][j], rows[4][j], rows[5][j]};
+        side == 4 ? winograd_apply_at(column) : winograd_apply_gt(column);
+#pragma GCC unroll 4
+        for (int i = 0; i < side; i++)
+            square[i * side + j] = column[i];
+    }
+}
+
+/* ---- Transforms of a block of tiles ---- */
+
+typedef struct tile_block {
+    int64_t count;
+    const real *inputs[BLOCK_TILES * 36], *outputs[BLOCK_TILES * 16];
+} tile_block;
+
+static void locate_block(const winograd_job *job, int64_t first, int64_t count, tile_block *block)
+{
+    block->count = count;
+    conv_locate(&job->inputs, first, count, job->p->zeros, block->inputs);
+    conv_locate(&job->outputs, first, count, job->p->zeros, block->outputs);
+}
+
+static int64_t chunk_width(const conv_problem *p)
+{
+    return min_int64(CHUNK, round_up_to_vectors(p->depth));
+}
+
+static int64_t input_points_size(const winograd_job *job)
+{
+    return ceil_div(job->p->depth, CHUNK) * planes_size(job->block_tiles, chunk_width(job->p));
+}
+
+/* The transformed inputs of the chunk that starts with `channel`. */
+static planes input_points(const winograd_job *job, real *memory, int64_t channel)
+{
+    int64_t width = chunk_width(job->p);
+    return planes_at(memory + channel / CHUNK * planes_size(job->block_tiles, width), job->block_tiles, width);
+}
+
+static void transform_inputs(const winograd_job *job, const tile_block *block, real *memory)
+{
+    for (int64_t first = 0; first < job->p->depth; first += CHUNK) {
+        planes to = input_points(job, memory, first);
+        int64_t count = min_int64(CHUNK, job->p->depth - first);
+        for (int64_t tile = 0; tile < block->count; tile++, to.data += to.row_stride) {
+            for (int64_t j = 0; j < count; j += VEC_WIDTH)
+                spread_pixels(to.data + j, to.plane_stride, block->inputs + tile * 36, 6, first + j, count - j);
+        }
+    }
+}
+
+/* Makes the six points of one row, for `count` input channels from `first` on. */
+static void transform_weights(const conv_problem *p, conv_panel panel, int64_t first, int64_t count,
+                              int64_t row, planes to)
+{
+    const real *from = p->weights + panel.offset + first * panel.width;
+    int64_t tap_stride = p->depth * panel.width;
+    const double *g = winograd_g[row];
+    vec top = vec_splat((real)g[0]), middle = vec_splat((real)g[1]), bottom = vec_splat((real)g[2]);
+    for (int64_t at = 0; at < count * panel.width; at += VEC_WIDTH) {
+        vec points[6];
+#pragma GCC unroll 3
+        for (int j = 0; j < 3; j++) {
+            const real *tap = from + j * tap_stride + at;
+            points[j] = vec_fma(middle, vec_load(tap + 3 * tap_stride), top * vec_load(tap));
+            points[j] = vec_fma(bottom, vec_load(tap + 6 * tap_stride), points[j]);
+        }
+        winograd_apply_g(points);
+#pragma GCC unroll 6
+        for (int j = 0; j < 6; j++)
+            vec_store(to.data + j * to.plane_stride + at, points[j]);
+    }
+}
+
+static void transform_outputs(winograd_job *job, const tile_block *block, conv_panel panel, planes sums)
+{
+    const conv_problem p = *job->p; /* a copy, which no store can change */
+    vec probe = vec_splat(0);
+    for (int64_t tile = 0; tile < block->count; tile++, sums.data += sums.row_stride) {
+        const real *const *outputs = block->outputs + tile * 16;
+        for (int64_t j = 0; j < panel.columns; j += VEC_WIDTH) {
+            int64_t channel = panel.channel + j, lanes = panel.columns - j;
+            vec bias = p.bias ? vec_load_up_to(p.bias + channel, lanes) : vec_splat(0);
+            vec square[16], total = vec_splat(0);
+            collect_points(square, 4, sums.data + j, sums.plane_stride);
+            for (int i = 0; i < 16; i++) {
+                total += square[i];
+                if (outputs[i] != p.zeros)
+                    conv_store(&p, outputs[i] - p.y + channel, square[i] + bias, lanes);
+            }
+            probe = times_plus(0, total, probe);
+        }
+    }
+    note_special(job, probe);
+}
+
+/* ---- Forward and transposed ---- */
+
+static int64_t kept_panel_size(const conv_problem *p)
+{
+    return planes_size(p->depth, min_int64(TILE_COLUMNS, round_up_to_vectors(p->layout.columns)));
+}
+
+static planes kept_points(const winograd_job *job, int64_t panel_index, int64_t width, int64_t row,
+                          int64_t channel)
+{
+    planes points = planes_at(job->kept_weights + panel_index * kept_panel_size(job->p), job->p->depth, width);
+    points.data += row * 6 * points.plane_stride + channel * width;
+    return points;
+}
+
+static void keep_weights(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const winograd_job *job = context;
+    for (int64_t i = begin; i < end; i++) {
+        conv_panel panel = conv_panel_at(&job->p->layout, i / 6);
+        transform_weights(job->p, panel, 0, job->p->depth, i % 6, kept_points(job, i / 6, panel.width, i % 6, 0));
+    }
+}
+
+/* A part's buffer holds the points of the inputs, those of the sums, and a row of the weights'. */
+static void multiply_panel(winograd_job *job, const tile_block *block, int64_t index, real *buffer)
+{
+    const conv_problem *p = job->p;
+    conv_panel panel = conv_panel_at(&p->layout, index);
+    planes sums = planes_at(buffer + input_points_size(job), job->block_tiles, panel.width);
+    planes weights = planes_at(sums.data + POINTS * sums.plane_stride, CHUNK, panel.width);
+    gemm_problem product = {.rows = block->count, .columns = panel.width, .c_stride = panel.width, .addend_stride = panel.width};
+    for (int64_t channel = 0; channel < p->depth; channel += CHUNK) {
+        planes inputs = input_points(job, buffer, channel);
+        product.depth = min_int64(CHUNK, p->depth - channel);
+        product.a = (gemm_left){.row_stride = inputs.row_stride, .step = 1};
+        for (int64_t row = 0; row < 6; row++) {
+            if (job->kept_weights)
+                weights = kept_points(job, index, panel.width, row, channel);
+            else
+                transform_weights(p, panel, channel, product.depth, row, weights);
+            for (int64_t j = 0; j < 6; j++) {
+                product.a.data = inputs.data + (row * 6 + j) * inputs.plane_stride;
+                product.b = gemm_in_place(weights.data + j * weights.plane_stride, panel.width);
+                product.c = sums.data + (row * 6 + j) * sums.plane_stride;
+                product.addend = channel > 0 ? product.c : NULL;
+                gemm(&product);
+            }
+        }
+    }
+    transform_outputs(job, block, panel, sums);
+}
+
+static void run_part(void *context, conv_part part)
+{
+    winograd_job *job = context;
+    real *buffer = job->buffers + part.index * job->buffer_size;
+    int64_t tiles = conv_block_rows(part, job->block_tiles);
+    tile_block block;
+    for (int64_t first = part.first_row; first < part.end_row; first += tiles) {
+        locate_block(job, first, min_int64(tiles, part.end_row - first), &block);
+        transform_inputs(job, &block, buffer);
+        for (int64_t i = part.first_panel; i < part.end_panel; i++)
+            multiply_panel(job, &block, i, buffer);
+    }
+}
+
+bool conv_winograd(const conv_problem *p, workspace *space)
+{
+    winograd_job job = {0};
+    find_tiles(&job, p);
+    conv_share share = conv_share_out(&p->layout, job.tiles, POINTS);
+    int64_t part_tiles = ceil_div(job.tiles, share.row_parts);
+    int64_t kept_size = share.panels * kept_panel_size(p);
+    bool keeps = part_tiles > BLOCK_TILES && kept_size <= KEPT_WEIGHTS;
+    job.block_tiles = min_int64(keeps ? KEPT_BLOCK_TILES : BLOCK_TILES, part_tiles);
+    job.buffer_size = input_points_size(&job) + planes_size(job.block_tiles, TILE_COLUMNS) +
+                      planes_size(CHUNK, TILE_COLUMNS) / 6;
+    job.buffers = workspace_take(space, job.buffer_size, share.row_parts * share.panel_parts * sizeof(real));
+    job.kept_weights = keeps ? workspace_take(space, kept_size, sizeof(real)) : NULL;
+    if (!space->memory)
+        return false;
+    if (keeps)
+        parallel_for(share.panels * 6, ceil_div(ELEMENTWISE_GRAIN * 6, kept_panel_size(p)), keep_weights, &job);
+    conv_run_parts(share, run_part, &job);
+    return !job.met_special;
+}
+
+/* ---- The weight gradient, whose products sum over the tiles of a block ---- */
+
+static void transform_gradient(const tile_block *block, conv_panel panel, planes to)
+{
+    for (int64_t tile = 0; tile < block->count; tile++, to.data += to.row_stride) {
+        for (int64_t j = 0; j < panel.columns; j += VEC_WIDTH)
+            spread_pixels(to.data + j, to.plane_stride, block->outputs + tile * 16, 4, panel.channel + j, panel.columns - j);
+    }
+}
+
+/* Turns `count` numbers of each plane into windows, and stores or adds those. */
+static void transform_windows(winograd_job *job, planes points, int64_t count, real *sums, bool adds)
+{
+    int64_t tap_stride = job->p->depth * points.row_stride;
+    vec probe = vec_splat(0);
+    for (int64_t at = 0; at < count; at += VEC_WIDTH) {
+        vec window[9], total = vec_splat(0);
+        collect_points(window, 3, points.data + at, points.plane_stride);
+#pragma GCC unroll 9
+        for (int tap = 0; tap < 9; tap++) {
+            real *to = sums + tap * tap_stride + at;
+            total += window[tap];
+            vec_store(to, adds ? vec_load(to) + window[tap] : window[tap]);
+        }
+        probe = times_plus(0, total, probe);
+    }
+    note_special(job, probe);
+}
+
+/* A part's buffer holds the points of the inputs, those of the gradient, and their products. */
+static void add_panel(winograd_job *job, const tile_block *block, conv_panel panel, real *buffer,
+                      real *sums, bool adds)
+{
+    planes grad = planes_at(buffer + input_points_size(job), job->block_tiles, panel.width);
+    planes points = planes_at(grad.data + POINTS * grad.plane_stride, GRAD_ROWS, panel.width);
+    gemm_problem product = {.columns = panel.width, .depth = block->count, .c_stride = panel.width};
+    transform_gradient(block, panel, grad);
+    for (int64_t channel = 0; channel < job->p->depth; channel += product.rows) {
+        planes inputs = input_points(job, buffer, channel);
+        int64_t in_chunk = channel % CHUNK;
+        product.rows = min_int64(GRAD_ROWS, min_int64(CHUNK - in_chunk, job->p->depth - channel));
+        product.a = (gemm_left){.row_stride = 1, .step = inputs.row_stride};
+        for (int64_t point = 0; point < POINTS; point++) {
+            product.a.data = inputs.data + point * inputs.plane_stride + in_chunk;
+            product.b = gemm_in_place(grad.data + point * grad.plane_stride, panel.width);
+            product.c = points.data + point * points.plane_stride;
+            gemm(&product);
+        }
+        transform_windows(job, points, product.rows * panel.width, sums + panel.offset + channel * panel.width, adds);
+    }
+}
+
+static void run_grad_part(void *context, conv_part part)
+{
+    winograd_job *job = context;
+    const conv_layout *layout = &job->p->layout;
+    real *buffer = job->buffers + part.index * job->buffer_size;
+    real *sums = job->sums + part.row_part * conv_layout_count(layout);
+    int64_t tiles = conv_block_rows(part, job->block_tiles);
+    tile_block block;
+    for (int64_t first = part.first_row; first < part.end_row; first += tiles) {
+        locate_block(job, first, min_int64(tiles, part.end_row - first), &block);
+        transform_inputs(job, &block, buffer);
+        for (int64_t i = part.first_panel; i < part.end_panel; i++)
+            add_panel(job, &block, conv_panel_at(layout, i), buffer, sums, first > part.first_row);
+    }
+}
+
+bool conv_winograd_grad(const conv_problem *p, workspace *space, real *grad)
+{
+    winograd_job job = {0};
+    find_tiles(&job, p);
+    conv_share share = conv_share_out(&p->layout, job.tiles, POINTS);
+    job.block_tiles = min_int64(BLOCK_TILES, ceil_div(job.tiles, share.row_parts));
+    job.buffer_size = input_points_size(&job) + planes_size(job.block_tiles, TILE_COLUMNS) +
+                      planes_size(GRAD_ROWS, TILE_COLUMNS);
+    job.buffers = workspace_take(space, job.buffer_size, share.row_parts * share.panel_parts * sizeof(real));
+    job.sums = workspace_take(space, conv_layout_count(&p->layout), share.row_parts * sizeof(real));
+    if (!space->memory)
+        return false;
+    conv_run_parts(share, run_grad_part, &job);
+    conv_unpack(&p->layout, job.sums, share.row_parts, grad);
+    return !job.met_special;
+}

@@ -1,0 +1,36 @@
+#include "tests/support/samples.h"
+
+#define OPTS(...) WK_OPTS(wk_conv_opts, __VA_ARGS__)
+
+SAMPLE_CALL(conv1d, wk_conv1d(x[0], x[1], x[2], OPTS(.padding = WK_DIMS(1))))
+SAMPLE_CALL(conv1d_unbatched, wk_conv1d(x[0], x[1], NULL, OPTS(.padding = WK_DIMS(2), .dilation = WK_DIMS(2))))
+SAMPLE_CALL(conv2d, wk_conv2d(x[0], x[1], x[2], OPTS(.padding = WK_DIMS(1))))
+SAMPLE_CALL(conv2d_pointwise, wk_conv2d(x[0], x[1], NULL, NULL))
+SAMPLE_CALL(conv2d_strided_uneven, wk_conv2d(x[0], x[1], x[2], OPTS(.stride = WK_DIMS(2, 3), .padding = WK_DIMS(0, 1), .padding_end = WK_DIMS(2, 0))))
+SAMPLE_CALL(conv2d_same, wk_conv2d(x[0], x[1], NULL, OPTS(.same_padding = true, .dilation = WK_DIMS(1, 3))))
+SAMPLE_CALL(conv2d_grouped, wk_conv2d(x[0], x[1], x[2], OPTS(.groups = 2, .padding = WK_DIMS(1, 0))))
+SAMPLE_CALL(conv2d_depthwise, wk_conv2d(x[0], x[1], x[2], OPTS(.groups = 3, .stride = WK_DIMS(2), .padding = WK_DIMS(1))))
+SAMPLE_CALL(conv3d, wk_conv3d(x[0], x[1], x[2], OPTS(.stride = WK_DIMS(1, 2, 1), .padding = WK_DIMS(1, 0, 0))))
+SAMPLE_CALL(conv_transpose1d_long_output_padding, wk_conv_transpose1d(x[0], x[1], x[2], OPTS(.dilation = WK_DIMS(3), .padding = WK_DIMS(1), .output_padding = WK_DIMS(2))))
+SAMPLE_CALL(conv_transpose2d, wk_conv_transpose2d(x[0], x[1], x[2], OPTS(.stride = WK_DIMS(2), .padding = WK_DIMS(1), .output_padding = WK_DIMS(1, 0))))
+SAMPLE_CALL(conv_transpose2d_grouped, wk_conv_transpose2d(x[0], x[1], NULL, OPTS(.groups = 2, .stride = WK_DIMS(3, 1), .dilation = WK_DIMS(1, 2), .padding_end = WK_DIMS(1))))
+SAMPLE_CALL(conv_transpose3d, wk_conv_transpose3d(x[0], x[1], x[2], OPTS(.stride = WK_DIMS(1, 2, 1))))
+SAMPLE_CALL(conv_tbc, wk_conv_tbc(x[0], x[1], x[2], 1))
+
+const sample conv_samples[] = {
+    SAMPLE(conv1d, "[n,2,m] [3,2,3] [3]"),
+    SAMPLE(conv1d_unbatched, "[2,m] [3,2,3]"),
+    SAMPLE(conv2d, "[n,2,m,3] [3,2,3,3] [3]"),
+    SAMPLE(conv2d_pointwise, "[n,3,2,2] [5,3,1,1]"),
+    SAMPLE(conv2d_strided_uneven, "[n,1,m,5] [2,1,3,2] [2]"),
+    SAMPLE(conv2d_same, "[n,1,m,3] [2,1,2,2]"),
+    SAMPLE(conv2d_grouped, "[n,4,2,3] [6,2,2,2] [6]"),
+    SAMPLE(conv2d_depthwise, "[n,3,m,3] [3,1,3,3] [3]"),
+    SAMPLE(conv3d, "[n,2,2,4,2] [2,2,2,2,1] [2]"),
+    SAMPLE(conv_transpose1d_long_output_padding, "[n,2,m] [2,3,2] [3]"),
+    SAMPLE(conv_transpose2d, "[n,2,m,2] [2,3,3,3] [3]"),
+    SAMPLE(conv_transpose2d_grouped, "[n,4,2,2] [4,1,2,2]"),
+    SAMPLE(conv_transpose3d, "[n,2,2,2,2] [2,2,2,3,1] [2]"),
+    SAMPLE(conv_tbc, "[m,n,2] [3,2,3] [3]"),
+    {0},
+};

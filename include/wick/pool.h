@@ -11,7 +11,7 @@
 #ifndef WICK_POOL_H
 #define WICK_POOL_H
 
-#include <wick/tensor.h>
+#include <wick/reduce.h>
 
 WK_BEGIN_API
 
@@ -38,12 +38,6 @@ typedef struct wk_avg_pool_opts {
 /* Fills `size` bytes of `opts` with the defaults. */
 void wk_avg_pool_opts_init(wk_avg_pool_opts *opts, size_t size);
 
-/* Maxima, and where they were found. Both are NULL after a failure. */
-typedef struct wk_pooled {
-    wk_tensor *values;
-    wk_tensor *indices; /* int64: row-major positions within the pooled dimensions */
-} wk_pooled;
-
 /* The maximum of each window, for floating and integer dtypes. A NaN is the maximum of its window.
  * Of equal maxima the first counts, and gets the gradient. One channel of one sample may have up to
  * 2^31 - 1 elements. */
@@ -51,13 +45,13 @@ wk_tensor *wk_max_pool1d(wk_tensor *x, wk_dims kernel_size, const wk_max_pool_op
 wk_tensor *wk_max_pool2d(wk_tensor *x, wk_dims kernel_size, const wk_max_pool_opts *opts);
 wk_tensor *wk_max_pool3d(wk_tensor *x, wk_dims kernel_size, const wk_max_pool_opts *opts);
 
-/* The same with the positions of the maxima. */
-wk_pooled wk_max_pool1d_with_indices(wk_tensor *x, wk_dims kernel_size,
-                                     const wk_max_pool_opts *opts);
-wk_pooled wk_max_pool2d_with_indices(wk_tensor *x, wk_dims kernel_size,
-                                     const wk_max_pool_opts *opts);
-wk_pooled wk_max_pool3d_with_indices(wk_tensor *x, wk_dims kernel_size,
-                                     const wk_max_pool_opts *opts);
+/* The same with the positions of the maxima, in row-major order within the pooled dimensions. */
+wk_values_indices wk_max_pool1d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                             const wk_max_pool_opts *opts);
+wk_values_indices wk_max_pool2d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                             const wk_max_pool_opts *opts);
+wk_values_indices wk_max_pool3d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                             const wk_max_pool_opts *opts);
 
 /* The average of each window, for floating dtypes. */
 wk_tensor *wk_avg_pool1d(wk_tensor *x, wk_dims kernel_size, const wk_avg_pool_opts *opts);
@@ -75,10 +69,10 @@ wk_tensor *wk_adaptive_max_pool1d(wk_tensor *x, wk_dims output_size);
 wk_tensor *wk_adaptive_max_pool2d(wk_tensor *x, wk_dims output_size);
 wk_tensor *wk_adaptive_max_pool3d(wk_tensor *x, wk_dims output_size);
 
-/* The same with the positions of the maxima. */
-wk_pooled wk_adaptive_max_pool1d_with_indices(wk_tensor *x, wk_dims output_size);
-wk_pooled wk_adaptive_max_pool2d_with_indices(wk_tensor *x, wk_dims output_size);
-wk_pooled wk_adaptive_max_pool3d_with_indices(wk_tensor *x, wk_dims output_size);
+/* The same with the positions of the maxima, in row-major order within the pooled dimensions. */
+wk_values_indices wk_adaptive_max_pool1d_with_indices(wk_tensor *x, wk_dims output_size);
+wk_values_indices wk_adaptive_max_pool2d_with_indices(wk_tensor *x, wk_dims output_size);
+wk_values_indices wk_adaptive_max_pool3d_with_indices(wk_tensor *x, wk_dims output_size);
 
 WK_END_API
 

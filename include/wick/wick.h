@@ -17,6 +17,7 @@
 #include <wick/math.h>
 #include <wick/matmul.h>
 #include <wick/module.h>
+#include <wick/norm.h>
 #include <wick/pool.h>
 #include <wick/module.h>
 #include <wick/optim.h>

@@ -131,8 +131,8 @@ static bool check_pooled_input(const wk_tensor *x, int axes)
     return READY(x) && check_rank(x, axes + 1, axes + 2, "the input");
 }
 
-static wk_pooled pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attrs,
-                      bool with_indices)
+static wk_values_indices pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attrs,
+                              bool with_indices)
 {
     wk_scope *scope = wk_scope_open();
     bool unbatched = x->rank == axes + 1;
@@ -141,7 +141,7 @@ static wk_pooled pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attr
     attrs->with_positions = with_indices || (op == &max_pool_op && is_recorded(INPUTS(x)));
     wk_tensor *results[2] = {0};
     apply_multi(op, INPUTS(x), attrs, results, op == &max_pool_op ? 2 : 1);
-    wk_pooled pooled = {results[0], with_indices ? wk_to(results[1], WK_INT64) : NULL};
+    wk_values_indices pooled = {results[0], with_indices ? wk_to(results[1], WK_INT64) : NULL};
     if (unbatched) {
         pooled.values = wk_squeeze(pooled.values, WK_DIMS(0));
         pooled.indices = with_indices ? wk_squeeze(pooled.indices, WK_DIMS(0)) : NULL;
@@ -151,18 +151,18 @@ static wk_pooled pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attr
         wk_escape(pooled.indices);
     }
     wk_scope_close(scope);
-    return failed() ? (wk_pooled){0} : pooled;
+    return failed() ? (wk_values_indices){0} : pooled;
 }
 
-static wk_pooled max_pool(wk_tensor *x, int axes, wk_dims kernel, const wk_max_pool_opts *opts,
-                          bool with_indices)
+static wk_values_indices max_pool(wk_tensor *x, int axes, wk_dims kernel,
+                                  const wk_max_pool_opts *opts, bool with_indices)
 {
     wk_max_pool_opts given = READ_OPTS(wk_max_pool_opts, opts);
     pool_attrs attrs = {kernel,         given.stride,
                         given.padding,  given.padding_end,
                         given.dilation, .ceil_mode = given.ceil_mode};
     if (!check_pooled_input(x, axes) || !resolve_windows(&attrs, axes))
-        return (wk_pooled){0};
+        return (wk_values_indices){0};
     return pool(&max_pool_op, x, axes, &attrs, with_indices);
 }
 
@@ -182,12 +182,12 @@ static wk_tensor *avg_pool(wk_tensor *x, int axes, wk_dims kernel, const wk_avg_
     return pool(&avg_pool_op, x, axes, &attrs, false).values;
 }
 
-static wk_pooled adaptive_pool(const op_def *op, wk_tensor *x, int axes, wk_dims output_size,
-                               bool with_indices)
+static wk_values_indices adaptive_pool(const op_def *op, wk_tensor *x, int axes,
+                                       wk_dims output_size, bool with_indices)
 {
     if (!check_pooled_input(x, axes) ||
         !spread_over_axes(&output_size, axes, -2, -1, "the output size"))
-        return (wk_pooled){0};
+        return (wk_values_indices){0};
     for (int axis = 0; axis < axes; axis++) {
         if (output_size.items[axis] == -1)
             output_size.items[axis] = x->sizes[x->rank - axes + axis];
@@ -223,22 +223,22 @@ wk_tensor *wk_max_pool3d(wk_tensor *x, wk_dims kernel_size, const wk_max_pool_op
     return max_pool(x, 3, kernel_size, opts, false).values;
 }
 
-wk_pooled wk_max_pool1d_with_indices(wk_tensor *x, wk_dims kernel_size,
-                                     const wk_max_pool_opts *opts)
+wk_values_indices wk_max_pool1d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                             const wk_max_pool_opts *opts)
 {
     API_CALL;
     return max_pool(x, 1, kernel_size, opts, true);
 }
 
-wk_pooled wk_max_pool2d_with_indices(wk_tensor *x, wk_dims kernel_size,
-                                     const wk_max_pool_opts *opts)
+wk_values_indices wk_max_pool2d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                             const wk_max_pool_opts *opts)
 {
     API_CALL;
     return max_pool(x, 2, kernel_size, opts, true);
 }
 
-wk_pooled wk_max_pool3d_with_indices(wk_tensor *x, wk_dims kernel_size,
-                                     const wk_max_pool_opts *opts)
+wk_values_indices wk_max_pool3d_with_indices(wk_tensor *x, wk_dims kernel_size,
+                                             const wk_max_pool_opts *opts)
 {
     API_CALL;
     return max_pool(x, 3, kernel_size, opts, true);
@@ -298,19 +298,19 @@ wk_tensor *wk_adaptive_max_pool3d(wk_tensor *x, wk_dims output_size)
     return adaptive_pool(&max_pool_op, x, 3, output_size, false).values;
 }
 
-wk_pooled wk_adaptive_max_pool1d_with_indices(wk_tensor *x, wk_dims output_size)
+wk_values_indices wk_adaptive_max_pool1d_with_indices(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
     return adaptive_pool(&max_pool_op, x, 1, output_size, true);
 }
 
-wk_pooled wk_adaptive_max_pool2d_with_indices(wk_tensor *x, wk_dims output_size)
+wk_values_indices wk_adaptive_max_pool2d_with_indices(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
     return adaptive_pool(&max_pool_op, x, 2, output_size, true);
 }
 
-wk_pooled wk_adaptive_max_pool3d_with_indices(wk_tensor *x, wk_dims output_size)
+wk_values_indices wk_adaptive_max_pool3d_with_indices(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
     return adaptive_pool(&max_pool_op, x, 3, output_size, true);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "libtensor/cpu/channels_last.h"
+#include "libtensor/cpu/staging.h"
 #include "libtensor/cpu/vector/spans.h"
 
 enum {

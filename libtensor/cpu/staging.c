@@ -1,4 +1,4 @@
-#include "libtensor/cpu/channels_last.h"
+#include "libtensor/cpu/staging.h"
 
 #include "libtensor/cpu/convert.h"
 
@@ -13,6 +13,20 @@ const void *read_channels_last(const wk_tensor *x, void *room)
         return x->data;
     wk_tensor copy = dense_tensor_over(room, x->dtype, x);
     tensor_order_channels_last(&copy);
+    copy_elements(&copy, x);
+    return room;
+}
+
+void *take_contiguous(workspace *space, const wk_tensor *x)
+{
+    return x && !x->contiguous ? workspace_take(space, x->numel, (size_t)element_size(x)) : NULL;
+}
+
+const void *read_contiguous(const wk_tensor *x, void *room)
+{
+    if (!x || x->contiguous)
+        return x ? x->data : NULL;
+    wk_tensor copy = dense_tensor_over(room, x->dtype, x);
     copy_elements(&copy, x);
     return room;
 }

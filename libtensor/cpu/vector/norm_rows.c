@@ -1,0 +1,185 @@
+/* Layer and RMS norm. A row is read from memory once, and then again from the cache. */
+#include <math.h>
+#include <string.h>
+
+#include "libtensor/cpu/parallel.h"
+#include "libtensor/cpu/simd/vec.h"
+#include "libtensor/cpu/staging.h"
+#include "libtensor/ops/norm.h"
+
+enum {
+    CHUNK_LENGTH = 64 * VEC_WIDTH /* summed as reals, before the sums are added up as doubles */
+};
+
+typedef struct row_job {
+    const norm_attrs *attrs;
+    int64_t rows, length, padded_length, grain;
+    const real *x, *weight, *bias, *grad;
+    real *result, *means, *inverse_stds;
+    real *parameter_grads; /* [workers, 2, padded_length] */
+    void *copies[NORM_BIAS + 1];
+} row_job;
+
+static row_job take_job(const op_call *call, workspace *space)
+{
+    const wk_tensor *x = call->inputs[NORM_X];
+    row_job job = {.attrs = call->attrs, .result = call->outputs[0]->data};
+    job.rows = dims_product(shape_of(x), 0, x->rank - job.attrs->dims);
+    job.length = dims_product(shape_of(x), x->rank - job.attrs->dims, x->rank);
+    job.padded_length = (int64_t)(align_size((size_t)job.length * sizeof(real)) / sizeof(real));
+    job.grain = ceil_div(ELEMENTWISE_GRAIN / 2, max_int64(job.length, 1));
+    for (int i = 0; i < COUNT_OF(job.copies); i++)
+        job.copies[i] = take_contiguous(space, call->inputs[i]);
+    if (call->op == &layer_norm_backward_op)
+        job.parameter_grads =
+            workspace_take(space, 2 * job.padded_length * parallel_workers(), sizeof(real));
+    return job;
+}
+
+static void prepare_layer_norm(op_call *call)
+{
+    workspace space = {0};
+    take_job(call, &space);
+    call->scratch_size = space.size;
+}
+
+static row_job start_job(const op_call *call)
+{
+    row_job job = take_job(call, &(workspace){call->scratch, 0});
+    job.x = read_contiguous(call->inputs[NORM_X], job.copies[NORM_X]);
+    job.weight = read_contiguous(call->inputs[NORM_WEIGHT], job.copies[NORM_WEIGHT]);
+    return job;
+}
+
+/* x - center, with zeros in the lanes from `count` on. */
+ALWAYS_INLINE vec load_centered(const real *x, real center, int64_t count)
+{
+    if (count >= VEC_WIDTH)
+        return vec_load(x) - center;
+    vec centers = vec_splat(center);
+    return vec_load_partial(x, count) - vec_load_partial((const real *)&centers, count);
+}
+
+ALWAYS_INLINE vec load_or(const real *items, int64_t index, int64_t count, real fallback)
+{
+    return items ? vec_load_up_to(items + index, count) : vec_splat(fallback);
+}
+
+/* The sum of x - center, or of its squares. */
+ALWAYS_INLINE double sum_row(const real *x, int64_t length, real center, bool squares)
+{
+    double total = 0;
+    for (int64_t start = 0; start < length; start += CHUNK_LENGTH) {
+        vec sum = {0};
+        for (int64_t i = start; i < min_int64(start + CHUNK_LENGTH, length); i += VEC_WIDTH) {
+            vec d = load_centered(x + i, center, length - i);
+            sum += squares ? d * d : d;
+        }
+        total += vec_sum(sum);
+    }
+    return total;
+}
+
+static void normalize_rows(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const row_job job = *(const row_job *)context;
+    const int64_t length = job.length;
+    const double share = 1 / (double)max_int64(length, 1);
+    /* Each step runs over a few rows, whose long chains of dependent operations then overlap. */
+    const int64_t batch = max_int64(2048 / max_int64(length, 1), 1);
+    for (int64_t first = begin; first < end; first += batch) {
+        int64_t last = min_int64(first + batch, end);
+        for (int64_t row = first; row < last; row++)
+            job.means[row] = job.attrs->centered
+                                 ? (real)(sum_row(job.x + row * length, length, 0, false) * share)
+                                 : 0;
+        for (int64_t row = first; row < last; row++) {
+            double variance = sum_row(job.x + row * length, length, job.means[row], true) * share;
+            job.inverse_stds[row] = 1 / REAL_FUNCTION(sqrt)((real)(variance + job.attrs->eps));
+        }
+        for (int64_t row = first; row < last; row++) {
+            real mean = job.means[row], inverse_std = job.inverse_stds[row];
+            for (int64_t i = 0, at = row * length; i < length; i += VEC_WIDTH, at += VEC_WIDTH) {
+                vec value = (vec_load_up_to(job.x + at, length - i) - mean) * inverse_std;
+                value = vec_fma(value, load_or(job.weight, i, length - i, 1),
+                                load_or(job.bias, i, length - i, 0));
+                vec_store_up_to(job.result + at, value, length - i);
+            }
+        }
+    }
+}
+
+static void run_layer_norm(const op_call *call)
+{
+    row_job job = start_job(call);
+    job.bias = read_contiguous(call->inputs[NORM_BIAS], job.copies[NORM_BIAS]);
+    job.means = call->outputs[NORM_MEAN]->data;
+    job.inverse_stds = call->outputs[NORM_INVERSE_STD]->data;
+    parallel_for(job.rows, job.grain, normalize_rows, &job);
+}
+
+ALWAYS_INLINE void differentiate_row(const row_job *job, int64_t row, real *weight_grad,
+                                     real *bias_grad)
+{
+    const int64_t length = job->length;
+    const real *x = job->x + row * length, *grad = job->grad + row * length;
+    const real mean = job->means[row], inverse_std = job->inverse_stds[row];
+    double along_ones = 0, along_x = 0;
+    for (int64_t start = 0; start < length; start += CHUNK_LENGTH) {
+        vec sum = {0}, products = {0};
+        for (int64_t i = start; i < min_int64(start + CHUNK_LENGTH, length); i += VEC_WIDTH) {
+            vec normal = load_centered(x + i, mean, length - i) * inverse_std;
+            vec g = vec_load_up_to(grad + i, length - i);
+            vec_store(weight_grad + i, vec_fma(g, normal, vec_load(weight_grad + i)));
+            vec_store(bias_grad + i, g + vec_load(bias_grad + i));
+            g *= load_or(job->weight, i, length - i, 1);
+            sum += g;
+            products = vec_fma(g, normal, products);
+        }
+        along_ones += vec_sum(sum);
+        along_x += vec_sum(products);
+    }
+    real share = -inverse_std / (real)length;
+    vec shift = vec_splat(job->attrs->centered ? (real)along_ones * share : 0);
+    vec scale = vec_splat((real)along_x * share * inverse_std);
+    for (int64_t i = 0; i < length; i += VEC_WIDTH) {
+        vec g = vec_load_up_to(grad + i, length - i) * load_or(job->weight, i, length - i, 1);
+        vec rest = vec_fma(vec_load_up_to(x + i, length - i) - mean, scale, shift);
+        vec_store_up_to(job->result + row * length + i, vec_fma(g, vec_splat(inverse_std), rest),
+                        length - i);
+    }
+}
+
+static void differentiate_rows(void *context, int64_t begin, int64_t end, int worker)
+{
+    const row_job job = *(const row_job *)context;
+    real *weight_grad = job.parameter_grads + 2 * job.padded_length * worker;
+    for (int64_t row = begin; row < end; row++)
+        differentiate_row(&job, row, weight_grad, weight_grad + job.padded_length);
+}
+
+static void run_layer_norm_backward(const op_call *call)
+{
+    row_job job = start_job(call);
+    job.grad = read_contiguous(call->inputs[NORM_GRAD], job.copies[NORM_GRAD]);
+    job.means = call->inputs[NORM_SAVED_MEAN]->data;
+    job.inverse_stds = call->inputs[NORM_SAVED_INVERSE_STD]->data;
+    int64_t stride = 2 * job.padded_length, workers = parallel_range_count(job.rows, job.grain);
+    memset(job.parameter_grads, 0, (size_t)(stride * workers) * sizeof(real));
+    parallel_for(job.rows, job.grain, differentiate_rows, &job);
+    for (int64_t worker = 1; worker < workers; worker++) {
+        for (int64_t i = 0; i < stride; i++)
+            job.parameter_grads[i] += job.parameter_grads[worker * stride + i];
+    }
+    size_t size = (size_t)job.length * sizeof(real);
+    memcpy(call->outputs[NORM_WEIGHT]->data, job.parameter_grads, size);
+    memcpy(call->outputs[NORM_BIAS]->data, job.parameter_grads + job.padded_length, size);
+}
+
+const kernel PER_VARIANT(norm_rows_kernels)[] = {
+    {&layer_norm_op, run_layer_norm, .prepare = prepare_layer_norm},
+    {&rms_norm_op, run_layer_norm, .prepare = prepare_layer_norm},
+    {&layer_norm_backward_op, run_layer_norm_backward, .prepare = prepare_layer_norm},
+    {0},
+};

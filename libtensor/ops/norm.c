@@ -1,0 +1,308 @@
+#include "libtensor/ops/norm.h"
+
+#include <float.h>
+#include <wick/wick.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/options.h"
+#include "libtensor/scope.h"
+
+static bool check_parameter(const wk_tensor *parameter, const wk_tensor *x, wk_dims shape,
+                            const char *role)
+{
+    return !parameter || (check_shape(parameter, shape, role) &&
+                          (parameter->dtype == statistics_dtype(x->dtype) ||
+                           check_same_dtype(parameter, x, role)));
+}
+
+static bool check_weight_and_bias(const op_call *call, wk_dims shape)
+{
+    const wk_tensor *x = call->inputs[NORM_X];
+    return check_parameter(call->inputs[NORM_WEIGHT], x, shape, "the weight") &&
+           check_parameter(call->inputs[NORM_BIAS], x, shape, "the bias");
+}
+
+static bool check_running_statistics(const wk_tensor *mean, const wk_tensor *variance,
+                                     const wk_tensor *x)
+{
+    if (!mean != !variance)
+        return fail(WK_ERROR_ARGUMENT, "the running mean and variance must be given together");
+    return check_parameter(mean, x, WK_DIMS(x->sizes[1]), "the running mean") &&
+           check_parameter(variance, x, WK_DIMS(x->sizes[1]), "the running variance");
+}
+
+static bool describe_statistics(op_call *call, wk_dims shape)
+{
+    for (int i = NORM_MEAN; i < call->output_count; i++) {
+        if (!describe_output(call, i, statistics_dtype(call->inputs[NORM_X]->dtype), shape))
+            return false;
+    }
+    return true;
+}
+
+static bool describe_channels_last(op_call *call)
+{
+    const wk_tensor *x = call->inputs[NORM_X];
+    wk_tensor *y = describe_output(call, NORM_Y, x->dtype, shape_of(x));
+    if (y)
+        tensor_order_channels_last(y);
+    return y;
+}
+
+static bool infer_channel_norm(op_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[NORM_X];
+    int64_t channels = x->sizes[1];
+    if (attrs->groups && channels % attrs->groups != 0)
+        return fail(WK_ERROR_SHAPE,
+                    "the %" PRId64 " channels of the input %s do not divide into %" PRId64
+                    " groups",
+                    channels, SHAPE_TEXT(x), attrs->groups);
+    return check_weight_and_bias(call, WK_DIMS(channels)) && describe_channels_last(call) &&
+           describe_statistics(call, attrs->groups ? WK_DIMS(x->sizes[0], attrs->groups)
+                                                   : WK_DIMS(channels));
+}
+
+static wk_dims normalized_sizes(const wk_tensor *x, int dims)
+{
+    return dims_from(x->sizes + x->rank - dims, dims);
+}
+
+static bool infer_layer_norm(op_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[NORM_X];
+    wk_dims kept = shape_of(x);
+    for (int d = x->rank - attrs->dims; d < x->rank; d++)
+        kept.items[d] = 1;
+    return check_weight_and_bias(call, normalized_sizes(x, attrs->dims)) &&
+           describe_output(call, NORM_Y, x->dtype, shape_of(x)) && describe_statistics(call, kept);
+}
+
+static bool infer_norm_backward(op_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[NORM_X];
+    wk_dims shape = attrs->dims ? normalized_sizes(x, attrs->dims) : WK_DIMS(x->sizes[1]);
+    bool described = attrs->dims ? describe_output(call, NORM_X, x->dtype, shape_of(x)) != NULL
+                                 : describe_channels_last(call);
+    return described && describe_output(call, NORM_WEIGHT, statistics_dtype(x->dtype), shape) &&
+           describe_output(call, NORM_BIAS, statistics_dtype(x->dtype), shape);
+}
+
+#define NORM_ATTRS                                                                             \
+    ATTRS(norm_attrs, ATTR(norm_attrs, eps), ATTR(norm_attrs, groups), ATTR(norm_attrs, dims), \
+          ATTR(norm_attrs, centered), ATTR(norm_attrs, fixed))
+
+const op_def batch_norm_op = {"batch_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
+                              .infer = infer_channel_norm};
+const op_def batch_norm_training_op = {"batch_norm_training", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
+                                       .infer = infer_channel_norm};
+const op_def group_norm_op = {"group_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
+                              .infer = infer_channel_norm};
+const op_def layer_norm_op = {"layer_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
+                              .infer = infer_layer_norm};
+const op_def rms_norm_op = {"rms_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
+                            .infer = infer_layer_norm};
+const op_def channel_norm_backward_op = {"channel_norm_backward", OP_UNOBSERVED, NORM_ATTRS,
+                                         .infer = infer_norm_backward};
+const op_def layer_norm_backward_op = {"layer_norm_backward", OP_UNOBSERVED, NORM_ATTRS,
+                                       .infer = infer_norm_backward};
+
+static bool check_channel_input(const wk_tensor *x)
+{
+    return READY(x) && check_rank(x, 2, WK_MAX_DIMS, "the input");
+}
+
+/* Moves a running statistic towards one that is [channels] or [batch, channels]. */
+static void update_running(wk_tensor *running, wk_tensor *current, double momentum)
+{
+    if (current->rank == 2)
+        current = wk_mean(current, WK_DIMS(0), false);
+    wk_lerp_(running, wk_type_as(current, running), wk_scalar(momentum));
+}
+
+typedef struct running_statistics {
+    wk_tensor *mean, *variance;
+    double momentum;
+} running_statistics;
+
+/* Batch, group or instance norm with the statistics of `x` itself. */
+static wk_tensor *normalize_channels(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
+                                     norm_attrs attrs, running_statistics running)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *results[NORM_OUTPUT_COUNT];
+    attrs.centered = true;
+    const op_def *op = attrs.groups ? &group_norm_op : &batch_norm_training_op;
+    if (apply_multi(op, INPUTS(x, weight, bias), &attrs, results, NORM_OUTPUT_COUNT) &&
+        running.mean && x->numel > 0) {
+        wk_set_grad_enabled(false);
+        update_running(running.mean, results[NORM_MEAN], running.momentum);
+        update_running(running.variance, results[NORM_UNBIASED_VARIANCE], running.momentum);
+    }
+    return wk_scope_return(scope, failed() ? NULL : results[NORM_Y]);
+}
+
+static bool check_several_values(const wk_tensor *x, int64_t count)
+{
+    return count != 1 || fail(WK_ERROR_SHAPE,
+                              "the input %s has one value for each statistic, and more are needed",
+                              SHAPE_TEXT(x));
+}
+
+void wk_batch_norm_opts_init(wk_batch_norm_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_batch_norm_opts, opts, size, .momentum = 0.1, .eps = 1e-5);
+}
+
+wk_tensor *wk_batch_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *running_var,
+                         wk_tensor *weight, wk_tensor *bias, const wk_batch_norm_opts *opts)
+{
+    API_CALL;
+    wk_batch_norm_opts options = READ_OPTS(wk_batch_norm_opts, opts);
+    if (!check_channel_input(x) || !check_running_statistics(running_mean, running_var, x))
+        return NULL;
+    if (!(options.training ? options.eps > 0 : options.eps >= 0))
+        return fail_null(WK_ERROR_ARGUMENT, "eps is %g, and must be %s", options.eps,
+                         options.training ? "positive in training" : "at least 0");
+    if (!options.training) {
+        norm_attrs attrs = {options.eps, .centered = true, .fixed = true};
+        return PRESENT(running_mean)
+                   ? apply(&batch_norm_op, INPUTS(x, weight, bias, running_mean, running_var),
+                           &attrs)
+                   : NULL;
+    }
+    if (!check_several_values(x, x->sizes[0] * dims_product(shape_of(x), 2, x->rank)))
+        return NULL;
+    return normalize_channels(x, weight, bias, (norm_attrs){.eps = options.eps},
+                              (running_statistics){running_mean, running_var, options.momentum});
+}
+
+void wk_instance_norm_opts_init(wk_instance_norm_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_instance_norm_opts, opts, size, .use_input_stats = true, .momentum = 0.1,
+                 .eps = 1e-5);
+}
+
+wk_tensor *wk_instance_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *running_var,
+                            wk_tensor *weight, wk_tensor *bias, const wk_instance_norm_opts *opts)
+{
+    API_CALL;
+    wk_instance_norm_opts options = READ_OPTS(wk_instance_norm_opts, opts);
+    if (!options.use_input_stats)
+        return wk_batch_norm(x, running_mean, running_var, weight, bias,
+                             WK_OPTS(wk_batch_norm_opts, .eps = options.eps));
+    if (!check_channel_input(x) || !check_running_statistics(running_mean, running_var, x) ||
+        !check_several_values(x, dims_product(shape_of(x), 2, x->rank)))
+        return NULL;
+    norm_attrs attrs = {.eps = options.eps, .groups = max_int64(x->sizes[1], 1)};
+    return normalize_channels(x, weight, bias, attrs,
+                              (running_statistics){running_mean, running_var, options.momentum});
+}
+
+void wk_group_norm_opts_init(wk_group_norm_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_group_norm_opts, opts, size, .eps = 1e-5);
+}
+
+wk_tensor *wk_group_norm(wk_tensor *x, int64_t num_groups, wk_tensor *weight, wk_tensor *bias,
+                         const wk_group_norm_opts *opts)
+{
+    API_CALL;
+    wk_group_norm_opts options = READ_OPTS(wk_group_norm_opts, opts);
+    if (!check_channel_input(x))
+        return NULL;
+    if (num_groups < 1)
+        return fail_null(WK_ERROR_ARGUMENT, "the number of groups %" PRId64 " is not positive",
+                         num_groups);
+    if (x->sizes[1] % num_groups == 0 && !check_several_values(x, x->numel / num_groups))
+        return NULL;
+    norm_attrs attrs = {.eps = options.eps, .groups = num_groups};
+    return normalize_channels(x, weight, bias, attrs, (running_statistics){0});
+}
+
+static wk_tensor *normalize_rows(const op_def *op, wk_tensor *x, wk_dims shape, wk_tensor *weight,
+                                 wk_tensor *bias, double eps)
+{
+    if (!READY(x) || !check_rank_limit(shape.count))
+        return NULL;
+    if (shape.count == 0)
+        return fail_null(WK_ERROR_ARGUMENT, "the normalized shape must have a dimension");
+    if (shape.count > x->rank || !dims_equal(shape, normalized_sizes(x, shape.count)))
+        return fail_null(WK_ERROR_SHAPE, "the input %s does not end in the normalized shape %s",
+                         SHAPE_TEXT(x), DIMS_TEXT(shape));
+    norm_attrs attrs = {eps, .dims = shape.count, .centered = op == &layer_norm_op};
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *results[NORM_INVERSE_STD + 1];
+    apply_multi(op, INPUTS(x, weight, bias), &attrs, results, COUNT_OF(results));
+    return wk_scope_return(scope, results[NORM_Y]);
+}
+
+void wk_layer_norm_opts_init(wk_layer_norm_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_layer_norm_opts, opts, size, .eps = 1e-5);
+}
+
+wk_tensor *wk_layer_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weight, wk_tensor *bias,
+                         const wk_layer_norm_opts *opts)
+{
+    API_CALL;
+    double eps = READ_OPTS(wk_layer_norm_opts, opts).eps;
+    return normalize_rows(&layer_norm_op, x, normalized_shape, weight, bias, eps);
+}
+
+void wk_rms_norm_opts_init(wk_rms_norm_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_rms_norm_opts, opts, size, .eps = -1);
+}
+
+wk_tensor *wk_rms_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weight,
+                       const wk_rms_norm_opts *opts)
+{
+    API_CALL;
+    double eps = READ_OPTS(wk_rms_norm_opts, opts).eps;
+    if (x && eps < 0)
+        eps = x->dtype == WK_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
+    return normalize_rows(&rms_norm_op, x, normalized_shape, weight, NULL, eps);
+}
+
+void wk_local_response_norm_opts_init(wk_local_response_norm_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_local_response_norm_opts, opts, size, .alpha = 1e-4, .beta = 0.75, .k = 1);
+}
+
+wk_tensor *wk_local_response_norm(wk_tensor *x, int64_t size,
+                                  const wk_local_response_norm_opts *opts)
+{
+    API_CALL;
+    wk_local_response_norm_opts options = READ_OPTS(wk_local_response_norm_opts, opts);
+    if (!READY(x) || !check_rank(x, 3, WK_MAX_DIMS, "the input"))
+        return NULL;
+    if (x->numel == 0)
+        return wk_clone(x);
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *squares = wk_transpose(wk_flatten(wk_square(x), 2, -1), 1, 2);
+    wk_tensor *means =
+        wk_avg_pool1d(squares, WK_DIMS(size),
+                      WK_OPTS(wk_avg_pool_opts, .stride = WK_DIMS(1), .padding = WK_DIMS(size / 2),
+                              .padding_end = WK_DIMS(size / 2 - (size % 2 == 0))));
+    means = wk_reshape(wk_transpose(means, 1, 2), shape_of(x));
+    wk_tensor *base = wk_add(wk_mul(means, wk_scalar(options.alpha)), wk_scalar(options.k));
+    return wk_scope_return(scope, wk_div(x, wk_pow(base, wk_scalar(options.beta))));
+}
+
+void wk_normalize_opts_init(wk_normalize_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_normalize_opts, opts, size, .p = 2, .dim = 1, .eps = 1e-12);
+}
+
+wk_tensor *wk_normalize(wk_tensor *x, const wk_normalize_opts *opts)
+{
+    API_CALL;
+    wk_normalize_opts options = READ_OPTS(wk_normalize_opts, opts);
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *norm = wk_norm(x, options.p, WK_DIMS(options.dim), true);
+    return wk_scope_return(scope, wk_div(x, wk_clamp(norm, wk_scalar(options.eps), NULL)));
+}

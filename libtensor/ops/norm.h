@@ -1,0 +1,61 @@
+#ifndef LIBTENSOR_OPS_NORM_H
+#define LIBTENSOR_OPS_NORM_H
+
+#include <wick/norm.h>
+
+#include "libtensor/op.h"
+
+typedef struct norm_attrs {
+    double eps;
+    int64_t groups; /* of channels in each sample; 0 where the whole batch is normalized */
+    int dims;       /* layer and RMS norm: how many of the last dimensions are normalized */
+    bool centered;  /* the mean is subtracted, as in all but RMS norm */
+    bool fixed;     /* the statistics are inputs, and do not depend on x */
+} norm_attrs;
+
+/* The inputs of every forward op. The weight and bias are optional, and only batch_norm_op has the
+ * last two. */
+enum {
+    NORM_X,
+    NORM_WEIGHT,
+    NORM_BIAS,
+    NORM_GIVEN_MEAN,
+    NORM_GIVEN_VARIANCE
+};
+
+/* The outputs of all but batch_norm_op. The statistics are at least float32, and no gradient flows
+ * through them. Layer and RMS norm have no variance. */
+enum {
+    NORM_Y,
+    NORM_MEAN,
+    NORM_INVERSE_STD,
+    NORM_UNBIASED_VARIANCE,
+    NORM_OUTPUT_COUNT
+};
+
+/* Batch norm with given statistics. */
+extern const op_def batch_norm_op;
+
+/* The statistics are [channels] for the first, and [batch, groups] for the second. */
+extern const op_def batch_norm_training_op, group_norm_op;
+
+/* The statistics have x's shape, with 1 for each normalized size. */
+extern const op_def layer_norm_op, rms_norm_op;
+
+/* The inputs of the two backward ops, whose outputs are the gradients of x, weight and bias. With
+ * fixed statistics, the variance stands in place of the inverse deviation. */
+enum {
+    NORM_GRAD = NORM_BIAS,
+    NORM_SAVED_MEAN,
+    NORM_SAVED_INVERSE_STD
+};
+
+/* The first is for batch and group norm, and the second for layer and RMS norm. */
+extern const op_def channel_norm_backward_op, layer_norm_backward_op;
+
+static inline wk_dtype statistics_dtype(wk_dtype dtype)
+{
+    return is_half(dtype) ? WK_FLOAT32 : dtype;
+}
+
+#endif

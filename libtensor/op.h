@@ -40,6 +40,7 @@ enum {
     OP_UNOBSERVED = 1 << 3,      /* a fused backward or update, which no tape or trace may hold */
     OP_TO_FLOATING = 1 << 4,     /* elementwise: integer and bool operands become float32 */
     OP_GIVES_BOOL = 1 << 5,      /* elementwise: the result is bool */
+    OP_WIDE_NUMBERS = 1 << 6,    /* elementwise: numbers are not rounded to a half dtype */
 };
 
 typedef struct op_def {

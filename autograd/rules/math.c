@@ -4,9 +4,11 @@
 
 #include "autograd/rules/elementwise.h"
 
-static wk_tensor *squared_length(wk_tensor *a, wk_tensor *b)
+/* As in PyTorch, the origin gives 0. */
+static wk_tensor *inverse_squared_length(wk_tensor *a, wk_tensor *b)
 {
-    return wk_add(wk_square(a), wk_square(b));
+    wk_tensor *sum = wk_add(wk_square(a), wk_square(b));
+    return except_where(wk_eq(sum, wk_scalar(0)), wk_reciprocal(sum));
 }
 
 UNARY_RULE(sqrt_backward, wk_div(grad, times(y, 2)))
@@ -29,8 +31,8 @@ UNARY_RULE(cosh_backward, wk_mul(grad, wk_sinh(x)))
 UNARY_RULE(asinh_backward, wk_mul(grad, wk_rsqrt(plus(wk_square(x), 1))))
 UNARY_RULE(acosh_backward, wk_mul(grad, wk_rsqrt(plus(wk_square(x), -1))))
 UNARY_RULE(atanh_backward, wk_div(grad, one_minus(wk_square(x))))
-BINARY_RULE(atan2_backward, wk_div(wk_mul(grad, b), squared_length(a, b)),
-            wk_div(wk_mul(grad, wk_neg(a)), squared_length(a, b)))
+BINARY_RULE(atan2_backward, wk_mul(wk_mul(grad, b), inverse_squared_length(a, b)),
+            wk_mul(wk_mul(grad, wk_neg(a)), inverse_squared_length(a, b)))
 
 const rule math_rules[] = {
     {&sqrt_op, sqrt_backward, .keeps = KEEP_OUTPUT(0)},

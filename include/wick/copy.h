@@ -26,6 +26,10 @@ wk_tensor *wk_contiguous(wk_tensor *x);
  * in which several elements share memory, such as a result of wk_expand. */
 wk_tensor *wk_copy_(wk_tensor *x, wk_tensor *source);
 
+/* PyTorch's out=, for any function: wk_write_into(out, wk_exp(x)). Unlike wk_copy_, it requires
+ * that `result` has the shape of `out` and a dtype of no higher kind. It returns `out`. */
+wk_tensor *wk_write_into(wk_tensor *out, wk_tensor *result);
+
 /* Sets every element of `x` to `value`, and returns x. */
 wk_tensor *wk_fill_(wk_tensor *x, double value);
 

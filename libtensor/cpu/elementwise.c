@@ -1,73 +1,143 @@
 #include "libtensor/cpu/elementwise.h"
 
+#include <string.h>
+
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/iterator.h"
 #include "libtensor/cpu/parallel.h"
 
 enum {
-    BUFFER_BYTES = 2048
+    BUFFER_BYTES = 2048,
+    SHORT_ROW = 64 /* rows up to this long are joined, since a call for each would cost too much */
 };
 
+typedef struct operand_format {
+    wk_dtype dtype, row_dtype;
+    int64_t step; /* in bytes, between the elements of an item */
+} operand_format;
+
+/* The iterator hands over runs of items. An item is one element, or one short row. */
 typedef struct elementwise_job {
-    const op_call *call;
-    const wk_tensor *operands[MAX_OPERANDS]; /* the output, then the inputs */
-    wk_dtype row_dtypes[MAX_OPERANDS];
     elementwise_row *row;
+    const void *attrs;
+    int operand_count;
+    int64_t item_length;
+    int64_t buffer_items;
+    operand_format formats[MAX_OPERANDS]; /* the output, then the inputs */
 } elementwise_job;
+
+static void transfer(strided_row own, strided_row buffer, int64_t count, bool into_buffer)
+{
+    convert_row(into_buffer ? buffer : own, into_buffer ? own : buffer, count);
+}
+
+/* Copies `count` items, `stride` bytes apart, to or from a dense buffer. */
+static void transfer_items(const elementwise_job *job, int operand, char *data, int64_t stride,
+                           char *buffer, int64_t count)
+{
+    const operand_format *format = &job->formats[operand];
+    int64_t length = job->item_length;
+    int64_t size = dtypes[format->row_dtype].size;
+    if (length == 1 || stride == length * format->step) {
+        transfer((strided_row){data, length == 1 ? stride : format->step, format->dtype},
+                 (strided_row){buffer, size, format->row_dtype}, count * length, operand > 0);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        transfer((strided_row){data + i * stride, format->step, format->dtype},
+                 (strided_row){buffer + i * length * size, size, format->row_dtype}, length,
+                 operand > 0);
+}
 
 static void visit_through_buffers(const elementwise_job *job, char *const *data,
                                   const int64_t *strides, int64_t count, unsigned buffered)
 {
     _Alignas(DATA_ALIGNMENT) char buffers[MAX_OPERANDS][BUFFER_BYTES];
-    const op_call *call = job->call;
-    int64_t chunk = job->row_dtypes[1] == WK_FLOAT32 ? BUFFER_BYTES / 4 : BUFFER_BYTES / 8;
-    for (int64_t done = 0; done < count; done += chunk) {
-        int64_t length = min_int64(chunk, count - done);
+    for (int64_t done = 0; done < count; done += job->buffer_items) {
+        int64_t items = min_int64(job->buffer_items, count - done);
         void *rows[MAX_OPERANDS] = {0};
-        for (int i = 0; i <= call->input_count; i++) {
-            strided_row own = {data[i] + done * strides[i], strides[i], job->operands[i]->dtype};
-            rows[i] = buffered >> i & 1 ? buffers[i] : own.data;
+        for (int i = 0; i < job->operand_count; i++) {
+            char *own = data[i] + done * strides[i];
+            rows[i] = buffered >> i & 1 ? buffers[i] : own;
             if (i > 0 && buffered >> i & 1 && (done == 0 || strides[i] != 0))
-                convert_row(
-                    (strided_row){buffers[i], dtypes[job->row_dtypes[i]].size, job->row_dtypes[i]},
-                    own, length);
+                transfer_items(job, i, own, strides[i], buffers[i], items);
         }
-        job->row(rows[0], (const void *const *)rows + 1, length, call->attrs);
+        job->row(rows[0], (const void *const *)rows + 1, items * job->item_length, job->attrs);
         if (buffered & 1)
-            convert_row(
-                (strided_row){data[0] + done * strides[0], strides[0], job->operands[0]->dtype},
-                (strided_row){buffers[0], dtypes[job->row_dtypes[0]].size, job->row_dtypes[0]},
-                length);
+            transfer_items(job, 0, data[0] + done * strides[0], strides[0], buffers[0], items);
     }
 }
 
-static void visit_row(void *context, char *const *data, const int64_t *strides, int64_t count)
+static void visit_items(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     const elementwise_job *job = context;
-    const op_call *call = job->call;
     unsigned buffered = 0;
-    for (int i = 0; i <= call->input_count; i++) {
-        if (job->operands[i]->dtype != job->row_dtypes[i] ||
-            strides[i] != dtypes[job->row_dtypes[i]].size)
+    for (int i = 0; i < job->operand_count; i++) {
+        const operand_format *format = &job->formats[i];
+        int64_t size = dtypes[format->dtype].size;
+        if (format->dtype != format->row_dtype || format->step != size ||
+            strides[i] != job->item_length * size)
             buffered |= 1U << i;
     }
     if (buffered)
         visit_through_buffers(job, data, strides, count, buffered);
     else
-        job->row(data[0], (const void *const *)data + 1, count, call->attrs);
+        job->row(data[0], (const void *const *)data + 1, count * job->item_length, job->attrs);
 }
 
-void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype)
+/* Makes the innermost dimension the item, so that the iterator walks the others. */
+static void join_short_rows(elementwise_job *job, iterator *walk)
 {
-    elementwise_job job = {.call = call, .row = row};
-    for (int i = 0; i <= call->input_count; i++) {
-        job.operands[i] = i ? call->inputs[i - 1] : call->outputs[0];
-        bool stays_bool = job.operands[i]->dtype == WK_BOOL && is_floating(row_dtype);
-        job.row_dtypes[i] = stays_bool ? WK_BOOL : row_dtype;
+    job->item_length = walk->sizes[0];
+    job->buffer_items /= job->item_length;
+    for (int i = 0; i < job->operand_count; i++)
+        job->formats[i].step = walk->strides[0][i];
+    walk->count /= job->item_length;
+    walk->rank--;
+    memmove(walk->sizes, walk->sizes + 1, (size_t)walk->rank * sizeof walk->sizes[0]);
+    memmove(walk->strides, walk->strides + 1, (size_t)walk->rank * sizeof walk->strides[0]);
+}
+
+static wk_dtype dtype_in_rows(const wk_tensor *x, wk_dtype row_dtype)
+{
+    return x->dtype == WK_BOOL && is_floating(row_dtype) ? WK_BOOL : row_dtype;
+}
+
+static void walk_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype)
+{
+    elementwise_job job = {row, call->attrs, call->input_count + 1, .item_length = 1,
+                           .buffer_items = BUFFER_BYTES / dtypes[row_dtype].size};
+    const wk_tensor *operands[MAX_OPERANDS];
+    for (int i = 0; i < job.operand_count; i++) {
+        const wk_tensor *x = operands[i] = i > 0 ? call->inputs[i - 1] : call->outputs[0];
+        job.formats[i] = (operand_format){x->dtype, dtype_in_rows(x, row_dtype), element_size(x)};
     }
     iterator walk;
-    iterator_init(&walk, job.operands, call->input_count + 1);
-    iterator_run_parallel(&walk, ELEMENTWISE_GRAIN, visit_row, &job);
+    iterator_init(&walk, operands, job.operand_count);
+    if (walk.rank > 1 && walk.sizes[0] <= SHORT_ROW)
+        join_short_rows(&job, &walk);
+    iterator_run_parallel(&walk, ELEMENTWISE_GRAIN / job.item_length, visit_items, &job);
+}
+
+static bool is_one_row(const wk_tensor *x, int64_t count, wk_dtype row_dtype)
+{
+    return x->contiguous && x->numel == count && x->dtype == dtype_in_rows(x, row_dtype);
+}
+
+/* Small dense operands, for which setting up a walk would be most of the work, go straight in. */
+void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype)
+{
+    int64_t count = call->outputs[0]->numel;
+    bool direct = count < ELEMENTWISE_GRAIN && is_one_row(call->outputs[0], count, row_dtype);
+    const void *inputs[MAX_OPERANDS];
+    for (int i = 0; direct && i < call->input_count; i++) {
+        inputs[i] = call->inputs[i]->data;
+        direct = is_one_row(call->inputs[i], count, row_dtype);
+    }
+    if (direct)
+        row(call->outputs[0]->data, inputs, count, call->attrs);
+    else
+        walk_rows(call, row, row_dtype);
 }
 
 void run_elementwise(const op_call *call)

@@ -1,26 +1,227 @@
 #include "libtensor/ops/activation.h"
 
+#include <wick/arithmetic.h>
+#include <wick/view.h>
+
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/scope.h"
 
-const op_def relu_op = {"relu", .dtypes = DTYPES_NUMERIC & ~DTYPE_BIT(WK_UINT64),
-                        .infer = infer_elementwise};
-const op_def relu_backward_op = {"relu_backward", .dtypes = DTYPES_FLOATING,
-                                 .infer = infer_elementwise};
+#define HARDTANH_ATTRS ATTRS(hardtanh_attrs, ATTR(hardtanh_attrs, low), ATTR(hardtanh_attrs, high))
+#define LEAKY_RELU_ATTRS ATTRS(leaky_relu_attrs, ATTR(leaky_relu_attrs, slope))
+#define ELU_ATTRS \
+    ATTRS(elu_attrs, ATTR(elu_attrs, alpha), ATTR(elu_attrs, scale), ATTR(elu_attrs, rate))
 
-wk_tensor *wk_relu(wk_tensor *x)
+enum {
+    DTYPES_RECTIFIED = DTYPES_NUMERIC & ~DTYPE_BIT(WK_UINT64)
+};
+
+static bool check_integer_bounds(const wk_tensor *x, double first, double second)
 {
-    API_CALL;
-    return elementwise(&relu_op, INPUTS(x), NULL);
+    return is_floating(x->dtype) ||
+           (check_value_fits(first, x->dtype) && check_value_fits(second, x->dtype));
 }
 
-wk_tensor *wk_relu_(wk_tensor *x)
+static bool infer_hardtanh(op_call *call)
 {
-    API_CALL;
-    return elementwise_in_place(&relu_op, INPUTS(x), NULL);
+    const hardtanh_attrs *attrs = call->attrs;
+    if (!(attrs->low <= attrs->high))
+        return fail(WK_ERROR_ARGUMENT, "low, %g, must be at most high, %g", attrs->low,
+                    attrs->high);
+    return check_integer_bounds(call->inputs[0], attrs->low, attrs->high) &&
+           infer_elementwise(call);
 }
 
+static bool infer_threshold(op_call *call)
+{
+    const threshold_attrs *attrs = call->attrs;
+    return check_integer_bounds(call->inputs[0], attrs->threshold, attrs->value) &&
+           infer_elementwise(call);
+}
+
+const op_def relu_op = {"relu", .dtypes = DTYPES_RECTIFIED, .infer = infer_elementwise};
+const op_def hardtanh_op = {"hardtanh", HARDTANH_ATTRS, .dtypes = DTYPES_RECTIFIED,
+                            .infer = infer_hardtanh};
+const op_def threshold_op = {
+    "threshold",
+    ATTRS(threshold_attrs, ATTR(threshold_attrs, threshold), ATTR(threshold_attrs, value)),
+    .dtypes = DTYPES_RECTIFIED, .infer = infer_threshold};
+const op_def leaky_relu_op = {"leaky_relu", LEAKY_RELU_ATTRS, .dtypes = DTYPES_FLOATING,
+                              .infer = infer_elementwise};
+const op_def elu_op = {"elu", ELU_ATTRS, .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+const op_def softplus_op = {
+    "softplus", ATTRS(softplus_attrs, ATTR(softplus_attrs, beta), ATTR(softplus_attrs, threshold)),
+    .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
 const op_def sigmoid_op = {"sigmoid", OP_TO_FLOATING, .infer = infer_elementwise};
 const op_def tanh_op = {"tanh", OP_TO_FLOATING, .infer = infer_elementwise};
+const op_def softsign_op = {"softsign", OP_TO_FLOATING, .infer = infer_elementwise};
+const op_def prelu_op = {"prelu", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+const op_def log_sigmoid_op = {"log_sigmoid", .dtypes = DTYPES_FLOATING,
+                               .infer = infer_elementwise};
+const op_def hardsigmoid_op = {"hardsigmoid", .dtypes = DTYPES_FLOATING,
+                               .infer = infer_elementwise};
+const op_def hardswish_op = {"hardswish", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+const op_def gelu_op = {"gelu", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+const op_def gelu_tanh_op = {"gelu_tanh", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+const op_def silu_op = {"silu", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+const op_def mish_op = {"mish", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
 
+const op_def relu_backward_op = {"relu_backward", .dtypes = DTYPES_FLOATING,
+                                 .infer = infer_elementwise};
+const op_def sigmoid_backward_op = {"sigmoid_backward", OP_UNOBSERVED, .infer = infer_elementwise};
+const op_def tanh_backward_op = {"tanh_backward", OP_UNOBSERVED, .infer = infer_elementwise};
+const op_def hardtanh_backward_op = {"hardtanh_backward", OP_UNOBSERVED, HARDTANH_ATTRS,
+                                     .infer = infer_elementwise};
+const op_def leaky_relu_backward_op = {"leaky_relu_backward", OP_UNOBSERVED, LEAKY_RELU_ATTRS,
+                                       .infer = infer_elementwise};
+const op_def elu_backward_op = {"elu_backward", OP_UNOBSERVED, ELU_ATTRS,
+                                .infer = infer_elementwise};
+const op_def hardswish_backward_op = {"hardswish_backward", OP_UNOBSERVED,
+                                      .infer = infer_elementwise};
+const op_def gelu_backward_op = {"gelu_backward", OP_UNOBSERVED, .infer = infer_elementwise};
+const op_def gelu_tanh_backward_op = {"gelu_tanh_backward", OP_UNOBSERVED,
+                                      .infer = infer_elementwise};
+const op_def silu_backward_op = {"silu_backward", OP_UNOBSERVED, .infer = infer_elementwise};
+
+UNARY_FUNCTIONS(wk_relu, wk_relu_, relu_op)
 UNARY_FUNCTIONS(wk_sigmoid, wk_sigmoid_, sigmoid_op)
 UNARY_FUNCTIONS(wk_tanh, wk_tanh_, tanh_op)
+UNARY_FUNCTIONS(wk_hardsigmoid, wk_hardsigmoid_, hardsigmoid_op)
+UNARY_FUNCTIONS(wk_hardswish, wk_hardswish_, hardswish_op)
+UNARY_FUNCTIONS(wk_silu, wk_silu_, silu_op)
+UNARY_FUNCTIONS(wk_mish, wk_mish_, mish_op)
+ELEMENTWISE_FUNCTION(wk_log_sigmoid(wk_tensor *x), elementwise, log_sigmoid_op, x)
+ELEMENTWISE_FUNCTION(wk_softsign(wk_tensor *x), elementwise, softsign_op, x)
+ELEMENTWISE_FUNCTION(wk_gelu(wk_tensor *x), elementwise, gelu_op, x)
+ELEMENTWISE_FUNCTION(wk_gelu_tanh(wk_tensor *x), elementwise, gelu_tanh_op, x)
+
+wk_tensor *wk_hardtanh(wk_tensor *x, double low, double high)
+{
+    API_CALL;
+    return elementwise(&hardtanh_op, INPUTS(x), &(hardtanh_attrs){low, high});
+}
+
+wk_tensor *wk_hardtanh_(wk_tensor *x, double low, double high)
+{
+    API_CALL;
+    return elementwise_in_place(&hardtanh_op, INPUTS(x), &(hardtanh_attrs){low, high});
+}
+
+wk_tensor *wk_relu6(wk_tensor *x)
+{
+    API_CALL;
+    return elementwise(&hardtanh_op, INPUTS(x), &(hardtanh_attrs){0, 6});
+}
+
+wk_tensor *wk_relu6_(wk_tensor *x)
+{
+    API_CALL;
+    return elementwise_in_place(&hardtanh_op, INPUTS(x), &(hardtanh_attrs){0, 6});
+}
+
+wk_tensor *wk_threshold(wk_tensor *x, double threshold, double value)
+{
+    API_CALL;
+    return elementwise(&threshold_op, INPUTS(x), &(threshold_attrs){threshold, value});
+}
+
+wk_tensor *wk_threshold_(wk_tensor *x, double threshold, double value)
+{
+    API_CALL;
+    return elementwise_in_place(&threshold_op, INPUTS(x), &(threshold_attrs){threshold, value});
+}
+
+wk_tensor *wk_leaky_relu(wk_tensor *x, double slope)
+{
+    API_CALL;
+    return elementwise(&leaky_relu_op, INPUTS(x), &(leaky_relu_attrs){slope});
+}
+
+wk_tensor *wk_leaky_relu_(wk_tensor *x, double slope)
+{
+    API_CALL;
+    return elementwise_in_place(&leaky_relu_op, INPUTS(x), &(leaky_relu_attrs){slope});
+}
+
+wk_tensor *wk_elu(wk_tensor *x, double alpha)
+{
+    API_CALL;
+    return elementwise(&elu_op, INPUTS(x), &(elu_attrs){alpha, 1, 1});
+}
+
+wk_tensor *wk_elu_(wk_tensor *x, double alpha)
+{
+    API_CALL;
+    return elementwise_in_place(&elu_op, INPUTS(x), &(elu_attrs){alpha, 1, 1});
+}
+
+static const elu_attrs selu = {1.6732632423543772, 1.0507009873554805, 1};
+
+wk_tensor *wk_selu(wk_tensor *x)
+{
+    API_CALL;
+    return elementwise(&elu_op, INPUTS(x), &selu);
+}
+
+wk_tensor *wk_selu_(wk_tensor *x)
+{
+    API_CALL;
+    return elementwise_in_place(&elu_op, INPUTS(x), &selu);
+}
+
+static wk_tensor *celu(elementwise_form *form, wk_tensor *x, double alpha)
+{
+    if (alpha == 0)
+        return fail_null(WK_ERROR_ARGUMENT, "alpha may not be 0");
+    return form(&elu_op, INPUTS(x), &(elu_attrs){alpha, 1, 1 / alpha});
+}
+
+wk_tensor *wk_celu(wk_tensor *x, double alpha)
+{
+    API_CALL;
+    return celu(elementwise, x, alpha);
+}
+
+wk_tensor *wk_celu_(wk_tensor *x, double alpha)
+{
+    API_CALL;
+    return celu(elementwise_in_place, x, alpha);
+}
+
+wk_tensor *wk_softplus(wk_tensor *x, double beta, double threshold)
+{
+    API_CALL;
+    return elementwise(&softplus_op, INPUTS(x), &(softplus_attrs){beta, threshold});
+}
+
+wk_tensor *wk_prelu(wk_tensor *x, wk_tensor *weight)
+{
+    API_CALL;
+    if (!READY(x, weight) || !check_rank(weight, 0, 1, "the weight") ||
+        !check_same_dtype(weight, x, "the weight"))
+        return NULL;
+    int64_t channels = x->rank > 1 ? x->sizes[1] : 1;
+    if (weight->numel != 1 && weight->numel != channels)
+        return fail_null(WK_ERROR_SHAPE,
+                         "the input %s has %" PRId64 " channels, but the weight is %s",
+                         SHAPE_TEXT(x), channels, SHAPE_TEXT(weight));
+    wk_dims shape = WK_NO_DIMS;
+    for (int d = 1; d < x->rank; d++)
+        shape.items[shape.count++] = d == 1 ? weight->numel : 1;
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(scope, apply(&prelu_op, INPUTS(x, wk_reshape(weight, shape)), NULL));
+}
+
+wk_tensor *wk_glu(wk_tensor *x, int dim)
+{
+    API_CALL;
+    if (!READY(x) || !check_dtype_in(x, DTYPES_FLOATING, "the input") ||
+        !check_rank(x, 1, WK_MAX_DIMS, "the input") || !wrap_dim(&dim, x->rank))
+        return NULL;
+    if (x->sizes[dim] % 2 != 0)
+        return fail_null(WK_ERROR_SHAPE, "dimension %d of the input %s has an odd size", dim,
+                         SHAPE_TEXT(x));
+    int64_t half = x->sizes[dim] / 2;
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *gate = wk_sigmoid(wk_slice(x, dim, half, WK_END, 1));
+    return wk_scope_return(scope, wk_mul(wk_slice(x, dim, 0, half, 1), gate));
+}

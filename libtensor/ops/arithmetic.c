@@ -6,8 +6,8 @@
 
 const op_def add_op = {"add", .infer = infer_elementwise};
 const op_def sub_op = {"sub", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def mul_op = {"mul", .infer = infer_elementwise};
-const op_def div_op = {"div", OP_TO_FLOATING, .infer = infer_elementwise};
+const op_def mul_op = {"mul", OP_WIDE_NUMBERS, .infer = infer_elementwise};
+const op_def div_op = {"div", OP_TO_FLOATING | OP_WIDE_NUMBERS, .infer = infer_elementwise};
 const op_def floor_divide_op = {"floor_divide", .dtypes = DTYPES_NUMERIC,
                                 .infer = infer_elementwise};
 const op_def trunc_divide_op = {"trunc_divide", .dtypes = DTYPES_NUMERIC,

@@ -1,6 +1,5 @@
 #include "libtensor/ops/compare.h"
 
-#include <math.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
 
@@ -94,21 +93,10 @@ wk_tensor *wk_where(wk_tensor *condition, wk_tensor *a, wk_tensor *b)
         scope, apply(&where_op, INPUTS(wk_to(a, dtype), wk_to(b, dtype), condition), NULL));
 }
 
-static bool check_in_range(double value, wk_dtype dtype)
-{
-    int64_t element;
-    store_real(dtype, &element, value);
-    double stored = load_real(dtype, &element);
-    bool fits = is_floating(dtype) ? isinf(stored) == isinf(value) : stored == trunc(value);
-    return fits || dtype == WK_BOOL ||
-           fail(WK_ERROR_ARGUMENT, "the value %g is beyond the range of %s", value,
-                wk_dtype_name(dtype));
-}
-
 static wk_tensor *fill_masked(wk_tensor *x, wk_tensor *mask, double value, bool in_place)
 {
     if (!READY(x, mask) || !check_dtype_in(mask, DTYPES_BOOL, "the mask") ||
-        !check_in_range(value, x->dtype))
+        !check_value_fits(value, x->dtype))
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_tensor *filler = wk_to(wk_scalar(value), x->dtype);

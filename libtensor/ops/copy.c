@@ -73,6 +73,12 @@ wk_tensor *wk_copy_(wk_tensor *x, wk_tensor *source)
     return READY(x, source) ? apply_in_place(x, &copy_op, INPUTS(x, source), NULL) : NULL;
 }
 
+wk_tensor *wk_write_into(wk_tensor *out, wk_tensor *result)
+{
+    API_CALL;
+    return READY(out, result) && check_result_fits(out, result) ? wk_copy_(out, result) : NULL;
+}
+
 wk_tensor *wk_fill_(wk_tensor *x, double value)
 {
     API_CALL;

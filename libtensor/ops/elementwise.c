@@ -1,17 +1,17 @@
 #include "libtensor/ops/elementwise.h"
 
+#include <math.h>
 #include <wick/copy.h>
 
 #include "libtensor/scope.h"
 #include "libtensor/write.h"
 
-static bool all_numbers(wk_tensor *const *operands, int count)
+static int count_numbers(wk_tensor *const *operands, int count)
 {
-    for (int i = 0; i < count; i++) {
-        if (!operands[i]->is_number)
-            return false;
-    }
-    return true;
+    int numbers = 0;
+    for (int i = 0; i < count; i++)
+        numbers += operands[i]->is_number;
+    return numbers;
 }
 
 static wk_dtype promote_optional(wk_dtype a, wk_dtype b)
@@ -85,17 +85,13 @@ static wk_dtype common_dtype(const op_def *op, wk_tensor *const *operands, int c
     }
     wk_dtype dtype = alike ? operands[0]->dtype : result_dtype(operands, count);
     if (dtype != WK_INFER_DTYPE && op->flags & OP_TO_FLOATING && !is_floating(dtype))
-        return all_numbers(operands, count) ? WK_FLOAT64 : WK_FLOAT32;
+        return count_numbers(operands, count) == count ? WK_FLOAT64 : WK_FLOAT32;
     return dtype;
 }
 
-static wk_tensor *promote_and_apply(const op_def *op, wk_tensor *const *operands, int count,
-                                    const void *attrs, bool in_place)
+static wk_tensor *apply_in_dtype(const op_def *op, wk_tensor *const *operands, int count,
+                                 const void *attrs, bool in_place, wk_dtype dtype)
 {
-    wk_dtype dtype = common_dtype(op, operands, count);
-    if (dtype == WK_INFER_DTYPE)
-        return NULL;
-
     wk_scope *scope = NULL; /* for converted copies, if there are any */
     wk_tensor *inputs[MAX_ELEMENTWISE_INPUTS];
     for (int i = 0; i < count; i++) {
@@ -107,9 +103,22 @@ static wk_tensor *promote_and_apply(const op_def *op, wk_tensor *const *operands
     }
     wk_tensor *result = in_place ? apply_in_place(operands[0], op, inputs, count, attrs)
                                  : apply(op, inputs, count, attrs);
-    if (result && all_numbers(operands, count))
+    if (result && count_numbers(operands, count) == count)
         result->is_number = true;
     return scope ? wk_scope_return(scope, result) : result;
+}
+
+static wk_tensor *promote_and_apply(const op_def *op, wk_tensor *const *operands, int count,
+                                    const void *attrs, bool in_place)
+{
+    wk_dtype dtype = common_dtype(op, operands, count);
+    if (dtype == WK_INFER_DTYPE)
+        return NULL;
+    if (!is_half(dtype) || !(op->flags & OP_WIDE_NUMBERS) || count_numbers(operands, count) == 0)
+        return apply_in_dtype(op, operands, count, attrs, in_place, dtype);
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *wide = apply_in_dtype(op, operands, count, attrs, in_place, WK_FLOAT32);
+    return wk_scope_return(scope, in_place ? wide : wk_to(wide, dtype));
 }
 
 wk_tensor *elementwise(const op_def *op, wk_tensor *const *operands, int count, const void *attrs)
@@ -121,4 +130,15 @@ wk_tensor *elementwise_in_place(const op_def *op, wk_tensor *const *operands, in
                                 const void *attrs)
 {
     return promote_and_apply(op, operands, count, attrs, true);
+}
+
+bool check_value_fits(double value, wk_dtype dtype)
+{
+    int64_t element;
+    store_real(dtype, &element, value);
+    double stored = load_real(dtype, &element);
+    bool fits = is_floating(dtype) ? isinf(stored) == isinf(value) : stored == trunc(value);
+    return fits || dtype == WK_BOOL ||
+           fail(WK_ERROR_ARGUMENT, "the value %g is beyond the range of %s", value,
+                wk_dtype_name(dtype));
 }

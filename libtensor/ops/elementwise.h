@@ -12,6 +12,9 @@ enum {
  * later group counts only if it is of a higher kind. WK_INFER_DTYPE, with an error, if none. */
 wk_dtype result_dtype(wk_tensor *const *operands, int count);
 
+/* Checks that a number is in the range of `dtype`. Rounding and truncation are allowed. */
+bool check_value_fits(double value, wk_dtype dtype);
+
 /* The infer step of an elementwise op. The output has the dtype of the first input, or is bool,
  * and follows the memory order of the first input that is not broadcast. */
 bool infer_elementwise(op_call *call);

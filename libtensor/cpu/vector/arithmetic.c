@@ -1,5 +1,5 @@
 #include "libtensor/ops/arithmetic.h"
-#include "libtensor/cpu/simd/vec_math.h"
+#include "libtensor/cpu/simd/vec_special.h"
 #include "libtensor/cpu/vector/row.h"
 
 ALWAYS_INLINE vec larger(vec a, vec b)
@@ -14,7 +14,7 @@ ALWAYS_INLINE vec smaller(vec a, vec b)
 
 ALWAYS_INLINE vec sign_of(vec x)
 {
-    return vec_select((vec_mask)(vec_abs(x) > 0), vec_copy_sign(vec_splat(1), x), vec_splat(0));
+    return VEC_IF(vec_abs(x) > 0, vec_copy_sign(vec_splat(1), x), vec_splat(0));
 }
 
 /* It starts from the nearer end, so that both are met exactly. */
@@ -25,14 +25,23 @@ ALWAYS_INLINE vec interpolate(vec start, vec end, vec weight)
                    vec_select(near_start, start, end));
 }
 
+/* fmod, which libm is slow at. For floats of a small quotient, doubles give it exactly. */
+ALWAYS_INLINE real truncated_remainder(real a, real b)
+{
+    double quotient = (double)a / b;
+    if (REAL_DTYPE == WK_FLOAT32 && fabs(quotient) < 0x1p24 && isfinite(b))
+        return REAL_FUNCTION(copysign)((real)(a - (int)quotient * (double)b), a);
+    return REAL_FUNCTION(fmod)(a, b);
+}
+
 static bool has_other_sign(real rest, real divisor)
 {
-    return rest != 0 && (rest < 0) != (divisor < 0);
+    return (rest != 0) & ((rest < 0) != (divisor < 0));
 }
 
 static real floored_remainder(real a, real b)
 {
-    real rest = REAL_FUNCTION(fmod)(a, b);
+    real rest = truncated_remainder(a, b);
     return has_other_sign(rest, b) ? rest + b : rest;
 }
 
@@ -41,7 +50,7 @@ static real floored_quotient(real a, real b)
 {
     if (b == 0)
         return a / b;
-    real rest = REAL_FUNCTION(fmod)(a, b);
+    real rest = truncated_remainder(a, b);
     real quotient = (a - rest) / b - (real)has_other_sign(rest, b);
     if (quotient == 0)
         return REAL_FUNCTION(copysign)(0, a / b);
@@ -58,7 +67,7 @@ VECTOR_ROW(div_row, 2, a / b)
 SCALAR_ROW(floor_divide_row, real, 2, floored_quotient(a, b))
 VECTOR_ROW(trunc_divide_row, 2, vec_trunc(a / b))
 SCALAR_ROW(remainder_row, real, 2, floored_remainder(a, b))
-SCALAR_ROW(fmod_row, real, 2, REAL_FUNCTION(fmod)(a, b))
+SCALAR_ROW(fmod_row, real, 2, truncated_remainder(a, b))
 VECTOR_ROW(neg_row, 1, -a)
 VECTOR_ROW(abs_row, 1, vec_abs(a))
 VECTOR_ROW(sign_row, 1, sign_of(a))
@@ -68,7 +77,7 @@ VECTOR_ROW(maximum_row, 2, larger(a, b))
 VECTOR_ROW(minimum_row, 2, smaller(a, b))
 VECTOR_ROW(clamp_row, 3, smaller(larger(a, b), c))
 
-SCALAR_ROW(pow_row, real, 2, REAL_FUNCTION(pow)(a, b))
+SPECIAL_ROW(pow_row, 2, vec_pow(a, b), pow(a, b))
 VECTOR_ROW(unchanged_row, 1, a)
 VECTOR_ROW(square_row, 1, (a * a))
 VECTOR_ROW(cube_row, 1, (a * a * a))

@@ -22,4 +22,11 @@
 /* The same from an expression in single reals, whose results are of `type`: real or uint8_t. */
 #define SCALAR_ROW(name, type, arity, expression) DENSE_ROW(name, type, real, arity, expression)
 
+/* A row that has a vector form for float32 alone, and calls libm for float64. */
+#ifdef REAL_IS_DOUBLE
+#define SPECIAL_ROW(name, arity, of_vectors, of_doubles) SCALAR_ROW(name, real, arity, of_doubles)
+#else
+#define SPECIAL_ROW(name, arity, of_vectors, of_doubles) VECTOR_ROW(name, arity, of_vectors)
+#endif
+
 #endif

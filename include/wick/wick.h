@@ -4,6 +4,7 @@
 
 #include <wick/activation.h>
 #include <wick/arithmetic.h>
+#include <wick/attention.h>
 #include <wick/autograd.h>
 #include <wick/base.h>
 #include <wick/checkpoint.h>
@@ -18,9 +19,8 @@
 #include <wick/matmul.h>
 #include <wick/module.h>
 #include <wick/norm.h>
-#include <wick/pool.h>
-#include <wick/module.h>
 #include <wick/optim.h>
+#include <wick/pool.h>
 #include <wick/random.h>
 #include <wick/reduce.h>
 #include <wick/runtime.h>

@@ -12,14 +12,15 @@ static inline int64_t broadcast_stride(const wk_tensor *x, const wk_tensor *whol
 }
 
 /* The offset in `x` of item `index`, counted row-major over the first `rank` dimensions of `whole`.
- */
+ * Where a size of x is a fraction of the whole's, consecutive items share each of its own. */
 static inline int64_t batch_offset(const wk_tensor *x, const wk_tensor *whole, int rank,
                                    int64_t index)
 {
     int64_t offset = 0;
-    for (int d = rank - 1; d >= 0 && index > 0; d--) {
-        offset += index % whole->sizes[d] * broadcast_stride(x, whole, d);
-        index /= whole->sizes[d];
+    for (int d = rank - 1, own = d - (whole->rank - x->rank); own >= 0 && index > 0; d--, own--) {
+        int64_t size = whole->sizes[d], at = index % size;
+        offset += (x->sizes[own] == size ? at : at / (size / x->sizes[own])) * x->strides[own];
+        index /= size;
     }
     return offset;
 }

@@ -13,6 +13,9 @@ SAMPLE_CALL(matmul_outer, wk_outer(x[0], x[1]))
 SAMPLE_CALL(addmm, wk_addmm(x[0], x[1], x[2], NULL))
 SAMPLE_CALL(addmm_scaled,
             wk_addmm(x[0], x[1], x[2], WK_OPTS(wk_addmm_opts, .beta = 0.5, .alpha = -2)))
+SAMPLE_CALL(einsum_batched, wk_einsum("...ij,...kj->...ki", WK_TENSORS(x[0], x[1])))
+SAMPLE_CALL(einsum_bilinear, wk_einsum("bi, oij, bj -> bo", WK_TENSORS(x[0], x[1], x[2])))
+SAMPLE_CALL(einsum_implicit, wk_einsum("jii,a", WK_TENSORS(x[0], x[1])))
 
 const sample matmul_samples[] = {
     SAMPLE(linear, "[n,5] [19,5] [19]"),
@@ -35,5 +38,8 @@ const sample matmul_samples[] = {
     SAMPLE(matmul_outer, "[n] [m]"),
     SAMPLE(addmm, "[5] [n,3] [3,5]"),
     SAMPLE(addmm_scaled, "[n,1] [n,3] [3,5]"),
+    SAMPLE(einsum_batched, "[n,2,m,3] [1,4,3]"),
+    SAMPLE(einsum_bilinear, "[n,3] [2,3,4] [n,4]"),
+    SAMPLE(einsum_implicit, "[n,3,3] [m]"),
     {0},
 };

@@ -1,16 +1,9 @@
 #include "libtensor/ops/view.h"
 
-#include <wick/creation.h>
 #include <wick/reduce.h>
 
 #include "autograd/rule.h"
-#include "libtensor/ops/copy.h"
-
-/* Zeros that take no memory. */
-static wk_tensor *expanded_zeros(wk_dims shape, wk_dtype dtype)
-{
-    return wk_expand(wk_to(wk_scalar(0), dtype), shape);
-}
+#include "libtensor/ops/creation.h"
 
 static void reshape_backward(backward_call *call)
 {
@@ -31,7 +24,7 @@ static void expand_backward(backward_call *call)
 static void slice_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0];
-    x->grad = apply(&slice_scatter_op, INPUTS(expanded_zeros(x->shape, x->dtype), call->grad),
+    x->grad = apply(&slice_scatter_op, INPUTS(expanded_full(x->shape, x->dtype, 0), call->grad),
                     call->attrs);
 }
 
@@ -40,7 +33,7 @@ static void select_backward(backward_call *call)
     const select_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
     x->grad =
-        wk_select_scatter(expanded_zeros(x->shape, x->dtype), call->grad, attrs->dim, attrs->index);
+        wk_select_scatter(expanded_full(x->shape, x->dtype, 0), call->grad, attrs->dim, attrs->index);
 }
 
 static void slice_scatter_backward(backward_call *call)
@@ -49,7 +42,7 @@ static void slice_scatter_backward(backward_call *call)
     if (x->needs_grad)
         x->grad =
             apply(&slice_scatter_op,
-                  INPUTS(call->grad, expanded_zeros(source->shape, source->dtype)), call->attrs);
+                  INPUTS(call->grad, expanded_full(source->shape, source->dtype, 0)), call->attrs);
     if (source->needs_grad)
         source->grad = apply(&slice_op, INPUTS(call->grad), call->attrs);
 }

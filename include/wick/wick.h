@@ -12,13 +12,19 @@
 #include <wick/conv.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
+#include <wick/dynamic.h>
 #include <wick/error.h>
 #include <wick/file.h>
 #include <wick/loss.h>
+#include <wick/index.h>
 #include <wick/math.h>
 #include <wick/matmul.h>
 #include <wick/module.h>
 #include <wick/norm.h>
+#include <wick/module.h>
+#include <wick/pad.h>
+#include <wick/pool.h>
+#include <wick/module.h>
 #include <wick/optim.h>
 #include <wick/pool.h>
 #include <wick/random.h>
@@ -27,6 +33,7 @@
 #include <wick/save.h>
 #include <wick/scope.h>
 #include <wick/softmax.h>
+#include <wick/shape.h>
 #include <wick/tensor.h>
 #include <wick/view.h>
 

@@ -85,6 +85,13 @@ void copy_elements(const wk_tensor *to, const wk_tensor *from)
     iterator_run_parallel(&walk, ELEMENTWISE_GRAIN, visit_copy, operands);
 }
 
+void fill_elements(const wk_tensor *to, double value)
+{
+    int64_t element;
+    store_real(to->dtype, &element, value);
+    copy_elements(to, &(wk_tensor){.data = &element, .dtype = to->dtype, .numel = 1});
+}
+
 wk_tensor dense_tensor_over(void *memory, wk_dtype dtype, const wk_tensor *model)
 {
     static const int row_major[WK_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -102,6 +109,6 @@ wk_tensor part_of(const wk_tensor *x, int dim, int64_t first, int64_t length, in
         part.data = (char *)x->data + first * x->strides[dim] * element_size(x);
     part.sizes[dim] = length;
     part.strides[dim] *= length > 1 ? step : 1;
-    part.contiguous = x->contiguous && length == x->sizes[dim];
+    part.contiguous = x->contiguous && length == x->sizes[dim] && step == 1;
     return part;
 }

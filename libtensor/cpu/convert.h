@@ -16,11 +16,15 @@ void convert_row(strided_row to, strided_row from, int64_t count);
 /* `from` broadcasts to the shape of `to`. They are the same elements, or do not overlap. */
 void copy_elements(const wk_tensor *to, const wk_tensor *from);
 
+/* Sets every element to `value`. */
+void fill_elements(const wk_tensor *to, double value);
+
 /* A contiguous tensor with the shape of `model`, over other memory. Like any struct copy of a
  * tensor whose fields a kernel edits, it is no handle, and serves for iterating alone. */
 wk_tensor dense_tensor_over(void *memory, wk_dtype dtype, const wk_tensor *model);
 
-/* Such a tensor for `length` items of one dimension of `x`, `step` apart, from `first` on. */
+/* Such a tensor for `length` items of one dimension of `x`, `step` apart, from `first` on. The
+ * step may be 0 or negative in a tensor that is only read. */
 wk_tensor part_of(const wk_tensor *x, int dim, int64_t first, int64_t length, int64_t step);
 
 #endif

@@ -3,6 +3,7 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
+#include "libtensor/apply.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/observer.h"
 #include "libtensor/options.h"
@@ -47,6 +48,11 @@ wk_tensor *wk_scalar_int(int64_t value)
     return x;
 }
 
+wk_tensor *expanded_full(wk_dims shape, wk_dtype dtype, double value)
+{
+    return wk_expand(wk_to(wk_scalar(value), dtype), shape);
+}
+
 wk_tensor *full_of(wk_dims shape, wk_dtype dtype, double value)
 {
     if (!check_rank_limit(shape.count))
@@ -56,7 +62,7 @@ wk_tensor *full_of(wk_dims shape, wk_dtype dtype, double value)
             return fail_null(WK_ERROR_SHAPE, "the shape %s has a negative size", DIMS_TEXT(shape));
     }
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, wk_clone(wk_expand(wk_to(wk_scalar(value), dtype), shape)));
+    return wk_scope_return(scope, wk_clone(expanded_full(shape, dtype, value)));
 }
 
 wk_tensor *wk_full(wk_dims shape, double value, const wk_tensor_opts *opts)
@@ -87,6 +93,48 @@ wk_tensor *wk_empty(wk_dims shape, const wk_tensor_opts *opts)
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
     return failed() ? NULL
                     : finish_creation(tensor_new(dtype_or(&options, WK_FLOAT32), shape), &options);
+}
+
+static bool infer_full_like(op_call *call)
+{
+    const full_like_attrs *attrs = call->attrs;
+    return describe_output_like(call, 0, attrs->dtype, call->inputs[0]);
+}
+
+const op_def full_like_op = {"full_like", ATTRS(full_like_attrs, ATTR(full_like_attrs, dtype), ATTR(full_like_attrs, value)), .infer = infer_full_like};
+
+wk_tensor *wk_full_like(wk_tensor *x, double value, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    if (!READY(x))
+        return NULL;
+    full_like_attrs attrs = {dtype_or(&options, x->dtype), value};
+    return finish_creation(apply(&full_like_op, INPUTS(x), &attrs), &options);
+}
+
+wk_tensor *wk_zeros_like(wk_tensor *x, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return wk_full_like(x, 0, opts);
+}
+
+wk_tensor *wk_ones_like(wk_tensor *x, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return wk_full_like(x, 1, opts);
+}
+
+wk_tensor *wk_empty_like(wk_tensor *x, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    if (this_thread.tracer || !READY(x))
+        return wk_zeros_like(x, opts);
+    wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    wk_tensor *empty = failed() ? NULL : tensor_new(dtype_or(&options, x->dtype), shape_of(x));
+    if (empty)
+        tensor_order_like(empty, x);
+    return finish_creation(empty, &options);
 }
 
 wk_tensor *wk_from_array(const void *array, wk_dtype dtype, wk_dims shape,

@@ -5,6 +5,24 @@
 
 #include "libtensor/op.h"
 
+typedef struct full_like_attrs {
+    wk_dtype dtype;
+    double value;
+} full_like_attrs;
+
+/* (x), whose values it does not read */
+extern const op_def full_like_op;
+
+/* Element i of an arange is start + i * step. A linspace has no step: it divides the way to `end`. */
+typedef struct range_attrs {
+    wk_dtype dtype;
+    int64_t count;
+    double start, end, step;
+} range_attrs;
+
+/* () */
+extern const op_def arange_op, linspace_op;
+
 /* Makes a new tensor a leaf that requires a gradient, if `opts` asks for that, and returns it. */
 wk_tensor *finish_creation(wk_tensor *x, const wk_tensor_opts *opts);
 
@@ -16,5 +34,11 @@ static inline wk_dtype dtype_or(const wk_tensor_opts *opts, wk_dtype inferred)
 
 /* A tensor whose every element is `value`, with no options to read. */
 wk_tensor *full_of(wk_dims shape, wk_dtype dtype, double value);
+
+/* The same as a view of one element, which takes no memory. */
+wk_tensor *expanded_full(wk_dims shape, wk_dtype dtype, double value);
+
+/* The int64 vector 0, 1, ... count - 1. */
+wk_tensor *positions_below(int64_t count);
 
 #endif

@@ -1,0 +1,92 @@
+#include "libtensor/ops/shape.h"
+
+#include <wick/reduce.h>
+#include <wick/view.h>
+
+#include "autograd/rule.h"
+#include "libtensor/ops/creation.h"
+#include "libtensor/scope.h"
+
+static void cat_backward(backward_call *call)
+{
+    int dim = ((const cat_attrs *)call->attrs)->dim;
+    int64_t first = 0;
+    for (int i = 0; i < call->input_count; i++) {
+        backward_input *part = &call->inputs[i];
+        int64_t end = first + part->shape.items[dim];
+        if (part->needs_grad)
+            part->grad = wk_slice(call->grad, dim, first, end, 1);
+        first = end;
+    }
+}
+
+static void split_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0];
+    wk_tensor **grads = scope_allocate((size_t)call->output_count, sizeof(wk_tensor *));
+    for (int i = 0; grads && i < call->output_count; i++) {
+        const backward_output *part = &call->outputs[i];
+        grads[i] = part->grad ? part->grad : expanded_full(part->shape, x->dtype, 0);
+    }
+    x->grad = wk_cat((wk_tensors){grads, call->output_count}, ((const split_attrs *)call->attrs)->dim);
+}
+
+static void repeat_backward(backward_call *call)
+{
+    const repeat_attrs *attrs = call->attrs;
+    backward_input *x = &call->inputs[0];
+    wk_tensor *grad = call->grad;
+    wk_dims shape = call->outputs[0].shape;
+    for (int d = 0; d < shape.count; d++) {
+        shape.items[d] = x->shape.items[d];
+        wk_dims tiles = WK_DIMS(dims_product(shape, 0, d), attrs->counts.items[d], dims_product(shape, d, shape.count));
+
+        /* A trace must not depend on a count, which may follow a dynamic size. */
+        if (attrs->counts.items[d] != 1 || this_thread.tracer)
+            grad = wk_sum(wk_reshape(grad, tiles), WK_DIMS(1), false);
+    }
+    x->grad = wk_reshape(grad, shape);
+}
+
+static void flip_backward(backward_call *call)
+{
+    call->inputs[0].grad = apply(&flip_op, INPUTS(call->grad), call->attrs);
+}
+
+static void roll_backward(backward_call *call)
+{
+    const roll_attrs *attrs = call->attrs;
+    int64_t size = call->inputs[0].shape.items[attrs->dim];
+    int64_t shift = attrs->shift == INT64_MIN ? roll_distance(attrs->shift, size) : attrs->shift;
+    call->inputs[0].grad = wk_roll(call->grad, WK_DIMS(-shift), WK_DIMS(attrs->dim));
+}
+
+static void triangle_backward(backward_call *call)
+{
+    call->inputs[0].grad = apply(&triangle_op, INPUTS(call->grad), call->attrs);
+}
+
+static void diagonal_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0];
+    x->grad = scatter_diagonal(expanded_full(x->shape, x->dtype, 0), call->attrs, call->grad);
+}
+
+static void unfold_backward(backward_call *call)
+{
+    backward_input *x = &call->inputs[0];
+    x->grad = scatter_windows(expanded_full(x->shape, x->dtype, 0), call->attrs, call->grad, true);
+}
+
+const rule shape_rules[] = {
+    {&cat_op, .backward = cat_backward},
+    {&split_op, .backward = split_backward},
+    {&repeat_op, .backward = repeat_backward},
+    {&flip_op, .backward = flip_backward},
+    {&roll_op, .backward = roll_backward},
+    {&triangle_op, .backward = triangle_backward},
+    {&diagonal_op, .backward = diagonal_backward},
+    {&unfold_op, .backward = unfold_backward},
+    {&repeat_positions_op, .no_derivative = "its result is integers"},
+    {0},
+};

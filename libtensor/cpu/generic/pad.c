@@ -1,0 +1,77 @@
+/* Each dimension of the result is a few runs that step evenly through the input, so the result is a
+ * few blocks that are each one strided copy. */
+#include "libtensor/ops/pad.h"
+
+#include "libtensor/cpu/convert.h"
+#include "libtensor/kernel.h"
+
+typedef struct run {
+    int64_t first, step; /* in the input */
+    int64_t length;      /* at most */
+    bool is_constant;
+} run;
+
+static int64_t wrap_around(int64_t position, int64_t period)
+{
+    int64_t rest = position % period;
+    return rest < 0 ? rest + period : rest;
+}
+
+/* The run that starts at `position`, which counts from the input's first element. */
+static run run_at(wk_pad_mode mode, int64_t position, int64_t size)
+{
+    if (position >= 0 && position < size)
+        return (run){position, 1, size - position, false};
+    if (mode == WK_PAD_CIRCULAR) {
+        int64_t first = wrap_around(position, size);
+        return (run){first, 1, size - first, false};
+    }
+    if (mode == WK_PAD_REFLECT && size > 1) {
+        int64_t period = 2 * (size - 1), phase = wrap_around(position, period);
+        return phase < size - 1 ? (run){phase, 1, size - phase, false}
+                                : (run){period - phase, -1, period - phase, false};
+    }
+    bool is_constant = mode == WK_PAD_CONSTANT;
+    return position < 0 ? (run){0, 0, -position, is_constant} : (run){size - 1, 0, INT64_MAX, is_constant};
+}
+
+/* The dimensions before `dim` are settled: there `output` and `x` have equal sizes. */
+static void pad_from(const pad_attrs *attrs, const pad_amounts *amounts, int dim, // NOLINT(misc-no-recursion): once for each dimension
+                     const wk_tensor *output, wk_tensor x)
+{
+    if (dim == x.rank) {
+        copy_elements(output, &x);
+        return;
+    }
+    int64_t before = amounts->before.items[dim];
+    if (attrs->mode == WK_PAD_CIRCULAR) {
+        int64_t cut = max_int64(-before, 0);
+        x = part_of(&x, dim, cut, x.sizes[dim] - cut + min_int64(amounts->after.items[dim], 0), 1);
+        before += cut;
+    }
+    for (int64_t done = 0; done < output->sizes[dim];) {
+        run next = run_at(attrs->mode, done - before, x.sizes[dim]);
+        int64_t length = min_int64(next.length, output->sizes[dim] - done);
+        wk_tensor block = part_of(output, dim, done, length, 1);
+        if (next.is_constant) {
+            fill_elements(&block, attrs->value);
+        } else {
+            wk_tensor source = part_of(&x, dim, next.first, length, next.step);
+            pad_from(attrs, amounts, dim + 1, &block, source);
+        }
+        done += length;
+    }
+}
+
+static void run_pad(const op_call *call)
+{
+    const wk_tensor *x = call->inputs[0];
+    pad_amounts amounts = read_pad_amounts(call->inputs[1], x->rank);
+    if (call->outputs[0]->numel > 0)
+        pad_from(call->attrs, &amounts, 0, call->outputs[0], *x);
+}
+
+const kernel pad_kernels[] = {
+    {&pad_op, .run = run_pad},
+    {0},
+};

@@ -1,0 +1,75 @@
+#ifndef LIBTENSOR_OPS_SHAPE_H
+#define LIBTENSOR_OPS_SHAPE_H
+
+#include <wick/shape.h>
+
+#include "libtensor/op.h"
+
+typedef struct cat_attrs {
+    int dim;
+} cat_attrs;
+
+/* (parts...), of one dtype and rank */
+extern const op_def cat_op;
+
+typedef struct split_attrs {
+    int dim;
+    wk_dims sizes; /* of the first outputs; the others repeat the last, as far as x goes */
+} split_attrs;
+
+/* (x): a contiguous copy of each part */
+extern const op_def split_op;
+
+typedef struct repeat_attrs {
+    wk_dims counts; /* one for each dimension */
+} repeat_attrs;
+
+/* (x): the result is contiguous. */
+extern const op_def repeat_op;
+
+/* (counts): an int64 vector in which each position i comes counts[i] times */
+extern const op_def repeat_positions_op;
+
+typedef struct flip_attrs {
+    wk_dims dims; /* none is negative */
+} flip_attrs;
+
+typedef struct roll_attrs {
+    int dim;
+    int64_t shift; /* as the caller gave it */
+} roll_attrs;
+
+typedef struct triangle_attrs {
+    int64_t diagonal;
+    bool upper;
+} triangle_attrs;
+
+typedef struct diagonal_attrs {
+    int64_t offset;
+    int dim1, dim2;
+} diagonal_attrs;
+
+typedef struct unfold_attrs {
+    int dim;
+    int64_t size, step;
+} unfold_attrs;
+
+/* (x): the last two are views. */
+extern const op_def flip_op, roll_op, triangle_op, diagonal_op, unfold_op;
+
+/* How far a roll moves the items of a dimension of `size`: from 0 to size - 1. */
+static inline int64_t roll_distance(int64_t shift, int64_t size)
+{
+    return size > 0 ? (shift % size + size) % size : 0;
+}
+
+/* The order that moves the two dimensions of a diagonal to the end. */
+wk_dims diagonal_order(const diagonal_attrs *attrs, int rank);
+
+/* A copy of `x` whose diagonal holds `value`. */
+wk_tensor *scatter_diagonal(wk_tensor *x, const diagonal_attrs *attrs, wk_tensor *value);
+
+/* A copy of `x` whose windows hold `value`, or have it added. */
+wk_tensor *scatter_windows(wk_tensor *x, const unfold_attrs *attrs, wk_tensor *value, bool accumulate);
+
+#endif

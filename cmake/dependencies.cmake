@@ -5,6 +5,10 @@ find_package(Threads REQUIRED)
 add_library(wick_dependencies INTERFACE)
 target_link_libraries(wick_dependencies INTERFACE Threads::Threads m)
 
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(WICK_PROTOC_C protoc-c REQUIRED)
+target_link_libraries(wick_dependencies INTERFACE PkgConfig::PROTOBUF_C)
+
 if(WICK_OPENMP)
     find_package(OpenMP REQUIRED COMPONENTS C)
     target_link_libraries(wick_dependencies INTERFACE OpenMP::OpenMP_C)

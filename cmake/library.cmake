@@ -14,7 +14,14 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 set(vector_sources ${sources})
 list(FILTER vector_sources INCLUDE REGEX "/libtensor/cpu/vector/")
 list(REMOVE_ITEM sources ${vector_sources})
-wick_add_objects(wick_common ${sources})
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+    OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
+    COMMAND ${WICK_PROTOC_C} -I${PROJECT_SOURCE_DIR}/onnx_format --c_out=${generated} onnx.proto
+    DEPENDS ${PROJECT_SOURCE_DIR}/onnx_format/onnx.proto)
+wick_add_objects(wick_common ${sources} ${generated}/onnx.pb-c.c)
 
 # Plain loops in the kernels and dtype conversions are worth vectorising.
 set(loop_sources ${sources})

@@ -1,5 +1,7 @@
 #include "libtensor/map.h"
 
+#include <string.h>
+
 #include "libtensor/memory.h"
 
 static bool grow(map *table)
@@ -31,4 +33,23 @@ void map_free(map *table)
 {
     memory_free(table->entries);
     *table = (map){0};
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 29;
+}
+
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    const unsigned char *next = bytes;
+    hash = mix(hash, size);
+    for (uint64_t word; size >= sizeof word; size -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = mix(hash, word);
+    }
+    while (size-- > 0)
+        hash = mix(hash, *next++);
+    return hash ? hash : 1;
 }

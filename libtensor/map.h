@@ -36,4 +36,7 @@ static inline void *map_get(const map *table, uint64_t key)
 bool map_put(map *table, uint64_t key, void *value);
 void map_free(map *table);
 
+/* Mixes bytes into a hash, which is never 0 and so can be a key. */
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+
 #endif

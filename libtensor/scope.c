@@ -128,6 +128,7 @@ void *wk_scope_return(wk_scope *scope, void *handle)
 
 void *wk_keep(void *handle)
 {
+    this_thread.keep_count++;
     return retain(handle);
 }
 
@@ -143,7 +144,7 @@ void wk_set(void *slot, void *handle)
         return;
     void *old;
     memcpy(&old, slot, sizeof old);
-    retain(handle);
+    wk_keep(handle);
     memcpy(slot, &handle, sizeof handle);
     release(old);
 }

@@ -44,3 +44,9 @@ uint64_t next_serial(void)
         this_thread.next_serial = atomic_fetch_add(&next_block, BLOCK);
     return this_thread.next_serial++;
 }
+
+uint64_t serial_above_all(void)
+{
+    this_thread.next_serial = 0;
+    return next_serial();
+}

@@ -41,6 +41,7 @@ typedef struct thread_state {
     scope_mark *scopes;
     size_t scope_count, scope_capacity;
     bool warned_of_root_scope;
+    uint64_t keep_count; /* tells a trace whether the model may have stored a tensor */
 
     struct object_header *dying; /* objects that wait for their destructors */
     bool destroying;
@@ -59,5 +60,8 @@ void thread_clean_up_at_exit(void);
 
 /* A number that no other call returns in this process. Never 0. */
 uint64_t next_serial(void);
+
+/* A serial above all that any thread has had. This thread's later ones are above it too. */
+uint64_t serial_above_all(void);
 
 #endif

@@ -16,6 +16,7 @@
 typedef struct export_call {
     struct lowering *lowering;
     int opset;
+    const struct symbolic *row;
     const op_def *op;
     const void *attrs;
 
@@ -75,7 +76,9 @@ void refuse(export_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Whether a size of an input or expected result changes with the dynamic axes or with the data. */
 bool onnx_is_dynamic(const onnx_value *x, int dim);
 
-/* Constants. A symbolic may compute one with wick's ops, from its inputs' constants. */
+/* Constants. A symbolic may compute one with wick's ops, from its inputs' constants. If it is a
+ * weight, the symbolic should then set its `name`, with onnx_name_after. */
+void onnx_name_after(export_call *call, onnx_value *constant, const onnx_value *source);
 onnx_value *onnx_constant(export_call *call, wk_tensor *tensor);
 onnx_value *onnx_scalar(export_call *call, double value, wk_dtype dtype);
 onnx_value *onnx_int_scalar(export_call *call, int64_t value);
@@ -84,6 +87,7 @@ onnx_value *onnx_ints(export_call *call, wk_dims values); /* an int64 vector */
 /* Common nodes, each in the form that the opset has for it. */
 onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype to);
 onnx_value *onnx_reshape(export_call *call, onnx_value *x, wk_dims shape);
+onnx_value *onnx_reshape_to(export_call *call, onnx_value *x, onnx_value *shape);
 onnx_value *onnx_transpose(export_call *call, onnx_value *x, wk_dims order);
 onnx_value *onnx_squeeze(export_call *call, onnx_value *x, wk_dims axes);
 onnx_value *onnx_unsqueeze(export_call *call, onnx_value *x, wk_dims axes);

@@ -12,15 +12,15 @@ enum {
 
 typedef struct onnx_value {
     const char *name;
-    struct onnx_node *producer; /* NULL for a graph input or a constant */
-    wk_tensor *constant;
+    struct onnx_node *producer; /* NULL for a graph input or an initializer */
+    wk_tensor *constant;        /* its elements, if they are known */
     wk_dtype dtype;
     int rank; /* ONNX_UNKNOWN_RANK if the dtype and sizes are not known */
     int64_t sizes[WK_MAX_DIMS];
     unsigned dynamic_dims;               /* bits for the sizes that are not fixed */
     const char *axis_names[WK_MAX_DIMS]; /* of those, where they have one */
-    int index;                           /* its place among the graph's values */
-    bool used;
+    int index; /* its place among the graph's values, or -1 if nothing uses it */
+    bool is_output;
 } onnx_value;
 
 /* The numbers are those of ONNX's AttributeProto. */
@@ -29,7 +29,6 @@ typedef enum onnx_attribute_kind {
     ONNX_ATTR_INT = 2,
     ONNX_ATTR_STRING = 3,
     ONNX_ATTR_TENSOR = 4,
-    ONNX_ATTR_GRAPH = 5,
     ONNX_ATTR_FLOATS = 6,
     ONNX_ATTR_INTS = 7,
     ONNX_ATTR_STRINGS = 8,
@@ -44,7 +43,6 @@ typedef struct onnx_attribute {
         float real;
         const char *string;
         wk_tensor *tensor;
-        struct onnx_graph *graph;
         const int64_t *integers;
         const float *reals;
         const char *const *strings;
@@ -54,18 +52,19 @@ typedef struct onnx_attribute {
 typedef struct onnx_node {
     const char *type;
     const char *domain; /* NULL for the default one */
+    int domain_version;
     const char *name;
     const char *module_path;
     onnx_value **inputs, **outputs; /* an omitted one is NULL */
     onnx_attribute *attributes;
     int input_count, output_count, attribute_count;
-    struct onnx_node *next;
+    int index; /* its place among the graph's nodes */
 } onnx_node;
 
 typedef struct onnx_graph {
-    onnx_node *first_node; /* in an order in which they can run */
+    onnx_node **nodes; /* in an order in which they can run */
     onnx_value **inputs, **outputs, **initializers;
-    int input_count, output_count, initializer_count;
+    int node_count, input_count, output_count, initializer_count;
 } onnx_graph;
 
 static inline wk_dims onnx_shape(const onnx_value *x)
@@ -76,7 +75,8 @@ static inline wk_dims onnx_shape(const onnx_value *x)
     return shape;
 }
 
-/* A dtype's number in ONNX's TensorProto. */
+/* A dtype's number in ONNX's TensorProto, and the reverse: WK_INFER_DTYPE where wick has none. */
 int onnx_dtype_code(wk_dtype dtype);
+wk_dtype dtype_of_onnx_code(int64_t code);
 
 #endif

@@ -25,6 +25,7 @@
 #include <wick/pad.h>
 #include <wick/pool.h>
 #include <wick/module.h>
+#include <wick/onnx_export.h>
 #include <wick/optim.h>
 #include <wick/pool.h>
 #include <wick/random.h>
@@ -35,6 +36,7 @@
 #include <wick/softmax.h>
 #include <wick/shape.h>
 #include <wick/tensor.h>
+#include <wick/trace.h>
 #include <wick/view.h>
 
 #endif

@@ -1,0 +1,120 @@
+/* Nodes that many symbolics need, each in the form that the opset has for it. */
+#include <string.h>
+#include <wick/copy.h>
+
+#include "libtensor/ops/creation.h"
+#include "onnx_export/lowering.h"
+
+onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype to)
+{
+    if (from == to)
+        return x;
+    if (is_initializer(x) && !x->name && x->constant->numel <= WK_MAX_DIMS)
+        return onnx_constant(call, wk_to(x->constant, to));
+    if ((from == WK_BFLOAT16 || to == WK_BFLOAT16) && call->opset < 13)
+        refuse(call, "it needs bfloat16");
+    return emit(call, "Cast", VALUES(x), WITH(INT_ATTR("to", onnx_dtype_code(to))));
+}
+
+onnx_value *onnx_reshape_to(export_call *call, onnx_value *x, onnx_value *shape)
+{
+    /* Otherwise a size of 0 means the input's size in that place. */
+    if (call->opset >= 14 && call->lowering->target->may_be_empty)
+        return emit(call, "Reshape", VALUES(x, shape), WITH(INT_ATTR("allowzero", 1)));
+    return emit(call, "Reshape", VALUES(x, shape), NULL);
+}
+
+onnx_value *onnx_reshape(export_call *call, onnx_value *x, wk_dims shape)
+{
+    bool fixed = x && x->rank != ONNX_UNKNOWN_RANK && !x->dynamic_dims;
+    if (fixed && dims_product(shape, 0, shape.count) == 0)
+        return onnx_constant(call, full_of(shape, x->dtype, 0));
+    return onnx_reshape_to(call, x, onnx_ints(call, shape));
+}
+
+onnx_value *onnx_transpose(export_call *call, onnx_value *x, wk_dims order)
+{
+    for (int d = 0; d < order.count; d++) {
+        if (order.items[d] != d)
+            return emit(call, "Transpose", VALUES(x), WITH(INTS_ATTR("perm", order)));
+    }
+    return x;
+}
+
+static onnx_value *emit_with_axes(export_call *call, const char *type, onnx_value *x, wk_dims axes)
+{
+    if (axes.count == 0)
+        return x;
+    if (call->opset >= 13)
+        return emit(call, type, VALUES(x, onnx_ints(call, axes)), NULL);
+    return emit(call, type, VALUES(x), WITH(INTS_ATTR("axes", axes)));
+}
+
+onnx_value *onnx_squeeze(export_call *call, onnx_value *x, wk_dims axes)
+{
+    return emit_with_axes(call, "Squeeze", x, axes);
+}
+
+onnx_value *onnx_unsqueeze(export_call *call, onnx_value *x, wk_dims axes)
+{
+    return emit_with_axes(call, "Unsqueeze", x, axes);
+}
+
+onnx_value *onnx_expand(export_call *call, onnx_value *x, wk_dtype dtype, wk_dims shape)
+{
+    if (call->opset >= 8)
+        return emit(call, "Expand", VALUES(x, onnx_ints(call, shape)), NULL);
+    /* A product with ones broadcasts too. Tile makes those, from a shape that may be dynamic. */
+    wk_dims ones = {{1, 1, 1, 1, 1, 1, 1, 1}, shape.count};
+    wk_dtype wide = is_floating(dtype) || dtype == WK_UINT64 ? dtype : WK_INT64;
+    onnx_value *one = onnx_constant(call, full_of(ones, wide, 1));
+    onnx_value *factor =
+        shape.count > 0 ? emit(call, "Tile", VALUES(one, onnx_ints(call, shape)), NULL) : one;
+    return onnx_cast(call, emit(call, "Mul", VALUES(onnx_cast(call, x, dtype, wide), factor), NULL),
+                     wide, dtype);
+}
+
+onnx_value *onnx_concat(export_call *call, onnx_value *const *parts, int count, int axis)
+{
+    return count == 1 ? parts[0] : emit(call, "Concat", parts, count, WITH(INT_ATTR("axis", axis)));
+}
+
+onnx_value *onnx_slice(export_call *call, onnx_value *x, int axis, int64_t start, int64_t end)
+{
+    if (call->opset >= 10)
+        return emit(call, "Slice",
+                    VALUES(x, onnx_ints(call, WK_DIMS(start)), onnx_ints(call, WK_DIMS(end)),
+                           onnx_ints(call, WK_DIMS(axis))),
+                    NULL);
+    return emit(call, "Slice", VALUES(x),
+                WITH(INT_ARRAY_ATTR("starts", &start, 1), INT_ARRAY_ATTR("ends", &end, 1),
+                     INTS_ATTR("axes", WK_DIMS(axis))));
+}
+
+onnx_value *onnx_range(export_call *call, int64_t length)
+{
+    if (call->opset >= 11)
+        return emit(call, "Range",
+                    VALUES(onnx_int_scalar(call, 0), onnx_int_scalar(call, length),
+                           onnx_int_scalar(call, 1)),
+                    NULL);
+    if (call->opset >= 9) {
+        onnx_value *ones =
+            onnx_expand(call, onnx_scalar(call, 1, WK_BOOL), WK_BOOL, WK_DIMS(length));
+        return onnx_squeeze(call, emit(call, "NonZero", VALUES(ones), NULL), WK_DIMS(0));
+    }
+    wk_tensor *indices = tensor_new(WK_INT64, WK_DIMS(length));
+    for (int64_t i = 0; indices && i < length; i++)
+        ((int64_t *)indices->data)[i] = i;
+    return onnx_constant(call, indices);
+}
+
+onnx_value *onnx_reduce(export_call *call, const char *type, onnx_value *x, wk_dims axes,
+                        bool keepdims)
+{
+    if (call->opset >= (strcmp(type, "ReduceSum") == 0 ? 13 : 18))
+        return emit(call, type, VALUES(x, onnx_ints(call, axes)),
+                    WITH(INT_ATTR("keepdims", keepdims)));
+    return emit(call, type, VALUES(x),
+                WITH(INTS_ATTR("axes", axes), INT_ATTR("keepdims", keepdims)));
+}

@@ -1,0 +1,11 @@
+#ifndef ONNX_EXPORT_DYNAMIC_H
+#define ONNX_EXPORT_DYNAMIC_H
+
+#include "onnx_export/lowering.h"
+
+/* Replaces each constant that differs between the probes with nodes that compute it from the sizes
+ * of earlier values, and names the dimensions that follow an axis. `rounded` is set if some formula
+ * rounds, which only a run of consecutive sizes can confirm. */
+bool make_sizes_dynamic(lowering *graph, const probe_set *probes, bool *rounded);
+
+#endif

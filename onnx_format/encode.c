@@ -1,0 +1,259 @@
+#include "onnx_format/encode.h"
+
+#include <string.h>
+#include <wick/copy.h>
+
+#include "libtensor/scope.h"
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "ONNX files are little-endian, and tensors are written as they lie in memory"
+#endif
+
+static void *new_message(arena *memory, const ProtobufCMessageDescriptor *type)
+{
+    void *message = arena_allocate(memory, 1, type->sizeof_message);
+    if (message)
+        protobuf_c_message_init(type, message);
+    return message;
+}
+
+static void *new_list(arena *memory, size_t count)
+{
+    return arena_allocate(memory, count, sizeof(void *));
+}
+
+bool set_entry(arena *memory, WkOnnx__Entry ***entries, size_t *count, const char *key,
+               const char *value)
+{
+    size_t place = 0;
+    while (place < *count && strcmp((*entries)[place]->key, key) != 0)
+        place++;
+    /* The list doubles whenever its length is a power of two. */
+    if (place == *count && (*count & (*count - 1)) == 0) {
+        WkOnnx__Entry **longer = new_list(memory, 2 * *count + 1);
+        if (!longer)
+            return false;
+        *entries = *count ? memcpy(longer, *entries, *count * sizeof(void *)) : longer;
+    }
+    WkOnnx__Entry *entry = value ? new_message(memory, &wk_onnx__entry__descriptor) : NULL;
+    if (!entry)
+        return false;
+    entry->key = (char *)key;
+    entry->value = (char *)value;
+    (*entries)[place] = entry;
+    *count += place == *count;
+    return true;
+}
+
+static WkOnnx__Tensor *encode_tensor(arena *memory, wk_tensor *tensor, const char *name)
+{
+    WkOnnx__Tensor *message = new_message(memory, &wk_onnx__tensor__descriptor);
+    wk_tensor *dense = arena_retain(memory, tensor->contiguous ? tensor : wk_contiguous(tensor));
+    if (!message || !dense)
+        return NULL;
+    message->name = (char *)name;
+    message->dims = dense->sizes;
+    message->n_dims = (size_t)dense->rank;
+    message->has_data_type = message->has_raw_data = true;
+    message->data_type = onnx_dtype_code(dense->dtype);
+    message->raw_data =
+        (ProtobufCBinaryData){(size_t)(dense->numel * element_size(dense)), dense->data};
+    return message;
+}
+
+static ProtobufCBinaryData bytes_of(const char *text)
+{
+    return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+}
+
+static WkOnnx__Attribute *encode_attribute(arena *memory, const onnx_attribute *attribute)
+{
+    WkOnnx__Attribute *message = new_message(memory, &wk_onnx__attribute__descriptor);
+    if (!message)
+        return NULL;
+    message->name = (char *)attribute->name;
+    message->has_kind = true;
+    message->kind = (int32_t)attribute->kind;
+    switch (attribute->kind) {
+    case ONNX_ATTR_FLOAT:
+        message->has_real = true;
+        message->real = attribute->real;
+        break;
+    case ONNX_ATTR_INT:
+        message->has_integer = true;
+        message->integer = attribute->integer;
+        break;
+    case ONNX_ATTR_STRING:
+        message->has_text = true;
+        message->text = bytes_of(attribute->string);
+        break;
+    case ONNX_ATTR_TENSOR:
+        message->tensor = encode_tensor(memory, attribute->tensor, NULL);
+        break;
+    case ONNX_ATTR_FLOATS:
+        message->reals = (float *)attribute->reals;
+        message->n_reals = (size_t)attribute->count;
+        break;
+    case ONNX_ATTR_INTS:
+        message->integers = (int64_t *)attribute->integers;
+        message->n_integers = (size_t)attribute->count;
+        break;
+    case ONNX_ATTR_STRINGS:
+        message->texts = arena_allocate(memory, (size_t)attribute->count, sizeof *message->texts);
+        for (int i = 0; message->texts && i < attribute->count; i++)
+            message->texts[message->n_texts++] = bytes_of(attribute->strings[i]);
+        break;
+    }
+    return message;
+}
+
+static char **encode_names(arena *memory, onnx_value *const *values, int count)
+{
+    char **names = new_list(memory, (size_t)count);
+    for (int i = 0; names && i < count; i++)
+        names[i] = (char *)(values[i] ? values[i]->name : "");
+    return names;
+}
+
+static WkOnnx__Node *encode_node(arena *memory, const onnx_node *node)
+{
+    WkOnnx__Node *message = new_message(memory, &wk_onnx__node__descriptor);
+    if (!message)
+        return NULL;
+    message->name = (char *)node->name;
+    message->op_type = (char *)node->type;
+    message->domain = (char *)node->domain;
+    message->inputs = encode_names(memory, node->inputs, node->input_count);
+    message->n_inputs = (size_t)node->input_count;
+    message->outputs = encode_names(memory, node->outputs, node->output_count);
+    message->n_outputs = (size_t)node->output_count;
+    message->attributes = new_list(memory, (size_t)node->attribute_count);
+    for (int i = 0; message->attributes && i < node->attribute_count; i++)
+        message->attributes[message->n_attributes++] =
+            encode_attribute(memory, &node->attributes[i]);
+    return message;
+}
+
+static WkOnnx__Shape *encode_shape(arena *memory, const onnx_value *value)
+{
+    WkOnnx__Shape *shape = new_message(memory, &wk_onnx__shape__descriptor);
+    if (!shape)
+        return NULL;
+    shape->dims = new_list(memory, (size_t)value->rank);
+    for (int d = 0; shape->dims && d < value->rank; d++) {
+        WkOnnx__Dimension *dim = new_message(memory, &wk_onnx__dimension__descriptor);
+        if (!dim)
+            return NULL;
+        dim->has_size = !(value->dynamic_dims >> d & 1);
+        dim->size = value->sizes[d];
+        dim->name = dim->has_size ? NULL : (char *)value->axis_names[d];
+        shape->dims[shape->n_dims++] = dim;
+    }
+    return shape;
+}
+
+static WkOnnx__ValueInfo *encode_value_info(arena *memory, const onnx_value *value)
+{
+    WkOnnx__ValueInfo *info = new_message(memory, &wk_onnx__value_info__descriptor);
+    WkOnnx__Type *type = new_message(memory, &wk_onnx__type__descriptor);
+    WkOnnx__TensorType *tensor = new_message(memory, &wk_onnx__tensor_type__descriptor);
+    if (!info || !type || !tensor)
+        return NULL;
+    info->name = (char *)value->name;
+    info->type = type;
+    type->tensor_type = tensor;
+    tensor->has_elem_type = true;
+    tensor->elem_type = onnx_dtype_code(value->dtype);
+    tensor->shape = encode_shape(memory, value);
+    return info;
+}
+
+static void encode_nodes(arena *memory, const onnx_graph *graph, WkOnnx__Graph *message)
+{
+    size_t value_count = 0;
+    for (int n = 0; n < graph->node_count; n++)
+        value_count += (size_t)graph->nodes[n]->output_count;
+    message->nodes = new_list(memory, value_count);
+    message->value_infos = new_list(memory, value_count);
+    for (int n = 0; n < graph->node_count && !failed(); n++) {
+        const onnx_node *node = graph->nodes[n];
+        message->nodes[message->n_nodes++] = encode_node(memory, node);
+        for (int i = 0; i < node->output_count; i++) {
+            const onnx_value *value = node->outputs[i];
+            if (value && value->rank != ONNX_UNKNOWN_RANK && !value->is_output)
+                message->value_infos[message->n_value_infos++] = encode_value_info(memory, value);
+        }
+    }
+}
+
+static WkOnnx__Graph *encode_graph(arena *memory, const onnx_graph *graph, int64_t ir_version)
+{
+    WkOnnx__Graph *message = new_message(memory, &wk_onnx__graph__descriptor);
+    if (!message)
+        return NULL;
+    message->name = "main";
+    message->inputs =
+        new_list(memory, (size_t)graph->input_count + (size_t)graph->initializer_count);
+    message->outputs = new_list(memory, (size_t)graph->output_count);
+    message->initializers = new_list(memory, (size_t)graph->initializer_count);
+    encode_nodes(memory, graph, message);
+    for (int i = 0; i < graph->input_count && !failed(); i++)
+        message->inputs[message->n_inputs++] = encode_value_info(memory, graph->inputs[i]);
+    for (int i = 0; i < graph->output_count && !failed(); i++)
+        message->outputs[message->n_outputs++] = encode_value_info(memory, graph->outputs[i]);
+    for (int i = 0; i < graph->initializer_count && !failed(); i++) {
+        const onnx_value *value = graph->initializers[i];
+        message->initializers[message->n_initializers++] =
+            encode_tensor(memory, value->constant, value->name);
+        if (ir_version < 4) /* which requires every initializer to be an input too */
+            message->inputs[message->n_inputs++] = encode_value_info(memory, value);
+    }
+    return message;
+}
+
+/* Runtimes refuse an IR version that they do not know, so the lowest possible one is written. */
+static int64_t lowest_ir_version(int opset)
+{
+    static const int first_opsets[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+    int64_t version = 3;
+    for (int i = 0; i < COUNT_OF(first_opsets); i++)
+        version += opset >= first_opsets[i];
+    return version;
+}
+
+static void add_opset(arena *memory, WkOnnx__Model *model, const char *domain, int version)
+{
+    for (size_t i = 0; i < model->n_opsets; i++) {
+        if (strcmp(model->opsets[i]->domain, domain) == 0)
+            return;
+    }
+    WkOnnx__Opset *opset = new_message(memory, &wk_onnx__opset__descriptor);
+    WkOnnx__Opset **longer = new_list(memory, model->n_opsets + 1);
+    if (!opset || !longer)
+        return;
+    opset->domain = (char *)domain;
+    opset->has_version = true;
+    opset->version = version;
+    model->opsets =
+        model->n_opsets ? memcpy(longer, model->opsets, model->n_opsets * sizeof(void *)) : longer;
+    model->opsets[model->n_opsets++] = opset;
+}
+
+WkOnnx__Model *encode_model(arena *memory, const onnx_graph *graph, int opset)
+{
+    WkOnnx__Model *model = new_message(memory, &wk_onnx__model__descriptor);
+    if (!model)
+        return NULL;
+    model->has_ir_version = true;
+    model->ir_version = lowest_ir_version(opset);
+    model->producer_name = "wick";
+    model->producer_version = WK_VERSION;
+    model->graph = encode_graph(memory, graph, model->ir_version);
+    add_opset(memory, model, "", opset);
+    for (int n = 0; n < graph->node_count; n++) {
+        const onnx_node *node = graph->nodes[n];
+        if (node->domain)
+            add_opset(memory, model, node->domain, node->domain_version);
+    }
+    return failed() ? NULL : model;
+}

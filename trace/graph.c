@@ -1,0 +1,111 @@
+#include "trace/graph.h"
+
+#include "libtensor/object.h"
+#include "libtensor/ops/copy.h"
+#include "libtensor/scope.h"
+
+enum {
+    PRUNED = -1,
+    NEEDED = -2
+};
+
+static void destroy_trace(void *self)
+{
+    wk_trace *trace = self;
+    memory_free(trace->nodes.items);
+    memory_free(trace->values.items);
+    memory_free(trace->outputs.items);
+    map_free(&trace->by_serial);
+    release(trace->memory);
+}
+
+wk_trace *trace_new(void)
+{
+    wk_trace *trace = wk_handle_new(sizeof *trace, destroy_trace);
+    if (trace)
+        trace->memory = retain(arena_new());
+    return trace && trace->memory ? trace : NULL;
+}
+
+static void mark_needed(trace_value *const *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i])
+            values[i]->index = NEEDED;
+    }
+}
+
+static bool is_needed(const trace_node *node)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] && node->outputs[i]->index == NEEDED)
+            return true;
+    }
+    return false;
+}
+
+static void list_values(wk_trace *trace, trace_value *const *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i] && values[i]->index < 0 && LIST_PUSH(&trace->values, values[i]))
+            values[i]->index = (int)trace->values.count - 1;
+    }
+}
+
+bool trace_prune(wk_trace *trace)
+{
+    for (size_t i = 0; i < trace->values.count; i++)
+        trace->values.items[i]->index = PRUNED;
+    mark_needed(trace->outputs.items, trace->outputs.count);
+    for (size_t i = trace->nodes.count; i-- > 0;) {
+        trace_node *node = trace->nodes.items[i];
+        if (is_needed(node))
+            mark_needed(node->inputs, (size_t)node->input_count);
+        else
+            trace->nodes.items[i] = NULL;
+    }
+
+    trace->values.count = (size_t)trace->input_count;
+    for (int i = 0; i < trace->input_count; i++)
+        trace->values.items[i]->index = i;
+    size_t kept = 0;
+    for (size_t i = 0; i < trace->nodes.count; i++) {
+        trace_node *node = trace->nodes.items[i];
+        if (!node)
+            continue;
+        trace->nodes.items[kept++] = node;
+        list_values(trace, node->inputs, (size_t)node->input_count);
+        list_values(trace, node->outputs, (size_t)node->output_count);
+    }
+    trace->nodes.count = kept;
+    list_values(trace, trace->outputs.items, trace->outputs.count);
+    return !failed();
+}
+
+bool node_reads_input(const trace_node *node, int index)
+{
+    return node->inputs[index] && !(node->op->flags & OP_SHAPES_ONLY) &&
+           !(node->op == &copy_op && index == 0);
+}
+
+bool node_shape_is_from_data(const trace_node *node)
+{
+    bool any_input = node->op->flags & OP_SHAPE_FROM_DATA;
+    for (int i = 0; i < node->input_count; i++) {
+        bool decides = any_input || (i < 32 && node->op->size_inputs >> i & 1);
+        if (decides && node->inputs[i] && node->inputs[i]->from_input)
+            return true;
+    }
+    return false;
+}
+
+const char *describe_in_module(const char *name, const char *module_path)
+{
+    const char *text = *module_path ? scope_format("%s (in \"%s\")", name, module_path) : NULL;
+    return text ? text : name;
+}
+
+const char *node_description(const trace_node *node)
+{
+    return describe_in_module(node->op->name, node->module_path);
+}

@@ -5,6 +5,8 @@
 
 #include <wick/wick.h>
 
+WK_BEGIN_API
+
 enum {
     SAMPLE_NO_GRADIENT = 1 << 0, /* finite differences do not apply, as with wk_detach */
     SAMPLE_RANDOM = 1 << 1,      /* the result is random, so only shapes are compared */
@@ -43,8 +45,6 @@ enum {
     USUAL_N = 3,
     USUAL_M = 6
 };
-
-WK_BEGIN_API
 
 int sample_count(void);
 const sample *sample_at(int index);

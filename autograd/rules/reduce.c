@@ -4,11 +4,12 @@
 #include <wick/compare.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
+#include <wick/index.h>
 #include <wick/math.h>
 #include <wick/view.h>
 
 #include "autograd/rule.h"
-#include "libtensor/scope.h"
+#include "libtensor/ops/creation.h"
 
 /* A result or its gradient, in a shape that broadcasts against the input. */
 static wk_tensor *with_kept_dims(const backward_call *call, wk_tensor *reduced)
@@ -33,8 +34,8 @@ static void mean_backward(backward_call *call)
 {
     const reduce_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
-    wk_tensor *wide = is_half(x->dtype) ? wk_to(call->grad, WK_FLOAT32) : call->grad;
-    wk_tensor *share = wk_div(wide, wk_scalar((double)reduced_count(x->shape, attrs->dims)));
+    wk_tensor *share = wk_div(at_least_float32(call->grad),
+                              wk_scalar((double)reduced_count(x->shape, attrs->dims)));
     x->grad = wk_expand(with_kept_dims(call, wk_to(share, x->dtype)), x->shape);
 }
 
@@ -70,13 +71,9 @@ static void extreme_with_index_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0];
     int dim = only_reduced_dim(call->attrs);
-    wk_dims shape = reduced_shape(x->shape, ~(1U << dim), true);
-    int64_t *positions = scope_allocate(dims_product(shape, 0, shape.count), sizeof *positions);
-    for (int64_t i = 0; positions && i < dims_product(shape, 0, shape.count); i++)
-        positions[i] = i;
-    x->grad = wk_where(wk_eq(wk_from_array(positions, WK_INT64, shape, NULL),
-                             with_kept_dims(call, call->outputs[1].value)),
-                       with_kept_dims(call, call->grad), wk_scalar(0));
+    x->grad =
+        wk_scatter(expanded_full(x->shape, x->dtype, 0), dim,
+                   with_kept_dims(call, call->outputs[1].value), with_kept_dims(call, call->grad));
 }
 
 /* The slope is sign(x) * (|x| / norm)^(p - 1), and 0 where either of those is. */

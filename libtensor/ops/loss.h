@@ -17,6 +17,27 @@ extern const op_def cross_entropy_op, nll_loss_op;
 /* (x, labels, weight or NULL, grad): the gradient of x. */
 extern const op_def cross_entropy_backward_op, nll_loss_backward_op;
 
+/* (x, target): the loss of each element. */
+extern const op_def binary_cross_entropy_op;
+
+/* The least that a logarithm counts for in that loss. */
+enum {
+    BCE_LOG_FLOOR = -100
+};
+
+typedef struct ctc_attrs {
+    int64_t blank;
+} ctc_attrs;
+
+/* (log_probs [T, N, C], targets, input_lengths [N], target_lengths [N]): each sequence's loss. */
+extern const op_def ctc_loss_op;
+
+/* The same inputs and then the gradient: the gradient of log_probs. */
+extern const op_def ctc_loss_backward_op;
+
+/* ctc_loss_op in ordinary ops, for inputs that it accepts. */
+wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs);
+
 /* The dimension of the classes in an input of this rank. */
 static inline int class_dim(int rank)
 {

@@ -30,6 +30,10 @@ extern const op_def norm_op;
 /* Checks the arguments of a public function, and starts with READY(x). */
 bool read_reduce_attrs(const wk_tensor *x, wk_dims dims, bool keepdim, reduce_attrs *attrs);
 
+/* `x` for a composition whose intermediate values would overflow or lose their digits in a half
+ * type. */
+wk_tensor *at_least_float32(wk_tensor *x);
+
 /* The shape that a reduction of `shape` has. */
 wk_dims reduced_shape(wk_dims shape, unsigned dims, bool keepdim);
 

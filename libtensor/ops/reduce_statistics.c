@@ -11,10 +11,9 @@
 #include "libtensor/ops/reduce.h"
 #include "libtensor/scope.h"
 
-/* Intermediate values would overflow or lose their digits in a half type. */
-static wk_tensor *at_least_float32(wk_tensor *x)
+wk_tensor *at_least_float32(wk_tensor *x)
 {
-    return x->dtype == WK_FLOAT64 ? x : wk_to(x, WK_FLOAT32);
+    return x && x->dtype == WK_FLOAT64 ? x : wk_to(x, WK_FLOAT32);
 }
 
 static wk_tensor *variance(wk_tensor *x, wk_dims dims, double correction, bool keepdim)

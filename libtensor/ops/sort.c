@@ -1,0 +1,136 @@
+#include "libtensor/ops/sort.h"
+
+#include <wick/arithmetic.h>
+#include <wick/compare.h>
+#include <wick/index.h>
+#include <wick/scan.h>
+#include <wick/shape.h>
+#include <wick/view.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/ops/creation.h"
+#include "libtensor/ops/reduce.h"
+#include "libtensor/scope.h"
+
+static int64_t line_length(const wk_tensor *x, int dim)
+{
+    return x->rank > 0 ? x->sizes[dim] : 1;
+}
+
+static bool infer_topk(op_call *call)
+{
+    const topk_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[0];
+    /* A tensor with no dimensions has no way to be empty. */
+    if (attrs->k < (x->rank == 0) || attrs->k > line_length(x, attrs->dim))
+        return fail(WK_ERROR_INDEX,
+                    "k is %" PRId64 ", out of range for dimension %d of the input %s", attrs->k,
+                    attrs->dim, SHAPE_TEXT(x));
+    wk_dims shape = shape_of(x);
+    shape.items[attrs->dim] = attrs->k;
+    return describe_output(call, 0, x->dtype, shape) && describe_output(call, 1, WK_INT64, shape);
+}
+
+const op_def topk_op = {
+    "topk",
+    ATTRS(topk_attrs, ATTR(topk_attrs, k), ATTR(topk_attrs, dim), ATTR(topk_attrs, largest)),
+    .infer = infer_topk};
+
+wk_values_indices wk_topk(wk_tensor *x, int64_t k, int dim, bool largest)
+{
+    API_CALL;
+    wk_tensor *outputs[2] = {NULL};
+    if (READY(x) && wrap_dim(&dim, x->rank))
+        apply_multi(&topk_op, INPUTS(x), &(topk_attrs){k, dim, largest}, outputs,
+                    COUNT_OF(outputs));
+    return (wk_values_indices){outputs[0], outputs[1]};
+}
+
+wk_values_indices wk_sort(wk_tensor *x, int dim, bool descending)
+{
+    API_CALL;
+    if (!READY(x) || !wrap_dim(&dim, x->rank))
+        return (wk_values_indices){0};
+    return wk_topk(x, line_length(x, dim), dim, descending);
+}
+
+wk_tensor *wk_argsort(wk_tensor *x, int dim, bool descending)
+{
+    API_CALL;
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(scope, wk_sort(x, dim, descending).indices);
+}
+
+/* The order of a matrix's rows: stable sorts by each column, from the last to the first. */
+static wk_tensor *row_order(wk_tensor *rows)
+{
+    wk_tensor *order = positions_below(rows->sizes[0]);
+    for (int64_t column = rows->sizes[1] - 1; column >= 0 && order; column--) {
+        wk_scope *scope = wk_scope_open();
+        wk_tensor *keys = wk_index_select(wk_select(rows, 1, column), 0, order);
+        wk_tensor *refined =
+            wk_scope_return(scope, wk_index_select(order, 0, wk_argsort(keys, 0, false)));
+        wk_drop(order);
+        order = refined;
+    }
+    return order;
+}
+
+/* As `values`, it gives the position of the first of each kind of row. */
+static wk_unique_result group_rows(wk_tensor *rows)
+{
+    if (!rows)
+        return (wk_unique_result){0};
+    int64_t count = rows->sizes[0];
+    wk_tensor *order = row_order(rows);
+    wk_tensor *sorted = wk_index_select(rows, 0, order);
+    wk_tensor *later = wk_slice(sorted, 0, 1, WK_END, 1);
+    wk_tensor *differs = wk_any(wk_ne(later, wk_slice(sorted, 0, 0, -1, 1)), WK_DIMS(1), false);
+    wk_tensor *edge = full_of(WK_DIMS(1), WK_BOOL, 1);
+    wk_tensor *is_boundary =
+        wk_slice(wk_cat(WK_TENSORS(edge, differs, edge), 0), 0, 0, count + 1, 1);
+    wk_tensor *boundaries = wk_select(wk_nonzero(is_boundary), 1, 0);
+    wk_tensor *starts = wk_slice(boundaries, 0, 0, -1, 1);
+    wk_tensor *groups = wk_sub(wk_cumsum(wk_slice(is_boundary, 0, 0, -1, 1), 0), wk_scalar_int(1));
+
+    wk_unique_result result;
+    result.values = wk_index_select(order, 0, starts);
+    result.inverse = wk_scatter(order, 0, order, groups);
+    result.counts = wk_sub(wk_slice(boundaries, 0, 1, WK_END, 1), starts);
+    return result;
+}
+
+static wk_unique_result return_unique(wk_scope *scope, wk_unique_result result)
+{
+    if (!failed())
+        result = (wk_unique_result){wk_escape(result.values), wk_escape(result.inverse),
+                                    wk_escape(result.counts)};
+    wk_scope_close(scope);
+    return failed() ? (wk_unique_result){0} : result;
+}
+
+wk_unique_result wk_unique_dim(wk_tensor *x, int dim)
+{
+    API_CALL;
+    if (!READY(x) || !check_rank(x, 1, WK_MAX_DIMS, "the input") || !wrap_dim(&dim, x->rank))
+        return (wk_unique_result){0};
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *items = wk_detach(x);
+    wk_dims slice = dims_without(shape_of(x), dim);
+    wk_dims matrix = WK_DIMS(x->sizes[dim], dims_product(slice, 0, slice.count));
+    wk_dims order = dims_with(reduced_dims(((1U << x->rank) - 1) & ~(1U << dim)), 0, dim);
+    wk_unique_result result = group_rows(wk_reshape(wk_permute(items, order), matrix));
+    result.values = wk_index_select(items, dim, result.values);
+    return return_unique(scope, result);
+}
+
+wk_unique_result wk_unique(wk_tensor *x)
+{
+    API_CALL;
+    if (!READY(x))
+        return (wk_unique_result){0};
+    wk_scope *scope = wk_scope_open();
+    wk_unique_result result = wk_unique_dim(wk_flatten(x, 0, -1), 0);
+    result.inverse = wk_reshape(result.inverse, shape_of(x));
+    return return_unique(scope, result);
+}

@@ -178,7 +178,58 @@ wk_status wk_set_parameter(wk_module *module, const char *path, wk_tensor *repla
 /* Replaces the buffer at a path. */
 wk_status wk_set_buffer(wk_module *module, const char *path, wk_tensor *replacement);
 
+/* Changing and copying ----------------------------------------------------------------------- */
+
+/* Stops the training of all parameters of a module and its descendants, and forgets their
+ * gradients. Running statistics follow the mode, not this. For one parameter, see
+ * wk_requires_grad_. */
+wk_status wk_freeze(wk_module *module);
+
+/* Makes the floating ones require gradients again. */
+wk_status wk_unfreeze(wk_module *module);
+
+typedef struct wk_load_state_opts {
+    size_t struct_size;
+    bool strict; /* true: else missing and unexpected keys are passed over */
+} wk_load_state_opts;
+
+/* Fills `size` bytes of `opts` with the defaults. */
+void wk_load_state_opts_init(wk_load_state_opts *opts, size_t size);
+
+/* Copies the values of `state` into the tensors of wk_state_dict(module), converting dtypes. If any
+ * key is missing, unexpected or misshapen, a WK_ERROR_SHAPE lists them all and nothing changes. */
+wk_status wk_load_state_dict(wk_module *module, wk_named_tensors state,
+                             const wk_load_state_opts *opts);
+
+/* That list as text of the current scope, or "" if `state` fits. Unlike an error message, it is
+ * never cut short. */
+const char *wk_state_dict_differences(wk_module *module, wk_named_tensors state);
+
+/* Loads the state dict of `source` into `target`, strictly. */
+wk_status wk_copy_state(wk_module *target, wk_module *source);
+
+/* Moves the state of `target` by `share`, from 0 to 1, of the way to that of `source`, as for a
+ * target network or a moving average of weights. Tensors that are not floating are copied. */
+wk_status wk_average_state(wk_module *target, wk_module *source, double share);
+
+/* A deep copy, with the same ties, modes, frozen parameters, signatures and metadata, and with no
+ * gradients and no hooks. */
+wk_module *wk_module_clone(wk_module *module);
+
+/* Converts the floating parameters, their gradients and the floating buffers to a floating dtype,
+ * all or none. Their handles stay the same, so ties and optimizers still hold, but earlier views of
+ * them, pointers to their data and hooks on them do not. */
+wk_status wk_module_to(wk_module *module, wk_dtype dtype);
+
 /* Describing --------------------------------------------------------------------------------- */
+
+/* A table of the modules and their parameters, with shapes and counts, as text of the current
+ * scope. Given example `inputs`, it calls the module once, in evaluation mode and without
+ * recording, to add each module's output shapes. */
+const char *wk_module_summary(wk_module *module, wk_tensors inputs);
+
+/* Prints that table on stdout. */
+wk_status wk_print_summary(wk_module *module, wk_tensors inputs);
 
 /* Names the inputs, the outputs and their axes for export, in the form that wk_export_opts takes,
  * such as "tokens[batch, time]". NULL means none. */

@@ -16,6 +16,7 @@
 #include <wick/error.h>
 #include <wick/file.h>
 #include <wick/index.h>
+#include <wick/layers.h>
 #include <wick/loss.h>
 #include <wick/math.h>
 #include <wick/matmul.h>
@@ -24,6 +25,7 @@
 #include <wick/onnx_export.h>
 #include <wick/optim.h>
 #include <wick/pad.h>
+#include <wick/optim.h>
 #include <wick/pool.h>
 #include <wick/random.h>
 #include <wick/reduce.h>

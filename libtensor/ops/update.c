@@ -1,5 +1,10 @@
 #include "libtensor/ops/update.h"
 
+static wk_dtype computed_dtype(const wk_tensor *x)
+{
+    return is_half(x->dtype) ? WK_FLOAT32 : x->dtype;
+}
+
 static bool infer_update(op_call *call)
 {
     const wk_tensor *parameter = call->inputs[0];
@@ -8,8 +13,8 @@ static bool infer_update(op_call *call)
         const char *role = i == 1 ? "the gradient" : "the optimizer's state";
         if (x && !same_shape(x, parameter))
             return check_shape(x, shape_of(parameter), role);
-        if (!check_dtype_in(x, DTYPES_FLOATING, role))
-            return false;
+        if (x && computed_dtype(x) != computed_dtype(parameter))
+            return check_same_dtype(x, parameter, role);
     }
     return true;
 }

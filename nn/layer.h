@@ -1,0 +1,46 @@
+/* What the standard modules are made with. */
+#ifndef NN_LAYER_H
+#define NN_LAYER_H
+
+#include <wick/layers.h>
+
+#include "libtensor/options.h"
+#include "libtensor/shape.h"
+#include "nn/module.h"
+
+typedef wk_tensor *layer_forward(wk_module *self, wk_tensor *x);
+
+/* A module whose state starts as a copy of the variable or compound literal `settings`. */
+#define LAYER(type_name, forward, ...) \
+    layer_new(type_name, forward, &(__VA_ARGS__), sizeof(__VA_ARGS__))
+wk_module *layer_new(const char *type_name, layer_forward *forward, const void *settings,
+                     size_t size);
+
+/* Defines a forward function from an expression in the input `x` and the state `s`, of `type`. */
+#define FORWARD(name, type, ...)                          \
+    static wk_tensor *name(wk_module *self, wk_tensor *x) \
+    {                                                     \
+        const type *s = layer_state(self);                \
+        return __VA_ARGS__;                               \
+    }
+
+static inline void *layer_state(wk_module *self)
+{
+    return self->state;
+}
+
+/* Adds a parameter that is drawn evenly from +-1 / sqrt(fan_in): PyTorch's default. */
+void add_uniform_parameter(wk_module *self, const char *name, wk_tensor **field, wk_dims shape,
+                           double fan_in);
+
+/* Checks of a constructor's arguments. */
+bool check_at_least(int64_t value, int64_t lowest, const char *name);
+bool check_dropout_probability(double p);
+
+/* The end of a constructor. */
+static inline wk_module *layer_finish(wk_module *self)
+{
+    return failed() ? NULL : self;
+}
+
+#endif

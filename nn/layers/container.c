@@ -1,0 +1,73 @@
+#include <stdio.h>
+
+#include "nn/layer.h"
+
+wk_status wk_module_append(wk_module *container, wk_module *child)
+{
+    API_CALL;
+    char name[24];
+    snprintf(name, sizeof name, "%" PRId64, wk_child_count(container));
+    return wk_register_module(container, name, NULL, child);
+}
+
+static wk_module *with_children(wk_module *self, wk_modules children)
+{
+    if (children.count < 0 || (children.count > 0 && !children.items))
+        record_error(WK_ERROR_ARGUMENT, "the list of children is invalid");
+    for (int64_t i = 0; !failed() && i < children.count; i++) {
+        if (!children.items[i])
+            record_error(WK_ERROR_ARGUMENT, "child %" PRId64 " is NULL", i);
+        wk_module_append(self, children.items[i]);
+    }
+    return layer_finish(self);
+}
+
+static wk_tensor *first_output(wk_module *child, wk_tensors inputs)
+{
+    if (inputs.count == 1 && inputs.items[0])
+        return wk_forward(child, inputs.items[0]);
+    wk_tensor *y = wk_tensor_at(wk_forward_multi(child, inputs), 0);
+    return y ? y : fail_null(WK_ERROR_ARGUMENT, "the first child gave no output");
+}
+
+/* Each value is dropped once the next child has used it, so that memory does not grow with depth.
+ */
+static wk_tensors sequential_forward(wk_module *self, wk_tensors inputs)
+{
+    size_t count = self->members[MEMBER_CHILD].count;
+    wk_tensor *x = NULL;
+    for (size_t i = 0; i + 1 < count && !failed(); i++) {
+        wk_tensor *y = first_output(child_of(self, i), inputs);
+        wk_drop(x);
+        x = y;
+        inputs = (wk_tensors){&x, 1};
+    }
+    return count > 0 ? wk_forward_multi(child_of(self, count - 1), inputs) : inputs;
+}
+
+wk_module *wk_nn_sequential(wk_modules children)
+{
+    API_CALL;
+    return with_children(
+        wk_module_new("Sequential", 0,
+                      WK_OPTS(wk_module_opts, .forward_multi = sequential_forward)),
+        children);
+}
+
+wk_module *wk_nn_module_list(wk_modules children)
+{
+    API_CALL;
+    return with_children(wk_module_new("ModuleList", 0, NULL), children);
+}
+
+static wk_tensors identity_forward(wk_module *self, wk_tensors inputs)
+{
+    (void)self;
+    return inputs;
+}
+
+wk_module *wk_nn_identity(void)
+{
+    API_CALL;
+    return wk_module_new("Identity", 0, WK_OPTS(wk_module_opts, .forward_multi = identity_forward));
+}

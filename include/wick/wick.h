@@ -16,6 +16,7 @@
 #include <wick/error.h>
 #include <wick/file.h>
 #include <wick/index.h>
+#include <wick/init.h>
 #include <wick/layers.h>
 #include <wick/loss.h>
 #include <wick/math.h>
@@ -25,13 +26,13 @@
 #include <wick/onnx_export.h>
 #include <wick/optim.h>
 #include <wick/pad.h>
-#include <wick/optim.h>
 #include <wick/pool.h>
 #include <wick/random.h>
 #include <wick/reduce.h>
 #include <wick/runtime.h>
 #include <wick/save.h>
 #include <wick/scan.h>
+#include <wick/schedule.h>
 #include <wick/scope.h>
 #include <wick/shape.h>
 #include <wick/softmax.h>

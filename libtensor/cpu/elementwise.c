@@ -8,6 +8,7 @@
 
 enum {
     BUFFER_BYTES = 2048,
+    REPEAT_BLOCK = 16,
     SHORT_ROW = 64 /* rows up to this long are joined, since a call for each would cost too much */
 };
 
@@ -31,6 +32,20 @@ static void transfer(strided_row own, strided_row buffer, int64_t count, bool in
     convert_row(into_buffer ? buffer : own, into_buffer ? own : buffer, count);
 }
 
+/* The common case of a float32 that is broadcast along each item. It writes whole blocks, for
+ * which the buffer has room to spare. */
+static void repeat_floats(float *buffer, const char *data, int64_t stride, int64_t count,
+                          int64_t length)
+{
+    for (int64_t i = 0; i < count; i++, buffer += length) {
+        float value = *(const float *)(data + i * stride);
+        for (int64_t j = 0; j < length; j += REPEAT_BLOCK) {
+            for (int k = 0; k < REPEAT_BLOCK; k++)
+                buffer[j + k] = value;
+        }
+    }
+}
+
 /* Copies `count` items, `stride` bytes apart, to or from a dense buffer. */
 static void transfer_items(const elementwise_job *job, int operand, char *data, int64_t stride,
                            char *buffer, int64_t count)
@@ -38,6 +53,15 @@ static void transfer_items(const elementwise_job *job, int operand, char *data, 
     const operand_format *format = &job->formats[operand];
     int64_t length = job->item_length;
     int64_t size = dtypes[format->row_dtype].size;
+    bool floats = operand > 0 && format->dtype == WK_FLOAT32 && format->row_dtype == WK_FLOAT32;
+    if (floats && length == 1 && stride == 0) {
+        repeat_floats((float *)buffer, data, 0, 1, count);
+        return;
+    }
+    if (floats && format->step == 0) {
+        repeat_floats((float *)buffer, data, stride, count, length);
+        return;
+    }
     if (length == 1 || stride == length * format->step) {
         transfer((strided_row){data, length == 1 ? stride : format->step, format->dtype},
                  (strided_row){buffer, size, format->row_dtype}, count * length, operand > 0);
@@ -52,7 +76,8 @@ static void transfer_items(const elementwise_job *job, int operand, char *data, 
 static void visit_through_buffers(const elementwise_job *job, char *const *data,
                                   const int64_t *strides, int64_t count, unsigned buffered)
 {
-    _Alignas(DATA_ALIGNMENT) char buffers[MAX_OPERANDS][BUFFER_BYTES];
+    _Alignas(
+        DATA_ALIGNMENT) char buffers[MAX_OPERANDS][BUFFER_BYTES + REPEAT_BLOCK * sizeof(float)];
     for (int64_t done = 0; done < count; done += job->buffer_items) {
         int64_t items = min_int64(job->buffer_items, count - done);
         void *rows[MAX_OPERANDS] = {0};
@@ -98,9 +123,17 @@ static void join_short_rows(elementwise_job *job, iterator *walk)
     memmove(walk->strides, walk->strides + 1, (size_t)walk->rank * sizeof walk->strides[0]);
 }
 
-static wk_dtype dtype_in_rows(const wk_tensor *x, wk_dtype row_dtype)
+/* Operand 0 is the output, and the inputs follow. */
+static const wk_tensor *operand_of(const op_call *call, int operand)
 {
-    return x->dtype == WK_BOOL && is_floating(row_dtype) ? WK_BOOL : row_dtype;
+    return operand > 0 ? call->inputs[operand - 1] : call->outputs[0];
+}
+
+static wk_dtype dtype_in_rows(const op_call *call, int operand, wk_dtype row_dtype)
+{
+    bool is_verdict = operand == 0 && call->op->flags & OP_GIVES_BOOL;
+    bool is_mask = is_floating(row_dtype) && operand_of(call, operand)->dtype == WK_BOOL;
+    return is_verdict || is_mask ? WK_BOOL : row_dtype;
 }
 
 static void walk_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype)
@@ -109,8 +142,9 @@ static void walk_rows(const op_call *call, elementwise_row *row, wk_dtype row_dt
                            .buffer_items = BUFFER_BYTES / dtypes[row_dtype].size};
     const wk_tensor *operands[MAX_OPERANDS];
     for (int i = 0; i < job.operand_count; i++) {
-        const wk_tensor *x = operands[i] = i > 0 ? call->inputs[i - 1] : call->outputs[0];
-        job.formats[i] = (operand_format){x->dtype, dtype_in_rows(x, row_dtype), element_size(x)};
+        const wk_tensor *x = operands[i] = operand_of(call, i);
+        job.formats[i] =
+            (operand_format){x->dtype, dtype_in_rows(call, i, row_dtype), element_size(x)};
     }
     iterator walk;
     iterator_init(&walk, operands, job.operand_count);
@@ -119,25 +153,21 @@ static void walk_rows(const op_call *call, elementwise_row *row, wk_dtype row_dt
     iterator_run_parallel(&walk, ELEMENTWISE_GRAIN / job.item_length, visit_items, &job);
 }
 
-static bool is_one_row(const wk_tensor *x, int64_t count, wk_dtype row_dtype)
-{
-    return x->contiguous && x->numel == count && x->dtype == dtype_in_rows(x, row_dtype);
-}
-
 /* Small dense operands, for which setting up a walk would be most of the work, go straight in. */
 void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype)
 {
     int64_t count = call->outputs[0]->numel;
-    bool direct = count < ELEMENTWISE_GRAIN && is_one_row(call->outputs[0], count, row_dtype);
-    const void *inputs[MAX_OPERANDS];
-    for (int i = 0; direct && i < call->input_count; i++) {
-        inputs[i] = call->inputs[i]->data;
-        direct = is_one_row(call->inputs[i], count, row_dtype);
+    void *rows[MAX_OPERANDS];
+    for (int i = 0; i <= call->input_count; i++) {
+        const wk_tensor *x = operand_of(call, i);
+        if (count >= ELEMENTWISE_GRAIN || !x->contiguous || x->numel != count ||
+            x->dtype != dtype_in_rows(call, i, row_dtype)) {
+            walk_rows(call, row, row_dtype);
+            return;
+        }
+        rows[i] = x->data;
     }
-    if (direct)
-        row(call->outputs[0]->data, inputs, count, call->attrs);
-    else
-        walk_rows(call, row, row_dtype);
+    row(call->outputs[0]->data, (const void *const *)rows + 1, count, call->attrs);
 }
 
 void run_elementwise(const op_call *call)

@@ -5,7 +5,8 @@
 
 #include "libtensor/kernel.h"
 
-/* Runs a row function whose rows hold `row_dtype`. Beside floating rows, bools stay bytes. */
+/* Runs a row function whose rows hold `row_dtype`. The result of an OP_GIVES_BOOL op is in bytes,
+ * and so are bools beside floating rows. */
 void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype);
 
 /* Runs call->kernel->row. Its rows hold the first input's dtype if that is float32 or float64, and
@@ -28,8 +29,8 @@ void run_elementwise(const op_call *call);
 #define INTEGER_ROW(name, type, arity, expression) DENSE_ROW(name, type, type, arity, expression)
 
 /* A kernel's `row` and `unsigned_row`, from one expression. */
-#define SIGNED_AND_UNSIGNED_ROWS(name, unsigned_name, arity, expression) \
-    INTEGER_ROW(name, int64_t, arity, expression)                        \
-    INTEGER_ROW(unsigned_name, uint64_t, arity, expression)
+#define SIGNED_AND_UNSIGNED_ROWS(name, unsigned_name, result_type, arity, expression) \
+    DENSE_ROW(name, result_type, int64_t, arity, expression)                          \
+    DENSE_ROW(unsigned_name, result_type, uint64_t, arity, expression)
 
 #endif

@@ -50,9 +50,10 @@ INTEGER_ROW(abs_row, uint64_t, 1, (int64_t)a < 0 ? -a : a)
 INTEGER_ROW(unsigned_abs_row, uint64_t, 1, a)
 INTEGER_ROW(sign_row, int64_t, 1, (a > 0) - (a < 0))
 INTEGER_ROW(unsigned_sign_row, uint64_t, 1, a > 0)
-SIGNED_AND_UNSIGNED_ROWS(maximum_row, unsigned_maximum_row, 2, a > b ? a : b)
-SIGNED_AND_UNSIGNED_ROWS(minimum_row, unsigned_minimum_row, 2, a < b ? a : b)
-SIGNED_AND_UNSIGNED_ROWS(clamp_row, unsigned_clamp_row, 3, a > c || b > c ? c : (a < b ? b : a))
+SIGNED_AND_UNSIGNED_ROWS(maximum_row, unsigned_maximum_row, int64_t, 2, a > b ? a : b)
+SIGNED_AND_UNSIGNED_ROWS(minimum_row, unsigned_minimum_row, int64_t, 2, a < b ? a : b)
+SIGNED_AND_UNSIGNED_ROWS(clamp_row, unsigned_clamp_row, int64_t, 3,
+                         a > c || b > c ? c : (a < b ? b : a))
 
 typedef struct zero_search {
     wk_dtype dtype;

@@ -1,14 +1,14 @@
 #include "libtensor/ops/compare.h"
 #include "libtensor/cpu/elementwise.h"
 
-INTEGER_ROW(eq_row, int64_t, 2, a == b)
-INTEGER_ROW(ne_row, int64_t, 2, a != b)
-SIGNED_AND_UNSIGNED_ROWS(lt_row, unsigned_lt_row, 2, a < b)
-SIGNED_AND_UNSIGNED_ROWS(le_row, unsigned_le_row, 2, a <= b)
-SIGNED_AND_UNSIGNED_ROWS(gt_row, unsigned_gt_row, 2, a > b)
-SIGNED_AND_UNSIGNED_ROWS(ge_row, unsigned_ge_row, 2, a >= b)
-INTEGER_ROW(false_row, int64_t, 1, false)
-INTEGER_ROW(true_row, int64_t, 1, true)
+DENSE_ROW(eq_row, uint8_t, int64_t, 2, a == b)
+DENSE_ROW(ne_row, uint8_t, int64_t, 2, a != b)
+SIGNED_AND_UNSIGNED_ROWS(lt_row, unsigned_lt_row, uint8_t, 2, a < b)
+SIGNED_AND_UNSIGNED_ROWS(le_row, unsigned_le_row, uint8_t, 2, a <= b)
+SIGNED_AND_UNSIGNED_ROWS(gt_row, unsigned_gt_row, uint8_t, 2, a > b)
+SIGNED_AND_UNSIGNED_ROWS(ge_row, unsigned_ge_row, uint8_t, 2, a >= b)
+DENSE_ROW(false_row, uint8_t, int64_t, 1, false)
+DENSE_ROW(true_row, uint8_t, int64_t, 1, true)
 INTEGER_ROW(where_row, int64_t, 3, c ? a : b)
 INTEGER_ROW(left_shift_row, uint64_t, 2, b < 64 ? a << b : 0)
 INTEGER_ROW(right_shift_row, int64_t, 2, a >> ((uint64_t)b < 64 ? b : 63))

@@ -158,13 +158,20 @@ ALWAYS_INLINE vec vec_erf(vec x)
     return vec_copy_sign(VEC_IF(a < 1, vec_fma(a, near, a), -expm1_in_range(far)), x);
 }
 
+/* exp(-x^2 / 2) */
+ALWAYS_INLINE vec gaussian(vec x)
+{
+    exp_parts parts = split_exp(vec_max(vec_splat(-104), -0.5F * x * x));
+    return scale_by_two_to_the(1 + parts.rest, parts.exponent);
+}
+
 /* The chance that a standard normal value exceeds |x|. The fit reaches to where that vanishes. */
 ALWAYS_INLINE vec normal_tail(vec x)
 {
     vec t = 1 / vec_fma(vec_abs(x), vec_splat(0.35F), vec_splat(1));
     vec ratio = t * POLYNOMIAL(t, 0.1396213F, 0.1398636F, 0.11982069F, 0.10555487F, -0.023217874F,
                                0.15932746F, -0.2558455F, 0.14403388F, -0.029158458F);
-    return vec_exp(-0.5F * x * x) * ratio;
+    return gaussian(x) * ratio;
 }
 
 #endif

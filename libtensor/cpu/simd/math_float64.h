@@ -32,6 +32,12 @@ ALWAYS_INLINE vec vec_erf(vec x)
     return vec_each_lane(erf, x);
 }
 
+/* exp(-x^2 / 2) */
+ALWAYS_INLINE vec gaussian(vec x)
+{
+    return vec_exp(-0.5 * x * x);
+}
+
 /* The chance that a standard normal value exceeds |x|. */
 ALWAYS_INLINE vec normal_tail(vec x)
 {

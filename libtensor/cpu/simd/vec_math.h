@@ -62,7 +62,7 @@ ALWAYS_INLINE vec vec_sigmoid(vec x)
 
 ALWAYS_INLINE vec vec_normal_density(vec x)
 {
-    return vec_exp((real)-0.5 * x * x) * (real)(M_2_SQRTPI * M_SQRT1_2 / 2);
+    return gaussian(x) * (real)(M_2_SQRTPI * M_SQRT1_2 / 2);
 }
 
 /* The standard normal distribution function. x times it is GELU. */

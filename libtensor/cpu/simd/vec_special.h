@@ -1,11 +1,26 @@
-/* More elementary functions, for float32 alone: angles, hyperbolic functions, other bases and
- * powers. Each is within 4 units of the last place, and treats special values as libm does. */
+/* More elementary functions: angles, hyperbolic functions, other bases, powers and remainders. All
+ * but vec_fmod are for float32 alone. Each is within 4 units of the last place, and treats special
+ * values as libm does. */
 #ifndef LIBTENSOR_CPU_SIMD_VEC_SPECIAL_H
 #define LIBTENSOR_CPU_SIMD_VEC_SPECIAL_H
 
 #include "libtensor/cpu/simd/vec_math.h"
 
-#ifndef REAL_IS_DOUBLE
+ALWAYS_INLINE vec fmod_of_each_lane(vec a, vec b)
+{
+    for (int lane = 0; lane < VEC_WIDTH; lane++)
+        a[lane] = REAL_FUNCTION(fmod)(a[lane], b[lane]);
+    return a;
+}
+
+#ifdef REAL_IS_DOUBLE
+
+ALWAYS_INLINE vec vec_fmod(vec a, vec b)
+{
+    return fmod_of_each_lane(a, b);
+}
+
+#else
 
 /* The same lanes as doubles, for the steps where float's precision is not enough. */
 typedef double wide_vec __attribute__((vector_size(2 * VEC_BYTES)));
@@ -21,6 +36,11 @@ ALWAYS_INLINE vec_mask has_sign_bit(vec x)
 ALWAYS_INLINE vec flip_sign(vec x, vec_bits bits)
 {
     return (vec)((vec_bits)x ^ (bits & 0x80000000U));
+}
+
+ALWAYS_INLINE bool any_lane(vec_mask mask)
+{
+    return vec_sum(vec_select(mask, vec_splat(1), vec_splat(0))) != 0;
 }
 
 /* |x| as a count of quarter turns, and the sine and cosine of the rest. */
@@ -55,9 +75,7 @@ ALWAYS_INLINE vec sine_of(angle_parts angle, uint32_t extra)
 ALWAYS_INLINE vec with_large_angles(float (*function)(float), vec x, vec value)
 {
     vec_mask large = vec_abs(x) > LARGEST_ANGLE;
-    if (vec_sum(vec_select(large, vec_splat(1), vec_splat(0))) == 0)
-        return value;
-    return vec_select(large, vec_each_lane(function, x), value);
+    return any_lane(large) ? vec_select(large, vec_each_lane(function, x), value) : value;
 }
 
 ALWAYS_INLINE vec vec_sin(vec x)
@@ -196,6 +214,15 @@ ALWAYS_INLINE vec vec_pow(vec x, vec y)
     vec size = vec_select(is_one, vec_splat(1), positive_power(vec_abs(x), y));
     return vec_select((x < 0) & (x > -INFINITY) & ~whole, vec_splat(NAN),
                       flip_sign(size, (vec_bits)((vec_mask)x & odd)));
+}
+
+/* While the quotient fits a float's digits, doubles give the remainder exactly. */
+ALWAYS_INLINE vec vec_fmod(vec a, vec b)
+{
+    if (any_lane(~((vec_abs(a) < vec_abs(b) * 0x1p24F) & (vec_abs(b) < INFINITY))))
+        return fmod_of_each_lane(a, b);
+    vec_mask quotient = __builtin_convertvector(WIDE(a) / WIDE(b), vec_mask);
+    return vec_copy_sign(NARROW(WIDE(a) - WIDE(quotient) * WIDE(b)), a);
 }
 
 #endif

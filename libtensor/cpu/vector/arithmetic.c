@@ -25,37 +25,26 @@ ALWAYS_INLINE vec interpolate(vec start, vec end, vec weight)
                    vec_select(near_start, start, end));
 }
 
-/* fmod, which libm is slow at. For floats of a small quotient, doubles give it exactly. */
-ALWAYS_INLINE real truncated_remainder(real a, real b)
+ALWAYS_INLINE vec_mask has_other_sign(vec rest, vec divisor)
 {
-    double quotient = (double)a / b;
-    if (REAL_DTYPE == WK_FLOAT32 && fabs(quotient) < 0x1p24 && isfinite(b))
-        return REAL_FUNCTION(copysign)((real)(a - (int)quotient * (double)b), a);
-    return REAL_FUNCTION(fmod)(a, b);
+    return (vec_mask)((rest != 0) & ((rest < 0) ^ (divisor < 0)));
 }
 
-static bool has_other_sign(real rest, real divisor)
+ALWAYS_INLINE vec floored_remainder(vec a, vec b)
 {
-    return (rest != 0) & ((rest < 0) != (divisor < 0));
-}
-
-static real floored_remainder(real a, real b)
-{
-    real rest = truncated_remainder(a, b);
-    return has_other_sign(rest, b) ? rest + b : rest;
+    vec rest = vec_fmod(a, b);
+    return vec_select(has_other_sign(rest, b), rest + b, rest);
 }
 
 /* floor(a / b) would be one too high where the division rounds up to a whole number. */
-static real floored_quotient(real a, real b)
+ALWAYS_INLINE vec floored_quotient(vec a, vec b)
 {
-    if (b == 0)
-        return a / b;
-    real rest = truncated_remainder(a, b);
-    real quotient = (a - rest) / b - (real)has_other_sign(rest, b);
-    if (quotient == 0)
-        return REAL_FUNCTION(copysign)(0, a / b);
-    real below = REAL_FUNCTION(floor)(quotient);
-    return quotient - below > (real)0.5 ? below + 1 : below;
+    vec rest = vec_fmod(a, b);
+    vec truncated = (a - rest) / b;
+    vec quotient = vec_select(has_other_sign(rest, b), truncated - 1, truncated);
+    vec below = vec_floor(quotient);
+    vec nearest = VEC_IF(quotient - below > (real)0.5, below + 1, below);
+    return VEC_IF(b == 0, a / b, vec_copy_sign(nearest, a / b));
 }
 
 VECTOR_ROW(add_row, 2, a + b)
@@ -64,10 +53,10 @@ VECTOR_ROW(add_alpha_row, 2,
            vec_fma(vec_splat((real)((const add_alpha_attrs *)attrs)->alpha), b, a))
 VECTOR_ROW(mul_row, 2, (a * b))
 VECTOR_ROW(div_row, 2, a / b)
-SCALAR_ROW(floor_divide_row, real, 2, floored_quotient(a, b))
+VECTOR_ROW(floor_divide_row, 2, floored_quotient(a, b))
 VECTOR_ROW(trunc_divide_row, 2, vec_trunc(a / b))
-SCALAR_ROW(remainder_row, real, 2, floored_remainder(a, b))
-SCALAR_ROW(fmod_row, real, 2, truncated_remainder(a, b))
+VECTOR_ROW(remainder_row, 2, floored_remainder(a, b))
+VECTOR_ROW(fmod_row, 2, vec_fmod(a, b))
 VECTOR_ROW(neg_row, 1, -a)
 VECTOR_ROW(abs_row, 1, vec_abs(a))
 VECTOR_ROW(sign_row, 1, sign_of(a))

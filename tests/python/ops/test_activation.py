@@ -16,7 +16,7 @@ ACTIVATIONS = {
     "leaky_relu": (F.leaky_relu, [0.01, -0.5, 2]),
     "elu": (F.elu, [1, 0.3, -2]),
     "selu": (F.selu,),
-    "celu": (F.celu, [1, 0.3, -4, 0]),
+    "celu": (F.celu, [1, 0.25, -4, 0]),
     "gelu": (F.gelu,),
     "gelu_tanh": (partial(F.gelu, approximate="tanh"),),
     "silu": (F.silu,),

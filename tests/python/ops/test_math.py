@@ -1,7 +1,7 @@
 import pytest
 import torch
 from in_place import either_form
-from versus_torch import ANY, INTEGER, REAL, seeded
+from versus_torch import ANY, REAL, seeded
 
 FUNCTIONS = """sqrt rsqrt exp expm1 log log1p log2 log10 erf sin cos tan asin acos atan
     sinh cosh asinh acosh atanh floor ceil round trunc""".split()
@@ -23,5 +23,6 @@ def test_gradients(draw, name):
 
 @seeded
 def test_atan2(draw):
-    operands = draw.broadcastable(2, REAL + INTEGER, special=True)
+    # PyTorch's gradient negates an unsigned operand before it converts it.
+    operands = draw.broadcastable(2, [*REAL, torch.int32, torch.int64], special=True)
     draw.compare(*either_form(draw, "atan2", torch.atan2), *operands)

@@ -1,5 +1,7 @@
 #include "libtensor/ops/pool.h"
 
+#include <wick/wick.h>
+
 #include "autograd/rule.h"
 
 static pool_attrs backward_attrs(const backward_call *call)
@@ -9,12 +11,22 @@ static pool_attrs backward_attrs(const backward_call *call)
     return attrs;
 }
 
+static wk_tensor *scatter_to_positions(wk_tensor *grad, wk_tensor *positions,
+                                       const backward_input *x)
+{
+    wk_dims flat =
+        WK_DIMS(x->shape.items[0], x->shape.items[1], dims_product(x->shape, 2, x->shape.count));
+    wk_tensor *zeros = wk_zeros(flat, WK_OPTS(wk_tensor_opts, .dtype = x->dtype));
+    wk_tensor *index = wk_flatten(wk_to(positions, WK_INT64), 2, -1);
+    return wk_reshape(wk_scatter_add(zeros, 2, index, wk_flatten(grad, 2, -1)), x->shape);
+}
+
 static void max_pool_backward(backward_call *call)
 {
     pool_attrs attrs = backward_attrs(call);
     wk_tensor *positions = call->outputs[1].value;
     if (call->observed)
-        record_error(WK_ERROR_UNSUPPORTED, "the gradient of max_pool cannot be recorded");
+        call->inputs[0].grad = scatter_to_positions(call->grad, positions, &call->inputs[0]);
     else
         call->inputs[0].grad = apply(&max_pool_backward_op, INPUTS(call->grad, positions), &attrs);
 }

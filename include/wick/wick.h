@@ -29,6 +29,7 @@
 #include <wick/pool.h>
 #include <wick/random.h>
 #include <wick/reduce.h>
+#include <wick/resample.h>
 #include <wick/runtime.h>
 #include <wick/save.h>
 #include <wick/scan.h>

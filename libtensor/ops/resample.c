@@ -1,0 +1,164 @@
+#include "libtensor/ops/resample.h"
+
+#include <math.h>
+#include <wick/copy.h>
+#include <wick/pool.h>
+
+#include "libtensor/apply.h"
+#include "libtensor/options.h"
+#include "libtensor/scope.h"
+
+/* A scale may differ from the ratio of the sizes by its rounding, but the windows stay bounded. */
+static bool check_resize_axis(const resize_attrs *attrs, int axis, const wk_tensor *x)
+{
+    double scale = attrs->axes[axis].scale, scaled = scale * (double)x->sizes[2 + axis];
+    if (attrs->output_size.items[axis] >= 1 && (scale == 0 || (scaled >= 0.25 && isfinite(scaled))))
+        return true;
+    return fail(WK_ERROR_SHAPE, "the input %s cannot be resized to %s with the scale %g",
+                SHAPE_TEXT(x), DIMS_TEXT(attrs->output_size), scale);
+}
+
+static bool infer_resize(op_call *call)
+{
+    const resize_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[0];
+    int axes = attrs->output_size.count;
+    if (!check_rank(x, 3, 2 + MAX_SPATIAL_AXES, "the input") ||
+        !check_rank(x, 2 + axes, 2 + axes, "the input") || !check_samples_not_empty(x))
+        return false;
+    for (int axis = 0; axis < axes; axis++) {
+        if (!check_resize_axis(attrs, axis, x))
+            return false;
+    }
+    return describe_spatial_output(call, 0, x->dtype, attrs->output_size);
+}
+
+static bool infer_resize_backward(op_call *call)
+{
+    const resize_attrs *attrs = call->attrs;
+    return describe_spatial_output(call, 0, call->inputs[0]->dtype, attrs->input_size);
+}
+
+#define AXIS_ATTRS(axis)                                                             \
+    ATTR(resize_attrs, axes[axis].scale), ATTR(resize_attrs, axes[axis].crop_start), \
+        ATTR(resize_attrs, axes[axis].crop_end)
+#define RESIZE_ATTRS                                                                     \
+    ATTRS(resize_attrs, ATTR(resize_attrs, output_size), ATTR(resize_attrs, input_size), \
+          AXIS_ATTRS(0), AXIS_ATTRS(1), AXIS_ATTRS(2), ATTR(resize_attrs, filter),       \
+          ATTR(resize_attrs, coordinates), ATTR(resize_attrs, rounding),                 \
+          ATTR(resize_attrs, cubic_coefficient), ATTR(resize_attrs, exclude_outside),    \
+          ATTR(resize_attrs, antialias), ATTR(resize_attrs, float32_coordinates))
+
+const op_def resize_op = {"resize", .dtypes = DTYPES_FLOATING, RESIZE_ATTRS, .infer = infer_resize};
+const op_def resize_backward_op = {"resize_backward", RESIZE_ATTRS, .infer = infer_resize_backward};
+
+typedef struct interpolation_info {
+    const char *name;
+    int axes; /* 0 for any number */
+    resize_filter filter;
+    resize_coordinates coordinates;
+} interpolation_info;
+
+static const interpolation_info interpolations[] = {
+    [WK_INTERPOLATE_NEAREST] = {"nearest", 0, RESIZE_NEAREST, RESIZE_ASYMMETRIC},
+    [WK_INTERPOLATE_NEAREST_EXACT] = {"nearest-exact", 0, RESIZE_NEAREST,
+                                      RESIZE_TF_HALF_PIXEL_FOR_NN},
+    [WK_INTERPOLATE_LINEAR] = {"linear", 1, RESIZE_LINEAR, RESIZE_HALF_PIXEL},
+    [WK_INTERPOLATE_BILINEAR] = {"bilinear", 2, RESIZE_LINEAR, RESIZE_HALF_PIXEL},
+    [WK_INTERPOLATE_TRILINEAR] = {"trilinear", 3, RESIZE_LINEAR, RESIZE_HALF_PIXEL},
+    [WK_INTERPOLATE_BICUBIC] = {"bicubic", 2, RESIZE_CUBIC, RESIZE_HALF_PIXEL},
+    [WK_INTERPOLATE_AREA] = {.name = "area"},
+};
+
+static bool check_mode(const wk_interpolate_opts *options, const wk_tensor *x)
+{
+    if ((unsigned)options->mode >= (unsigned)COUNT_OF(interpolations))
+        return fail(WK_ERROR_ARGUMENT, "%d is not an interpolation mode", (int)options->mode);
+    const interpolation_info *mode = &interpolations[options->mode];
+    if (mode->axes && x->rank != 2 + mode->axes)
+        return fail(WK_ERROR_SHAPE, "the mode %s needs %d dimensions, and the input is %s",
+                    mode->name, 2 + mode->axes, SHAPE_TEXT(x));
+    if (options->align_corners && !mode->axes)
+        return fail(WK_ERROR_ARGUMENT, "the mode %s does not take align_corners", mode->name);
+    if (options->antialias && (mode->axes != 2 || options->align_corners))
+        return fail(WK_ERROR_ARGUMENT,
+                    "antialias is for the bilinear and bicubic modes, without align_corners");
+    return true;
+}
+
+static bool resolve_scale(resize_attrs *attrs, int axis, const wk_tensor *x,
+                          const wk_interpolate_opts *options)
+{
+    double scale = options->scale_factors ? options->scale_factors[axis] : options->scale_factor;
+    double size = (double)x->sizes[2 + axis], scaled = floor(size * scale);
+    if (!(scaled >= 1 && scaled <= INT32_MAX))
+        return fail(WK_ERROR_ARGUMENT, "the scale factor %g gives dimension %d of %s the size %g",
+                    scale, 2 + axis, SHAPE_TEXT(x), scaled);
+    attrs->output_size.items[axis] = (int64_t)scaled;
+    /* PyTorch's linear modes copy a dimension that keeps its size, whatever the scale. */
+    bool copied = attrs->filter == RESIZE_LINEAR && !attrs->antialias && scaled == size &&
+                  size > 1 && scale > 1;
+    attrs->axes[axis].scale =
+        options->recompute_scale_factor || options->align_corners || copied ? 0 : scale;
+    return true;
+}
+
+static bool resolve_sizes(resize_attrs *attrs, const wk_tensor *x,
+                          const wk_interpolate_opts *options)
+{
+    int axes = x->rank - 2;
+    if ((options->size.count != 0) + (options->scale_factor != 0) +
+            (options->scale_factors != NULL) !=
+        1)
+        return fail(WK_ERROR_ARGUMENT,
+                    "exactly one of size, scale_factor and scale_factors must be set");
+    attrs->output_size = options->size;
+    if (options->size.count)
+        return spread_over_axes(&attrs->output_size, axes, 0, 1, "the size");
+    attrs->output_size.count = axes;
+    for (int axis = 0; axis < axes; axis++) {
+        if (!resolve_scale(attrs, axis, x, options))
+            return false;
+    }
+    return true;
+}
+
+static wk_tensor *average_areas(wk_tensor *x, wk_dims size)
+{
+    if (size.count == 1)
+        return wk_adaptive_avg_pool1d(x, size);
+    return size.count == 2 ? wk_adaptive_avg_pool2d(x, size) : wk_adaptive_avg_pool3d(x, size);
+}
+
+void wk_interpolate_opts_init(wk_interpolate_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_interpolate_opts, opts, size, .mode = WK_INTERPOLATE_NEAREST);
+}
+
+wk_tensor *wk_interpolate(wk_tensor *x, const wk_interpolate_opts *opts)
+{
+    API_CALL;
+    wk_interpolate_opts options = READ_OPTS(wk_interpolate_opts, opts);
+    if (!READY(x) || !check_rank(x, 3, 2 + MAX_SPATIAL_AXES, "the input") ||
+        !check_samples_not_empty(x) || !check_mode(&options, x))
+        return NULL;
+    const interpolation_info *mode = &interpolations[options.mode];
+    resize_attrs attrs = {
+        .filter = mode->filter,
+        .coordinates = options.align_corners ? RESIZE_ALIGN_CORNERS : mode->coordinates,
+        .rounding = RESIZE_FLOOR,
+        .cubic_coefficient = options.antialias ? -0.5 : -0.75,
+        .exclude_outside = options.antialias,
+        .antialias = options.antialias,
+        .float32_coordinates = mode->filter == RESIZE_NEAREST,
+    };
+    if (!resolve_sizes(&attrs, x, &options))
+        return NULL;
+    if (options.mode == WK_INTERPOLATE_AREA)
+        return average_areas(x, attrs.output_size);
+    if (x->dtype != WK_UINT8 || attrs.filter != RESIZE_NEAREST)
+        return apply(&resize_op, INPUTS(x), &attrs);
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *wide = wk_to(x, WK_FLOAT32);
+    return wk_scope_return(scope, wk_to(apply(&resize_op, INPUTS(wide), &attrs), WK_UINT8));
+}

@@ -1,0 +1,71 @@
+#include "tests/support/samples.h"
+
+#define RESIZED(name, ...) \
+    wk_interpolate(x[0], WK_OPTS(wk_interpolate_opts, .mode = WK_INTERPOLATE_##name, __VA_ARGS__))
+#define SAMPLED(name, padding, corners)                                        \
+    wk_grid_sample(x[0], x[1],                                                 \
+                   WK_OPTS(wk_grid_sample_opts, .mode = WK_INTERPOLATE_##name, \
+                           .padding_mode = (padding), .align_corners = (corners)))
+
+static const double uneven_scales[] = {2, 0.7};
+
+SAMPLE_CALL(interpolate_nearest_twice, RESIZED(NEAREST, .scale_factor = 2))
+SAMPLE_CALL(interpolate_nearest_to_64, RESIZED(NEAREST, .size = WK_DIMS(64)))
+SAMPLE_CALL(interpolate_nearest_like, RESIZED(NEAREST, .size = wk_shape(x[1])))
+SAMPLE_CALL(interpolate_nearest_exact, RESIZED(NEAREST_EXACT, .size = WK_DIMS(4, 7, 2)))
+SAMPLE_CALL(interpolate_linear_to_one, RESIZED(LINEAR, .size = WK_DIMS(1)))
+SAMPLE_CALL(interpolate_bilinear_to_one, RESIZED(BILINEAR, .size = WK_DIMS(1)))
+SAMPLE_CALL(interpolate_bilinear_twice, RESIZED(BILINEAR, .scale_factor = 2))
+SAMPLE_CALL(interpolate_bilinear_uneven, RESIZED(BILINEAR, .scale_factors = uneven_scales))
+SAMPLE_CALL(interpolate_bilinear_like, RESIZED(BILINEAR, .size = wk_shape(x[1])))
+SAMPLE_CALL(interpolate_bilinear_corners,
+            RESIZED(BILINEAR, .scale_factor = 2, .align_corners = true))
+SAMPLE_CALL(interpolate_bilinear_antialias,
+            RESIZED(BILINEAR, .size = WK_DIMS(3, 4), .antialias = true))
+SAMPLE_CALL(interpolate_trilinear, RESIZED(TRILINEAR, .size = WK_DIMS(4, 2, 5)))
+SAMPLE_CALL(interpolate_bicubic, RESIZED(BICUBIC, .size = WK_DIMS(7, 3)))
+SAMPLE_CALL(interpolate_bicubic_corners,
+            RESIZED(BICUBIC, .size = WK_DIMS(4, 7), .align_corners = true))
+SAMPLE_CALL(interpolate_bicubic_antialias,
+            RESIZED(BICUBIC, .size = WK_DIMS(3, 7), .antialias = true))
+SAMPLE_CALL(interpolate_area, RESIZED(AREA, .size = WK_DIMS(4, 2)))
+SAMPLE_CALL(grid_sample, wk_grid_sample(x[0], x[1], NULL))
+SAMPLE_CALL(grid_sample_border, SAMPLED(BILINEAR, WK_GRID_BORDER, true))
+SAMPLE_CALL(grid_sample_reflection, SAMPLED(BILINEAR, WK_GRID_REFLECTION, false))
+SAMPLE_CALL(grid_sample_nearest, SAMPLED(NEAREST, WK_GRID_REFLECTION, true))
+SAMPLE_CALL(grid_sample_bicubic, SAMPLED(BICUBIC, WK_GRID_ZEROS, false))
+SAMPLE_CALL(grid_sample_bicubic_border, SAMPLED(BICUBIC, WK_GRID_BORDER, false))
+SAMPLE_CALL(grid_sample_bicubic_reflection, SAMPLED(BICUBIC, WK_GRID_REFLECTION, true))
+SAMPLE_CALL(affine_grid, wk_affine_grid(x[0], wk_shape(x[1]), false))
+SAMPLE_CALL(affine_grid_corners, wk_affine_grid(x[0], wk_shape(x[1]), true))
+
+const sample resample_samples[] = {
+    SAMPLE(interpolate_nearest_twice, "[n,2,m,3]"),
+    SAMPLE(interpolate_nearest_to_64, "[1,1,26]"),
+    SAMPLE(interpolate_nearest_to_64, "[n,1,m]"),
+    SAMPLE(interpolate_nearest_like, "[2,2,m,3] [n,5]"),
+    SAMPLE(interpolate_nearest_exact, "[n,1,m,3,3]"),
+    SAMPLE(interpolate_linear_to_one, "[n,19,m]"),
+    SAMPLE(interpolate_bilinear_to_one, "[1,1,1,10]"),
+    SAMPLE(interpolate_bilinear_twice, "[n,2,m,3]"),
+    SAMPLE(interpolate_bilinear_uneven, "[n,2,m,5]"),
+    SAMPLE(interpolate_bilinear_like, "[2,2,m,3] [n,5]"),
+    SAMPLE(interpolate_bilinear_corners, "[n,2,m,3]"),
+    SAMPLE(interpolate_bilinear_antialias, "[n,2,8,9]"),
+    SAMPLE(interpolate_trilinear, "[n,2,m,3,2]"),
+    SAMPLE(interpolate_bicubic, "[n,2,m,5]"),
+    SAMPLE(interpolate_bicubic_corners, "[n,2,m,3]"),
+    SAMPLE(interpolate_bicubic_antialias, "[n,2,8,4]"),
+    SAMPLE(interpolate_area, "[n,2,m,5]"),
+    SAMPLE(grid_sample, "[n,19,m,3] [n,2,3,2]:-1.3..1.3"),
+    SAMPLE(grid_sample, "[n,2,3,m,2] [n,2,1,3,3]:-1.3..1.3"),
+    SAMPLE(grid_sample_border, "[n,2,m,3] [n,m,2,2]:-1.3..1.3"),
+    SAMPLE(grid_sample_reflection, "[n,2,m,3] [n,2,3,2]:-4..4"),
+    SAMPLE(grid_sample_nearest, "[n,2,m,3] [n,2,3,2]"),
+    SAMPLE(grid_sample_bicubic, "[n,2,m,3] [n,2,3,2]:-1.3..1.3"),
+    SAMPLE(grid_sample_bicubic_border, "[n,2,m,3] [n,2,3,2]:-1.3..1.3"),
+    SAMPLE(grid_sample_bicubic_reflection, "[n,2,m,3] [n,2,3,2]"),
+    SAMPLE(affine_grid, "[n,2,3] [n,1,m,3]"),
+    SAMPLE(affine_grid_corners, "[n,3,4] [n,1,2,m,3]"),
+    {0},
+};

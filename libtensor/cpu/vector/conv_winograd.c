@@ -1,30 +1,26 @@
-/* 3x3 convolution with a quarter of the multiplications. The outputs are cut into tiles of 4x4. Each
- * tile's 6x6 inputs, and the weights, are transformed into 36 points; for each point, a matrix
+/* 3x3 convolution with a quarter of the multiplications. The outputs are cut into tiles of 4x4.
+ * Each tile's 6x6 inputs, and the weights, are transformed into 36 points; for each point, a matrix
  * product sums over the channels; and the 36 sums are transformed into the tile's outputs.
  *
- * Transformed weights are four times as large as plain ones. So unless they are small they are made
- * in the cache, just before they are used. */
+ * Transformed weights are four times as large as plain ones. So they are never stored whole, but
+ * made in the cache for each block of tiles, just before they are used. */
 #include <stdatomic.h>
 
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/vector/conv.h"
 #include "libtensor/cpu/vector/winograd.h"
 
 enum {
     POINTS = 36,
-    CHUNK = 64,                  /* input channels in one product */
-    BLOCK_TILES = 8 * TILE_ROWS, /* the most that a thread transforms at once */
-    KEPT_BLOCK_TILES = 4 * TILE_ROWS, /* the same, when no weights are transformed for each block */
-    KEPT_WEIGHTS = 1 << 20,      /* the most transformed weights that are made beforehand */
-    GRAD_ROWS = 4 * TILE_ROWS    /* input channels in one product of the gradient */
+    CHUNK = 64,                   /* input channels in one product */
+    BLOCK_TILES = 11 * TILE_ROWS, /* the most that a thread transforms at once */
+    GRAD_ROWS = 4 * TILE_ROWS     /* input channels in one product of the gradient */
 };
 
 typedef struct winograd_job {
     const conv_problem *p;
     conv_windows inputs, outputs; /* of the tiles */
     int64_t tiles, block_tiles;
-    real *kept_weights, *sums;
-    real *buffers;
+    real *sums, *buffers;
     int64_t buffer_size; /* for each part */
     _Atomic bool met_special;
 } winograd_job;
@@ -48,14 +44,16 @@ static int64_t planes_size(int64_t rows, int64_t row_stride)
 
 static int64_t count_tiles(const conv_problem *p)
 {
-    return p->batch * p->axes[0].outputs * ceil_div(p->axes[1].outputs, 4) * ceil_div(p->axes[2].outputs, 4);
+    return p->batch * p->axes[0].outputs * ceil_div(p->axes[1].outputs, 4) *
+           ceil_div(p->axes[2].outputs, 4);
 }
 
 bool conv_winograd_pays(const conv_problem *p)
 {
     enum {
         FEWEST_CHANNELS = 16,
-        TRANSFORM_COST = 8 /* of a point, in multiply-adds */
+        PIXEL_COST = 8, /* of transforming a point, in multiply-adds */
+        WEIGHT_COST = 12
     };
     const conv_layout *layout = &p->layout;
     for (int axis = 0; axis < CONV_AXES; axis++) {
@@ -66,9 +64,9 @@ bool conv_winograd_pays(const conv_problem *p)
     if (layout->groups != 1 || min_int64(layout->depth, layout->columns) < FEWEST_CHANNELS)
         return false;
     double tiles = (double)count_tiles(p), weights = (double)(layout->depth * layout->columns);
-    double transforms = weights + tiles * (double)(layout->depth + layout->columns);
-    return POINTS * (tiles * weights + TRANSFORM_COST * transforms) <
-           9 * (double)conv_output_pixels(p) * weights;
+    double transforms =
+        WEIGHT_COST * weights + PIXEL_COST * tiles * (double)(layout->depth + layout->columns);
+    return POINTS * (tiles * weights + transforms) < 9 * (double)conv_output_pixels(p) * weights;
 }
 
 static void find_tiles(winograd_job *job, const conv_problem *p)
@@ -97,8 +95,8 @@ static void note_special(winograd_job *job, vec probe)
 /* ---- Transforms in two dimensions, of one vector of channels ---- */
 
 /* From a square of pixels, whose side is 6 for inputs and 4 for a gradient, to points. */
-ALWAYS_INLINE void spread_pixels(real *to, int64_t plane_stride, const real *const *pixels, int side,
-                                 int64_t channel, int64_t lanes)
+ALWAYS_INLINE void spread_pixels(real *to, int64_t plane_stride, const real *const *pixels,
+                                 int side, int64_t channel, int64_t lanes)
 {
     vec rows[6][6];
 #pragma GCC unroll 6
@@ -144,6 +142,15 @@ ALWAYS_INLINE void collect_points(vec *square, int side, const real *from, int64
 
 /* ---- Transforms of a block of tiles ---- */
 
+/* A transform is too long for the CPU to look past, so the next tile's pixels are asked for early.
+ */
+ALWAYS_INLINE void prefetch_pixels(const real *const *pixels, int count, int64_t channel)
+{
+#pragma GCC unroll 12
+    for (int i = 0; i < count; i++)
+        __builtin_prefetch(pixels[i] + channel);
+}
+
 typedef struct tile_block {
     int64_t count;
     const real *inputs[BLOCK_TILES * 36], *outputs[BLOCK_TILES * 16];
@@ -170,7 +177,8 @@ static int64_t input_points_size(const winograd_job *job)
 static planes input_points(const winograd_job *job, real *memory, int64_t channel)
 {
     int64_t width = chunk_width(job->p);
-    return planes_at(memory + channel / CHUNK * planes_size(job->block_tiles, width), job->block_tiles, width);
+    return planes_at(memory + channel / CHUNK * planes_size(job->block_tiles, width),
+                     job->block_tiles, width);
 }
 
 static void transform_inputs(const winograd_job *job, const tile_block *block, real *memory)
@@ -179,8 +187,12 @@ static void transform_inputs(const winograd_job *job, const tile_block *block, r
         planes to = input_points(job, memory, first);
         int64_t count = min_int64(CHUNK, job->p->depth - first);
         for (int64_t tile = 0; tile < block->count; tile++, to.data += to.row_stride) {
-            for (int64_t j = 0; j < count; j += VEC_WIDTH)
-                spread_pixels(to.data + j, to.plane_stride, block->inputs + tile * 36, 6, first + j, count - j);
+            for (int64_t j = 0; j < count; j += VEC_WIDTH) {
+                if (tile + 1 < block->count)
+                    prefetch_pixels(block->inputs + (tile + 1) * 36, 36, first + j);
+                spread_pixels(to.data + j, to.plane_stride, block->inputs + tile * 36, 6, first + j,
+                              count - j);
+            }
         }
     }
 }
@@ -208,7 +220,8 @@ static void transform_weights(const conv_problem *p, conv_panel panel, int64_t f
     }
 }
 
-static void transform_outputs(winograd_job *job, const tile_block *block, conv_panel panel, planes sums)
+static void transform_outputs(winograd_job *job, const tile_block *block, conv_panel panel,
+                              planes sums)
 {
     const conv_problem p = *job->p; /* a copy, which no store can change */
     vec probe = vec_splat(0);
@@ -218,6 +231,8 @@ static void transform_outputs(winograd_job *job, const tile_block *block, conv_p
             int64_t channel = panel.channel + j, lanes = panel.columns - j;
             vec bias = p.bias ? vec_load_up_to(p.bias + channel, lanes) : vec_splat(0);
             vec square[16], total = vec_splat(0);
+            if (tile + 1 < block->count)
+                prefetch_pixels(outputs + 16, 16, channel);
             collect_points(square, 4, sums.data + j, sums.plane_stride);
             for (int i = 0; i < 16; i++) {
                 total += square[i];
@@ -232,29 +247,6 @@ static void transform_outputs(winograd_job *job, const tile_block *block, conv_p
 
 /* ---- Forward and transposed ---- */
 
-static int64_t kept_panel_size(const conv_problem *p)
-{
-    return planes_size(p->depth, min_int64(TILE_COLUMNS, round_up_to_vectors(p->layout.columns)));
-}
-
-static planes kept_points(const winograd_job *job, int64_t panel_index, int64_t width, int64_t row,
-                          int64_t channel)
-{
-    planes points = planes_at(job->kept_weights + panel_index * kept_panel_size(job->p), job->p->depth, width);
-    points.data += row * 6 * points.plane_stride + channel * width;
-    return points;
-}
-
-static void keep_weights(void *context, int64_t begin, int64_t end, int worker)
-{
-    (void)worker;
-    const winograd_job *job = context;
-    for (int64_t i = begin; i < end; i++) {
-        conv_panel panel = conv_panel_at(&job->p->layout, i / 6);
-        transform_weights(job->p, panel, 0, job->p->depth, i % 6, kept_points(job, i / 6, panel.width, i % 6, 0));
-    }
-}
-
 /* A part's buffer holds the points of the inputs, those of the sums, and a row of the weights'. */
 static void multiply_panel(winograd_job *job, const tile_block *block, int64_t index, real *buffer)
 {
@@ -262,16 +254,16 @@ static void multiply_panel(winograd_job *job, const tile_block *block, int64_t i
     conv_panel panel = conv_panel_at(&p->layout, index);
     planes sums = planes_at(buffer + input_points_size(job), job->block_tiles, panel.width);
     planes weights = planes_at(sums.data + POINTS * sums.plane_stride, CHUNK, panel.width);
-    gemm_problem product = {.rows = block->count, .columns = panel.width, .c_stride = panel.width, .addend_stride = panel.width};
+    gemm_problem product = {.rows = block->count,
+                            .columns = panel.width,
+                            .c_stride = panel.width,
+                            .addend_stride = panel.width};
     for (int64_t channel = 0; channel < p->depth; channel += CHUNK) {
         planes inputs = input_points(job, buffer, channel);
         product.depth = min_int64(CHUNK, p->depth - channel);
         product.a = (gemm_left){.row_stride = inputs.row_stride, .step = 1};
         for (int64_t row = 0; row < 6; row++) {
-            if (job->kept_weights)
-                weights = kept_points(job, index, panel.width, row, channel);
-            else
-                transform_weights(p, panel, channel, product.depth, row, weights);
+            transform_weights(p, panel, channel, product.depth, row, weights);
             for (int64_t j = 0; j < 6; j++) {
                 product.a.data = inputs.data + (row * 6 + j) * inputs.plane_stride;
                 product.b = gemm_in_place(weights.data + j * weights.plane_stride, panel.width);
@@ -303,18 +295,13 @@ bool conv_winograd(const conv_problem *p, workspace *space)
     winograd_job job = {0};
     find_tiles(&job, p);
     conv_share share = conv_share_out(&p->layout, job.tiles, POINTS);
-    int64_t part_tiles = ceil_div(job.tiles, share.row_parts);
-    int64_t kept_size = share.panels * kept_panel_size(p);
-    bool keeps = part_tiles > BLOCK_TILES && kept_size <= KEPT_WEIGHTS;
-    job.block_tiles = min_int64(keeps ? KEPT_BLOCK_TILES : BLOCK_TILES, part_tiles);
+    job.block_tiles = min_int64(BLOCK_TILES, ceil_div(job.tiles, share.row_parts));
     job.buffer_size = input_points_size(&job) + planes_size(job.block_tiles, TILE_COLUMNS) +
                       planes_size(CHUNK, TILE_COLUMNS) / 6;
-    job.buffers = workspace_take(space, job.buffer_size, share.row_parts * share.panel_parts * sizeof(real));
-    job.kept_weights = keeps ? workspace_take(space, kept_size, sizeof(real)) : NULL;
+    job.buffers =
+        workspace_take(space, job.buffer_size, share.row_parts * share.panel_parts * sizeof(real));
     if (!space->memory)
         return false;
-    if (keeps)
-        parallel_for(share.panels * 6, ceil_div(ELEMENTWISE_GRAIN * 6, kept_panel_size(p)), keep_weights, &job);
     conv_run_parts(share, run_part, &job);
     return !job.met_special;
 }
@@ -324,13 +311,18 @@ bool conv_winograd(const conv_problem *p, workspace *space)
 static void transform_gradient(const tile_block *block, conv_panel panel, planes to)
 {
     for (int64_t tile = 0; tile < block->count; tile++, to.data += to.row_stride) {
-        for (int64_t j = 0; j < panel.columns; j += VEC_WIDTH)
-            spread_pixels(to.data + j, to.plane_stride, block->outputs + tile * 16, 4, panel.channel + j, panel.columns - j);
+        for (int64_t j = 0; j < panel.columns; j += VEC_WIDTH) {
+            if (tile + 1 < block->count)
+                prefetch_pixels(block->outputs + (tile + 1) * 16, 16, panel.channel + j);
+            spread_pixels(to.data + j, to.plane_stride, block->outputs + tile * 16, 4,
+                          panel.channel + j, panel.columns - j);
+        }
     }
 }
 
 /* Turns `count` numbers of each plane into windows, and stores or adds those. */
-static void transform_windows(winograd_job *job, planes points, int64_t count, real *sums, bool adds)
+static void transform_windows(winograd_job *job, planes points, int64_t count, real *sums,
+                              bool adds)
 {
     int64_t tap_stride = job->p->depth * points.row_stride;
     vec probe = vec_splat(0);
@@ -367,7 +359,8 @@ static void add_panel(winograd_job *job, const tile_block *block, conv_panel pan
             product.c = points.data + point * points.plane_stride;
             gemm(&product);
         }
-        transform_windows(job, points, product.rows * panel.width, sums + panel.offset + channel * panel.width, adds);
+        transform_windows(job, points, product.rows * panel.width,
+                          sums + panel.offset + channel * panel.width, adds);
     }
 }
 
@@ -395,7 +388,8 @@ bool conv_winograd_grad(const conv_problem *p, workspace *space, real *grad)
     job.block_tiles = min_int64(BLOCK_TILES, ceil_div(job.tiles, share.row_parts));
     job.buffer_size = input_points_size(&job) + planes_size(job.block_tiles, TILE_COLUMNS) +
                       planes_size(GRAD_ROWS, TILE_COLUMNS);
-    job.buffers = workspace_take(space, job.buffer_size, share.row_parts * share.panel_parts * sizeof(real));
+    job.buffers =
+        workspace_take(space, job.buffer_size, share.row_parts * share.panel_parts * sizeof(real));
     job.sums = workspace_take(space, conv_layout_count(&p->layout), share.row_parts * sizeof(real));
     if (!space->memory)
         return false;

@@ -8,25 +8,19 @@
 static conv_attrs shared_attrs(const backward_call *call)
 {
     conv_attrs attrs = *(const conv_attrs *)call->attrs;
-    attrs.output_padding = attrs.window = WK_NO_DIMS;
+    attrs.output_padding = attrs.result_sizes = WK_NO_DIMS;
     return attrs;
 }
 
-/* A transpose that gives back `shape`, with the positions at its end that no window reached. */
-static wk_tensor *transpose_to(wk_dims shape, wk_tensor *grad, wk_tensor *weight, conv_attrs attrs)
+static wk_tensor *input_grad(wk_dims shape, wk_tensor *grad, wk_tensor *weight, conv_attrs attrs)
 {
-    attrs.output_padding.count = attrs.stride.count;
-    for (int i = 0; i < attrs.stride.count; i++) {
-        int64_t padded = shape.items[2 + i] + attrs.padding.items[i] + attrs.padding_end.items[i];
-        int64_t window = (weight->sizes[2 + i] - 1) * attrs.dilation.items[i] + 1;
-        attrs.output_padding.items[i] = (padded - window) % attrs.stride.items[i];
-    }
+    attrs.result_sizes = dims_from(shape.items + 2, shape.count - 2);
     return apply(&conv_transpose_op, INPUTS(grad, weight, NULL), &attrs);
 }
 
 static wk_tensor *weight_grad(wk_dims shape, wk_tensor *x, wk_tensor *grad, conv_attrs attrs)
 {
-    attrs.window = dims_from(shape.items + 2, shape.count - 2);
+    attrs.result_sizes = dims_from(shape.items + 2, shape.count - 2);
     return apply(&conv_weight_grad_op, INPUTS(x, grad), &attrs);
 }
 
@@ -45,7 +39,7 @@ static void conv_backward(backward_call *call)
     if (weight->needs_grad)
         weight->grad = weight_grad(weight->shape, x->value, call->grad, attrs);
     if (x->needs_grad)
-        x->grad = transpose_to(x->shape, call->grad, weight->value, attrs);
+        x->grad = input_grad(x->shape, call->grad, weight->value, attrs);
 }
 
 static void conv_transpose_backward(backward_call *call)
@@ -56,7 +50,7 @@ static void conv_transpose_backward(backward_call *call)
 
     /* Output padding as long as a stride would make room for a window too many. Negative padding
      * crops that room. */
-    for (int i = 0; i < attrs.stride.count; i++) {
+    for (int i = 0; i < original->output_padding.count; i++) {
         if (original->output_padding.items[i] >= attrs.stride.items[i])
             attrs.padding_end.items[i] -= original->output_padding.items[i];
     }
@@ -72,7 +66,7 @@ static void conv_weight_grad_backward(backward_call *call)
     backward_input *x = &call->inputs[0], *grad = &call->inputs[1];
     conv_attrs attrs = shared_attrs(call);
     if (x->needs_grad)
-        x->grad = transpose_to(x->shape, grad->value, call->grad, attrs);
+        x->grad = input_grad(x->shape, grad->value, call->grad, attrs);
     if (grad->needs_grad)
         grad->grad = apply(&conv_op, INPUTS(x->value, call->grad, NULL), &attrs);
 }

@@ -46,6 +46,10 @@ static bool find_output_size(const op_call *call, int axis, int64_t *size)
     int64_t stride = attrs->stride.items[axis];
     int64_t padding = attrs->padding.items[axis] + attrs->padding_end.items[axis];
     int64_t input, window;
+    if (attrs->result_sizes.count > 0) {
+        *size = attrs->result_sizes.items[axis];
+        return true;
+    }
     if (x->sizes[2 + axis] == 0)
         return fail(WK_ERROR_SHAPE, "the input %s has an empty spatial dimension", SHAPE_TEXT(x));
     if (!measure_span(x->sizes[2 + axis], transposed ? stride : 1, &input) ||
@@ -98,16 +102,16 @@ static bool infer_conv_weight_grad(op_call *call)
 {
     const conv_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0], *grad = call->inputs[1];
-    wk_dims shape = dims_with(attrs->window, 0, x->sizes[1] / attrs->groups);
+    wk_dims shape = dims_with(attrs->result_sizes, 0, x->sizes[1] / attrs->groups);
     return check_same_dtype(grad, x, "the gradient") &&
            describe_output(call, 0, x->dtype, dims_with(shape, 0, grad->sizes[1]));
 }
 
-#define CONV_ATTRS                                                                              \
-    ATTRS(conv_attrs, ATTR(conv_attrs, stride), ATTR(conv_attrs, padding),                      \
-          ATTR(conv_attrs, padding_end), ATTR(conv_attrs, dilation), ATTR(conv_attrs, groups),  \
-          ATTR(conv_attrs, output_padding), ATTR(conv_attrs, window), ATTR(conv_attrs, clamps), \
-          ATTR(conv_attrs, lowest), ATTR(conv_attrs, highest))
+#define CONV_ATTRS                                                                             \
+    ATTRS(conv_attrs, ATTR(conv_attrs, stride), ATTR(conv_attrs, padding),                     \
+          ATTR(conv_attrs, padding_end), ATTR(conv_attrs, dilation), ATTR(conv_attrs, groups), \
+          ATTR(conv_attrs, output_padding), ATTR(conv_attrs, result_sizes),                    \
+          ATTR(conv_attrs, clamps), ATTR(conv_attrs, lowest), ATTR(conv_attrs, highest))
 
 const op_def conv_op = {"conv", .dtypes = DTYPES_FLOATING, CONV_ATTRS, .infer = infer_conv};
 const op_def conv_transpose_op = {"conv_transpose", .dtypes = DTYPES_FLOATING, CONV_ATTRS,

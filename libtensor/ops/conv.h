@@ -10,7 +10,10 @@ typedef struct conv_attrs {
     wk_dims stride, padding, padding_end, dilation;
     int64_t groups;
     wk_dims output_padding; /* of conv_transpose_op alone */
-    wk_dims window;         /* of conv_weight_grad_op alone: the weight's spatial sizes */
+
+    /* The spatial sizes of a gradient, which a stride leaves open. conv_weight_grad_op always has
+     * them, and conv_transpose_op can have them in place of output_padding. */
+    wk_dims result_sizes;
 
     /* For an inference plan, which can fuse a clamp into conv_op or conv_transpose_op. */
     bool clamps;

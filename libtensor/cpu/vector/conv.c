@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/parallel.h"
+#include "libtensor/cpu/staging.h"
 #include "libtensor/cpu/vector/conv.h"
 
 static bool is_depthwise(const conv_problem *p, const conv_attrs *attrs)
@@ -32,28 +32,29 @@ static conv_problem describe(const op_call *call)
     for (int axis = 0; axis < CONV_AXES; axis++) {
         int i = axis - CONV_AXES + attrs->stride.count;
         p.axes[axis] = i < 0 ? (conv_axis){1, 1, 1, 1, 1, 0}
-                             : (conv_axis){x->sizes[2 + i], y->sizes[2 + i], weight->sizes[2 + i],
-                                           attrs->stride.items[i], attrs->dilation.items[i], attrs->padding.items[i]};
+                             : (conv_axis){x->sizes[2 + i],          y->sizes[2 + i],
+                                           weight->sizes[2 + i],     attrs->stride.items[i],
+                                           attrs->dilation.items[i], attrs->padding.items[i]};
     }
     int64_t taps = p.axes[0].window * p.axes[1].window * p.axes[2].window;
     if (is_depthwise(&p, attrs))
         p.layout = (conv_layout){1, taps, 1, p.y_channels, VEC_WIDTH};
     else
-        p.layout = (conv_layout){attrs->groups, taps, p.depth, p.y_channels / attrs->groups, TILE_COLUMNS};
+        p.layout =
+            (conv_layout){attrs->groups, taps, p.depth, p.y_channels / attrs->groups, TILE_COLUMNS};
     return p;
 }
 
-/* The elements of a batch of images, or of a vector, or NULL; copied if their layout is another. */
-static real *in_kernel_order(const wk_tensor *x, workspace *space)
+static const real *stage_image(const wk_tensor *x, workspace *space)
 {
-    if (!x || (x->rank == 1 ? x->contiguous : is_channels_last(x)))
-        return x ? x->data : NULL;
-    wk_tensor copy = dense_tensor_over(workspace_take(space, x->numel, sizeof(real)), x->dtype, x);
-    if (x->rank > 1)
-        tensor_order_channels_last(&copy);
-    if (space->memory)
-        copy_elements(&copy, x);
-    return copy.data;
+    void *room = take_channels_last(space, x);
+    return space->memory ? read_channels_last(x, room) : NULL;
+}
+
+static const real *stage_bias(const wk_tensor *bias, workspace *space)
+{
+    void *room = take_contiguous(space, bias);
+    return space->memory ? read_contiguous(bias, room) : NULL;
 }
 
 /* With few channels, as in a first layer, a tap is too short to be worth an address. But once the
@@ -116,7 +117,7 @@ static void set_input(conv_problem *p, const wk_tensor *x, workspace *space)
     if (joins_taps(p))
         join_taps(p, x, space);
     else
-        p->x = in_kernel_order(x, space);
+        p->x = stage_image(x, space);
     int64_t count = max_int64(p->depth, max_int64(p->x_channels, p->y_channels));
     real *zeros = workspace_take(space, count, sizeof(real));
     p->zeros = zeros ? memset(zeros, 0, (size_t)count * sizeof(real)) : NULL;
@@ -140,9 +141,9 @@ static void convolve(const op_call *call, workspace *space)
     set_input(&p, call->inputs[CONV_INPUT], space);
     p.y = call->outputs[0]->data;
     p.weights = call->packed;
-    p.bias = in_kernel_order(call->inputs[CONV_BIAS], space);
-    if (call->input_count > CONV_RESIDUAL)
-        p.residual = in_kernel_order(call->inputs[CONV_RESIDUAL], space);
+    p.bias = stage_bias(call->inputs[CONV_BIAS], space);
+    if (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL])
+        p.residual = stage_image(call->inputs[CONV_RESIDUAL], space);
     if (is_depthwise(&p, call->attrs))
         conv_depthwise(&p, space);
     else if (!conv_winograd_pays(&p) || !conv_winograd(&p, space))
@@ -172,13 +173,10 @@ static void find_weight_grad(const op_call *call, workspace *space)
 {
     conv_problem p = describe(call);
     real *grad = call->outputs[0]->data;
-    if (p.batch == 0) {
-        if (space->memory)
-            memset(grad, 0, (size_t)call->outputs[0]->numel * sizeof(real));
+    if (p.batch == 0)
         return;
-    }
     set_input(&p, call->inputs[0], space);
-    p.y = in_kernel_order(call->inputs[1], space);
+    p.y = (real *)stage_image(call->inputs[1], space);
     if (is_depthwise(&p, call->attrs))
         conv_depthwise_grad(&p, space, grad);
     else if (!conv_winograd_pays(&p) || !conv_winograd_grad(&p, space, grad))
@@ -189,11 +187,14 @@ static void prepare_weight_grad(op_call *call)
 {
     workspace scratch = {0};
     find_weight_grad(call, &scratch);
-    call->scratch_size = scratch.size + DATA_ALIGNMENT; /* so that `run` always has memory */
+    call->scratch_size = scratch.size;
 }
 
 static void run_weight_grad(const op_call *call)
 {
+    const wk_tensor *grad = call->outputs[0];
+    if (call->inputs[0]->numel == 0)
+        memset(grad->data, 0, (size_t)grad->numel * sizeof(real));
     find_weight_grad(call, &(workspace){.memory = call->scratch});
 }
 

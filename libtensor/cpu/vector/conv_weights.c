@@ -1,8 +1,22 @@
 /* Moving weights between PyTorch's order, in which the taps are innermost, and conv_layout. A
- * training step does this three times for each layer, so it goes through transposes in registers. */
+ * training step does this three times for each layer, so it goes through transposes in registers.
+ */
 #include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec_transpose.h"
 #include "libtensor/cpu/vector/conv.h"
+
+/* Both sides are many short streams, which the CPU does not fetch ahead by itself. */
+enum {
+    RUNS_AHEAD = 2,
+    ROWS_AHEAD = 4
+};
+
+/* The address may lie past the end of an array, so it is worked out as an integer. */
+ALWAYS_INLINE void prefetch_ahead(const real *at, int64_t distance)
+{
+    uintptr_t address = (uintptr_t)at + (uintptr_t)distance * sizeof(real);
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
 
 typedef struct pack_job {
     const conv_layout *layout;
@@ -24,7 +38,8 @@ ALWAYS_INLINE void step_row(weight_row *row, int64_t taps)
         *row = (weight_row){row->channel + 1, 0};
 }
 
-static int64_t place_phase(const conv_problem *p, const conv_phase *phase, int64_t *places, int64_t next)
+static int64_t place_phase(const conv_problem *p, const conv_phase *phase, int64_t *places,
+                           int64_t next)
 {
     for (int64_t i = 0; i < phase->taps; i++) {
         int64_t tap = 0, rest = i, scale = 1;
@@ -53,25 +68,32 @@ static void place_taps(const conv_problem *p, int64_t *places)
         places[tap] = places[tap] < 0 ? next++ : places[tap];
 }
 
-/* Packs `count` adjacent numbers, which start with tap 0 of `channel`, of up to a vector of columns. */
-static void pack_run(const pack_job *job, real *to, int64_t width, const real *from, int64_t columns,
-                     int64_t channel, int64_t count)
+/* Packs `count` adjacent numbers, which start with tap 0 of `channel`, of up to a vector of
+ * columns. */
+static void pack_run(const pack_job *job, real *to, int64_t width, const real *from,
+                     int64_t columns, int64_t channel, int64_t count)
 {
     int64_t taps = job->layout->taps, depth = job->layout->depth, stride = job->column_stride;
+    int64_t ahead = RUNS_AHEAD * (count == taps ? job->depth_stride : VEC_WIDTH);
     const int64_t *places = job->places;
     weight_row row = {channel, 0};
     for (int64_t at = 0; at < count; at += VEC_WIDTH) {
         int64_t rows = min_int64(VEC_WIDTH, count - at);
         vec square[VEC_WIDTH];
 #pragma GCC unroll 16
-        for (int64_t j = 0; j < VEC_WIDTH; j++) /* spare columns repeat the last */
-            square[j] = vec_load_up_to(from + min_int64(j, columns - 1) * stride + at, rows);
+        for (int64_t j = 0; j < VEC_WIDTH; j++) { /* spare columns repeat the last */
+            const real *column = from + min_int64(j, columns - 1) * stride + at;
+            square[j] = vec_load_up_to(column, rows);
+            prefetch_ahead(column, ahead);
+        }
         vec_transpose(square);
 #pragma GCC unroll 16
         for (int64_t i = 0; i < VEC_WIDTH; i++) {
             if (i == rows)
                 break;
-            vec_store(to + (places[row.tap] * depth + row.channel) * width, square[i]);
+            real *target = to + (places[row.tap] * depth + row.channel) * width;
+            vec_store(target, square[i]);
+            prefetch_ahead(target, ROWS_AHEAD * width);
             step_row(&row, taps);
         }
     }
@@ -155,7 +177,9 @@ static void unpack_columns(const conv_layout *layout, real *to, const real *from
         vec square[VEC_WIDTH];
 #pragma GCC unroll 16
         for (int64_t i = 0; i < VEC_WIDTH; i++) {
-            square[i] = vec_load(from + (row.tap * depth + row.channel) * width);
+            const real *source = from + (row.tap * depth + row.channel) * width;
+            square[i] = vec_load(source);
+            prefetch_ahead(source, ROWS_AHEAD * width);
             if (i + 1 < rows || at + rows < count)
                 step_row(&row, taps);
         }
@@ -165,6 +189,7 @@ static void unpack_columns(const conv_layout *layout, real *to, const real *from
             if (j == columns)
                 break;
             vec_store_up_to(to + j * count + at, square[j], rows);
+            prefetch_ahead(to + j * count + at, RUNS_AHEAD * VEC_WIDTH);
         }
     }
 }

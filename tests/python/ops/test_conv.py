@@ -102,13 +102,15 @@ def test_uneven_padding(draw, axes):
 def test_conv_transpose(draw, axes):
     tensors, groups = operands(draw, axes, transposed=True)
     stride, dilation = ([draw.randint(1, 4) for _ in range(axes)] for _ in range(2))
+    # With an empty batch PyTorch lets padding crop a size to 0, which it otherwise refuses.
+    paddings = [0, 0, 1, 2] if tensors[0].numel() else [0]
     limits = [max(pair) for pair in zip(stride, dilation, strict=True)]
     compare(
         draw,
         f"conv_transpose{axes}d",
         tensors,
         stride=tuple(stride),
-        padding=option(draw, axes, [0, 0, 1, 2]),
+        padding=option(draw, axes, paddings),
         output_padding=tuple(draw.randrange(limit) for limit in limits),
         dilation=tuple(dilation),
         groups=groups,

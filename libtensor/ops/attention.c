@@ -8,6 +8,7 @@
 #include <wick/matmul.h>
 #include <wick/random.h>
 #include <wick/reduce.h>
+#include <wick/shape.h>
 #include <wick/softmax.h>
 #include <wick/view.h>
 
@@ -139,14 +140,6 @@ wk_tensor *attention_operand(wk_tensor *x, const wk_tensor *query, const attenti
     return wk_flatten(repeated, -4, -3);
 }
 
-static wk_tensor *positions(int64_t count)
-{
-    int64_t *items = scope_allocate((size_t)count + 1, sizeof *items);
-    for (int64_t i = 0; items && i < count; i++)
-        items[i] = i;
-    return wk_from_array(items, WK_INT64, WK_DIMS(count), NULL);
-}
-
 wk_tensor *attention_weights(wk_tensor *query, wk_tensor *key, wk_tensor *mask,
                              const attention_attrs *attrs)
 {
@@ -154,8 +147,8 @@ wk_tensor *attention_weights(wk_tensor *query, wk_tensor *key, wk_tensor *mask,
     wk_tensor *scaled = wk_mul(widened(query), wk_scalar(attrs->scale));
     wk_tensor *scores = wk_matmul(scaled, wk_transpose(key, -2, -1));
     if (scores && attrs->causal) {
-        wk_tensor *future = wk_gt(positions(size_from_end(scores, 1)),
-                                  wk_unsqueeze(positions(size_from_end(scores, 2)), 1));
+        wk_dims square = WK_DIMS(size_from_end(scores, 2), size_from_end(scores, 1));
+        wk_tensor *future = wk_triu(wk_ones(square, WK_OPTS(wk_tensor_opts, .dtype = WK_BOOL)), 1);
         scores = wk_masked_fill(scores, future, -INFINITY);
     }
     if (!mask)

@@ -3,6 +3,7 @@
 #include <wick/arithmetic.h>
 #include <wick/matmul.h>
 #include <wick/reduce.h>
+#include <wick/shape.h>
 #include <wick/view.h>
 
 #include "libtensor/scope.h"
@@ -209,10 +210,7 @@ static term simplified(const contraction *all, term x, label_set needed)
         int first = position_of(x.labels, label);
         if (first == d)
             continue;
-        wk_dims order = dims_from((const int64_t[]){0, 1, 2, 3, 4, 5, 6, 7}, x.labels.count);
-        order = joined(dims_without(dims_without(order, d), first), WK_DIMS(first, d));
-        int64_t step = x.value ? x.value->sizes[d] + 1 : 1;
-        x.value = wk_slice(wk_flatten(wk_permute(x.value, order), -2, -1), -1, 0, WK_END, step);
+        x.value = wk_diagonal(x.value, 0, first, d);
         x.labels = joined(dims_without(dims_without(x.labels, d), first), WK_DIMS(label));
         d = 0;
     }

@@ -85,8 +85,8 @@ static wk_tensor *digits(wk_dims shape)
 
 LOOP_TEST(threaded_products_equal_the_integer_ones, 3)
 {
-    static const int64_t cases[][4] = {
-        {1, 70, 600, 200}, {1, 300, 100, 33}, {5, 40, 90, 70}, {2, 1, 500, 301}, {1, 400, 200, 2}};
+    static const int64_t cases[][4] = {{1, 70, 600, 200}, {1, 300, 100, 33}, {5, 40, 90, 70},
+                                       {2, 1, 500, 301},  {1, 400, 200, 2},  {1, 9, 300, 383}};
     wk_dtype dtype = _i == 0 ? WK_FLOAT32 : WK_FLOAT64;
     this_thread.blas_forbidden = _i == 2;
     wk_set_num_threads(3);

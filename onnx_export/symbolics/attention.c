@@ -1,0 +1,168 @@
+#include "libtensor/ops/attention.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "onnx_export/symbolic.h"
+
+/* The half types are computed in float32, as the kernel does. */
+static wk_dtype working_dtype(const export_call *call)
+{
+    return call->expected[0]->dtype == WK_FLOAT64 ? WK_FLOAT64 : WK_FLOAT32;
+}
+
+static onnx_value *working_input(export_call *call, int index)
+{
+    return onnx_cast(call, call->inputs[index], call->inputs[index]->dtype, working_dtype(call));
+}
+
+static onnx_value *number(export_call *call, double value)
+{
+    return onnx_scalar(call, value, working_dtype(call));
+}
+
+/* Whether dimension -`back` of two inputs has one size, and is dynamic in both or neither. */
+static bool sizes_agree(const export_call *call, int first, int second, int back)
+{
+    const onnx_value *a = call->inputs[first], *b = call->inputs[second];
+    return a->sizes[a->rank - back] == b->sizes[b->rank - back] &&
+           onnx_is_dynamic(a, a->rank - back) == onnx_is_dynamic(b, b->rank - back);
+}
+
+/* The key or value, with each head repeated for its group of query heads. */
+static onnx_value *repeated_heads(export_call *call, int index)
+{
+    const attention_attrs *attrs = call->attrs;
+    const onnx_value *query = call->inputs[ATTENTION_QUERY], *x = call->inputs[index];
+    onnx_value *working = working_input(call, index);
+    if (!attrs->grouped)
+        return working;
+    int head_dim = x->rank - 3;
+    int64_t heads = query->sizes[query->rank - 3];
+    wk_dims shape = onnx_shape(x), ones = {{1, 1, 1, 1, 1, 1, 1, 1}, x->rank};
+    onnx_value *groups =
+        onnx_expand(call, onnx_unsqueeze(call, working, WK_DIMS(head_dim + 1)), working_dtype(call),
+                    dims_with(ones, head_dim + 1, heads / shape.items[head_dim]));
+    shape.items[head_dim] = heads;
+    return onnx_reshape(call, groups, shape);
+}
+
+/* The positions along an input's length. Less takes integers only from opset 9. */
+static onnx_value *positions_in(export_call *call, int index)
+{
+    const onnx_value *x = call->inputs[index];
+    return onnx_cast(call, onnx_range(call, x->sizes[x->rank - 2]), WK_INT64,
+                     call->opset < 9 ? WK_FLOAT32 : WK_INT64);
+}
+
+/* The bool matrix [queries, keys] of the keys that are not in each query's future. */
+static onnx_value *causal_mask(export_call *call)
+{
+    onnx_value *queries = onnx_unsqueeze(call, positions_in(call, ATTENTION_QUERY), WK_DIMS(1));
+    onnx_value *future =
+        emit(call, "Less", VALUES(queries, positions_in(call, ATTENTION_KEY)), NULL);
+    return emit(call, "Not", VALUES(future), NULL);
+}
+
+/* Adds minus infinity where `visible` is false. */
+static onnx_value *hide(export_call *call, onnx_value *scores, onnx_value *visible)
+{
+    onnx_value *addend;
+    if (call->opset >= 9) {
+        onnx_value *zero = number(call, 0);
+        addend = emit(call, "Where", VALUES(visible, zero, number(call, -INFINITY)), NULL);
+    } else {
+        addend =
+            emit(call, "Log", VALUES(onnx_cast(call, visible, WK_BOOL, working_dtype(call))), NULL);
+    }
+    return emit(call, "Add", VALUES(scores, addend), NULL);
+}
+
+static onnx_value *masked_scores(export_call *call)
+{
+    const attention_attrs *attrs = call->attrs;
+    onnx_value *mask = call->inputs[ATTENTION_MASK], *query = working_input(call, ATTENTION_QUERY);
+    int rank = call->inputs[ATTENTION_KEY]->rank;
+    wk_dims order = {{0, 1, 2, 3, 4, 5, 6, 7}, rank};
+    order = dims_with(dims_without(order, rank - 1), rank - 2, rank - 1);
+    onnx_value *key = onnx_transpose(call, repeated_heads(call, ATTENTION_KEY), order);
+    onnx_value *scores = emit(call, "MatMul", VALUES(query, key), NULL);
+    scores = emit(call, "Mul", VALUES(scores, number(call, attrs->scale)), NULL);
+    if (attrs->causal)
+        scores = hide(call, scores, causal_mask(call));
+    if (mask && mask->dtype == WK_BOOL)
+        return hide(call, scores, mask);
+    return mask ? emit(call, "Add", VALUES(scores, working_input(call, ATTENTION_MASK)), NULL)
+                : scores;
+}
+
+/* Softmax gives NaN for a query that sees no key. */
+static onnx_value *zero_blind_rows(export_call *call, onnx_value *weights, onnx_value *scores,
+                                   int axis)
+{
+    if (call->opset < 9)
+        refuse(call, "a mask needs Where");
+    onnx_value *highest = onnx_reduce(call, "ReduceMax", scores, WK_DIMS(axis), true);
+    onnx_value *lowest_finite =
+        number(call, working_dtype(call) == WK_FLOAT64 ? -DBL_MAX : -FLT_MAX);
+    onnx_value *blind = emit(call, "Less", VALUES(highest, lowest_finite), NULL);
+    return emit(call, "Where", VALUES(blind, number(call, 0), weights), NULL);
+}
+
+static void write_plain_attention(export_call *call)
+{
+    int axis =
+        (int)max_int64(call->inputs[ATTENTION_QUERY]->rank, call->inputs[ATTENTION_KEY]->rank) - 1;
+    onnx_value *scores = masked_scores(call);
+    onnx_value *weights = emit(call, "Softmax", VALUES(scores), WITH(INT_ATTR("axis", axis)));
+    if (call->inputs[ATTENTION_MASK])
+        weights = zero_blind_rows(call, weights, scores, axis);
+    onnx_value *result =
+        emit(call, "MatMul", VALUES(weights, repeated_heads(call, ATTENTION_VALUE)), NULL);
+    call->outputs[0] = onnx_cast(call, result, working_dtype(call), call->expected[0]->dtype);
+}
+
+/* Attention takes the root of its scale, does not broadcast, and leaves open what a query that sees
+ * no key gives. */
+static bool suits_attention_operator(const export_call *call)
+{
+    const attention_attrs *attrs = call->attrs;
+    for (int i = ATTENTION_QUERY; i <= ATTENTION_VALUE; i++) {
+        const onnx_value *x = call->inputs[i];
+        if (x->rank != 4 || onnx_is_dynamic(x, 1) || onnx_is_dynamic(x, 3) ||
+            dims_product(onnx_shape(x), 0, 4) == 0)
+            return false;
+    }
+    return working_dtype(call) == WK_FLOAT32 && !call->inputs[ATTENTION_MASK] &&
+           (float)attrs->scale > 0 && sizes_agree(call, ATTENTION_QUERY, ATTENTION_KEY, 4) &&
+           sizes_agree(call, ATTENTION_KEY, ATTENTION_VALUE, 4) &&
+           sizes_agree(call, ATTENTION_KEY, ATTENTION_VALUE, 3) &&
+           (attrs->grouped || sizes_agree(call, ATTENTION_QUERY, ATTENTION_KEY, 3));
+}
+
+static void write_attention_operator(export_call *call)
+{
+    if (!suits_attention_operator(call)) {
+        write_plain_attention(call);
+        return;
+    }
+    const attention_attrs *attrs = call->attrs;
+    onnx_value *inputs[ATTENTION_MASK + 1];
+    for (int i = ATTENTION_QUERY; i <= ATTENTION_VALUE; i++)
+        inputs[i] = working_input(call, i);
+
+    /* ONNX Runtime ignores is_causal for a single query. */
+    const onnx_value *query = call->inputs[ATTENTION_QUERY];
+    bool needs_mask = attrs->causal && (onnx_is_dynamic(query, 2) || query->sizes[2] == 1);
+    inputs[ATTENTION_MASK] = needs_mask ? causal_mask(call) : NULL;
+    onnx_value *result = emit(call, "Attention", inputs, ATTENTION_MASK + needs_mask,
+                              WITH(FLOAT_ATTR("scale", attrs->scale),
+                                   INT_ATTR("is_causal", attrs->causal && !needs_mask)));
+    call->outputs[0] = onnx_cast(call, result, WK_FLOAT32, call->expected[0]->dtype);
+}
+
+const symbolic attention_symbolics[] = {
+    {&attention_op, 7, .write = write_plain_attention},
+    {&attention_op, 23, .write = write_attention_operator},
+    {0},
+};

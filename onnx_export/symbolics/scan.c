@@ -1,0 +1,61 @@
+#include "libtensor/ops/scan.h"
+
+#include <wick/view.h>
+
+#include "onnx_export/symbolics/reduce.h"
+
+typedef onnx_value *scan_writer(export_call *call, onnx_value *x);
+
+static void write_scan_with(export_call *call, scan_writer *scan)
+{
+    onnx_value *input = call->inputs[0];
+    wk_dtype dtype = call->expected[0]->dtype, working = reducible_dtype(dtype);
+    onnx_value *x = onnx_cast(call, input, input->dtype, working);
+    call->outputs[0] = onnx_cast(call, input->rank > 0 ? scan(call, x) : x, working, dtype);
+}
+
+/* Each step combines every element with one that is twice as far back as in the step before. A step
+ * that reaches past the line changes nothing, so 32 of them serve a length that is not fixed. */
+static onnx_value *scan_by_doubling(export_call *call, onnx_value *x)
+{
+    const scan_attrs *attrs = call->attrs;
+    const onnx_value *input = call->inputs[0];
+    int dim = attrs->dim;
+    int64_t length = onnx_is_dynamic(input, dim) ? UINT32_MAX : input->sizes[dim];
+    for (int64_t distance = 1; distance < length; distance *= 2) {
+        onnx_value *earlier = onnx_slice(call, x, dim, 0, -distance);
+        onnx_value *later = onnx_slice(call, x, dim, distance, WK_END);
+        onnx_value *combined = emit(call, call->row->onnx_type, VALUES(earlier, later), NULL);
+        if (attrs->reverse)
+            x = onnx_concat(call, VALUES(combined, onnx_slice(call, x, dim, -distance, WK_END)),
+                            dim);
+        else
+            x = onnx_concat(call, VALUES(onnx_slice(call, x, dim, 0, distance), combined), dim);
+    }
+    return x;
+}
+
+static void write_scan_in_steps(export_call *call)
+{
+    write_scan_with(call, scan_by_doubling);
+}
+
+static onnx_value *scan_natively(export_call *call, onnx_value *x)
+{
+    const scan_attrs *attrs = call->attrs;
+    return emit(call, call->row->onnx_type, VALUES(x, onnx_int_scalar(call, attrs->dim)),
+                WITH(INT_ATTR("reverse", attrs->reverse)));
+}
+
+static void write_scan(export_call *call)
+{
+    write_scan_with(call, scan_natively);
+}
+
+const symbolic scan_symbolics[] = {
+    {&cumsum_op, 7, write_scan_in_steps, "Add"},
+    {&cumsum_op, 11, write_scan, "CumSum"},
+    {&cumprod_op, 7, write_scan_in_steps, "Mul"},
+    {&cumprod_op, 26, write_scan, "CumProd"},
+    {0},
+};

@@ -17,6 +17,7 @@ include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 
 if(WICK_PROGRAMS)
+    add_subdirectory(data)
     add_subdirectory(examples)
     add_subdirectory(bench)
 endif()

@@ -53,16 +53,23 @@ target_link_libraries(wick PRIVATE wick_dependencies)
 # OpenMP's threads outlive a dlclose, so the library must stay mapped.
 target_link_options(wick PRIVATE LINKER:-z,nodelete,--gc-sections,-Bsymbolic-functions)
 
-# The archive holds one object whose internal names are local, so that none clashes with the host's.
-set(whole ${PROJECT_BINARY_DIR}/wick_whole.o)
-add_custom_command(
-    OUTPUT ${whole}
-    COMMAND ${CMAKE_LINKER} -r --unique -o ${whole} ${WICK_OBJECTS}
-    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
-    DEPENDS wick ${WICK_OBJECTS}
-    COMMAND_EXPAND_LISTS)
-add_library(wick_static STATIC ${whole})
-add_library(wick::wick_static ALIAS wick_static)
-set_target_properties(wick_static PROPERTIES OUTPUT_NAME wick LINKER_LANGUAGE C)
-target_include_directories(wick_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# The archive of the shared library `name`. It holds one object whose internal names are local, so
+# that none clashes with the host's.
+function(wick_add_archive name)
+    set(whole ${CMAKE_CURRENT_BINARY_DIR}/${name}_whole.o)
+    add_custom_command(
+        OUTPUT ${whole}
+        COMMAND ${CMAKE_LINKER} -r --unique -o ${whole} ${ARGN}
+        COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
+        DEPENDS ${name} ${ARGN}
+        COMMAND_EXPAND_LISTS)
+    add_library(${name}_static STATIC ${whole})
+    add_library(wick::${name}_static ALIAS ${name}_static)
+    set_target_properties(${name}_static PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE C
+                                                    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    target_include_directories(${name}_static
+                               PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endfunction()
+
+wick_add_archive(wick ${WICK_OBJECTS})
 target_link_libraries(wick_static PUBLIC $<LINK_ONLY:wick_dependencies>)

@@ -154,18 +154,18 @@ static wk_named_tensors stored_tensors(const wk_checkpoint *checkpoint)
     return (wk_named_tensors){items, count};
 }
 
-static wk_named_texts stored_metadata(const wk_checkpoint *checkpoint)
+static wk_metadata stored_metadata(const wk_checkpoint *checkpoint)
 {
-    wk_named_text *items = scope_allocate(checkpoint->entries.count + 1, sizeof *items);
+    wk_metadata_entry *items = scope_allocate(checkpoint->entries.count + 1, sizeof *items);
     if (!items)
-        return (wk_named_texts){0};
-    items[0] = (wk_named_text){VERSION_KEY, FORMAT_VERSION};
+        return (wk_metadata){0};
+    items[0] = (wk_metadata_entry){VERSION_KEY, FORMAT_VERSION};
     for (size_t i = 0; i < checkpoint->entries.count; i++) {
         const entry *item = &checkpoint->entries.items[i];
-        items[i + 1].name = scope_format("%s/%s", kind_names[item->kind], item->name);
-        items[i + 1].text = item->text;
+        items[i + 1].key = scope_format("%s/%s", kind_names[item->kind], item->name);
+        items[i + 1].value = item->text;
     }
-    return (wk_named_texts){items, (int64_t)checkpoint->entries.count + 1};
+    return (wk_metadata){items, (int64_t)checkpoint->entries.count + 1};
 }
 
 wk_status wk_checkpoint_save(const wk_checkpoint *checkpoint, const char *path)
@@ -180,14 +180,14 @@ wk_status wk_checkpoint_save(const wk_checkpoint *checkpoint, const char *path)
     return wk_error();
 }
 
-static bool check_version(wk_named_texts metadata, const char *path)
+static bool check_version(wk_metadata metadata, const char *path)
 {
     for (int64_t i = 0; i < metadata.count; i++) {
-        if (strcmp(metadata.items[i].name, VERSION_KEY) == 0)
-            return strcmp(metadata.items[i].text, FORMAT_VERSION) == 0 ||
+        if (strcmp(metadata.items[i].key, VERSION_KEY) == 0)
+            return strcmp(metadata.items[i].value, FORMAT_VERSION) == 0 ||
                    fail(WK_ERROR_UNSUPPORTED,
                         "\"%s\" has the format version %s, but this wick reads " FORMAT_VERSION,
-                        path, metadata.items[i].text);
+                        path, metadata.items[i].value);
     }
     return fail(WK_ERROR_FORMAT, "\"%s\" is not a checkpoint; read it with wk_load_safetensors",
                 path);
@@ -195,12 +195,12 @@ static bool check_version(wk_named_texts metadata, const char *path)
 
 /* The entry that an item of the metadata declares. Its name is NULL if the item is something else.
  */
-static entry declared_entry(wk_named_text item)
+static entry declared_entry(wk_metadata_entry item)
 {
     for (int kind = 0; kind < ENTRY_KIND_COUNT; kind++) {
         size_t length = strlen(kind_names[kind]);
-        if (strncmp(item.name, kind_names[kind], length) == 0 && item.name[length] == '/')
-            return (entry){(entry_kind)kind, item.name + length + 1, {NULL, 0}, item.text, NULL};
+        if (strncmp(item.key, kind_names[kind], length) == 0 && item.key[length] == '/')
+            return (entry){(entry_kind)kind, item.key + length + 1, {NULL, 0}, item.value, NULL};
     }
     return (entry){0};
 }

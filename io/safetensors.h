@@ -21,7 +21,7 @@ json_t *scope_adopt_json(json_t *value);
 
 typedef struct safetensors_contents {
     wk_named_tensors tensors;
-    wk_named_texts metadata;
+    wk_metadata metadata;
 } safetensors_contents;
 
 /* Both parts from one opening of the file, so that they agree even if it is being replaced. */

@@ -172,12 +172,13 @@ static wk_named_tensors read_tensors(const source *from, const wk_load_opts *opt
     return (wk_named_tensors){items, count};
 }
 
-static wk_named_texts read_metadata(const source *from)
+static wk_metadata read_metadata(const source *from)
 {
     json_t *texts = json_object_get(from->header, SAFETENSORS_METADATA);
     if (texts && !json_is_object(texts) && !json_is_null(texts))
         record_error(WK_ERROR_FORMAT, "\"%s\": the metadata is not an object", from->file->path);
-    wk_named_text *items = arena_allocate(from->results, json_object_size(texts), sizeof *items);
+    wk_metadata_entry *items =
+        arena_allocate(from->results, json_object_size(texts), sizeof *items);
     int64_t count = 0;
     const char *name;
     const json_t *text;
@@ -187,10 +188,10 @@ static wk_named_texts read_metadata(const source *from)
                          from->file->path, name);
         if (!items || failed())
             break;
-        items[count].name = arena_format(from->results, "%s", name);
-        items[count++].text = arena_format(from->results, "%s", json_string_value(text));
+        items[count].key = arena_format(from->results, "%s", name);
+        items[count++].value = arena_format(from->results, "%s", json_string_value(text));
     }
-    return (wk_named_texts){items, count};
+    return (wk_metadata){items, count};
 }
 
 /* With no options, it leaves the tensors unread. */
@@ -223,7 +224,7 @@ wk_named_tensors wk_load_safetensors(const char *path, const wk_load_opts *opts)
     return load(path, &options).tensors;
 }
 
-wk_named_texts wk_safetensors_metadata(const char *path)
+wk_metadata wk_safetensors_metadata(const char *path)
 {
     API_CALL;
     return load(path, NULL).metadata;

@@ -33,15 +33,15 @@ static bool add_member(json_t *object, const char *name, json_t *value, const ch
            fail(WK_ERROR_ARGUMENT, "the %s entry \"%s\" is not valid UTF-8", what, name);
 }
 
-static bool add_metadata(json_t *header, wk_named_texts metadata)
+static bool add_metadata(json_t *header, wk_metadata metadata)
 {
     if (metadata.count == 0)
         return true;
     json_t *texts = scope_adopt_json(json_object());
     for (int64_t i = 0; texts && i < metadata.count; i++) {
-        wk_named_text entry = metadata.items[i];
-        if (!PRESENT(entry.name, entry.text) ||
-            !add_member(texts, entry.name, json_string(entry.text), "metadata"))
+        wk_metadata_entry entry = metadata.items[i];
+        if (!PRESENT(entry.key, entry.value) ||
+            !add_member(texts, entry.key, json_string(entry.value), "metadata"))
             return false;
     }
     return texts && add_member(header, SAFETENSORS_METADATA, json_incref(texts), "metadata");
@@ -93,7 +93,7 @@ static json_t *describe_tensor(const wk_tensor *x, json_int_t offset)
                      shape, "data_offsets", offset, end);
 }
 
-static json_t *build_header(wk_named_tensors tensors, wk_named_texts metadata)
+static json_t *build_header(wk_named_tensors tensors, wk_metadata metadata)
 {
     json_t *header = scope_adopt_json(json_object());
     int64_t *offsets = assign_offsets(tensors);
@@ -141,7 +141,7 @@ static void write_file(const char *path, const json_t *header, wk_named_tensors 
 wk_status wk_save_safetensors(wk_named_tensors tensors, const char *path, const wk_save_opts *opts)
 {
     API_CALL;
-    wk_named_texts metadata = READ_OPTS(wk_save_opts, opts).metadata;
+    wk_metadata metadata = READ_OPTS(wk_save_opts, opts).metadata;
     if (!READY(path) || !check_list(tensors.items, tensors.count, "tensors") ||
         !check_list(metadata.items, metadata.count, "metadata") || !check_entries(tensors))
         return wk_error();

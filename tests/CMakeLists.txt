@@ -13,10 +13,16 @@ target_link_libraries(wick_samples PRIVATE sample_objects wick m)
 
 # One program holds all suites. It links the library's objects, so that tests can reach internals.
 file(GLOB suite_sources CONFIGURE_DEPENDS */test_*.c)
+if(NOT WICK_PROGRAMS)
+    list(FILTER suite_sources EXCLUDE REGEX "/tests/data/[^/]*$")
+endif()
 add_executable(wick_tests support/main.c support/assertions.c support/failing_allocator.c
                           ${suite_sources} ${WICK_OBJECTS})
 target_include_directories(wick_tests PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK)
+if(WICK_PROGRAMS)
+    target_link_libraries(wick_tests PRIVATE wick_data_objects)
+endif()
 # Check's macros are written with GNU extensions.
 target_compile_options(wick_tests PRIVATE -Wno-pedantic)
 

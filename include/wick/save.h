@@ -8,24 +8,13 @@
 #ifndef WICK_SAVE_H
 #define WICK_SAVE_H
 
-#include <wick/tensor.h>
+#include <wick/module.h>
 
 WK_BEGIN_API
 
-typedef struct wk_named_text {
-    const char *name;
-    const char *text;
-} wk_named_text;
-
-/* A counted list of named texts. One that a failed call returns is {NULL, 0}. */
-typedef struct wk_named_texts {
-    const wk_named_text *items;
-    int64_t count;
-} wk_named_texts;
-
 typedef struct wk_save_opts {
     size_t struct_size;
-    wk_named_texts metadata; /* none: UTF-8 texts with distinct names, stored in the header */
+    wk_metadata metadata; /* none: UTF-8 texts with distinct keys, stored in the header */
 } wk_save_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -48,7 +37,7 @@ void wk_load_opts_init(wk_load_opts *opts, size_t size);
 wk_named_tensors wk_load_safetensors(const char *path, const wk_load_opts *opts);
 
 /* The metadata of a safetensors file. It reads the header alone. */
-wk_named_texts wk_safetensors_metadata(const char *path);
+wk_metadata wk_safetensors_metadata(const char *path);
 
 /* Writes one tensor as numpy.save does. NumPy has no bfloat16, so that is an error. */
 wk_status wk_save_npy(wk_tensor *x, const char *path);

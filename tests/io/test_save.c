@@ -49,7 +49,7 @@ TEST(a_checkpoint_needs_a_known_version)
     wk_save_safetensors(two_tensors(), path, NULL);
     ck_assert_ptr_null(wk_checkpoint_load(path));
     ASSERT_ERROR(WK_ERROR_FORMAT, "is not a checkpoint");
-    wk_named_texts newer = {&(wk_named_text){"wick_checkpoint", "2"}, 1};
+    wk_metadata newer = {&(wk_metadata_entry){"wick_checkpoint", "2"}, 1};
     wk_save_safetensors(two_tensors(), path, WK_OPTS(wk_save_opts, .metadata = newer));
     ck_assert_ptr_null(wk_checkpoint_load(path));
     ASSERT_ERROR(WK_ERROR_UNSUPPORTED, "format version 2");

@@ -1,8 +1,62 @@
+import ast
+import locale
+import subprocess
+from pathlib import Path
+
 import pytest
-from wick_api import wk
+from wick_api import ROOT, wk
+
+IMPORT_FOLDERS = [Path(__file__).parent, ROOT / "bench"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--torch",
+        choices=["only", "without"],
+        help="run only the files that import PyTorch, or only the others",
+    )
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def imports_torch(path, seen):
+    """Whether a file imports PyTorch, itself or through a helper module."""
+    names = set()
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            names |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module.partition(".")[0])
+    helpers = [folder / f"{name}.py" for name in names - seen for folder in IMPORT_FOLDERS]
+    return bool(names & {"torch", "torchvision"}) or any(
+        imports_torch(helper, seen | names) for helper in helpers if helper.exists()
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    choice = config.getoption("--torch")
+    if choice and collection_path.match("test_*.py"):
+        return imports_torch(collection_path, set()) != (choice == "only") or None
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(autouse=True)
 def scope():
     with wk.scope():
         yield
+
+
+@pytest.fixture
+def comma_locale(tmp_path, monkeypatch):
+    """Puts the process in a locale in which printf and strtod use a decimal comma."""
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"], check=True)
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    before = locale.setlocale(locale.LC_NUMERIC)
+    locale.setlocale(locale.LC_NUMERIC, "de_DE")
+    yield
+    locale.setlocale(locale.LC_NUMERIC, before)

@@ -38,7 +38,7 @@ def load(path, **options):
 
 def test_safetensors_reads_what_wick_saves(tmp_path):
     path = tmp_path / "a.safetensors"
-    named, text = wk.types["wk_named_tensor"], wk.types["wk_named_text"]
+    named, text = wk.types["wk_named_tensor"], wk.types["wk_metadata_entry"]
     tensors = [named(name.encode(), transposed_in_memory(a)) for name, a in ARRAYS.items()]
     wk.save_safetensors(tensors, path, metadata=[text(b"format", b'a "b"\n')])
     loaded = safetensors.numpy.load_file(path)
@@ -57,7 +57,7 @@ def test_wick_reads_what_safetensors_saves(tmp_path):
     for name, array in ARRAYS.items():
         assert_same(to_numpy(loaded[name]), array)
         assert_same(to_numpy(widened[name]), array.astype("f4") if "float" in name else array)
-    assert [(m.name, m.text.decode()) for m in wk.safetensors_metadata(path)] == [(b"author", "é")]
+    assert [(m.key, m.value.decode()) for m in wk.safetensors_metadata(path)] == [(b"author", "é")]
 
 
 def file_of(header, data=b""):

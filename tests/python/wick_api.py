@@ -190,7 +190,8 @@ class Library:
 
 
 wk = Library(
-    ["include/wick/wick.h", "tests/support/samples.h"], ["libwick.so", "tests/libwick_samples.so"]
+    ["include/wick/wick.h", "include/wick/data.h", "tests/support/samples.h"],
+    ["libwick.so", "libwick_data.so", "tests/libwick_samples.so"],
 )
 
 

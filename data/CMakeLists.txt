@@ -1,0 +1,24 @@
+# libwick_data, shared and static. It uses the public API of libwick alone.
+find_package(ZLIB REQUIRED)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
+# libcsv is under the LGPL, so it is always linked dynamically.
+find_library(CSV_LIBRARY ${CMAKE_SHARED_LIBRARY_PREFIX}csv${CMAKE_SHARED_LIBRARY_SUFFIX} REQUIRED)
+set(dependencies ZLIB::ZLIB PNG::PNG JPEG::JPEG ${CSV_LIBRARY} m)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(wick_data_objects OBJECT ${sources})
+target_include_directories(wick_data_objects PRIVATE ${PROJECT_SOURCE_DIR}/include
+                                                     ${PROJECT_SOURCE_DIR})
+target_link_libraries(wick_data_objects PUBLIC ${dependencies})
+
+add_library(wick_data SHARED)
+add_library(wick::wick_data ALIAS wick_data)
+set_target_properties(wick_data PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(wick_data PUBLIC wick PRIVATE wick_data_objects)
+# A handle's destructor may run after a dlclose.
+target_link_options(wick_data PRIVATE LINKER:-z,nodelete,--gc-sections)
+
+wick_add_archive(wick_data $<TARGET_OBJECTS:wick_data_objects>)
+target_link_libraries(wick_data_static PUBLIC wick_static PRIVATE ${dependencies})

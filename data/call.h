@@ -1,0 +1,58 @@
+/* How a public function of libwick_data starts and fails. These mirror libtensor's, which a library
+ * built on the public API cannot reach. */
+#ifndef DATA_CALL_H
+#define DATA_CALL_H
+
+#include <inttypes.h>
+#include <wick/wick.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+
+/* Records an error, prefixed with the public function. */
+void data_error(wk_status status, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The same as an expression that is false, or NULL, for `return fail(...)`. */
+#define fail(...) (data_error(__VA_ARGS__), false)
+#define fail_null(...) (data_error(__VA_ARGS__), NULL)
+
+static inline bool failed(void)
+{
+    return wk_error() != WK_OK;
+}
+
+/* The first line of a public function, whose name its errors then carry. */
+#define API_CALL                                                                \
+    const char *const api_outer __attribute__((cleanup(data_api_leave), unused)) = \
+        data_api_enter(__func__)
+const char *data_api_enter(const char *name);
+void data_api_leave(const char *const *outer);
+
+/* PRESENT is true if the pointer is not NULL, and else an error that names it. READY also requires
+ * that no error is pending: queries use the first, and all else the second. */
+#define PRESENT(pointer) \
+    ((pointer) || fail(WK_ERROR_ARGUMENT, "the argument `%s` is NULL", #pointer))
+#define READY(pointer) (!failed() && PRESENT(pointer))
+
+/* The body of an option type's init function: DEFAULT_OPTS(type, opts, size, .field = value). */
+#define DEFAULT_OPTS(type, opts, size, ...) \
+    data_options_init(opts, size, &(type){__VA_ARGS__}, sizeof(type))
+void data_options_init(void *opts, size_t size, const void *defaults, size_t known);
+
+/* The caller's options by value, with defaults for NULL and for fields that the caller lacks. */
+#define READ_OPTS(type, given)                                            \
+    __extension__({                                                       \
+        type resolved_;                                                   \
+        type##_init(&resolved_, sizeof resolved_);                        \
+        data_options_overlay(&resolved_, sizeof resolved_, given, #type); \
+        resolved_;                                                        \
+    })
+void data_options_overlay(void *resolved, size_t known, const void *given, const char *type_name);
+
+/* Zeroed memory of the current scope. It is a handle, so it can be kept. */
+void *data_allocate(size_t count, size_t item_size);
+
+/* Closes `scope`, and returns `list` and its tensors as references of the scope around it. */
+wk_tensors data_return_tensors(wk_scope *scope, wk_tensors list);
+
+#endif

@@ -1,0 +1,24 @@
+/* Reading a file that may be gzipped. Every failure is an error that names the file. */
+#ifndef DATA_INPUT_H
+#define DATA_INPUT_H
+
+#include <zlib.h>
+
+#include "data/buffer.h"
+
+typedef struct input {
+    const char *path; /* the caller's */
+    gzFile stream;
+    int64_t most_bytes; /* a bound on all that it can give */
+} input;
+
+/* A handle of the current scope. */
+input *input_open(const char *path);
+
+/* Reads up to `size` bytes, fewer only at the end. Returns how many, or -1 on failure. */
+int64_t input_read(input *file, void *bytes, int64_t size);
+
+/* All of a file, in the current scope. */
+buffer *input_read_whole(const char *path);
+
+#endif

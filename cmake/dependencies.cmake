@@ -29,5 +29,9 @@ if(WICK_BLAS AND WICK_OPENMP)
                                 INCLUDE_DIRECTORIES ${WICK_OPENBLAS_INCLUDE})
 endif()
 
+find_path(WICK_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
+set_source_files_properties(libtensor/interop.c PROPERTIES INCLUDE_DIRECTORIES
+                            ${WICK_DLPACK_INCLUDE})
+
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 target_link_libraries(wick_dependencies INTERFACE PkgConfig::JANSSON)

@@ -12,12 +12,14 @@
 #include <wick/conv.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
+#include <wick/distribution.h>
 #include <wick/dynamic.h>
 #include <wick/error.h>
 #include <wick/file.h>
 #include <wick/index.h>
 #include <wick/init.h>
 #include <wick/layers.h>
+#include <wick/interop.h>
 #include <wick/loss.h>
 #include <wick/math.h>
 #include <wick/matmul.h>

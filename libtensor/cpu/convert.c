@@ -7,7 +7,10 @@
 #include "libtensor/shape.h"
 
 enum {
-    BUFFER_LENGTH = 256
+    BUFFER_LENGTH = 256,
+    TILE_AREA = 4096,
+    TILE_HEIGHT = 64,
+    SHORT_ROW = 8
 };
 
 /* Inlined with a constant `size`, so that each memcpy is one move. */
@@ -24,11 +27,21 @@ static inline void move_items(strided_row to, strided_row from, int64_t count, i
         memmove(to.data + i * to.stride, from.data + i * from.stride, (size_t)size);
 }
 
+static bool is_zero(const char *element, int64_t size)
+{
+    char bits = 0;
+    for (int64_t i = 0; i < size; i++)
+        bits = (char)(bits | element[i]);
+    return bits == 0;
+}
+
 static void move_row(strided_row to, strided_row from, int64_t count)
 {
     int64_t size = dtypes[to.dtype].size;
     if (to.stride == size && from.stride == size)
         memmove(to.data, from.data, (size_t)(count * size));
+    else if (to.stride == size && from.stride == 0 && count > 0 && is_zero(from.data, size))
+        memset(to.data, 0, (size_t)(count * size));
     else if (size == 4)
         move_items(to, from, count, 4);
     else if (size == 8)
@@ -65,24 +78,165 @@ void convert_row(strided_row to, strided_row from, int64_t count)
         move_row(to, from, count);
         return;
     }
+    if (from.stride == 0 && count > 1) {
+        int64_t element;
+        convert_through_buffer((strided_row){(char *)&element, 0, to.dtype}, from, 1);
+        move_row(to, (strided_row){(char *)&element, 0, to.dtype}, count);
+        return;
+    }
     for (int64_t i = 0; i < count; i += BUFFER_LENGTH)
         convert_through_buffer(row_from(to, i), row_from(from, i),
                                min_int64(BUFFER_LENGTH, count - i));
 }
 
+/* The operands of a copy's walk. */
+enum {
+    TO,
+    FROM
+};
+
+/* A copy goes tile by tile over the two innermost dimensions of its walk. Rows are thus not too
+ * short to be worth a step, and a transposed source uses its cache lines while they are near. */
+typedef struct tiled_copy {
+    iterator walk;
+    wk_dtype dtypes[2];
+    int64_t tile[2], tile_counts[2];
+    bool transposes_words; /* the target is dense along dimension 0, the source along 1 */
+} tiled_copy;
+
+typedef uint32_t four_words __attribute__((vector_size(16), aligned(4), may_alias));
+
+#ifdef __clang__
+#define MIX_WORDS(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define MIX_WORDS(a, b, ...) __builtin_shuffle(a, b, (four_words){__VA_ARGS__})
+#endif
+
+static inline void transpose_4_by_4(char *to, int64_t to_stride, const char *from,
+                                    int64_t from_stride)
+{
+    four_words rows[4], pairs[4];
+    for (int i = 0; i < 4; i++)
+        rows[i] = *(const four_words *)(from + i * from_stride);
+    for (int i = 0; i < 4; i += 2) {
+        pairs[i] = MIX_WORDS(rows[i], rows[i + 1], 0, 4, 1, 5);
+        pairs[i + 1] = MIX_WORDS(rows[i], rows[i + 1], 2, 6, 3, 7);
+    }
+    for (int64_t i = 0; i < 2; i++) {
+        *(four_words *)(to + 2 * i * to_stride) = MIX_WORDS(pairs[i], pairs[i + 2], 0, 1, 4, 5);
+        *(four_words *)(to + (2 * i + 1) * to_stride) =
+            MIX_WORDS(pairs[i], pairs[i + 2], 2, 3, 6, 7);
+    }
+}
+
+/* The width and the height are multiples of 4. */
+static void transpose_words(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                            int64_t width, int64_t height)
+{
+    for (int64_t row = 0; row < height; row += 4) {
+        for (int64_t column = 0; column < width; column += 4)
+            transpose_4_by_4(to + row * to_stride + column * 4, to_stride,
+                             from + column * from_stride + row * 4, from_stride);
+    }
+}
+
+/* Copies part of a tile row by row, or column by column if its rows are short. */
+static void copy_lines(const tiled_copy *job, char *const *tile, int64_t column, int64_t row,
+                       int64_t width, int64_t height)
+{
+    if (width == 0 || height == 0)
+        return;
+    bool by_columns = width < SHORT_ROW && height > width;
+    const int64_t *along = job->walk.strides[by_columns], *across = job->walk.strides[!by_columns];
+    char *start[2];
+    for (int i = TO; i <= FROM; i++)
+        start[i] = tile[i] + column * job->walk.strides[0][i] + row * job->walk.strides[1][i];
+    for (int64_t line = 0; line < (by_columns ? width : height); line++)
+        convert_row(
+            (strided_row){start[TO] + line * across[TO], along[TO], job->dtypes[TO]},
+            (strided_row){start[FROM] + line * across[FROM], along[FROM], job->dtypes[FROM]},
+            by_columns ? height : width);
+}
+
+static void copy_tiles(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const tiled_copy *job = context;
+    const iterator *walk = &job->walk;
+    for (int64_t number = begin; number < end; number++) {
+        char *tile[] = {walk->data[TO], walk->data[FROM]};
+        int64_t extent[2] = {0};
+        for (int64_t d = 0, rest = number; d < walk->rank; d++) {
+            int64_t count = d < 2 ? job->tile_counts[d] : walk->sizes[d];
+            int64_t first = rest % count * (d < 2 ? job->tile[d] : 1);
+            rest /= count;
+            tile[TO] += first * walk->strides[d][TO];
+            tile[FROM] += first * walk->strides[d][FROM];
+            if (d < 2)
+                extent[d] = min_int64(job->tile[d], walk->sizes[d] - first);
+        }
+        int64_t width = job->transposes_words ? extent[0] & ~3 : 0;
+        int64_t height = job->transposes_words ? extent[1] & ~3 : 0;
+        transpose_words(tile[TO], walk->strides[1][TO], tile[FROM], walk->strides[0][FROM], width,
+                        height);
+        copy_lines(job, tile, width, 0, extent[0] - width, height);
+        copy_lines(job, tile, 0, height, extent[0], extent[1] - height);
+    }
+}
+
+/* If the source is denser along another dimension than along the rows, makes that dimension 1. */
+static bool raise_densest_dimension(iterator *walk)
+{
+    int densest = 0;
+    for (int d = 1; d < walk->rank; d++) {
+        if (walk->strides[d][FROM] != 0 &&
+            imaxabs(walk->strides[d][FROM]) < imaxabs(walk->strides[densest][FROM]))
+            densest = d;
+    }
+    if (densest > 1) {
+        iterator before = *walk;
+        walk->sizes[1] = before.sizes[densest];
+        walk->sizes[densest] = before.sizes[1];
+        memcpy(walk->strides[1], before.strides[densest], sizeof *walk->strides);
+        memcpy(walk->strides[densest], before.strides[1], sizeof *walk->strides);
+    }
+    return densest > 0;
+}
+
+static void copy_by_tiles(tiled_copy *job)
+{
+    iterator *walk = &job->walk;
+    bool transposes = raise_densest_dimension(walk);
+    job->transposes_words = job->dtypes[TO] == job->dtypes[FROM] &&
+                            dtypes[job->dtypes[TO]].size == 4 && walk->strides[0][TO] == 4 &&
+                            walk->strides[1][FROM] == 4;
+    int64_t widest = TILE_AREA / (transposes ? min_int64(walk->sizes[1], TILE_HEIGHT) : 1) & ~15;
+    job->tile[0] = min_int64(walk->sizes[0], widest);
+    job->tile[1] = min_int64(walk->sizes[1], (TILE_AREA / job->tile[0] + 3) & ~3);
+    for (int d = 0; d < 2; d++)
+        job->tile_counts[d] = ceil_div(walk->sizes[d], job->tile[d]);
+    int64_t planes = walk->count / (walk->sizes[0] * walk->sizes[1]);
+    int64_t tiles = planes * job->tile_counts[0] * job->tile_counts[1];
+    parallel_for(tiles, ceil_div(ELEMENTWISE_GRAIN, walk->count / tiles), copy_tiles, job);
+}
+
 static void visit_copy(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
-    const wk_tensor *const *operands = context;
-    convert_row((strided_row){data[0], strides[0], operands[0]->dtype},
-                (strided_row){data[1], strides[1], operands[1]->dtype}, count);
+    const tiled_copy *job = context;
+    convert_row((strided_row){data[TO], strides[TO], job->dtypes[TO]},
+                (strided_row){data[FROM], strides[FROM], job->dtypes[FROM]}, count);
 }
 
 void copy_elements(const wk_tensor *to, const wk_tensor *from)
 {
-    const wk_tensor *operands[] = {to, from};
-    iterator walk;
-    iterator_init(&walk, operands, COUNT_OF(operands));
-    iterator_run_parallel(&walk, ELEMENTWISE_GRAIN, visit_copy, operands);
+    tiled_copy job;
+    job.dtypes[TO] = to->dtype;
+    job.dtypes[FROM] = from->dtype;
+    iterator_init(&job.walk, (const wk_tensor *[]){to, from}, 2);
+    if (job.walk.rank > 1)
+        copy_by_tiles(&job);
+    else
+        iterator_run_parallel(&job.walk, ELEMENTWISE_GRAIN, visit_copy, &job);
 }
 
 void fill_elements(const wk_tensor *to, double value)

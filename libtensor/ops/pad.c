@@ -17,7 +17,8 @@ pad_amounts read_pad_amounts(const wk_tensor *amounts, int rank)
     pad_amounts read = {{.count = rank}, {.count = rank}};
     const int64_t *items = amounts->data;
     for (int64_t i = 0; i < amounts->numel; i++)
-        (i % 2 ? &read.after : &read.before)->items[rank - 1 - i / 2] = items[i * amounts->strides[0]];
+        (i % 2 ? &read.after : &read.before)->items[rank - 1 - i / 2] =
+            items[i * amounts->strides[0]];
     return read;
 }
 
@@ -38,7 +39,10 @@ static bool infer_pad(op_call *call)
     const pad_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0], *given = call->inputs[1];
     if (given->rank != 1 || given->numel % 2 != 0 || given->numel / 2 > x->rank)
-        return fail(WK_ERROR_SHAPE, "the amounts have the shape %s, and must be at most one pair for each dimension of %s", SHAPE_TEXT(given), SHAPE_TEXT(x));
+        return fail(
+            WK_ERROR_SHAPE,
+            "the amounts have the shape %s, and must be at most one pair for each dimension of %s",
+            SHAPE_TEXT(given), SHAPE_TEXT(x));
     if (is_hollow(given))
         return fail(WK_ERROR_TRACE, "the amounts depend on the values of a large tensor");
     pad_amounts amounts = read_pad_amounts(given, x->rank);
@@ -46,7 +50,9 @@ static bool infer_pad(op_call *call)
     for (int d = 0; d < x->rank; d++) {
         int64_t before = amounts.before.items[d], after = amounts.after.items[d];
         if (!find_padded_size(attrs->mode, before, after, &shape.items[d]))
-            return fail(WK_ERROR_SHAPE, "dimension %d of %s is too short to be padded by %" PRId64 " and %" PRId64, d, SHAPE_TEXT(x), before, after);
+            return fail(WK_ERROR_SHAPE,
+                        "dimension %d of %s cannot be padded by %" PRId64 " and %" PRId64, d,
+                        SHAPE_TEXT(x), before, after);
     }
     if (!describe_output(call, 0, x->dtype, shape))
         return false;
@@ -67,7 +73,8 @@ wk_tensor *wk_pad_dynamic(wk_tensor *x, wk_tensor *pad, const wk_pad_opts *opts)
     if ((unsigned)options.mode > WK_PAD_CIRCULAR)
         return fail_null(WK_ERROR_ARGUMENT, "%d is not a padding mode", (int)options.mode);
     if (options.mode != WK_PAD_CONSTANT && options.value != 0)
-        return fail_null(WK_ERROR_ARGUMENT, "the value %g is for constant padding alone", options.value);
+        return fail_null(WK_ERROR_ARGUMENT, "the value %g is for constant padding alone",
+                         options.value);
     wk_scope *scope = wk_scope_open();
     pad_attrs attrs = {options.mode, options.value};
     return wk_scope_return(scope, apply(&pad_op, INPUTS(x, wk_to(pad, WK_INT64)), &attrs));
@@ -81,8 +88,9 @@ static bool check_single_turn(const wk_tensor *x, wk_dims pad, wk_pad_mode mode)
         int64_t other = pad.items[i ^ 1];
         int64_t most = x->sizes[dim] + (mode == WK_PAD_REFLECT ? -1 : min_int64(other, 0));
         if (pad.items[i] > max_int64(most, 0))
-            return fail(WK_ERROR_SHAPE, "dimension %d of %s is too short for %s padding by %" PRId64,
-                        dim, SHAPE_TEXT(x), mode == WK_PAD_REFLECT ? "reflect" : "circular", pad.items[i]);
+            return fail(
+                WK_ERROR_SHAPE, "dimension %d of %s is too short for %s padding by %" PRId64, dim,
+                SHAPE_TEXT(x), mode == WK_PAD_REFLECT ? "reflect" : "circular", pad.items[i]);
     }
     return true;
 }
@@ -104,5 +112,6 @@ wk_tensor *pad_to_shape(wk_tensor *x, wk_dims shape)
     int64_t amounts[2 * WK_MAX_DIMS] = {0};
     for (int d = 0; x && d < shape.count; d++)
         amounts[2 * (shape.count - d) - 1] = shape.items[d] - x->sizes[d];
-    return wk_pad_dynamic(x, wk_from_array(amounts, WK_INT64, WK_DIMS(2 * (int64_t)shape.count), NULL), NULL);
+    return wk_pad_dynamic(
+        x, wk_from_array(amounts, WK_INT64, WK_DIMS(2 * (int64_t)shape.count), NULL), NULL);
 }

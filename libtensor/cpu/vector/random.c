@@ -3,7 +3,7 @@
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/philox.h"
-#include "libtensor/cpu/simd/vec_math.h"
+#include "libtensor/cpu/simd/vec_special.h"
 #include "libtensor/kernel.h"
 
 enum {
@@ -92,12 +92,13 @@ static void shape_normal(const noise_job *job, real *units, int64_t first, int64
     real *angles = units + BLOCK_LENGTH / 2;
     for (int64_t i = 0; i < min_int64(count, BLOCK_LENGTH / 2); i += VEC_WIDTH) {
         vec radius = vec_sqrt(-2 * vec_log(1 - vec_load(units + i)));
-        vec angle = (real)(2 * M_PI) * vec_load(angles + i) - (real)M_PI;
-        vec cosine, sine;
-        for (int lane = 0; lane < VEC_WIDTH; lane++) {
-            cosine[lane] = REAL_FUNCTION(cos)(angle[lane]);
-            sine[lane] = REAL_FUNCTION(sin)(angle[lane]);
-        }
+        vec angle = (real)(2 * M_PI) * vec_load(angles + i);
+#ifdef REAL_IS_DOUBLE
+        vec cosine = vec_each_lane(cos, angle), sine = vec_each_lane(sin, angle);
+#else
+        angle_parts parts = split_angle(angle);
+        vec cosine = sine_of(parts, 1), sine = sine_of(parts, 0);
+#endif
         vec_store(units + i, radius * cosine);
         vec_store(angles + i, radius * sine);
     }

@@ -1,4 +1,5 @@
-/* OpenBLAS, which serves float64 products. Its float32 ones are slower than the register tile. */
+/* OpenBLAS, which serves float64 products. Its float32 ones are no faster than the register tile.
+ */
 #ifndef LIBTENSOR_CPU_BLAS_H
 #define LIBTENSOR_CPU_BLAS_H
 

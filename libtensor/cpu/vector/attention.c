@@ -118,7 +118,9 @@ static strided_matrix matrix_of_head(const attention_head *head, const wk_tensor
 
 static attention_head start_head(const attention_job *job, int64_t index, int worker)
 {
-    workspace space = {(char *)job->call->scratch + (size_t)worker * job->worker_size, 0};
+    workspace space = {job->call->scratch, (size_t)worker * job->worker_size};
+    if (!space.memory) /* only `prepare` lacks it */
+        __builtin_unreachable();
     attention_head head = {job, lay_out(job, &space), .index = index};
     head.query = matrix_of_head(&head, job->call->inputs[ATTENTION_QUERY]);
     head.key = matrix_of_head(&head, job->call->inputs[ATTENTION_KEY]);

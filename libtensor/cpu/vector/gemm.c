@@ -134,8 +134,8 @@ static grid choose_grid(const gemm_problem *p, int threads)
     enum {
         FETCH_COST = 2 * VEC_WIDTH /* of a number, in multiply-adds */
     };
-    grid best = {0};
     int64_t least = INT64_MAX, panels = ceil_div(p->columns, TILE_COLUMNS);
+    grid best = {p, p->rows, panels, 1};
     for (int64_t across = 1; across <= min_int64(threads, panels); across++) {
         grid g = {p, ceil_div(ceil_div(p->rows, threads / across), 2) * 2, ceil_div(panels, across),
                   0};

@@ -126,8 +126,8 @@ static product plan_gradient(const op_call *call, int index)
     if (index == 2)
         return plan_product((strided_matrix){&one, 1, grad.rows, 0, 0}, grad);
     strided_matrix x = first_matrix(call->inputs[1]);
-    return call->outputs[1]->contiguous ? plan_product(transposed_matrix(grad), x)
-                                        : plan_product(transposed_matrix(x), grad);
+    return call->outputs[index]->contiguous ? plan_product(transposed_matrix(grad), x)
+                                            : plan_product(transposed_matrix(x), grad);
 }
 
 static void prepare_linear_backward(op_call *call)

@@ -26,7 +26,9 @@ def partial_batch(draw, batch):
 def test_linear(draw):
     features, outputs = length(draw), length(draw)
     leading = [*draw.shape(0, 2), length(draw)][draw.chance(0.2) :]
-    bias_shape = [outputs] if draw.chance(0.8) else partial_batch(draw, [*leading[-1:], outputs])
+    bias_shape = [outputs] if draw.chance(0.8) else partial_batch(draw, [*leading, outputs])
+    if len(leading) > 1 and len(bias_shape) > 1:
+        bias_shape = [outputs]  # PyTorch may flatten the input first, and then refuses such a bias
     x, weight, bias = operands(draw, [*leading, features], [outputs, features], bias_shape)
     draw.compare(wk.linear, F.linear, x, weight, bias if draw.chance(0.7) else None, slack=2)
 

@@ -4,52 +4,101 @@
 
 #include "libtensor/cpu/iterator.h"
 #include "libtensor/cpu/parallel.h"
+#include "libtensor/half.h"
 #include "libtensor/shape.h"
 
 enum {
     BUFFER_LENGTH = 256,
     TILE_AREA = 4096,
     TILE_HEIGHT = 64,
-    SHORT_ROW = 8
+    SHORT_ROW = 8,
+    CROWDED_STRIDE = 1024
 };
 
-/* Inlined with a constant `size`, so that each memcpy is one move. */
-static inline void move_items(strided_row to, strided_row from, int64_t count, int64_t size)
+#define INLINED static inline __attribute__((always_inline))
+
+/* Lines of elements: the bytes from one element to the next, and from one line to the next. */
+typedef struct lines {
+    char *data;
+    int64_t along, across;
+} lines;
+
+INLINED void move_each(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                       int64_t count, int64_t size)
 {
-    if (from.stride == 0 && to.stride == size) {
-        char item[sizeof(int64_t)];
-        memcpy(item, from.data, (size_t)size);
-        for (int64_t i = 0; i < count; i++)
-            memcpy(to.data + i * size, item, (size_t)size);
-        return;
-    }
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
-        memmove(to.data + i * to.stride, from.data + i * from.stride, (size_t)size);
+        memmove(to + i * to_stride, from + i * from_stride, (size_t)size);
 }
 
-static bool is_zero(const char *element, int64_t size)
+INLINED void fill_line(char *to, const char *from, int64_t count, int64_t size)
 {
-    char bits = 0;
-    for (int64_t i = 0; i < size; i++)
-        bits = (char)(bits | element[i]);
-    return bits == 0;
+    int64_t item = 0;
+    memcpy(&item, from, (size_t)size);
+    if (item == 0 || size == 1) {
+        memset(to, *from, (size_t)(count * size));
+        return;
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + i * size, &item, (size_t)size);
+}
+
+/* Inlined with a constant `size`, so that each element is one move. */
+INLINED void move_sized(lines to, lines from, int64_t length, int64_t count, int64_t size)
+{
+    for (int64_t line = 0; line < count; line++) {
+        char *target = to.data + line * to.across;
+        const char *source = from.data + line * from.across;
+        if (to.along == size && from.along == size)
+            memmove(target, source, (size_t)(length * size));
+        else if (to.along == size && from.along == 0)
+            fill_line(target, source, length, size);
+        else if (size == 4 && to.along == size && from.along == -size)
+            move_each(target, size, source, -size, length, size);
+        else
+            move_each(target, to.along, source, from.along, length, size);
+    }
+}
+
+INLINED void move_lines(lines to, lines from, int64_t length, int64_t count, int64_t size)
+{
+    if (size == 4)
+        move_sized(to, from, length, count, 4);
+    else if (size == 8)
+        move_sized(to, from, length, count, 8);
+    else if (size == 2)
+        move_sized(to, from, length, count, 2);
+    else
+        move_sized(to, from, length, count, 1);
 }
 
 static void move_row(strided_row to, strided_row from, int64_t count)
 {
-    int64_t size = dtypes[to.dtype].size;
-    if (to.stride == size && from.stride == size)
-        memmove(to.data, from.data, (size_t)(count * size));
-    else if (to.stride == size && from.stride == 0 && count > 0 && is_zero(from.data, size))
-        memset(to.data, 0, (size_t)(count * size));
-    else if (size == 4)
-        move_items(to, from, count, 4);
-    else if (size == 8)
-        move_items(to, from, count, 8);
-    else if (size == 2)
-        move_items(to, from, count, 2);
-    else
-        move_items(to, from, count, 1);
+    move_lines((lines){to.data, to.stride, 0}, (lines){from.data, from.stride, 0}, count, count > 0,
+               dtypes[to.dtype].size);
+}
+
+/* The common conversions to and from float32 need no buffer. It is false for the others. */
+static bool convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtype from_dtype,
+                          int64_t count)
+{
+#define CONVERT(from_code, from_type, to_code, to_type, expression) \
+    if (from_dtype == (from_code) && to_dtype == (to_code)) {       \
+        for (int64_t i = 0; i < count; i++) {                       \
+            from_type x = ((const from_type *)from)[i];             \
+            ((to_type *)to)[i] = (to_type)(expression);             \
+        }                                                           \
+        return true;                                                \
+    }
+    CONVERT(WK_BOOL, uint8_t, WK_FLOAT32, float, (x + 255) >> 8)
+    CONVERT(WK_UINT8, uint8_t, WK_FLOAT32, float, x)
+    CONVERT(WK_FLOAT16, uint16_t, WK_FLOAT32, float, float_from_float16(x))
+    CONVERT(WK_BFLOAT16, uint16_t, WK_FLOAT32, float, float_from_bfloat16(x))
+    CONVERT(WK_FLOAT32, float, WK_FLOAT16, uint16_t, float16_from_float(x))
+    CONVERT(WK_FLOAT32, float, WK_BFLOAT16, uint16_t, bfloat16_from_float(x))
+#undef CONVERT
+    return false;
 }
 
 /* Integers go through int64_t, since a double cannot hold them all. */
@@ -78,6 +127,9 @@ void convert_row(strided_row to, strided_row from, int64_t count)
         move_row(to, from, count);
         return;
     }
+    if (to.stride == dtypes[to.dtype].size && from.stride == dtypes[from.dtype].size &&
+        convert_dense(to.data, to.dtype, from.data, from.dtype, count))
+        return;
     if (from.stride == 0 && count > 1) {
         int64_t element;
         convert_through_buffer((strided_row){(char *)&element, 0, to.dtype}, from, 1);
@@ -101,6 +153,7 @@ typedef struct tiled_copy {
     iterator walk;
     wk_dtype dtypes[2];
     int64_t tile[2], tile_counts[2];
+    int64_t strip;         /* how many columns of a tile are copied at a time */
     bool transposes_words; /* the target is dense along dimension 0, the source along 1 */
 } tiled_copy;
 
@@ -148,14 +201,33 @@ static void copy_lines(const tiled_copy *job, char *const *tile, int64_t column,
         return;
     bool by_columns = width < SHORT_ROW && height > width;
     const int64_t *along = job->walk.strides[by_columns], *across = job->walk.strides[!by_columns];
-    char *start[2];
+    lines sides[2];
     for (int i = TO; i <= FROM; i++)
-        start[i] = tile[i] + column * job->walk.strides[0][i] + row * job->walk.strides[1][i];
-    for (int64_t line = 0; line < (by_columns ? width : height); line++)
+        sides[i] =
+            (lines){tile[i] + column * job->walk.strides[0][i] + row * job->walk.strides[1][i],
+                    along[i], across[i]};
+    int64_t length = by_columns ? height : width, count = by_columns ? width : height;
+    if (job->dtypes[TO] == job->dtypes[FROM]) {
+        move_lines(sides[TO], sides[FROM], length, count, dtypes[job->dtypes[TO]].size);
+        return;
+    }
+    for (int64_t line = 0; line < count; line++)
         convert_row(
-            (strided_row){start[TO] + line * across[TO], along[TO], job->dtypes[TO]},
-            (strided_row){start[FROM] + line * across[FROM], along[FROM], job->dtypes[FROM]},
-            by_columns ? height : width);
+            (strided_row){sides[TO].data + line * across[TO], along[TO], job->dtypes[TO]},
+            (strided_row){sides[FROM].data + line * across[FROM], along[FROM], job->dtypes[FROM]},
+            length);
+}
+
+static void copy_strip(const tiled_copy *job, char *const *tile, int64_t column, int64_t width,
+                       int64_t height)
+{
+    const int64_t *along = job->walk.strides[0], *across = job->walk.strides[1];
+    int64_t even_width = job->transposes_words ? width & ~3 : 0;
+    int64_t even_height = job->transposes_words ? height & ~3 : 0;
+    transpose_words(tile[TO] + column * along[TO], across[TO], tile[FROM] + column * along[FROM],
+                    along[FROM], even_width, even_height);
+    copy_lines(job, tile, column + even_width, 0, width - even_width, even_height);
+    copy_lines(job, tile, column, even_height, width, height - even_height);
 }
 
 static void copy_tiles(void *context, int64_t begin, int64_t end, int worker)
@@ -175,12 +247,8 @@ static void copy_tiles(void *context, int64_t begin, int64_t end, int worker)
             if (d < 2)
                 extent[d] = min_int64(job->tile[d], walk->sizes[d] - first);
         }
-        int64_t width = job->transposes_words ? extent[0] & ~3 : 0;
-        int64_t height = job->transposes_words ? extent[1] & ~3 : 0;
-        transpose_words(tile[TO], walk->strides[1][TO], tile[FROM], walk->strides[0][FROM], width,
-                        height);
-        copy_lines(job, tile, width, 0, extent[0] - width, height);
-        copy_lines(job, tile, 0, height, extent[0], extent[1] - height);
+        for (int64_t column = 0; column < extent[0]; column += job->strip)
+            copy_strip(job, tile, column, min_int64(job->strip, extent[0] - column), extent[1]);
     }
 }
 
@@ -213,6 +281,10 @@ static void copy_by_tiles(tiled_copy *job)
     int64_t widest = TILE_AREA / (transposes ? min_int64(walk->sizes[1], TILE_HEIGHT) : 1) & ~15;
     job->tile[0] = min_int64(walk->sizes[0], widest);
     job->tile[1] = min_int64(walk->sizes[1], (TILE_AREA / job->tile[0] + 3) & ~3);
+
+    /* Lines that lie a large power of two apart compete for a few places in the cache. */
+    bool crowded = transposes && walk->strides[0][FROM] % CROWDED_STRIDE == 0;
+    job->strip = crowded ? (job->transposes_words ? 16 : 8) : job->tile[0];
     for (int d = 0; d < 2; d++)
         job->tile_counts[d] = ceil_div(walk->sizes[d], job->tile[d]);
     int64_t planes = walk->count / (walk->sizes[0] * walk->sizes[1]);

@@ -17,6 +17,15 @@ typedef struct index_check {
 static void check_row(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     index_check *check = context;
+    if (strides[0] == sizeof(int64_t)) {
+        /* This loop vectorises: a difference has its sign bit set if an index is beyond that end.
+         */
+        uint64_t signs = 0, lowest = (uint64_t)check->lowest, highest = (uint64_t)check->size - 1;
+        for (int64_t i = 0; i < count; i++)
+            signs |= (((uint64_t *)data[0])[i] - lowest) | (highest - ((uint64_t *)data[0])[i]);
+        if (signs >> 63 == 0)
+            return;
+    }
     for (int64_t i = 0; i < count && !check->wrong; i++) {
         const int64_t *index = (const int64_t *)(data[0] + i * strides[0]);
         if (*index < check->lowest || *index >= check->size)
@@ -30,7 +39,10 @@ static bool check_indices(const wk_tensor *index, int dim, int64_t lowest, int64
     iterator walk;
     iterator_init(&walk, &index, 1);
     iterator_run(&walk, 0, walk.count, check_row, &check);
-    return !check.wrong || fail(WK_ERROR_INDEX, "index %" PRId64 " is out of range for dimension %d, of size %" PRId64, *check.wrong, dim, size);
+    return !check.wrong ||
+           fail(WK_ERROR_INDEX,
+                "index %" PRId64 " is out of range for dimension %d, of size %" PRId64,
+                *check.wrong, dim, size);
 }
 
 /* The operands of a walk, all of one shape. */
@@ -46,13 +58,16 @@ typedef struct indexed_walk {
     int64_t table_stride; /* of the indexed dimension, in bytes */
     wk_dtype dtype;
     bool accumulate;
-    int split_dim; /* one that is not indexed, so threads that divide it write to different places */
+    int split_dim; /* one that is not indexed, so threads that divide it write to different places
+                    */
 } indexed_walk;
 
 /* `x` in a shape whose dimensions from `first` on are its own. It repeats along the others. */
 static wk_tensor placed_in(const wk_tensor *x, wk_dims shape, int first)
 {
-    wk_tensor placed = {.data = x->data, .dtype = x->dtype, .rank = shape.count,
+    wk_tensor placed = {.data = x->data,
+                        .dtype = x->dtype,
+                        .rank = shape.count,
                         .numel = dims_product(shape, 0, shape.count)};
     memcpy(placed.sizes, shape.items, sizeof placed.sizes);
     for (int d = 0; d < x->rank; d++)
@@ -60,16 +75,19 @@ static wk_tensor placed_in(const wk_tensor *x, wk_dims shape, int first)
     return placed;
 }
 
-static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tensor *values, indexed_walk *plan)
+static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tensor *values,
+                      indexed_walk *plan)
 {
     const index_attrs *attrs = call->attrs;
     const wk_tensor *index = call->inputs[1];
     bool by_element = call->op == &gather_op || call->op == &scatter_op;
     int dim = attrs->dim, span = by_element ? 1 : index->rank;
-    wk_dims shape = by_element ? shape_of(index) : selected_shape(shape_of(table), dim, shape_of(index));
+    wk_dims shape =
+        by_element ? shape_of(index) : selected_shape(shape_of(table), dim, shape_of(index));
     plan->operands[VALUES] = placed_in(values, shape, shape.count - values->rank);
     plan->operands[INDEX] = placed_in(index, shape, by_element ? 0 : dim);
-    plan->operands[TABLE] = placed_in(&(wk_tensor){.data = table->data, .dtype = table->dtype}, shape, 0);
+    plan->operands[TABLE] =
+        placed_in(&(wk_tensor){.data = table->data, .dtype = table->dtype}, shape, 0);
     plan->table_stride = table->strides[dim] * element_size(table);
     plan->dtype = table->dtype;
     plan->accumulate = attrs->accumulate;
@@ -86,29 +104,40 @@ static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tens
 
 static void start_walk(iterator *walk, const wk_tensor *operands)
 {
-    iterator_init(walk, (const wk_tensor *[]){&operands[VALUES], &operands[TABLE], &operands[INDEX]}, OPERAND_COUNT);
+    iterator_init(walk,
+                  (const wk_tensor *[]){&operands[VALUES], &operands[TABLE], &operands[INDEX]},
+                  OPERAND_COUNT);
 }
 
-static inline char *table_element(const indexed_walk *plan, char *const *data, const int64_t *strides, int64_t i)
+static inline char *table_element(const indexed_walk *plan, char *const *data,
+                                  const int64_t *strides, int64_t i)
 {
     int64_t index = *(const int64_t *)(data[INDEX] + i * strides[INDEX]);
     return data[TABLE] + i * strides[TABLE] + index * plan->table_stride;
 }
 
 /* Inlined with constants for `size` and `gathers`, so that each memcpy is one move. */
-static inline __attribute__((always_inline)) void move_each(const indexed_walk *plan, char *const *data, const int64_t *strides, int64_t count, size_t size, bool gathers)
+static inline __attribute__((always_inline)) void move_each(const indexed_walk *plan,
+                                                            char *const *data,
+                                                            const int64_t *strides, int64_t count,
+                                                            size_t size, bool gathers)
 {
     char *values = data[VALUES], *table = data[TABLE], *index = data[INDEX];
     int64_t values_step = strides[VALUES], table_step = strides[TABLE], index_step = strides[INDEX];
     int64_t table_stride = plan->table_stride;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) {
         char *value = values + i * values_step;
-        char *element = table + i * table_step + *(int64_t *)(index + i * index_step) * table_stride;
+        char *element =
+            table + i * table_step + *(int64_t *)(index + i * index_step) * table_stride;
         memcpy(gathers ? value : element, gathers ? element : value, size);
     }
 }
 
-static inline __attribute__((always_inline)) void move_row(const indexed_walk *plan, char *const *data, const int64_t *strides, int64_t count, bool gathers)
+static inline __attribute__((always_inline)) void move_row(const indexed_walk *plan,
+                                                           char *const *data,
+                                                           const int64_t *strides, int64_t count,
+                                                           bool gathers)
 {
     strided_row values = {data[VALUES], strides[VALUES], plan->dtype};
     strided_row table = {table_element(plan, data, strides, 0), strides[TABLE], plan->dtype};
@@ -137,12 +166,12 @@ static void scatter_row(void *context, char *const *data, const int64_t *strides
 
 static inline void add_element(wk_dtype dtype, void *sum, const void *value)
 {
-    if (dtype == WK_FLOAT32)
-        *(float *)sum += *(const float *)value;
-    else if (is_floating(dtype))
+    if (is_floating(dtype))
         store_real(dtype, sum, load_real(dtype, sum) + load_real(dtype, value));
     else
-        store_integer(dtype, sum, (int64_t)((uint64_t)load_integer(dtype, sum) + (uint64_t)load_integer(dtype, value)));
+        store_integer(
+            dtype, sum,
+            (int64_t)((uint64_t)load_integer(dtype, sum) + (uint64_t)load_integer(dtype, value)));
 }
 
 static void scatter_add_row(void *context, char *const *data, const int64_t *strides, int64_t count)
@@ -156,8 +185,12 @@ static void scatter_add_row(void *context, char *const *data, const int64_t *str
             sums[i] += values[i];
         return;
     }
-    for (int64_t i = 0; i < count; i++)
-        add_element(plan->dtype, table_element(plan, data, strides, i), data[VALUES] + i * strides[VALUES]);
+    for (int64_t i = 0; plan->dtype == WK_FLOAT32 && i < count; i++)
+        *(float *)table_element(plan, data, strides, i) +=
+            *(float *)(data[VALUES] + i * strides[VALUES]);
+    for (int64_t i = 0; plan->dtype != WK_FLOAT32 && i < count; i++)
+        add_element(plan->dtype, table_element(plan, data, strides, i),
+                    data[VALUES] + i * strides[VALUES]);
 }
 
 static bool check_call(const op_call *call)
@@ -183,7 +216,9 @@ static void scatter_part(void *context, int64_t begin, int64_t end, int worker)
     indexed_walk *plan = context;
     wk_tensor parts[OPERAND_COUNT];
     for (int i = 0; i < OPERAND_COUNT; i++)
-        parts[i] = plan->split_dim < 0 ? plan->operands[i] : part_of(&plan->operands[i], plan->split_dim, begin, end - begin, 1);
+        parts[i] = plan->split_dim < 0
+                       ? plan->operands[i]
+                       : part_of(&plan->operands[i], plan->split_dim, begin, end - begin, 1);
     iterator walk;
     start_walk(&walk, parts);
     iterator_run(&walk, 0, walk.count, plan->accumulate ? scatter_add_row : scatter_row, plan);
@@ -267,12 +302,8 @@ static void run_nonzero(const op_call *call)
 }
 
 const kernel index_kernels[] = {
-    {&index_select_op, .run = run_gather},
-    {&embedding_op, .run = run_gather},
-    {&gather_op, .run = run_gather},
-    {&index_write_op, .run = run_scatter},
-    {&scatter_op, .run = run_scatter},
-    {&wrap_index_op, .run = run_wrap_index},
-    {&nonzero_op, .run = run_nonzero},
-    {0},
+    {&index_select_op, .run = run_gather}, {&embedding_op, .run = run_gather},
+    {&gather_op, .run = run_gather},       {&index_write_op, .run = run_scatter},
+    {&scatter_op, .run = run_scatter},     {&wrap_index_op, .run = run_wrap_index},
+    {&nonzero_op, .run = run_nonzero},     {0},
 };

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from versus_torch import ANY, NUMERIC, REAL, seeded
+from versus_torch import ANY, NUMERIC, REAL, from_torch, seeded, to_torch
 from wick_api import dtype_code, wk
 
 
@@ -90,3 +90,16 @@ def test_eye(draw):
 def test_one_hot(draw):
     labels = draw.tensor(dtypes=torch.int64, low=-draw.chance(0.1), high=4)
     draw.compare(wk.one_hot, F.one_hot, labels, draw.choice([-1, 3, 5, 8]))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_every_half_and_every_tie_between_two_converts_exactly(dtype):
+    halves = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype)
+    exact = halves.float()
+    ties = (exact[1:].double() + exact[:-1].double()).div(2).float()
+    ties = torch.cat([ties, torch.tensor([65520.0, -65520.0])])
+    values = torch.cat([exact, ties, ties.nextafter(ties * 2), ties.nextafter(ties * 0)])
+    with wk.scope():
+        narrowed = wk.to(from_torch(values), dtype_code(dtype))
+        widened = to_torch(wk.to(narrowed, wk.FLOAT32))
+    torch.testing.assert_close(widened, values.to(dtype).float(), rtol=0, atol=0, equal_nan=True)

@@ -16,7 +16,9 @@ static uint64_t real_key(double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    uint64_t key = bits & sign_bit ? -bits : bits | sign_bit;
+    uint64_t negative =
+        -(bits >> 63); /* a mask, since a branch on the sign would be mispredicted */
+    uint64_t key = sign_bit + (((bits & ~sign_bit) ^ negative) - negative);
     return isnan(value) ? UINT64_MAX : key;
 }
 

@@ -44,9 +44,9 @@ static void fold_range(void *context, int64_t begin, int64_t end, int worker)
 {
     result_tile tile = *(const result_tile *)context;
     tile.totals = worker_totals(&tile, worker);
-    accumulator identity = tile.job->method->identity;
-    for (int64_t i = 0; i < tile.count; i++)
-        tile.totals[i] = identity;
+    int64_t identity = tile.job->method->identity.integer; /* its bits, whichever kind it is */
+    for (int64_t i = 0, count = tile.count; i < count; i++)
+        tile.totals[i].integer = identity;
     iterator_run(&tile.job->terms, begin, end, fold_row, &tile);
 }
 
@@ -73,13 +73,15 @@ static void compute_results(void *context, char *const *data, const int64_t *str
     const reduction_job *job = context;
     wk_dtype dtype = job->call->outputs[0]->dtype;
     accumulator totals[REDUCTION_TILE];
-    strided_row wide = {(char *)totals, sizeof *totals, is_floating(dtype) ? WK_FLOAT64 : WK_INT64};
     for (int64_t first = 0; first < count; first += REDUCTION_TILE) {
         result_tile tile = {job, data[0] - job->terms.data[0] + first * strides[0], strides[0],
                             min_int64(count - first, REDUCTION_TILE), totals};
         compute_tile(&tile);
-        convert_row((strided_row){data[1] + first * strides[1], strides[1], dtype}, wide,
-                    tile.count);
+        char *to = data[1] + first * strides[1];
+        if (is_floating(dtype))
+            dtypes[dtype].store_reals(to, strides[1], (const double *)totals, tile.count);
+        else
+            dtypes[dtype].store_integers(to, strides[1], (const int64_t *)totals, tile.count);
     }
 }
 

@@ -135,6 +135,7 @@ static wk_tensor *sequence_losses(wk_tensor *const *inputs, int count, const ctc
 {
     if (failed() || !this_thread.tracer)
         return apply(&ctc_loss_op, inputs, count, attrs);
+    is_recorded(inputs, count); /* the trace must see stale views being brought up to date */
     const struct observer *tracer = this_thread.tracer;
     this_thread.tracer = NULL;
     apply(&ctc_loss_op, inputs, count, attrs);

@@ -37,7 +37,8 @@ static onnx_value *int64_labels(export_call *call)
 
 static onnx_value *sum_all(export_call *call, onnx_value *x, int rank)
 {
-    return rank > 0 ? onnx_reduce(call, "ReduceSum", x, reduced_dims((1U << rank) - 1), false) : x;
+    wk_dims axes = {{0, 1, 2, 3, 4, 5, 6, 7}, rank};
+    return rank > 0 ? onnx_reduce(call, "ReduceSum", x, axes, false) : x;
 }
 
 /* For each sample, the sum of the terms of the classes that `mask` chooses. A product with the mask

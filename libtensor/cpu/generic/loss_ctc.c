@@ -83,6 +83,7 @@ static bool read_targets(const ctc_job *job)
     bool padded = targets->rank == 2;
     int64_t offset = 0;
     for (int64_t n = 0; n < job->batch; n++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
         int64_t length = job->target_lengths[n];
         int64_t room = padded ? targets->sizes[1] : targets->numel - offset;
         if (!check_length(job->input_lengths[n], job->frames, "input", n) ||
@@ -154,6 +155,7 @@ static double align(const ctc_job *job, ctc_sequence *sequence, int64_t n)
                                 log_add(alpha[s], s > 0 ? alpha[s - 1] : -INFINITY,
                                         can_skip_to(sequence, s) ? alpha[s - 2] : -INFINITY);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
     return log_add(alpha[states - 1], states > 1 ? alpha[states - 2] : -INFINITY, -INFINITY);
 }
 

@@ -40,15 +40,17 @@ fold_integers(accumulator *totals, const term_block *block, int64_t flip,
         return;
     }
     for (int64_t j = 0; j < block->lines; j++) {
-        accumulator total = totals[j];
+        int64_t total = totals[j].integer;
         for (int64_t first = 0; first < block->length; first += REDUCTION_TILE) {
             int64_t count = min_int64(block->length - first, REDUCTION_TILE);
             type->load_integers(terms, block->data + j * block->stride + first * block->step,
                                 block->step, count);
             for (int64_t i = 0; i < count; i++)
-                total = merge(total, (accumulator){.integer = terms[i] ^ flip});
+                total = merge((accumulator){.integer = total},
+                              (accumulator){.integer = terms[i] ^ flip})
+                            .integer;
         }
-        totals[j] = total;
+        totals[j].integer = total;
     }
 }
 
@@ -76,7 +78,7 @@ static void run_prod(const op_call *call)
 static int64_t order_flip(const op_call *call)
 {
     int64_t flip = call->inputs[0]->dtype == WK_UINT64 ? INT64_MIN : 0;
-    return call->op == &amin_op || call->op == &all_op ? ~flip : flip;
+    return call->op == &amin_op ? ~flip : flip;
 }
 
 static void fold_extreme(accumulator *totals, const term_block *block)
@@ -91,20 +93,27 @@ static void finish_extreme(accumulator *totals, int64_t count, const op_call *ca
         totals[i].integer ^= flip;
 }
 
-static void run_extreme_from(const op_call *call, int64_t identity)
-{
-    run_reduction(call,
-                  &(reducer){{.integer = identity}, fold_extreme, larger_integer, finish_extreme});
-}
-
 static void run_extreme(const op_call *call)
 {
-    run_extreme_from(call, INT64_MIN);
+    run_reduction(call,
+                  &(reducer){{.integer = INT64_MIN}, fold_extreme, larger_integer, finish_extreme});
 }
 
-static void run_truth(const op_call *call)
+static void fold_false_count(accumulator *totals, const term_block *block)
 {
-    run_extreme_from(call, (call->op == &all_op) ^ order_flip(call));
+    fold_integers(totals, block, 1, add_integers);
+}
+
+static void finish_all(accumulator *totals, int64_t count, const op_call *call)
+{
+    (void)call;
+    for (int64_t i = 0; i < count; i++)
+        totals[i].integer = totals[i].integer == 0;
+}
+
+static void run_all(const op_call *call)
+{
+    run_reduction(call, &(reducer){{.integer = 0}, fold_false_count, add_integers, finish_all});
 }
 
 static int64_t find_extreme(strided_row line, int64_t length, bool largest)
@@ -154,8 +163,8 @@ const kernel reduce_kernels[] = {
     {&prod_op, run_prod, .prepare = prepare_reduction},
     {&amax_op, run_extreme, .prepare = prepare_reduction},
     {&amin_op, run_extreme, .prepare = prepare_reduction},
-    {&any_op, run_truth, .prepare = prepare_reduction},
-    {&all_op, run_truth, .prepare = prepare_reduction},
+    {&any_op, run_sum, .prepare = prepare_reduction},
+    {&all_op, run_all, .prepare = prepare_reduction},
     {&max_dim_op, .run = run_extreme_with_index},
     {&min_dim_op, .run = run_extreme_with_index},
     {0},

@@ -44,11 +44,6 @@ ALWAYS_INLINE vec term_of(fold_kind kind, vec v)
     return kind == FOLD_SQUARES ? v * v : kind == FOLD_NEGATED_MAX ? -v : v;
 }
 
-ALWAYS_INLINE vec load_terms(fold_kind kind, const char *from)
-{
-    return term_of(kind, vec_load((const real *)from));
-}
-
 ALWAYS_INLINE vec combine(fold_kind kind, vec a, vec b)
 {
     if (kind >= FOLD_MAX)
@@ -56,11 +51,13 @@ ALWAYS_INLINE vec combine(fold_kind kind, vec a, vec b)
     return kind == FOLD_PRODUCT ? a * b : a + b;
 }
 
-ALWAYS_INLINE vec combine_four(fold_kind kind, const char *from, int64_t gap)
+/* Combines four vectors of `lanes` terms that lie `gap` bytes apart. */
+ALWAYS_INLINE vec combine_four(fold_kind kind, const char *from, int64_t gap, int64_t lanes)
 {
-    return combine(
-        kind, combine(kind, load_terms(kind, from), load_terms(kind, from + gap)),
-        combine(kind, load_terms(kind, from + 2 * gap), load_terms(kind, from + 3 * gap)));
+    vec terms[4];
+    for (int i = 0; i < 4; i++)
+        terms[i] = term_of(kind, vec_load_up_to((const real *)(from + i * gap), lanes));
+    return combine(kind, combine(kind, terms[0], terms[1]), combine(kind, terms[2], terms[3]));
 }
 
 ALWAYS_INLINE real combine_lanes(fold_kind kind, vec v)
@@ -75,12 +72,11 @@ ALWAYS_INLINE real combine_lanes(fold_kind kind, vec v)
     return product;
 }
 
-ALWAYS_INLINE accumulator accumulate(fold_kind kind, accumulator total, real part)
+ALWAYS_INLINE double accumulate(fold_kind kind, double total, double part)
 {
-    accumulator wide = {part};
     if (kind >= FOLD_MAX)
-        return larger_real(total, wide);
-    return kind == FOLD_PRODUCT ? multiply_reals(total, wide) : add_reals(total, wide);
+        return larger_real((accumulator){total}, (accumulator){part}).real;
+    return kind == FOLD_PRODUCT ? total * part : total + part;
 }
 
 /* The lanes hold neighbouring terms of one line. */
@@ -89,7 +85,8 @@ ALWAYS_INLINE real fold_along(fold_kind kind, const char *from, int64_t step, in
     vec partial = vec_splat(identity_of(kind));
     int64_t i = 0;
     for (; step == sizeof(real) && i + 4 * VEC_WIDTH <= count; i += 4 * VEC_WIDTH)
-        partial = combine(kind, partial, combine_four(kind, from + i * step, sizeof(vec)));
+        partial =
+            combine(kind, partial, combine_four(kind, from + i * step, sizeof(vec), VEC_WIDTH));
     for (; i < count; i += VEC_WIDTH) {
         vec terms = term_of(kind, load_lanes(from + i * step, step, count - i));
         partial = combine(kind, partial, fill_lanes_from(terms, count - i, identity_of(kind)));
@@ -97,33 +94,42 @@ ALWAYS_INLINE real fold_along(fold_kind kind, const char *from, int64_t step, in
     return combine_lanes(kind, partial);
 }
 
-/* The lanes hold neighbouring lines, and memory is read a few rows at a time. */
+/* The lanes hold the first lines of a block. */
+ALWAYS_INLINE vec fold_rows(fold_kind kind, vec partial, term_block block)
+{
+    int64_t row = 0;
+    for (; block.stride == sizeof(real) && row + 4 <= block.length; row += 4)
+        partial =
+            combine(kind, partial,
+                    combine_four(kind, block.data + row * block.step, block.step, block.lines));
+#pragma GCC unroll 1
+    for (; row < block.length; row++) {
+        vec terms = load_lanes(block.data + row * block.step, block.stride, block.lines);
+        partial = combine(kind, partial, term_of(kind, terms));
+    }
+    return partial;
+}
+
+/* The lanes hold neighbouring lines. Memory is read in bands of rows that fit the nearest cache. */
 ALWAYS_INLINE void fold_across(fold_kind kind, accumulator *totals, term_block block)
 {
     vec partials[REDUCTION_TILE / VEC_WIDTH];
     int64_t vectors = ceil_div(block.lines, VEC_WIDTH);
-    for (int64_t v = 0; v < vectors; v++)
-        partials[v] = vec_splat(identity_of(kind));
-    for (int64_t first = 0; first < block.length; first += 4) {
-        int64_t rows = min_int64(block.length - first, 4);
-        const char *from = block.data + first * block.step;
-        int64_t whole = rows == 4 && block.stride == sizeof(real) ? block.lines / VEC_WIDTH : 0;
-        for (int64_t v = 0; v < whole; v++)
+    int64_t band_rows = 4 * (REDUCTION_TILE / block.lines);
+    for (int64_t first = 0; first < block.length; first += band_rows) {
+        term_block band = block;
+        band.length = min_int64(block.length - first, band_rows);
+        for (int64_t v = 0; v < vectors; v++) {
+            band.data = block.data + first * block.step + v * VEC_WIDTH * block.stride;
+            band.lines = block.lines - v * VEC_WIDTH;
             partials[v] =
-                combine(kind, partials[v], combine_four(kind, from + v * sizeof(vec), block.step));
-        for (int64_t v = whole; v < vectors; v++) {
-            vec partial = partials[v];
-#pragma GCC unroll 1
-            for (int64_t row = 0; row < rows; row++) {
-                vec terms = load_lanes(from + row * block.step + v * VEC_WIDTH * block.stride,
-                                       block.stride, block.lines - v * VEC_WIDTH);
-                partial = combine(kind, partial, term_of(kind, terms));
-            }
-            partials[v] = partial;
+                fold_rows(kind, first > 0 ? partials[v] : vec_splat(identity_of(kind)), band);
         }
     }
-    for (int64_t j = 0; j < block.lines; j++)
-        totals[j] = accumulate(kind, totals[j], ((const real *)partials)[j]);
+    for (int64_t j = 0; j < block.lines; j++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a block is never empty
+        totals[j].real = accumulate(kind, totals[j].real, ((const real *)partials)[j]);
+    }
 }
 
 ALWAYS_INLINE void fold_block(fold_kind kind, accumulator *totals, const term_block *block)
@@ -143,7 +149,7 @@ ALWAYS_INLINE void fold_block(fold_kind kind, accumulator *totals, const term_bl
             real part =
                 fold_along(kind, block->data + j * block->stride + first * block->step, block->step,
                            min_int64(block->length - first, LANE_RUN * VEC_WIDTH));
-            totals[j] = accumulate(kind, totals[j], part);
+            totals[j].real = accumulate(kind, totals[j].real, part);
         }
     }
 }

@@ -96,8 +96,11 @@ void strip_store(const strip *part, int operand, const vec *buffer)
     const line_group *group = part->group;
     char *to = strip_line(part, operand, 0);
     int64_t gap, whole = whole_vectors(part, operand, &gap);
-    for (int64_t i = 0; i < whole; i++)
+    for (int64_t i = 0; i < whole; i++) {
+        /* The hardware does not foresee long strides. */
+        __builtin_prefetch(to + min_int64(i + 16, whole - 1) * gap, 1);
         vec_store((real *)(to + i * gap), buffer[i]);
+    }
     int64_t stride = part->side_by_side ? group->strides[operand] : group->steps[operand];
     for (int64_t i = whole; i < part->vectors; i++)
         store_lanes(to + i * gap, stride, &buffer[i],

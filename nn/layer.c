@@ -5,10 +5,12 @@
 #include <wick/creation.h>
 #include <wick/random.h>
 
-wk_module *layer_new(const char *type_name, layer_forward *forward, const void *settings,
-                     size_t size)
+wk_module *layer_new(const char *type_name, layer_forward *forward,
+                     layer_forward_multi *forward_multi, const void *settings, size_t size)
 {
-    wk_module *self = wk_module_new(type_name, size, WK_OPTS(wk_module_opts, .forward = forward));
+    wk_module *self =
+        wk_module_new(type_name, size,
+                      WK_OPTS(wk_module_opts, .forward = forward, .forward_multi = forward_multi));
     if (self)
         memcpy(self->state, settings, size);
     return self;
@@ -31,8 +33,46 @@ bool check_at_least(int64_t value, int64_t lowest, const char *name)
                 lowest);
 }
 
+bool check_divides(int64_t parts, const char *parts_name, int64_t whole, const char *whole_name)
+{
+    if (!check_at_least(parts, 1, parts_name) || !check_at_least(whole, 1, whole_name))
+        return false;
+    return whole % parts == 0 ||
+           fail(WK_ERROR_ARGUMENT, "%s, %" PRId64 ", does not divide %s, %" PRId64, parts_name,
+                parts, whole_name, whole);
+}
+
 bool check_dropout_probability(double p)
 {
     return (p >= 0 && p <= 1) ||
            fail(WK_ERROR_ARGUMENT, "the dropout probability %g is outside [0, 1]", p);
+}
+
+bool expand_list(wk_dims *list, int count, int64_t lowest, const char *name)
+{
+    if (list->count != 0 && list->count != 1 && list->count != count)
+        return fail(WK_ERROR_ARGUMENT, "%s has %d items, and must have 1 or %d", name, list->count,
+                    count);
+    for (int d = 0; d < count; d++) {
+        if (d >= list->count)
+            list->items[d] = list->count == 0 ? lowest : list->items[0];
+        if (!check_at_least(list->items[d], lowest, name))
+            return false;
+    }
+    list->count = count;
+    return true;
+}
+
+bool unpack_inputs(const wk_module *self, wk_tensors inputs, int required, wk_tensor **places,
+                   int64_t count)
+{
+    if (inputs.count < required || inputs.count > count)
+        return fail(WK_ERROR_ARGUMENT, "a %s takes from %d to %" PRId64 " inputs, not %" PRId64,
+                    self->type_name, required, count, inputs.count);
+    for (int64_t i = 0; i < count; i++) {
+        places[i] = i < inputs.count ? inputs.items[i] : NULL;
+        if (i < required && !places[i])
+            return fail(WK_ERROR_ARGUMENT, "input %" PRId64 " of a %s is NULL", i, self->type_name);
+    }
+    return true;
 }

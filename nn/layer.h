@@ -9,12 +9,15 @@
 #include "nn/module.h"
 
 typedef wk_tensor *layer_forward(wk_module *self, wk_tensor *x);
+typedef wk_tensors layer_forward_multi(wk_module *self, wk_tensors inputs);
 
-/* A module whose state starts as a copy of the variable or compound literal `settings`. */
-#define LAYER(type_name, forward, ...) \
-    layer_new(type_name, forward, &(__VA_ARGS__), sizeof(__VA_ARGS__))
-wk_module *layer_new(const char *type_name, layer_forward *forward, const void *settings,
-                     size_t size);
+/* A module whose state starts as a copy of a variable or a compound literal. */
+#define LAYER(type_name, function, ...) \
+    layer_new(type_name, function, NULL, &(__VA_ARGS__), sizeof(__VA_ARGS__))
+#define MULTI_LAYER(type_name, function, ...) \
+    layer_new(type_name, NULL, function, &(__VA_ARGS__), sizeof(__VA_ARGS__))
+wk_module *layer_new(const char *type_name, layer_forward *forward,
+                     layer_forward_multi *forward_multi, const void *settings, size_t size);
 
 /* Defines a forward function from an expression in the input `x` and the state `s`, of `type`. */
 #define FORWARD(name, type, ...)                          \
@@ -35,7 +38,16 @@ void add_uniform_parameter(wk_module *self, const char *name, wk_tensor **field,
 
 /* Checks of a constructor's arguments. */
 bool check_at_least(int64_t value, int64_t lowest, const char *name);
+bool check_divides(int64_t parts, const char *parts_name, int64_t whole, const char *whole_name);
 bool check_dropout_probability(double p);
+
+/* Gives `list` `count` items, from one for all or, if it is empty, from `lowest`. */
+bool expand_list(wk_dims *list, int count, int64_t lowest, const char *name);
+
+/* Spreads `inputs` over `count` places, with NULL for those left out. The first few are required.
+ */
+bool unpack_inputs(const wk_module *self, wk_tensors inputs, int required, wk_tensor **places,
+                   int64_t count);
 
 /* The end of a constructor. */
 static inline wk_module *layer_finish(wk_module *self)

@@ -18,13 +18,14 @@
 #include <wick/file.h>
 #include <wick/index.h>
 #include <wick/init.h>
-#include <wick/layers.h>
 #include <wick/interop.h>
+#include <wick/layers.h>
 #include <wick/loss.h>
 #include <wick/math.h>
 #include <wick/matmul.h>
 #include <wick/module.h>
 #include <wick/norm.h>
+#include <wick/norm_layers.h>
 #include <wick/onnx_export.h>
 #include <wick/optim.h>
 #include <wick/pad.h>
@@ -42,6 +43,7 @@
 #include <wick/sort.h>
 #include <wick/tensor.h>
 #include <wick/trace.h>
+#include <wick/transformer.h>
 #include <wick/view.h>
 
 #endif

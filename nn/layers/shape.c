@@ -1,5 +1,7 @@
+#include <wick/shape.h>
 #include <wick/view.h>
 
+#include "libtensor/op.h"
 #include "nn/layer.h"
 
 typedef struct flatten_layer {
@@ -12,4 +14,73 @@ wk_module *wk_nn_flatten(int start_dim, int end_dim)
 {
     API_CALL;
     return LAYER("Flatten", flatten_forward, (flatten_layer){start_dim, end_dim});
+}
+
+typedef struct unflatten_layer {
+    int dim;
+    wk_dims sizes;
+} unflatten_layer;
+
+static wk_tensor *unflatten_forward(wk_module *self, wk_tensor *x)
+{
+    const unflatten_layer *s = layer_state(self);
+    int dim = s->dim;
+    if (!check_rank(x, 1, WK_MAX_DIMS + 1 - s->sizes.count, "the input") ||
+        !wrap_dim(&dim, x->rank))
+        return NULL;
+    wk_dims shape = dims_without(wk_shape(x), dim);
+    for (int i = 0; i < s->sizes.count; i++)
+        shape = dims_with(shape, dim + i, s->sizes.items[i]);
+    return wk_reshape(x, shape);
+}
+
+wk_module *wk_nn_unflatten(int dim, wk_dims sizes)
+{
+    API_CALL;
+    if (!check_at_least(sizes.count, 1, "the length of sizes") || !check_rank_limit(sizes.count))
+        return NULL;
+    return LAYER("Unflatten", unflatten_forward, (unflatten_layer){dim, sizes});
+}
+
+FORWARD(pixel_shuffle_forward, int64_t, wk_pixel_shuffle(x, *s))
+
+wk_module *wk_nn_pixel_shuffle(int64_t upscale_factor)
+{
+    API_CALL;
+    return LAYER("PixelShuffle", pixel_shuffle_forward, upscale_factor);
+}
+
+FORWARD(pixel_unshuffle_forward, int64_t, wk_pixel_unshuffle(x, *s))
+
+wk_module *wk_nn_pixel_unshuffle(int64_t downscale_factor)
+{
+    API_CALL;
+    return LAYER("PixelUnshuffle", pixel_unshuffle_forward, downscale_factor);
+}
+
+static wk_tensor *upsample_forward(wk_module *self, wk_tensor *x)
+{
+    const wk_upsample_opts *s = layer_state(self);
+    int factors = 0;
+    while (factors < COUNT_OF(s->scale_factors) && s->scale_factors[factors] != 0)
+        factors++;
+    if (factors > 0 && !check_rank(x, factors + 2, factors + 2, "the input"))
+        return NULL;
+    return wk_interpolate(x, WK_OPTS(wk_interpolate_opts, .size = s->size,
+                                     .scale_factor = s->scale_factor,
+                                     .scale_factors = factors > 0 ? s->scale_factors : NULL,
+                                     .mode = s->mode, .align_corners = s->align_corners,
+                                     .recompute_scale_factor = s->recompute_scale_factor));
+}
+
+void wk_upsample_opts_init(wk_upsample_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_upsample_opts, opts, size, .mode = WK_INTERPOLATE_NEAREST);
+}
+
+wk_module *wk_nn_upsample(const wk_upsample_opts *opts)
+{
+    API_CALL;
+    wk_upsample_opts o = READ_OPTS(wk_upsample_opts, opts);
+    return LAYER("Upsample", upsample_forward, o);
 }

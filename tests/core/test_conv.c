@@ -29,6 +29,8 @@ static const layer layers[] = {
     /* Depthwise. */
     {2, 37, 37, 15, 13, 3, 1, 1, 1, 37},
     {3, 32, 32, 17, 18, 5, 2, 2, 1, 32},
+    {3, 20, 20, 19, 23, 3, 2, 2, 2, 20},
+    {2, 16, 16, 11, 9, 3, 1, 1, 2, 16},
     /* Winograd: partial tiles, several blocks of tiles, and several chunks and panels. */
     {1, 32, 32, 15, 14, 3, 1, 1, 1, 1},
     {4, 19, 21, 25, 22, 3, 1, 0, 1, 1},

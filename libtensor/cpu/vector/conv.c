@@ -133,6 +133,12 @@ static void pack_weights(const op_call *call, workspace *space)
         conv_pack(&p, call->inputs[CONV_WEIGHT], places, packed);
 }
 
+/* The direct algorithm takes over the memory of an attempt with Winograd's. */
+static void cover_attempt(workspace *space, workspace attempt)
+{
+    space->size = attempt.size > space->size ? attempt.size : space->size;
+}
+
 static void convolve(const op_call *call, workspace *space)
 {
     conv_problem p = describe(call);
@@ -144,10 +150,12 @@ static void convolve(const op_call *call, workspace *space)
     p.bias = stage_bias(call->inputs[CONV_BIAS], space);
     if (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL])
         p.residual = stage_image(call->inputs[CONV_RESIDUAL], space);
+    workspace attempt = *space;
     if (is_depthwise(&p, call->attrs))
         conv_depthwise(&p, space);
-    else if (!conv_winograd_pays(&p) || !conv_winograd(&p, space))
+    else if (!conv_winograd_pays(&p) || !conv_winograd(&p, &attempt))
         conv_direct(&p, space);
+    cover_attempt(space, attempt);
 }
 
 static void prepare_conv(op_call *call)
@@ -177,10 +185,12 @@ static void find_weight_grad(const op_call *call, workspace *space)
         return;
     set_input(&p, call->inputs[0], space);
     p.y = (real *)stage_image(call->inputs[1], space);
+    workspace attempt = *space;
     if (is_depthwise(&p, call->attrs))
         conv_depthwise_grad(&p, space, grad);
-    else if (!conv_winograd_pays(&p) || !conv_winograd_grad(&p, space, grad))
+    else if (!conv_winograd_pays(&p) || !conv_winograd_grad(&p, &attempt, grad))
         conv_direct_grad(&p, space, grad);
+    cover_attempt(space, attempt);
 }
 
 static void prepare_weight_grad(op_call *call)

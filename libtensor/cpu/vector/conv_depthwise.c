@@ -1,13 +1,14 @@
-/* Convolution in which each channel has a window of its own. A vector holds adjacent channels, and a
- * panel of weights is one vector wide. */
+/* Convolution in which each channel has a window of its own. A vector holds adjacent channels, and
+ * a panel of weights is one vector wide. Both directions walk the pixels in strips, and within a
+ * strip the channels. */
 #include <string.h>
 
 #include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/vector/conv.h"
 
 enum {
-    BLOCK_PIXELS = 48,
-    STRIP_PIXELS = 4 /* which share each load of a weight */
+    BLOCK_PIXELS = 96,
+    STRIP_PIXELS = 4 /* which share each load of a weight, or of its gradient */
 };
 
 typedef struct depthwise_job {
@@ -15,10 +16,144 @@ typedef struct depthwise_job {
     conv_phase phase;
     int64_t first_tap; /* of the phase, among the packed ones */
     const real **tables;
-    real *sums;
+    real *sums, *block_sums; /* the gradient is summed block by block, which rounds less */
 } depthwise_job;
 
-/* Threads split the pixels alone, so that no two write to one cache line. */
+typedef struct strip {
+    const real *const *table, *const *outputs;
+    int64_t taps;
+    int pixels;
+    bool slides; /* its windows are three wide, and each shares two columns with the next */
+    const real *weights;
+    real *sums; /* NULL in the forward direction */
+} strip;
+
+/* Stores the inputs of `count` taps from `tap` on: tap + j of pixel i is at [i + j]. So `count` is
+ * 1, or 3 for a row of windows that slide, whose six columns are those of the first and the last.
+ */
+ALWAYS_INLINE void load_inputs(vec *inputs, strip s, int64_t tap, int count, int64_t channel,
+                               int64_t lanes)
+{
+#pragma GCC unroll 6
+    for (int i = 0; i < s.pixels + count - 1; i++) {
+        int pixel = i - i % count;
+        inputs[i] = vec_load_up_to(s.table[pixel * s.taps + tap + i % count] + channel, lanes);
+    }
+}
+
+ALWAYS_INLINE void convolve_vector(const conv_problem *p, strip s, int count, int64_t channel,
+                                   int64_t lanes)
+{
+    const real *weights = s.weights + channel * p->layout.taps;
+    vec bias = p->bias ? vec_load_up_to(p->bias + channel, lanes) : vec_splat(0);
+    vec sums[STRIP_PIXELS] = {bias, bias, bias, bias}, inputs[6];
+    for (int64_t tap = 0; tap < s.taps; tap += count) {
+        load_inputs(inputs, s, tap, count, channel, lanes);
+#pragma GCC unroll 3
+        for (int j = 0; j < count; j++) {
+            vec weight = vec_load(weights + (tap + j) * VEC_WIDTH);
+#pragma GCC unroll 4
+            for (int i = 0; i < s.pixels; i++)
+                sums[i] = vec_fma(inputs[i + j], weight, sums[i]);
+        }
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < s.pixels; i++)
+        conv_store(p, s.outputs[i] - p->y + channel, sums[i], lanes);
+}
+
+ALWAYS_INLINE void add_vector_grad(strip s, int count, int64_t channel, int64_t lanes)
+{
+    real *sums = s.sums + channel * s.taps;
+    vec grads[STRIP_PIXELS], inputs[6];
+#pragma GCC unroll 4
+    for (int i = 0; i < s.pixels; i++)
+        grads[i] = vec_load_up_to(s.outputs[i] + channel, lanes);
+    for (int64_t tap = 0; tap < s.taps; tap += count) {
+        load_inputs(inputs, s, tap, count, channel, lanes);
+#pragma GCC unroll 3
+        for (int j = 0; j < count; j++, sums += VEC_WIDTH) {
+            vec sum = vec_load(sums);
+#pragma GCC unroll 4
+            for (int i = 0; i < s.pixels; i++)
+                sum = vec_fma(inputs[i + j], grads[i], sum);
+            vec_store(sums, sum);
+        }
+    }
+}
+
+ALWAYS_INLINE void run_vector(const conv_problem *p, strip s, int64_t channel, int64_t lanes)
+{
+    if (s.sums && s.slides)
+        add_vector_grad(s, 3, channel, lanes);
+    else if (s.sums)
+        add_vector_grad(s, 1, channel, lanes);
+    else if (s.slides)
+        convolve_vector(p, s, 3, channel, lanes);
+    else
+        convolve_vector(p, s, 1, channel, lanes);
+}
+
+/* Runs the next `pixels` pixels, and steps past them. */
+ALWAYS_INLINE void run_strip(const conv_problem *p, strip *s, int pixels, bool slides)
+{
+    s->pixels = pixels;
+    s->slides = slides;
+    int64_t channel = 0;
+    for (; channel + VEC_WIDTH <= p->y_channels; channel += VEC_WIDTH)
+        run_vector(p, *s, channel, VEC_WIDTH);
+    s->slides = false; /* for the last few channels, that is not worth its code */
+    if (channel < p->y_channels)
+        run_vector(p, *s, channel, p->y_channels - channel);
+    s->table += pixels * s->taps;
+    s->outputs += pixels;
+}
+
+static void run_block(const depthwise_job *job, int64_t first, int64_t count, const real **table,
+                      real *sums)
+{
+    const conv_problem p = *job->p; /* a copy, which no store can change */
+    const real *outputs[BLOCK_PIXELS];
+    conv_locate(&job->phase.inputs, first, count, p.zeros, table);
+    conv_locate(&job->phase.outputs, first, count, NULL, outputs);
+
+    window_axis wide = job->phase.inputs.axes[2];
+    bool slides = wide.taps == 3 && wide.step == wide.tap_step;
+    strip s = {table, outputs, job->phase.taps, .sums = sums};
+    s.weights = sums ? NULL : p.weights + job->first_tap * VEC_WIDTH;
+    for (int64_t column = first % wide.count; count >= STRIP_PIXELS; count -= STRIP_PIXELS) {
+        column += STRIP_PIXELS;
+        run_strip(&p, &s, STRIP_PIXELS, slides && column <= wide.count);
+        column = column < wide.count ? column : column % wide.count;
+    }
+    for (; count > 0; count--)
+        run_strip(&p, &s, 1, false);
+}
+
+static void run_part(void *context, conv_part part)
+{
+    const depthwise_job *job = context;
+    const real **table = job->tables + part.index * BLOCK_PIXELS * job->p->layout.taps;
+    for (int64_t first = part.first_row; first < part.end_row; first += BLOCK_PIXELS)
+        run_block(job, first, min_int64(BLOCK_PIXELS, part.end_row - first), table, NULL);
+}
+
+static void run_grad_part(void *context, conv_part part)
+{
+    const depthwise_job *job = context;
+    int64_t count = conv_layout_count(&job->p->layout);
+    const real **table = job->tables + part.index * BLOCK_PIXELS * job->p->layout.taps;
+    real *sums = job->sums + part.index * count, *block_sums = job->block_sums + part.index * count;
+    memset(sums, 0, (size_t)count * sizeof(real));
+    for (int64_t first = part.first_row; first < part.end_row; first += BLOCK_PIXELS) {
+        memset(block_sums, 0, (size_t)count * sizeof(real));
+        run_block(job, first, min_int64(BLOCK_PIXELS, part.end_row - first), table, block_sums);
+        for (int64_t at = 0; at < count; at += VEC_WIDTH)
+            vec_store(sums + at, vec_load(sums + at) + vec_load(block_sums + at));
+    }
+}
+
+/* Threads split the pixels alone, so that each streams through memory of its own. */
 static conv_share share_pixels(const conv_problem *p, int64_t pixels)
 {
     int parts = parallel_range_count(pixels, ceil_div(ELEMENTWISE_GRAIN / 4, p->y_channels));
@@ -27,53 +162,8 @@ static conv_share share_pixels(const conv_problem *p, int64_t pixels)
 
 static const real **take_tables(const conv_problem *p, workspace *space)
 {
-    return workspace_take(space, p->layout.taps, parallel_workers() * BLOCK_PIXELS * sizeof(real *));
-}
-
-ALWAYS_INLINE void convolve_vector(const conv_problem *p, const real *weights, int64_t taps,
-                                   const real *const *table, const real *const *outputs, int pixels,
-                                   int64_t channel, int64_t lanes)
-{
-    vec bias = p->bias ? vec_load_up_to(p->bias + channel, lanes) : vec_splat(0);
-    vec sums[STRIP_PIXELS] = {bias, bias, bias, bias};
-    for (int64_t tap = 0; tap < taps; tap++) {
-        vec weight = vec_load(weights + tap * VEC_WIDTH);
-#pragma GCC unroll 4
-        for (int i = 0; i < pixels; i++)
-            sums[i] = vec_fma(vec_load_up_to(table[i * taps + tap] + channel, lanes), weight, sums[i]);
-    }
-#pragma GCC unroll 4
-    for (int i = 0; i < pixels; i++)
-        conv_store(p, outputs[i] - p->y + channel, sums[i], lanes);
-}
-
-ALWAYS_INLINE void convolve_strip(const conv_problem *p, const real *weights, int64_t taps,
-                                  const real *const *table, const real *const *outputs, int pixels)
-{
-    int64_t channel = 0;
-    for (; channel + VEC_WIDTH <= p->y_channels; channel += VEC_WIDTH)
-        convolve_vector(p, weights + channel * p->layout.taps, taps, table, outputs, pixels, channel, VEC_WIDTH);
-    if (channel < p->y_channels)
-        convolve_vector(p, weights + channel * p->layout.taps, taps, table, outputs, pixels, channel, p->y_channels - channel);
-}
-
-static void run_part(void *context, conv_part part)
-{
-    const depthwise_job *job = context;
-    const conv_problem p = *job->p; /* a copy, which no store can change */
-    const real *weights = p.weights + job->first_tap * VEC_WIDTH;
-    const real **table = job->tables + part.index * BLOCK_PIXELS * p.layout.taps;
-    const real *outputs[BLOCK_PIXELS];
-    int64_t taps = job->phase.taps;
-    for (int64_t first = part.first_row; first < part.end_row; first += BLOCK_PIXELS) {
-        int64_t count = min_int64(BLOCK_PIXELS, part.end_row - first), i = 0;
-        conv_locate(&job->phase.inputs, first, count, p.zeros, table);
-        conv_locate(&job->phase.outputs, first, count, NULL, outputs);
-        for (; i + STRIP_PIXELS <= count; i += STRIP_PIXELS)
-            convolve_strip(&p, weights, taps, table + i * taps, outputs + i, STRIP_PIXELS);
-        for (; i < count; i++)
-            convolve_strip(&p, weights, taps, table + i * taps, outputs + i, 1);
-    }
+    return workspace_take(space, p->layout.taps,
+                          parallel_workers() * BLOCK_PIXELS * sizeof(real *));
 }
 
 void conv_depthwise(const conv_problem *p, workspace *space)
@@ -86,64 +176,13 @@ void conv_depthwise(const conv_problem *p, workspace *space)
     }
 }
 
-/* One vector of channels in a block of pixels. */
-typedef struct grad_column {
-    const real *const *table;
-    const real *grad;
-    int64_t pixels, table_stride, grad_stride, channel;
-    real *sums;
-} grad_column;
-
-ALWAYS_INLINE void add_taps(grad_column column, int64_t first_tap, int taps, int64_t lanes)
-{
-    vec sums[9] = {{0}};
-    for (int64_t i = 0; i < column.pixels; i++) {
-        const real *const *window = column.table + i * column.table_stride + first_tap;
-        vec grad = vec_load_up_to(column.grad + i * column.grad_stride + column.channel, lanes);
-#pragma GCC unroll 9
-        for (int tap = 0; tap < taps; tap++)
-            sums[tap] = vec_fma(vec_load_up_to(window[tap] + column.channel, lanes), grad, sums[tap]);
-    }
-    real *to = column.sums + first_tap * VEC_WIDTH;
-#pragma GCC unroll 9
-    for (int tap = 0; tap < taps; tap++)
-        vec_store(to + tap * VEC_WIDTH, vec_load(to + tap * VEC_WIDTH) + sums[tap]);
-}
-
-static void add_column(grad_column column, int64_t taps, int64_t lanes)
-{
-    int64_t tap = 0;
-    for (; lanes >= VEC_WIDTH && tap + 9 <= taps; tap += 9)
-        add_taps(column, tap, 9, VEC_WIDTH);
-    for (; tap + 3 <= taps; tap += 3)
-        add_taps(column, tap, 3, lanes);
-    for (; tap < taps; tap++)
-        add_taps(column, tap, 1, lanes);
-}
-
-static void run_grad_part(void *context, conv_part part)
-{
-    const depthwise_job *job = context;
-    const conv_problem *p = job->p;
-    int64_t taps = p->layout.taps, channels = p->y_channels;
-    const real **table = job->tables + part.index * BLOCK_PIXELS * taps;
-    real *sums = job->sums + part.row_part * conv_layout_count(&p->layout);
-    memset(sums, 0, (size_t)conv_layout_count(&p->layout) * sizeof(real));
-    for (int64_t first = part.first_row; first < part.end_row; first += BLOCK_PIXELS) {
-        int64_t count = min_int64(BLOCK_PIXELS, part.end_row - first);
-        conv_locate(&job->phase.inputs, first, count, p->zeros, table);
-        for (int64_t channel = 0; channel < channels; channel += VEC_WIDTH) {
-            grad_column column = {table, p->y + first * channels, count, taps, channels, channel, sums + channel * taps};
-            add_column(column, taps, channels - channel);
-        }
-    }
-}
-
 void conv_depthwise_grad(const conv_problem *p, workspace *space, real *grad)
 {
     depthwise_job job = {p, conv_phase_at(p, 0), .tables = take_tables(p, space)};
     conv_share share = share_pixels(p, job.phase.pixels);
-    job.sums = workspace_take(space, conv_layout_count(&p->layout), share.row_parts * sizeof(real));
+    int64_t count = conv_layout_count(&p->layout);
+    job.sums = workspace_take(space, count, share.row_parts * sizeof(real));
+    job.block_sums = workspace_take(space, count, share.row_parts * sizeof(real));
     if (!space->memory)
         return;
     conv_run_parts(share, run_grad_part, &job);

@@ -7,24 +7,31 @@ static bool is_inside(int64_t position, const window_axis *axis)
     return (uint64_t)position < (uint64_t)axis->size;
 }
 
-/* Fills in the taps that `count` windows, from `first` on, have in one row of pixels or of padding. */
-static void locate_in_row(const conv_windows *windows, const real *row, int64_t first, int64_t count,
-                          const real *outside, const real **table, int64_t table_stride)
+/* Fills in the taps that `count` windows, from `first` on, have in one row of pixels or of padding.
+ */
+static void locate_in_row(const conv_windows *windows, const real *row, int64_t first,
+                          int64_t count, const real *outside, const real **table,
+                          int64_t table_stride)
 {
     window_axis axis = windows->axes[2];
     int64_t channels = windows->channels;
-    axis.size = row ? axis.size : 0;
-    for (int64_t tap = 0; tap < axis.taps; tap++) {
-        int64_t at = axis.first + first * axis.step + tap * axis.tap_step;
-        for (int64_t i = 0; i < count; i++, at += axis.step)
-            table[i * table_stride + tap] = row && is_inside(at, &axis) ? row + at * channels : outside;
+    for (int64_t tap = 0; tap < axis.taps; tap++, table++) {
+        int64_t at = axis.first + first * axis.step + tap * axis.tap_step, begin = 0, end = count;
+        while (end > 0 && (!row || at + (end - 1) * axis.step >= axis.size))
+            table[--end * table_stride] = outside;
+        while (begin < end && at + begin * axis.step < 0)
+            table[begin++ * table_stride] = outside;
+#pragma GCC unroll 4
+        for (int64_t i = begin; i < end; i++)
+            table[i * table_stride] = row + (at + i * axis.step) * channels;
     }
 }
 
 void conv_locate(const conv_windows *windows, int64_t first, int64_t count, const real *outside,
                  const real **table)
 {
-    const window_axis *deep = &windows->axes[0], *high = &windows->axes[1], *wide = &windows->axes[2];
+    const window_axis *deep = &windows->axes[0], *high = &windows->axes[1],
+                      *wide = &windows->axes[2];
     int64_t taps = deep->taps * high->taps * wide->taps, row_size = wide->size * windows->channels;
     int64_t w = first % wide->count, h = first / wide->count % high->count;
     int64_t plane = first / wide->count / high->count;
@@ -63,7 +70,8 @@ int64_t conv_phase_count(const conv_problem *p)
 
 static void set_plain_axis(conv_phase *phase, int axis, conv_axis a)
 {
-    phase->inputs.axes[axis] = (window_axis){a.inputs, a.outputs, -a.padding, a.stride, a.window, a.dilation};
+    phase->inputs.axes[axis] =
+        (window_axis){a.inputs, a.outputs, -a.padding, a.stride, a.window, a.dilation};
     phase->outputs.axes[axis] = (window_axis){a.outputs, a.outputs, 0, 1, 1, 0};
     phase->first_weight[axis] = 0;
     phase->weight_step[axis] = 1;
@@ -79,12 +87,13 @@ static void set_transposed_axis(conv_phase *phase, int axis, conv_axis a, int64_
     while (step <= last && step * a.dilation % a.stride != 0)
         step++;
     int64_t count = ceil_div(a.outputs - first_output, a.stride);
-    phase->inputs.axes[axis] = (window_axis){.size = a.inputs,
-                                             .count = count,
-                                             .first = (first_output + a.padding - last * a.dilation) / a.stride,
-                                             .step = 1,
-                                             .taps = last < 0 ? 0 : last / step + 1,
-                                             .tap_step = step * a.dilation / a.stride};
+    phase->inputs.axes[axis] =
+        (window_axis){.size = a.inputs,
+                      .count = count,
+                      .first = (first_output + a.padding - last * a.dilation) / a.stride,
+                      .step = 1,
+                      .taps = last < 0 ? 0 : last / step + 1,
+                      .tap_step = step * a.dilation / a.stride};
     phase->outputs.axes[axis] = (window_axis){a.outputs, count, first_output, a.stride, 1, 0};
     phase->first_weight[axis] = last;
     phase->weight_step[axis] = -step;
@@ -157,5 +166,6 @@ static void run_some_parts(void *context, int64_t begin, int64_t end, int worker
 
 void conv_run_parts(conv_share share, void (*task)(void *job, conv_part part), void *job)
 {
-    parallel_for(share.row_parts * share.panel_parts, 1, run_some_parts, &(shared_job){share, task, job});
+    parallel_for(share.row_parts * share.panel_parts, 1, run_some_parts,
+                 &(shared_job){share, task, job});
 }

@@ -95,15 +95,15 @@ static void note_special(winograd_job *job, vec probe)
 /* ---- Transforms in two dimensions, of one vector of channels ---- */
 
 /* From a square of pixels, whose side is 6 for inputs and 4 for a gradient, to points. */
-ALWAYS_INLINE void spread_pixels(real *to, int64_t plane_stride, const real *const *pixels,
-                                 int side, int64_t channel, int64_t lanes)
+ALWAYS_INLINE void spread_square(real *to, int64_t plane_stride, const real *const *pixels,
+                                 int side, int64_t channel)
 {
     vec rows[6][6];
 #pragma GCC unroll 6
     for (int i = 0; i < side; i++) {
 #pragma GCC unroll 6
         for (int j = 0; j < side; j++)
-            rows[i][j] = vec_load_up_to(pixels[i * side + j] + channel, lanes);
+            rows[i][j] = vec_load(pixels[i * side + j] + channel);
         side == 6 ? winograd_apply_bt(rows[i]) : winograd_apply_a(rows[i]);
     }
 #pragma GCC unroll 6
@@ -117,6 +117,27 @@ ALWAYS_INLINE void spread_pixels(real *to, int64_t plane_stride, const real *con
         for (int i = 0; i < 6; i++)
             vec_store(to + (i * 6 + j) * plane_stride, column[i]);
     }
+}
+
+/* The last channels of a pixel go through a buffer, where they fill a whole vector. */
+static __attribute__((noinline)) void spread_pixels(real *to, int64_t plane_stride,
+                                                    const real *const *pixels, int side,
+                                                    int64_t channel, int64_t lanes)
+{
+    real buffer[36][VEC_WIDTH];
+    const real *buffered[36];
+    if (lanes < VEC_WIDTH) {
+        for (int i = 0; i < side * side; i++) {
+            vec_store(buffer[i], vec_load_partial(pixels[i] + channel, lanes));
+            buffered[i] = buffer[i];
+        }
+        pixels = buffered;
+        channel = 0;
+    }
+    if (side == 6)
+        spread_square(to, plane_stride, pixels, 6, channel);
+    else
+        spread_square(to, plane_stride, pixels, 4, channel);
 }
 
 /* From points to a square whose side is 4 for outputs and 3 for a window. */
@@ -234,6 +255,7 @@ static void transform_outputs(winograd_job *job, const tile_block *block, conv_p
             if (tile + 1 < block->count)
                 prefetch_pixels(outputs + 16, 16, channel);
             collect_points(square, 4, sums.data + j, sums.plane_stride);
+#pragma GCC unroll 2
             for (int i = 0; i < 16; i++) {
                 total += square[i];
                 if (outputs[i] != p.zeros)

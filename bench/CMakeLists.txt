@@ -1,1 +1,5 @@
-# Programs that measure wick.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(wick_bench ${sources})
+target_include_directories(wick_bench PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(wick_bench PRIVATE wick Threads::Threads m)
+set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")

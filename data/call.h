@@ -22,7 +22,7 @@ static inline bool failed(void)
 }
 
 /* The first line of a public function, whose name its errors then carry. */
-#define API_CALL                                                                \
+#define API_CALL                                                                   \
     const char *const api_outer __attribute__((cleanup(data_api_leave), unused)) = \
         data_api_enter(__func__)
 const char *data_api_enter(const char *name);

@@ -21,7 +21,7 @@ typedef struct census {
     int64_t numbers, words; /* in the numeric columns */
 } census;
 
-#define fail_at(self, row, format, ...)                                                  \
+#define fail_at(self, row, format, ...)                                                    \
     fail(WK_ERROR_FORMAT, "\"%s\", line %" PRId64 ": " format, (self)->table->path->bytes, \
          (row)->line, __VA_ARGS__)
 
@@ -102,9 +102,11 @@ static const csv_row *detect_header(const layout *self)
     return header;
 }
 
+/* Or the fence of a table that was copied from Markdown. */
 static bool is_comment(const layout *self, const csv_row *row)
 {
-    return *cell_text(self->grid, row, 0) == '#' && row->cell_count < self->width;
+    const char *first = cell_text(self->grid, row, 0);
+    return (*first == '#' || strncmp(first, "```", 3) == 0) && row->cell_count < self->width;
 }
 
 /* One cell of words, such as a title or a note on the source. */
@@ -128,7 +130,8 @@ static bool may_be_numbered_header(const layout *self)
         const char *below = cell_text(self->grid, self->begin + 1, c);
         double number = read_number(name, '.');
         bool starts_well = number == 0 || (number > 1000 && number < 3000);
-        if (name[strspn(name, "0123456789")] || (isnan(previous) ? !starts_well : number != previous + 1))
+        if (name[strspn(name, "0123456789")] ||
+            (isnan(previous) ? !starts_well : number != previous + 1))
             return false;
         has_fraction |= !isnan(previous) && strpbrk(below, ".,");
         previous = number;
@@ -195,16 +198,18 @@ static int64_t extent_of(const csv_grid *grid, const csv_row *row)
     return extent;
 }
 
-/* Rows may differ in empty cells at their ends, but in nothing more: else cells may have shifted. */
+/* Rows may differ in empty cells at their ends, but in nothing more: else cells may have shifted.
+ */
 static bool check_length(const layout *self, const csv_row *row, const csv_row *model)
 {
     bool too_long = extent_of(self->grid, row) > model->cell_count;
     bool too_short = row->cell_count < extent_of(self->grid, model);
     return (!too_long && (!too_short || self->table->options.allow_missing)) ||
-           fail_at(self, row,
-                   "it has %" PRId64 " cells, but line %" PRId64 " has %" PRId64
-                   "; quote any cell that holds the delimiter, or see `skip_lines` and `skip_footer`",
-                   row->cell_count, model->line, model->cell_count);
+           fail_at(
+               self, row,
+               "it has %" PRId64 " cells, but line %" PRId64 " has %" PRId64
+               "; quote any cell that holds the delimiter, or see `skip_lines` and `skip_footer`",
+               row->cell_count, model->line, model->cell_count);
 }
 
 static const char *name_of_column(const layout *self, int64_t column)

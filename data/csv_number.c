@@ -1,4 +1,5 @@
-/* Numbers as people and spreadsheets write them: -1.5e3, 1.234,5, 1 234,5, (12), $3, 5% and TRUE. */
+/* Numbers as people and spreadsheets write them: -1.5e3, 1.234,5, 1 234,5, (12), $3, 5% and TRUE.
+ */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,8 +58,8 @@ static int take_digits(scanner *s)
 static bool take_group_mark(scanner *s, char decimal)
 {
     const char *start = s->next;
-    bool found = take(s, decimal == '.' ? "," : ".") || take_any(s, spaces) ||
-                 take_any(s, apostrophes);
+    bool found =
+        take(s, decimal == '.' ? "," : ".") || take_any(s, spaces) || take_any(s, apostrophes);
     if (!found || !is_digit(*s->next))
         s->next = start;
     return s->next != start;
@@ -176,8 +177,8 @@ double read_number(const char *cell, char decimal)
 
 bool is_missing(const char *cell)
 {
-    static const char *const words[] = {"",    "na",   "n/a",  "#n/a", "<na>",
-                                        "nan", "-nan", "null", "none", "?", "-"};
+    static const char *const words[] = {"",     "na",   "n/a",  "#n/a", "<na>", "nan",
+                                        "-nan", "null", "none", "?",    "-"};
     for (int i = 0; i < COUNT_OF(words); i++) {
         if (same_word(cell, words[i]))
             return true;

@@ -48,7 +48,8 @@ static csv_grid *read_grid(const char *path, const wk_csv_opts *options)
         text = next_line(text);
         line++;
     }
-    csv_grid *grid = split_csv(text, SIZE_MAX, line, delimiter ? delimiter : detect_delimiter(text));
+    csv_grid *grid =
+        split_csv(text, SIZE_MAX, line, delimiter ? delimiter : detect_delimiter(text));
     if (grid && grid->broken_line)
         return fail_null(WK_ERROR_FORMAT, "\"%s\", line %" PRId64 ": a quote is not closed", path,
                          grid->broken_line);

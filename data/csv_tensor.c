@@ -16,11 +16,10 @@ static bool fail_cell(const wk_table *table, int64_t row, const csv_column *colu
                       const char *fault, const char *detail)
 {
     const char *name = column->name;
-    return fail(WK_ERROR_FORMAT,
-                "\"%s\", line %" PRId64 ", column %" PRId64 "%s%.60s%s: \"%.60s\" %s%s",
-                table->path->bytes, BUFFER_ITEMS(table->rows, csv_row)[row].line, column->index + 1,
-                *name ? " (" : "", name, *name ? ")" : "", text_at(table, row, column), fault,
-                detail);
+    return fail(
+        WK_ERROR_FORMAT, "\"%s\", line %" PRId64 ", column %" PRId64 "%s%.60s%s: \"%.60s\" %s%s",
+        table->path->bytes, BUFFER_ITEMS(table->rows, csv_row)[row].line, column->index + 1,
+        *name ? " (" : "", name, *name ? ")" : "", text_at(table, row, column), fault, detail);
 }
 
 /* The decimal marks that some cell of the column can only be read with. Text shows none. */
@@ -95,7 +94,7 @@ static bool fits(double value, double converted, wk_dtype dtype)
 
 /* `shape` is [rows, count], or [rows] for one column. */
 static wk_tensor *read_columns(const wk_table *table, const csv_column *columns, wk_dims shape,
- wk_tensor_opts options)
+                               wk_tensor_opts options)
 {
     int64_t rows = shape.items[0], count = shape.count > 1 ? shape.items[1] : 1;
     double *values = data_allocate((size_t)(rows * count), sizeof *values);
@@ -158,5 +157,6 @@ wk_tensor *wk_table_column(const wk_table *table, int64_t column, const wk_tenso
     if (!found)
         return NULL;
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, read_columns(table, found, WK_DIMS(wk_table_row_count(table)), options));
+    return wk_scope_return(scope,
+                           read_columns(table, found, WK_DIMS(wk_table_row_count(table)), options));
 }

@@ -32,7 +32,8 @@ input *input_open(const char *path)
         return fail_null(WK_ERROR_IO, "cannot read \"%s\": it is a %s", path,
                          S_ISDIR(status.st_mode) ? "folder" : "device");
     int64_t ratio = gzdirect(file->stream) ? 1 : BEST_DEFLATE_RATIO;
-    if (S_ISFIFO(status.st_mode) || __builtin_mul_overflow(status.st_size, ratio, &file->most_bytes))
+    if (S_ISFIFO(status.st_mode) ||
+        __builtin_mul_overflow(status.st_size, ratio, &file->most_bytes))
         file->most_bytes = INT64_MAX;
     return file;
 }

@@ -208,8 +208,8 @@ wk_tensors wk_loader_next(wk_loader *loader)
         return (wk_tensors){0};
     wk_scope *scope = wk_scope_open();
     wk_tensor *indices = next_indices(loader);
-    wk_tensors batch = data_return_tensors(
-        scope, loader->sample ? collect_samples(loader, indices) : gather_rows(loader, indices));
+    wk_tensors batch = data_return_tensors(scope, loader->sample ? collect_samples(loader, indices)
+                                                                 : gather_rows(loader, indices));
     wk_loader_seek(loader, loader->epoch, loader->position + 1);
     return batch;
 }

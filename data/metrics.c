@@ -52,8 +52,8 @@ wk_status wk_metrics_add(wk_metrics *metrics, const char *name, int64_t step, do
     int64_t last = count > 0 ? (int64_t)BUFFER_ITEMS(to->points, point)[count - 1].step : -1;
     if (step <= last)
         data_error(WK_ERROR_ARGUMENT,
-                   "the steps of \"%s\" must increase, but %" PRId64 " follows %" PRId64, name, step,
-                   last);
+                   "the steps of \"%s\" must increase, but %" PRId64 " follows %" PRId64, name,
+                   step, last);
     buffer_append(to->points, &(point){(double)step, value}, sizeof(point));
     return wk_error();
 }

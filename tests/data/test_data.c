@@ -142,11 +142,11 @@ TEST(metrics_resume_from_their_state)
 }
 
 /* One grey pixel of value 51. */
-#define PNG_BYTES \
-"\211PNG\15\12\32\12" \
-"\0\0\0\15IHDR\0\0\0\1\0\0\0\1\10\0\0\0\0\72\176\233U" \
-"\0\0\0\12IDAT\170\234\143\60\6\0\0\65\0\64\312\264\231\355" \
-"\0\0\0\0IEND\256B\140\202"
+#define PNG_BYTES                                                \
+    "\211PNG\15\12\32\12"                                        \
+    "\0\0\0\15IHDR\0\0\0\1\0\0\0\1\10\0\0\0\0\72\176\233U"       \
+    "\0\0\0\12IDAT\170\234\143\60\6\0\0\65\0\64\312\264\231\355" \
+    "\0\0\0\0IEND\256B\140\202"
 #define CSV_BYTES "Title\n\nx;\"\xe4\"\n1,5;\"2.000\"\n-3;4\n"
 
 typedef struct inputs {
@@ -197,8 +197,8 @@ TEST(an_image_cut_anywhere_is_refused)
 
 TEST(any_text_is_a_table_or_an_error)
 {
-    static const char *const pieces[] = {"1", "0", "23",   ",",    ",",     ";",   ".", "\"",
-                                         " ", "a", "\n",   "\n",   "\n",    "\r",  "#", "-",
+    static const char *const pieces[] = {"1", "0",  "23",   ",",    ",",     ";",   ".", "\"",
+                                         " ", "a",  "\n",   "\n",   "\n",    "\r",  "#", "-",
                                          "e", "\t", "\xff", "\xfe", "total", "sep="};
     const char *path = temporary_path("random.csv");
     uint32_t state = 1;

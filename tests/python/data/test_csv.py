@@ -36,6 +36,7 @@ SAVED = {
     "padded title": "Sales 2024;;\nRows;3;\n;;\n" + GERMAN,
     "title as wide as the table": "Sales,north,final\n\n" + CLEAN,
     "comments": "# made today\n# " + CLEAN.replace("\n2", "\n# second batch\n2"),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "note below": CLEAN + "\nSource: our books\n",
     "joined files": CLEAN.replace("\n2", "\nid,größe,price\n2"),
 }

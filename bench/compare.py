@@ -1,0 +1,106 @@
+"""Alternates wick and PyTorch on each workload, and prints a table of their best medians."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_workloads import WORKLOADS
+
+HERE = Path(__file__).resolve().parent
+WICK = [str(Path(os.environ.get("WICK_BUILD", HERE.parent / "build"), "bench", "wick_bench"))]
+TORCH = [sys.executable, str(HERE / "torch_bench.py")]
+COLUMNS = ["workload", "threads", "wick ms", "PyTorch ms", "ratio"]
+COLUMNS += ["wick of peak", "wick MB", "PyTorch MB"]
+
+
+def benchmark_environment() -> dict[str, str]:
+    """Without the settings that hold OpenBLAS to an older CPU. PyTorch follows WICK_ISA=avx2."""
+    slowing = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"}
+    environment = {name: value for name, value in os.environ.items() if name not in slowing}
+    if environment.get("WICK_ISA") == "avx2":
+        environment["ATEN_CPU_CAPABILITY"] = "avx2"
+        environment["ONEDNN_MAX_CPU_ISA"] = environment["MKL_ENABLE_INSTRUCTIONS"] = "AVX2"
+        environment["OPENBLAS_CORETYPE"] = "Haswell"
+    return environment
+
+
+def measure(program: list[str], name: str, threads: int, options: argparse.Namespace) -> Any:
+    command = [*program, name, "--threads", str(threads), "--seconds", str(options.seconds)]
+    command += ["--batch", str(options.batch)] if options.batch else []
+    return json.loads(subprocess.check_output(command, env=benchmark_environment()))
+
+
+def cpu_name() -> str:
+    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return found[1] if found else platform.machine()
+
+
+def openblas_kernel() -> str:
+    """What OpenBLAS says that it chose, as wick_bench loads it."""
+    environment = benchmark_environment() | {"OPENBLAS_VERBOSE": "2"}
+    usage = subprocess.run(WICK, env=environment, capture_output=True, text=True, check=False)
+    found = re.search(r"Core: (\w+)", usage.stdout + usage.stderr)
+    return found[1] if found else "none"
+
+
+def print_row(cells: list[str]) -> None:
+    padded = (cell.rjust(max(len(title), 8)) for cell, title in zip(cells, COLUMNS, strict=True))
+    print(f"| {' | '.join(padded)} |", flush=True)
+
+
+def compare(name: str, threads: int, peak: float, options: argparse.Namespace) -> list[str]:
+    rounds = [
+        [measure(program, name, threads, options) for program in (WICK, TORCH)]
+        for _ in range(options.rounds)
+    ]
+    ours, theirs = (min(runs, key=lambda run: run["step_us"]) for runs in zip(*rounds, strict=True))
+    return [
+        name,
+        str(threads),
+        f"{ours['step_us'] / 1000:.4g}",
+        f"{theirs['step_us'] / 1000:.4g}",
+        f"{theirs['step_us'] / ours['step_us']:.2f}x",
+        f"{ours['gflops'] / peak:.0%}",
+        f"{ours['peak_mb']:.0f}",
+        f"{theirs['peak_mb']:.0f}",
+    ]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(WORKLOADS)}")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seconds", type=float, default=2, help="of each run (default: 2)")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
+    parser.add_argument("--batch", type=int, help="another batch size")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(WORKLOADS):
+        parser.error(f"there is no workload {', '.join(unknown)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be positive")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    peaks = {threads: measure(WICK, "peak", threads, options) for threads in options.threads}
+    print(f"{cpu_name()}; PyTorch {torch.__version__}; OpenBLAS kernel {openblas_kernel()}")
+    for threads, peak in peaks.items():
+        print(f"FMA peak with {peak['isa']}, threads = {threads}: {peak['gflops']:.0f} GFLOP/s")
+    print("Memory is the resident peak: all of wick's, and PyTorch's above that of its import.\n")
+    print_row(COLUMNS)
+    print_row(["---:"] * len(COLUMNS))
+    for name in options.names or WORKLOADS:
+        for threads, peak in peaks.items():
+            print_row(compare(name, threads, peak["gflops"], options))
+
+
+if __name__ == "__main__":
+    main()

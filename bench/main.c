@@ -1,0 +1,184 @@
+/* wick_bench: times the training step of a workload, and prints one line of JSON. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/measure.h"
+#include "bench/workloads.h"
+
+enum {
+    WARM_UP_STEPS = 3,
+    FEWEST_STEPS = 3,
+    MOST_STEPS = 1 << 17
+};
+
+typedef struct settings {
+    double threads, seconds, batch, curve;
+    const char *load;
+} settings;
+
+typedef struct trainer {
+    wk_module *model;
+    wk_optimizer *optimizer;
+    wk_tensor *input, *target;
+} trainer;
+
+static int print_usage(void)
+{
+    fputs("usage: wick_bench NAME [--threads N] [--seconds S] [--batch B] [--load F] [--curve N]\n"
+          "  --batch B  use another batch size\n"
+          "  --load F   take the state dict, \"input\" and \"target\" from a safetensors file\n"
+          "  --curve N  print the losses of N steps, and no time\n"
+          "NAME is \"peak\", for the machine's multiply-add rate, or one of:",
+          stderr);
+    for (const workload *work = workloads; work->name; work++)
+        fprintf(stderr, " %s", work->name);
+    fputs("\n", stderr);
+    return 2;
+}
+
+static bool parse_option(const char *name, const char *value, settings *given)
+{
+    char *end;
+    double number = strtod(value, &end);
+    bool is_number = end != value && *end == '\0' && number >= 0 && number <= INT32_MAX;
+    bool is_count = is_number && number >= 1 && number == floor(number);
+    if (strcmp(name, "--threads") == 0 && is_count)
+        given->threads = number;
+    else if (strcmp(name, "--seconds") == 0 && is_number)
+        given->seconds = number;
+    else if (strcmp(name, "--batch") == 0 && is_count)
+        given->batch = number;
+    else if (strcmp(name, "--curve") == 0 && is_count)
+        given->curve = number;
+    else if (strcmp(name, "--load") == 0)
+        given->load = value;
+    else
+        return false;
+    return true;
+}
+
+static void draw_batch(trainer *run, const workload *work, int64_t batch)
+{
+    wk_dims shape = work->input;
+    shape.items[0] = batch;
+    run->input = work->tokens ? wk_randint(0, work->tokens, shape, NULL) : wk_randn(shape, NULL);
+    int64_t labels = work->tokens ? wk_numel(run->input) : batch;
+    run->target = wk_randint(0, work->classes, WK_DIMS(labels), NULL);
+}
+
+static void load_start(trainer *run, const char *path)
+{
+    wk_named_tensors stored = wk_load_safetensors(path, NULL);
+    wk_named_tensor *state = wk_handle_new((size_t)stored.count * sizeof *state, NULL);
+    int64_t count = 0;
+    for (int64_t i = 0; state && i < stored.count; i++) {
+        if (strcmp(stored.items[i].name, "input") == 0)
+            run->input = stored.items[i].tensor;
+        else if (strcmp(stored.items[i].name, "target") == 0)
+            run->target = stored.items[i].tensor;
+        else
+            state[count++] = stored.items[i];
+    }
+    wk_load_state_dict(run->model, (wk_named_tensors){state, count}, NULL);
+}
+
+static double train_step(const trainer *run)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_zero_grad(run->optimizer);
+    wk_tensor *logits = wk_forward(run->model, run->input);
+    if (wk_dim(logits) > 2)
+        logits = wk_flatten(logits, 0, -2);
+    wk_tensor *loss = wk_cross_entropy(logits, run->target, NULL);
+    wk_backward(loss);
+    wk_step(run->optimizer);
+    double value = wk_item(loss);
+    wk_scope_close(scope);
+    return value;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Past MOST_STEPS, later times replace the earliest. */
+static double median_step_seconds(const trainer *run, double seconds)
+{
+    static double times[MOST_STEPS];
+    for (int i = 0; i < WARM_UP_STEPS; i++)
+        train_step(run);
+    size_t count = 0;
+    double now = seconds_now(), end = now + seconds;
+    while (count < FEWEST_STEPS || (now < end && wk_error() == WK_OK)) {
+        double start = now;
+        train_step(run);
+        now = seconds_now();
+        times[count++ % MOST_STEPS] = now - start;
+    }
+    count = count < MOST_STEPS ? count : MOST_STEPS;
+    qsort(times, count, sizeof *times, compare_doubles);
+    return (times[(count - 1) / 2] + times[count / 2]) / 2;
+}
+
+static void print_curve(const trainer *run, const char *name, int steps)
+{
+    printf("{\"workload\": \"%s\", \"losses\": [", name);
+    for (int i = 0; i < steps && wk_error() == WK_OK; i++)
+        printf("%s%.9g", i > 0 ? ", " : "", train_step(run));
+    printf("]}\n");
+}
+
+static void run_workload(const workload *work, const settings *given)
+{
+    trainer run = {.model = work->model()};
+    draw_batch(&run, work, given->batch > 0 ? (int64_t)given->batch : work->input.items[0]);
+    if (given->load)
+        load_start(&run, given->load);
+    run.optimizer = work->optimizer(wk_parameters(run.model));
+    if (wk_error() != WK_OK)
+        return;
+    if (given->curve > 0) {
+        print_curve(&run, work->name, (int)given->curve);
+        return;
+    }
+    double step = median_step_seconds(&run, given->seconds);
+    double gflop = work->gflop * (double)wk_size(run.input, 0) / (double)work->input.items[0];
+    if (wk_error() == WK_OK)
+        printf("{\"workload\": \"%s\", \"threads\": %d, \"step_us\": %.3f, \"gflops\": %.1f, "
+               "\"peak_mb\": %.1f, \"isa\": \"%s\"}\n",
+               work->name, wk_num_threads(), step * 1e6, gflop / step, peak_resident_mb(),
+               wk_isa());
+}
+
+static void run_peak(const settings *given)
+{
+    double gflops = measure_peak_gflops(wk_num_threads(), given->seconds);
+    if (wk_error() == WK_OK)
+        printf("{\"workload\": \"peak\", \"threads\": %d, \"gflops\": %.1f, \"isa\": \"%s\"}\n",
+               wk_num_threads(), gflops, wk_isa());
+}
+
+int main(int argc, char **argv)
+{
+    settings given = {.threads = wk_num_threads(), .seconds = 3};
+    bool valid = argc % 2 == 0;
+    for (int i = 2; valid && i < argc; i += 2)
+        valid = parse_option(argv[i], argv[i + 1], &given);
+    const workload *work = workloads;
+    while (valid && work->name && strcmp(work->name, argv[1]) != 0)
+        work++;
+    if (!valid || (!work->name && strcmp(argv[1], "peak") != 0))
+        return print_usage();
+
+    wk_scope *program = wk_scope_open();
+    wk_set_num_threads((int)given.threads);
+    if (work->name)
+        run_workload(work, &given);
+    else
+        run_peak(&given);
+    wk_scope_close(program);
+    return wk_error() == WK_OK ? 0 : 1;
+}

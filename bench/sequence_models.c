@@ -1,0 +1,83 @@
+#include "bench/workloads.h"
+
+enum {
+    GPT_TOKENS = 256,
+    GPT_CONTEXT = 128,
+    GPT_WIDTH = 128,
+    GPT_HEADS = 4,
+    GPT_BLOCKS = 4
+};
+
+typedef struct gpt_block {
+    wk_module *norm1, *qkv, *project, *norm2, *expand, *reduce;
+} gpt_block;
+
+/* From [batch, time, 3 * width] to [batch, time, width]. */
+static wk_tensor *attend(wk_tensor *qkv)
+{
+    qkv = wk_reshape(qkv, WK_DIMS(wk_size(qkv, 0), wk_size(qkv, 1), 3, GPT_HEADS, -1));
+    wk_tensors parts = wk_unbind(wk_permute(qkv, WK_DIMS(2, 0, 3, 1, 4)), 0);
+    wk_tensor *heads = wk_scaled_dot_product_attention(
+        wk_tensor_at(parts, 0), wk_tensor_at(parts, 1), wk_tensor_at(parts, 2),
+        WK_OPTS(wk_attention_opts, .is_causal = true));
+    return wk_flatten(wk_transpose(heads, 1, 2), 2, 3);
+}
+
+static wk_tensor *gpt_block_forward(wk_module *self, wk_tensor *x)
+{
+    const gpt_block *block = wk_module_state(self);
+    wk_tensor *qkv = wk_forward(block->qkv, wk_forward(block->norm1, x));
+    x = wk_add(x, wk_forward(block->project, attend(qkv)));
+    wk_tensor *hidden = wk_gelu(wk_forward(block->expand, wk_forward(block->norm2, x)));
+    return wk_add(x, wk_forward(block->reduce, hidden));
+}
+
+static wk_module *gpt_block_new(int64_t width)
+{
+    wk_module *self = wk_module_new("GptBlock", sizeof(gpt_block),
+                                    WK_OPTS(wk_module_opts, .forward = gpt_block_forward));
+    gpt_block *block = wk_module_state(self);
+    if (!block)
+        return NULL;
+    wk_register_module(self, "norm1", &block->norm1, wk_nn_layer_norm(WK_DIMS(width), NULL));
+    wk_register_module(self, "qkv", &block->qkv, wk_nn_linear(width, 3 * width, NULL));
+    wk_register_module(self, "project", &block->project, wk_nn_linear(width, width, NULL));
+    wk_register_module(self, "norm2", &block->norm2, wk_nn_layer_norm(WK_DIMS(width), NULL));
+    wk_register_module(self, "expand", &block->expand, wk_nn_linear(width, 4 * width, NULL));
+    wk_register_module(self, "reduce", &block->reduce, wk_nn_linear(4 * width, width, NULL));
+    return self;
+}
+
+typedef struct gpt_input {
+    wk_module *tokens, *positions;
+} gpt_input;
+
+static wk_tensor *gpt_input_forward(wk_module *self, wk_tensor *x)
+{
+    const gpt_input *input = wk_module_state(self);
+    wk_tensor *places = wk_arange(0, (double)wk_size(x, 1), 1, NULL);
+    return wk_add(wk_forward(input->tokens, x), wk_forward(input->positions, places));
+}
+
+static wk_module *gpt_input_new(int64_t width)
+{
+    wk_module *self = wk_module_new("GptInput", sizeof(gpt_input),
+                                    WK_OPTS(wk_module_opts, .forward = gpt_input_forward));
+    gpt_input *input = wk_module_state(self);
+    if (!input)
+        return NULL;
+    wk_register_module(self, "tokens", &input->tokens, wk_nn_embedding(GPT_TOKENS, width, NULL));
+    wk_register_module(self, "positions", &input->positions,
+                       wk_nn_embedding(GPT_CONTEXT, width, NULL));
+    return self;
+}
+
+wk_module *gpt_model(void)
+{
+    wk_module *net = wk_nn_sequential(WK_MODULES(gpt_input_new(GPT_WIDTH)));
+    for (int i = 0; i < GPT_BLOCKS; i++)
+        wk_module_append(net, gpt_block_new(GPT_WIDTH));
+    wk_module_append(net, wk_nn_layer_norm(WK_DIMS(GPT_WIDTH), NULL));
+    wk_module_append(net, wk_nn_linear(GPT_WIDTH, GPT_TOKENS, NULL));
+    return net;
+}

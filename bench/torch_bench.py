@@ -1,0 +1,57 @@
+"""Times a workload in PyTorch at its best, and prints a line of JSON like wick_bench's."""
+
+import argparse
+import json
+import re
+import statistics
+import time
+from pathlib import Path
+
+import torch
+from torch_workloads import WORKLOADS, Trainer
+
+WARM_UP_STEPS = 3
+FEWEST_STEPS = 3
+
+
+def peak_resident_mb() -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0
+
+
+def median_step_seconds(trainer: Trainer, seconds: float) -> float:
+    for _ in range(WARM_UP_STEPS):
+        trainer.step()
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < FEWEST_STEPS or time.perf_counter() < end:
+        start = time.perf_counter()
+        trainer.step()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=WORKLOADS)
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--batch", type=int)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    torch.set_flush_denormal(True)
+
+    work = WORKLOADS[options.name]
+    work.optimizer([torch.zeros(1)])  # the first optimizer imports much more of PyTorch
+    imported_mb = peak_resident_mb()
+    step = median_step_seconds(Trainer(work, options.batch), options.seconds)
+    peak_mb = peak_resident_mb() - imported_mb
+    if len(work.input) == 4:
+        trainer = Trainer(work, options.batch, channels_last=True)
+        step = min(step, median_step_seconds(trainer, options.seconds))
+    result = {"workload": options.name, "threads": options.threads, "step_us": step * 1e6}
+    print(json.dumps(result | {"peak_mb": peak_mb, "version": torch.__version__}))
+
+
+if __name__ == "__main__":
+    main()

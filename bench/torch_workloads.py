@@ -1,0 +1,149 @@
+"""The PyTorch twins of wick_bench's workloads, with the same names in their state dicts."""
+
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def perceptron(widths: list[int], activation: nn.Module) -> nn.Module:
+    layers = [(nn.Linear(a, b), activation) for a, b in itertools.pairwise(widths)]
+    return nn.Sequential(*itertools.chain(*layers))[:-1]
+
+
+def cnn() -> nn.Module:
+    relu, pool = nn.ReLU(inplace=True), nn.MaxPool2d(2)
+    return nn.Sequential(
+        *(nn.Conv2d(1, 32, 3, padding=1), relu, pool),
+        *(nn.Conv2d(32, 64, 3, padding=1), relu, pool),
+        *(nn.Flatten(), nn.Linear(3136, 128), relu, nn.Linear(128, 10)),
+    )
+
+
+def conv_norm(into: int, out: int, kernel: int, stride: int = 1, groups: int = 1) -> nn.Module:
+    conv = nn.Conv2d(into, out, kernel, stride, kernel // 2, groups=groups, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(out))
+
+
+def classifier(channels: int) -> list[nn.Module]:
+    return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 10)]
+
+
+class ResidualBlock(nn.Module):
+    def __init__(self, into: int, out: int) -> None:
+        super().__init__()
+        stride = 1 if into == out else 2
+        self.first = conv_norm(into, out, 3, stride)
+        self.second = conv_norm(out, out, 3)
+        self.shortcut = nn.Identity() if into == out else conv_norm(into, out, 1, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
+
+
+def resnet18() -> nn.Module:
+    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+    blocks = [ResidualBlock(a, b) for a, b in itertools.pairwise(widths)]
+    return nn.Sequential(conv_norm(3, 64, 3), nn.ReLU(inplace=True), *blocks, *classifier(512))
+
+
+def mobile() -> nn.Module:
+    pairs = [(32, 64, 1), (64, 128, 2), (128, 128, 1), (128, 256, 2), (256, 256, 1)]
+    relu = nn.ReLU(inplace=True)
+    layers = [conv_norm(3, 32, 3, 2), relu]
+    for into, out, stride in pairs:
+        layers += [conv_norm(into, into, 3, stride, into), relu, conv_norm(into, out, 1), relu]
+    return nn.Sequential(*layers, *classifier(256))
+
+
+class GptInput(nn.Module):
+    def __init__(self, tokens: int, context: int, width: int) -> None:
+        super().__init__()
+        self.tokens = nn.Embedding(tokens, width)
+        self.positions = nn.Embedding(context, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.tokens(x) + self.positions(torch.arange(x.shape[1]))
+
+
+class GptBlock(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm1 = nn.LayerNorm(width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.project = nn.Linear(width, width)
+        self.norm2 = nn.LayerNorm(width)
+        self.expand = nn.Linear(width, 4 * width)
+        self.reduce = nn.Linear(4 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        qkv = self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        heads = functional.scaled_dot_product_attention(*qkv.unbind(), is_causal=True)
+        x = x + self.project(heads.transpose(1, 2).flatten(2))
+        return x + self.reduce(functional.gelu(self.expand(self.norm2(x))))
+
+
+def gpt() -> nn.Module:
+    blocks = [GptBlock(128, 4) for _ in range(4)]
+    return nn.Sequential(GptInput(256, 128, 128), *blocks, nn.LayerNorm(128), nn.Linear(128, 256))
+
+
+def adam(parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+    return torch.optim.Adam(parameters, fused=True)
+
+
+def adamw(parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(parameters, fused=True)
+
+
+def sgd(parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+    return torch.optim.SGD(parameters, lr=0.01, momentum=0.9, fused=True)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The fields are those of workloads.h."""
+
+    model: Callable[[], nn.Module]
+    optimizer: Callable[[Iterable[Tensor]], torch.optim.Optimizer]
+    input: tuple[int, ...]
+    classes: int
+    tokens: int = 0
+
+
+WORKLOADS = {
+    "tiny": Workload(lambda: perceptron([16, 64, 64, 4], nn.Tanh()), adam, (32, 16), 4),
+    "mlp": Workload(lambda: perceptron([784, 512, 256, 10], nn.ReLU(True)), adam, (128, 784), 10),
+    "cnn": Workload(cnn, adam, (64, 1, 28, 28), 10),
+    "resnet18": Workload(resnet18, sgd, (32, 3, 32, 32), 10),
+    "mobile": Workload(mobile, sgd, (16, 3, 96, 96), 10),
+    "gpt": Workload(gpt, adamw, (8, 128), 256, tokens=256),
+}
+
+
+class Trainer:
+    """A workload's model, its optimizer, and one random batch."""
+
+    def __init__(self, work: Workload, batch: int | None, channels_last: bool = False) -> None:
+        shape = (batch or work.input[0], *work.input[1:])
+        self.model = work.model()
+        self.input = torch.randint(work.tokens, shape) if work.tokens else torch.randn(shape)
+        self.target = torch.randint(
+            work.classes, (self.input.numel() if work.tokens else shape[0],)
+        )
+        if channels_last:
+            self.model = self.model.to(memory_format=torch.channels_last)
+            self.input = self.input.to(memory_format=torch.channels_last)
+        self.optimizer = work.optimizer(self.model.parameters())
+
+    def step(self) -> float:
+        self.optimizer.zero_grad()
+        logits = self.model(self.input)
+        loss = functional.cross_entropy(logits.flatten(0, -2), self.target)
+        loss.backward()
+        self.optimizer.step()
+        return float(loss.item())

@@ -1,0 +1,26 @@
+/* The models that wick_bench trains. Each has a twin in torch_workloads.py, with the same names in
+ * its state dict. */
+#ifndef BENCH_WORKLOADS_H
+#define BENCH_WORKLOADS_H
+
+#include <wick/wick.h>
+
+typedef struct workload {
+    const char *name;
+    wk_module *(*model)(void);
+    wk_optimizer *(*optimizer)(wk_tensors parameters);
+    wk_dims input;  /* the shape of a batch */
+    int64_t tokens; /* the input is integers below this, each with a label; or 0 for real numbers */
+    int64_t classes;
+    double gflop; /* in one step */
+} workload;
+
+/* The last has no name. */
+extern const workload workloads[];
+
+wk_module *cnn_model(void);
+wk_module *resnet18_model(void);
+wk_module *mobile_model(void);
+wk_module *gpt_model(void);
+
+#endif

@@ -1,0 +1,76 @@
+"""The first two examples, run as a user runs them, and their files judged by ONNX Runtime."""
+
+import gzip
+import re
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from wick_api import BUILD
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+
+def run_example(name, *arguments, cwd):
+    command = [BUILD / "examples" / name, *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def predict(path, **inputs):
+    onnx.checker.check_model(path, full_check=True)
+    return onnxruntime.InferenceSession(path).run(["logits"], inputs)[0].argmax(1)
+
+
+def test_first_program(tmp_path):
+    assert run_example("first_program", cwd=tmp_path).returncode == 0
+    points = np.random.default_rng(0).normal(size=(1000, 2)).astype("f4")
+    guesses = predict(tmp_path / "rings.onnx", points=points)
+    assert np.mean(guesses == ((points**2).sum(1) > 1)) > 0.95
+
+
+def read_fashion(part):
+    images = gzip.decompress((FASHION / f"{part}-images-idx3-ubyte.gz").read_bytes())
+    labels = gzip.decompress((FASHION / f"{part}-labels-idx1-ubyte.gz").read_bytes())
+    return np.frombuffer(images[16:], "u1").reshape(-1, 28, 28), np.frombuffer(labels[8:], "u1")
+
+
+def test_fashion_mnist_learns_in_one_epoch(tmp_path):
+    result = run_example("fashion_mnist", "--epochs", "1", "--out", "f.onnx", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"epoch 1 60000/60000  loss .* images/s", result.stderr)
+    images, labels = read_fashion("t10k")
+    pixels = np.split(images[:, None] / np.float32(255), 10)
+    guesses = np.concatenate([predict(tmp_path / "f.onnx", image=part) for part in pixels])
+    accuracy = 100 * np.mean(guesses == labels)
+    assert accuracy > 85
+    assert float(re.search(r"accuracy: (.*)%", result.stdout)[1]) == pytest.approx(
+        accuracy, abs=0.05
+    )
+
+
+@pytest.mark.parametrize(
+    ("label", "spare_bytes", "arguments", "status", "message"),
+    [
+        (3, 0, ["--epochs", "x"], 2, "usage"),
+        (3, 0, ["--data", "absent"], 1, "absent/train-images-idx3-ubyte"),
+        (3, 0, ["--out", "absent/f.onnx"], 1, 'cannot write "absent/f.onnx"'),
+        (3, -1, [], 1, "cut short"),
+        (10, 0, [], 1, "10"),
+    ],
+)
+def test_fashion_mnist_names_bad_input(tmp_path, label, spare_bytes, arguments, status, message):
+    for part in "train", "t10k":
+        images = struct.pack(">4I", 0x803, 1, 28, 28) + bytes(28 * 28 + spare_bytes)
+        (tmp_path / f"{part}-images-idx3-ubyte").write_bytes(images)
+        (tmp_path / f"{part}-labels-idx1-ubyte").write_bytes(struct.pack(">2IB", 0x801, 1, label))
+    (tmp_path / "f.onnx").write_text("old")
+    result = run_example(
+        "fashion_mnist", "--data", ".", "--out", "f.onnx", *arguments, cwd=tmp_path
+    )
+    assert (result.returncode, result.stdout) == (status, "")
+    assert message in result.stderr
+    assert (tmp_path / "f.onnx").read_text() == "old"

@@ -4,6 +4,9 @@
 #include <wick/copy.h>
 #include <wick/reduce.h>
 
+#include "autograd/anomaly.h"
+#include "autograd/hook.h"
+#include "autograd/saved.h"
 #include "autograd/schedule.h"
 #include "libtensor/object.h"
 #include "libtensor/ops/creation.h"
@@ -77,15 +80,17 @@ static bool describe_backward_call(const schedule *plan, const backward_task *ta
     call->outputs = scope_allocate((size_t)node->output_count, sizeof *call->outputs);
     for (int i = 0; i < node->input_count && !failed(); i++) {
         const tape_value *input = &node->inputs[i];
-        call->inputs[i] = (backward_input){.value = input->saved ? unpack_saved(node, input) : NULL,
-                                           .shape = input->shape,
-                                           .dtype = input->dtype,
-                                           .needs_grad = task_at(plan, input->source)};
+        call->inputs[i] =
+            (backward_input){.value = is_saved(&input->saved) ? unpack_saved(node, input) : NULL,
+                             .shape = input->shape,
+                             .dtype = input->dtype,
+                             .needs_grad = task_at(plan, input->source)};
     }
     for (int i = 0; i < node->output_count && !failed(); i++) {
         const tape_value *output = &node->outputs[i];
-        call->outputs[i] = (backward_output){output->saved ? unpack_saved(node, output) : NULL,
-                                             output->shape, task->grads[i]};
+        call->outputs[i] =
+            (backward_output){is_saved(&output->saved) ? unpack_saved(node, output) : NULL,
+                              output->shape, output->dtype, task->grads[i]};
     }
     return !failed();
 }
@@ -97,6 +102,8 @@ static void run_rule(const schedule *plan, const backward_task *task)
     if (!describe_backward_call(plan, task, &call))
         return;
     node->rule->backward(&call);
+    if (detects_anomalies)
+        check_backward_for_nan(node->rule->op, &call);
     for (int i = 0; i < node->input_count && !failed(); i++) {
         const tape_value *input = &node->inputs[i];
         wk_tensor *grad = call.inputs[i].needs_grad ? call.inputs[i].grad : NULL;
@@ -106,6 +113,19 @@ static void run_rule(const schedule *plan, const backward_task *task)
     }
 }
 
+/* Shows the whole gradient of one output to its hooks and its collector. */
+static void deliver(const schedule *plan, backward_task *task, int index)
+{
+    tape_value *output = &task->node->outputs[index];
+    if (output->hooks)
+        run_grad_hooks(output, &task->grads[index], false);
+    if (!output->collector || !plan->wants_all_leaves || failed())
+        return;
+    collect(output->collector, task->grads[index], !task->node->rule);
+    if (output->hooks && output->collector->grad)
+        run_grad_hooks(output, &output->collector->grad, true);
+}
+
 static void run_task(schedule *plan, backward_task *task, bool keep_saved)
 {
     tape_node *node = task->node;
@@ -113,8 +133,8 @@ static void run_task(schedule *plan, backward_task *task, bool keep_saved)
     bool has_grad = false;
     for (int i = 0; i < node->output_count; i++) {
         has_grad |= task->grads[i] != NULL;
-        if (task->grads[i] && node->outputs[i].collector && plan->wants_all_leaves)
-            collect(node->outputs[i].collector, task->grads[i], !node->rule);
+        if (task->grads[i])
+            deliver(plan, task, i);
     }
     if (node->rule && task->runs && has_grad && !failed())
         run_rule(plan, task);
@@ -135,11 +155,11 @@ static void run_task(schedule *plan, backward_task *task, bool keep_saved)
 
 static bool check_differentiable(wk_tensors list, const char *role)
 {
-    if (list.count <= 0 || !list.items)
+    if (list.count == 0)
         return fail(WK_ERROR_ARGUMENT, "there is no %s", role);
+    if (!check_tensor_list(list, role, false))
+        return false;
     for (int64_t i = 0; i < list.count; i++) {
-        if (!list.items[i])
-            return fail(WK_ERROR_ARGUMENT, "%s %" PRId64 " is NULL", role, i);
         if (!edge_of(list.items[i]).node)
             return fail(WK_ERROR_AUTOGRAD, "%s %" PRId64 " does not require a gradient", role, i);
     }

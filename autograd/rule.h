@@ -19,6 +19,7 @@ typedef struct backward_input {
 typedef struct backward_output {
     wk_tensor *value; /* NULL unless the rule keeps it */
     wk_dims shape;
+    wk_dtype dtype;
     wk_tensor *grad; /* NULL if this output was not used, but never for all of them */
 } backward_output;
 

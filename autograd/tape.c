@@ -2,22 +2,12 @@
 
 #include <string.h>
 
+#include "autograd/anomaly.h"
+#include "autograd/saved.h"
 #include "libtensor/object.h"
 #include "libtensor/observer.h"
 #include "libtensor/scope.h"
 #include "libtensor/view_origin.h"
-#include "libtensor/write.h"
-
-void free_saved_values(tape_node *node)
-{
-    for (int i = 0; i < node->input_count + node->output_count; i++) {
-        if (node->inputs[i].saved) {
-            release(node->inputs[i].saved);
-            node->inputs[i].saved = NULL;
-            node->lost_saved_values = true;
-        }
-    }
-}
 
 static void destroy_node(void *self)
 {
@@ -25,21 +15,24 @@ static void destroy_node(void *self)
     free_saved_values(node);
     for (int i = 0; i < node->input_count; i++)
         release(node->inputs[i].source.node);
+    for (int i = 0; i < node->output_count; i++)
+        release(node->outputs[i].hooks);
+    release(node->context);
 }
 
 static void describe_value(tape_value *value, const wk_tensor *x)
 {
     value->source = (tape_edge){0};
     value->collector = NULL;
-    value->saved = NULL;
+    value->hooks = NULL;
+    value->saved = (saved_value){0};
     value->dtype = x ? x->dtype : WK_INFER_DTYPE;
     value->shape.count = x ? x->rank : 0;
     if (x)
         memcpy(value->shape.items, x->sizes, sizeof x->sizes);
 }
 
-/* The node comes with one reference, which is the caller's. */
-static tape_node *new_node(const rule *derivative, const op_call *call)
+tape_node *new_tape_node(const rule *derivative, const op_call *call)
 {
     size_t attrs_size = derivative ? call->op->attrs_size : 0;
     size_t value_count = (size_t)call->input_count + (size_t)call->output_count;
@@ -121,7 +114,7 @@ void watch_leaf(wk_tensor *x)
     if (!record)
         return;
     if (!record->edge.node)
-        record->edge.node = new_node(NULL, &(op_call){.outputs = &x, .output_count = 1});
+        record->edge.node = new_tape_node(NULL, &(op_call){.outputs = &x, .output_count = 1});
     if (!record->edge.node)
         return;
     record->edge.node->outputs[0].collector = record;
@@ -130,48 +123,17 @@ void watch_leaf(wk_tensor *x)
         x->origin->history = VIEW_DETACHED;
 }
 
-/* A value that the op's own result is about to overwrite is saved as a copy. */
-static void save_value(tape_value *value, const wk_tensor *x, const op_call *call)
-{
-    if (!x)
-        return;
-    bool doomed = call->overwritten && call->overwritten->storage == x->storage;
-    wk_tensor *saved = doomed ? tensor_snapshot(x) : tensor_alias(x);
-    if (!saved)
-        return;
-    value->saved = retain(saved);
-    value->saved_version = saved->storage->version;
-    wk_drop(saved);
-}
-
 static void save_values(tape_node *node, const op_call *call)
 {
     unsigned keeps = node->rule->keeps;
     for (int i = 0; i < node->input_count && i < COUNT_OF(node->rule->keeps_for); i++)
         keeps |= node->inputs[i].source.node ? node->rule->keeps_for[i] : 0;
     for (int i = 0; keeps && i < node->input_count; i++)
-        save_value(&node->inputs[i], keeps & KEEP_INPUT(i) ? call->inputs[i] : NULL, call);
+        save_value(&node->inputs[i].saved, keeps & KEEP_INPUT(i) ? call->inputs[i] : NULL,
+                   call->overwritten);
     for (int i = 0; keeps && i < node->output_count; i++)
-        save_value(&node->outputs[i], keeps & KEEP_OUTPUT(i) ? call->outputs[i] : NULL, call);
-}
-
-wk_tensor *unpack_saved(tape_node *node, const tape_value *value)
-{
-    const wk_tensor *saved = value->saved;
-    bool is_output = value >= node->outputs;
-    int index = (int)(value - (is_output ? node->outputs : node->inputs));
-    if (saved->storage->version != value->saved_version)
-        return fail_null(WK_ERROR_AUTOGRAD,
-                         "%s %d of %s, %s %s, is needed for the gradient but was changed in place "
-                         "since; change a wk_clone of it instead",
-                         is_output ? "output" : "input", index, node->rule->op->name,
-                         wk_dtype_name(saved->dtype), SHAPE_TEXT(saved));
-
-    tape_edge edge = is_output ? (tape_edge){node, index} : value->source;
-    if (this_thread.grad_disabled || !edge.node || !is_floating(saved->dtype))
-        return wk_share(value->saved);
-    wk_tensor *with_history = tensor_alias(saved);
-    return with_history && connect_to(with_history, edge) ? with_history : NULL;
+        save_value(&node->outputs[i].saved, keeps & KEEP_OUTPUT(i) ? call->outputs[i] : NULL,
+                   call->overwritten);
 }
 
 static bool is_differentiable(const wk_tensor *output)
@@ -179,8 +141,18 @@ static bool is_differentiable(const wk_tensor *output)
     return output && is_floating(output->dtype);
 }
 
+void connect_outputs(tape_node *node, const op_call *call)
+{
+    for (int i = 0; i < call->output_count; i++) {
+        if (is_differentiable(call->outputs[i]))
+            connect_to(call->outputs[i], (tape_edge){node, i});
+    }
+}
+
 static void record_op(const op_call *call)
 {
+    if (detects_anomalies)
+        check_forward_for_nan(call);
     bool any_differentiable = false;
     for (int i = 0; i < call->output_count; i++)
         any_differentiable |= is_differentiable(call->outputs[i]);
@@ -189,14 +161,11 @@ static void record_op(const op_call *call)
     const rule *derivative = find_rule(call->op);
     if (!derivative)
         record_error(WK_ERROR_AUTOGRAD, "%s has no derivative", call->op->name);
-    tape_node *node = derivative && derivative->backward ? new_node(derivative, call) : NULL;
+    tape_node *node = derivative && derivative->backward ? new_tape_node(derivative, call) : NULL;
     if (!node)
         return;
     save_values(node, call);
-    for (int i = 0; i < call->output_count; i++) {
-        if (is_differentiable(call->outputs[i]))
-            connect_to(call->outputs[i], (tape_edge){node, i});
-    }
+    connect_outputs(node, call);
     release(node);
 }
 

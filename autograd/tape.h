@@ -21,12 +21,27 @@ typedef struct grad_record {
     wk_tensor *grad;
 } grad_record;
 
+/* A value that is kept for the backward pass, or is left to be computed again then. */
+typedef struct saved_value {
+    wk_tensor *tensor;
+    struct recomputation *recomputed_by;
+    union {
+        uint64_t version; /* of the tensor's storage when it was saved */
+        size_t slot;      /* among the values of the recomputation */
+    };
+} saved_value;
+
+static inline bool is_saved(const saved_value *value)
+{
+    return value->tensor || value->recomputed_by;
+}
+
 /* An input or output of a node. */
 typedef struct tape_value {
-    tape_edge source;       /* for an input */
-    grad_record *collector; /* for an output: where its gradient is stored, or NULL */
-    wk_tensor *saved;
-    uint64_t saved_version;
+    tape_edge source;        /* for an input */
+    grad_record *collector;  /* for an output: where its gradient is stored, or NULL */
+    struct grad_hook *hooks; /* for an output */
+    saved_value saved;
     wk_dtype dtype;
     wk_dims shape;
 } tape_value;
@@ -35,6 +50,7 @@ typedef struct tape_value {
 struct tape_node {
     const rule *rule;
     const void *attrs;
+    void *context; /* an object that the node retains, for an op that the user defined */
     int input_count, output_count;
     bool lost_saved_values;
     tape_value *outputs;
@@ -53,10 +69,10 @@ bool connect_to(wk_tensor *x, tape_edge edge);
 /* Makes `x` a leaf that collects its gradient. */
 void watch_leaf(wk_tensor *x);
 
-/* A value that `node` saved, in the current scope, with its history if gradients are enabled. It
- * fails if the value was changed or freed since. */
-wk_tensor *unpack_saved(tape_node *node, const tape_value *value);
+/* A node for a call, with its inputs' edges. It comes with one reference, which is the caller's. */
+tape_node *new_tape_node(const rule *derivative, const op_call *call);
 
-void free_saved_values(tape_node *node);
+/* Makes each floating output of the call lead to the node. */
+void connect_outputs(tape_node *node, const op_call *call);
 
 #endif

@@ -1,34 +1,11 @@
 /* The public queries of a tensor, and the host's access to its values. */
 #include <math.h>
-#include <string.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/observer.h"
 #include "libtensor/scope.h"
-
-wk_tensors wk_tensor_list(wk_tensor *const *items, int64_t count)
-{
-    API_CALL;
-    if (count < 0)
-        record_error(WK_ERROR_ARGUMENT, "a list cannot have %" PRId64 " items", count);
-    if (count <= 0 || !READY(items))
-        return (wk_tensors){0};
-    wk_tensor **copy = scope_allocate((size_t)count, sizeof(wk_tensor *));
-    if (!copy)
-        return (wk_tensors){0};
-    return (wk_tensors){memcpy(copy, items, (size_t)count * sizeof(wk_tensor *)), count};
-}
-
-wk_tensor *wk_tensor_at(wk_tensors list, int64_t index)
-{
-    API_CALL;
-    if (!list.items || index < 0 || index >= list.count)
-        return fail_null(WK_ERROR_INDEX, "there is no item %" PRId64 " in a list of %" PRId64,
-                         index, list.count);
-    return wk_share(list.items[index]);
-}
 
 static bool begin_size_query(const wk_tensor *x)
 {

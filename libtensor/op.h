@@ -58,6 +58,11 @@ typedef struct op_def {
     /* For an op that can make a view: the value of inputs[0] once the view holds `value`, written
      * in ops. The call has no outputs. */
     wk_tensor *(*write_back)(const op_call *call, wk_tensor *value);
+
+    /* For an op that the user defines, which has no infer and no kernel: the handle that keeps this
+     * struct alive, and its rows for the exporter, without which a trace sees the ops inside it. */
+    void *owner;
+    void *symbolics;
 } op_def;
 
 struct op_call {

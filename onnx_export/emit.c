@@ -60,7 +60,7 @@ static const char *copy_text(arena *memory, const char *text)
     return arena_copy(memory, text, strlen(text) + 1, 1);
 }
 
-static void take_attribute(arena *memory, onnx_attribute *attribute)
+void take_attribute(arena *memory, onnx_attribute *attribute)
 {
     size_t count = (size_t)attribute->count;
     attribute->name = copy_text(memory, attribute->name);

@@ -3,6 +3,7 @@
 #include <wick/autograd.h>
 #include <wick/onnx_export.h>
 
+#include "libtensor/callback.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 #include "onnx_export/dynamic.h"
@@ -209,9 +210,7 @@ wk_status wk_export_onnx_function(wk_function function, void *user, wk_tensors i
     API_CALL;
     export_job job = {READ_OPTS(wk_export_opts, opts), .examples = inputs, .path = path};
     job.subject = (trace_subject){function, user, .allow_host_reads = job.options.allow_host_reads};
-    if (!function)
-        record_error(WK_ERROR_ARGUMENT, "the argument `function` is NULL");
-    if (READY(path))
+    if (READY(path) && FUNCTION_PRESENT(function))
         run_export(&job);
     return wk_error();
 }

@@ -36,6 +36,9 @@ bool lowering_prune(lowering *graph);
 /* A value of which nothing is known yet. */
 onnx_value *new_onnx_value(lowering *graph);
 
+/* Makes `attribute` point to copies in `memory` of all that it points to. */
+void take_attribute(arena *memory, onnx_attribute *attribute);
+
 /* Fails the export for a reason that another opset might not have. */
 void refuse_target(export_target *target, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -21,8 +21,8 @@ const symbolic *find_symbolic(const op_def *op, int opset)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_table);
     const symbolic *newest = NULL;
-    for (const symbolic *row = op_table_find(&symbolics, op);
-         row && row->op == op && row->since_opset <= opset; row++)
+    const symbolic *first = op->symbolics ? op->symbolics : op_table_find(&symbolics, op);
+    for (const symbolic *row = first; row && row->op == op && row->since_opset <= opset; row++)
         newest = row;
     return newest;
 }

@@ -18,6 +18,8 @@ static bool has_fixed_shape(const trace_value *value)
 
 static bool can_fold(const trace_node *node, int64_t largest)
 {
+    if (node->op->owner)
+        return false;
     for (int i = 0; i < node->input_count; i++) {
         const trace_value *input = node->inputs[i];
         if (!input)

@@ -136,6 +136,7 @@ static void record_node(const op_call *call)
         record_error(WK_ERROR_TRACE, "%s cannot be traced", call->op->name);
         return;
     }
+    arena_retain(memory, call->op->owner);
     trace_node node = {
         .op = call->op,
         .attrs = arena_copy(memory, call->attrs, 1, call->op->attrs_size),
@@ -246,13 +247,10 @@ static void run_and_add_outputs(recorder *self, wk_tensors inputs)
     uint64_t keep_count = this_thread.keep_count;
     wk_tensors outputs = failed() ? (wk_tensors){0} : call_subject(self->subject, inputs);
     self->trace->kept_handles = this_thread.keep_count != keep_count;
-    if (outputs.count <= 0 || !outputs.items)
+    if (outputs.count == 0)
         record_error(WK_ERROR_TRACE, "the model returned no tensor");
-    for (int64_t i = 0; i < outputs.count && outputs.items && !failed(); i++) {
-        if (!outputs.items[i]) {
-            record_error(WK_ERROR_TRACE, "output %" PRId64 " of the model is NULL", i);
-            break;
-        }
+    check_tensor_list(outputs, "output", false);
+    for (int64_t i = 0; i < outputs.count && !failed(); i++) {
         view_refresh(outputs.items[i]);
         trace_value *output = value_of(self, outputs.items[i]);
         if (output && !LIST_PUSH(&self->trace->outputs, output))

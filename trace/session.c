@@ -2,7 +2,7 @@
 
 #include <wick/autograd.h>
 
-#include "libtensor/object.h"
+#include "libtensor/callback.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 #include "libtensor/write.h"
@@ -60,15 +60,10 @@ trace_subject subject_of_module(wk_module *module, wk_trace_mode mode, bool allo
 /* Each copy is a value of its own, also where one tensor is given twice. */
 static wk_tensors copy_inputs(wk_tensors inputs)
 {
-    if (inputs.count < 0 || (inputs.count > 0 && !inputs.items))
-        record_error(WK_ERROR_ARGUMENT, "the list of inputs is invalid");
-    wk_tensor **copies =
-        failed() ? NULL : scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
+    if (failed() || !check_tensor_list(inputs, "input", false))
+        return (wk_tensors){0};
+    wk_tensor **copies = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
     for (int64_t i = 0; copies && i < inputs.count && !failed(); i++) {
-        if (!inputs.items[i]) {
-            record_error(WK_ERROR_ARGUMENT, "input %" PRId64 " is NULL", i);
-            break;
-        }
         copies[i] = tensor_snapshot(inputs.items[i]);
         if (copies[i]) {
             copies[i]->serial = next_serial();
@@ -152,8 +147,8 @@ wk_trace *wk_trace_function(wk_function function, void *user, wk_tensors inputs,
 {
     API_CALL;
     wk_trace_opts options = READ_OPTS(wk_trace_opts, opts);
-    if (!function)
-        return fail_null(WK_ERROR_ARGUMENT, "the argument `function` is NULL");
+    if (!FUNCTION_PRESENT(function))
+        return NULL;
     wk_scope *scope = wk_scope_open();
     trace_subject subject = {function, user, .allow_host_reads = options.allow_host_reads};
     return wk_scope_return(scope, trace_subject_on(&subject, inputs));

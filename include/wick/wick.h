@@ -12,6 +12,7 @@
 #include <wick/conv.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
+#include <wick/custom_op.h>
 #include <wick/distribution.h>
 #include <wick/dynamic.h>
 #include <wick/error.h>
@@ -27,6 +28,7 @@
 #include <wick/norm.h>
 #include <wick/norm_layers.h>
 #include <wick/onnx_export.h>
+#include <wick/onnx_symbolic.h>
 #include <wick/optim.h>
 #include <wick/pad.h>
 #include <wick/pool.h>

@@ -1,0 +1,103 @@
+/* Walks all ops, and fails where one lacks a derivative, a symbolic or a sample. */
+#include "autograd/rule.h"
+#include "libtensor/cpu/dispatch.h"
+#include "libtensor/kernel.h"
+#include "libtensor/observer.h"
+#include "libtensor/text.h"
+#include "onnx_export/lowering.h"
+#include "tests/support/samples.h"
+#include "tests/support/test.h"
+
+#define TABLE(name) extern const kernel name[];
+#include "libtensor/cpu/generic/tables.def"
+#undef TABLE
+#define TABLE(name) extern const rule name[];
+#include "autograd/rules/tables.def"
+#undef TABLE
+
+static op_table all_ops, sampled_ops;
+
+/* Every op has a kernel or, if it only makes views, a rule. */
+static void list_all_ops(void)
+{
+    add_vector_kernels_scalar(&all_ops);
+#define TABLE(name) op_table_add(&all_ops, name, sizeof *(name));
+#include "autograd/rules/tables.def"
+#include "libtensor/cpu/generic/tables.def"
+#undef TABLE
+}
+
+static void note_op(const op_call *call)
+{
+    *op_table_entry(&sampled_ops, call->op) = (map_entry){(uintptr_t)call->op, (void *)call->op};
+}
+
+static void ignore_tensor(wk_tensor *x)
+{
+    (void)x;
+}
+
+static void ignore_write(wk_tensor *x, wk_tensor *value)
+{
+    (void)x;
+    (void)value;
+}
+
+static void ignore_access(const wk_tensor *x, bool writes)
+{
+    (void)x;
+    (void)writes;
+}
+
+static void ignore_query(const wk_tensor *x)
+{
+    (void)x;
+}
+
+/* With its gradient, since some ops appear only there. */
+static void run_sample(const sample *row)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_tensors inputs = sample_inputs(row, WK_FLOAT32, USUAL_N, USUAL_M);
+    for (int64_t i = 0; i < inputs.count; i++)
+        wk_requires_grad_(inputs.items[i], wk_dtype_of(inputs.items[i]) == WK_FLOAT32);
+    wk_tensor *result = row->call(inputs.items);
+    if (wk_requires_grad(result))
+        wk_backward(wk_sum(result, WK_NO_DIMS, false));
+    wk_scope_close(scope);
+}
+
+static void append_what_is_missing(text_builder *missing, const op_def *op)
+{
+    const rule *derivative = find_rule(op);
+    if (!derivative || !derivative->backward == !derivative->no_derivative)
+        text_append(missing, "%s needs a derivative or a reason for none. ", op->name);
+    if (!find_symbolic(op, WK_HIGHEST_OPSET))
+        text_append(missing, "%s needs a symbolic. ", op->name);
+    if (!op_table_find(&sampled_ops, op))
+        text_append(missing, "%s needs a sample. ", op->name);
+}
+
+TEST(every_op_has_a_derivative_a_symbolic_and_a_sample)
+{
+    static const observer watcher = {note_op, ignore_tensor, ignore_write,
+                                     NULL,    ignore_access, ignore_query};
+    this_thread.tracer = &watcher;
+    for (int i = 0; sample_at(i); i++)
+        run_sample(sample_at(i));
+    this_thread.tracer = NULL;
+    ASSERT_OK();
+
+    list_all_ops();
+    text_builder missing = {0};
+    int count = 0;
+    for (int i = 0; i < OP_TABLE_CAPACITY; i++) {
+        const op_def *const *row = all_ops.entries[i].value;
+        count += row != NULL;
+        if (row && !((*row)->flags & OP_UNOBSERVED))
+            append_what_is_missing(&missing, *row);
+    }
+    const char *report = text_finish(&missing);
+    ck_assert_msg(!*report, "%.3000s", report);
+    ck_assert_int_lt(count, OP_TABLE_CAPACITY / 2);
+}

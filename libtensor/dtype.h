@@ -49,6 +49,12 @@ static inline bool is_half(wk_dtype dtype)
     return dtype == WK_FLOAT16 || dtype == WK_BFLOAT16;
 }
 
+/* The dtype that values are computed in: float32 for the half types. */
+static inline wk_dtype widened_dtype(wk_dtype dtype)
+{
+    return is_half(dtype) ? WK_FLOAT32 : dtype;
+}
+
 /* Whether `dtype` is in the table; an error if not. */
 bool check_dtype(wk_dtype dtype);
 

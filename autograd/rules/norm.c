@@ -43,7 +43,7 @@ static norm_form form_of(const norm_attrs *attrs, wk_dims shape)
 
 static wk_tensor *widened(const backward_call *call, wk_tensor *x, wk_dims shape)
 {
-    return wk_reshape(wk_to(x, statistics_dtype(call->inputs[NORM_X].dtype)), shape);
+    return wk_reshape(wk_to(x, widened_dtype(call->inputs[NORM_X].dtype)), shape);
 }
 
 static wk_tensor *sum_to_parameter(wk_tensor *terms, const norm_form *form,

@@ -10,9 +10,9 @@
 static bool check_parameter(const wk_tensor *parameter, const wk_tensor *x, wk_dims shape,
                             const char *role)
 {
-    return !parameter || (check_shape(parameter, shape, role) &&
-                          (parameter->dtype == statistics_dtype(x->dtype) ||
-                           check_same_dtype(parameter, x, role)));
+    return !parameter ||
+           (check_shape(parameter, shape, role) &&
+            (parameter->dtype == widened_dtype(x->dtype) || check_same_dtype(parameter, x, role)));
 }
 
 static bool check_weight_and_bias(const op_call *call, wk_dims shape)
@@ -34,7 +34,7 @@ static bool check_running_statistics(const wk_tensor *mean, const wk_tensor *var
 static bool describe_statistics(op_call *call, wk_dims shape)
 {
     for (int i = NORM_MEAN; i < call->output_count; i++) {
-        if (!describe_output(call, i, statistics_dtype(call->inputs[NORM_X]->dtype), shape))
+        if (!describe_output(call, i, widened_dtype(call->inputs[NORM_X]->dtype), shape))
             return false;
     }
     return true;
@@ -87,8 +87,8 @@ static bool infer_norm_backward(op_call *call)
     wk_dims shape = attrs->dims ? normalized_sizes(x, attrs->dims) : WK_DIMS(x->sizes[1]);
     bool described = attrs->dims ? describe_output(call, NORM_X, x->dtype, shape_of(x)) != NULL
                                  : describe_channels_last(call);
-    return described && describe_output(call, NORM_WEIGHT, statistics_dtype(x->dtype), shape) &&
-           describe_output(call, NORM_BIAS, statistics_dtype(x->dtype), shape);
+    return described && describe_output(call, NORM_WEIGHT, widened_dtype(x->dtype), shape) &&
+           describe_output(call, NORM_BIAS, widened_dtype(x->dtype), shape);
 }
 
 #define NORM_ATTRS                                                                             \

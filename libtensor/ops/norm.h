@@ -53,9 +53,4 @@ enum {
 /* The first is for batch and group norm, and the second for layer and RMS norm. */
 extern const op_def channel_norm_backward_op, layer_norm_backward_op;
 
-static inline wk_dtype statistics_dtype(wk_dtype dtype)
-{
-    return is_half(dtype) ? WK_FLOAT32 : dtype;
-}
-
 #endif

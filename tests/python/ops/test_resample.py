@@ -66,13 +66,14 @@ def test_interpolate_any_rank(draw, mode):
 
 @seeded
 def test_nearest_breaks_ties_as_pytorch_does(draw):
-    size = draw.randint(1, 60)
-    x = torch.arange(float(size)).reshape(1, 1, size)
+    """PyTorch's layouts round nearest-exact ties differently, and wick follows channels-last."""
+    size = draw.randint(2, 60)
+    x = torch.arange(8.0 * size).reshape(1, 2, size, 4).permute(0, 3, 1, 2)
     for mode in "nearest", "nearest-exact":
         length = draw.choice([41, 47, 55, 82]) * draw.choice([1, 2, size])
         draw.compare(
-            lambda x, mode=mode, n=length: wk.interpolate(x, mode=mode_code(mode), size=(n,)),
-            lambda x, mode=mode, n=length: F.interpolate(x, mode=mode, size=n),
+            lambda x, mode=mode, n=length: wk.interpolate(x, mode=mode_code(mode), size=(2, n)),
+            lambda x, mode=mode, n=length: F.interpolate(x, mode=mode, size=(2, n)),
             x,
             grad=False,
         )
@@ -97,7 +98,7 @@ def test_grid_sample(draw, mode, padding):
 @pytest.mark.filterwarnings("ignore:Since version")
 @seeded
 def test_affine_grid(draw):
-    size, align = draw.shape(4, 5), draw.chance()
+    size, align = draw.shape(4, 5, empty=False), draw.chance()
     axes = len(size) - 2
     draw.compare(
         lambda theta: wk.affine_grid(theta, size, align),

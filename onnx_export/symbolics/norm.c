@@ -1,0 +1,200 @@
+/* The half types are normalized as float32, as the kernels do. */
+#include "libtensor/ops/norm.h"
+
+#include "libtensor/ops/creation.h"
+#include "onnx_export/symbolics/spatial.h"
+
+static wk_dtype working_dtype(const export_call *call)
+{
+    return widened_dtype(call->inputs[NORM_X]->dtype);
+}
+
+static onnx_value *operand(export_call *call, int index)
+{
+    onnx_value *value = call->inputs[index];
+    return value ? onnx_cast(call, value, value->dtype, working_dtype(call)) : NULL;
+}
+
+/* For the operators that require a weight and a bias. */
+static onnx_value *parameter_or(export_call *call, int index, wk_dims shape, double fallback)
+{
+    if (call->inputs[index])
+        return operand(call, index);
+    bool fixed = true;
+    const norm_attrs *attrs = call->attrs;
+    for (int i = 0; i < shape.count; i++)
+        fixed &= !onnx_is_dynamic(call->inputs[NORM_X],
+                                  attrs->dims ? call->inputs[NORM_X]->rank - 1 - i : 1);
+    if (fixed)
+        return onnx_constant(call, full_of(shape, working_dtype(call), fallback));
+    return onnx_expand(call, onnx_scalar(call, fallback, working_dtype(call)), working_dtype(call),
+                       shape);
+}
+
+static void set_result(export_call *call, onnx_value *y)
+{
+    call->outputs[NORM_Y] = onnx_cast(call, y, working_dtype(call), call->inputs[NORM_X]->dtype);
+}
+
+/* One of the operators that take x, a weight and a bias for each channel, and maybe statistics. */
+static void write_channel_operator(export_call *call, const char *type,
+                                   const onnx_attribute *attributes)
+{
+    wk_dims shape = WK_DIMS(call->inputs[NORM_X]->sizes[1]);
+    onnx_value *inputs[NORM_GIVEN_VARIANCE + 1];
+    inputs[NORM_X] = operand(call, NORM_X);
+    inputs[NORM_WEIGHT] = parameter_or(call, NORM_WEIGHT, shape, 1);
+    inputs[NORM_BIAS] = parameter_or(call, NORM_BIAS, shape, 0);
+    for (int i = NORM_GIVEN_MEAN; i < call->input_count; i++)
+        inputs[i] = operand(call, i);
+    set_result(call, emit(call, type, inputs, call->input_count, attributes));
+}
+
+static void write_batch_norm(export_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    write_channel_operator(call, "BatchNormalization", WITH(FLOAT_ATTR("epsilon", attrs->eps)));
+}
+
+/* Applies the weight and the bias, each with `new_axes` inserted, and sets the result. */
+static void finish_with_parameters(export_call *call, onnx_value *y, wk_dims new_axes)
+{
+    if (call->inputs[NORM_WEIGHT])
+        y = emit_pair(call, "Mul", y, onnx_unsqueeze(call, operand(call, NORM_WEIGHT), new_axes));
+    if (call->inputs[NORM_BIAS])
+        y = emit_pair(call, "Add", y, onnx_unsqueeze(call, operand(call, NORM_BIAS), new_axes));
+    set_result(call, y);
+}
+
+static wk_dims axes_between(int first, int end)
+{
+    wk_dims axes = {.count = end - first};
+    for (int i = 0; i < axes.count; i++)
+        axes.items[i] = first + i;
+    return axes;
+}
+
+typedef struct normalized {
+    onnx_value *values, *mean, *variance;
+} normalized;
+
+static normalized normalize_over(export_call *call, onnx_value *x, wk_dims axes)
+{
+    const norm_attrs *attrs = call->attrs;
+    normalized result = {0};
+    if (attrs->centered) {
+        result.mean = onnx_reduce(call, "ReduceMean", x, axes, true);
+        x = emit_pair(call, "Sub", x, result.mean);
+    }
+    result.variance = onnx_reduce(call, "ReduceMean", emit_pair(call, "Mul", x, x), axes, true);
+    onnx_value *padded =
+        emit_pair(call, "Add", result.variance, onnx_scalar(call, attrs->eps, working_dtype(call)));
+    result.values = emit_pair(call, "Div", x, emit(call, "Sqrt", VALUES(padded), NULL));
+    return result;
+}
+
+/* The statistics that running ones are updated from. Each is over `count` values. */
+static void set_statistics(export_call *call, normalized result, wk_dims axes, int64_t count)
+{
+    wk_dtype dtype = working_dtype(call);
+    call->outputs[NORM_MEAN] = onnx_squeeze(call, result.mean, axes);
+    onnx_value *squares =
+        emit_pair(call, "Mul", result.variance, onnx_scalar(call, (double)count, dtype));
+    onnx_value *unbiased =
+        emit_pair(call, "Div", squares, onnx_scalar(call, (double)count - 1, dtype));
+    call->outputs[NORM_UNBIASED_VARIANCE] = onnx_squeeze(call, unbiased, axes);
+}
+
+/* BatchNormalization's training mode would update the running variance with the biased one. */
+static void write_batch_norm_training(export_call *call)
+{
+    wk_dims shape = onnx_shape(call->inputs[NORM_X]), axes = axes_between(1, shape.count);
+    axes.items[0] = 0;
+    normalized result = normalize_over(call, operand(call, NORM_X), axes);
+    set_statistics(call, result, axes, shape.items[0] * dims_product(shape, 2, shape.count));
+    finish_with_parameters(call, result.values, axes_between(1, shape.count - 1));
+}
+
+/* ONNX Runtime has the operators for float32 alone, and they give no statistics. */
+static bool operators_suffice(const export_call *call)
+{
+    for (int i = NORM_MEAN; i < call->output_count; i++) {
+        if (call->expected[i])
+            return false;
+    }
+    return working_dtype(call) == WK_FLOAT32;
+}
+
+static bool is_instance_norm(const export_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    const onnx_value *x = call->inputs[NORM_X];
+    return x->rank >= 3 && attrs->groups == x->sizes[1] && !onnx_is_dynamic(x, 1);
+}
+
+static void write_group_norm(export_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    if (operators_suffice(call) && is_instance_norm(call)) {
+        write_channel_operator(call, "InstanceNormalization",
+                               WITH(FLOAT_ATTR("epsilon", attrs->eps)));
+        return;
+    }
+    wk_dims shape = onnx_shape(call->inputs[NORM_X]);
+    int64_t count = dims_product(shape, 1, shape.count) / attrs->groups;
+    onnx_value *groups =
+        onnx_reshape(call, operand(call, NORM_X), WK_DIMS(shape.items[0], attrs->groups, count));
+    normalized result = normalize_over(call, groups, WK_DIMS(2));
+    set_statistics(call, result, WK_DIMS(2), count);
+    finish_with_parameters(call, onnx_reshape(call, result.values, shape),
+                           axes_between(1, shape.count - 1));
+}
+
+static void write_group_norm_21(export_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    if (!operators_suffice(call) || is_instance_norm(call) ||
+        onnx_is_dynamic(call->inputs[NORM_X], 1))
+        write_group_norm(call);
+    else
+        write_channel_operator(
+            call, "GroupNormalization",
+            WITH(FLOAT_ATTR("epsilon", attrs->eps), INT_ATTR("num_groups", attrs->groups)));
+}
+
+static void write_layer_norm(export_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    int rank = call->inputs[NORM_X]->rank;
+    normalized result =
+        normalize_over(call, operand(call, NORM_X), axes_between(rank - attrs->dims, rank));
+    finish_with_parameters(call, result.values, WK_NO_DIMS);
+}
+
+static void write_layer_operator(export_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    if (!operators_suffice(call)) {
+        write_layer_norm(call);
+        return;
+    }
+    const onnx_value *x = call->inputs[NORM_X];
+    onnx_value *values = operand(call, NORM_X);
+    onnx_value *weight = parameter_or(call, NORM_WEIGHT,
+                                      dims_from(x->sizes + x->rank - attrs->dims, attrs->dims), 1);
+    set_result(call,
+               emit(call, call->row->onnx_type, VALUES(values, weight, operand(call, NORM_BIAS)),
+                    WITH(INT_ATTR("axis", -attrs->dims), FLOAT_ATTR("epsilon", attrs->eps))));
+}
+
+const symbolic norm_symbolics[] = {
+    {&batch_norm_op, 7, .write = write_batch_norm},
+    {&batch_norm_training_op, 7, .write = write_batch_norm_training},
+    {&group_norm_op, 7, .write = write_group_norm},
+    {&group_norm_op, 21, .write = write_group_norm_21},
+    {&layer_norm_op, 7, .write = write_layer_norm},
+    {&layer_norm_op, 17, write_layer_operator, "LayerNormalization"},
+    {&rms_norm_op, 7, .write = write_layer_norm},
+    {&rms_norm_op, 23, write_layer_operator, "RMSNormalization"},
+    {0},
+};

@@ -1,0 +1,51 @@
+/* Pooling and resizing as a Gather along each axis, for what ONNX's own operators cannot say. */
+#ifndef ONNX_EXPORT_SYMBOLICS_SPATIAL_H
+#define ONNX_EXPORT_SYMBOLICS_SPATIAL_H
+
+#include "libtensor/ops/spatial.h"
+#include "onnx_export/symbolic.h"
+
+/* The windows of an op along an axis of `size` elements. */
+typedef struct window_source {
+    int axis;
+    int64_t size, window_count, step;
+
+    /* Stores the weights of the window's elements, unless they are all 1. */
+    axis_window (*window_at)(const export_call *call, const struct window_source *source,
+                             int64_t place, double *weights);
+} window_source;
+
+/* Row i lists the elements that result i is made from. */
+typedef struct tap_table {
+    onnx_value *indices, *weights; /* [results, taps], with a 1 after that for the weights' axes */
+    bool ragged;                   /* some slots are unused, and hold the input's size */
+} tap_table;
+
+typedef enum table_use {
+    TABLE_FOR_SUM,
+    TABLE_FOR_TRANSPOSED_SUM,
+    TABLE_FOR_MAXIMUM /* unused slots repeat the first */
+} table_use;
+
+/* A table of constants, whose weights have `dtype`. It refuses an axis that is dynamic. */
+tap_table fixed_tap_table(export_call *call, const window_source *source, table_use use,
+                          wk_dtype dtype);
+
+/* The weighted sums that a table lists. `x` has the rank of the call's first input. */
+onnx_value *sum_taps(export_call *call, onnx_value *x, wk_dtype dtype, int axis, tap_table table);
+
+/* Whether an axis of the call's input or result changes with the dynamic axes. */
+bool is_dynamic_axis(const export_call *call, int axis);
+
+/* Pads the spatial axes, or all dimensions if the lists are that long, with a constant. */
+onnx_value *pad_last_axes(export_call *call, onnx_value *x, wk_dtype dtype, int rank,
+                          wk_dims before, wk_dims after, double value);
+
+/* A node with two inputs and no attributes. */
+static inline onnx_value *emit_pair(export_call *call, const char *type, onnx_value *a,
+                                    onnx_value *b)
+{
+    return emit(call, type, VALUES(a, b), NULL);
+}
+
+#endif

@@ -28,6 +28,7 @@
 #include <wick/norm.h>
 #include <wick/norm_layers.h>
 #include <wick/onnx_export.h>
+#include <wick/onnx_import.h>
 #include <wick/onnx_symbolic.h>
 #include <wick/optim.h>
 #include <wick/pad.h>

@@ -108,10 +108,11 @@ term term_times(term x, double number)
     return number == 1 ? x : term_mul(x, term_number(x, number));
 }
 
-/* Max and Min broadcast from opset 8, and take integers from 12. */
+/* Max and Min broadcast from opset 8, and take integers from 12. In ONNX Runtime they and Clip can
+ * misorder int64 values whose high halves are equal. */
 static bool has_extremes(term x)
 {
-    return x.call->opset >= (is_floating(x.dtype) ? 8 : 12);
+    return x.dtype != WK_INT64 && x.call->opset >= (is_floating(x.dtype) ? 8 : 12);
 }
 
 static term chosen_or_nan(term a_wins, term a, term b)
@@ -134,7 +135,7 @@ term term_clamp(term x, term low, term high)
     export_call *call = x.call;
     double lowest = known_number(low), highest = known_number(high);
     bool single = x.dtype == WK_FLOAT32 || x.dtype == WK_FLOAT16;
-    if (!(lowest <= highest) || (call->opset < 12 && !single))
+    if (!(lowest <= highest) || !(single || (call->opset >= 12 && has_extremes(x))))
         return term_minimum(term_maximum(x, low), high);
     if (call->opset < 11)
         return term_unary_with("Clip", x,

@@ -4,7 +4,7 @@
 /* Where the exponent is 0, a power of -1 would give 0 times infinity at a base of 0. */
 static wk_tensor *slope_in_base(wk_tensor *base, wk_tensor *exponent)
 {
-    wk_tensor *lowered = except_where(wk_eq(exponent, wk_scalar(0)), plus(exponent, -1));
+    wk_tensor *lowered = wk_sub(exponent, wk_ne(exponent, wk_scalar(0)));
     return wk_mul(wk_pow(base, lowered), exponent);
 }
 

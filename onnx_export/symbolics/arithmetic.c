@@ -81,11 +81,9 @@ static term power(term base, term exponent)
     return known_number(exponent) > 0 ? root : term_unary("Reciprocal", root);
 }
 
-/* ONNX's Sign may keep NaN. */
+/* ONNX's Sign may keep NaN, and ONNX Runtime's is wrong for some int64 values. */
 static term sign(term x)
 {
-    if (!is_floating(x.dtype) && x.call->opset >= 9)
-        return term_unary("Sign", x);
     return term_sub(term_cast(term_above(x, 0), x.dtype), term_cast(term_below(x, 0), x.dtype));
 }
 

@@ -72,8 +72,7 @@ def test_pow_with_a_number(draw):
     number = draw.choice([0, 1, 2, 3, 4, -1, -2, 0.5, -0.5, 1.7])
     x = draw.tensor(dtypes=REAL + INTEGER, special=True)
     draw.compare(*either_form(draw, "pow", torch.pow), x, number)
-    # PyTorch's gradient takes the logarithm of the number in float32.
-    draw.compare(wk.pow, torch.pow, 2.5, x, grad=x.dtype == torch.float32)
+    draw.compare(wk.pow, torch.pow, 2.5, x)
 
 
 @pytest.mark.parametrize("name", ["neg", "abs", "sign", "reciprocal", "square"])
@@ -102,14 +101,9 @@ def test_clamp(draw):
     x, *bounds = (x.round() for x in draw.broadcastable(3, NUMERIC, special=True))
     bounds = bounds if draw.chance() else [draw.choice([0, 1, 0.5]), draw.choice([1, 2, 2.5])]
     bounds = [None if draw.chance(0.2) else bound for bound in bounds]
-
-    def theirs(x, low, high):
-        # PyTorch's gradient fails if the bounds differ in shape.
-        if torch.is_tensor(low) and torch.is_tensor(high) and low.dim() and high.dim():
-            low, high = torch.broadcast_tensors(low, high)
-        return torch.clamp(x, low, high)
-
-    draw.compare(*either_form(draw, "clamp", theirs), x, *bounds)
+    # PyTorch's gradient fails if the bounds differ in shape.
+    alike = len({bound.shape for bound in bounds if torch.is_tensor(bound)}) < 2
+    draw.compare(*either_form(draw, "clamp", torch.clamp), x, *bounds, grad=alike)
 
 
 @seeded

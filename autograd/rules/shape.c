@@ -28,7 +28,8 @@ static void split_backward(backward_call *call)
         const backward_output *part = &call->outputs[i];
         grads[i] = part->grad ? part->grad : expanded_full(part->shape, x->dtype, 0);
     }
-    x->grad = wk_cat((wk_tensors){grads, call->output_count}, ((const split_attrs *)call->attrs)->dim);
+    x->grad =
+        wk_cat((wk_tensors){grads, call->output_count}, ((const split_attrs *)call->attrs)->dim);
 }
 
 static void repeat_backward(backward_call *call)
@@ -37,9 +38,10 @@ static void repeat_backward(backward_call *call)
     backward_input *x = &call->inputs[0];
     wk_tensor *grad = call->grad;
     wk_dims shape = call->outputs[0].shape;
-    for (int d = 0; d < shape.count; d++) {
+    for (int d = 0; d < attrs->counts.count; d++) {
         shape.items[d] = x->shape.items[d];
-        wk_dims tiles = WK_DIMS(dims_product(shape, 0, d), attrs->counts.items[d], dims_product(shape, d, shape.count));
+        wk_dims tiles = WK_DIMS(dims_product(shape, 0, d), attrs->counts.items[d],
+                                dims_product(shape, d, shape.count));
 
         /* A trace must not depend on a count, which may follow a dynamic size. */
         if (attrs->counts.items[d] != 1 || this_thread.tracer)

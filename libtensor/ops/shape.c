@@ -20,14 +20,15 @@ static bool infer_repeat(op_call *call)
 {
     const repeat_attrs *attrs = call->attrs;
     wk_dims shape = shape_of(call->inputs[0]);
-    for (int d = 0; d < shape.count; d++) {
+    for (int d = 0; d < attrs->counts.count; d++) {
         if (!multiply_size(&shape.items[d], attrs->counts.items[d]))
             return false;
     }
     return describe_output(call, 0, call->inputs[0]->dtype, shape);
 }
 
-const op_def repeat_op = {"repeat", ATTRS(repeat_attrs, ATTR(repeat_attrs, counts)), .infer = infer_repeat};
+const op_def repeat_op = {"repeat", ATTRS(repeat_attrs, ATTR(repeat_attrs, counts)),
+                          .infer = infer_repeat};
 
 wk_tensor *wk_repeat(wk_tensor *x, wk_dims repeats)
 {
@@ -46,7 +47,7 @@ wk_tensor *wk_repeat(wk_tensor *x, wk_dims repeats)
 /* Unlike wk_reshape, it copies whatever the sizes and strides are. */
 static wk_tensor *reshaped_copy(wk_tensor *x, wk_dims shape)
 {
-    return x ? wk_reshape(wk_repeat(x, (wk_dims){{1, 1, 1, 1, 1, 1, 1, 1}, x->rank}), shape) : NULL;
+    return wk_reshape(apply(&repeat_op, INPUTS(x), &(repeat_attrs){WK_NO_DIMS}), shape);
 }
 
 static bool infer_repeat_positions(op_call *call)
@@ -64,7 +65,8 @@ static bool infer_repeat_positions(op_call *call)
     return describe_output(call, 0, WK_INT64, WK_DIMS(total));
 }
 
-const op_def repeat_positions_op = {"repeat_positions", OP_SHAPE_FROM_DATA, .infer = infer_repeat_positions};
+const op_def repeat_positions_op = {"repeat_positions", OP_SHAPE_FROM_DATA,
+                                    .infer = infer_repeat_positions};
 
 static wk_tensor *repeat_items_evenly(wk_tensor *x, int64_t count, int dim)
 {
@@ -72,20 +74,23 @@ static wk_tensor *repeat_items_evenly(wk_tensor *x, int64_t count, int dim)
     int64_t outer = dims_product(shape, 0, dim + 1), inner = dims_product(shape, dim + 1, x->rank);
     if (!multiply_size(&shape.items[dim], count))
         return NULL;
-    return wk_reshape(wk_repeat(wk_reshape(x, WK_DIMS(outer, 1, inner)), WK_DIMS(1, count, 1)), shape);
+    return wk_reshape(wk_repeat(wk_reshape(x, WK_DIMS(outer, 1, inner)), WK_DIMS(1, count, 1)),
+                      shape);
 }
 
 wk_tensor *wk_repeat_interleave(wk_tensor *x, wk_tensor *repeats, int dim)
 {
     API_CALL;
-    if (!READY(x, repeats) || !check_rank(x, 1, WK_MAX_DIMS, "the input") || !wrap_dim(&dim, x->rank) ||
+    if (!READY(x, repeats) || !check_rank(x, 1, WK_MAX_DIMS, "the input") ||
+        !wrap_dim(&dim, x->rank) ||
         !check_dtype_in(repeats, DTYPE_BIT(WK_INT64) | DTYPE_BIT(WK_INT32), "the count"))
         return NULL;
     wk_scope *scope = wk_scope_open();
     if (repeats->is_number)
         return wk_scope_return(scope, repeat_items_evenly(x, wk_item_int(repeats), dim));
     wk_tensor *counts = wk_expand(wk_to(repeats, WK_INT64), WK_DIMS(x->sizes[dim]));
-    return wk_scope_return(scope, select_at(x, dim, apply(&repeat_positions_op, INPUTS(counts), NULL)));
+    return wk_scope_return(scope,
+                           select_at(x, dim, apply(&repeat_positions_op, INPUTS(counts), NULL)));
 }
 
 static bool infer_like_input(op_call *call)
@@ -93,7 +98,8 @@ static bool infer_like_input(op_call *call)
     return describe_output_like(call, 0, call->inputs[0]->dtype, call->inputs[0]);
 }
 
-const op_def flip_op = {"flip", ATTRS(flip_attrs, ATTR(flip_attrs, dims)), .infer = infer_like_input};
+const op_def flip_op = {"flip", ATTRS(flip_attrs, ATTR(flip_attrs, dims)),
+                        .infer = infer_like_input};
 
 wk_tensor *wk_flip(wk_tensor *x, wk_dims dims)
 {
@@ -109,7 +115,8 @@ wk_tensor *wk_flip(wk_tensor *x, wk_dims dims)
     return apply(&flip_op, INPUTS(x), &attrs);
 }
 
-const op_def roll_op = {"roll", ATTRS(roll_attrs, ATTR(roll_attrs, dim), ATTR(roll_attrs, shift)), .infer = infer_like_input};
+const op_def roll_op = {"roll", ATTRS(roll_attrs, ATTR(roll_attrs, dim), ATTR(roll_attrs, shift)),
+                        .infer = infer_like_input};
 
 static wk_tensor *roll_one(wk_tensor *x, int64_t shift, int64_t given_dim)
 {
@@ -138,10 +145,13 @@ wk_tensor *wk_roll(wk_tensor *x, wk_dims shifts, wk_dims dims)
 static bool infer_triangle(op_call *call)
 {
     const wk_tensor *x = call->inputs[0];
-    return check_rank(x, 2, WK_MAX_DIMS, "the input") && describe_output(call, 0, x->dtype, shape_of(x));
+    return check_rank(x, 2, WK_MAX_DIMS, "the input") &&
+           describe_output(call, 0, x->dtype, shape_of(x));
 }
 
-const op_def triangle_op = {"triangle", ATTRS(triangle_attrs, ATTR(triangle_attrs, diagonal), ATTR(triangle_attrs, upper)), .infer = infer_triangle};
+const op_def triangle_op = {
+    "triangle", ATTRS(triangle_attrs, ATTR(triangle_attrs, diagonal), ATTR(triangle_attrs, upper)),
+    .infer = infer_triangle};
 
 /* No tensor reaches this far, so sums with an offset cannot overflow. */
 static wk_tensor *triangle(wk_tensor *x, int64_t diagonal, bool upper)
@@ -178,13 +188,15 @@ wk_tensor *wk_pixel_shuffle(wk_tensor *x, int64_t upscale_factor)
     wk_dims shape = shape_of(x);
     int64_t *image = shape.items + x->rank - 3;
     if (image[0] % (r * r) != 0)
-        return fail_null(WK_ERROR_SHAPE, "the channels of %s are no multiple of %" PRId64, SHAPE_TEXT(x), r * r);
+        return fail_null(WK_ERROR_SHAPE, "the channels of %s are no multiple of %" PRId64,
+                         SHAPE_TEXT(x), r * r);
     image[0] /= r * r;
     wk_dims parts = WK_DIMS(dims_product(shape, 0, x->rank - 2), r, r, image[1], image[2]);
     if (!multiply_size(&image[1], r) || !multiply_size(&image[2], r))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, reshaped_copy(wk_permute(wk_reshape(x, parts), WK_DIMS(0, 3, 1, 4, 2)), shape));
+    return wk_scope_return(
+        scope, reshaped_copy(wk_permute(wk_reshape(x, parts), WK_DIMS(0, 3, 1, 4, 2)), shape));
 }
 
 wk_tensor *wk_pixel_unshuffle(wk_tensor *x, int64_t downscale_factor)
@@ -196,12 +208,14 @@ wk_tensor *wk_pixel_unshuffle(wk_tensor *x, int64_t downscale_factor)
     wk_dims shape = shape_of(x);
     int64_t *image = shape.items + x->rank - 3;
     if (image[1] % r != 0 || image[2] % r != 0)
-        return fail_null(WK_ERROR_SHAPE, "the height and width of %s are no multiples of %" PRId64, SHAPE_TEXT(x), r);
+        return fail_null(WK_ERROR_SHAPE, "the height and width of %s are no multiples of %" PRId64,
+                         SHAPE_TEXT(x), r);
     image[1] /= r;
     image[2] /= r;
     wk_dims parts = WK_DIMS(dims_product(shape, 0, x->rank - 2), image[1], r, image[2], r);
     if (!multiply_size(&image[0], r * r))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, reshaped_copy(wk_permute(wk_reshape(x, parts), WK_DIMS(0, 2, 4, 1, 3)), shape));
+    return wk_scope_return(
+        scope, reshaped_copy(wk_permute(wk_reshape(x, parts), WK_DIMS(0, 2, 4, 1, 3)), shape));
 }

@@ -21,7 +21,7 @@ typedef struct split_attrs {
 extern const op_def split_op;
 
 typedef struct repeat_attrs {
-    wk_dims counts; /* one for each dimension */
+    wk_dims counts; /* one for each dimension, or none for a plain copy */
 } repeat_attrs;
 
 /* (x): the result is contiguous. */
@@ -66,10 +66,14 @@ static inline int64_t roll_distance(int64_t shift, int64_t size)
 /* The order that moves the two dimensions of a diagonal to the end. */
 wk_dims diagonal_order(const diagonal_attrs *attrs, int rank);
 
+/* Where a diagonal lies in a matrix that is flattened. */
+wk_tensor *diagonal_positions_in(int64_t rows, int64_t columns, int64_t offset);
+
 /* A copy of `x` whose diagonal holds `value`. */
 wk_tensor *scatter_diagonal(wk_tensor *x, const diagonal_attrs *attrs, wk_tensor *value);
 
 /* A copy of `x` whose windows hold `value`, or have it added. */
-wk_tensor *scatter_windows(wk_tensor *x, const unfold_attrs *attrs, wk_tensor *value, bool accumulate);
+wk_tensor *scatter_windows(wk_tensor *x, const unfold_attrs *attrs, wk_tensor *value,
+                           bool accumulate);
 
 #endif

@@ -25,7 +25,18 @@ SAMPLE_CALL(index_put_by_mask, wk_index_put_(wk_clone(x[0]), WK_TENSORS(x[1]), x
 SAMPLE_CALL(index_masked_select, wk_masked_select(x[0], x[1]))
 SAMPLE_CALL(index_nonzero, wk_nonzero(x[0]))
 SAMPLE_CALL(index_embedding, wk_embedding(x[0], x[1], NULL))
-SAMPLE_CALL(index_embedding_with_options, wk_embedding(x[0], x[1], WK_OPTS(wk_embedding_opts, .padding_idx = -2, .scale_grad_by_freq = true)))
+SAMPLE_CALL(index_embedding_with_options,
+            wk_embedding(x[0], x[1],
+                         WK_OPTS(wk_embedding_opts, .padding_idx = -2, .scale_grad_by_freq = true)))
+SAMPLE_CALL(index_add_bools, wk_index_add(x[0], 1, x[1], x[2]))
+SAMPLE_CALL(index_put_at_a_grid, wk_index_put(x[0], WK_TENSORS(x[1], x[2]), x[3], true))
+SAMPLE_CALL(index_put_at_one_place, wk_index_put(x[0], WK_TENSORS(NULL, x[1]), wk_scalar(7), false))
+SAMPLE_CALL(index_put_by_empty_mask,
+            wk_index_put(x[0],
+                         WK_TENSORS(NULL, wk_zeros(WK_DIMS(4),
+                                                   WK_OPTS(wk_tensor_opts, .dtype = WK_BOOL))),
+                         x[1], true))
+SAMPLE_CALL(index_nonzero_of_one_value, wk_nonzero(x[0]))
 
 const sample index_samples[] = {
     SAMPLE(index_select, "[n,5,3] int64[m]"),
@@ -49,5 +60,10 @@ const sample index_samples[] = {
     SAMPLE(index_nonzero, "int64[n,m]:0..1"),
     SAMPLE(index_embedding, "int64[n,m] [5,3]"),
     SAMPLE_WITH(index_embedding_with_options, "int64[n,m] [5,3]", SAMPLE_NO_GRADIENT),
+    SAMPLE(index_add_bools, "bool[n,5] int64[m] bool[n,m]"),
+    SAMPLE(index_put_at_a_grid, "[5,5,n] int64[m,1] int64[2] [n]"),
+    SAMPLE(index_put_at_one_place, "[n,5] int64[]"),
+    SAMPLE(index_put_by_empty_mask, "[n,4] []"),
+    SAMPLE(index_nonzero_of_one_value, "[]"),
     {0},
 };

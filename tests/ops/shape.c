@@ -33,8 +33,10 @@ SAMPLE_CALL(shape_stack, wk_stack(WK_TENSORS(x[0], x[1]), 1))
 SAMPLE_CALL(shape_narrow, wk_narrow(x[0], 1, -3, 3))
 SAMPLE_CALL(shape_split, last_times_first(wk_split(x[0], 3, 1)))
 SAMPLE_CALL(shape_split_copy, last_times_first(wk_split_copy(x[0], 3, 1)))
-SAMPLE_CALL(shape_split_with_sizes, last_times_first(wk_split_with_sizes(x[0], WK_DIMS(2, 3, 2), -1)))
-SAMPLE_CALL(shape_split_with_sizes_copy, last_times_first(wk_split_with_sizes_copy(x[0], WK_DIMS(1, 0, 6), -1)))
+SAMPLE_CALL(shape_split_with_sizes,
+            last_times_first(wk_split_with_sizes(x[0], WK_DIMS(2, 3, 2), -1)))
+SAMPLE_CALL(shape_split_with_sizes_copy,
+            last_times_first(wk_split_with_sizes_copy(x[0], WK_DIMS(1, 0, 6), -1)))
 SAMPLE_CALL(shape_chunk, last_times_first(wk_chunk(x[0], 3, 1)))
 SAMPLE_CALL(shape_unbind, last_times_first(wk_unbind(x[0], 1)))
 SAMPLE_CALL(shape_repeat, wk_repeat(x[0], WK_DIMS(2, 1, 3)))
@@ -53,6 +55,11 @@ SAMPLE_CALL(shape_unfold, wk_unfold(x[0], 1, 3, 2))
 SAMPLE_CALL(shape_unfold_of_dynamic_size, wk_unfold(wk_cat(WK_TENSORS(x[0], x[1]), 1), 1, 3, 2))
 SAMPLE_CALL(shape_pixel_shuffle, wk_pixel_shuffle(x[0], 2))
 SAMPLE_CALL(shape_pixel_unshuffle, wk_pixel_unshuffle(x[0], 2))
+SAMPLE_CALL(shape_flip_empty, wk_flip(wk_narrow(x[0], 1, 0, 0), WK_DIMS(0, 1)))
+SAMPLE_CALL(shape_tril_of_integers, wk_tril(x[0], -2))
+SAMPLE_CALL(shape_cat_with_empty, wk_cat(WK_TENSORS(wk_narrow(x[0], 1, 0, 0), x[0]), 1))
+SAMPLE_CALL(shape_diagonal_below, wk_diagonal(x[0], -2, 0, 2))
+SAMPLE_CALL(shape_diagonal_outside, wk_diagonal(x[0], 5, 1, 2))
 
 const sample shape_samples[] = {
     SAMPLE(shape_cat, "[n,m] [n,2]"),
@@ -84,5 +91,10 @@ const sample shape_samples[] = {
     SAMPLE(shape_write_to_split, "[n,6]"),
     SAMPLE(shape_write_to_diagonal, "[n,4,4] [3]"),
     SAMPLE(shape_write_to_windows, "[n,8] [2]"),
+    SAMPLE(shape_flip_empty, "[n,3]"),
+    SAMPLE(shape_tril_of_integers, "int8[n,m]"),
+    SAMPLE(shape_cat_with_empty, "[n,3]"),
+    SAMPLE(shape_diagonal_below, "[m,2,4]"),
+    SAMPLE(shape_diagonal_outside, "[n,3,4]"),
     {0},
 };

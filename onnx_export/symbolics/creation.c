@@ -1,0 +1,40 @@
+#include "libtensor/ops/creation.h"
+#include "onnx_export/positions.h"
+
+static void write_full_like(export_call *call)
+{
+    const full_like_attrs *attrs = call->attrs;
+    call->outputs[0] = onnx_expand(call, onnx_scalar(call, attrs->value, attrs->dtype),
+                                   attrs->dtype, onnx_shape(call->inputs[0]));
+}
+
+static void write_arange(export_call *call)
+{
+    const range_attrs *attrs = call->attrs;
+    term values = {call, onnx_range(call, attrs->count), WK_INT64};
+    if (attrs->start != 0 || attrs->step != 1) {
+        values = term_cast(values, is_floating(attrs->dtype) ? WK_FLOAT64 : WK_INT64);
+        values = term_plus(term_times(values, attrs->step), attrs->start);
+    }
+    set_output(values);
+}
+
+/* The step is computed in the file, since the count may be dynamic. */
+static void write_linspace(export_call *call)
+{
+    const range_attrs *attrs = call->attrs;
+    term i = term_cast((term){call, onnx_range(call, attrs->count), WK_INT64}, WK_FLOAT64);
+    term last = term_plus(term_number(i, (double)attrs->count), -1);
+    term steps = term_maximum(last, term_number(i, 1));
+    term start = term_number(i, attrs->start), end = term_number(i, attrs->end);
+    term step = term_div(term_sub(end, start), steps);
+    set_output(term_where(term_less(term_times(i, 2), steps), term_add(start, term_mul(step, i)),
+                          term_add(end, term_mul(step, term_sub(i, last)))));
+}
+
+const symbolic creation_symbolics[] = {
+    {&full_like_op, 7, .write = write_full_like},
+    {&arange_op, 7, .write = write_arange},
+    {&linspace_op, 7, .write = write_linspace},
+    {0},
+};

@@ -8,7 +8,7 @@
 
 enum {
     CHAINS = 12,
-    ROUNDS = 1 << 23,
+    ROUNDS = 1 << 20,
     MOST_THREADS = 1024
 };
 

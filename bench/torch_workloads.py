@@ -82,7 +82,8 @@ class GptBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         qkv = self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        heads = functional.scaled_dot_product_attention(*qkv.unbind(), is_causal=True)
+        query, key, value = qkv.unbind()
+        heads = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
         x = x + self.project(heads.transpose(1, 2).flatten(2))
         return x + self.reduce(functional.gelu(self.expand(self.norm2(x))))
 

@@ -87,7 +87,8 @@ static const csv_row *detect_header(const layout *self)
     bool set_apart = false;
     for (const csv_row *row = self->begin; row < self->end; row++) {
         census found = take_census(self, row);
-        if (is_surely_data(self, row, found) || (header && found.numbers > 0 && !row->follows_gap))
+        if (is_surely_data(self, row, found) ||
+            (header_filled > 0 && found.numbers > 0 && !row->follows_gap))
             break;
         set_apart |= row->follows_gap;
         if (could_be_header(self, row, found) &&
@@ -95,9 +96,9 @@ static const csv_row *detect_header(const layout *self)
             header = row;
             header_filled = found.filled;
             set_apart = false;
+            if (self->numeric_count == 0 && row->cell_count >= self->width)
+                break;
         }
-        if (header && self->numeric_count == 0 && header->cell_count >= self->width)
-            break;
     }
     return header;
 }
@@ -144,7 +145,11 @@ static bool find_start(layout *self)
     wk_csv_header choice = self->table->options.header;
     if (choice == WK_HEADER_ABSENT)
         return true;
-    self->header = choice == WK_HEADER_PRESENT ? self->begin : detect_header(self);
+    if (choice == WK_HEADER_PRESENT) {
+        self->header = self->begin++;
+        return true;
+    }
+    self->header = detect_header(self);
     if (self->header) {
         self->begin = self->header + 1;
         return true;

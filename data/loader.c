@@ -188,7 +188,7 @@ static wk_tensors collect_samples(const wk_loader *loader, const wk_tensor *inde
             data_error(WK_ERROR_ARGUMENT, "sample %" PRId64 " has no tensors", indices[row]);
         else if (!failed() && row == 0)
             batch = empty_batch(sample, count);
-        if (!failed() && !store_sample(batch, row, sample))
+        if (sample.items && batch.items && !store_sample(batch, row, sample))
             data_error(WK_ERROR_SHAPE,
                        "the samples %" PRId64 " and %" PRId64 " of one batch differ in shape, "
                        "dtype or number of tensors",

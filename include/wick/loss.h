@@ -142,7 +142,7 @@ void wk_ctc_loss_opts_init(wk_ctc_loss_opts *opts, size_t size);
  * fit WK_ERROR_SHAPE. A target that cannot be aligned gives no gradient.
  *
  * The gradient is that of the loss as a function of `log_probs`. PyTorch adds exp(log_probs) to it,
- * which cancels in wk_log_softmax. A trace holds one step for each of the T frames. */
+ * which cancels in wk_log_softmax. An export needs a fixed T, and holds a step for each frame. */
 wk_tensor *wk_ctc_loss(wk_tensor *log_probs, wk_tensor *targets, wk_tensor *input_lengths,
                        wk_tensor *target_lengths, const wk_ctc_loss_opts *opts);
 

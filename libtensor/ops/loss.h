@@ -35,7 +35,10 @@ extern const op_def ctc_loss_op;
 /* The same inputs and then the gradient: the gradient of log_probs. */
 extern const op_def ctc_loss_backward_op;
 
-/* ctc_loss_op in ordinary ops, for inputs that it accepts. */
+/* It stands in for the logarithm of 0, whose differences and gradients would be NaN. */
+#define CTC_IMPOSSIBLE (-1e30)
+
+/* ctc_loss_op in ordinary ops, for inputs that it accepts, so that its gradient has one too. */
 wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs);
 
 /* The dimension of the classes in an input of this rank. */

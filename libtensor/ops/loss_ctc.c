@@ -14,9 +14,6 @@
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 
-/* It stands in for the logarithm of 0, which would make gradients NaN. */
-static const double impossible = -1e30;
-
 void wk_ctc_loss_opts_init(wk_ctc_loss_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_ctc_loss_opts, opts, size, .reduction = WK_REDUCTION_MEAN);
@@ -105,15 +102,15 @@ wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs)
     wk_tensor *classes = state_classes(targets, lengths, states, attrs->blank);
     wk_tensor *cannot_skip = wk_eq(classes, shift_states(classes, 2, 0));
     wk_tensor *emissions = wk_gather(at_least_float32(log_probs), 2, wk_expand(classes, shape));
-    emissions = wk_clamp(emissions, wk_scalar(impossible), NULL);
+    emissions = wk_clamp(emissions, wk_scalar(CTC_IMPOSSIBLE), NULL);
 
     wk_tensor *alpha =
-        wk_mul(wk_type_as(wk_gt(states, wk_scalar_int(0)), emissions), wk_scalar(impossible));
+        wk_mul(wk_type_as(wk_gt(states, wk_scalar_int(0)), emissions), wk_scalar(CTC_IMPOSSIBLE));
     alpha = wk_expand(alpha, dims_without(shape, 0));
     for (int64_t t = 0; t < shape.items[0] && !failed(); t++) {
-        wk_tensor *stepped = shift_states(alpha, 1, impossible);
+        wk_tensor *stepped = shift_states(alpha, 1, CTC_IMPOSSIBLE);
         wk_tensor *skipped =
-            wk_masked_fill(shift_states(alpha, 2, impossible), cannot_skip, impossible);
+            wk_masked_fill(shift_states(alpha, 2, CTC_IMPOSSIBLE), cannot_skip, CTC_IMPOSSIBLE);
         wk_tensor *paths =
             wk_logsumexp(wk_stack(WK_TENSORS(alpha, stepped, skipped), 0), WK_DIMS(0), false);
         alpha = wk_where(wk_gt(frames, wk_scalar_int(t)), wk_add(paths, wk_select(emissions, 0, t)),
@@ -124,23 +121,10 @@ wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs)
     wk_tensor *unfinished =
         wk_logical_or(wk_lt(to_end, wk_scalar_int(0)), wk_gt(to_end, wk_scalar_int(1)));
     wk_tensor *likelihood =
-        wk_logsumexp(wk_masked_fill(alpha, unfinished, impossible), WK_DIMS(1), false);
-    wk_tensor *losses =
-        wk_masked_fill(wk_neg(likelihood), wk_lt(likelihood, wk_scalar(impossible / 2)), INFINITY);
+        wk_logsumexp(wk_masked_fill(alpha, unfinished, CTC_IMPOSSIBLE), WK_DIMS(1), false);
+    wk_tensor *losses = wk_masked_fill(wk_neg(likelihood),
+                                       wk_lt(likelihood, wk_scalar(CTC_IMPOSSIBLE / 2)), INFINITY);
     return wk_scope_return(scope, wk_to(losses, log_probs->dtype));
-}
-
-/* A trace holds ordinary ops, so that it can be exported. The op's checks apply all the same. */
-static wk_tensor *sequence_losses(wk_tensor *const *inputs, int count, const ctc_attrs *attrs)
-{
-    if (failed() || !this_thread.tracer)
-        return apply(&ctc_loss_op, inputs, count, attrs);
-    is_recorded(inputs, count); /* the trace must see stale views being brought up to date */
-    const struct observer *tracer = this_thread.tracer;
-    this_thread.tracer = NULL;
-    apply(&ctc_loss_op, inputs, count, attrs);
-    this_thread.tracer = tracer;
-    return ctc_loss_in_steps(inputs, attrs);
 }
 
 wk_tensor *wk_ctc_loss(wk_tensor *log_probs, wk_tensor *targets, wk_tensor *input_lengths,
@@ -157,7 +141,7 @@ wk_tensor *wk_ctc_loss(wk_tensor *log_probs, wk_tensor *targets, wk_tensor *inpu
     wk_tensor *frames = wk_flatten(input_lengths, 0, -1),
               *lengths = wk_flatten(target_lengths, 0, -1);
     wk_tensor *losses =
-        sequence_losses(INPUTS(x, targets, frames, lengths), &(ctc_attrs){options.blank});
+        apply(&ctc_loss_op, INPUTS(x, targets, frames, lengths), &(ctc_attrs){options.blank});
     if (options.zero_infinity)
         losses = wk_masked_fill(losses, wk_eq(losses, wk_scalar(INFINITY)), 0);
     if (options.reduction == WK_REDUCTION_MEAN)

@@ -2,15 +2,15 @@
 #ifndef ONNX_EXPORT_SYMBOLICS_REDUCE_H
 #define ONNX_EXPORT_SYMBOLICS_REDUCE_H
 
-#include "onnx_export/symbolic.h"
+#include "onnx_export/term.h"
 
-/* A dtype that holds the values of `dtype`, and that runtimes reduce at every opset. */
-wk_dtype reducible_dtype(wk_dtype dtype);
+/* The first input, widened for a node that orders its values. It refuses where none can. */
+term comparable_input(export_call *call);
 
-/* The same for comparing values, which refuses the export where there is none. */
-wk_dtype comparable_dtype(export_call *call, wk_dtype dtype);
+/* ReduceSum or one of its kin. With no axes it gives `x`. */
+term term_reduce(const char *type, term x, wk_dims axes, bool keepdims);
 
 /* Softmax or LogSoftmax along one axis alone. */
-onnx_value *onnx_softmax(export_call *call, const char *type, onnx_value *x, int rank, int axis);
+term term_softmax(const char *type, term x, int rank, int axis);
 
 #endif

@@ -2,16 +2,16 @@
 
 #include <wick/view.h>
 
-#include "onnx_export/symbolics/reduce.h"
+#include "onnx_export/term.h"
 
 typedef onnx_value *scan_writer(export_call *call, onnx_value *x);
 
 static void write_scan_with(export_call *call, scan_writer *scan)
 {
-    onnx_value *input = call->inputs[0];
-    wk_dtype dtype = call->expected[0]->dtype, working = reducible_dtype(dtype);
-    onnx_value *x = onnx_cast(call, input, input->dtype, working);
-    call->outputs[0] = onnx_cast(call, input->rank > 0 ? scan(call, x) : x, working, dtype);
+    term x = term_widened(term_cast(input_term(call, 0), call->expected[0]->dtype));
+    if (call->inputs[0]->rank > 0)
+        x.value = scan(call, x.value);
+    set_output(x);
 }
 
 /* Each step combines every element with one that is twice as far back as in the step before. A step

@@ -2,30 +2,30 @@
 
 #include "onnx_export/symbolics/reduce.h"
 
-onnx_value *onnx_softmax(export_call *call, const char *type, onnx_value *x, int rank, int axis)
+term term_softmax(const char *type, term x, int rank, int axis)
 {
-    if (call->opset >= 13)
-        return emit(call, type, VALUES(x), WITH(INT_ATTR("axis", axis)));
+    if (x.call->opset >= 13)
+        return term_unary_with(type, x, WITH(INT_ATTR("axis", axis)));
     /* The older operator works on all the axes from the given one on. */
     wk_dims swap = {{0, 1, 2, 3, 4, 5, 6, 7}, rank};
     swap.items[axis] = rank - 1;
     swap.items[rank - 1] = axis;
-    onnx_value *last =
-        emit(call, type, VALUES(onnx_transpose(call, x, swap)), WITH(INT_ATTR("axis", rank - 1)));
-    return onnx_transpose(call, last, swap);
+    x.value = onnx_transpose(x.call, x.value, swap);
+    x = term_unary_with(type, x, WITH(INT_ATTR("axis", rank - 1)));
+    x.value = onnx_transpose(x.call, x.value, swap);
+    return x;
 }
 
 static void write_softmax(export_call *call)
 {
     const softmax_attrs *attrs = call->attrs;
-    const onnx_value *input = call->inputs[0];
-    wk_dims added = input->rank == 0 ? WK_DIMS(0) : WK_NO_DIMS;
-    wk_dtype working = input->dtype == WK_BFLOAT16 ? WK_FLOAT32 : input->dtype;
-    onnx_value *x =
-        onnx_unsqueeze(call, onnx_cast(call, call->inputs[0], input->dtype, working), added);
-    onnx_value *y =
-        onnx_softmax(call, call->row->onnx_type, x, input->rank + added.count, attrs->dim);
-    call->outputs[0] = onnx_cast(call, onnx_squeeze(call, y, added), working, input->dtype);
+    int rank = call->inputs[0]->rank;
+    wk_dims added = rank == 0 ? WK_DIMS(0) : WK_NO_DIMS;
+    term x = term_for_node(input_term(call, 0));
+    x.value = onnx_unsqueeze(call, x.value, added);
+    x = term_softmax(call->row->onnx_type, x, rank + added.count, attrs->dim);
+    x.value = onnx_squeeze(call, x.value, added);
+    set_output(x);
 }
 
 const symbolic softmax_symbolics[] = {

@@ -42,12 +42,11 @@ static void write_topk(export_call *call)
     const topk_attrs *attrs = call->attrs;
     if (write_trivial_topk(call))
         return;
-    wk_dtype dtype = call->inputs[0]->dtype, working = comparable_dtype(call, dtype);
-    onnx_value *x = onnx_cast(call, call->inputs[0], dtype, working);
-    emit_multi(call, "TopK", VALUES(x, onnx_ints(call, WK_DIMS(attrs->k))),
+    term x = comparable_input(call);
+    emit_multi(call, "TopK", VALUES(x.value, onnx_ints(call, WK_DIMS(attrs->k))),
                WITH(INT_ATTR("axis", attrs->dim), INT_ATTR("largest", attrs->largest)),
                call->outputs, 2);
-    call->outputs[0] = onnx_cast(call, call->outputs[0], working, dtype);
+    call->outputs[0] = onnx_cast(call, call->outputs[0], x.dtype, call->inputs[0]->dtype);
 }
 
 const symbolic sort_symbolics[] = {

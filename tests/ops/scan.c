@@ -11,6 +11,7 @@ const sample scan_samples[] = {
     SAMPLE(cumsum_first, "[5,n,9]"),
     SAMPLE(cumsum_first, "[]"),
     SAMPLE(cumprod, "[n,5,2]"),
+    SAMPLE(cumprod, "[n,m]:0.8..1.2"),
     SAMPLE(cumprod, "int32[n,3]"),
     SAMPLE(cumprod_with_zeros, "[4,n,3]"),
     {0},

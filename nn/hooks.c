@@ -1,7 +1,6 @@
 #include "nn/hooks.h"
 
-#include "libtensor/object.h"
-#include "libtensor/scope.h"
+#include "libtensor/error.h"
 
 static void destroy_hook(void *self)
 {
@@ -52,10 +51,12 @@ void hooks_free(hook_list *list)
     list->first = NULL;
 }
 
-hook_entry *hooks_next(const hook_list *list, const hook_entry *previous)
+hook_entry *hooks_next(const hook_list *list, hook_entry *previous)
 {
     hook_entry *next = previous ? previous->next : list->first;
     while (next && next->removed)
         next = next->next;
-    return wk_share(next);
+    retain(next);
+    release(previous);
+    return next;
 }

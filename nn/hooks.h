@@ -2,7 +2,7 @@
 #ifndef NN_HOOKS_H
 #define NN_HOOKS_H
 
-#include <wick/base.h>
+#include "libtensor/object.h"
 
 /* Stands for any type of function. Whoever runs a list casts it back. */
 typedef void (*hook_function)(void);
@@ -29,11 +29,19 @@ bool hooks_remove(hook_list *list, int64_t id);
 
 void hooks_free(hook_list *list);
 
-/* The hook that follows `previous`, or the first for NULL. The current scope keeps it alive. */
-hook_entry *hooks_next(const hook_list *list, const hook_entry *previous);
+/* Trades a reference to `previous` for one to the hook after it, or for NULL, to the first. */
+hook_entry *hooks_next(const hook_list *list, hook_entry *previous);
 
-#define FOR_EACH_HOOK(name, list)                                                     \
-    for (hook_entry * (name) = (list)->first ? hooks_next(list, NULL) : NULL; (name); \
-         (name) = hooks_next(list, name))
+static inline void hooks_end_loop(hook_entry *const *current)
+{
+    if (*current)
+        release(*current);
+}
+
+/* A loop that keeps its hook alive, and never allocates. */
+#define FOR_EACH_HOOK(name, list)                                       \
+    for (hook_entry * (name) __attribute__((cleanup(hooks_end_loop))) = \
+             (list)->first ? hooks_next(list, NULL) : NULL;             \
+         (name); (name) = hooks_next(list, name))
 
 #endif

@@ -7,30 +7,34 @@ import math
 
 import numpy as np
 import pytest
+from samples import SAMPLES
 from versus_onnxruntime import load_checked, open_session, run_session
 from wick_api import WickError, from_numpy, to_numpy, wk
-
-from samples import SAMPLES
 
 OPSETS = [7, 8, 9, 10, 11, 12, 14, 18, 20, 24]
 REALS = [0.0, -0.0, 1e-6, -1e-6, 0.1, 0.5, -0.5, 1, -1, 1.5, 2.5, -3, 7, 50, -50, 3e4]
 REALS += [math.inf, -math.inf, math.nan]
 
 # Names of samples, by what they are tried on.
-ANY_DTYPE = """add sub_alpha mul floor_divide trunc_divide remainder_of fmod_of power power_of_three
-    neg absolute sign maximum minimum clamp clamp_to_numbers eq ne lt le gt ge isfinite_of_integers
-    floor_of round_of trunc_of where""".split()
-INTEGERS_ONLY = """bitwise_and bitwise_or bitwise_xor bitwise_not bitwise_left_shift
-    bitwise_right_shift""".split()
-FLOATS_ONLY = """div power_of_minus_half reciprocal lerp sqrt_of rsqrt_of exp_of expm1_of log_of
-    log1p_of log2_of log10_of sinh_of cosh_of asinh_of acosh_of atanh_of relu relu6 hardtanh threshold
-    leaky_relu elu selu celu celu_of_negative_alpha gelu_tanh silu mish sigmoid log_sigmoid tanh_of
-    hardsigmoid hardswish softsign softplus softplus_with_threshold""".split()
-SINGLE_PRECISION_ONLY = [
-    "erf_of",
-    "gelu",
-    "atan2_of",
-]  # ONNX Runtime lacks Erf and Atan for float64
+ANY_DTYPE = [
+    "add", "sub_alpha", "mul", "floor_divide", "trunc_divide", "remainder_of", "fmod_of", "power",
+    "power_of_three", "neg", "absolute", "sign", "maximum", "minimum", "clamp", "clamp_to_numbers",
+    "eq", "ne", "lt", "le", "gt", "ge", "isfinite_of_integers", "floor_of", "round_of", "trunc_of",
+    "where",
+]  # fmt: skip
+INTEGERS_ONLY = [
+    "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not", "bitwise_left_shift",
+    "bitwise_right_shift",
+]  # fmt: skip
+FLOATS_ONLY = [
+    "div", "power_of_minus_half", "reciprocal", "lerp", "sqrt_of", "rsqrt_of", "exp_of", "expm1_of",
+    "log_of", "log1p_of", "log2_of", "log10_of", "sinh_of", "cosh_of", "asinh_of", "acosh_of",
+    "atanh_of", "relu", "relu6", "hardtanh", "threshold", "leaky_relu", "elu", "selu", "celu",
+    "celu_of_negative_alpha", "gelu_tanh", "silu", "mish", "sigmoid", "log_sigmoid", "tanh_of",
+    "hardsigmoid", "hardswish", "softsign", "softplus", "softplus_with_threshold",
+]  # fmt: skip
+# ONNX Runtime lacks Erf and Atan for float64.
+SINGLE_PRECISION_ONLY = ["erf_of", "gelu", "atan2_of"]
 DIVISIONS = ["floor_divide", "trunc_divide", "remainder_of", "fmod_of"]
 
 INTEGER_DTYPES = ["uint8", "int8", "int16", "int32", "uint32", "int64", "uint64"]

@@ -3,8 +3,11 @@ import torch
 from in_place import either_form
 from versus_torch import ANY, REAL, seeded
 
-FUNCTIONS = """sqrt rsqrt exp expm1 log log1p log2 log10 erf sin cos tan asin acos atan
-    sinh cosh asinh acosh atanh floor ceil round trunc""".split()
+FUNCTIONS = [
+    "sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "erf", "sin", "cos", "tan",
+    "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "floor", "ceil", "round",
+    "trunc",
+]  # fmt: skip
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

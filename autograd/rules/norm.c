@@ -1,6 +1,11 @@
 #include "libtensor/ops/norm.h"
 
-#include <wick/wick.h>
+#include <wick/arithmetic.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/math.h>
+#include <wick/reduce.h>
+#include <wick/view.h>
 
 #include "autograd/rule.h"
 

@@ -1,6 +1,9 @@
 #include "libtensor/ops/pool.h"
 
-#include <wick/wick.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/index.h>
+#include <wick/view.h>
 
 #include "autograd/rule.h"
 

@@ -1,6 +1,8 @@
 #include "libtensor/ops/resample.h"
 
-#include <wick/wick.h>
+#include <wick/arithmetic.h>
+#include <wick/reduce.h>
+#include <wick/shape.h>
 
 #include "autograd/rule.h"
 

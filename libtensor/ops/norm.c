@@ -1,7 +1,14 @@
 #include "libtensor/ops/norm.h"
 
 #include <float.h>
-#include <wick/wick.h>
+#include <wick/arithmetic.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/norm.h>
+#include <wick/pool.h>
+#include <wick/reduce.h>
+#include <wick/scope.h>
+#include <wick/view.h>
 
 #include "libtensor/apply.h"
 #include "libtensor/options.h"
@@ -138,7 +145,7 @@ static wk_tensor *normalize_channels(wk_tensor *x, wk_tensor *weight, wk_tensor 
     const op_def *op = attrs.groups ? &group_norm_op : &batch_norm_training_op;
     if (apply_multi(op, INPUTS(x, weight, bias), &attrs, results, NORM_OUTPUT_COUNT) &&
         running.mean && x->numel > 0) {
-        wk_set_grad_enabled(false);
+        this_thread.grad_disabled = true; /* until the scope closes */
         update_running(running.mean, results[NORM_MEAN], running.momentum);
         update_running(running.variance, results[NORM_UNBIASED_VARIANCE], running.momentum);
     }

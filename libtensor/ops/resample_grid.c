@@ -1,6 +1,12 @@
 /* Reading images at the points of a grid. */
 #include <string.h>
-#include <wick/wick.h>
+#include <wick/arithmetic.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/reduce.h>
+#include <wick/resample.h>
+#include <wick/scope.h>
+#include <wick/view.h>
 
 #include "libtensor/apply.h"
 #include "libtensor/ops/resample.h"

@@ -57,7 +57,8 @@ static void collect(grad_record *record, wk_tensor *grad, bool last_use)
 /* Undoes the broadcasting and promotion that an input went through. */
 static wk_tensor *fit_to_input(wk_tensor *grad, const tape_value *input)
 {
-    if (!dims_equal(shape_of(grad), input->shape))
+    /* Sizes that are equal now may differ in another trace, which must have the same ops. */
+    if (!dims_equal(shape_of(grad), input->shape) || (this_thread.tracer && grad->rank > 0))
         grad = wk_sum_to_size(grad, input->shape);
     return grad && grad->dtype != input->dtype ? wk_to(grad, input->dtype) : grad;
 }

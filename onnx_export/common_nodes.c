@@ -19,7 +19,7 @@ onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype 
 onnx_value *onnx_reshape_to(export_call *call, onnx_value *x, onnx_value *shape)
 {
     /* Otherwise a size of 0 means the input's size in that place. */
-    if (call->opset >= 14 && call->lowering->target->may_be_empty)
+    if (call->lowering->target->opset >= 14 && call->lowering->target->may_be_empty)
         return emit(call, "Reshape", VALUES(x, shape), WITH(INT_ATTR("allowzero", 1)));
     return emit(call, "Reshape", VALUES(x, shape), NULL);
 }
@@ -112,7 +112,7 @@ onnx_value *onnx_range(export_call *call, int64_t length)
 onnx_value *onnx_reduce(export_call *call, const char *type, onnx_value *x, wk_dims axes,
                         bool keepdims)
 {
-    if (call->opset >= (strcmp(type, "ReduceSum") == 0 ? 13 : 18))
+    if (call->lowering->target->opset >= (strcmp(type, "ReduceSum") == 0 ? 13 : 18))
         return emit(call, type, VALUES(x, onnx_ints(call, axes)),
                     WITH(INT_ATTR("keepdims", keepdims)));
     return emit(call, type, VALUES(x),

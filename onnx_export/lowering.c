@@ -10,10 +10,10 @@ enum {
     NEEDED = -2
 };
 
-/* From this opset on, a row only swaps a composition for a new operator, so older rows still hold.
- */
+/* No operator that symbolics use directly has changed its form since this opset. So an op that
+ * needs an operator which is not allowed can be written as for an earlier opset, down to this. */
 enum {
-    FIRST_OPTIONAL_ROW = 14
+    OLDEST_COMPATIBLE_OPSET = 13
 };
 
 static void destroy_lowering(void *self)
@@ -85,26 +85,30 @@ static bool is_folded_away(const lowering *graph, const trace_node *marked)
     return true;
 }
 
+static void write_as_for(export_call *call, int opset)
+{
+    call->opset = opset;
+    call->row = find_symbolic(call->op, opset);
+    if (call->row)
+        call->row->write(call);
+    else
+        refuse(call, "ONNX has no operators for it at this opset");
+}
+
 static void run_symbolic(export_call *call)
 {
     export_target *target = call->lowering->target;
-    call->row = find_symbolic(call->op, call->opset);
-    if (!call->row) {
-        refuse(call, "ONNX has no operators for it at this opset");
-        return;
-    }
-    while (target->allowed_operators && call->row->since_opset >= FIRST_OPTIONAL_ROW &&
-           find_symbolic(call->op, call->row->since_opset - 1)) {
+    for (int opset = target->opset; target->allowed_operators && opset >= OLDEST_COMPATIBLE_OPSET;
+         opset--) {
         errors_mute();
-        call->row->write(call);
+        write_as_for(call, opset);
         bool refused = *target->refusal;
         errors_unmute(refused);
         if (!refused)
             return;
         *target->refusal = '\0';
-        call->row--;
     }
-    call->row->write(call);
+    write_as_for(call, target->opset);
 }
 
 static void bind_outputs(const export_call *call, const trace_node *node, const trace_node *marked)

@@ -108,14 +108,27 @@ static void try_probe(probe_set *probes, probe_request request, const char *wher
         add_probe(probes, trace, where);
 }
 
-static int count_distinct_sizes(const probe_set *probes, int value, int dim)
+static bool has_example_sizes(const probe_set *probes, int which)
 {
+    for (const dynamic_axis *axis = probes->axes.items;
+         axis < probes->axes.items + probes->axes.count; axis++) {
+        if (probed_size(probes, which, axis->input, axis->dim) != axis->example)
+            return false;
+    }
+    return true;
+}
+
+/* With `by_data`, only probes that differ from the example in their values alone count. */
+static int count_distinct_sizes(const probe_set *probes, int value, int dim, bool by_data)
+{
+    int64_t seen[ENOUGH_SIZES];
     int distinct = 0;
-    for (int i = 0; i < probes->count; i++) {
+    for (int which = 0; which < probes->count && distinct < ENOUGH_SIZES; which++) {
+        seen[distinct] = probed_size(probes, which, value, dim);
         int first = 0;
-        while (probed_size(probes, first, value, dim) != probed_size(probes, i, value, dim))
+        while (seen[first] != seen[distinct])
             first++;
-        distinct += first == i;
+        distinct += first == distinct && (!by_data || has_example_sizes(probes, which));
     }
     return distinct;
 }
@@ -125,7 +138,7 @@ static bool check_axes_were_varied(const probe_set *probes, const char *rejectio
     for (int i = 0; i < probes->axes.count; i++) {
         const dynamic_axis *axis = &probes->axes.items[i];
         int64_t possible = (axis->high - axis->low) / axis->multiple + 1;
-        if (count_distinct_sizes(probes, axis->input, axis->dim) <
+        if (count_distinct_sizes(probes, axis->input, axis->dim, false) <
             min_int64(ENOUGH_SIZES, possible))
             return fail(
                 WK_ERROR_TRACE,
@@ -140,7 +153,7 @@ static bool check_axes_were_varied(const probe_set *probes, const char *rejectio
 static bool shape_was_varied(const probe_set *probes, const trace_value *value)
 {
     for (int d = 0; d < value->shape.count; d++) {
-        if (count_distinct_sizes(probes, value->index, d) >= ENOUGH_SIZES)
+        if (count_distinct_sizes(probes, value->index, d, true) >= ENOUGH_SIZES)
             return true;
     }
     return value->shape.count == 0;

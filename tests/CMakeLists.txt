@@ -6,7 +6,7 @@ endif()
 
 # The op samples, as a library for the judges in python/ to export and run.
 file(GLOB sample_sources CONFIGURE_DEPENDS ops/*.c)
-add_library(sample_objects OBJECT ${sample_sources} support/samples.c)
+add_library(sample_objects OBJECT ${sample_sources} support/samples.c support/bridge.c)
 target_include_directories(sample_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 add_library(wick_samples SHARED)
 target_link_libraries(wick_samples PRIVATE sample_objects wick m)

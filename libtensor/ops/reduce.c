@@ -129,15 +129,16 @@ wk_tensor *wk_sum_to_size(wk_tensor *x, wk_dims shape)
         return fail_null(WK_ERROR_SHAPE, "%s does not broadcast to the input %s", DIMS_TEXT(shape),
                          SHAPE_TEXT(x));
 
-    /* Every dimension of size 1 is summed, so that a trace is the same whatever x's size is. */
-    wk_dims dims = WK_NO_DIMS;
+    reduce_attrs attrs = {.keepdim = true};
     int added = x->rank - shape.count;
-    for (int d = 0; d < x->rank; d++) {
-        if (d < added || shape.items[d - added] == 1)
-            dims.items[dims.count++] = d;
-    }
+    for (int d = 0; d < x->rank; d++)
+        attrs.dims |= (unsigned)(d < added || shape.items[d - added] == 1) << d;
+    /* A trace gets the sum even if it is over nothing, so that it is the same at every size. */
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, wk_reshape(dims.count > 0 ? wk_sum(x, dims, true) : x, shape));
+    wk_tensor *sum = attrs.dims || (this_thread.tracer && is_floating(x->dtype))
+                         ? apply(&sum_op, INPUTS(x), &attrs)
+                         : x;
+    return wk_scope_return(scope, wk_reshape(sum, shape));
 }
 
 wk_tensor *wk_mean(wk_tensor *x, wk_dims dims, bool keepdim)

@@ -19,8 +19,15 @@ term term_reduce(const char *type, term x, wk_dims axes, bool keepdims)
 
 static term reduce_call_dims(const char *type, term x)
 {
-    const reduce_attrs *attrs = x.call->attrs;
-    return term_reduce(type, x, reduced_dims(attrs->dims), attrs->keepdim);
+    const export_call *call = x.call;
+    const reduce_attrs *attrs = call->attrs;
+    /* wk_sum_to_size also sums over a dynamic size that happens to be 1, which changes nothing. */
+    unsigned dims = attrs->dims;
+    for (int d = 0; call->op == &sum_op && attrs->keepdim && d < call->inputs[0]->rank; d++) {
+        if (onnx_is_dynamic(call->expected[0], d) && call->inputs[0]->sizes[d] == 1)
+            dims &= ~(1U << d);
+    }
+    return term_reduce(type, x, reduced_dims(dims), attrs->keepdim);
 }
 
 static void write_total(export_call *call)

@@ -35,7 +35,9 @@ PRIMITIVES = {
 
 
 class WickError(Exception):
-    pass
+    def __init__(self, message, status):
+        super().__init__(message)
+        self.status = status
 
 
 class Handle(ctypes.c_void_p):
@@ -166,10 +168,10 @@ class Library:
         elif fields or len(arguments) != len(function.argtypes):
             raise TypeError(f"{name} takes {len(function.argtypes)} arguments")
         result = function(*values)
-        if self.raw("wk_error")():
+        if status := self.raw("wk_error")():
             message = self.raw("wk_error_message")().decode(errors="replace")
             self.raw("wk_clear_error")()
-            raise WickError(message)
+            raise WickError(message, status)
         return self.from_c(result)
 
     def __getattr__(self, name):
@@ -190,7 +192,12 @@ class Library:
 
 
 wk = Library(
-    ["include/wick/wick.h", "include/wick/data.h", "tests/support/samples.h"],
+    [
+        "include/wick/wick.h",
+        "include/wick/data.h",
+        "tests/support/samples.h",
+        "tests/support/bridge.h",
+    ],
     ["libwick.so", "libwick_data.so", "tests/libwick_samples.so"],
 )
 

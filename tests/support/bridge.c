@@ -1,0 +1,36 @@
+#include "tests/support/bridge.h"
+
+static wk_tensors call_python(const python_forward *forward, wk_tensors inputs)
+{
+    wk_tensors outputs = {0};
+    (*forward)(inputs, &outputs);
+    return outputs;
+}
+
+static wk_tensors module_forward(wk_module *self, wk_tensors inputs)
+{
+    return call_python(wk_module_state(self), inputs);
+}
+
+wk_module *bridge_module(python_forward forward)
+{
+    wk_module *self = wk_module_new("Python", sizeof forward,
+                                    WK_OPTS(wk_module_opts, .forward_multi = module_forward));
+    if (self)
+        *(python_forward *)wk_module_state(self) = forward;
+    return self;
+}
+
+static wk_tensors op_function(wk_op_context *context, wk_tensors inputs, void *forward)
+{
+    (void)context;
+    return call_python(forward, inputs);
+}
+
+wk_custom_op *bridge_custom_op(const char *name, python_forward forward)
+{
+    python_forward *stored = wk_keep(wk_handle_new(sizeof forward, NULL));
+    if (stored)
+        *stored = forward;
+    return wk_custom_op_new(name, op_function, op_function, stored, wk_release);
+}

@@ -13,7 +13,8 @@ static bool check_list(wk_tensors tensors)
     if (failed())
         return false;
     if (!tensors.items || tensors.count <= 0 || tensors.count > INT_MAX)
-        return fail(WK_ERROR_ARGUMENT, "a list of %" PRId64 " tensors cannot be joined", tensors.count);
+        return fail(WK_ERROR_ARGUMENT, "a list of %" PRId64 " tensors cannot be joined",
+                    tensors.count);
     for (int64_t i = 0; i < tensors.count; i++) {
         if (!tensors.items[i])
             return fail(WK_ERROR_ARGUMENT, "tensor %" PRId64 " of the list is NULL", i);
@@ -28,7 +29,8 @@ static bool infer_cat(op_call *call)
     wk_dims shape = shape_of(first);
     for (int i = 1; i < call->input_count; i++) {
         const wk_tensor *part = call->inputs[i];
-        if (part->rank != first->rank || !dims_equal(dims_without(shape_of(part), dim), dims_without(shape, dim)))
+        if (part->rank != first->rank ||
+            !dims_equal(dims_without(shape_of(part), dim), dims_without(shape, dim)))
             return fail(WK_ERROR_SHAPE, "%s and %s cannot be joined along dimension %d",
                         SHAPE_TEXT(first), SHAPE_TEXT(part), dim);
         shape.items[dim] = min_int64(shape.items[dim], INT64_MAX / 2) + part->sizes[dim];
@@ -45,17 +47,23 @@ const op_def cat_op = {"cat", ATTRS(cat_attrs, ATTR(cat_attrs, dim)), .infer = i
 
 static wk_tensor *join(wk_tensors tensors, int dim)
 {
-    wk_tensor **parts = scope_allocate((size_t)tensors.count, sizeof(wk_tensor *));
-    wk_dtype dtype = result_dtype(tensors.items, (int)tensors.count);
-    int rank = 0, count = 0;
-    for (int64_t i = 0; i < tensors.count; i++)
-        rank = tensors.items[i]->rank > rank ? tensors.items[i]->rank : rank;
-    for (int64_t i = 0; parts && i < tensors.count; i++) {
-        wk_tensor *x = tensors.items[i];
-        if (check_rank(x, 1, WK_MAX_DIMS, "the tensor") && (rank == 1 || x->rank > 1 || x->numel > 0))
-            parts[count++] = wk_to(x, dtype);
+    const wk_tensor *model = tensors.items[0];
+    for (int64_t i = 0; i < tensors.count; i++) {
+        check_rank(tensors.items[i], 1, WK_MAX_DIMS, "the tensor");
+        model = tensors.items[i]->rank > model->rank ? tensors.items[i] : model;
     }
-    return !failed() && wrap_dim(&dim, rank) ? apply(&cat_op, parts, count, &(cat_attrs){dim}) : NULL;
+    wk_tensor **parts = scope_allocate((size_t)tensors.count, sizeof(wk_tensor *));
+    if (!parts || failed() || !wrap_dim(&dim, model->rank))
+        return NULL;
+    wk_dtype dtype = result_dtype(tensors.items, (int)tensors.count);
+    wk_dims no_items = shape_of(model);
+    no_items.items[dim] = 0;
+    for (int64_t i = 0; i < tensors.count; i++) {
+        wk_tensor *x = tensors.items[i];
+        bool fits_any_shape = x->rank == 1 && x->numel == 0 && model->rank > 1;
+        parts[i] = wk_to(fits_any_shape ? wk_reshape(x, no_items) : x, dtype);
+    }
+    return apply(&cat_op, parts, (int)tensors.count, &(cat_attrs){dim});
 }
 
 wk_tensor *wk_cat(wk_tensors tensors, int dim)
@@ -76,7 +84,7 @@ wk_tensor *wk_stack(wk_tensors tensors, int dim)
         check_shape(tensors.items[i], shape_of(tensors.items[0]), "a tensor of the list");
         parts[i] = wk_unsqueeze(tensors.items[i], dim);
     }
-    return wk_scope_return(scope, wk_cat((wk_tensors){parts, tensors.count}, dim));
+    return wk_scope_return(scope, parts ? wk_cat((wk_tensors){parts, tensors.count}, dim) : NULL);
 }
 
 static bool check_split_input(const wk_tensor *x, int *dim)
@@ -91,7 +99,9 @@ wk_tensor *wk_narrow(wk_tensor *x, int dim, int64_t start, int64_t length)
         return NULL;
     int64_t size = x->sizes[dim];
     if (start < -size || start > size || length < 0 || length > (start < 0 ? -start : size - start))
-        return fail_null(WK_ERROR_INDEX, "dimension %d of %s does not have %" PRId64 " items from %" PRId64 " on", dim, SHAPE_TEXT(x), length, start);
+        return fail_null(WK_ERROR_INDEX,
+                         "dimension %d of %s does not have %" PRId64 " items from %" PRId64 " on",
+                         dim, SHAPE_TEXT(x), length, start);
     return wk_slice(x, dim, start, start < 0 && length == -start ? WK_END : start + length, 1);
 }
 
@@ -116,7 +126,9 @@ static bool infer_split(op_call *call)
     return true;
 }
 
-const op_def split_op = {"split", ATTRS(split_attrs, ATTR(split_attrs, dim), ATTR(split_attrs, sizes)), .infer = infer_split};
+const op_def split_op = {"split",
+                         ATTRS(split_attrs, ATTR(split_attrs, dim), ATTR(split_attrs, sizes)),
+                         .infer = infer_split};
 
 typedef wk_tensors splitter(wk_tensor *x, const split_attrs *attrs, int64_t count);
 
@@ -134,8 +146,8 @@ static wk_tensors split_into_copies(wk_tensor *x, const split_attrs *attrs, int6
     return done ? (wk_tensors){parts, count} : (wk_tensors){0};
 }
 
-/* A slice's gradient is as large as `x`. So the views take the history of one split, whose kernel is
- * skipped, and the backward pass joins their gradients in one step. */
+/* A slice's gradient is as large as `x`. So the views take the history of one split, whose kernel
+ * is skipped, and the backward pass joins their gradients in one step. */
 static void share_history(wk_tensor *x, const split_attrs *attrs, wk_tensors views)
 {
     wk_scope *scope = wk_scope_open();
@@ -168,10 +180,12 @@ static wk_tensors split_evenly(splitter *split, wk_tensor *x, int64_t split_size
         return (wk_tensors){0};
     int64_t size = x->sizes[dim];
     if (split_size < 0 || (split_size == 0 && size > 0)) {
-        record_error(WK_ERROR_ARGUMENT, "%" PRId64 " items cannot be split into parts of %" PRId64, size, split_size);
+        record_error(WK_ERROR_ARGUMENT, "%" PRId64 " items cannot be split into parts of %" PRId64,
+                     size, split_size);
         return (wk_tensors){0};
     }
-    return split(x, &(split_attrs){dim, WK_DIMS(split_size)}, size > 0 ? ceil_div(size, split_size) : 1);
+    return split(x, &(split_attrs){dim, WK_DIMS(split_size)},
+                 size > 0 ? ceil_div(size, split_size) : 1);
 }
 
 static wk_tensors split_by_sizes(splitter *split, wk_tensor *x, wk_dims sizes, int dim)
@@ -182,8 +196,10 @@ static wk_tensors split_by_sizes(splitter *split, wk_tensor *x, wk_dims sizes, i
     for (int i = 0; i < sizes.count && left >= 0; i++)
         left = sizes.items[i] < 0 ? -1 : left - sizes.items[i];
     if (left != 0)
-        record_error(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s", DIMS_TEXT(sizes), dim, SHAPE_TEXT(x));
-    return left != 0 || sizes.count == 0 ? (wk_tensors){0} : split(x, &(split_attrs){dim, sizes}, sizes.count);
+        record_error(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
+                     DIMS_TEXT(sizes), dim, SHAPE_TEXT(x));
+    return left != 0 || sizes.count == 0 ? (wk_tensors){0}
+                                         : split(x, &(split_attrs){dim, sizes}, sizes.count);
 }
 
 wk_tensors wk_split(wk_tensor *x, int64_t split_size, int dim)

@@ -68,7 +68,7 @@ static void shape_uniform(const noise_job *job, real *units, int64_t first, int6
 static double largest_uniform(const noise_attrs *attrs)
 {
     double high = attrs->offset + attrs->scale;
-    for (double step = attrs->scale * (REAL_DTYPE == WK_FLOAT64 ? 0x1p-53 : 0x1p-24);
+    for (double step = attrs->scale * (attrs->dtype == WK_FLOAT64 ? 0x1p-53 : 0x1p-24);
          step > 0 && step <= attrs->scale;) {
         int64_t element;
         store_real(attrs->dtype, &element, high - step);

@@ -34,6 +34,7 @@
 #include <wick/pad.h>
 #include <wick/pool.h>
 #include <wick/random.h>
+#include <wick/recurrent.h>
 #include <wick/reduce.h>
 #include <wick/resample.h>
 #include <wick/runtime.h>

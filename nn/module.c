@@ -192,8 +192,10 @@ static member *search_path(const wk_module *module, const char *path, member_kin
 
 static member *find_member(const wk_module *module, const char *path, member_kind kind)
 {
-    member *found = PRESENT(module, path) ? search_path(module, path, kind) : NULL;
-    if (!found && !failed())
+    if (!PRESENT(module, path))
+        return NULL;
+    member *found = search_path(module, path, kind);
+    if (!found)
         record_error(WK_ERROR_ARGUMENT, "the %s has no %s \"%s\"", module->type_name,
                      kind_names[kind], path);
     return found;

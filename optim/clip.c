@@ -12,8 +12,7 @@
 /* The gradients that exist and are not empty, each once. Recording is then off in this scope. */
 static wk_tensors gradients_of(wk_tensors parameters)
 {
-    if (parameters.count < 0 || (parameters.count > 0 && !parameters.items))
-        record_error(WK_ERROR_ARGUMENT, "the list of parameters is invalid");
+    parameters = wk_tensor_list(parameters.items, parameters.count); /* which checks it */
     wk_tensor **grads = failed() ? NULL : scope_allocate((size_t)parameters.count, sizeof *grads);
     if (!grads)
         return (wk_tensors){0};

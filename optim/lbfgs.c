@@ -62,9 +62,9 @@ static wk_tensor *gather(const lbfgs_run *run, bool gradients)
     int64_t offset = 0;
     for (size_t i = 0; i < optimizer->slots.count; i++) {
         wk_tensor *parameter = optimizer->slots.items[i].parameter;
-        wk_tensor *source = gradients ? wk_grad(parameter) : parameter;
-        if (source)
-            wk_copy_(part_for(flat, offset, parameter), source);
+        wk_tensor *grad = gradients ? wk_grad(parameter) : NULL;
+        if (grad || !gradients)
+            wk_copy_(part_for(flat, offset, parameter), gradients ? grad : parameter);
         offset += parameter->numel;
     }
     return wk_scope_return(scope, flat);

@@ -1,4 +1,4 @@
-"""Each module against PyTorch's, from the same state dict: names, outputs, gradients and buffers."""
+"""Each module against PyTorch's from the same state dict: names, outputs, gradients, buffers."""
 
 import ctypes
 
@@ -48,19 +48,12 @@ def check(ours, theirs, *inputs, call=None):
             assert_matches(tensor, theirs.state_dict()[name], 2e-5, name)
 
 
-def snake(name):
-    special = {"ReLU": "Relu", "ELU": "Elu", "LU": "lu", "RMS": "Rms"}
-    for capitals, word in special.items():
-        name = name.replace(capitals, word)
-    name = "".join(f"_{c.lower()}" if c.isupper() else c for c in name)
-    return {"_g_elu": "_gelu", "_s_elu": "_selu", "_c_elu": "_celu", "_p_relu": "_prelu"}.get(
-        name, name
-    )
+CONSTRUCTORS = {name.replace("_", ""): name for name in wk.signatures if name.startswith("wk_nn_")}
 
 
 def pair(name, *arguments, **options):
     """Both libraries' module of PyTorch's class name, made from the same arguments."""
-    ours = getattr(wk, f"nn{snake(name)}")(*arguments, **options)
+    ours = getattr(wk, CONSTRUCTORS[f"wknn{name.lower()}"])(*arguments, **options)
     return ours, getattr(nn, name)(*arguments, **options)
 
 
@@ -68,10 +61,9 @@ SIZES = {1: (9,), 2: (7, 6), 3: (5, 6, 5)}
 IMAGE = (2, 4, 7, 6)
 
 PLAIN = [
-    *[
-        (name, (), {})
-        for name in "Identity ReLU ReLU6 SELU GELU SiLU Mish Sigmoid LogSigmoid Tanh Hardsigmoid Hardswish Softsign".split()
-    ],
+    *[(name, (), {}) for name in ("Identity", "ReLU", "ReLU6", "SELU", "GELU", "SiLU", "Mish")],
+    *[(name, (), {}) for name in ("Sigmoid", "LogSigmoid", "Tanh", "Hardsigmoid", "Hardswish")],
+    ("Softsign", (), {}),
     ("LeakyReLU", (0.2,), {}),
     ("ELU", (0.7,), {}),
     ("CELU", (1.3,), {}),

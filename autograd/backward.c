@@ -118,13 +118,13 @@ static void run_rule(const schedule *plan, const backward_task *task)
 static void deliver(const schedule *plan, backward_task *task, int index)
 {
     tape_value *output = &task->node->outputs[index];
-    if (output->hooks)
-        run_grad_hooks(output, &task->grads[index], false);
+    if (output->hooks.first)
+        run_grad_hooks(&output->hooks, &task->grads[index]);
     if (!output->collector || !plan->wants_all_leaves || failed())
         return;
     collect(output->collector, task->grads[index], !task->node->rule);
-    if (output->hooks && output->collector->grad)
-        run_grad_hooks(output, &output->collector->grad, true);
+    if (output->accumulation_hooks.first)
+        run_grad_hooks(&output->accumulation_hooks, &output->collector->grad);
 }
 
 static void run_task(schedule *plan, backward_task *task, bool keep_saved)

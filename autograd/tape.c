@@ -15,8 +15,10 @@ static void destroy_node(void *self)
     free_saved_values(node);
     for (int i = 0; i < node->input_count; i++)
         release(node->inputs[i].source.node);
-    for (int i = 0; i < node->output_count; i++)
-        release(node->outputs[i].hooks);
+    for (int i = 0; i < node->output_count; i++) {
+        hooks_free(&node->outputs[i].hooks);
+        hooks_free(&node->outputs[i].accumulation_hooks);
+    }
     release(node->context);
 }
 
@@ -24,7 +26,7 @@ static void describe_value(tape_value *value, const wk_tensor *x)
 {
     value->source = (tape_edge){0};
     value->collector = NULL;
-    value->hooks = NULL;
+    value->hooks = value->accumulation_hooks = (hook_list){0};
     value->saved = (saved_value){0};
     value->dtype = x ? x->dtype : WK_INFER_DTYPE;
     value->shape.count = x ? x->rank : 0;

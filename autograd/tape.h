@@ -7,6 +7,7 @@
 #define AUTOGRAD_TAPE_H
 
 #include "autograd/rule.h"
+#include "libtensor/hooks.h"
 
 typedef struct tape_node tape_node;
 
@@ -38,9 +39,9 @@ static inline bool is_saved(const saved_value *value)
 
 /* An input or output of a node. */
 typedef struct tape_value {
-    tape_edge source;        /* for an input */
-    grad_record *collector;  /* for an output: where its gradient is stored, or NULL */
-    struct grad_hook *hooks; /* for an output */
+    tape_edge source;                    /* for an input */
+    grad_record *collector;              /* for an output: where its gradient is stored, or NULL */
+    hook_list hooks, accumulation_hooks; /* for an output */
     saved_value saved;
     wk_dtype dtype;
     wk_dims shape;

@@ -4,11 +4,11 @@
 
 #include <wick/optim.h>
 
+#include "libtensor/hooks.h"
 #include "libtensor/map.h"
 #include "libtensor/memory.h"
 #include "libtensor/scope.h"
 #include "libtensor/shape.h"
-#include "nn/hooks.h"
 
 enum {
     MAX_OPTIONS = 16,

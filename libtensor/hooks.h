@@ -1,6 +1,6 @@
 /* An ordered list of the user's callbacks, which may add and remove hooks while they run. */
-#ifndef NN_HOOKS_H
-#define NN_HOOKS_H
+#ifndef LIBTENSOR_HOOKS_H
+#define LIBTENSOR_HOOKS_H
 
 #include "libtensor/object.h"
 

@@ -1,4 +1,4 @@
-#include "nn/hooks.h"
+#include "libtensor/hooks.h"
 
 #include "libtensor/error.h"
 
@@ -47,7 +47,8 @@ bool hooks_remove(hook_list *list, int64_t id)
 
 void hooks_free(hook_list *list)
 {
-    release(list->first);
+    if (list->first)
+        release(list->first);
     list->first = NULL;
 }
 

@@ -38,6 +38,7 @@ static wk_tensor *classify(wk_module *net, wk_tensors batch)
 static void train(wk_module *net, wk_tensors data)
 {
     wk_optimizer *adam = wk_adam(wk_parameters(net), NULL);
+    wk_schedule *slow_down = wk_cosine_annealing_lr(adam, epochs, 0);
     wk_loader *loader =
         wk_loader_from_tensors(data, 64, WK_OPTS(wk_loader_opts, .shuffle = true, .seed = seed));
 
@@ -60,6 +61,7 @@ static void train(wk_module *net, wk_tensors data)
             wk_progress_advance(bar, wk_numel(labels));
             wk_scope_close(scope);
         }
+        wk_schedule_step(slow_down);
     }
 }
 
@@ -113,7 +115,8 @@ int main(int argc, char **argv)
 
     wk_seed(seed);
     wk_module *net = make_network();
-    train(net, train_data);
+    if (epochs > 0)
+        train(net, train_data);
     test(net, test_data);
     if (wk_export_onnx(net, WK_TENSORS(wk_zeros(WK_DIMS(1, 1, 28, 28), NULL)), out,
                        WK_OPTS(wk_export_opts, .inputs = "image[batch, 1, 28, 28]",

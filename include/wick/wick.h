@@ -32,7 +32,9 @@
 #include <wick/onnx_symbolic.h>
 #include <wick/optim.h>
 #include <wick/pad.h>
+#include <wick/plan.h>
 #include <wick/pool.h>
+#include <wick/profile.h>
 #include <wick/random.h>
 #include <wick/recurrent.h>
 #include <wick/reduce.h>

@@ -274,3 +274,15 @@ term term_trunc(term x)
 {
     return term_where(term_below(x, 0), term_unary("Ceil", x), term_unary("Floor", x));
 }
+
+term term_round(term x)
+{
+    if (x.call->opset >= 11)
+        return term_unary("Round", x);
+    term below = term_unary("Floor", x), half = term_times(below, 0.5);
+    term rest = term_sub(x, below);
+    term is_odd = term_less(term_unary("Floor", half), half);
+    term goes_up =
+        term_or(term_above(rest, 0.5), term_and(is_odd, term_not(term_below(rest, 0.5))));
+    return term_add(below, term_cast(goes_up, x.dtype));
+}

@@ -86,5 +86,6 @@ term term_expm1(term x);
 term term_log1p(term x);
 term term_erf(term x);
 term term_trunc(term x);
+term term_round(term x);
 
 #endif

@@ -97,7 +97,8 @@ static bool infer_pool_backward(op_call *call)
           ATTR(pool_attrs, padding), ATTR(pool_attrs, padding_end), ATTR(pool_attrs, dilation), \
           ATTR(pool_attrs, output_size), ATTR(pool_attrs, input_size),                          \
           ATTR(pool_attrs, ceil_mode), ATTR(pool_attrs, count_include_pad),                     \
-          ATTR(pool_attrs, with_positions), ATTR(pool_attrs, divisor_override))
+          ATTR(pool_attrs, with_positions), ATTR(pool_attrs, rounded_axes),                     \
+          ATTR(pool_attrs, divisor_override))
 
 const op_def max_pool_op = {"max_pool", .dtypes = DTYPES_NUMERIC, POOL_ATTRS, .infer = infer_pool};
 const op_def avg_pool_op = {"avg_pool", .dtypes = DTYPES_FLOATING, POOL_ATTRS, .infer = infer_pool};

@@ -12,6 +12,7 @@ typedef struct pool_attrs {
     wk_dims input_size; /* for the backward ops, which are not given the input */
     bool ceil_mode, count_include_pad;
     bool with_positions;
+    unsigned rounded_axes; /* as in resize_attrs */
     int64_t divisor_override;
 } pool_attrs;
 

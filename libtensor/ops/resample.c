@@ -2,9 +2,9 @@
 
 #include <math.h>
 #include <wick/copy.h>
-#include <wick/pool.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/pool.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 
@@ -47,7 +47,8 @@ static bool infer_resize_backward(op_call *call)
           AXIS_ATTRS(0), AXIS_ATTRS(1), AXIS_ATTRS(2), ATTR(resize_attrs, filter),       \
           ATTR(resize_attrs, coordinates), ATTR(resize_attrs, rounding),                 \
           ATTR(resize_attrs, cubic_coefficient), ATTR(resize_attrs, exclude_outside),    \
-          ATTR(resize_attrs, antialias), ATTR(resize_attrs, float32_coordinates))
+          ATTR(resize_attrs, antialias), ATTR(resize_attrs, float32_coordinates),        \
+          ATTR(resize_attrs, rounded_axes))
 
 const op_def resize_op = {"resize", .dtypes = DTYPES_FLOATING, RESIZE_ATTRS, .infer = infer_resize};
 const op_def resize_backward_op = {"resize_backward", RESIZE_ATTRS, .infer = infer_resize_backward};
@@ -95,6 +96,7 @@ static bool resolve_scale(resize_attrs *attrs, int axis, const wk_tensor *x,
         return fail(WK_ERROR_ARGUMENT, "the scale factor %g gives dimension %d of %s the size %g",
                     scale, 2 + axis, SHAPE_TEXT(x), scaled);
     attrs->output_size.items[axis] = (int64_t)scaled;
+    attrs->rounded_axes |= is_short_binary_fraction(scale) ? 0 : 1U << axis;
     /* PyTorch's linear modes copy a dimension that keeps its size, whatever the scale. */
     bool copied = attrs->filter == RESIZE_LINEAR && !attrs->antialias && scaled == size &&
                   size > 1 && scale > 1;
@@ -123,13 +125,6 @@ static bool resolve_sizes(resize_attrs *attrs, const wk_tensor *x,
     return true;
 }
 
-static wk_tensor *average_areas(wk_tensor *x, wk_dims size)
-{
-    if (size.count == 1)
-        return wk_adaptive_avg_pool1d(x, size);
-    return size.count == 2 ? wk_adaptive_avg_pool2d(x, size) : wk_adaptive_avg_pool3d(x, size);
-}
-
 void wk_interpolate_opts_init(wk_interpolate_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_interpolate_opts, opts, size, .mode = WK_INTERPOLATE_NEAREST);
@@ -155,7 +150,9 @@ wk_tensor *wk_interpolate(wk_tensor *x, const wk_interpolate_opts *opts)
     if (!resolve_sizes(&attrs, x, &options))
         return NULL;
     if (options.mode == WK_INTERPOLATE_AREA)
-        return average_areas(x, attrs.output_size);
+        return apply(
+            &avg_pool_op, INPUTS(x),
+            &(pool_attrs){.output_size = attrs.output_size, .rounded_axes = attrs.rounded_axes});
     if (x->dtype != WK_UINT8 || attrs.filter != RESIZE_NEAREST)
         return apply(&resize_op, INPUTS(x), &attrs);
     wk_scope *scope = wk_scope_open();

@@ -2,6 +2,7 @@
 #ifndef LIBTENSOR_OPS_RESAMPLE_H
 #define LIBTENSOR_OPS_RESAMPLE_H
 
+#include <math.h>
 #include <wick/resample.h>
 
 #include "libtensor/ops/spatial.h"
@@ -45,7 +46,17 @@ typedef struct resize_attrs {
     double cubic_coefficient;
     bool exclude_outside, antialias;
     bool float32_coordinates; /* as in PyTorch's nearest modes, whose ties depend on it */
+
+    /* Bits for the axes whose size is floor(size * scale) for a scale such as 0.7, where rounding
+     * makes that differ from any quotient of integers at some sizes. */
+    unsigned rounded_axes;
 } resize_attrs;
+
+/* Whether products with `scale` are exact. */
+static inline bool is_short_binary_fraction(double scale)
+{
+    return scale * 1024 == floor(scale * 1024);
+}
 
 /* Two linear maps of [batch, channels, sizes...], each the transpose of the other. */
 extern const op_def resize_op, resize_backward_op;

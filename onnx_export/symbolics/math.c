@@ -66,16 +66,6 @@ static bool has_hyperbolic_operators(term x)
 #define HYPERBOLIC(name, type, expression) \
     FORMULA(name, term_widened, has_hyperbolic_operators(a) ? term_unary(type, a) : (expression))
 
-static term round_to_even(term x)
-{
-    term below = term_unary("Floor", x), half = term_times(below, 0.5);
-    term rest = term_sub(x, below);
-    term is_odd = term_less(term_unary("Floor", half), half);
-    term goes_up =
-        term_or(term_above(rest, 0.5), term_and(is_odd, term_not(term_below(rest, 0.5))));
-    return term_add(below, term_cast(goes_up, x.dtype));
-}
-
 #define ROUNDING(name, expression) \
     FORMULA(name, term_for_node, is_floating(a.dtype) ? (expression) : a)
 
@@ -93,7 +83,7 @@ HYPERBOLIC(write_acosh, "Acosh", inverse_cosh(a))
 HYPERBOLIC(write_atanh, "Atanh", term_times(term_sub(term_log1p(a), term_log1p(term_neg(a))), 0.5))
 ROUNDING(write_floor, term_unary("Floor", a))
 ROUNDING(write_ceil, term_unary("Ceil", a))
-ROUNDING(write_round, call->opset >= 11 ? term_unary("Round", a) : round_to_even(a))
+ROUNDING(write_round, term_round(a))
 ROUNDING(write_trunc, term_trunc(a))
 
 const symbolic math_symbolics[] = {

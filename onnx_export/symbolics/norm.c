@@ -2,7 +2,7 @@
 #include "libtensor/ops/norm.h"
 
 #include "libtensor/ops/creation.h"
-#include "onnx_export/symbolics/spatial.h"
+#include "onnx_export/term.h"
 
 static wk_dtype working_dtype(const export_call *call)
 {
@@ -57,13 +57,16 @@ static void write_batch_norm(export_call *call)
 }
 
 /* Applies the weight and the bias, each with `new_axes` inserted, and sets the result. */
-static void finish_with_parameters(export_call *call, onnx_value *y, wk_dims new_axes)
+static void finish_with_parameters(term y, wk_dims new_axes)
 {
-    if (call->inputs[NORM_WEIGHT])
-        y = emit_pair(call, "Mul", y, onnx_unsqueeze(call, operand(call, NORM_WEIGHT), new_axes));
-    if (call->inputs[NORM_BIAS])
-        y = emit_pair(call, "Add", y, onnx_unsqueeze(call, operand(call, NORM_BIAS), new_axes));
-    set_result(call, y);
+    export_call *call = y.call;
+    for (int i = NORM_WEIGHT; i <= NORM_BIAS; i++) {
+        if (!call->inputs[i])
+            continue;
+        term parameter = {call, onnx_unsqueeze(call, operand(call, i), new_axes), y.dtype};
+        y = i == NORM_WEIGHT ? term_mul(y, parameter) : term_add(y, parameter);
+    }
+    set_result(call, y.value);
 }
 
 static wk_dims axes_between(int first, int end)
@@ -75,34 +78,35 @@ static wk_dims axes_between(int first, int end)
 }
 
 typedef struct normalized {
-    onnx_value *values, *mean, *variance;
+    term values, mean, variance;
 } normalized;
 
-static normalized normalize_over(export_call *call, onnx_value *x, wk_dims axes)
+static term mean_over(term x, wk_dims axes)
+{
+    return (term){x.call, onnx_reduce(x.call, "ReduceMean", x.value, axes, true), x.dtype};
+}
+
+static normalized normalize_over(export_call *call, onnx_value *input, wk_dims axes)
 {
     const norm_attrs *attrs = call->attrs;
+    term x = {call, input, working_dtype(call)};
     normalized result = {0};
     if (attrs->centered) {
-        result.mean = onnx_reduce(call, "ReduceMean", x, axes, true);
-        x = emit_pair(call, "Sub", x, result.mean);
+        result.mean = mean_over(x, axes);
+        x = term_sub(x, result.mean);
     }
-    result.variance = onnx_reduce(call, "ReduceMean", emit_pair(call, "Mul", x, x), axes, true);
-    onnx_value *padded =
-        emit_pair(call, "Add", result.variance, onnx_scalar(call, attrs->eps, working_dtype(call)));
-    result.values = emit_pair(call, "Div", x, emit(call, "Sqrt", VALUES(padded), NULL));
+    result.variance = mean_over(term_mul(x, x), axes);
+    result.values = term_div(x, term_unary("Sqrt", term_plus(result.variance, attrs->eps)));
     return result;
 }
 
 /* The statistics that running ones are updated from. Each is over `count` values. */
 static void set_statistics(export_call *call, normalized result, wk_dims axes, int64_t count)
 {
-    wk_dtype dtype = working_dtype(call);
-    call->outputs[NORM_MEAN] = onnx_squeeze(call, result.mean, axes);
-    onnx_value *squares =
-        emit_pair(call, "Mul", result.variance, onnx_scalar(call, (double)count, dtype));
-    onnx_value *unbiased =
-        emit_pair(call, "Div", squares, onnx_scalar(call, (double)count - 1, dtype));
-    call->outputs[NORM_UNBIASED_VARIANCE] = onnx_squeeze(call, unbiased, axes);
+    term squares = term_mul(result.variance, term_number(result.variance, (double)count));
+    term unbiased = term_div(squares, term_number(squares, (double)count - 1));
+    call->outputs[NORM_MEAN] = onnx_squeeze(call, result.mean.value, axes);
+    call->outputs[NORM_UNBIASED_VARIANCE] = onnx_squeeze(call, unbiased.value, axes);
 }
 
 /* BatchNormalization's training mode would update the running variance with the biased one. */
@@ -112,7 +116,7 @@ static void write_batch_norm_training(export_call *call)
     axes.items[0] = 0;
     normalized result = normalize_over(call, operand(call, NORM_X), axes);
     set_statistics(call, result, axes, shape.items[0] * dims_product(shape, 2, shape.count));
-    finish_with_parameters(call, result.values, axes_between(1, shape.count - 1));
+    finish_with_parameters(result.values, axes_between(1, shape.count - 1));
 }
 
 /* ONNX Runtime has the operators for float32 alone, and they give no statistics. */
@@ -146,8 +150,8 @@ static void write_group_norm(export_call *call)
         onnx_reshape(call, operand(call, NORM_X), WK_DIMS(shape.items[0], attrs->groups, count));
     normalized result = normalize_over(call, groups, WK_DIMS(2));
     set_statistics(call, result, WK_DIMS(2), count);
-    finish_with_parameters(call, onnx_reshape(call, result.values, shape),
-                           axes_between(1, shape.count - 1));
+    result.values.value = onnx_reshape(call, result.values.value, shape);
+    finish_with_parameters(result.values, axes_between(1, shape.count - 1));
 }
 
 static void write_group_norm_21(export_call *call)
@@ -168,7 +172,7 @@ static void write_layer_norm(export_call *call)
     int rank = call->inputs[NORM_X]->rank;
     normalized result =
         normalize_over(call, operand(call, NORM_X), axes_between(rank - attrs->dims, rank));
-    finish_with_parameters(call, result.values, WK_NO_DIMS);
+    finish_with_parameters(result.values, WK_NO_DIMS);
 }
 
 static void write_layer_operator(export_call *call)

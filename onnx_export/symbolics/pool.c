@@ -69,8 +69,7 @@ static bool has_wide_padding(const pool_attrs *attrs)
 }
 
 /* Moves all the padding at the start, and `after` of that at the end, into a Pad node. */
-static onnx_value *pad_first(export_call *call, onnx_value *x, wk_dtype dtype, pool_attrs *attrs,
-                             wk_dims after, double value)
+static term pad_first(term x, pool_attrs *attrs, wk_dims after, double value)
 {
     wk_dims before = attrs->padding;
     for (int axis = 0; axis < before.count; axis++) {
@@ -78,7 +77,7 @@ static onnx_value *pad_first(export_call *call, onnx_value *x, wk_dtype dtype, p
         attrs->padding.items[axis] = 0;
         attrs->padding_end.items[axis] -= after.items[axis];
     }
-    return pad_last_axes(call, x, dtype, 2 + before.count, before, after, value);
+    return pad_axes(x, before, after, value);
 }
 
 static void emit_pool(export_call *call, const char *type, onnx_value *x, const pool_attrs *attrs,
@@ -101,101 +100,70 @@ static void emit_pool(export_call *call, const char *type, onnx_value *x, const 
     emit_multi(call, type, VALUES(x), attributes, results, result_count);
 }
 
-/* Integer arithmetic in forms that every opset has. */
-static onnx_value *with_int(export_call *call, const char *type, onnx_value *a, int64_t b)
+static term counting(export_call *call, int64_t count)
 {
-    return emit_pair(call, type, a, onnx_int_scalar(call, b));
-}
-
-static onnx_value *positive_part(export_call *call, onnx_value *a)
-{
-    return with_int(call, "Div", emit_pair(call, "Add", a, emit(call, "Abs", VALUES(a), NULL)), 2);
-}
-
-static onnx_value *smaller_of(export_call *call, onnx_value *a, onnx_value *b)
-{
-    return emit_pair(call, "Sub", a, positive_part(call, emit_pair(call, "Sub", a, b)));
+    return (term){call, onnx_range(call, count), WK_INT64};
 }
 
 /* What pool_window gives, for all windows as [windows, 1], and the range of their slots. */
 typedef struct dynamic_windows {
-    onnx_value *first, *count, *divisor, *slots;
+    term first, count, divisor, slots;
 } dynamic_windows;
 
-static dynamic_windows adaptive_windows(export_call *call, int axis, onnx_value *places)
+static dynamic_windows adaptive_windows(term places, int axis)
 {
-    int64_t size = call->inputs[0]->sizes[2 + axis], windows = window_count(call, axis);
-    dynamic_windows all = {.first =
-                               with_int(call, "Div", with_int(call, "Mul", places, size), windows)};
-    onnx_value *reach =
-        with_int(call, "Sub", with_int(call, "Mul", with_int(call, "Add", places, 1), size), 1);
-    onnx_value *end = with_int(call, "Add", with_int(call, "Div", reach, windows), 1);
-    all.divisor = all.count = emit_pair(call, "Sub", end, all.first);
-    if (call->opset < 11) {
-        all.slots = onnx_range(call, size / windows + 2);
-        return all;
-    }
-    onnx_value *longest =
-        with_int(call, "Add", with_int(call, "Div", onnx_int_scalar(call, size), windows), 2);
-    all.slots = emit(call, "Range",
-                     VALUES(onnx_int_scalar(call, 0), longest, onnx_int_scalar(call, 1)), NULL);
+    export_call *call = places.call;
+    term size = term_integer(call, call->inputs[0]->sizes[2 + axis]);
+    term count = term_integer(call, window_count(call, axis));
+    term last = term_div(term_plus(term_mul(term_plus(places, 1), size), -1), count);
+    dynamic_windows all = {.first = term_div(term_mul(places, size), count)};
+    all.divisor = all.count = term_plus(term_sub(last, all.first), 1);
+    all.slots = term_range(term_plus(term_div(size, count), 2));
     return all;
 }
 
-static onnx_value *count_before(export_call *call, int axis, onnx_value *start, int64_t limit)
+static term count_before(term start, int axis, int64_t limit)
 {
-    const pool_attrs *attrs = call->attrs;
+    const pool_attrs *attrs = start.call->attrs;
     int64_t step = attrs->dilation.items[axis];
-    onnx_value *distance =
-        positive_part(call, emit_pair(call, "Sub", onnx_int_scalar(call, limit + step - 1), start));
-    return smaller_of(call, with_int(call, "Div", distance, step),
-                      onnx_int_scalar(call, attrs->kernel.items[axis]));
+    term steps = term_div(term_sub(term_integer(start.call, limit + step - 1), start),
+                          term_integer(start.call, step));
+    return term_clamp(steps, term_integer(start.call, 0),
+                      term_integer(start.call, attrs->kernel.items[axis]));
 }
 
 static dynamic_windows windows_in_graph(export_call *call, int axis)
 {
     const pool_attrs *attrs = call->attrs;
     int64_t size = call->inputs[0]->sizes[2 + axis];
-    onnx_value *places =
-        onnx_unsqueeze(call, onnx_range(call, window_count(call, axis)), WK_DIMS(1));
+    term places = term_followed_by_ones(counting(call, window_count(call, axis)), 1);
     if (is_adaptive(attrs))
-        return adaptive_windows(call, axis, places);
-    onnx_value *start =
-        with_int(call, "Sub", with_int(call, "Mul", places, attrs->stride.items[axis]),
-                 attrs->padding.items[axis]);
-    onnx_value *skipped = count_before(call, axis, start, 0);
-    dynamic_windows all = {
-        .first = emit_pair(call, "Add", start,
-                           with_int(call, "Mul", skipped, attrs->dilation.items[axis]))};
-    all.divisor = all.count =
-        emit_pair(call, "Sub", count_before(call, axis, start, size), skipped);
+        return adaptive_windows(places, axis);
+    term start =
+        term_plus(term_times(places, attrs->stride.items[axis]), -attrs->padding.items[axis]);
+    term skipped = count_before(start, axis, 0);
+    dynamic_windows all = {.first =
+                               term_add(start, term_times(skipped, attrs->dilation.items[axis]))};
+    all.divisor = all.count = term_sub(count_before(start, axis, size), skipped);
     if (attrs->divisor_override)
-        all.divisor = with_int(call, "Add", with_int(call, "Mul", places, 0),
-                               axis == 0 ? attrs->divisor_override : 1);
+        all.divisor = term_plus(term_times(places, 0), axis == 0 ? attrs->divisor_override : 1);
     else if (attrs->count_include_pad)
-        all.divisor = count_before(call, axis, start, size + attrs->padding_end.items[axis]);
-    all.slots = onnx_range(call, attrs->kernel.items[axis]);
+        all.divisor = count_before(start, axis, size + attrs->padding_end.items[axis]);
+    all.slots = counting(call, attrs->kernel.items[axis]);
     return all;
 }
 
 static tap_table dynamic_tap_table(export_call *call, int axis, table_use use, wk_dtype dtype)
 {
-    int64_t size = call->inputs[0]->sizes[2 + axis];
     dynamic_windows all = windows_in_graph(call, axis);
-    onnx_value *left = positive_part(call, emit_pair(call, "Sub", all.count, all.slots));
-    onnx_value *used = smaller_of(call, left, onnx_int_scalar(call, 1));
-    onnx_value *offsets = with_int(call, "Mul", emit_pair(call, "Mul", all.slots, used),
-                                   pool_step(call->attrs, axis));
-    tap_table table = {.indices = emit_pair(call, "Add", all.first, offsets), .ragged = true};
-    if (use == TABLE_FOR_MAXIMUM)
-        return table;
-    table.indices =
-        with_int(call, "Add",
-                 emit_pair(call, "Mul", with_int(call, "Sub", table.indices, size), used), size);
-    onnx_value *divisor = onnx_cast(call, all.divisor, WK_INT64, dtype);
-    divisor = onnx_unsqueeze(call, divisor, (wk_dims){{2, 3}, axes_of(call) - 1 - axis});
-    table.weights = emit_pair(call, "Div", onnx_scalar(call, 1, dtype), divisor);
-    return table;
+    term elements = term_add(all.first, term_times(all.slots, pool_step(call->attrs, axis)));
+    term filler =
+        use == TABLE_FOR_MAXIMUM ? all.first : term_integer(call, call->inputs[0]->sizes[2 + axis]);
+    term divisor = term_cast(all.divisor, dtype);
+    divisor.value =
+        onnx_unsqueeze(call, divisor.value, (wk_dims){{2, 3}, axes_of(call) - 1 - axis});
+    return (tap_table){term_where(term_less(all.slots, all.count), elements, filler),
+                       term_div(term_number(divisor, 1), divisor), true};
 }
 
 static axis_window window_at(const export_call *call, const window_source *source, int64_t place,
@@ -216,120 +184,118 @@ static tap_table pool_table(export_call *call, int axis, table_use use, wk_dtype
     return fixed_tap_table(call, &source, use, dtype);
 }
 
-/* A dtype that holds x's values, and that the operators take at every opset. */
-static wk_dtype working_dtype(wk_dtype dtype)
+/* The input in a dtype that holds its values, and that the operators take at every opset. */
+static term floating_input(export_call *call)
 {
-    return dtypes[dtype].size <= 2 || dtype == WK_FLOAT32 ? WK_FLOAT32 : WK_FLOAT64;
-}
-
-static onnx_value *gather_on_axis(export_call *call, onnx_value *x, int axis, onnx_value *indices)
-{
-    return emit(call, "Gather", VALUES(x, indices), WITH(INT_ATTR("axis", 2 + axis)));
+    term x = input_term(call, 0);
+    return term_cast(x,
+                     dtypes[x.dtype].size <= 2 || x.dtype == WK_FLOAT32 ? WK_FLOAT32 : WK_FLOAT64);
 }
 
 /* From the last axis to the first, so that of equal maxima the first in row-major order is found.
  */
-static void gather_maxima(export_call *call, onnx_value *x, wk_dtype dtype, onnx_value **results)
+static void gather_maxima(term x, onnx_value **results)
 {
+    export_call *call = x.call;
     wk_dims shape = onnx_shape(call->inputs[0]);
-    onnx_value *positions = NULL;
+    term positions = {call, NULL, WK_INT64};
     if (call->expected[1]) {
         if (call->opset < 11)
             refuse(call, "its indices need GatherElements");
-        positions = onnx_range(call, dims_product(shape, 2, shape.count));
-        positions =
-            onnx_expand(call, onnx_reshape(call, positions, spatial_sizes(shape)), WK_INT64, shape);
+        onnx_value *plane = onnx_range(call, dims_product(shape, 2, shape.count));
+        positions.value =
+            onnx_expand(call, onnx_reshape(call, plane, spatial_sizes(shape)), WK_INT64, shape);
     }
     for (int axis = axes_of(call) - 1; axis >= 0; axis--) {
-        onnx_value *indices = pool_table(call, axis, TABLE_FOR_MAXIMUM, dtype).indices;
-        onnx_value *windows = gather_on_axis(call, x, axis, indices);
-        x = onnx_reduce(call, "ReduceMax", windows, WK_DIMS(3 + axis), false);
-        if (!positions)
+        term indices = pool_table(call, axis, TABLE_FOR_MAXIMUM, x.dtype).indices;
+        onnx_value *windows = term_gather(x, 2 + axis, indices).value;
+        x.value = onnx_reduce(call, "ReduceMax", windows, WK_DIMS(3 + axis), false);
+        if (!positions.value)
             continue;
-        onnx_value *slot = emit(call, "ArgMax", VALUES(windows), WITH(INT_ATTR("axis", 3 + axis)));
-        positions = emit(call, "GatherElements",
-                         VALUES(gather_on_axis(call, positions, axis, indices), slot),
-                         WITH(INT_ATTR("axis", 3 + axis)));
-        positions = onnx_squeeze(call, positions, WK_DIMS(3 + axis));
+        const onnx_attribute *over_slots = WITH(INT_ATTR("axis", 3 + axis));
+        onnx_value *slot = emit(call, "ArgMax", VALUES(windows), over_slots);
+        onnx_value *found =
+            emit(call, "GatherElements",
+                 VALUES(term_gather(positions, 2 + axis, indices).value, slot), over_slots);
+        positions.value = onnx_squeeze(call, found, WK_DIMS(3 + axis));
     }
-    results[0] = x;
-    results[1] = positions;
+    results[0] = x.value;
+    results[1] = positions.value;
 }
 
-static bool pool_maxima(export_call *call, onnx_value *x, wk_dtype dtype, onnx_value **results)
+static bool pool_maxima(term x, onnx_value **results)
 {
+    export_call *call = x.call;
     bool with_positions = call->expected[1];
-    if (is_global(call) && !with_positions && dtype == WK_FLOAT32) {
-        results[0] = emit(call, "GlobalMaxPool", VALUES(x), NULL);
+    if (is_global(call) && !with_positions && x.dtype == WK_FLOAT32) {
+        results[0] = term_unary("GlobalMaxPool", x).value;
         return true;
     }
     pool_attrs plain;
     if (!as_floor_pooling(call, &plain) || (is_dilated(&plain) && call->opset < 10) ||
-        ((with_positions || dtype != WK_FLOAT32) && call->opset < 8) ||
+        ((with_positions || x.dtype != WK_FLOAT32) && call->opset < 8) ||
         (with_positions && has_wide_padding(&plain)))
         return false;
     if (has_wide_padding(&plain))
-        x = pad_first(call, x, dtype, &plain, plain.padding_end, -INFINITY);
-    emit_pool(call, "MaxPool", x, &plain, results, 1 + with_positions);
+        x = pad_first(x, &plain, plain.padding_end, -INFINITY);
+    emit_pool(call, "MaxPool", x.value, &plain, results, 1 + with_positions);
     if (with_positions) {
         /* ONNX counts through the batch and the channels too. */
         int64_t plane = dims_product(onnx_shape(call->inputs[0]), 2, call->inputs[0]->rank);
-        onnx_value *start = with_int(call, "Mul", with_int(call, "Div", results[1], plane), plane);
-        results[1] = emit_pair(call, "Sub", results[1], start);
+        results[1] =
+            term_modulo((term){call, results[1], WK_INT64}, term_integer(call, plane)).value;
     }
     return true;
 }
 
 static void write_max_pool(export_call *call)
 {
-    wk_dtype own = call->inputs[0]->dtype, dtype = working_dtype(own);
+    wk_dtype own = call->inputs[0]->dtype;
     if (own == WK_INT64 || own == WK_UINT64)
         refuse(call, "ONNX pools no 64-bit integers; convert them to a floating dtype");
-    onnx_value *x = onnx_cast(call, call->inputs[0], own, dtype), *results[2] = {0};
-    if (!pool_maxima(call, x, dtype, results))
-        gather_maxima(call, x, dtype, results);
-    call->outputs[0] = onnx_cast(call, results[0], dtype, own);
+    term x = floating_input(call);
+    onnx_value *results[2] = {0};
+    if (!pool_maxima(x, results))
+        gather_maxima(x, results);
+    call->outputs[0] = onnx_cast(call, results[0], x.dtype, own);
     if (results[1])
         call->outputs[1] = onnx_cast(call, results[1], WK_INT64, WK_INT32);
 }
 
-static onnx_value *pool_averages(export_call *call, onnx_value *x, pool_attrs plain)
+static term pool_averages(term x, pool_attrs plain)
 {
-    const pool_attrs *attrs = call->attrs;
+    const pool_attrs *attrs = x.call->attrs;
     bool overhangs = plain.ceil_mode && !dims_equal(plain.padding_end, attrs->padding_end);
     if (attrs->divisor_override) {
         plain.count_include_pad = true;
     } else if (plain.count_include_pad && overhangs) {
         /* The padding that was asked for counts, and what stands for the ceil mode does not. */
-        x = pad_first(call, x, WK_FLOAT32, &plain, attrs->padding_end, 0);
+        x = pad_first(x, &plain, attrs->padding_end, 0);
         plain.count_include_pad = false;
     }
-    emit_pool(call, "AveragePool", x, &plain, &x, 1);
-    if (!attrs->divisor_override)
-        return x;
+    emit_pool(x.call, "AveragePool", x.value, &plain, &x.value, 1);
     double volume = (double)dims_product(plain.kernel, 0, plain.kernel.count);
-    return emit_pair(call, "Mul", x,
-                     onnx_scalar(call, volume / (double)attrs->divisor_override, WK_FLOAT32));
+    return attrs->divisor_override ? term_times(x, volume / (double)attrs->divisor_override) : x;
 }
 
 static void write_avg_pool(export_call *call)
 {
-    wk_dtype own = call->inputs[0]->dtype, dtype = working_dtype(own);
-    onnx_value *x = onnx_cast(call, call->inputs[0], own, dtype);
-    bool forward = call->op == &avg_pool_op, native = forward && dtype == WK_FLOAT32;
+    const pool_attrs *attrs = call->attrs;
+    refuse_rounded_sizes(call, attrs->rounded_axes);
+    term x = floating_input(call);
+    table_use use = call->op == &avg_pool_op ? TABLE_FOR_SUM : TABLE_FOR_TRANSPOSED_SUM;
+    bool native = use == TABLE_FOR_SUM && x.dtype == WK_FLOAT32;
     pool_attrs plain;
     if (native && is_global(call)) {
-        x = emit(call, "GlobalAveragePool", VALUES(x), NULL);
+        x = term_unary("GlobalAveragePool", x);
     } else if (native && as_floor_pooling(call, &plain) && !has_wide_padding(&plain) &&
                (!is_dilated(&plain) || call->opset >= 19)) {
-        x = pool_averages(call, x, plain);
+        x = pool_averages(x, plain);
     } else {
         for (int axis = 0; axis < axes_of(call); axis++)
-            x = sum_taps(
-                call, x, dtype, axis,
-                pool_table(call, axis, forward ? TABLE_FOR_SUM : TABLE_FOR_TRANSPOSED_SUM, dtype));
+            x = sum_taps(x, axis, pool_table(call, axis, use, x.dtype));
     }
-    call->outputs[0] = onnx_cast(call, x, dtype, own);
+    set_output(x);
 }
 
 const symbolic pool_symbolics[] = {

@@ -96,7 +96,7 @@ static float exact_scale(const export_call *call, int axis)
         return 0;
     /* Runtimes and PyTorch both copy what keeps its size, but not under the same conditions. */
     if (is_dynamic_axis(call, axis))
-        return scale * 1024 == floor(scale * 1024) && (scale <= 1 || scale >= 1.5) &&
+        return is_short_binary_fraction(scale) && (scale <= 1 || scale >= 1.5) &&
                        floor(scale * size) == results
                    ? (float)scale
                    : 0;
@@ -142,49 +142,38 @@ static onnx_value *filter_elements(export_call *call, onnx_value *x)
     return emit_resize(call, x, by_scale ? scales : NULL, attributes);
 }
 
-static onnx_value *with_double(export_call *call, const char *type, onnx_value *a, double b)
-{
-    return emit_pair(call, type, a, onnx_scalar(call, b, WK_FLOAT64));
-}
-
-static onnx_value *result_places(export_call *call, int axis)
+static term result_places(export_call *call, int axis)
 {
     const resize_attrs *attrs = call->attrs;
-    double size = (double)call->inputs[0]->sizes[2 + axis], scale = attrs->axes[axis].scale;
-    int64_t results = attrs->output_size.items[axis];
-    if (call->opset < 11 || floor(size * scale) != (double)results)
-        return onnx_range(call, results);
-    onnx_value *scaled = with_double(call, "Mul", onnx_scalar(call, size, WK_FLOAT64), scale);
-    onnx_value *count = onnx_cast(call, scaled, WK_FLOAT64, WK_INT64);
-    return emit(call, "Range", VALUES(onnx_int_scalar(call, 0), count, onnx_int_scalar(call, 1)),
-                NULL);
+    int64_t size = call->inputs[0]->sizes[2 + axis], results = attrs->output_size.items[axis];
+    double scale = attrs->axes[axis].scale;
+    if (floor((double)size * scale) != (double)results)
+        return (term){call, onnx_range(call, results), WK_INT64};
+    term scaled = term_times(term_cast(term_integer(call, size), WK_FLOAT64), scale);
+    return term_range(term_cast(scaled, WK_INT64));
 }
 
 /* The elements that a nearest resize reads, with the same roundings as in resize_window. */
-static onnx_value *nearest_in_graph(export_call *call, int axis)
+static term nearest_in_graph(export_call *call, int axis)
 {
     const resize_attrs *attrs = call->attrs;
     int64_t size = call->inputs[0]->sizes[2 + axis];
     resize_mapping map = resize_mapping_of(attrs, axis, size);
-    onnx_value *at = with_double(
-        call, "Add", onnx_cast(call, result_places(call, axis), WK_INT64, WK_FLOAT64), map.shift);
-    onnx_value *numerator = onnx_scalar(call, map.numerator, WK_FLOAT64);
+    term at = term_plus(term_cast(result_places(call, axis), WK_FLOAT64), map.shift);
+    term numerator = term_number(at, map.numerator), denominator = term_number(at, map.denominator);
     if (attrs->float32_coordinates) {
-        onnx_value *ratio = onnx_cast(call, with_double(call, "Div", numerator, map.denominator),
-                                      WK_FLOAT64, WK_FLOAT32);
-        at = emit_pair(call, "Mul", onnx_cast(call, at, WK_FLOAT64, WK_FLOAT32), ratio);
-        at = onnx_cast(call, at, WK_FLOAT32, WK_FLOAT64);
+        term ratio = term_cast(term_div(numerator, denominator), WK_FLOAT32);
+        at = term_cast(term_mul(term_cast(at, WK_FLOAT32), ratio), WK_FLOAT64);
     } else {
-        at = with_double(call, "Div", emit_pair(call, "Mul", at, numerator), map.denominator);
+        at = term_div(term_mul(at, numerator), denominator);
     }
     if (map.offset != 0)
-        at = with_double(call, "Add", at, map.offset);
+        at = term_plus(at, map.offset);
     bool upwards = attrs->rounding == RESIZE_CEIL || attrs->rounding == RESIZE_ROUND_PREFER_FLOOR;
     if (attrs->rounding != RESIZE_CEIL && attrs->rounding != RESIZE_FLOOR)
-        at = with_double(call, "Add", at, upwards ? -0.5 : 0.5);
-    at = emit(call, upwards ? "Ceil" : "Floor", VALUES(at), NULL);
-    at = with_double(call, "Min", with_double(call, "Max", at, 0), (double)size - 1);
-    return onnx_cast(call, at, WK_FLOAT64, WK_INT64);
+        at = term_plus(at, upwards ? -0.5 : 0.5);
+    at = term_maximum(term_unary(upwards ? "Ceil" : "Floor", at), term_number(at, 0));
+    return term_cast(term_minimum(at, term_number(at, (double)size - 1)), WK_INT64);
 }
 
 static axis_window window_at(const export_call *call, const window_source *source, int64_t place,
@@ -193,36 +182,40 @@ static axis_window window_at(const export_call *call, const window_source *sourc
     return resize_window(call->attrs, source->axis, source->size, place, weights);
 }
 
-static onnx_value *gather_axis(export_call *call, onnx_value *x, wk_dtype dtype, int axis)
+static term gather_axis(term x, int axis)
 {
+    export_call *call = x.call;
     const resize_attrs *attrs = call->attrs;
     bool forward = call->op == &resize_op;
-    int64_t size = forward ? call->inputs[0]->sizes[2 + axis] : attrs->input_size.items[axis];
-    window_source source = {axis, size, attrs->output_size.items[axis], 1, window_at};
     bool picks = forward && attrs->filter == RESIZE_NEAREST &&
                  attrs->coordinates != RESIZE_TF_CROP_AND_RESIZE;
-    if (picks && is_dynamic_axis(call, axis) && call->opset >= 8)
-        return emit(call, "Gather", VALUES(x, nearest_in_graph(call, axis)),
-                    WITH(INT_ATTR("axis", 2 + axis)));
+    if (picks && is_dynamic_axis(call, axis))
+        return term_gather(x, 2 + axis, nearest_in_graph(call, axis));
+    int64_t size = forward ? call->inputs[0]->sizes[2 + axis] : attrs->input_size.items[axis];
+    window_source source = {axis, size, attrs->output_size.items[axis], 1, window_at};
     tap_table table =
-        fixed_tap_table(call, &source, forward ? TABLE_FOR_SUM : TABLE_FOR_TRANSPOSED_SUM, dtype);
+        fixed_tap_table(call, &source, forward ? TABLE_FOR_SUM : TABLE_FOR_TRANSPOSED_SUM, x.dtype);
     if (!picks || failed())
-        return sum_taps(call, x, dtype, axis, table);
-    onnx_value *indices = onnx_constant(call, wk_flatten(table.indices->constant, 0, 1));
-    return emit(call, "Gather", VALUES(x, indices), WITH(INT_ATTR("axis", 2 + axis)));
+        return sum_taps(x, axis, table);
+    return term_gather(x, 2 + axis,
+                       term_table(call, wk_flatten(table.indices.value->constant, 0, 1)));
 }
 
 static void write_resize(export_call *call)
 {
     const resize_attrs *attrs = call->attrs;
-    wk_dtype own = call->inputs[0]->dtype, dtype = widened_dtype(own);
-    onnx_value *x = onnx_cast(call, call->inputs[0], own, dtype), *y = NULL;
+    /* Only result_places computes a size as wick does. */
+    if (attrs->filter != RESIZE_NEAREST || attrs->axes[0].scale == 0)
+        refuse_rounded_sizes(call, attrs->rounded_axes);
+    term x = term_widened(input_term(call, 0));
+    onnx_value *resized = NULL;
     /* ONNX Runtime has no Resize for float64. */
-    if (call->op == &resize_op && dtype == WK_FLOAT32)
-        y = attrs->filter == RESIZE_NEAREST ? repeat_elements(call, x) : filter_elements(call, x);
-    for (int axis = 0; !y && axis < attrs->output_size.count; axis++)
-        x = gather_axis(call, x, dtype, axis);
-    call->outputs[0] = onnx_cast(call, y ? y : x, dtype, own);
+    if (call->op == &resize_op && x.dtype == WK_FLOAT32)
+        resized =
+            (attrs->filter == RESIZE_NEAREST ? repeat_elements : filter_elements)(call, x.value);
+    for (int axis = 0; !resized && axis < attrs->output_size.count; axis++)
+        x = gather_axis(x, axis);
+    set_output(resized ? (term){call, resized, x.dtype} : x);
 }
 
 const symbolic resample_symbolics[] = {

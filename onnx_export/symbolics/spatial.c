@@ -3,6 +3,7 @@
 #include <wick/creation.h>
 
 #include "libtensor/scope.h"
+#include "onnx_export/symbolics/pad.h"
 
 bool is_dynamic_axis(const export_call *call, int axis)
 {
@@ -10,24 +11,25 @@ bool is_dynamic_axis(const export_call *call, int axis)
     return onnx_is_dynamic(call->inputs[0], 2 + axis) || onnx_is_dynamic(result, 2 + axis);
 }
 
-onnx_value *pad_last_axes(export_call *call, onnx_value *x, wk_dtype dtype, int rank,
-                          wk_dims before, wk_dims after, double value)
+void refuse_rounded_sizes(export_call *call, unsigned axes)
 {
-    int64_t pads[2 * WK_MAX_DIMS] = {0};
-    int length = 2 * rank;
-    bool needed = false;
-    for (int i = 0; i < before.count; i++) {
-        pads[rank - before.count + i] = before.items[i];
-        pads[length - before.count + i] = after.items[i];
-        needed |= before.items[i] || after.items[i];
+    for (int axis = 0; axis < MAX_SPATIAL_AXES; axis++) {
+        if (axes >> axis & 1 && is_dynamic_axis(call, axis))
+            refuse(
+                call,
+                "the scale factor of the dynamic dimension %d is not exact in binary; give a size",
+                2 + axis);
     }
-    if (!needed)
+}
+
+term pad_axes(term x, wk_dims before, wk_dims after, double value)
+{
+    wk_dims none = {.count = before.count};
+    if (dims_equal(before, none) && dims_equal(after, none))
         return x;
-    if (call->opset < 11)
-        return emit(call, "Pad", VALUES(x),
-                    WITH(INT_ARRAY_ATTR("pads", pads, length), FLOAT_ATTR("value", value)));
-    onnx_value *amounts = onnx_constant(call, wk_from_array(pads, WK_INT64, WK_DIMS(length), NULL));
-    return emit(call, "Pad", VALUES(x, amounts, onnx_scalar(call, value, dtype)), NULL);
+    pad_amounts amounts = {dims_with(dims_with(before, 0, 0), 0, 0),
+                           dims_with(dims_with(after, 0, 0), 0, 0)};
+    return term_pad(x, amounts, (pad_attrs){.mode = WK_PAD_CONSTANT, .value = value});
 }
 
 typedef struct table_rows {
@@ -58,13 +60,14 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
 {
     bool transposed = use == TABLE_FOR_TRANSPOSED_SUM;
     int64_t count = transposed ? source->size : source->window_count;
+    tap_table table = {{call, NULL, WK_INT64}, {call, NULL, dtype}, false};
     if (is_dynamic_axis(call, source->axis))
         refuse(call, "with these options, dimension %d must have a fixed size", 2 + source->axis);
     table_rows rows = {.lengths = scope_allocate((size_t)count, sizeof(int64_t)),
                        .found = scope_allocate((size_t)source->size, sizeof(double)),
                        .width = 1};
     if (failed())
-        return (tap_table){0};
+        return table;
     for (int64_t k = 0; k < source->size; k++)
         rows.found[k] = 1;
     walk_windows(call, source, transposed, &rows);
@@ -72,10 +75,9 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
     rows.indices = scope_allocate((size_t)count, (size_t)rows.width * sizeof(int64_t));
     rows.weights = scope_allocate((size_t)count, (size_t)rows.width * sizeof(double));
     if (failed())
-        return (tap_table){0};
+        return table;
     walk_windows(call, source, transposed, &rows);
 
-    tap_table table = {0};
     int64_t outside = transposed ? source->window_count : source->size;
     for (int64_t row = 0; row < count; row++) {
         int64_t *indices = rows.indices + row * rows.width;
@@ -84,22 +86,21 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
             indices[slot] = use == TABLE_FOR_MAXIMUM ? indices[0] : outside;
     }
     wk_dims shape = {{count, rows.width, 1, 1}, call->inputs[0]->rank - 1 - source->axis};
-    table.indices = onnx_constant(
-        call, wk_from_array(rows.indices, WK_INT64, WK_DIMS(count, rows.width), NULL));
-    table.weights = onnx_constant(call, wk_from_array(rows.weights, WK_FLOAT64, shape,
-                                                      WK_OPTS(wk_tensor_opts, .dtype = dtype)));
+    wk_tensor *weights =
+        wk_from_array(rows.weights, WK_FLOAT64, shape, WK_OPTS(wk_tensor_opts, .dtype = dtype));
+    table.indices =
+        term_table(call, wk_from_array(rows.indices, WK_INT64, WK_DIMS(count, rows.width), NULL));
+    table.weights = (term){call, onnx_constant(call, weights), dtype};
     return table;
 }
 
 /* Unused slots read an added zero, since a weight of 0 would turn an infinity into NaN. */
-onnx_value *sum_taps(export_call *call, onnx_value *x, wk_dtype dtype, int axis, tap_table table)
+term sum_taps(term x, int axis, tap_table table)
 {
-    int rank = call->inputs[0]->rank;
-    wk_dims none = {.count = rank - 2}, extra = none;
+    wk_dims none = {.count = x.call->inputs[0]->rank - 2}, extra = none;
     extra.items[axis] = table.ragged;
-    x = pad_last_axes(call, x, dtype, rank, none, extra, 0);
-    onnx_value *taps =
-        emit(call, "Gather", VALUES(x, table.indices), WITH(INT_ATTR("axis", 2 + axis)));
-    return onnx_reduce(call, "ReduceSum", emit_pair(call, "Mul", taps, table.weights),
-                       WK_DIMS(3 + axis), false);
+    term taps = term_gather(pad_axes(x, none, extra, 0), 2 + axis, table.indices);
+    x.value = onnx_reduce(x.call, "ReduceSum", term_mul(taps, table.weights).value,
+                          WK_DIMS(3 + axis), false);
+    return x;
 }

@@ -3,7 +3,7 @@
 #define ONNX_EXPORT_SYMBOLICS_SPATIAL_H
 
 #include "libtensor/ops/spatial.h"
-#include "onnx_export/symbolic.h"
+#include "onnx_export/positions.h"
 
 /* The windows of an op along an axis of `size` elements. */
 typedef struct window_source {
@@ -17,8 +17,9 @@ typedef struct window_source {
 
 /* Row i lists the elements that result i is made from. */
 typedef struct tap_table {
-    onnx_value *indices, *weights; /* [results, taps], with a 1 after that for the weights' axes */
-    bool ragged;                   /* some slots are unused, and hold the input's size */
+    term indices; /* [results, taps] */
+    term weights; /* the same, with a 1 for each later axis */
+    bool ragged;  /* some slots are unused, and hold the input's size */
 } tap_table;
 
 typedef enum table_use {
@@ -32,20 +33,15 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
                           wk_dtype dtype);
 
 /* The weighted sums that a table lists. `x` has the rank of the call's first input. */
-onnx_value *sum_taps(export_call *call, onnx_value *x, wk_dtype dtype, int axis, tap_table table);
+term sum_taps(term x, int axis, tap_table table);
 
 /* Whether an axis of the call's input or result changes with the dynamic axes. */
 bool is_dynamic_axis(const export_call *call, int axis);
 
-/* Pads the spatial axes, or all dimensions if the lists are that long, with a constant. */
-onnx_value *pad_last_axes(export_call *call, onnx_value *x, wk_dtype dtype, int rank,
-                          wk_dims before, wk_dims after, double value);
+/* Refuses the export if one of these axes, whose sizes come from a rounded product, is dynamic. */
+void refuse_rounded_sizes(export_call *call, unsigned axes);
 
-/* A node with two inputs and no attributes. */
-static inline onnx_value *emit_pair(export_call *call, const char *type, onnx_value *a,
-                                    onnx_value *b)
-{
-    return emit(call, type, VALUES(a, b), NULL);
-}
+/* Pads the spatial axes with a constant. */
+term pad_axes(term x, wk_dims before, wk_dims after, double value);
 
 #endif

@@ -38,6 +38,8 @@ static wk_tensor *instance_norm_running_statistics(wk_tensor *const *x)
     return wk_mul(mean, variance);
 }
 
+SAMPLE_CALL(group_norm_gradient, sample_gradient(group_norm, x, 3, 0))
+
 const sample norm_samples[] = {
     SAMPLE(batch_norm, "[n,3,m,2] [3] [3]:0.5..2 [3] [3]"),
     SAMPLE(batch_norm_frozen, "[n,19,2] int64[19] int64[19]:1..4 [19]"),
@@ -58,5 +60,6 @@ const sample norm_samples[] = {
     SAMPLE(rms_norm_plain, "[n,m,5]"),
     SAMPLE(local_response_norm, "[n,5,m,2]"),
     SAMPLE(normalize, "[n,5]"),
+    SAMPLE_WITH(group_norm_gradient, "[n,6,m,2] [6] [6]", SAMPLE_NO_GRADIENT),
     {0},
 };

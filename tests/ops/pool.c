@@ -52,6 +52,9 @@ SAMPLE_CALL(adaptive_max_pool2d, wk_adaptive_max_pool2d(x[0], WK_DIMS(3, 2)))
 SAMPLE_CALL(adaptive_max_pool_indices,
             wk_adaptive_max_pool2d_with_indices(x[0], WK_DIMS(4, 3)).indices)
 
+SAMPLE_CALL(max_pool_gradient, sample_gradient(max_pool_ceil, x, 1, 0))
+SAMPLE_CALL(avg_pool_gradient, sample_gradient(avg_pool_dilated, x, 1, 0))
+
 const sample pool_samples[] = {
     SAMPLE(max_pool1d, "[n,3,m]"),
     SAMPLE(max_pool1d, "[35,m]"),
@@ -85,5 +88,7 @@ const sample pool_samples[] = {
     SAMPLE(adaptive_max_pool2d, "[n,2,6,4]"),
     SAMPLE(adaptive_max_pool2d, "[n,2,m,5]"),
     SAMPLE(adaptive_max_pool_indices, "[n,2,m,5]"),
+    SAMPLE_WITH(max_pool_gradient, "[n,2,5,6]", SAMPLE_NO_GRADIENT),
+    SAMPLE_WITH(avg_pool_gradient, "[n,2,5,7]", SAMPLE_NO_GRADIENT),
     {0},
 };

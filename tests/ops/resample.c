@@ -10,6 +10,7 @@
 static const double uneven_scales[] = {2, 0.7};
 
 SAMPLE_CALL(interpolate_nearest_twice, RESIZED(NEAREST, .scale_factor = 2))
+SAMPLE_CALL(interpolate_nearest_fraction, RESIZED(NEAREST, .scale_factor = 1.4))
 SAMPLE_CALL(interpolate_nearest_to_64, RESIZED(NEAREST, .size = WK_DIMS(64)))
 SAMPLE_CALL(interpolate_nearest_like, RESIZED(NEAREST, .size = wk_shape(x[1])))
 SAMPLE_CALL(interpolate_nearest_exact, RESIZED(NEAREST_EXACT, .size = WK_DIMS(4, 7, 2)))
@@ -39,8 +40,13 @@ SAMPLE_CALL(grid_sample_bicubic_reflection, SAMPLED(BICUBIC, WK_GRID_REFLECTION,
 SAMPLE_CALL(affine_grid, wk_affine_grid(x[0], wk_shape(x[1]), false))
 SAMPLE_CALL(affine_grid_corners, wk_affine_grid(x[0], wk_shape(x[1]), true))
 
+SAMPLE_CALL(interpolate_gradient, sample_gradient(interpolate_bicubic, x, 1, 0))
+SAMPLE_CALL(grid_sample_image_gradient, sample_gradient(grid_sample, x, 2, 0))
+SAMPLE_CALL(grid_sample_grid_gradient, sample_gradient(grid_sample_reflection, x, 2, 1))
+
 const sample resample_samples[] = {
     SAMPLE(interpolate_nearest_twice, "[n,2,m,3]"),
+    SAMPLE(interpolate_nearest_fraction, "[n,2,m]"),
     SAMPLE(interpolate_nearest_to_64, "[1,1,26]"),
     SAMPLE(interpolate_nearest_to_64, "[n,1,m]"),
     SAMPLE(interpolate_nearest_like, "[2,2,m,3] [n,5]"),
@@ -67,5 +73,8 @@ const sample resample_samples[] = {
     SAMPLE(grid_sample_bicubic_reflection, "[n,2,m,3] [n,2,3,2]"),
     SAMPLE(affine_grid, "[n,2,3] [n,1,m,3]"),
     SAMPLE(affine_grid_corners, "[n,3,4] [n,1,2,m,3]"),
+    SAMPLE_WITH(interpolate_gradient, "[n,2,4,5]", SAMPLE_NO_GRADIENT),
+    SAMPLE_WITH(grid_sample_image_gradient, "[n,2,m,3] [n,2,3,2]:-1.3..1.3", SAMPLE_NO_GRADIENT),
+    SAMPLE_WITH(grid_sample_grid_gradient, "[n,2,5,3] [n,2,m,2]", SAMPLE_NO_GRADIENT),
     {0},
 };

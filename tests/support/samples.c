@@ -112,3 +112,19 @@ wk_tensors sample_forward(wk_tensors inputs, void *row)
 {
     return WK_TENSORS(((const sample *)row)->call(inputs.items));
 }
+
+wk_tensor *sample_gradient(wk_tensor *(*call)(wk_tensor *const *x), wk_tensor *const *x, int count,
+                           int which)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_set_grad_enabled(true);
+    wk_tensor *leaf = wk_requires_grad_(wk_detach(x[which]), true), *y = NULL;
+    wk_tensor **inputs = (wk_tensor **)wk_tensor_list(x, count).items;
+    if (inputs) {
+        inputs[which] = leaf;
+        y = call(inputs);
+    }
+    wk_tensors grads = wk_autograd_grad(WK_TENSORS(y), WK_TENSORS(leaf),
+                                        WK_OPTS(wk_backward_opts, .grad_outputs = WK_TENSORS(y)));
+    return wk_scope_return(scope, grads.count > 0 ? grads.items[0] : NULL);
+}

@@ -40,6 +40,10 @@ typedef struct sample {
 #define SAMPLE_WITH(function, inputs, flags) {#function, function, inputs, flags}
 // clang-format on
 
+/* The gradient of half the squared result of `call` for x[which], as a value that can be traced. */
+wk_tensor *sample_gradient(wk_tensor *(*call)(wk_tensor *const *x), wk_tensor *const *x, int count,
+                           int which);
+
 /* The values of n and m in all but the export tests. */
 enum {
     USUAL_N = 3,

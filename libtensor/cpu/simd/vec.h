@@ -108,6 +108,14 @@ ALWAYS_INLINE vec vec_load_up_to(const real *from, int64_t count)
     return count >= VEC_WIDTH ? vec_load(from) : vec_load_partial(from, count);
 }
 
+/* vec_load_up_to that also asks for the memory a page further on, for a walk that moves forward in
+ * a pattern which the CPU does not foresee. A prefetch never faults. */
+ALWAYS_INLINE vec vec_load_streaming(const real *from, int64_t count)
+{
+    __builtin_prefetch((const void *)((uintptr_t)from + 4096)); // NOLINT(performance-no-int-to-ptr)
+    return vec_load_up_to(from, count);
+}
+
 ALWAYS_INLINE void vec_store_up_to(real *to, vec value, int64_t count)
 {
     if (count >= VEC_WIDTH)

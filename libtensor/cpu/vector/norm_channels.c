@@ -95,8 +95,8 @@ ALWAYS_INLINE void sum_tile(const norm_job *job, int64_t row, int64_t rows, cons
     for (int64_t c = 0; c < channels; c += VEC_WIDTH) {
         vec middle = vec_load_up_to(center + c, channels - c), first = {0}, second = {0};
         for (int64_t at = c; at < rows * channels; at += channels) {
-            vec d = vec_load_up_to(x + at, channels - c) - middle;
-            vec term = backward ? vec_load_up_to(grad + at, channels - c) : d;
+            vec d = vec_load_streaming(x + at, channels - c) - middle;
+            vec term = backward ? vec_load_streaming(grad + at, channels - c) : d;
             first += term;
             second = vec_fma(term, d, second);
         }
@@ -167,9 +167,9 @@ ALWAYS_INLINE void map_tile(const norm_job *job, int64_t set, int64_t row, int64
         vec shift = vec_load_up_to(of.shift + i, lanes);
         vec grad_scale = backward ? vec_load_up_to(of.grad_scale + i, lanes) : (vec){0};
         for (int64_t at = c; at < rows * channels; at += channels) {
-            vec value = vec_fma(vec_load_up_to(x + at, lanes) - center, scale, shift);
+            vec value = vec_fma(vec_load_streaming(x + at, lanes) - center, scale, shift);
             if (backward)
-                value = vec_fma(vec_load_up_to(grad + at, lanes), grad_scale, value);
+                value = vec_fma(vec_load_streaming(grad + at, lanes), grad_scale, value);
             vec_store_up_to(result + at, value, lanes);
         }
     }

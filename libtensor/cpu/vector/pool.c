@@ -120,7 +120,7 @@ ALWAYS_INLINE void find_maxima(const span_map *map, const span_box *box, int64_t
                 const real *from =
                     map->from + box->sample_start + position * map->channels + channel;
                 for (int v = 0; v < vectors; v++) {
-                    vec value = vec_load_up_to(from + v * VEC_WIDTH, lanes);
+                    vec value = vec_load_streaming(from + v * VEC_WIDTH, lanes);
                     vec_mask wins = (vec_mask)(value > best[v]) | vec_is_nan(value);
                     best[v] = vec_select(wins, value, best[v]);
                     found_at[v] = vec_select(wins, (vec)splat_position(position), found_at[v]);

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from versus_torch import REAL, seeded
+from versus_torch import REAL, Draw, seeded
 from wick_api import wk
 
 AXES = {"linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}
@@ -105,3 +105,26 @@ def test_affine_grid(draw):
         lambda theta: F.affine_grid(theta, size, align),
         draw.tensor((size[0], axes, axes + 1), REAL),
     )
+
+
+def test_images_large_enough_for_two_threads():
+    draw, before = Draw(0), wk.num_threads()
+    x, grid = (
+        draw.tensor((3, 20, 41, 39), torch.float32),
+        draw.tensor((3, 40, 40, 2), torch.float64),
+    )
+    with wk.scope():
+        wk.set_num_threads(2)
+        try:
+            compare_interpolation(draw, x, "bicubic", size=(50, 30))
+            draw.compare(
+                wk.grid_sample,
+                lambda x, g: F.grid_sample(x, g, align_corners=False),
+                x.double(),
+                grid,
+            )
+            draw.compare(
+                lambda x: wk.max_pool2d(x, (3,), stride=(2,)), lambda x: F.max_pool2d(x, 3, 2), x
+            )
+        finally:
+            wk.set_num_threads(before)

@@ -38,9 +38,9 @@ static wk_tensor *classify(wk_module *net, wk_tensors batch)
 static void train(wk_module *net, wk_tensors data)
 {
     wk_optimizer *adam = wk_adam(wk_parameters(net), NULL);
-    wk_schedule *slow_down = wk_cosine_annealing_lr(adam, epochs, 0);
     wk_loader *loader =
         wk_loader_from_tensors(data, 64, WK_OPTS(wk_loader_opts, .shuffle = true, .seed = seed));
+    wk_schedule *rate = wk_one_cycle_lr(adam, 0.003, epochs * wk_loader_length(loader), NULL);
 
     for (long epoch = 1; epoch <= epochs && wk_error() == WK_OK; epoch++) {
         char label[32];
@@ -56,12 +56,12 @@ static void train(wk_module *net, wk_tensors data)
             wk_zero_grad(adam);
             wk_backward(loss);
             wk_step(adam);
+            wk_schedule_step(rate);
 
             wk_progress_report(bar, "loss", wk_item(loss));
             wk_progress_advance(bar, wk_numel(labels));
             wk_scope_close(scope);
         }
-        wk_schedule_step(slow_down);
     }
 }
 
@@ -87,7 +87,7 @@ static bool parse_option(const char *name, const char *value)
     char *end;
     long number = strtol(value, &end, 10);
     bool is_count = end != value && *end == '\0' && number >= 0;
-    if (strcmp(name, "--epochs") == 0 && is_count)
+    if (strcmp(name, "--epochs") == 0 && is_count && number <= INT32_MAX)
         epochs = number;
     else if (strcmp(name, "--seed") == 0 && is_count)
         seed = number;

@@ -13,7 +13,7 @@ static int axes_of(const export_call *call)
 
 static int64_t window_count(const export_call *call, int axis)
 {
-    return (call->expected[0] ? call->expected[0] : call->expected[1])->sizes[2 + axis];
+    return needed_result(call)->sizes[2 + axis];
 }
 
 static bool is_global(const export_call *call)

@@ -5,10 +5,15 @@
 #include "libtensor/scope.h"
 #include "onnx_export/symbolics/pad.h"
 
+const onnx_value *needed_result(const export_call *call)
+{
+    return call->expected[0] ? call->expected[0] : call->expected[1];
+}
+
 bool is_dynamic_axis(const export_call *call, int axis)
 {
-    const onnx_value *result = call->expected[0] ? call->expected[0] : call->expected[1];
-    return onnx_is_dynamic(call->inputs[0], 2 + axis) || onnx_is_dynamic(result, 2 + axis);
+    return onnx_is_dynamic(call->inputs[0], 2 + axis) ||
+           onnx_is_dynamic(needed_result(call), 2 + axis);
 }
 
 void refuse_rounded_sizes(export_call *call, unsigned axes)

@@ -35,6 +35,9 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
 /* The weighted sums that a table lists. `x` has the rank of the call's first input. */
 term sum_taps(term x, int axis, tap_table table);
 
+/* The result, or the positions of the maxima if nothing needs their values. */
+const onnx_value *needed_result(const export_call *call);
+
 /* Whether an axis of the call's input or result changes with the dynamic axes. */
 bool is_dynamic_axis(const export_call *call, int axis);
 

@@ -22,7 +22,7 @@ static maximum search_box(const op_call *call, const axis_window *box, int64_t v
     for (int64_t k = 0; k < volume; k++) {
         int64_t offset = start, position = 0, inner = volume;
         for (int axis = 0; axis < x->rank - 2; axis++) {
-            inner /= box[axis].count;
+            inner /= box[axis].count; // NOLINT(clang-analyzer-core.DivideZero): no window is empty
             int64_t i =
                 box[axis].first + k / inner % box[axis].count * pool_step(call->attrs, axis);
             offset += i * x->strides[2 + axis];

@@ -205,6 +205,7 @@ static void set_forward_factors(const norm_job *job, const op_call *call, int64_
 {
     int64_t i = set * job->channels + channel;
     double scale = inverse_std * item_or(call->inputs[NORM_WEIGHT], channel, 1);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
     job->per_channel.center[i] = (real)mean;
     job->per_channel.scale[i] = (real)scale;
     job->per_channel.shift[i] = item_or(call->inputs[NORM_BIAS], channel, 0);
@@ -310,6 +311,7 @@ static void run_channel_norm_backward(const op_call *call)
     const norm_attrs *attrs = call->attrs;
     norm_job job = start_job(call);
     for (int64_t i = 0; i < job.sets * job.channels; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
         job.per_channel.center[i] =
             (real)saved_statistic(call, NORM_SAVED_MEAN, i / job.group_size);
     for_each_piece(&job, sum_pieces);

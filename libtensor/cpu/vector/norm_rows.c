@@ -166,6 +166,7 @@ static void run_layer_norm_backward(const op_call *call)
     job.means = call->inputs[NORM_SAVED_MEAN]->data;
     job.inverse_stds = call->inputs[NORM_SAVED_INVERSE_STD]->data;
     int64_t stride = 2 * job.padded_length, workers = parallel_range_count(job.rows, job.grain);
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): only `prepare` has no scratch
     memset(job.parameter_grads, 0, (size_t)(stride * workers) * sizeof(real));
     parallel_for(job.rows, job.grain, differentiate_rows, &job);
     for (int64_t worker = 1; worker < workers; worker++) {

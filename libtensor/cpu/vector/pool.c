@@ -37,6 +37,7 @@ static void fill_windows(span_axis *along, real *weights, const pool_attrs *attr
 {
     along->step = pool_step(attrs, axis);
     for (int64_t i = 0; i < along->from_size; i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
         weights[i] = 1;
     for (int64_t place = 0; place < along->to_size; place++) {
         axis_window window = pool_window(attrs, axis, along->from_size, place);
@@ -51,6 +52,7 @@ static void fill_transposed(span_axis *along, real *weights, const pool_attrs *a
         along->spans[i] = (span){0, 0, weights, 1};
     for (int64_t place = 0; place < along->from_size; place++) {
         axis_window window = pool_window(attrs, axis, along->to_size, place);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
         weights[place] = (real)(1 / window.divisor);
         for (int64_t k = 0; k < window.count; k++) {
             span *holders = &along->spans[window.first + k * pool_step(attrs, axis)];

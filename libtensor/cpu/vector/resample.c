@@ -37,6 +37,7 @@ static void fill_windows(span_axis *along, real *weights, double *found, const r
         axis_window window = resize_window(attrs, axis, along->from_size, place, found);
         along->spans[place] = (span){window.first, window.count, weights, 1};
         for (int64_t k = 0; k < window.count; k++)
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
             *weights++ = (real)(found[k] / window.divisor);
     }
 }
@@ -60,6 +61,9 @@ static void fill_transposed(span_axis *along, real *weights, double *found,
         for (int64_t k = 0; k < window.count; k++) {
             const span *holders = &along->spans[window.first + k];
             weights[holders->weights - weights + place - holders->first] =
+                // scratch
+                // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no
+                // scratch
                 (real)(found[k] / window.divisor);
         }
     }

@@ -165,7 +165,7 @@ static void scatter_samples(void *context, int64_t begin, int64_t end, int worke
     const int64_t channels = job->channels, sample_size = job->pixels * channels;
     memset(job->to + begin * sample_size, 0, (size_t)((end - begin) * sample_size) * sizeof(real));
     for (int64_t point = begin * job->points; point < end * job->points; point++) {
-        footprint taps;
+        footprint taps = {0};
         find_footprint(job, point, &taps);
         for (int64_t c = 0; c < channels; c += VEC_WIDTH) {
             vec value = vec_load_up_to(job->from + point * channels + c, channels - c);

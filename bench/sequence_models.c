@@ -1,5 +1,25 @@
 #include "bench/workloads.h"
 
+wk_module *lstm_model(void)
+{
+    wk_module *embedding = wk_nn_embedding(128, 64, NULL);
+    wk_module *lstm = wk_nn_lstm(64, 256, WK_OPTS(wk_recurrent_opts, .num_layers = 2, .batch_first = true));
+    return wk_nn_sequential(WK_MODULES(embedding, lstm, wk_nn_linear(256, 128, NULL)));
+}
+
+static wk_tensor *last_step(wk_module *self, wk_tensor *x)
+{
+    (void)self;
+    return wk_select(x, 1, -1);
+}
+
+wk_module *gru_model(void)
+{
+    wk_module *gru = wk_nn_gru(40, 64, WK_OPTS(wk_recurrent_opts, .direction = WK_BIDIRECTIONAL, .batch_first = true));
+    wk_module *last = wk_module_new("LastStep", 0, WK_OPTS(wk_module_opts, .forward = last_step));
+    return wk_nn_sequential(WK_MODULES(gru, last, wk_nn_linear(128, 12, NULL)));
+}
+
 enum {
     GPT_TOKENS = 256,
     GPT_CONTEXT = 128,

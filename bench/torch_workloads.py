@@ -59,6 +59,30 @@ def mobile() -> nn.Module:
     return nn.Sequential(*layers, *classifier(256))
 
 
+class RecurrentChain(nn.Sequential):
+    """Passes on the first output of each child, as wick's Sequential does."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        for child in self:
+            input = child(input)[0] if isinstance(child, nn.RNNBase) else child(input)
+        return input
+
+
+class LastStep(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, -1]
+
+
+def lstm() -> nn.Module:
+    layers = nn.LSTM(64, 256, num_layers=2, batch_first=True)
+    return RecurrentChain(nn.Embedding(128, 64), layers, nn.Linear(256, 128))
+
+
+def gru() -> nn.Module:
+    layer = nn.GRU(40, 64, batch_first=True, bidirectional=True)
+    return RecurrentChain(layer, LastStep(), nn.Linear(128, 12))
+
+
 class GptInput(nn.Module):
     def __init__(self, tokens: int, context: int, width: int) -> None:
         super().__init__()
@@ -122,6 +146,8 @@ WORKLOADS = {
     "cnn": Workload(cnn, adam, (64, 1, 28, 28), 10),
     "resnet18": Workload(resnet18, sgd, (32, 3, 32, 32), 10),
     "mobile": Workload(mobile, sgd, (16, 3, 96, 96), 10),
+    "lstm": Workload(lstm, adam, (32, 64), 128, tokens=128),
+    "gru": Workload(gru, adam, (16, 100, 40), 12),
     "gpt": Workload(gpt, adamw, (8, 128), 256, tokens=256),
 }
 

@@ -42,6 +42,8 @@ const workload workloads[] = {
     {"cnn", cnn_model, adam, {{64, 1, 28, 28}, 4}, .classes = 10, .gflop = 1.6},
     {"resnet18", resnet18_model, sgd, {{32, 3, 32, 32}, 4}, .classes = 10, .gflop = 107},
     {"mobile", mobile_model, sgd, {{16, 3, 96, 96}, 4}, .classes = 10, .gflop = 3.5},
+    {"lstm", lstm_model, adam, {{32, 64}, 2}, .tokens = 128, .classes = 128, .gflop = 10.9},
+    {"gru", gru_model, adam, {{16, 100, 40}, 3}, .classes = 12, .gflop = 0.38},
     {"gpt", gpt_model, adamw, {{8, 128}, 2}, .tokens = 256, .classes = 256, .gflop = 5.4},
     {0},
 };

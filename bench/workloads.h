@@ -21,6 +21,8 @@ extern const workload workloads[];
 wk_module *cnn_model(void);
 wk_module *resnet18_model(void);
 wk_module *mobile_model(void);
+wk_module *lstm_model(void);
+wk_module *gru_model(void);
 wk_module *gpt_model(void);
 
 #endif

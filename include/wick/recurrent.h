@@ -57,8 +57,8 @@ typedef struct wk_activation {
     double alpha, beta; /* NaN, for the kind's default */
 } wk_activation;
 
-/* The options of the functions, the cells and the modules. A kind of layer ignores those that
- * belong to another kind. */
+/* The options of the functions, the cells and the modules. A kind of layer ignores the gates
+ * and activations that it lacks. */
 typedef struct wk_recurrent_opts {
     size_t struct_size;
     int64_t num_layers;     /* 1 */

@@ -37,6 +37,7 @@
 #include <wick/profile.h>
 #include <wick/random.h>
 #include <wick/recurrent.h>
+#include <wick/recurrent_layers.h>
 #include <wick/reduce.h>
 #include <wick/resample.h>
 #include <wick/runtime.h>

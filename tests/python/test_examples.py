@@ -1,4 +1,4 @@
-"""The first two examples, run as a user runs them, and their files judged by ONNX Runtime."""
+"""The examples, run as a user runs them, and their files judged by ONNX Runtime."""
 
 import gzip
 import re
@@ -74,3 +74,35 @@ def test_fashion_mnist_names_bad_input(tmp_path, label, spare_bytes, arguments, 
     assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
     assert (tmp_path / "f.onnx").read_text() == "old"
+
+
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
+def test_char_rnn_learns_a_text(tmp_path, cell):
+    text = "the quick brown fox jumps over the lazy dog. " * 6
+    (tmp_path / "text").write_text(text)
+    arguments = "--text", "text", "--cell", cell, "--steps", "150", "--out", "c.onnx"
+    result = run_example("char_rnn", *arguments, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "over the lazy dog" in result.stdout
+    assert cell.upper() in [node.op_type for node in onnx.load(tmp_path / "c.onnx").graph.node]
+    tokens = np.frombuffer(text.encode(), "u1").astype("i8").reshape(3, -1)
+    logits = onnxruntime.InferenceSession(tmp_path / "c.onnx").run(["logits"], {"tokens": tokens})[0]
+    assert logits.shape == (3, 90, 256)
+    assert np.mean(logits.argmax(2)[:, :-1] == tokens[:, 1:]) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "usage"),
+        (["--text", "short", "--cell", "other"], 2, "usage"),
+        (["--text", "absent"], 1, "cannot read absent"),
+        (["--text", "short"], 1, "at least 2 bytes"),
+    ],
+)
+def test_char_rnn_names_bad_input(tmp_path, arguments, status, message):
+    (tmp_path / "short").write_text("a")
+    result = run_example("char_rnn", *arguments, cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (status, "")
+    assert message in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["short"]

@@ -1,0 +1,205 @@
+#include "libtensor/cpu/vector/recurrent.h"
+
+#include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/parallel.h"
+
+/* The steps in a window times the batch: enough for a product to run at its full speed. */
+enum {
+    WINDOW_ROWS = 512
+};
+
+/* Places the weights in packed memory, and with `fills` also writes them there. */
+typedef struct weight_packer {
+    const op_call *call;
+    workspace space;
+    bool fills;
+} weight_packer;
+
+static packed_weight place_matrix(weight_packer *packer, int input, int64_t first_row, int64_t rows)
+{
+    const wk_tensor *x = packer->call->inputs[input];
+    if (!x || rows == 0)
+        return (packed_weight){0};
+    strided_matrix m = {NULL, rows, x->sizes[1], x->strides[0], x->strides[1]};
+    if (packer->call->op == &recurrent_op)
+        m = transposed_matrix(m);
+    real *place = workspace_take(&packer->space, gemm_packed_count(m.rows, m.columns), sizeof(real));
+    if (packer->fills) {
+        m.data = (const real *)x->data + first_row * x->strides[0];
+        gemm_pack_parallel(place, m);
+    }
+    return (packed_weight){gemm_packed(place, m.rows, m.columns), m.rows, m.columns};
+}
+
+static void copy_densely(void *to, wk_dtype dtype, const wk_tensor *from)
+{
+    wk_tensor dense = dense_tensor_over(to, dtype, from);
+    copy_elements(&dense, from);
+}
+
+static const real *place_vector(weight_packer *packer, int input)
+{
+    const wk_tensor *x = packer->call->inputs[input];
+    real *place = x ? workspace_take(&packer->space, x->numel, sizeof(real)) : NULL;
+    if (x && packer->fills)
+        copy_densely(place, REAL_DTYPE, x);
+    return place;
+}
+
+static recurrent_direction place_direction(weight_packer *packer, const recurrent_sizes *n, int d)
+{
+    const recurrent_attrs *attrs = packer->call->attrs;
+    int64_t meet_h = attrs->resets_first ? 2 * n->hidden : n->sums;
+    recurrent_direction placed;
+    placed.input = place_matrix(packer, weight_input(d, WEIGHT_IH), 0, n->sums);
+    placed.hidden = place_matrix(packer, weight_input(d, WEIGHT_HH), 0, meet_h);
+    placed.candidate = place_matrix(packer, weight_input(d, WEIGHT_HH), meet_h, n->sums - meet_h);
+    placed.projection = place_matrix(packer, weight_input(d, WEIGHT_HR), 0, n->state);
+    placed.bias_ih = place_vector(packer, weight_input(d, BIAS_IH));
+    placed.bias_hh = place_vector(packer, weight_input(d, BIAS_HH));
+    placed.cell = describe_cell(attrs, d, n->hidden, place_vector(packer, weight_input(d, PEEPHOLE)));
+    return placed;
+}
+
+void pack_recurrence(const op_call *call)
+{
+    weight_packer packer = {call, {call->packed, 0}, true};
+    recurrent_sizes n = recurrent_sizes_of(call->inputs, call->attrs);
+    for (int d = 0; d < n.directions; d++)
+        place_direction(&packer, &n, d);
+}
+
+recurrence describe_recurrence(const op_call *call, workspace *scratch)
+{
+    recurrent_sizes n = recurrent_sizes_of(call->inputs, call->attrs);
+    recurrence r = {.call = call, .attrs = call->attrs, .n = n};
+    weight_packer packer = {call, {call->packed, 0}, false};
+    for (int d = 0; d < n.directions; d++)
+        r.directions[d] = place_direction(&packer, &n, d);
+    r.packed_size = packer.space.size;
+
+    int64_t longest = max_int64(WINDOW_ROWS / max_int64(n.batch, 1), 1);
+    r.window = ceil_div(n.steps, ceil_div(n.steps, longest));
+    size_t row_size = (size_t)n.directions * sizeof(real);
+    r.lengths = workspace_take(scratch, n.batch, sizeof(int64_t));
+    r.h = workspace_take(scratch, n.batch, (size_t)n.state * row_size);
+    r.c = workspace_take(scratch, n.batch, (size_t)n.hidden * row_size);
+    r.product = workspace_take(scratch, n.batch, (size_t)max_int64(n.sums, n.state) * row_size);
+    r.inputs = workspace_take(scratch, r.window * n.batch, (size_t)n.features * sizeof(real));
+    return r;
+}
+
+static void load_state(real *to, const wk_tensor *from, int64_t count)
+{
+    if (from)
+        copy_densely(to, REAL_DTYPE, from);
+    else
+        clear_reals(to, count);
+}
+
+bool start_recurrence(const recurrence *r, const wk_tensor *h, const wk_tensor *c)
+{
+    const recurrent_sizes *n = &r->n;
+    const wk_tensor *lengths = r->call->inputs[RECURRENT_LENGTHS];
+    if (lengths)
+        copy_densely(r->lengths, WK_INT64, lengths);
+    for (int64_t b = 0; b < n->batch; b++) {
+        if (!lengths)
+            r->lengths[b] = n->steps;
+        if (r->lengths[b] < 0 || r->lengths[b] > n->steps)
+            return fail(WK_ERROR_ARGUMENT,
+                        "sequence %" PRId64 " has the length %" PRId64 ", and the input has %" PRId64 " steps",
+                        b, r->lengths[b], n->steps);
+    }
+    load_state(r->h, h, n->directions * n->batch * n->state);
+    load_state(r->c, c, n->directions * n->batch * n->hidden);
+    return true;
+}
+
+void clear_empty_sequences(const recurrence *r)
+{
+    for (int64_t row = 0; row < r->n.directions * r->n.batch; row++) {
+        if (r->lengths[row % r->n.batch] == 0) {
+            clear_reals(r->h + row * r->n.state, r->n.state);
+            clear_reals(r->c + row * r->n.hidden, r->n.hidden);
+        }
+    }
+}
+
+void store_states(const recurrence *r, const wk_tensor *h, const wk_tensor *c)
+{
+    if (h)
+        copy_reals(h->data, r->h, h->numel);
+    if (c)
+        copy_reals(c->data, r->c, c->numel);
+}
+
+typedef struct gathering {
+    const recurrence *r;
+    int direction;
+} gathering;
+
+static void gather_steps(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const gathering *job = context;
+    const recurrence *r = job->r;
+    const wk_tensor *x = r->call->inputs[RECURRENT_X];
+    int64_t features = r->n.features, stride = x->strides[2];
+    real *to = r->inputs + begin * r->n.batch * features;
+    for (int64_t step = begin; step < end; step++) {
+        int64_t time = time_of(r, job->direction, r->first_step + step);
+        for (int64_t b = 0; b < r->n.batch; b++, to += features) {
+            const real *from = sequence_row(x, time, b);
+            if (time >= r->lengths[b]) {
+                clear_reals(to, features);
+            } else if (stride == 1 && features >= VEC_WIDTH) {
+                copy_reals(to, from, features);
+            } else {
+                for (int64_t i = 0; i < features; i++)
+                    to[i] = from[i * stride];
+            }
+        }
+    }
+}
+
+void gather_inputs(const recurrence *r, int direction)
+{
+    int64_t grain = ceil_div(ELEMENTWISE_GRAIN, max_int64(r->n.batch * r->n.features, 1));
+    parallel_for(r->steps, grain, gather_steps, &(gathering){r, direction});
+}
+
+typedef struct grouping {
+    const recurrence *r;
+    group_task *task;
+    void (*multiply)(const gemm_problem *);
+} grouping;
+
+/* The items are the sequences of the first direction, and then those of the second. */
+static void run_groups(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const grouping *job = context;
+    const recurrence *r = job->r;
+    while (begin < end) {
+        sequence_group group = {.direction = begin >= r->n.batch,
+                                .first = begin % r->n.batch,
+                                .h = r->h + begin * r->n.state,
+                                .c = r->c + begin * r->n.hidden,
+                                .product = r->product + begin * max_int64(r->n.sums, r->n.state),
+                                .multiply = job->multiply};
+        group.count = min_int64(end - begin, r->n.batch - group.first);
+        job->task(r, &group);
+        begin += group.count;
+    }
+}
+
+void for_each_sequence_group(const recurrence *r, group_task *task)
+{
+    int64_t count = r->n.directions * r->n.batch, step_cost = r->n.sums * r->n.state;
+    int64_t grain = ceil_div(GEMM_GRAIN / r->steps + 1, step_cost);
+    if (count == 1 && step_cost * TILE_ROWS >= GEMM_GRAIN)
+        run_groups(&(grouping){r, task, gemm_parallel}, 0, count, 0);
+    else
+        parallel_for(count, grain, run_groups, &(grouping){r, task, gemm});
+}

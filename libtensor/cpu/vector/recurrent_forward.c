@@ -1,0 +1,154 @@
+#include "libtensor/cpu/vector/recurrent.h"
+
+typedef struct forward_pass {
+    recurrence r;
+    const wk_tensor *kept; /* the output that holds all records, or NULL */
+    real *window_records;  /* in its place, those of one window */
+    size_t scratch_size;
+} forward_pass;
+
+static forward_pass describe_pass(const op_call *call)
+{
+    workspace scratch = {call->scratch, 0};
+    forward_pass pass = {.r = describe_recurrence(call, &scratch)};
+    const recurrent_sizes *n = &pass.r.n;
+    pass.kept = call->output_count > RECURRENT_RECORDS ? call->outputs[RECURRENT_RECORDS] : NULL;
+    if (!pass.kept)
+        pass.window_records = workspace_take(&scratch, n->directions * pass.r.window * n->batch,
+                                             (size_t)n->record * sizeof(real));
+    pass.scratch_size = scratch.size;
+    return pass;
+}
+
+/* Those of a direction's present window. */
+static real *records_of(const forward_pass *pass, int direction)
+{
+    const recurrence *r = &pass->r;
+    int64_t step_size = r->n.batch * r->n.record;
+    if (pass->kept)
+        return (real *)pass->kept->data + (direction * r->n.steps + r->first_step) * step_size;
+    return pass->window_records + direction * r->window * step_size;
+}
+
+static cell_step step_of(const recurrent_sizes *n, const sequence_group *group, real *records, int64_t i)
+{
+    real *record = records + i * n->record;
+    return (cell_step){.sums = record,
+                       .product = group->product + i * n->sums,
+                       .memory = record + n->memory,
+                       .h = n->projects ? record + n->unprojected : group->h + i * n->state,
+                       .c = group->c + i * n->hidden};
+}
+
+/* The product of the candidate's weights with r * h. */
+static void multiply_after_reset(const recurrence *r, const sequence_group *group, real *records)
+{
+    const recurrent_sizes *n = &r->n;
+    const recurrent_direction *d = &r->directions[group->direction];
+    for (int64_t i = 0; i < group->count; i++)
+        cell_reset(&d->cell, step_of(n, group, records, i));
+    gemm_problem product = weight_product(group->count, records + n->memory, n->record, &d->candidate,
+                                          group->product + d->hidden.columns, n->sums);
+    product.bias = d->bias_hh ? d->bias_hh + d->hidden.columns : NULL;
+    group->multiply(&product);
+}
+
+static void project(const recurrence *r, const sequence_group *group, const real *records, int64_t time)
+{
+    const recurrent_sizes *n = &r->n;
+    gemm_problem product = weight_product(group->count, records + n->unprojected, n->record,
+                                          &r->directions[group->direction].projection, group->product, n->state);
+    group->multiply(&product);
+    for (int64_t i = 0; i < group->count; i++) {
+        if (time < r->lengths[group->first + i])
+            copy_reals(group->h + i * n->state, group->product + i * n->state, n->state);
+    }
+}
+
+/* A sequence that has ended goes through the products with the others, and keeps its states. */
+static void update_states(const forward_pass *pass, const sequence_group *group, real *records, int64_t time)
+{
+    const recurrence *r = &pass->r;
+    const recurrent_sizes *n = &r->n;
+    for (int64_t i = 0; i < group->count; i++) {
+        real *record = records + i * n->record;
+        if (time >= r->lengths[group->first + i]) {
+            clear_reals(record, n->record);
+            continue;
+        }
+        if (pass->kept)
+            copy_reals(record + n->old_h, group->h + i * n->state, n->state);
+        cell_forward(&r->directions[group->direction].cell, step_of(n, group, records, i));
+    }
+    if (n->projects)
+        project(r, group, records, time);
+}
+
+static void write_outputs(const recurrence *r, const sequence_group *group, int64_t time)
+{
+    int64_t state = r->n.state;
+    for (int64_t i = 0; i < group->count; i++) {
+        real *y = sequence_row(r->call->outputs[RECURRENT_Y], time, group->first + i) + group->direction * state;
+        if (time < r->lengths[group->first + i])
+            copy_reals(y, group->h + i * state, state);
+        else
+            clear_reals(y, state);
+    }
+}
+
+static void run_steps(const recurrence *r, const sequence_group *group)
+{
+    const forward_pass *pass = (const forward_pass *)r;
+    const recurrent_sizes *n = &r->n;
+    const recurrent_direction *d = &r->directions[group->direction];
+    gemm_problem product = weight_product(group->count, group->h, n->state, &d->hidden, group->product, n->sums);
+    product.bias = d->bias_hh;
+    real *window = records_of(pass, group->direction);
+    for (int64_t step = 0; step < r->steps; step++) {
+        real *records = window + (step * n->batch + group->first) * n->record;
+        int64_t time = time_of(r, group->direction, r->first_step + step);
+        group->multiply(&product);
+        if (r->attrs->resets_first)
+            multiply_after_reset(r, group, records);
+        update_states(pass, group, records, time);
+        write_outputs(r, group, time);
+    }
+}
+
+static void multiply_inputs(const forward_pass *pass, int direction)
+{
+    const recurrence *r = &pass->r;
+    gather_inputs(r, direction);
+    gemm_problem product = weight_product(r->steps * r->n.batch, r->inputs, r->n.features,
+                                          &r->directions[direction].input, records_of(pass, direction), r->n.record);
+    product.bias = r->directions[direction].bias_ih;
+    gemm_parallel(&product);
+}
+
+static void prepare_forward(op_call *call)
+{
+    forward_pass pass = describe_pass(call);
+    call->packed_size = pass.r.packed_size;
+    call->scratch_size = pass.scratch_size;
+}
+
+static void run_forward(const op_call *call)
+{
+    forward_pass pass = describe_pass(call);
+    recurrence *r = &pass.r;
+    if (!start_recurrence(r, call->inputs[RECURRENT_H0], call->inputs[RECURRENT_C0]))
+        return;
+    for (; r->first_step < r->n.steps; r->first_step += r->window) {
+        r->steps = min_int64(r->window, r->n.steps - r->first_step);
+        for (int d = 0; d < r->n.directions; d++)
+            multiply_inputs(&pass, d);
+        for_each_sequence_group(r, run_steps);
+    }
+    clear_empty_sequences(r);
+    store_states(r, call->outputs[RECURRENT_H], call->outputs[RECURRENT_C]);
+}
+
+const kernel PER_VARIANT(recurrent_forward_kernels)[] = {
+    {&recurrent_op, run_forward, prepare_forward, pack_recurrence, .packed_inputs = RECURRENT_WEIGHT_BITS},
+    {0},
+};

@@ -86,7 +86,9 @@ def test_char_rnn_learns_a_text(tmp_path, cell):
     assert "over the lazy dog" in result.stdout
     assert cell.upper() in [node.op_type for node in onnx.load(tmp_path / "c.onnx").graph.node]
     tokens = np.frombuffer(text.encode(), "u1").astype("i8").reshape(3, -1)
-    logits = onnxruntime.InferenceSession(tmp_path / "c.onnx").run(["logits"], {"tokens": tokens})[0]
+    logits = onnxruntime.InferenceSession(tmp_path / "c.onnx").run(["logits"], {"tokens": tokens})[
+        0
+    ]
     assert logits.shape == (3, 90, 256)
     assert np.mean(logits.argmax(2)[:, :-1] == tokens[:, 1:]) > 0.97
 

@@ -22,7 +22,11 @@ ROLES = {
 # How many of alpha and beta each takes.
 ACTIVATIONS = {"Sigmoid": 0, "Tanh": 0, "Relu": 0, "Softsign": 0, "Softplus": 0, "LeakyRelu": 1}
 ACTIVATIONS |= {"ThresholdedRelu": 1, "Elu": 1, "Affine": 2, "ScaledTanh": 2, "HardSigmoid": 2}
-KINDS = {name.removeprefix("WK_ACTIVATION_").replace("_", ""): value for name, value in wk.constants.items() if name.startswith("WK_ACTIVATION_")}
+KINDS = {
+    name.removeprefix("WK_ACTIVATION_").replace("_", ""): value
+    for name, value in wk.constants.items()
+    if name.startswith("WK_ACTIVATION_")
+}
 
 
 def draw_activations(rng, kind, directions):
@@ -71,10 +75,18 @@ def draw_node_inputs(rng, kind, directions, hidden):
 def run_node(kind, inputs, **attributes):
     given = {name: x for name, x in inputs.items() if x is not None}
     outputs = ["Y", "Y_h", "Y_c"][: 2 + (kind == "LSTM")]
-    node = helper.make_node(kind, [name if name in given else "" for name in inputs], outputs, **attributes)
-    results = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
+    node = helper.make_node(
+        kind, [name if name in given else "" for name in inputs], outputs, **attributes
+    )
+    results = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs
+    ]
     constants = [numpy_helper.from_array(x, name) for name, x in given.items()]
-    model = helper.make_model(helper.make_graph([node], "g", [], results, constants), opset_imports=[helper.make_opsetid("", 14)], ir_version=8)
+    model = helper.make_model(
+        helper.make_graph([node], "g", [], results, constants),
+        opset_imports=[helper.make_opsetid("", 14)],
+        ir_version=8,
+    )
     y, *states = open_session(model.SerializeToString()).run(None, {})
     return [np.concatenate(y.swapaxes(0, 1), -1), *states]
 
@@ -85,7 +97,14 @@ def module_for(kind, inputs, options):
 
     _, hidden = inputs["R"].shape[1:]
     biased, peeps = inputs["B"] is not None, inputs.get("P") is not None
-    module = getattr(wk, f"nn_{kind.lower()}")(inputs["X"].shape[2], hidden, input_bias=biased, hidden_bias=biased, peepholes=peeps, **options)
+    module = getattr(wk, f"nn_{kind.lower()}")(
+        inputs["X"].shape[2],
+        hidden,
+        input_bias=biased,
+        hidden_bias=biased,
+        peepholes=peeps,
+        **options,
+    )
     state = {}
     for d, suffix in enumerate(["_l0", "_l0_reverse"][: len(inputs["W"])]):
         own = {"weight_ih": reordered(inputs["W"][d]), "weight_hh": reordered(inputs["R"][d])}
@@ -94,7 +113,9 @@ def module_for(kind, inputs, options):
         if peeps:
             own["peephole"] = reordered(inputs["P"][d], [0, 2, 1])
         state |= {name + suffix: x for name, x in own.items()}
-    wk.load_state_dict(module, [wk.types["wk_named_tensor"](k.encode(), from_numpy(x)) for k, x in state.items()])
+    wk.load_state_dict(
+        module, [wk.types["wk_named_tensor"](k.encode(), from_numpy(x)) for k, x in state.items()]
+    )
     return module
 
 
@@ -106,9 +127,16 @@ def test_every_option_means_what_it_does_in_onnx_runtime(kind):
         hidden = int(rng.choice([1, 3, 16, 21]))
         inputs = draw_node_inputs(rng, kind, 1 + (options["direction"] == wk.BIDIRECTIONAL), hidden)
         arguments = [inputs[name] for name in "XHCL" if name in inputs]
-        actual = wk.forward_multi(module_for(kind, inputs, options), [None if x is None else from_numpy(x) for x in arguments])
-        for ours, theirs in zip(actual, run_node(kind, inputs, hidden_size=hidden, **attributes), strict=True):
-            np.testing.assert_allclose(to_numpy(ours), theirs, 1e-4, 1e-4, err_msg=f"{seed}: {attributes}")
+        actual = wk.forward_multi(
+            module_for(kind, inputs, options),
+            [None if x is None else from_numpy(x) for x in arguments],
+        )
+        for ours, theirs in zip(
+            actual, run_node(kind, inputs, hidden_size=hidden, **attributes), strict=True
+        ):
+            np.testing.assert_allclose(
+                to_numpy(ours), theirs, 1e-4, 1e-4, err_msg=f"{seed}: {attributes}"
+            )
 
 
 def lengths(n, m):
@@ -127,11 +155,23 @@ def with_states(count, widths):
 BOTH = {"direction": wk.BIDIRECTIONAL}
 STATES = "x[m, n, _], h[_, n, _], c[_, n, _], lengths[n]"
 EXPORTS = {
-    "batch first": ("LSTM", {"batch_first": True}, "x[n, m, _]", lambda n, m: [wk.randn((n, m, 3))], 2),
+    "batch first": (
+        "LSTM",
+        {"batch_first": True},
+        "x[n, m, _]",
+        lambda n, m: [wk.randn((n, m, 3))],
+        2,
+    ),
     "stacked": ("LSTM", {"num_layers": 2, "input_bias": False}, "x[m, n, _]", sequence, 1),
     "bidirectional": ("GRU", BOTH | {"hidden_bias": False}, "x[m, n, _]", sequence, 3),
     "reverse": ("RNN", {"direction": wk.REVERSE}, "x[m, n, _]", sequence, 3),
-    "lengths": ("LSTM", BOTH | {"num_layers": 2, "peepholes": True}, STATES, with_states(4, [8, 8]), 3),
+    "lengths": (
+        "LSTM",
+        BOTH | {"num_layers": 2, "peepholes": True},
+        STATES,
+        with_states(4, [8, 8]),
+        3,
+    ),
     "projection": ("LSTM", BOTH | {"proj_size": 4}, "x[m, n, _]", sequence, 3),
     "projected states": ("LSTM", BOTH | {"proj_size": 4}, STATES, with_states(2, [4, 8]), 3),
 }

@@ -48,7 +48,9 @@ def weights_of(module, parameters):
 
 
 def call_with(module, parameters, *inputs):
-    return torch.func.functional_call(module, dict(zip(dict(module.named_parameters()), parameters, strict=True)), inputs)
+    return torch.func.functional_call(
+        module, dict(zip(dict(module.named_parameters()), parameters, strict=True)), inputs
+    )
 
 
 def their_layers(module, x, states, lengths, parameters):
@@ -125,7 +127,12 @@ def test_cells(draw, kind):
         return (result.h, result.c) if kind == "LSTM" else result
 
     def theirs(x, states, parameters):
-        return call_with(module, parameters, x, (tuple(states) if kind == "LSTM" else states[0]) if states else None)
+        return call_with(
+            module,
+            parameters,
+            x,
+            (tuple(states) if kind == "LSTM" else states[0]) if states else None,
+        )
 
     states = draw_states(draw, module, batch, dtype) if draw.chance(0.8) else []
     x = draw.tensor((*batch, module.input_size), dtype)
@@ -172,7 +179,9 @@ def test_modules(draw, kind):
     wk.eval(ours)
     absent = [None] * (1 + (kind == "LSTM"))
     check_module(
-        draw, ours, theirs,
+        draw,
+        ours,
+        theirs,
         lambda x, states, lengths: wk.forward_multi(ours, [x, *(states or absent), lengths]),
         lambda *a: their_layers(theirs, *a, list(theirs.parameters())),
         *draw_inputs(draw, theirs, 4, (3,), torch.float32),
@@ -184,7 +193,9 @@ def test_cell_modules(kind):
     draw = Draw(kind)
     ours, theirs = getattr(wk, f"nn_{kind.lower()}_cell")(3, 5), getattr(nn, f"{kind}Cell")(3, 5)
     check_module(
-        draw, ours, theirs,
+        draw,
+        ours,
+        theirs,
         lambda x, states: wk.forward_multi(ours, [x, *states]),
         lambda x, states: theirs(x, tuple(states) if kind == "LSTM" else states[0]),
         draw.tensor((2, 3), torch.float32),

@@ -60,11 +60,9 @@ static void fill_transposed(span_axis *along, real *weights, double *found,
         axis_window window = resize_window(attrs, axis, along->to_size, place, found);
         for (int64_t k = 0; k < window.count; k++) {
             const span *holders = &along->spans[window.first + k];
-            weights[holders->weights - weights + place - holders->first] =
-                // scratch
-                // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no
-                // scratch
-                (real)(found[k] / window.divisor);
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only `prepare` has no scratch
+            real weight = (real)(found[k] / window.divisor);
+            weights[holders->weights - weights + place - holders->first] = weight;
         }
     }
 }

@@ -204,7 +204,7 @@ wk_tensors wk_custom_op_call(wk_custom_op *op, wk_tensors inputs)
         outputs = run_op(context, inputs);
         forget_tensors_to_save(context);
     }
-    return scope_return_tensors(scope, outputs);
+    return wk_scope_return_tensors(scope, outputs);
 }
 
 wk_status wk_save_for_backward(wk_op_context *context, wk_tensors tensors)

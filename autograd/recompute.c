@@ -134,5 +134,5 @@ wk_tensors wk_activation_checkpoint(wk_function function, void *user, wk_destruc
         job->random = *default_random_state();
         outputs = run_function(job, inputs);
     }
-    return scope_return_tensors(scope, outputs);
+    return wk_scope_return_tensors(scope, outputs);
 }

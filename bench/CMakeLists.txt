@@ -3,3 +3,11 @@ add_executable(wick_bench ${sources})
 target_include_directories(wick_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(wick_bench PRIVATE wick Threads::Threads m)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+
+# The same under mpirun. Give it --seconds 0 and --steps, since all ranks must take equally many.
+if(WICK_MPI)
+    add_executable(wick_bench_mpi ${sources})
+    target_include_directories(wick_bench_mpi PRIVATE ${PROJECT_SOURCE_DIR})
+    target_compile_definitions(wick_bench_mpi PRIVATE WITH_MPI)
+    target_link_libraries(wick_bench_mpi PRIVATE wick_mpi Threads::Threads m)
+endif()

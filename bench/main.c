@@ -7,6 +7,10 @@
 #include "bench/measure.h"
 #include "bench/workloads.h"
 
+#ifdef WITH_MPI
+#include <wick/distributed.h>
+#endif
+
 enum {
     WARM_UP_STEPS = 3,
     FEWEST_STEPS = 3,
@@ -14,7 +18,7 @@ enum {
 };
 
 typedef struct settings {
-    double threads, seconds, batch, curve;
+    double threads, seconds, steps, batch, curve;
     const char *load;
 } settings;
 
@@ -27,6 +31,7 @@ typedef struct trainer {
 static int print_usage(void)
 {
     fputs("usage: wick_bench NAME [--threads N] [--seconds S] [--batch B] [--load F] [--curve N]\n"
+          "  --steps N  time at least N steps\n"
           "  --batch B  use another batch size\n"
           "  --load F   take the state dict, \"input\" and \"target\" from a safetensors file\n"
           "  --curve N  print the losses of N steps, and no time\n"
@@ -48,6 +53,8 @@ static bool parse_option(const char *name, const char *value, settings *given)
         given->threads = number;
     else if (strcmp(name, "--seconds") == 0 && is_number)
         given->seconds = number;
+    else if (strcmp(name, "--steps") == 0 && is_count)
+        given->steps = number;
     else if (strcmp(name, "--batch") == 0 && is_count)
         given->batch = number;
     else if (strcmp(name, "--curve") == 0 && is_count)
@@ -105,14 +112,14 @@ static int compare_doubles(const void *a, const void *b)
 }
 
 /* Past MOST_STEPS, later times replace the earliest. */
-static double median_step_seconds(const trainer *run, double seconds)
+static double median_step_seconds(const trainer *run, double seconds, double fewest_steps)
 {
     static double times[MOST_STEPS];
     for (int i = 0; i < WARM_UP_STEPS; i++)
         train_step(run);
     size_t count = 0;
     double now = seconds_now(), end = now + seconds;
-    while (count < FEWEST_STEPS || (now < end && wk_error() == WK_OK)) {
+    while ((double)count < fewest_steps || (now < end && wk_error() == WK_OK)) {
         double start = now;
         train_step(run);
         now = seconds_now();
@@ -138,13 +145,17 @@ static void run_workload(const workload *work, const settings *given)
     if (given->load)
         load_start(&run, given->load);
     run.optimizer = work->optimizer(wk_parameters(run.model));
+#ifdef WITH_MPI
+    wk_mpi_init(NULL, NULL);
+    wk_distribute(run.optimizer, run.model, wk_process_group_new(MPI_COMM_WORLD), NULL);
+#endif
     if (wk_error() != WK_OK)
         return;
     if (given->curve > 0) {
         print_curve(&run, work->name, (int)given->curve);
         return;
     }
-    double step = median_step_seconds(&run, given->seconds);
+    double step = median_step_seconds(&run, given->seconds, given->steps);
     double gflop = work->gflop * (double)wk_size(run.input, 0) / (double)work->input.items[0];
     if (wk_error() == WK_OK)
         printf("{\"workload\": \"%s\", \"threads\": %d, \"step_us\": %.3f, \"gflops\": %.1f, "
@@ -163,7 +174,7 @@ static void run_peak(const settings *given)
 
 int main(int argc, char **argv)
 {
-    settings given = {.threads = wk_num_threads(), .seconds = 3};
+    settings given = {.threads = wk_num_threads(), .seconds = 3, .steps = FEWEST_STEPS};
     bool valid = argc % 2 == 0;
     for (int i = 2; valid && i < argc; i += 2)
         valid = parse_option(argv[i], argv[i + 1], &given);
@@ -180,5 +191,8 @@ int main(int argc, char **argv)
     else
         run_peak(&given);
     wk_scope_close(program);
+#ifdef WITH_MPI
+    wk_mpi_finalize();
+#endif
     return wk_error() == WK_OK ? 0 : 1;
 }

@@ -36,23 +36,18 @@ void data_api_leave(const char *const *outer);
 
 /* The body of an option type's init function: DEFAULT_OPTS(type, opts, size, .field = value). */
 #define DEFAULT_OPTS(type, opts, size, ...) \
-    data_options_init(opts, size, &(type){__VA_ARGS__}, sizeof(type))
-void data_options_init(void *opts, size_t size, const void *defaults, size_t known);
+    wk_opts_fill(opts, size, &(type){.struct_size = sizeof(type), __VA_ARGS__})
 
 /* The caller's options by value, with defaults for NULL and for fields that the caller lacks. */
-#define READ_OPTS(type, given)                                            \
-    __extension__({                                                       \
-        type resolved_;                                                   \
-        type##_init(&resolved_, sizeof resolved_);                        \
-        data_options_overlay(&resolved_, sizeof resolved_, given, #type); \
-        resolved_;                                                        \
+#define READ_OPTS(type, given)                     \
+    __extension__({                                \
+        type resolved_;                            \
+        type##_init(&resolved_, sizeof resolved_); \
+        wk_opts_overlay(&resolved_, given, #type); \
+        resolved_;                                 \
     })
-void data_options_overlay(void *resolved, size_t known, const void *given, const char *type_name);
 
 /* Zeroed memory of the current scope. It is a handle, so it can be kept. */
 void *data_allocate(size_t count, size_t item_size);
-
-/* Closes `scope`, and returns `list` and its tensors as references of the scope around it. */
-wk_tensors data_return_tensors(wk_scope *scope, wk_tensors list);
 
 #endif

@@ -194,7 +194,7 @@ static wk_tensors collect_samples(const wk_loader *loader, const wk_tensor *inde
                        "dtype or number of tensors",
                        indices[0], indices[row]);
         if (row == 0)
-            batch = data_return_tensors(scope, batch);
+            batch = wk_scope_return_tensors(scope, batch);
         else
             wk_scope_close(scope);
     }
@@ -208,8 +208,8 @@ wk_tensors wk_loader_next(wk_loader *loader)
         return (wk_tensors){0};
     wk_scope *scope = wk_scope_open();
     wk_tensor *indices = next_indices(loader);
-    wk_tensors batch = data_return_tensors(scope, loader->sample ? collect_samples(loader, indices)
-                                                                 : gather_rows(loader, indices));
+    wk_tensors batch = wk_scope_return_tensors(
+        scope, loader->sample ? collect_samples(loader, indices) : gather_rows(loader, indices));
     wk_loader_seek(loader, loader->epoch, loader->position + 1);
     return batch;
 }
@@ -256,8 +256,10 @@ enum {
     EPOCH,
     POSITION,
     SEED,
+    BATCH_SIZE,
+    WORLD_SIZE,
     FIRST_SETTING,
-    STATE_SIZE = FIRST_SETTING + 5
+    STATE_SIZE = FIRST_SETTING + 3
 };
 
 typedef struct loader_state {
@@ -273,9 +275,9 @@ static loader_state state_of(const wk_loader *loader)
         [EPOCH] = {"epoch", loader->epoch},
         [POSITION] = {"position", loader->position},
         [SEED] = {"seed", (int64_t)loader->options.seed},
+        [BATCH_SIZE] = {"batch_size", loader->batch_size},
+        [WORLD_SIZE] = {"world_size", loader->options.world_size},
         {"samples", loader->sample_count},
-        {"batch_size", loader->batch_size},
-        {"world_size", loader->options.world_size},
         {"shuffle", loader->options.shuffle},
         {"drop_last", loader->options.drop_last},
     }};
@@ -303,6 +305,16 @@ static int64_t saved_number(wk_named_tensors state, const char *name)
     return -1;
 }
 
+/* The batch that holds the first sample which the saved run had not used, or -1 on overflow. */
+static int64_t position_for_other_ranks(const wk_loader *loader, const int64_t *saved)
+{
+    int64_t used;
+    if (__builtin_mul_overflow(saved[POSITION], saved[BATCH_SIZE], &used) ||
+        __builtin_mul_overflow(used, saved[WORLD_SIZE], &used))
+        return -1;
+    return used / loader->batch_size / loader->options.world_size;
+}
+
 wk_status wk_loader_load_state_dict(wk_loader *loader, wk_named_tensors state)
 {
     API_CALL;
@@ -310,14 +322,17 @@ wk_status wk_loader_load_state_dict(wk_loader *loader, wk_named_tensors state)
         return wk_error();
     loader_state own = state_of(loader);
     int64_t saved[STATE_SIZE];
-    for (int i = 0; i < STATE_SIZE; i++) {
+    for (int i = 0; i < STATE_SIZE; i++)
         saved[i] = saved_number(state, own.fields[i].name);
-        if (i >= FIRST_SETTING && saved[i] != own.fields[i].value)
+    bool same_ranks = saved[WORLD_SIZE] == loader->options.world_size;
+    for (int i = same_ranks ? BATCH_SIZE : FIRST_SETTING; i < STATE_SIZE; i++) {
+        if (saved[i] != own.fields[i].value)
             data_error(WK_ERROR_ARGUMENT,
                        "the state has %s = %" PRId64 ", but this loader has %" PRId64,
                        own.fields[i].name, saved[i], own.fields[i].value);
     }
-    if (wk_loader_seek(loader, saved[EPOCH], saved[POSITION]) == WK_OK) {
+    int64_t position = same_ranks ? saved[POSITION] : position_for_other_ranks(loader, saved);
+    if (wk_loader_seek(loader, saved[EPOCH], position) == WK_OK) {
         loader->options.seed = (uint64_t)saved[SEED];
         wk_set(&loader->order, NULL);
     }

@@ -1,7 +1,13 @@
 # Each file is a program of its name.
 file(GLOB programs CONFIGURE_DEPENDS *.c)
+if(NOT WICK_MPI)
+    list(FILTER programs EXCLUDE REGEX "data_parallel")
+endif()
 foreach(source ${programs})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE wick wick_data m)
 endforeach()
+if(WICK_MPI)
+    target_link_libraries(data_parallel PRIVATE wick_mpi)
+endif()

@@ -15,9 +15,9 @@ static size_t size_of_options(const void *opts)
     return size;
 }
 
-void options_init(void *opts, size_t size, const void *defaults)
+void wk_opts_fill(void *opts, size_t size, const void *defaults)
 {
-    if (!PRESENT(opts))
+    if (!PRESENT(opts, defaults))
         return;
     if (size < sizeof size || size > LARGEST_PLAUSIBLE_SIZE) {
         record_error(WK_ERROR_ARGUMENT, "%zu is not the size of an option struct", size);
@@ -29,9 +29,9 @@ void options_init(void *opts, size_t size, const void *defaults)
     memcpy(opts, &size, sizeof size);
 }
 
-void options_overlay(void *resolved, const void *given, const char *type_name)
+void wk_opts_overlay(void *resolved, const void *given, const char *type_name)
 {
-    if (!given)
+    if (!given || !PRESENT(resolved, type_name))
         return;
     size_t known = size_of_options(resolved);
     size_t size = size_of_options(given);

@@ -3,11 +3,11 @@
 #ifndef LIBTENSOR_OPTIONS_H
 #define LIBTENSOR_OPTIONS_H
 
-#include <stddef.h>
+#include <wick/base.h>
 
 /* The body of a type's init function: DEFAULT_OPTS(type, opts, size, .field = default, ...). */
 #define DEFAULT_OPTS(type, opts, size, ...) \
-    options_init(opts, size, &(type){.struct_size = sizeof(type), __VA_ARGS__})
+    wk_opts_fill(opts, size, &(type){.struct_size = sizeof(type), __VA_ARGS__})
 
 /* The caller's options by value, with defaults for NULL and for fields that the caller lacks. A
  * struct that was never initialised is an error. */
@@ -15,11 +15,8 @@
     __extension__({                                \
         type resolved_;                            \
         type##_init(&resolved_, sizeof resolved_); \
-        options_overlay(&resolved_, given, #type); \
+        wk_opts_overlay(&resolved_, given, #type); \
         resolved_;                                 \
     })
-
-void options_init(void *opts, size_t size, const void *defaults);
-void options_overlay(void *resolved, const void *given, const char *type_name);
 
 #endif

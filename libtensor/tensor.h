@@ -2,7 +2,6 @@
 #ifndef LIBTENSOR_TENSOR_H
 #define LIBTENSOR_TENSOR_H
 
-#include <wick/scope.h>
 #include <wick/tensor.h>
 
 #include "libtensor/dtype.h"
@@ -77,8 +76,5 @@ wk_dims shape_of(const wk_tensor *x);
 
 /* Checks a list that a caller gave, whose items have a role such as "input". */
 bool check_tensor_list(wk_tensors list, const char *role, bool may_hold_null);
-
-/* wk_scope_return for a list and its items. After a failure it gives the empty list. */
-wk_tensors scope_return_tensors(wk_scope *scope, wk_tensors list);
 
 #endif

@@ -36,7 +36,7 @@ bool check_tensor_list(wk_tensors list, const char *role, bool may_hold_null)
     return true;
 }
 
-wk_tensors scope_return_tensors(wk_scope *scope, wk_tensors list)
+wk_tensors wk_scope_return_tensors(wk_scope *scope, wk_tensors list)
 {
     wk_tensors copy = wk_tensor_list(list.items, list.count);
     if (copy.items) {

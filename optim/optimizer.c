@@ -35,6 +35,7 @@ static void destroy_optimizer(void *self)
     kept_tensors_free(&optimizer->history);
     hooks_free(&optimizer->exchange_hooks);
     hooks_free(&optimizer->pre_hooks);
+    hooks_free(&optimizer->commit_hooks);
     hooks_free(&optimizer->post_hooks);
     release(optimizer->kind_owner);
 }

@@ -76,7 +76,7 @@ struct wk_optimizer {
     LIST_OF(param_group) groups;
     LIST_OF(param_slot) slots;
     kept_tensors history; /* the state of `update_together` */
-    hook_list exchange_hooks, pre_hooks, post_hooks;
+    hook_list exchange_hooks, pre_hooks, commit_hooks, post_hooks;
     bool updating;
 };
 

@@ -205,12 +205,21 @@ static void update_each(wk_optimizer *optimizer, const planned_update *plans)
     }
 }
 
-static bool update_all(step_run *run)
+static bool run_commit_hooks(step_run *run)
+{
+    USER_CALLBACK;
+    FOR_EACH_HOOK(hook, &run->optimizer->commit_hooks)
+    {
+        wk_step_choice choice = run->skipped ? WK_SKIP_STEP : WK_CONTINUE_STEP;
+        run->skipped |= ((wk_step_commit_hook)hook->function)(run->optimizer, choice, hook->user) ==
+                        WK_SKIP_STEP;
+    }
+    return !failed() && !run->skipped;
+}
+
+static bool update_all(step_run *run, const planned_update *plans)
 {
     wk_optimizer *optimizer = run->optimizer;
-    const planned_update *plans = plan_updates(optimizer);
-    if (!plans)
-        return false;
     optimizer->updating = true;
     if (optimizer->kind->update)
         update_each(optimizer, plans);
@@ -254,9 +263,9 @@ static double run_step(step_run *run)
     wk_scope *scope = wk_scope_open();
     if (scope)
         wk_set_grad_enabled(false);
-    bool proceeds = step_evaluate(run);
+    const planned_update *plans = step_evaluate(run) ? plan_updates(optimizer) : NULL;
     double first_loss = run->loss;
-    if (proceeds && update_all(run)) {
+    if (run_commit_hooks(run) && plans && update_all(run, plans)) {
         USER_CALLBACK;
         FOR_EACH_HOOK(hook, &optimizer->post_hooks)
         {
@@ -308,10 +317,19 @@ int64_t wk_register_step_exchange_hook(wk_optimizer *optimizer, wk_step_exchange
                      user, destroy);
 }
 
+int64_t wk_register_step_commit_hook(wk_optimizer *optimizer, wk_step_commit_hook hook, void *user,
+                                     wk_destructor destroy)
+{
+    API_CALL;
+    return hooks_add(READY(optimizer) ? &optimizer->commit_hooks : NULL, (hook_function)hook, user,
+                     destroy);
+}
+
 void wk_remove_step_hook(wk_optimizer *optimizer, int64_t id)
 {
     API_CALL;
     if (PRESENT(optimizer) && !hooks_remove(&optimizer->exchange_hooks, id) &&
-        !hooks_remove(&optimizer->pre_hooks, id) && !hooks_remove(&optimizer->post_hooks, id))
+        !hooks_remove(&optimizer->pre_hooks, id) && !hooks_remove(&optimizer->commit_hooks, id) &&
+        !hooks_remove(&optimizer->post_hooks, id))
         record_error(WK_ERROR_ARGUMENT, "the optimizer has no hook with the id %" PRId64, id);
 }

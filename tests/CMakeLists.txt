@@ -30,3 +30,9 @@ foreach(source ${suite_sources})
     get_filename_component(suite ${source} NAME_WE)
     add_test(NAME ${suite} COMMAND wick_tests ${suite})
 endforeach()
+
+# python/test_distributed.py starts this under mpirun.
+if(WICK_MPI)
+    add_executable(wick_dist_checks dist/checks.c)
+    target_link_libraries(wick_dist_checks PRIVATE wick_mpi m)
+endif()

@@ -44,6 +44,11 @@ typedef struct wk_dims {
  * taken. It also runs when the call that was given it fails. */
 typedef void (*wk_destructor)(void *user);
 
+/* For a library of your own whose option structs grow as wick's do. The first is the body of an
+ * init function. The second lays the caller's struct, which may be NULL, over one of defaults. */
+void wk_opts_fill(void *opts, size_t size, const void *defaults);
+void wk_opts_overlay(void *resolved, const void *given, const char *type_name);
+
 /* The version of the library that is loaded, which may be newer than WK_VERSION. */
 const char *wk_version(void);
 

@@ -169,13 +169,13 @@ double wk_get_option(const wk_optimizer *optimizer, const char *group, const cha
 /* Hooks -------------------------------------------------------------------------------------- */
 
 /* Hooks run in the order of their registration, in the step's scope and with recording off. A step
- * ends the sum of wk_sum_grad, runs the exchange hooks, then the pre hooks, updates the parameters,
- * and runs the post hooks. L-BFGS runs the first two kinds after each call of its closure. Each
- * function that adds a hook returns its id, or 0 on failure. */
+ * ends the sum of wk_sum_grad, runs the exchange hooks, the pre hooks and the commit hooks, updates
+ * the parameters, and runs the post hooks. L-BFGS runs the first two kinds after each call of its
+ * closure. Each function that adds a hook returns its id, or 0 on failure. */
 
 typedef enum wk_step_choice {
     WK_CONTINUE_STEP = 0,
-    WK_SKIP_STEP = 1, /* no later hook runs, and nothing is updated */
+    WK_SKIP_STEP = 1, /* no later pre or post hook runs, and nothing is updated */
 } wk_step_choice;
 
 /* It sees, and may change, the gradients that will be applied. */
@@ -189,6 +189,11 @@ typedef void (*wk_step_post_hook)(wk_optimizer *optimizer, void *user);
  * change, or NULL in a step that has none. */
 typedef void (*wk_step_exchange_hook)(wk_optimizer *optimizer, double *loss, void *user);
 
+/* The last word before the update, when all memory for it has been found. It runs even while an
+ * error is pending or `choice` is to skip, so that processes can all update or all refrain. */
+typedef wk_step_choice (*wk_step_commit_hook)(wk_optimizer *optimizer, wk_step_choice choice,
+                                              void *user);
+
 /* Adds a hook that runs before the update. */
 int64_t wk_register_step_pre_hook(wk_optimizer *optimizer, wk_step_pre_hook hook, void *user,
                                   wk_destructor destroy);
@@ -200,6 +205,10 @@ int64_t wk_register_step_post_hook(wk_optimizer *optimizer, wk_step_post_hook ho
 /* Adds a hook that runs before the pre hooks. */
 int64_t wk_register_step_exchange_hook(wk_optimizer *optimizer, wk_step_exchange_hook hook,
                                        void *user, wk_destructor destroy);
+
+/* Adds a hook that runs after the pre hooks. */
+int64_t wk_register_step_commit_hook(wk_optimizer *optimizer, wk_step_commit_hook hook, void *user,
+                                     wk_destructor destroy);
 
 /* Removes a hook of any kind, also from within a hook. It works while an error is pending. */
 void wk_remove_step_hook(wk_optimizer *optimizer, int64_t id);

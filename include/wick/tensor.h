@@ -3,6 +3,7 @@
 #define WICK_TENSOR_H
 
 #include <wick/error.h>
+#include <wick/scope.h>
 
 WK_BEGIN_API
 
@@ -54,6 +55,9 @@ wk_tensors wk_tensor_list(wk_tensor *const *items, int64_t count);
 
 /* Item `index` of a list, as a new reference. Unlike items[index], it is safe after a failure. */
 wk_tensor *wk_tensor_at(wk_tensors list, int64_t index);
+
+/* wk_scope_return for a list and its items. While an error is pending it gives {NULL, 0}. */
+wk_tensors wk_scope_return_tensors(wk_scope *scope, wk_tensors list);
 
 /* A dtype's name as PyTorch spells it, such as "float32", or "invalid". */
 const char *wk_dtype_name(wk_dtype dtype);

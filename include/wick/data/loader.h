@@ -70,7 +70,8 @@ wk_status wk_loader_seek(wk_loader *loader, int64_t epoch, int64_t position);
 wk_named_tensors wk_loader_state_dict(const wk_loader *loader);
 
 /* Goes on from such a state. It fails, and changes nothing, if that came from a loader with another
- * number of samples, batch size, world size, `shuffle` or `drop_last`. */
+ * number of samples, `shuffle` or `drop_last`, or the same world size and another batch size. With
+ * another world size it goes on from the batch that holds the first sample not yet used. */
 wk_status wk_loader_load_state_dict(wk_loader *loader, wk_named_tensors state);
 
 WK_END_API

@@ -1,0 +1,26 @@
+/* Every collective starts with one small exchange, in which the ranks learn whether any has failed
+ * and whether all are making the same call. So all go on or none does, and none is left waiting.
+ * Whatever can fail, such as allocating, comes before it. */
+#ifndef DIST_AGREEMENT_H
+#define DIST_AGREEMENT_H
+
+#include "dist/group.h"
+
+typedef struct call_summary {
+    char text[256];  /* its start, for a message */
+    uint64_t digest; /* of all that `summarize` added */
+
+    /* A rank that failed may have skipped collectives that the others still call. At the start of
+     * a step it joins those, until they reach the step too. */
+    bool starts_step;
+} call_summary;
+
+void summarize(call_summary *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Adds the dtype and shape. A NULL tensor is an error. */
+void summarize_tensor(call_summary *call, const wk_tensor *x);
+
+/* True on all ranks, or false with an error on all. */
+bool agree(const wk_process_group *group, const call_summary *call);
+
+#endif

@@ -1,0 +1,20 @@
+#ifndef DIST_GROUP_H
+#define DIST_GROUP_H
+
+#include <wick/distributed.h>
+
+struct wk_process_group {
+    MPI_Comm communicator;
+    int rank, size;
+};
+
+/* Records an error. It is false, for `return dist_fail(...)`. */
+bool dist_fail(wk_status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Whether an MPI call succeeded; an error with MPI's own text if not. */
+bool mpi_succeeded(int code);
+
+/* Whether MPI has started and not yet ended; an error if not. */
+bool mpi_is_running(void);
+
+#endif

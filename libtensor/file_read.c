@@ -69,6 +69,15 @@ static bool starts_with(const file_reader *file, const char *signature)
            memcmp(start, signature, (size_t)length) == 0;
 }
 
+static file_reader *unless_lfs_pointer(file_reader *file)
+{
+    if (starts_with(file, "version https://git-lfs"))
+        return fail_null(WK_ERROR_FORMAT,
+                         "\"%s\" is a Git LFS pointer, not the file itself; run `git lfs pull`",
+                         file->path);
+    return failed() ? NULL : file;
+}
+
 file_reader *file_open(const char *path)
 {
     file_reader *file = wk_handle_new(sizeof *file, close_reader);
@@ -76,13 +85,16 @@ file_reader *file_open(const char *path)
         return NULL;
     file->path = path;
     file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (!find_size(file))
+    return find_size(file) ? unless_lfs_pointer(file) : NULL;
+}
+
+file_reader *file_over_memory(const char *name, const void *bytes, size_t size)
+{
+    file_reader *file = scope_allocate(1, sizeof *file);
+    if (!file)
         return NULL;
-    if (starts_with(file, "version https://git-lfs"))
-        return fail_null(WK_ERROR_FORMAT,
-                         "\"%s\" is a Git LFS pointer, not the file itself; run `git lfs pull`",
-                         path);
-    return failed() ? NULL : file;
+    *file = (file_reader){name, (int64_t)size, .descriptor = -1, .is_pipe = true, .piped = (char *)bytes};
+    return unless_lfs_pointer(file);
 }
 
 bool file_check_span(const file_reader *file, int64_t offset, int64_t size)

@@ -16,6 +16,9 @@ typedef struct file_reader {
  * refuses a folder, a device, and a Git LFS pointer that stands in for the real file. */
 file_reader *file_open(const char *path);
 
+/* The same for bytes in memory, which must outlive the reader. `name` stands for the path. */
+file_reader *file_over_memory(const char *name, const void *bytes, size_t size);
+
 /* Whether `size` bytes from `offset` lie in the file; if not, an error that says it is cut short.
  * Check a size that came from the file before allocating that much. */
 bool file_check_span(const file_reader *file, int64_t offset, int64_t size);

@@ -16,6 +16,7 @@ static wk_module *copy_shell(wk_module *original)
         return NULL;
     copy->calls.destroy = NULL;
     copy->training = original->training;
+    copy->mode_unset = original->mode_unset;
     memcpy(copy->state, original->state, original->state_size);
     wk_module_set_signature(copy, original->inputs, original->outputs);
     wk_metadata metadata = wk_module_metadata(original);
@@ -40,7 +41,7 @@ static void copy_members(const wk_module *original, wk_module *copy, map *copies
         for (size_t i = 0; !failed() && i < original->members[kind].count; i++) {
             const member *held = original->members[kind].items[i];
             member wanted = {held->name, held->kind, held->persistent,
-                             .value = copy_of(held, copies)};
+                             .value = copy_of(held, copies), .unprefixed = held->unprefixed};
             if (held->field)
                 wanted.field =
                     (char *)copy->state + ((char *)held->field - (const char *)original->state);

@@ -8,6 +8,7 @@ enum {
     WITH_PATHS = 1 << 0,
     WITH_REPEATS = 1 << 1, /* what has several paths is listed under each */
     PERSISTENT_ONLY = 1 << 2,
+    FOR_TENSORS = 1 << 3, /* the paths are those that the modules' tensors continue */
 };
 
 typedef LIST_OF(wk_named_module) module_list;
@@ -41,7 +42,7 @@ static bool walk_modules(wk_module *root, unsigned flags, module_list *found)
         ok = LIST_PUSH(found, at);
         for (size_t i = at.module->members[MEMBER_CHILD].count; ok && i > 0; i--) {
             const member *child = at.module->members[MEMBER_CHILD].items[i - 1];
-            const char *path = join_path(at.name, child->name, flags);
+            const char *path = child->unprefixed && flags & FOR_TENSORS ? at.name : join_path(at.name, child->name, flags);
             ok = path && LIST_PUSH(&pending, (wk_named_module){path, child->value});
         }
     }
@@ -74,7 +75,7 @@ static wk_named_tensors list_tensors(wk_module *module, member_kind first, membe
     module_list owners = {0};
     LIST_OF(wk_named_tensor) found = {0};
     map seen = {0};
-    bool ok = PRESENT(module) && walk_modules(module, flags, &owners);
+    bool ok = PRESENT(module) && walk_modules(module, flags | FOR_TENSORS, &owners);
     for (size_t m = 0; ok && m < owners.count; m++) {
         wk_named_module owner = owners.items[m];
         for (member_kind kind = first; kind <= last; kind++) {
@@ -172,7 +173,7 @@ static wk_status set_mode_of_all(wk_module *module, bool training)
     module_list found = {0};
     bool ok = PRESENT(module) && walk_modules(module, 0, &found);
     for (size_t i = 0; ok && i < found.count; i++)
-        found.items[i].module->training = training;
+        wk_set_training(found.items[i].module, training);
     memory_free(found.items);
     return wk_error();
 }
@@ -192,8 +193,10 @@ wk_status wk_eval(wk_module *module)
 void wk_set_training(wk_module *module, bool training)
 {
     API_CALL;
-    if (PRESENT(module))
-        module->training = training;
+    if (!PRESENT(module))
+        return;
+    module->training = training;
+    module->mode_unset = false;
 }
 
 bool wk_is_training(const wk_module *module)

@@ -119,7 +119,7 @@ bool module_add_member(wk_module *module, member wanted)
     *added = (member){.name = memcpy(added + 1, wanted.name, name_size),
                       .kind = wanted.kind,
                       .persistent = wanted.persistent,
-                      .owner = module};
+                      .owner = module, .unprefixed = wanted.unprefixed};
     if (!set_value(added, wanted.value) || !names_add(&module->members_by_name, added)) {
         free_member(added);
         return false;
@@ -187,6 +187,12 @@ static member *search_path(const wk_module *module, const char *path, member_kin
         if (found)
             return found;
     }
+    for (size_t i = 0; i < module->members[MEMBER_CHILD].count; i++) {
+        const member *child = module->members[MEMBER_CHILD].items[i];
+        found = child->unprefixed ? search_path(child->value, path, kind) : NULL;
+        if (found)
+            return found;
+    }
     return NULL;
 }
 
@@ -229,8 +235,8 @@ wk_status wk_set_submodule(wk_module *module, const char *path, wk_module *repla
 {
     API_CALL;
     member *found = READY(replacement) ? find_member(module, path, MEMBER_CHILD) : NULL;
-    if (found)
-        set_value(found, replacement);
+    if (found && found->value != replacement && set_value(found, replacement))
+        found->unprefixed = false;
     return wk_error();
 }
 

@@ -24,6 +24,10 @@ typedef struct member {
     void *value;                                  /* a reference to the tensor or module */
     void *field;                                  /* the pointer to it in the state, or NULL */
     struct member *next_holder, *previous_holder; /* the ring of members that hold one child */
+
+    /* The paths of this child's tensors lack its name, until it is replaced. So an imported graph
+     * keeps the names that its file gave them. */
+    bool unprefixed;
 } member;
 
 /* What nn/ancestry.c keeps in each module, under its lock. */
@@ -37,6 +41,7 @@ typedef struct ancestry {
 struct wk_module {
     wk_module_opts calls;
     bool training;
+    bool mode_unset; /* it came from a file, and computes what that says until it is given a mode */
     hook_list pre_hooks, hooks;
     LIST_OF(member *) members[MEMBER_KIND_COUNT];
     map members_by_name;

@@ -14,7 +14,7 @@ enum {
 
 typedef struct summary_row {
     int64_t hook;
-    bool was_training;
+    bool was_training, mode_was_unset;
     char output[OUTPUT_TEXT_SIZE]; /* the shapes of the module's first call */
 } summary_row;
 
@@ -37,12 +37,14 @@ static void find_outputs(wk_named_module_list all, wk_tensors inputs, summary_ro
         wk_module *module = all.items[i].module;
         rows[i].hook = wk_register_forward_hook(module, note_output, &rows[i], NULL);
         rows[i].was_training = module->training;
-        module->training = false;
+        rows[i].mode_was_unset = module->mode_unset;
+        wk_set_training(module, false);
     }
     wk_forward_multi(all.items[0].module, inputs);
     for (int64_t i = 0; i < all.count; i++) {
         hooks_remove(&all.items[i].module->hooks, rows[i].hook);
         all.items[i].module->training = rows[i].was_training;
+        all.items[i].module->mode_unset = rows[i].mode_was_unset;
     }
 }
 

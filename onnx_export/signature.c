@@ -110,24 +110,51 @@ static bool parse_tensor(parser *state, tensor_spec *spec)
     return !failed() && (skip(state, "]") || expected(state, "\"]\""));
 }
 
-tensor_spec *parse_signature(arena *memory, const char *text, const char *role, int count)
+tensor_spec *parse_name_list(arena *memory, const char *text, const char *role, int *count)
 {
-    tensor_spec *specs = arena_allocate(memory, (size_t)count, sizeof *specs);
-    for (int i = 0; specs && i < count; i++) {
-        specs[i].name = count == 1 ? role : arena_format(memory, "%s_%d", role, i);
-        specs[i].rank = UNSTATED;
-    }
     parser state = {memory, text, text ? text + strspn(text, spaces) : "", role};
-    for (int i = 0; specs && *state.next && !failed(); i++) {
-        if (i > 0 && !skip(&state, ","))
+    size_t most = 1;
+    for (const char *comma = strchr(state.next, ','); comma; comma = strchr(comma + 1, ','))
+        most++;
+    tensor_spec *specs = arena_allocate(memory, most, sizeof *specs);
+    for (*count = 0; specs && *state.next && !failed(); ++*count) {
+        if (*count > 0 && !skip(&state, ",")) {
             expected(&state, "a comma");
-        else if (i == count)
-            record_error(WK_ERROR_ARGUMENT, "\"%.300s\" names more %ss than the %d that there are",
-                         text, role, count);
-        else if (parse_tensor(&state, &specs[i]))
+            break;
+        }
+        specs[*count].rank = UNSTATED;
+        if (parse_tensor(&state, &specs[*count]))
             state.next += strspn(state.next, spaces);
     }
     return failed() ? NULL : specs;
+}
+
+tensor_spec *parse_signature(arena *memory, const char *text, const char *role, int count)
+{
+    int named;
+    const tensor_spec *given = parse_name_list(memory, text, role, &named);
+    if (given && named > count)
+        return fail_null(WK_ERROR_ARGUMENT, "\"%.300s\" names more %ss than the %d that there are", text, role, count);
+    tensor_spec *specs = given ? arena_allocate(memory, (size_t)count, sizeof *specs) : NULL;
+    for (int i = 0; specs && i < count; i++) {
+        if (i < named)
+            specs[i] = given[i];
+        else
+            specs[i] = (tensor_spec){count == 1 ? role : arena_format(memory, "%s_%d", role, i), .rank = UNSTATED};
+    }
+    return failed() ? NULL : specs;
+}
+
+void append_quoted_name(text_builder *text, const char *name)
+{
+    if (!name[strcspn(name, name_ends)] && name[strspn(name, digits)] && strcmp(name, "_") != 0) {
+        text_append(text, "%s", name);
+        return;
+    }
+    text_append(text, "\"");
+    for (; *name; name++)
+        text_append(text, "%s%c", *name == '"' || *name == '\\' ? "\\" : "", *name);
+    text_append(text, "\"");
 }
 
 bool check_spec_fits(const tensor_spec *spec, wk_dims shape)

@@ -3,6 +3,7 @@
 #define ONNX_EXPORT_SIGNATURE_H
 
 #include "libtensor/arena.h"
+#include "libtensor/text.h"
 
 enum {
     UNSTATED = -1
@@ -22,6 +23,12 @@ typedef struct tensor_spec {
 /* One spec for each of `count` tensors, in `memory`. `role` is "input" or "output", and names those
  * that `text`, which may be NULL, leaves out. */
 tensor_spec *parse_signature(arena *memory, const char *text, const char *role, int count);
+
+/* The specs that `text` holds, however many, whose number it stores in `count`. */
+tensor_spec *parse_name_list(arena *memory, const char *text, const char *role, int *count);
+
+/* Appends a name so that it is read back as it is. */
+void append_quoted_name(text_builder *text, const char *name);
 
 /* Checks the rank and the fixed sizes that `spec` states. */
 bool check_spec_fits(const tensor_spec *spec, wk_dims shape);

@@ -6,6 +6,7 @@
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 #include "libtensor/write.h"
+#include "nn/module.h"
 
 void wk_trace_opts_init(wk_trace_opts *opts, size_t size)
 {
@@ -16,7 +17,7 @@ typedef struct saved_modes {
     int64_t count;
     struct {
         wk_module *module;
-        bool training;
+        bool training, mode_unset;
     } items[];
 } saved_modes;
 
@@ -25,6 +26,7 @@ static void restore_modes(void *self)
     saved_modes *saved = self;
     for (int64_t i = 0; i < saved->count; i++) {
         wk_set_training(saved->items[i].module, saved->items[i].training);
+        saved->items[i].module->mode_unset = saved->items[i].mode_unset;
         release(saved->items[i].module);
     }
 }
@@ -37,6 +39,7 @@ static void set_mode_for_scope(wk_module *module, bool training)
     for (int64_t i = 0; saved && i < all.count; i++) {
         saved->items[i].module = retain(all.items[i]);
         saved->items[i].training = wk_is_training(all.items[i]);
+        saved->items[i].mode_unset = all.items[i]->mode_unset;
         saved->count++;
     }
     for (int64_t i = 0; saved && i < all.count; i++)

@@ -1,0 +1,261 @@
+#include "onnx_format/reader.h"
+
+#include <string.h>
+
+#include "libtensor/memory.h"
+#include "libtensor/scope.h"
+#include "libtensor/shape.h"
+
+enum {
+    WINDOW_SIZE = 1 << 14,
+    LENGTH_SIZE = 5, /* a length is padded to this, so that it can be filled in afterwards */
+    MORE = 0x80
+};
+
+typedef enum wire_type {
+    WIRE_VARINT = 0,
+    WIRE_64_BITS = 1,
+    WIRE_BYTES = 2,
+    WIRE_32_BITS = 5
+} wire_type;
+
+typedef struct outliner {
+    model_reader *reader;
+    int64_t position, window_start, window_end;
+    int depth;
+    LIST_OF(uint8_t) outline;
+    uint8_t window[WINDOW_SIZE];
+} outliner;
+
+/* A field of the file. Its contents, without their length, lie from `start` to `end`. */
+typedef struct wire_field {
+    uint64_t number, value;
+    wire_type type;
+    int64_t start, end;
+} wire_field;
+
+bool charge_bytes(model_reader *reader, int64_t count, int64_t item_size)
+{
+    if (count > (reader->max_bytes - reader->used_bytes) / item_size)
+        return fail(WK_ERROR_UNSUPPORTED, "\"%s\" needs more than the limit of %" PRId64 " bytes; see max_bytes", reader->file->path, reader->max_bytes);
+    reader->used_bytes += count * item_size;
+    return true;
+}
+
+static bool fail_as_damaged(const outliner *self, const char *what)
+{
+    return fail(WK_ERROR_FORMAT, "\"%s\" is damaged: near byte %" PRId64 " it has %s", self->reader->file->path, self->position, what);
+}
+
+static bool check_within(const outliner *self, uint64_t size, int64_t end)
+{
+    const file_reader *file = self->reader->file;
+    if (size <= (uint64_t)(end - self->position))
+        return true;
+    if (end == file->size && size <= INT64_MAX)
+        return file_check_span(file, self->position, (int64_t)size);
+    return fail_as_damaged(self, "a field that overruns its message");
+}
+
+static bool read_varint(outliner *self, int64_t end, uint64_t *value)
+{
+    const file_reader *file = self->reader->file;
+    *value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+        if (!check_within(self, 1, end))
+            return false;
+        if (self->position >= self->window_end) {
+            self->window_start = self->position;
+            self->window_end = min_int64(file->size, self->position + WINDOW_SIZE);
+            if (!file_read_at(file, self->position, self->window, self->window_end - self->position))
+                return false;
+        }
+        uint8_t byte = self->window[self->position++ - self->window_start];
+        *value |= (uint64_t)(byte % MORE) << shift;
+        if (byte < MORE)
+            return true;
+    }
+    return fail_as_damaged(self, "a number that does not end");
+}
+
+static bool read_field(outliner *self, int64_t end, wire_field *field)
+{
+    uint64_t tag, size = 0;
+    if (!read_varint(self, end, &tag))
+        return false;
+    *field = (wire_field){.number = tag >> 3, .type = (wire_type)(tag & 7)};
+    if (field->type == WIRE_VARINT || field->type == WIRE_BYTES) {
+        if (!read_varint(self, end, field->type == WIRE_BYTES ? &size : &field->value))
+            return false;
+    } else if (field->type == WIRE_32_BITS || field->type == WIRE_64_BITS) {
+        size = field->type == WIRE_32_BITS ? 4 : 8;
+    } else {
+        return fail_as_damaged(self, "a field of an unknown kind");
+    }
+    if (field->number == 0)
+        return fail_as_damaged(self, "a field with no number");
+    if (!check_within(self, size, end))
+        return false;
+    field->start = self->position;
+    field->end = field->start + (int64_t)size;
+    return true;
+}
+
+/* Adds `size` bytes to the outline, which are valid until the next addition. */
+static uint8_t *extend(outliner *self, int64_t size)
+{
+    if (size > INT32_MAX - (int64_t)self->outline.count)
+        return fail_null(WK_ERROR_UNSUPPORTED, "the graph of \"%s\" passes the format's limit of 2 GB", self->reader->file->path);
+    if (!memory_reserve(&self->outline.items, &self->outline.capacity, self->outline.count + (size_t)size, 1))
+        return NULL;
+    self->outline.count += (size_t)size;
+    return self->outline.items + self->outline.count - size;
+}
+
+static void store_varint(uint8_t *bytes, int size, uint64_t value)
+{
+    for (int i = 0; i < size; i++, value /= MORE)
+        bytes[i] = (uint8_t)(value % MORE + (i + 1 < size ? MORE : 0));
+}
+
+static bool put_varint(outliner *self, uint64_t value)
+{
+    int size = (70 - __builtin_clzll(value | 1)) / 7;
+    uint8_t *bytes = extend(self, size);
+    if (bytes)
+        store_varint(bytes, size, value);
+    return bytes;
+}
+
+static bool put_tag(outliner *self, uint64_t number, wire_type type)
+{
+    return put_varint(self, number << 3 | type);
+}
+
+static bool copy_contents(outliner *self, const wire_field *field, const ProtobufCFieldDescriptor *known)
+{
+    int64_t size = field->end - field->start;
+    bool terminated = known->type == PROTOBUF_C_TYPE_BYTES && field->type == WIRE_BYTES;
+    if (field->type == WIRE_BYTES && !put_varint(self, (uint64_t)size + terminated))
+        return false;
+    uint8_t *bytes = extend(self, size);
+    if (!bytes)
+        return false;
+    if (field->end <= self->window_end)
+        memcpy(bytes, self->window + (field->start - self->window_start), (size_t)size);
+    else if (!file_read_at(self->reader->file, field->start, bytes, size))
+        return false;
+    if (known->type == PROTOBUF_C_TYPE_STRING && memchr(bytes, 0, (size_t)size))
+        return fail(WK_ERROR_FORMAT, "\"%s\" has a NUL in the name or text \"%.100s\"", self->reader->file->path, (const char *)bytes);
+    return !terminated || put_varint(self, 0);
+}
+
+/* Whether a field holds a tensor's elements as they lie in memory. */
+static bool is_span(const ProtobufCMessageDescriptor *message, const ProtobufCFieldDescriptor *known, const wire_field *field)
+{
+    return message == &wk_onnx__tensor__descriptor && field->type == WIRE_BYTES && field->end > field->start &&
+           (known->type == PROTOBUF_C_TYPE_BYTES || known->type == PROTOBUF_C_TYPE_FLOAT || known->type == PROTOBUF_C_TYPE_DOUBLE);
+}
+
+static bool put_span(outliner *self, const wire_field *field, ProtobufCType type)
+{
+    enum { RAW_DATA = 9 };
+    stored_span span = {field->start, field->end - field->start, WK_INFER_DTYPE};
+    if (type != PROTOBUF_C_TYPE_BYTES)
+        span.dtype = type == PROTOBUF_C_TYPE_FLOAT ? WK_FLOAT32 : WK_FLOAT64;
+    uint8_t *bytes = put_tag(self, RAW_DATA, WIRE_BYTES) && put_varint(self, sizeof span) ? extend(self, sizeof span) : NULL;
+    return bytes && memcpy(bytes, &span, sizeof span);
+}
+
+static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *message, int64_t end);
+
+/* Only graphs nest without bound in onnx.proto. */
+static bool outline_inner_message(outliner *self, const wire_field *field, const ProtobufCMessageDescriptor *message)
+{
+    bool is_graph = message == &wk_onnx__graph__descriptor;
+    if (field->type != WIRE_BYTES)
+        return fail_as_damaged(self, "a number in place of a message");
+    if (is_graph && self->depth > self->reader->max_depth)
+        return fail(WK_ERROR_UNSUPPORTED, "the graphs of \"%s\" are nested more than %d deep; see max_depth", self->reader->file->path, self->reader->max_depth);
+    if (!charge_bytes(self->reader, 1, (int64_t)message->sizeof_message) || !put_tag(self, field->number, WIRE_BYTES) || !extend(self, LENGTH_SIZE))
+        return false;
+    size_t start = self->outline.count;
+    self->depth += is_graph;
+    bool ok = outline_message(self, message, field->end);
+    self->depth -= is_graph;
+    store_varint(self->outline.items + start - LENGTH_SIZE, LENGTH_SIZE, self->outline.count - start);
+    return ok;
+}
+
+static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *message, int64_t end)
+{
+    uint64_t seen = 0;
+    for (wire_field field; self->position < end; self->position = field.end) {
+        if (!read_field(self, end, &field))
+            return false;
+        const ProtobufCFieldDescriptor *known = field.number < 64 ? protobuf_c_message_descriptor_get_field(message, (unsigned)field.number) : NULL;
+        if (!known)
+            continue;
+        bool is_message = known->type == PROTOBUF_C_TYPE_MESSAGE;
+        bool is_single = is_span(message, known, &field) || (is_message && known->label != PROTOBUF_C_LABEL_REPEATED);
+        if (is_single && seen >> field.number & 1)
+            return fail_as_damaged(self, "a second copy of a field");
+        seen |= (uint64_t)is_single << field.number;
+
+        if (is_message)
+            outline_inner_message(self, &field, known->descriptor);
+        else if (is_span(message, known, &field))
+            put_span(self, &field, known->type);
+        else if (put_tag(self, field.number, field.type) && field.type == WIRE_VARINT)
+            put_varint(self, field.value);
+        else
+            copy_contents(self, &field, known);
+        if (failed())
+            return false;
+    }
+    return true;
+}
+
+/* A model starts with one of its own fields: a version, or else some text or a message. */
+static bool starts_as_model(const file_reader *file)
+{
+    uint8_t tag;
+    if (file->size == 0 || !file_read_at(file, 0, &tag, 1))
+        return false;
+    const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(&wk_onnx__model__descriptor, tag >> 3U);
+    return known && (tag & 7U) == (known->type == PROTOBUF_C_TYPE_INT64 ? WIRE_VARINT : WIRE_BYTES);
+}
+
+static void *allocate_for_protobuf(void *memory, size_t size)
+{
+    return arena_allocate(memory, 1, size);
+}
+
+static void leave_to_arena(void *memory, void *block)
+{
+    (void)memory;
+    (void)block;
+}
+
+const WkOnnx__Model *read_model(model_reader *reader, arena *memory)
+{
+    const file_reader *file = reader->file;
+    if (!starts_as_model(file)) {
+        record_wrong_format(file, "an ONNX model");
+        return NULL;
+    }
+    outliner *self = charge_bytes(reader, file->size, 1) ? scope_allocate(1, sizeof *self) : NULL;
+    if (!self)
+        return NULL;
+    reader->used_bytes = 0;
+    self->reader = reader;
+    ProtobufCAllocator allocator = {allocate_for_protobuf, leave_to_arena, memory};
+    const WkOnnx__Model *model = outline_message(self, &wk_onnx__model__descriptor, file->size)
+                                     ? wk_onnx__model__unpack(&allocator, self->outline.count, self->outline.items) : NULL;
+    memory_free(self->outline.items);
+    if (!model)
+        return fail_null(WK_ERROR_FORMAT, "\"%s\" is damaged: a field does not have the type that ONNX gives it", file->path);
+    if (!model->graph)
+        return fail_null(WK_ERROR_FORMAT, "\"%s\" has no graph: it is cut short, or is not an ONNX model", file->path);
+    return model;
+}

@@ -1,0 +1,45 @@
+/* Reading an ONNX file that cannot be trusted.
+ *
+ * protobuf-c recurses without limit, cuts names at a NUL, and copies every byte field. So it never
+ * sees the file, only an outline that was checked while it was copied, and in which the elements of
+ * tensors are replaced by their places. They are read later, straight into their tensors. */
+#ifndef ONNX_FORMAT_READER_H
+#define ONNX_FORMAT_READER_H
+
+#include "libtensor/file_read.h"
+#include "onnx.pb-c.h"
+#include "onnx_format/graph.h"
+
+typedef struct model_reader {
+    const file_reader *file;
+    const char *data_folder; /* NULL if external data is not allowed */
+    int max_depth;           /* of graphs within the main one */
+    int64_t max_bytes;
+    int64_t used_bytes;
+} model_reader;
+
+/* What a tensor's raw_data holds once it is read. */
+typedef struct stored_span {
+    int64_t offset, size;
+    wk_dtype dtype; /* WK_INFER_DTYPE for raw bytes */
+} stored_span;
+
+/* The model, in `memory`. Its byte strings end with a NUL. */
+const WkOnnx__Model *read_model(model_reader *reader, arena *memory);
+
+/* Counts memory that the file asks for against the limit. */
+bool charge_bytes(model_reader *reader, int64_t count, int64_t item_size);
+
+/* A tensor of the current scope. `name` is for messages. */
+wk_tensor *read_tensor(model_reader *reader, const WkOnnx__Tensor *stored, const char *name);
+wk_tensor *read_sparse_tensor(model_reader *reader, const WkOnnx__SparseTensor *stored, const char *name);
+
+/* The name of an element type by its number in ONNX, also where wick lacks it. */
+const char *onnx_dtype_name(int64_t code);
+
+static inline const char *text_or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+#endif

@@ -23,7 +23,8 @@ static packed_weight place_matrix(weight_packer *packer, int input, int64_t firs
     strided_matrix m = {NULL, rows, x->sizes[1], x->strides[0], x->strides[1]};
     if (packer->call->op == &recurrent_op)
         m = transposed_matrix(m);
-    real *place = workspace_take(&packer->space, gemm_packed_count(m.rows, m.columns), sizeof(real));
+    real *place =
+        workspace_take(&packer->space, gemm_packed_count(m.rows, m.columns), sizeof(real));
     if (packer->fills) {
         m.data = (const real *)x->data + first_row * x->strides[0];
         gemm_pack_parallel(place, m);
@@ -57,7 +58,7 @@ static recurrent_direction place_direction(weight_packer *packer, const recurren
     placed.projection = place_matrix(packer, weight_input(d, WEIGHT_HR), 0, n->state);
     placed.bias_ih = place_vector(packer, weight_input(d, BIAS_IH));
     placed.bias_hh = place_vector(packer, weight_input(d, BIAS_HH));
-    placed.cell = describe_cell(attrs, d, n->hidden, place_vector(packer, weight_input(d, PEEPHOLE)));
+    placed.cell = describe_cell(attrs, n, d, place_vector(packer, weight_input(d, PEEPHOLE)));
     return placed;
 }
 
@@ -108,7 +109,8 @@ bool start_recurrence(const recurrence *r, const wk_tensor *h, const wk_tensor *
             r->lengths[b] = n->steps;
         if (r->lengths[b] < 0 || r->lengths[b] > n->steps)
             return fail(WK_ERROR_ARGUMENT,
-                        "sequence %" PRId64 " has the length %" PRId64 ", and the input has %" PRId64 " steps",
+                        "sequence %" PRId64 " has the length %" PRId64
+                        ", and the input has %" PRId64 " steps",
                         b, r->lengths[b], n->steps);
     }
     load_state(r->h, h, n->directions * n->batch * n->state);
@@ -169,10 +171,42 @@ void gather_inputs(const recurrence *r, int direction)
     parallel_for(r->steps, grain, gather_steps, &(gathering){r, direction});
 }
 
+/* gemm for one sequence, whose steps wait for each other. One row of a tile has too few sums to
+ * hide the time that each multiply-add takes, so this spans several panels. */
+static void multiply_one_row(const gemm_problem *p)
+{
+    enum {
+        SUMS = 8
+    };
+    int64_t last = (p->columns - 1) / VEC_WIDTH * VEC_WIDTH;
+    for (int64_t first = 0; first <= last; first += SUMS * VEC_WIDTH) {
+        const real *b[SUMS];
+        vec sums[SUMS];
+#pragma GCC unroll 8
+        for (int v = 0; v < SUMS; v++) {
+            int64_t j = min_int64(first + v * VEC_WIDTH, last);
+            b[v] = p->b.data + j / TILE_COLUMNS * p->b.panel_stride + j % TILE_COLUMNS;
+            sums[v] = p->bias ? vec_load_up_to(p->bias + j, p->columns - j) : vec_splat(0);
+        }
+        for (int64_t k = 0, at = 0; k < p->depth; k++, at += p->b.row_stride) {
+#pragma GCC unroll 8
+            for (int v = 0; v < SUMS; v++)
+                sums[v] = vec_fma(vec_splat(p->a.data[k]), vec_load(b[v] + at), sums[v]);
+        }
+#pragma GCC unroll 8
+        for (int v = 0; v < SUMS; v++) {
+            int64_t j = first + v * VEC_WIDTH, count = p->columns - j;
+            if (count > 0 && p->addend)
+                sums[v] += vec_load_up_to(p->addend + j, count);
+            if (count > 0)
+                vec_store_up_to(p->c + j, sums[v], count);
+        }
+    }
+}
+
 typedef struct grouping {
     const recurrence *r;
     group_task *task;
-    void (*multiply)(const gemm_problem *);
 } grouping;
 
 /* The items are the sequences of the first direction, and then those of the second. */
@@ -186,9 +220,9 @@ static void run_groups(void *context, int64_t begin, int64_t end, int worker)
                                 .first = begin % r->n.batch,
                                 .h = r->h + begin * r->n.state,
                                 .c = r->c + begin * r->n.hidden,
-                                .product = r->product + begin * max_int64(r->n.sums, r->n.state),
-                                .multiply = job->multiply};
+                                .product = r->product + begin * max_int64(r->n.sums, r->n.state)};
         group.count = min_int64(end - begin, r->n.batch - group.first);
+        group.multiply = group.count == 1 ? multiply_one_row : gemm;
         job->task(r, &group);
         begin += group.count;
     }
@@ -198,8 +232,8 @@ void for_each_sequence_group(const recurrence *r, group_task *task)
 {
     int64_t count = r->n.directions * r->n.batch, step_cost = r->n.sums * r->n.state;
     int64_t grain = ceil_div(GEMM_GRAIN / r->steps + 1, step_cost);
-    if (count == 1 && step_cost * TILE_ROWS >= GEMM_GRAIN)
-        run_groups(&(grouping){r, task, gemm_parallel}, 0, count, 0);
+    if (count == 1 && step_cost * TILE_ROWS >= 4 * GEMM_GRAIN)
+        task(r, &(sequence_group){0, 0, 1, r->h, r->c, r->product, gemm_parallel});
     else
-        parallel_for(count, grain, run_groups, &(grouping){r, task, gemm});
+        parallel_for(count, grain, run_groups, &(grouping){r, task});
 }

@@ -70,7 +70,7 @@ typedef struct sequence_group {
     int direction;
     int64_t first, count;
     real *h, *c, *product;                  /* their rows */
-    void (*multiply)(const gemm_problem *); /* it uses threads if the group is alone */
+    void (*multiply)(const gemm_problem *); /* threaded for one wide sequence alone */
 } sequence_group;
 
 typedef void group_task(const recurrence *r, const sequence_group *group);
@@ -91,9 +91,13 @@ static inline real *sequence_row(const wk_tensor *x, int64_t time, int64_t seque
 static inline gemm_problem weight_product(int64_t rows, const real *a, int64_t a_stride,
                                           const packed_weight *weight, real *c, int64_t c_stride)
 {
-    return (gemm_problem){rows, weight->columns, weight->depth,
+    return (gemm_problem){rows,
+                          weight->columns,
+                          weight->depth,
                           .a = {.data = a, .row_stride = a_stride, .step = 1},
-                          .b = weight->panels, .c = c, .c_stride = c_stride};
+                          .b = weight->panels,
+                          .c = c,
+                          .c_stride = c_stride};
 }
 
 static inline void clear_reals(real *to, int64_t count)
@@ -114,7 +118,9 @@ static inline void add_reals(real *to, const real *from, int64_t stride, int64_t
     for (int64_t i = 0; stride != 1 && i < count; i++)
         to[i] += from[i * stride];
     for (int64_t i = 0; stride == 1 && i < count; i += VEC_WIDTH)
-        vec_store_up_to(to + i, vec_load_up_to(to + i, count - i) + vec_load_up_to(from + i, count - i), count - i);
+        vec_store_up_to(to + i,
+                        vec_load_up_to(to + i, count - i) + vec_load_up_to(from + i, count - i),
+                        count - i);
 }
 
 #endif

@@ -4,19 +4,22 @@
 
 #include "libtensor/cpu/simd/vec_math.h"
 
-recurrent_cell describe_cell(const recurrent_attrs *attrs, int direction, int64_t hidden,
+recurrent_cell describe_cell(const recurrent_attrs *attrs, const recurrent_sizes *n, int direction,
                              const real *peephole)
 {
-    recurrent_cell cell = {.kind = attrs->cell,
-                           .resets_first = attrs->resets_first,
-                           .coupled = attrs->coupled,
-                           .clip = (real)attrs->clip,
-                           .activations = attrs->activations[direction],
-                           .peephole = peephole,
-                           .hidden = hidden};
+    const wk_activation *activations = attrs->activations[direction];
+    bool is_plain = isinf(attrs->clip) && !attrs->coupled && !peephole;
     for (int role = 0; role < ROLE_COUNT; role++)
-        cell.is_usual[role] = cell.activations[role].kind == usual_activation(role) && isinf(attrs->clip);
-    return cell;
+        is_plain &= activations[role].kind == usual_activation(role);
+    return (recurrent_cell){.kind = attrs->cell,
+                            .resets_first = attrs->resets_first,
+                            .coupled = attrs->coupled,
+                            .clip = (real)attrs->clip,
+                            .activations = activations,
+                            .peephole = peephole,
+                            .hidden = n->hidden,
+                            .plain_units = is_plain ? n->hidden / VEC_WIDTH * VEC_WIDTH : 0,
+                            .record = n->record};
 }
 
 typedef struct activated {
@@ -79,189 +82,237 @@ static __attribute__((noinline)) activated activate_any(const recurrent_cell *ce
     return result;
 }
 
-ALWAYS_INLINE activated activate(const recurrent_cell *cell, activation_role role, vec x)
-{
-    if (__builtin_expect(cell->is_usual[role], true))
-        return role == ROLE_GATE ? sigmoid_of(x) : tanh_of(x);
-    return activate_any(cell, role, x);
-}
-
-/* The hidden units that one vector holds. An array has a block of `hidden` numbers for each gate. */
+/* The hidden units that one vector holds. An array has a block of `hidden` numbers for each gate.
+ */
 typedef struct units {
+    const recurrent_cell *cell;
     int64_t first, hidden;
+    bool plain; /* a constant, so that the plain units' code has no branch */
 } units;
 
-#define FOR_UNITS(u, cell) \
-    for (units u = {0, (cell)->hidden}; (u).first < (u).hidden; (u).first += VEC_WIDTH)
+/* Calls `function` with each vector of units and the further arguments. */
+#define FOR_UNITS(cell, function, ...)                                           \
+    do {                                                                         \
+        int64_t first = 0, hidden = (cell)->hidden;                              \
+        for (int64_t end = (cell)->plain_units; first < end; first += VEC_WIDTH) \
+            function((units){cell, first, hidden, true}, __VA_ARGS__);           \
+        for (; first < hidden; first += VEC_WIDTH)                               \
+            function((units){cell, first, hidden, false}, __VA_ARGS__);          \
+    } while (0)
+
+ALWAYS_INLINE activated activate(units u, activation_role role, vec x)
+{
+    if (u.plain)
+        return role == ROLE_GATE ? sigmoid_of(x) : tanh_of(x);
+    return activate_any(u.cell, role, x);
+}
 
 ALWAYS_INLINE vec load(units u, const real *array, int64_t gate)
 {
-    return vec_load_up_to(array + gate * u.hidden + u.first, u.hidden - u.first);
+    return vec_load_up_to(array + gate * u.hidden + u.first,
+                          u.plain ? VEC_WIDTH : u.hidden - u.first);
 }
 
 ALWAYS_INLINE void store(units u, real *array, int64_t gate, vec value)
 {
-    vec_store_up_to(array + gate * u.hidden + u.first, value, u.hidden - u.first);
+    vec_store_up_to(array + gate * u.hidden + u.first, value,
+                    u.plain ? VEC_WIDTH : u.hidden - u.first);
 }
 
-ALWAYS_INLINE vec sum_of(units u, cell_step step, int64_t gate)
+/* The CPU does not foresee reads of so many short blocks, so this asks for the next record's. */
+ALWAYS_INLINE vec load_recorded(units u, const real *part, int64_t gate)
 {
-    return load(u, step.sums, gate) + load(u, step.product, gate);
+    __builtin_prefetch(part + u.cell->record + gate * u.hidden + u.first);
+    return load(u, part, gate);
+}
+
+ALWAYS_INLINE vec sum_of(units u, const cell_step *step, int64_t gate)
+{
+    return load_recorded(u, step->sums, gate) + load(u, step->product, gate);
 }
 
 /* Records a gate's sum, and gives the gate's value. */
-ALWAYS_INLINE vec open_gate(const recurrent_cell *cell, activation_role role, units u, cell_step step,
-                            int64_t gate, vec sum)
+ALWAYS_INLINE vec open_gate(units u, activation_role role, const cell_step *step, int64_t gate,
+                            vec sum)
 {
-    store(u, step.sums, gate, sum);
-    return activate(cell, role, sum).value;
+    store(u, step->sums, gate, sum);
+    return activate(u, role, sum).value;
 }
 
-enum { GRU_RESET, GRU_UPDATE, GRU_NEW };
-enum { LSTM_INPUT, LSTM_FORGET, LSTM_CELL, LSTM_OUTPUT };
-enum { PEEP_INPUT, PEEP_FORGET, PEEP_OUTPUT };
-
-static void rnn_forward(const recurrent_cell *cell, cell_step step)
+ALWAYS_INLINE activated recorded_gate(units u, activation_role role, const cell_grads *grads,
+                                      int64_t gate)
 {
-    FOR_UNITS(u, cell)
-        store(u, step.h, 0, open_gate(cell, ROLE_CANDIDATE, u, step, 0, sum_of(u, step, 0)));
+    return activate(u, role, load_recorded(u, grads->sums, gate));
 }
 
-static void rnn_backward(const recurrent_cell *cell, const cell_grads *g)
+enum {
+    GRU_RESET,
+    GRU_UPDATE,
+    GRU_NEW
+};
+enum {
+    LSTM_INPUT,
+    LSTM_FORGET,
+    LSTM_CELL,
+    LSTM_OUTPUT
+};
+enum {
+    PEEP_INPUT,
+    PEEP_FORGET,
+    PEEP_OUTPUT
+};
+
+ALWAYS_INLINE void rnn_forward(units u, const cell_step *step)
 {
-    FOR_UNITS(u, cell) {
-        vec slope = activate(cell, ROLE_CANDIDATE, load(u, g->sums, 0)).slope;
-        store(u, g->input_sums, 0, load(u, g->h, 0) * slope);
-        store(u, g->h, 0, vec_splat(0));
+    store(u, step->h, 0, open_gate(u, ROLE_CANDIDATE, step, 0, sum_of(u, step, 0)));
+}
+
+ALWAYS_INLINE void rnn_backward(units u, const cell_grads *grads)
+{
+    vec slope = recorded_gate(u, ROLE_CANDIDATE, grads, 0).slope;
+    store(u, grads->input_sums, 0, load(u, grads->h, 0) * slope);
+    store(u, grads->h, 0, vec_splat(0));
+}
+
+ALWAYS_INLINE void gru_reset(units u, const cell_step *step)
+{
+    vec r = open_gate(u, ROLE_GATE, step, GRU_RESET, sum_of(u, step, GRU_RESET));
+    store(u, step->memory, 0, r * load(u, step->h, 0));
+}
+
+ALWAYS_INLINE void gru_reset_backward(units u, const cell_grads *grads, const real *reset_h)
+{
+    activated r = recorded_gate(u, ROLE_GATE, grads, GRU_RESET);
+    vec grad = load(u, reset_h, 0);
+    store(u, grads->input_sums, GRU_RESET, grad * load(u, grads->old_h, 0) * r.slope);
+    store(u, grads->h, 0, load(u, grads->h, 0) + grad * r.value);
+}
+
+ALWAYS_INLINE void gru_forward(units u, const cell_step *step)
+{
+    vec from_h = load(u, step->product, GRU_NEW);
+    if (!u.cell->resets_first) {
+        store(u, step->memory, 0, from_h);
+        from_h *= open_gate(u, ROLE_GATE, step, GRU_RESET, sum_of(u, step, GRU_RESET));
+    }
+    vec z = open_gate(u, ROLE_GATE, step, GRU_UPDATE, sum_of(u, step, GRU_UPDATE));
+    vec n_sum = load_recorded(u, step->sums, GRU_NEW) + from_h;
+    vec n = open_gate(u, ROLE_CANDIDATE, step, GRU_NEW, n_sum);
+    store(u, step->h, 0, vec_fma(z, load(u, step->h, 0) - n, n));
+}
+
+ALWAYS_INLINE void gru_backward(units u, const cell_grads *grads)
+{
+    activated z = recorded_gate(u, ROLE_GATE, grads, GRU_UPDATE);
+    activated n = recorded_gate(u, ROLE_CANDIDATE, grads, GRU_NEW);
+    vec dh = load(u, grads->h, 0);
+    vec dz = dh * (load_recorded(u, grads->old_h, 0) - n.value) * z.slope;
+    vec dn = dh * (1 - z.value) * n.slope;
+    store(u, grads->h, 0, dh * z.value);
+    store(u, grads->input_sums, GRU_UPDATE, dz);
+    store(u, grads->input_sums, GRU_NEW, dn);
+    if (u.cell->resets_first)
+        return;
+    activated r = recorded_gate(u, ROLE_GATE, grads, GRU_RESET);
+    vec dr = dn * load_recorded(u, grads->memory, 0) * r.slope;
+    store(u, grads->input_sums, GRU_RESET, dr);
+    store(u, grads->product, GRU_RESET, dr);
+    store(u, grads->product, GRU_UPDATE, dz);
+    store(u, grads->product, GRU_NEW, dn * r.value);
+}
+
+ALWAYS_INLINE bool peeps(units u)
+{
+    return !u.plain && u.cell->peephole;
+}
+
+ALWAYS_INLINE bool is_coupled(units u)
+{
+    return !u.plain && u.cell->coupled;
+}
+
+/* Adds a peephole's weight times `x`, if the cell has peepholes. */
+ALWAYS_INLINE vec peep(units u, int64_t which, vec x, vec sum)
+{
+    return peeps(u) ? vec_fma(load(u, u.cell->peephole, which), x, sum) : sum;
+}
+
+ALWAYS_INLINE void lstm_update(units u, const cell_step *step)
+{
+    vec c = load(u, step->c, 0);
+    vec i_sum = peep(u, PEEP_INPUT, c, sum_of(u, step, LSTM_INPUT));
+    vec f_sum = peep(u, PEEP_FORGET, c, sum_of(u, step, LSTM_FORGET));
+    vec g = open_gate(u, ROLE_CANDIDATE, step, LSTM_CELL, sum_of(u, step, LSTM_CELL));
+    vec i = open_gate(u, ROLE_GATE, step, LSTM_INPUT, i_sum);
+    vec f = is_coupled(u) ? 1 - i : open_gate(u, ROLE_GATE, step, LSTM_FORGET, f_sum);
+    store(u, step->memory, 0, c);
+    store(u, step->c, 0, vec_fma(f, c, i * g));
+}
+
+ALWAYS_INLINE void lstm_output(units u, const cell_step *step)
+{
+    vec c = load(u, step->c, 0);
+    vec o_sum = peep(u, PEEP_OUTPUT, c, sum_of(u, step, LSTM_OUTPUT));
+    vec o = open_gate(u, ROLE_GATE, step, LSTM_OUTPUT, o_sum);
+    store(u, step->h, 0, o * activate(u, ROLE_OUTPUT, c).value);
+}
+
+ALWAYS_INLINE void lstm_backward(units u, const cell_grads *grads)
+{
+    activated g = recorded_gate(u, ROLE_CANDIDATE, grads, LSTM_CELL);
+    activated i = recorded_gate(u, ROLE_GATE, grads, LSTM_INPUT);
+    activated f = is_coupled(u) ? (activated){1 - i.value, vec_splat(0)}
+                                : recorded_gate(u, ROLE_GATE, grads, LSTM_FORGET);
+    activated o = recorded_gate(u, ROLE_GATE, grads, LSTM_OUTPUT);
+    vec old_c = load_recorded(u, grads->memory, 0), c = vec_fma(f.value, old_c, i.value * g.value);
+    activated k = activate(u, ROLE_OUTPUT, c);
+
+    vec dh = load(u, grads->h, 0), d_o = dh * k.value * o.slope;
+    vec dc = peep(u, PEEP_OUTPUT, d_o, load(u, grads->c, 0) + dh * o.value * k.slope);
+    vec di = dc * (is_coupled(u) ? g.value - old_c : g.value) * i.slope;
+    vec df = dc * old_c * f.slope;
+    store(u, grads->input_sums, LSTM_INPUT, di);
+    store(u, grads->input_sums, LSTM_FORGET, df);
+    store(u, grads->input_sums, LSTM_CELL, dc * i.value * g.slope);
+    store(u, grads->input_sums, LSTM_OUTPUT, d_o);
+    store(u, grads->h, 0, vec_splat(0));
+    store(u, grads->c, 0, peep(u, PEEP_INPUT, di, peep(u, PEEP_FORGET, df, dc * f.value)));
+    if (peeps(u)) {
+        store(u, grads->peephole, PEEP_INPUT, di * old_c);
+        store(u, grads->peephole, PEEP_FORGET, df * old_c);
+        store(u, grads->peephole, PEEP_OUTPUT, d_o * c);
     }
 }
 
-void cell_reset(const recurrent_cell *cell, cell_step step)
+void cell_reset(const recurrent_cell *cell, const cell_step *step)
 {
-    FOR_UNITS(u, cell) {
-        vec r = open_gate(cell, ROLE_GATE, u, step, GRU_RESET, sum_of(u, step, GRU_RESET));
-        store(u, step.memory, 0, r * load(u, step.h, 0));
-    }
+    FOR_UNITS(cell, gru_reset, step);
 }
 
 void cell_reset_backward(const recurrent_cell *cell, const cell_grads *grads, const real *reset_h)
 {
-    FOR_UNITS(u, cell) {
-        activated r = activate(cell, ROLE_GATE, load(u, grads->sums, GRU_RESET));
-        vec grad = load(u, reset_h, 0);
-        store(u, grads->input_sums, GRU_RESET, grad * load(u, grads->old_h, 0) * r.slope);
-        store(u, grads->h, 0, load(u, grads->h, 0) + grad * r.value);
-    }
+    FOR_UNITS(cell, gru_reset_backward, grads, reset_h);
 }
 
-static void gru_forward(const recurrent_cell *cell, cell_step step)
+void cell_forward(const recurrent_cell *cell, const cell_step *step)
 {
-    FOR_UNITS(u, cell) {
-        vec from_h = load(u, step.product, GRU_NEW);
-        if (!cell->resets_first) {
-            store(u, step.memory, 0, from_h);
-            from_h *= open_gate(cell, ROLE_GATE, u, step, GRU_RESET, sum_of(u, step, GRU_RESET));
-        }
-        vec z = open_gate(cell, ROLE_GATE, u, step, GRU_UPDATE, sum_of(u, step, GRU_UPDATE));
-        vec n = open_gate(cell, ROLE_CANDIDATE, u, step, GRU_NEW, load(u, step.sums, GRU_NEW) + from_h);
-        store(u, step.h, 0, vec_fma(z, load(u, step.h, 0) - n, n));
+    if (cell->kind == CELL_LSTM) {
+        /* The CPU overlaps the rounds of two short loops better than those of one long one. */
+        FOR_UNITS(cell, lstm_update, step);
+        FOR_UNITS(cell, lstm_output, step);
+    } else if (cell->kind == CELL_GRU) {
+        FOR_UNITS(cell, gru_forward, step);
+    } else {
+        FOR_UNITS(cell, rnn_forward, step);
     }
-}
-
-static void gru_backward(const recurrent_cell *cell, const cell_grads *g)
-{
-    FOR_UNITS(u, cell) {
-        activated z = activate(cell, ROLE_GATE, load(u, g->sums, GRU_UPDATE));
-        activated n = activate(cell, ROLE_CANDIDATE, load(u, g->sums, GRU_NEW));
-        vec dh = load(u, g->h, 0);
-        vec dz = dh * (load(u, g->old_h, 0) - n.value) * z.slope;
-        vec dn = dh * (1 - z.value) * n.slope;
-        store(u, g->h, 0, dh * z.value);
-        store(u, g->input_sums, GRU_UPDATE, dz);
-        store(u, g->input_sums, GRU_NEW, dn);
-        if (cell->resets_first)
-            continue;
-        activated r = activate(cell, ROLE_GATE, load(u, g->sums, GRU_RESET));
-        vec dr = dn * load(u, g->memory, 0) * r.slope;
-        store(u, g->input_sums, GRU_RESET, dr);
-        store(u, g->product, GRU_RESET, dr);
-        store(u, g->product, GRU_UPDATE, dz);
-        store(u, g->product, GRU_NEW, dn * r.value);
-    }
-}
-
-/* Adds a peephole's weight times `x`, if the cell has peepholes. */
-ALWAYS_INLINE vec peep(const recurrent_cell *cell, units u, int64_t which, vec x, vec sum)
-{
-    return cell->peephole ? vec_fma(load(u, cell->peephole, which), x, sum) : sum;
-}
-
-/* Two short loops overlap better in the CPU than one whose every result waits for the last. */
-static void lstm_forward(const recurrent_cell *cell, cell_step step)
-{
-    FOR_UNITS(u, cell) {
-        vec c = load(u, step.c, 0);
-        vec i_sum = peep(cell, u, PEEP_INPUT, c, sum_of(u, step, LSTM_INPUT));
-        vec f_sum = peep(cell, u, PEEP_FORGET, c, sum_of(u, step, LSTM_FORGET));
-        vec g = open_gate(cell, ROLE_CANDIDATE, u, step, LSTM_CELL, sum_of(u, step, LSTM_CELL));
-        vec i = open_gate(cell, ROLE_GATE, u, step, LSTM_INPUT, i_sum);
-        vec f = cell->coupled ? 1 - i : open_gate(cell, ROLE_GATE, u, step, LSTM_FORGET, f_sum);
-        store(u, step.memory, 0, c);
-        store(u, step.c, 0, vec_fma(f, c, i * g));
-    }
-    FOR_UNITS(u, cell) {
-        vec c = load(u, step.c, 0);
-        vec o_sum = peep(cell, u, PEEP_OUTPUT, c, sum_of(u, step, LSTM_OUTPUT));
-        vec o = open_gate(cell, ROLE_GATE, u, step, LSTM_OUTPUT, o_sum);
-        store(u, step.h, 0, o * activate(cell, ROLE_OUTPUT, c).value);
-    }
-}
-
-static void lstm_backward(const recurrent_cell *cell, const cell_grads *grads)
-{
-    FOR_UNITS(u, cell) {
-        activated g = activate(cell, ROLE_CANDIDATE, load(u, grads->sums, LSTM_CELL));
-        activated i = activate(cell, ROLE_GATE, load(u, grads->sums, LSTM_INPUT));
-        activated f = cell->coupled ? (activated){1 - i.value, vec_splat(0)}
-                                    : activate(cell, ROLE_GATE, load(u, grads->sums, LSTM_FORGET));
-        activated o = activate(cell, ROLE_GATE, load(u, grads->sums, LSTM_OUTPUT));
-        vec old_c = load(u, grads->memory, 0), c = vec_fma(f.value, old_c, i.value * g.value);
-        activated k = activate(cell, ROLE_OUTPUT, c);
-
-        vec dh = load(u, grads->h, 0), d_o = dh * k.value * o.slope;
-        vec dc = peep(cell, u, PEEP_OUTPUT, d_o, load(u, grads->c, 0) + dh * o.value * k.slope);
-        vec di = dc * (cell->coupled ? g.value - old_c : g.value) * i.slope;
-        vec df = dc * old_c * f.slope;
-        store(u, grads->input_sums, LSTM_INPUT, di);
-        store(u, grads->input_sums, LSTM_FORGET, df);
-        store(u, grads->input_sums, LSTM_CELL, dc * i.value * g.slope);
-        store(u, grads->input_sums, LSTM_OUTPUT, d_o);
-        store(u, grads->h, 0, vec_splat(0));
-        store(u, grads->c, 0, peep(cell, u, PEEP_INPUT, di, peep(cell, u, PEEP_FORGET, df, dc * f.value)));
-        if (cell->peephole) {
-            store(u, grads->peephole, PEEP_INPUT, di * old_c);
-            store(u, grads->peephole, PEEP_FORGET, df * old_c);
-            store(u, grads->peephole, PEEP_OUTPUT, d_o * c);
-        }
-    }
-}
-
-void cell_forward(const recurrent_cell *cell, cell_step step)
-{
-    if (cell->kind == CELL_LSTM)
-        lstm_forward(cell, step);
-    else if (cell->kind == CELL_GRU)
-        gru_forward(cell, step);
-    else
-        rnn_forward(cell, step);
 }
 
 void cell_backward(const recurrent_cell *cell, const cell_grads *grads)
 {
     if (cell->kind == CELL_LSTM)
-        lstm_backward(cell, grads);
+        FOR_UNITS(cell, lstm_backward, grads);
     else if (cell->kind == CELL_GRU)
-        gru_backward(cell, grads);
+        FOR_UNITS(cell, gru_backward, grads);
     else
-        rnn_backward(cell, grads);
+        FOR_UNITS(cell, rnn_backward, grads);
 }

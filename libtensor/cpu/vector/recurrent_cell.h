@@ -14,14 +14,15 @@
 typedef struct recurrent_cell {
     cell_kind kind;
     bool resets_first, coupled;
-    bool is_usual[ROLE_COUNT]; /* the activation is the default one, and nothing is clipped */
     real clip;
     const wk_activation *activations;
     const real *peephole;
-    int64_t hidden;
+    int64_t hidden, record;
+    int64_t
+        plain_units; /* those in whole vectors if the cell has the default options, and else 0 */
 } recurrent_cell;
 
-recurrent_cell describe_cell(const recurrent_attrs *attrs, int direction, int64_t hidden,
+recurrent_cell describe_cell(const recurrent_attrs *attrs, const recurrent_sizes *n, int direction,
                              const real *peephole);
 
 typedef struct cell_step {
@@ -32,9 +33,9 @@ typedef struct cell_step {
 } cell_step;
 
 /* For a GRU that resets first, before the candidate's product: stores r * h in `memory`. */
-void cell_reset(const recurrent_cell *cell, cell_step step);
+void cell_reset(const recurrent_cell *cell, const cell_step *step);
 
-void cell_forward(const recurrent_cell *cell, cell_step step);
+void cell_forward(const recurrent_cell *cell, const cell_step *step);
 
 typedef struct cell_grads {
     const real *sums, *old_h, *memory; /* the step's record */

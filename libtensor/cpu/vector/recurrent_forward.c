@@ -30,7 +30,8 @@ static real *records_of(const forward_pass *pass, int direction)
     return pass->window_records + direction * r->window * step_size;
 }
 
-static cell_step step_of(const recurrent_sizes *n, const sequence_group *group, real *records, int64_t i)
+static cell_step step_of(const recurrent_sizes *n, const sequence_group *group, real *records,
+                         int64_t i)
 {
     real *record = records + i * n->record;
     return (cell_step){.sums = record,
@@ -45,19 +46,24 @@ static void multiply_after_reset(const recurrence *r, const sequence_group *grou
 {
     const recurrent_sizes *n = &r->n;
     const recurrent_direction *d = &r->directions[group->direction];
-    for (int64_t i = 0; i < group->count; i++)
-        cell_reset(&d->cell, step_of(n, group, records, i));
-    gemm_problem product = weight_product(group->count, records + n->memory, n->record, &d->candidate,
-                                          group->product + d->hidden.columns, n->sums);
+    for (int64_t i = 0; i < group->count; i++) {
+        cell_step step = step_of(n, group, records, i);
+        cell_reset(&d->cell, &step);
+    }
+    gemm_problem product =
+        weight_product(group->count, records + n->memory, n->record, &d->candidate,
+                       group->product + d->hidden.columns, n->sums);
     product.bias = d->bias_hh ? d->bias_hh + d->hidden.columns : NULL;
     group->multiply(&product);
 }
 
-static void project(const recurrence *r, const sequence_group *group, const real *records, int64_t time)
+static void project(const recurrence *r, const sequence_group *group, const real *records,
+                    int64_t time)
 {
     const recurrent_sizes *n = &r->n;
-    gemm_problem product = weight_product(group->count, records + n->unprojected, n->record,
-                                          &r->directions[group->direction].projection, group->product, n->state);
+    gemm_problem product =
+        weight_product(group->count, records + n->unprojected, n->record,
+                       &r->directions[group->direction].projection, group->product, n->state);
     group->multiply(&product);
     for (int64_t i = 0; i < group->count; i++) {
         if (time < r->lengths[group->first + i])
@@ -66,7 +72,8 @@ static void project(const recurrence *r, const sequence_group *group, const real
 }
 
 /* A sequence that has ended goes through the products with the others, and keeps its states. */
-static void update_states(const forward_pass *pass, const sequence_group *group, real *records, int64_t time)
+static void update_states(const forward_pass *pass, const sequence_group *group, real *records,
+                          int64_t time)
 {
     const recurrence *r = &pass->r;
     const recurrent_sizes *n = &r->n;
@@ -78,7 +85,8 @@ static void update_states(const forward_pass *pass, const sequence_group *group,
         }
         if (pass->kept)
             copy_reals(record + n->old_h, group->h + i * n->state, n->state);
-        cell_forward(&r->directions[group->direction].cell, step_of(n, group, records, i));
+        cell_step step = step_of(n, group, records, i);
+        cell_forward(&r->directions[group->direction].cell, &step);
     }
     if (n->projects)
         project(r, group, records, time);
@@ -88,7 +96,8 @@ static void write_outputs(const recurrence *r, const sequence_group *group, int6
 {
     int64_t state = r->n.state;
     for (int64_t i = 0; i < group->count; i++) {
-        real *y = sequence_row(r->call->outputs[RECURRENT_Y], time, group->first + i) + group->direction * state;
+        real *y = sequence_row(r->call->outputs[RECURRENT_Y], time, group->first + i) +
+                  group->direction * state;
         if (time < r->lengths[group->first + i])
             copy_reals(y, group->h + i * state, state);
         else
@@ -101,7 +110,8 @@ static void run_steps(const recurrence *r, const sequence_group *group)
     const forward_pass *pass = (const forward_pass *)r;
     const recurrent_sizes *n = &r->n;
     const recurrent_direction *d = &r->directions[group->direction];
-    gemm_problem product = weight_product(group->count, group->h, n->state, &d->hidden, group->product, n->sums);
+    gemm_problem product =
+        weight_product(group->count, group->h, n->state, &d->hidden, group->product, n->sums);
     product.bias = d->bias_hh;
     real *window = records_of(pass, group->direction);
     for (int64_t step = 0; step < r->steps; step++) {
@@ -119,8 +129,9 @@ static void multiply_inputs(const forward_pass *pass, int direction)
 {
     const recurrence *r = &pass->r;
     gather_inputs(r, direction);
-    gemm_problem product = weight_product(r->steps * r->n.batch, r->inputs, r->n.features,
-                                          &r->directions[direction].input, records_of(pass, direction), r->n.record);
+    gemm_problem product =
+        weight_product(r->steps * r->n.batch, r->inputs, r->n.features,
+                       &r->directions[direction].input, records_of(pass, direction), r->n.record);
     product.bias = r->directions[direction].bias_ih;
     gemm_parallel(&product);
 }
@@ -149,6 +160,7 @@ static void run_forward(const op_call *call)
 }
 
 const kernel PER_VARIANT(recurrent_forward_kernels)[] = {
-    {&recurrent_op, run_forward, prepare_forward, pack_recurrence, .packed_inputs = RECURRENT_WEIGHT_BITS},
+    {&recurrent_op, run_forward, prepare_forward, pack_recurrence,
+     .packed_inputs = RECURRENT_WEIGHT_BITS},
     {0},
 };

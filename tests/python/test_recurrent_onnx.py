@@ -1,4 +1,4 @@
-"""Recurrent layers against ONNX Runtime: on nodes that onnx.helper builds, and on exported files."""
+"""Recurrent layers against ONNX Runtime: on nodes from onnx.helper, and on exported files."""
 
 import math
 import os
@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from python_models import module_of
 from versus_onnxruntime import assert_same_results, load_checked, open_session
 from wick_api import WickError, from_numpy, to_numpy, wk
 
@@ -225,3 +226,17 @@ def test_dropout_between_layers_follows_the_mode(tmp_path, mode, drops):
     h = open_session(path).run(None, {"input": to_numpy(x)})[1]
     expected = to_numpy(wk.forward_multi(module, [x])[1])
     assert [np.allclose(h[i], expected[i], atol=1e-5) for i in range(2)] == [True, not drops]
+
+
+def test_a_backward_pass_is_exported_in_plain_nodes(tmp_path):
+    module, path = wk.nn_lstm(3, 4, **BOTH), str(tmp_path / "m.onnx")
+
+    def input_gradient(x):
+        x = wk.requires_grad_(wk.detach(x), True)
+        return wk.autograd_grad([wk.sum(wk.forward(module, x), (), False)], [x])
+
+    wk.export_onnx(
+        module_of(input_gradient, lstm=module), [wk.randn((3, 2, 3))], path, inputs="x[_, n, _]"
+    )
+    x = wk.randn((3, 5, 3))
+    assert_same_results(open_session(path), [x], input_gradient(x))

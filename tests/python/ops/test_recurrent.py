@@ -107,7 +107,9 @@ def test_layers(draw, kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("hidden", "steps", "batch"), [(20, 37, 41), (3, 3, 600), (260, 3, 1), (430, 2, 1)])
+@pytest.mark.parametrize(
+    ("hidden", "steps", "batch"), [(20, 37, 41), (3, 3, 600), (260, 3, 1), (430, 2, 1)]
+)
 def test_sizes_that_are_split_into_windows_and_among_threads(kind, hidden, steps, batch):
     for seed in range(4):
         draw = Draw(f"{kind} {seed}")

@@ -44,7 +44,9 @@ class Case:
     def save(self, path):
         names = [x if isinstance(x, str) else f"x{i}" for i, x in enumerate(self.inputs)]
         inputs = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(x.dtype)), x.shape)
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(np.dtype(x.dtype)), x.shape
+            )
             for name, x in self.live.items()
         ]
         constants = [
@@ -162,11 +164,26 @@ CASES = [
     Case("GatherND", 13, Live((2, 4, "n")), REPEATED[..., None], batch_dims=1),
     Case("Scatter", 9, Live((4, "n")), [[3], [1]], ramp(2, 1)),
     *(
-        Case("ScatterElements", 18, Live(("n", 2, 4)), REPEATED[None], ramp(1, 2, 7), axis=2, reduction=reduction)
+        Case(
+            "ScatterElements",
+            18,
+            Live(("n", 2, 4)),
+            REPEATED[None],
+            ramp(1, 2, 7),
+            axis=2,
+            reduction=reduction,
+        )
         for reduction in ["add", "mul", "max", "min"]
     ),
     *(
-        Case("ScatterND", 18, Live((4, 2, 3, "n")), [[0, 1, 2, 0], [-4, 1, 2, 0], [1, 0, 0, 0]], floats(9, -2, 0.5), reduction=reduction)
+        Case(
+            "ScatterND",
+            18,
+            Live((4, 2, 3, "n")),
+            [[0, 1, 2, 0], [-4, 1, 2, 0], [1, 0, 0, 0]],
+            floats(9, -2, 0.5),
+            reduction=reduction,
+        )
         for reduction in ["add", "mul", "max", "min"]
     ),
     Case("Compress", 11, X, [False, True, True], axis=-1),
@@ -201,7 +218,10 @@ def test_is_exported_with_its_dynamic_axis(case, opset, tmp_path):
 BY_FORMULA = [
     (Case("Add", 6, X, ramp(4), broadcast=1, axis=1), lambda x: x + ramp(4, 1)),
     (Case("Less", 1, X, ramp(6), broadcast=1), lambda x: x < ramp(6)),
-    (Case("Pow", 1, X, floats(0, 1, 2, 3), broadcast=1, axis=0), lambda x: x ** floats(0, 1, 2, 3)[:, None, None]),
+    (
+        Case("Pow", 1, X, floats(0, 1, 2, 3), broadcast=1, axis=0),
+        lambda x: x ** floats(0, 1, 2, 3)[:, None, None],
+    ),
     (Case("PRelu", 6, X, ramp(4)), lambda x: np.where(x > 0, x, x * ramp(4, 1))),
     (Case("Cast", 1, X, to="INT16"), lambda x: x.astype(np.int16)),
     (Case("Reshape", 1, X, shape=[0, -1]), lambda x: x.reshape(4, 24)),
@@ -211,7 +231,10 @@ BY_FORMULA = [
     (Case("ReduceMin", 18, Live((0, 2), "int64"), [0]), lambda x: np.full((1, 2), HIGHEST)),
     (Case("ReduceMax", 18, Live((0, 2), "int8"), [0]), lambda x: np.full((1, 2), -128, np.int8)),
     (Case("Slice", 13, X, [2], [LOWEST], [1], [LOWEST]), lambda x: x[:, 2:3]),
-    (Case("OneHot", 9, Live((9,), "int64"), [2], [0, 1]), lambda x: (x[:, None] == [0, 1]).astype(np.int64)),
+    (
+        Case("OneHot", 9, Live((9,), "int64"), [2], [0, 1]),
+        lambda x: (x[:, None] == [0, 1]).astype(np.int64),
+    ),
 ]
 
 
@@ -228,8 +251,20 @@ def test_random_operators_have_their_distributions(tmp_path):
     (normal,) = Case("RandomNormalLike", 7, many, mean=2.0, scale=3.0).run(tmp_path)
     (coins,) = Case("Bernoulli", 15, np.full(20000, 0.2), dtype=onnx.TensorProto.BOOL).run(tmp_path)
     (dice,) = Case("Multinomial", 7, np.log(floats(2, 6))[None], sample_size=20000).run(tmp_path)
-    assert [x.dtype.name for x in (uniform, normal, coins, dice)] == ["float32", "float64", "bool", "int32"]
-    measured = [uniform.min(), uniform.max(), normal.mean(), normal.std(), coins.mean(), dice.mean()]
+    assert [x.dtype.name for x in (uniform, normal, coins, dice)] == [
+        "float32",
+        "float64",
+        "bool",
+        "int32",
+    ]
+    measured = [
+        uniform.min(),
+        uniform.max(),
+        normal.mean(),
+        normal.std(),
+        coins.mean(),
+        dice.mean(),
+    ]
     np.testing.assert_allclose(measured, [2, 5, 2, 3, 0.2, 0.75], rtol=0.05)
 
 

@@ -8,6 +8,11 @@ foreach(source ${programs})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE wick wick_data m)
 endforeach()
+
+file(GLOB gpt_sources CONFIGURE_DEPENDS gpt/*.c)
+add_executable(gpt ${gpt_sources})
+target_link_libraries(gpt PRIVATE wick wick_data)
+
 if(WICK_MPI)
     target_link_libraries(data_parallel PRIVATE wick_mpi)
 endif()

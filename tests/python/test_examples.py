@@ -3,21 +3,15 @@
 import gzip
 import re
 import struct
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from wick_api import BUILD
+from programs import run_example
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-
-
-def run_example(name, *arguments, cwd):
-    command = [BUILD / "examples" / name, *arguments]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
 
 
 def predict(path, **inputs):

@@ -18,6 +18,7 @@ MUST_PASS = 1400
 # Patterns of cases whose values cannot be matched. Their dtypes and shapes are still compared.
 OTHER_VALUES = {
     r"bernoulli(_double|_seed)?(_expanded)?": "the output is random",
+    r"maxunpool_export_with_output_shape": "its indices do not count through output_shape",
     r"training_dropout(_default)?(_mask)?": "the output is random",
 }
 

@@ -1,0 +1,161 @@
+/* At every version a window that starts in the end padding is dropped, and an average never counts
+ * what lies beyond the padding. ONNX says so from opset 22, and exporters always meant it. */
+#include "onnx_import/operators/window.h"
+
+static bool read_pool_window(const import_call *call, node_window *window)
+{
+    return require_attribute(call, "kernel_shape") &&
+           read_window_over(call, dims_attribute(call, "kernel_shape", WK_NO_DIMS), call->inputs[0],
+                            window);
+}
+
+static wk_tensor *column_major_positions(wk_tensor *positions, wk_dims sizes)
+{
+    wk_tensor *result = wk_scalar_int(0);
+    for (int axis = sizes.count - 1; axis >= 0; axis--) {
+        wk_tensor *size = wk_scalar_int(sizes.items[axis]);
+        result = wk_add(wk_mul(result, size), wk_remainder(positions, size));
+        positions = wk_floor_divide(positions, size);
+    }
+    return result;
+}
+
+/* wick counts positions within each channel, and ONNX through the whole input. */
+static wk_tensor *whole_input_positions(const import_call *call, wk_tensor *positions)
+{
+    wk_dims shape = shape_of(call->inputs[0]), sizes = spatial_sizes(shape);
+    if (int_attribute(call, "storage_order", 0))
+        positions = column_major_positions(positions, sizes);
+    wk_tensor *planes = wk_arange(0, (double)dims_product(shape, 0, 2), 1, NULL);
+    for (int dim = 2; dim < shape.count; dim++)
+        shape.items[dim] = 1;
+    wk_tensor *plane_size = wk_scalar_int(dims_product(sizes, 0, sizes.count));
+    return wk_add(positions, wk_mul(wk_reshape(planes, shape), plane_size));
+}
+
+static void import_max_pool(import_call *call)
+{
+    static const struct {
+        wk_tensor *(*values)(wk_tensor *, wk_dims, const wk_max_pool_opts *);
+        wk_values_indices (*with_indices)(wk_tensor *, wk_dims, const wk_max_pool_opts *);
+    } by_axes[] = {{wk_max_pool1d, wk_max_pool1d_with_indices},
+                   {wk_max_pool2d, wk_max_pool2d_with_indices},
+                   {wk_max_pool3d, wk_max_pool3d_with_indices}};
+    wk_tensor *x = call->inputs[0];
+    node_window window;
+    if (!read_pool_window(call, &window))
+        return;
+    wk_max_pool_opts options =
+        *WK_OPTS(wk_max_pool_opts, .stride = window.stride, .dilation = window.dilation,
+                 .padding = window.padding, .padding_end = window.padding_end,
+                 .ceil_mode = int_attribute(call, "ceil_mode", 0) != 0);
+    if (!wants_output(call, 1)) {
+        call->outputs[0] = by_axes[x->rank - 3].values(x, window.kernel, &options);
+        return;
+    }
+    wk_values_indices maxima = by_axes[x->rank - 3].with_indices(x, window.kernel, &options);
+    call->outputs[0] = maxima.values;
+    call->outputs[1] = whole_input_positions(call, maxima.indices);
+}
+
+/* The average of each window of `x`, or its sum over a `divisor` that is not 0. */
+static wk_tensor *average_windows(const import_call *call, wk_tensor *x, int64_t divisor)
+{
+    static wk_tensor *(*const by_axes[])(wk_tensor *, wk_dims, const wk_avg_pool_opts *) = {
+        wk_avg_pool1d, wk_avg_pool2d, wk_avg_pool3d};
+    node_window window;
+    if (!read_pool_window(call, &window))
+        return NULL;
+    return by_axes[window.kernel.count - 1](
+        x, window.kernel,
+        WK_OPTS(wk_avg_pool_opts, .stride = window.stride, .dilation = window.dilation,
+                .padding = window.padding, .padding_end = window.padding_end,
+                .ceil_mode = int_attribute(call, "ceil_mode", 0) != 0,
+                .count_include_pad = int_attribute(call, "count_include_pad", 0) != 0,
+                .divisor_override = divisor));
+}
+
+static void import_average_pool(import_call *call)
+{
+    call->outputs[0] = average_windows(call, call->inputs[0], 0);
+}
+
+static double norm_order(const import_call *call)
+{
+    double p = call->opset < 2 ? real_attribute(call, "p", 2) : (double)int_attribute(call, "p", 2);
+    if (!(p > 0))
+        record_error(WK_ERROR_ARGUMENT, "p is %g, and must be positive", p);
+    return p;
+}
+
+static void import_lp_pool(import_call *call)
+{
+    wk_tensor *x = call->inputs[0];
+    double p = norm_order(call);
+    wk_tensor *powers = wk_pow(wk_abs(wk_to(x, widened_dtype(x->dtype))), wk_scalar(p));
+    wk_tensor *sums = average_windows(call, powers, 1);
+    /* The root of 0 would make the gradient NaN. */
+    wk_tensor *is_zero = wk_eq(sums, wk_scalar(0));
+    wk_tensor *roots = wk_pow(wk_masked_fill(sums, is_zero, 1), wk_scalar(1 / p));
+    call->outputs[0] = wk_type_as(wk_masked_fill(roots, is_zero, 0), x);
+}
+
+static wk_dims spatial_dims(const wk_tensor *x)
+{
+    wk_dims dims = WK_NO_DIMS;
+    check_rank(x, 3, WK_MAX_DIMS, "the input");
+    for (int dim = 2; dim < x->rank; dim++)
+        dims.items[dims.count++] = dim;
+    return dims;
+}
+
+static void import_global_average_pool(import_call *call)
+{
+    wk_tensor *x = call->inputs[0];
+    call->outputs[0] =
+        x->rank == 4 ? wk_adaptive_avg_pool2d(x, WK_DIMS(1)) : wk_mean(x, spatial_dims(x), true);
+}
+
+static void import_global_max_pool(import_call *call)
+{
+    call->outputs[0] = wk_amax(call->inputs[0], spatial_dims(call->inputs[0]), true);
+}
+
+static void import_global_lp_pool(import_call *call)
+{
+    wk_tensor *x = call->inputs[0];
+    call->outputs[0] = wk_norm(x, norm_order(call), spatial_dims(x), true);
+}
+
+/* The indices count through the output, as they do through the input of the MaxPool that made them,
+ * also where output_shape makes it larger. */
+static void import_max_unpool(import_call *call)
+{
+    wk_tensor *x = call->inputs[0], *indices = call->inputs[1];
+    node_window window;
+    if (!read_pool_window(call, &window) || !check_shape(indices, shape_of(x), "the indices"))
+        return;
+    wk_dims shape = shape_of(x), sizes = spatial_sizes(shape);
+    if (!spread_over_axes(&sizes, sizes.count, 1, 1, "the input's size"))
+        return;
+    for (int axis = 0; axis < sizes.count; axis++)
+        shape.items[2 + axis] = (sizes.items[axis] - 1) * window.stride.items[axis] -
+                                window.padding.items[axis] - window.padding_end.items[axis] +
+                                window.kernel.items[axis];
+    shape = dims_input(call, 2, shape);
+    wk_tensor *zeros = wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = x->dtype));
+    wk_tensor *y =
+        wk_scatter(wk_flatten(zeros, 0, -1), 0, wk_flatten(indices, 0, -1), wk_flatten(x, 0, -1));
+    call->outputs[0] = wk_reshape(y, shape);
+}
+
+const onnx_operator pool_operators[] = {
+    {"MaxPool", 1, import_max_pool, .required_inputs = 1},
+    {"AveragePool", 1, import_average_pool, .required_inputs = 1},
+    {"LpPool", 1, import_lp_pool, .required_inputs = 1},
+    {"GlobalAveragePool", 1, import_global_average_pool, .required_inputs = 1},
+    {"GlobalMaxPool", 1, import_global_max_pool, .required_inputs = 1},
+    {"GlobalLpPool", 1, import_global_lp_pool, .required_inputs = 1},
+    {"MaxUnpool", 9, import_max_unpool, .required_inputs = 2},
+    {0},
+};

@@ -1,0 +1,173 @@
+/* Integer products are summed in float64, which holds them exactly and has fast kernels. */
+#include "onnx_import/operators/quantize.h"
+
+#include <math.h>
+
+#include "onnx_import/operators/window.h"
+
+wk_tensor *saturated_integers(wk_tensor *x, wk_dtype dtype)
+{
+    const dtype_info *info = &dtypes[dtype];
+    if (info->kind != KIND_INTEGER || info->size > 4)
+        return fail_null(WK_ERROR_UNSUPPORTED, "values cannot be saturated to %s", info->name);
+    double count = ldexp(1, 8 * info->size), lowest = info->is_signed ? -count / 2 : 0;
+    x = info->size == 4 ? wk_to(x, WK_FLOAT64) : x;
+    return wk_to(wk_clamp(x, wk_scalar(lowest), wk_scalar(lowest + count - 1)), dtype);
+}
+
+/* `steps` is the value over its scale. The zero point may be NULL. */
+static wk_tensor *quantized(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype)
+{
+    if (failed())
+        return NULL;
+    wk_tensor *whole = wk_round(wk_to(steps, widened_dtype(steps->dtype)));
+    return saturated_integers(zero_point ? wk_add(whole, wk_type_as(zero_point, whole)) : whole, dtype);
+}
+
+static wk_tensor *centred(wk_tensor *x, wk_tensor *zero_point, wk_dtype dtype)
+{
+    return zero_point ? wk_sub(wk_to(x, dtype), wk_to(zero_point, dtype)) : wk_to(x, dtype);
+}
+
+/* A scale or zero point that is NULL, one number, or a vector for dimension `axis` of `x`, in a
+ * shape that broadcasts with it. */
+static wk_tensor *along_axis(wk_tensor *factor, const wk_tensor *x, int64_t axis)
+{
+    if (!factor || failed())
+        return NULL;
+    if (factor->numel == 1)
+        return wk_squeeze(factor, WK_NO_DIMS);
+    int dim = checked_axis(axis, x->rank);
+    if (failed() || !check_shape(factor, WK_DIMS(x->sizes[dim]), "a scale or zero point"))
+        return NULL;
+    for (int later = dim + 1; later < x->rank; later++)
+        factor = wk_unsqueeze(factor, -1);
+    return factor;
+}
+
+/* Input `index` of QuantizeLinear or DequantizeLinear, for each element, axis or block. */
+static wk_tensor *factor_input(const import_call *call, int index)
+{
+    wk_tensor *x = call->inputs[0], *factor = call->inputs[index];
+    int64_t block = int_attribute(call, "block_size", 0), axis = int_attribute(call, "axis", 1);
+    if (!factor || block <= 0 || factor->numel == 1)
+        return along_axis(factor, x, axis);
+    int dim = checked_axis(axis, x->rank);
+    wk_dims blocks = shape_of(x);
+    blocks.items[dim] = ceil_div(blocks.items[dim], block);
+    if (failed() || !check_shape(factor, blocks, "a scale or zero point"))
+        return NULL;
+    wk_tensor *places = wk_arange(0, (double)x->sizes[dim], 1, NULL);
+    return wk_index_select(factor, dim, wk_floor_divide(places, wk_scalar_int(block)));
+}
+
+/* Here ONNX's 0 means that the dtype is not given. */
+static wk_dtype optional_dtype(const import_call *call, const char *name, wk_dtype fallback)
+{
+    return int_attribute(call, name, 0) ? dtype_attribute(call, name, fallback) : fallback;
+}
+
+static void import_quantize(import_call *call)
+{
+    const wk_tensor *zero_point = call->inputs[2];
+    wk_dtype dtype = zero_point ? zero_point->dtype : optional_dtype(call, "output_dtype", WK_UINT8);
+    wk_dtype precision = optional_dtype(call, "precision", call->inputs[1]->dtype);
+    wk_tensor *x = wk_to(call->inputs[0], precision), *scale = wk_to(factor_input(call, 1), precision);
+    call->outputs[0] = quantized(wk_div(x, scale), factor_input(call, 2), dtype);
+}
+
+static void import_dequantize(import_call *call)
+{
+    wk_tensor *steps = centred(call->inputs[0], factor_input(call, 2), WK_FLOAT32);
+    wk_tensor *y = wk_mul(steps, wk_to(factor_input(call, 1), WK_FLOAT32));
+    call->outputs[0] = wk_to(y, optional_dtype(call, "output_dtype", call->inputs[1]->dtype));
+}
+
+static void import_dynamic_quantize(import_call *call)
+{
+    wk_tensor *x = call->inputs[0], *zero = wk_scalar(0);
+    wk_tensor *lowest = wk_clamp(wk_min(x), NULL, zero);
+    wk_tensor *range = wk_sub(wk_clamp(wk_max(x), zero, NULL), lowest);
+    wk_tensor *scale = wk_div(wk_masked_fill(range, wk_eq(range, zero), 1), wk_scalar(UINT8_MAX));
+    call->outputs[1] = scale;
+    call->outputs[2] = quantized(wk_div(wk_neg(lowest), scale), NULL, WK_UINT8);
+    call->outputs[0] = quantized(wk_div(x, scale), call->outputs[2], WK_UINT8);
+}
+
+/* The factor of a product's first operand, which may be a vector with a number for each row. */
+static wk_tensor *row_factor(wk_tensor *factor, const wk_tensor *x)
+{
+    return factor && factor->rank > 1 ? factor : along_axis(factor, x, -2);
+}
+
+static wk_tensor *column_factor(wk_tensor *factor, const wk_tensor *x)
+{
+    return factor && factor->rank > 1 ? factor : along_axis(factor, x, -1);
+}
+
+static wk_tensor *integer_product(wk_tensor *a, wk_tensor *a_zero, wk_tensor *b, wk_tensor *b_zero)
+{
+    wk_tensor *left = centred(a, row_factor(a_zero, a), WK_FLOAT64);
+    return wk_matmul(left, centred(b, column_factor(b_zero, b), WK_FLOAT64));
+}
+
+static wk_tensor *integer_convolution(const import_call *call, wk_tensor *x, wk_tensor *x_zero,
+                                      wk_tensor *weight, wk_tensor *weight_zero)
+{
+    x = centred(x, along_axis(x_zero, x, 1), WK_FLOAT64);
+    weight = centred(weight, along_axis(weight_zero, weight, 0), WK_FLOAT64);
+    return convolve_as_node(call, x, weight, NULL);
+}
+
+static void import_matmul_integer(import_call *call)
+{
+    wk_tensor *const *in = call->inputs;
+    call->outputs[0] = wk_to(integer_product(in[0], in[2], in[1], in[3]), WK_INT32);
+}
+
+static void import_conv_integer(import_call *call)
+{
+    wk_tensor *const *in = call->inputs;
+    call->outputs[0] = wk_to(integer_convolution(call, in[0], in[2], in[1], in[3]), WK_INT32);
+}
+
+/* The inputs of QLinearMatMul and QLinearConv. */
+enum { Q_A, Q_A_SCALE, Q_A_ZERO, Q_B, Q_B_SCALE, Q_B_ZERO, Q_Y_SCALE, Q_Y_ZERO, Q_BIAS };
+
+static wk_tensor *requantized(const import_call *call, wk_tensor *sums, wk_tensor *a_scale,
+                              wk_tensor *b_scale)
+{
+    wk_tensor *zero_point = call->inputs[Q_Y_ZERO];
+    wk_tensor *scale = wk_mul(wk_to(a_scale, WK_FLOAT32), wk_to(b_scale, WK_FLOAT32));
+    scale = wk_div(scale, wk_to(row_factor(call->inputs[Q_Y_SCALE], sums), WK_FLOAT32));
+    return quantized(wk_mul(wk_to(sums, WK_FLOAT32), scale), row_factor(zero_point, sums), zero_point->dtype);
+}
+
+static void import_qlinear_matmul(import_call *call)
+{
+    wk_tensor *const *in = call->inputs;
+    wk_tensor *sums = integer_product(in[Q_A], in[Q_A_ZERO], in[Q_B], in[Q_B_ZERO]);
+    call->outputs[0] = requantized(call, sums, row_factor(in[Q_A_SCALE], in[Q_A]),
+                                   column_factor(in[Q_B_SCALE], in[Q_B]));
+}
+
+static void import_qlinear_conv(import_call *call)
+{
+    wk_tensor *const *in = call->inputs;
+    wk_tensor *sums = integer_convolution(call, in[Q_A], in[Q_A_ZERO], in[Q_B], in[Q_B_ZERO]);
+    if (in[Q_BIAS])
+        sums = wk_add(sums, wk_to(along_axis(in[Q_BIAS], sums, 1), WK_FLOAT64));
+    call->outputs[0] = requantized(call, sums, wk_reshape(in[Q_A_SCALE], WK_NO_DIMS),
+                                   along_axis(in[Q_B_SCALE], sums, 1));
+}
+
+const onnx_operator quantize_operators[] = {
+    {"QuantizeLinear", 10, import_quantize, .required_inputs = 2},
+    {"DequantizeLinear", 10, import_dequantize, .required_inputs = 2},
+    {"DynamicQuantizeLinear", 11, import_dynamic_quantize, .required_inputs = 1},
+    {"MatMulInteger", 10, import_matmul_integer, .required_inputs = 2},
+    {"ConvInteger", 10, import_conv_integer, .required_inputs = 2},
+    {"QLinearMatMul", 10, import_qlinear_matmul, .required_inputs = 8},
+    {"QLinearConv", 10, import_qlinear_conv, .required_inputs = 8},
+    {0},
+};

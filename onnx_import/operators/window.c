@@ -1,0 +1,79 @@
+#include "onnx_import/operators/window.h"
+
+int spatial_axes(const import_call *call, const wk_tensor *x)
+{
+    if (failed() || !check_rank(x, 3, WK_MAX_DIMS, "the input"))
+        return 0;
+    if (x->rank - 2 <= MAX_SPATIAL_AXES)
+        return x->rank - 2;
+    refuse_node(call, "the input %s has more than %d spatial dimensions", SHAPE_TEXT(x),
+                MAX_SPATIAL_AXES);
+    return 0;
+}
+
+bool check_list_length(int64_t length, int expected, const char *name)
+{
+    return (length == expected && !failed()) ||
+           fail(WK_ERROR_SHAPE, "%s has %" PRId64 " items, and %d are needed", name, length,
+                expected);
+}
+
+wk_dims axis_list_attribute(const import_call *call, const char *name, int axes, int64_t lowest)
+{
+    wk_dims list = dims_attribute(call, name, WK_NO_DIMS);
+    if (list.count == 0 || check_list_length(list.count, axes, name))
+        spread_over_axes(&list, axes, lowest, lowest, name);
+    return list;
+}
+
+static bool read_pads(const import_call *call, int axes, node_window *window)
+{
+    int_list pads = ints_attribute(call, "pads");
+    if (pads.count && window->auto_pad == PADDING_AS_GIVEN) {
+        if (!check_list_length(pads.count, 2 * axes, "pads"))
+            return false;
+        window->padding = dims_from(pads.items, axes);
+        window->padding_end = dims_from(pads.items + axes, axes);
+    }
+    return spread_over_axes(&window->padding, axes, 0, 0, "pads") &&
+           spread_over_axes(&window->padding_end, axes, 0, 0, "pads");
+}
+
+bool read_window(const import_call *call, wk_dims kernel, int axes, node_window *window)
+{
+    *window = (node_window){.kernel = kernel};
+    if (!check_list_length(kernel.count, axes, "the kernel's shape") ||
+        !spread_over_axes(&window->kernel, axes, 1, 1, "the kernel's shape"))
+        return false;
+    window->stride = axis_list_attribute(call, "strides", axes, 1);
+    window->dilation = axis_list_attribute(call, "dilations", axes, 1);
+    window->auto_pad = (auto_padding)choice_attribute(
+        call, "auto_pad", CHOICES("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"));
+    return read_pads(call, axes, window) && !failed();
+}
+
+bool read_window_over(const import_call *call, wk_dims kernel, const wk_tensor *x,
+                      node_window *window)
+{
+    int axes = spatial_axes(call, x);
+    if (!read_window(call, kernel, axes, window))
+        return false;
+    for (int axis = 0; axis < axes && window->auto_pad >= PADDING_SAME_UPPER; axis++) {
+        int64_t size = x->sizes[2 + axis], stride = window->stride.items[axis];
+        int64_t from_last_start = (size - 1) % stride + 1;
+        share_padding(window, axis, max_int64(window_extent(window, axis) - from_last_start, 0));
+    }
+    return true;
+}
+
+int64_t window_extent(const node_window *window, int axis)
+{
+    return window->dilation.items[axis] * (window->kernel.items[axis] - 1) + 1;
+}
+
+void share_padding(node_window *window, int axis, int64_t total)
+{
+    int64_t first = window->auto_pad == PADDING_SAME_UPPER ? total / 2 : total - total / 2;
+    window->padding.items[axis] = first;
+    window->padding_end.items[axis] = total - first;
+}

@@ -1,0 +1,49 @@
+/* The attributes of a window that slides over the spatial dimensions, as in Conv and MaxPool. */
+#ifndef ONNX_IMPORT_OPERATORS_WINDOW_H
+#define ONNX_IMPORT_OPERATORS_WINDOW_H
+
+#include "libtensor/ops/spatial.h"
+#include "onnx_import/operator.h"
+
+typedef enum auto_padding {
+    PADDING_AS_GIVEN,
+    PADDING_VALID,
+    PADDING_SAME_UPPER,
+    PADDING_SAME_LOWER
+} auto_padding;
+
+/* Each list has one number for each axis, none above INT32_MAX. */
+typedef struct node_window {
+    wk_dims kernel, stride, dilation, padding, padding_end;
+    auto_padding auto_pad;
+} node_window;
+
+/* The number of spatial dimensions of `x`. Outside 1 to MAX_SPATIAL_AXES it fails, and gives 0. */
+int spatial_axes(const import_call *call, const wk_tensor *x);
+
+/* It is also false if an error is pending. */
+bool check_list_length(int64_t length, int expected, const char *name);
+
+/* A list attribute with a number for each of `axes`, from `lowest` on, which is also the default.
+ */
+wk_dims axis_list_attribute(const import_call *call, const char *name, int axes, int64_t lowest);
+
+/* Reads the attributes for a `kernel` with a size for each of `axes`. Automatic padding is left 0.
+ */
+bool read_window(const import_call *call, wk_dims kernel, int axes, node_window *window);
+
+/* The same for a window over `x`, whose sizes decide the automatic padding. */
+bool read_window_over(const import_call *call, wk_dims kernel, const wk_tensor *x,
+                      node_window *window);
+
+/* From the first element of a window to its last, both included. */
+int64_t window_extent(const node_window *window, int axis);
+
+/* Shares `total` between the ends of an axis. An odd one goes first unless that is SAME_UPPER. */
+void share_padding(node_window *window, int axis, int64_t total);
+
+/* What a Conv node with the attributes of `call` gives for these operands. */
+wk_tensor *convolve_as_node(const import_call *call, wk_tensor *x, wk_tensor *weight,
+                            wk_tensor *bias);
+
+#endif

@@ -23,20 +23,15 @@ static wk_conv_opts conv_options(const import_call *call, const node_window *win
                     .groups = int_attribute(call, "group", 1));
 }
 
-wk_tensor *convolve_as_node(const import_call *call, wk_tensor *x, wk_tensor *weight,
-                            wk_tensor *bias)
-{
-    static const convolution by_axes[] = {wk_conv1d, wk_conv2d, wk_conv3d};
-    node_window window;
-    if (!read_window_over(call, kernel_of(call, weight), x, &window))
-        return NULL;
-    wk_conv_opts options = conv_options(call, &window);
-    return by_axes[window.kernel.count - 1](x, weight, bias, &options);
-}
-
 static void import_conv(import_call *call)
 {
-    call->outputs[0] = convolve_as_node(call, call->inputs[0], call->inputs[1], call->inputs[2]);
+    static const convolution by_axes[] = {wk_conv1d, wk_conv2d, wk_conv3d};
+    wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
+    node_window window;
+    if (!read_window_over(call, kernel_of(call, weight), x, &window))
+        return;
+    wk_conv_opts options = conv_options(call, &window);
+    call->outputs[0] = by_axes[window.kernel.count - 1](x, weight, call->inputs[2], &options);
 }
 
 /* Pads, or lengthens, a transposed convolution to the sizes that output_shape or auto_pad asks. */
@@ -100,7 +95,8 @@ static void import_causal_conv(import_call *call)
     call->outputs[1] = wk_slice(whole, 2, x->sizes[2], WK_END, 1);
 }
 
-/* Operators that name each element of each window ----------------------------------------------- */
+/* Operators that name each element of each window -----------------------------------------------
+ */
 
 static int64_t padded_size(const node_window *window, int axis, int64_t size)
 {
@@ -141,6 +137,45 @@ static wk_tensor *tap_positions(const node_window *window, wk_dims counts, int a
     return wk_add(wk_unsqueeze(within, 1), grid_steps(counts, axis, window->stride.items[axis]));
 }
 
+/* The same as one vector of places in the flattened padded image. */
+static wk_tensor *flat_tap_positions(const node_window *window, wk_dims image)
+{
+    wk_dims counts = window_counts(window, image);
+    wk_tensor *places = wk_scalar_int(0);
+    for (int axis = 0; axis < image.count; axis++) {
+        wk_tensor *size = wk_scalar_int(padded_size(window, axis, image.items[axis]));
+        places = wk_add(wk_mul(places, size), tap_positions(window, counts, axis));
+    }
+    return wk_flatten(places, 0, 1);
+}
+
+wk_tensor *convolve_by_columns(const import_call *call, wk_tensor *x, wk_tensor *weight)
+{
+    node_window window;
+    if (!read_window_over(call, kernel_of(call, weight), x, &window) || !check_samples_not_empty(x))
+        return NULL;
+    int64_t groups = int_attribute(call, "group", 1), filters = weight->sizes[0];
+    if (groups < 1 || filters % groups != 0 || x->sizes[1] % groups != 0 ||
+        x->sizes[1] / groups != weight->sizes[1])
+        return fail_null(WK_ERROR_SHAPE,
+                         "the weight %s does not suit the input %s in %" PRId64 " groups",
+                         SHAPE_TEXT(weight), SHAPE_TEXT(x), groups);
+    wk_dims image = spatial_sizes(shape_of(x)), counts = window_counts(&window, image),
+            pads = WK_NO_DIMS;
+    for (int axis = 0; axis < image.count; axis++)
+        pads = dims_with(dims_with(pads, 0, window.padding_end.items[axis]), 0,
+                         window.padding.items[axis]);
+    wk_tensor *padded = wk_flatten(wk_pad(x, pads, NULL), 2, -1);
+    wk_tensor *columns = wk_index_select(padded, 2, flat_tap_positions(&window, image));
+    if (failed())
+        return NULL;
+    int64_t depth = dims_product(shape_of(weight), 1, weight->rank);
+    columns = wk_reshape(
+        columns, WK_DIMS(x->sizes[0], groups, depth, dims_product(counts, 0, counts.count)));
+    wk_tensor *y = wk_matmul(wk_reshape(weight, WK_DIMS(groups, filters / groups, depth)), columns);
+    return wk_reshape(y, dims_with(dims_with(counts, 0, filters), 0, x->sizes[0]));
+}
+
 static void import_col2im(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
@@ -161,13 +196,10 @@ static void import_col2im(import_call *call)
     }
     wk_dims shape = WK_DIMS(x->sizes[0], x->sizes[1] / (int64_t)taps);
     wk_tensor *columns = wk_reshape(x, dims_with(shape, 2, (int64_t)taps * x->sizes[2]));
-    wk_tensor *places = wk_scalar_int(0);
-    for (int axis = 0; axis < axes; axis++) {
-        int64_t size = shape.items[shape.count++] = padded_size(&window, axis, image.items[axis]);
-        places = wk_add(wk_mul(places, wk_scalar_int(size)), tap_positions(&window, counts, axis));
-    }
+    for (int axis = 0; axis < axes; axis++)
+        shape.items[shape.count++] = padded_size(&window, axis, image.items[axis]);
     wk_tensor *y = wk_flatten(wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = x->dtype)), 2, -1);
-    y = wk_reshape(wk_index_add(y, 2, wk_flatten(places, 0, 1), columns), shape);
+    y = wk_reshape(wk_index_add(y, 2, flat_tap_positions(&window, image), columns), shape);
     for (int axis = 0; axis < axes; axis++)
         y = wk_narrow(y, 2 + axis, window.padding.items[axis], image.items[axis]);
     call->outputs[0] = y;
@@ -195,8 +227,8 @@ static void import_deform_conv(import_call *call)
     node_window window;
     if (x->rank != 4)
         refuse_node(call, "the input %s does not have two spatial dimensions", SHAPE_TEXT(x));
-    if (!read_window_over(call, kernel_of(call, weight), x, &window) || !check_samples_not_empty(x) ||
-        !check_samples_not_empty(weight))
+    if (!read_window_over(call, kernel_of(call, weight), x, &window) ||
+        !check_samples_not_empty(x) || !check_samples_not_empty(weight))
         return;
     int64_t groups = int_attribute(call, "offset_group", 1), batch = x->sizes[0];
     if (groups < 1 || x->sizes[1] % groups != 0) {
@@ -205,7 +237,8 @@ static void import_deform_conv(import_call *call)
         return;
     }
     wk_dims image = spatial_sizes(shape_of(x)), counts = window_counts(&window, image);
-    int64_t taps = dims_product(window.kernel, 0, 2), rows = counts.items[0], columns = counts.items[1];
+    int64_t taps = dims_product(window.kernel, 0, 2), rows = counts.items[0],
+            columns = counts.items[1];
     if (!check_shape(offsets, WK_DIMS(batch, groups * taps * 2, rows, columns), "offset") ||
         (mask && !check_shape(mask, WK_DIMS(batch, groups * taps, rows, columns), "mask")))
         return;
@@ -215,7 +248,8 @@ static void import_deform_conv(import_call *call)
     wk_tensor *samples = wk_grid_sample(wk_reshape(wk_to(x, wide), grouped),
                                         deformed_grid(&window, image, offsets), NULL);
     if (mask)
-        samples = wk_mul(samples, wk_reshape(mask, WK_DIMS(batch * groups, 1, taps, rows * columns)));
+        samples =
+            wk_mul(samples, wk_reshape(mask, WK_DIMS(batch * groups, 1, taps, rows * columns)));
     samples = wk_reshape(wk_type_as(samples, x), WK_DIMS(batch, x->sizes[1] * taps, rows, columns));
     call->outputs[0] =
         wk_conv2d(samples, wk_reshape(weight, WK_DIMS(weight->sizes[0], -1, 1, 1)), call->inputs[3],

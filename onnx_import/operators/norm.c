@@ -1,3 +1,4 @@
+#include "libtensor/ops/norm.h"
 #include "libtensor/apply.h"
 #include "libtensor/ops/random.h"
 #include "onnx_import/operator.h"
@@ -54,7 +55,13 @@ static void output_statistics(import_call *call, wk_tensor *x, bool training, do
 
 static void import_batch_norm(import_call *call)
 {
-    enum { SCALE, BIAS, MEAN, VARIANCE, OPERAND_COUNT };
+    enum {
+        SCALE,
+        BIAS,
+        MEAN,
+        VARIANCE,
+        OPERAND_COUNT
+    };
     wk_tensor *x = call->inputs[0], *operands[OPERAND_COUNT];
     bool per_element = call->opset < 9 && !int_attribute(call, "spatial", 1);
     for (int i = 0; i < OPERAND_COUNT; i++) {
@@ -68,9 +75,10 @@ static void import_batch_norm(import_call *call)
     output_statistics(call, channels, training, momentum);
     if (training && !updates)
         operands[MEAN] = operands[VARIANCE] = NULL;
-    wk_tensor *y = wk_batch_norm(channels, operands[MEAN], operands[VARIANCE], operands[SCALE], operands[BIAS],
-                                 WK_OPTS(wk_batch_norm_opts, .training = training,
-                                         .momentum = 1 - momentum, .eps = epsilon_of(call)));
+    wk_tensor *y =
+        wk_batch_norm(channels, operands[MEAN], operands[VARIANCE], operands[SCALE], operands[BIAS],
+                      WK_OPTS(wk_batch_norm_opts, .training = training, .momentum = 1 - momentum,
+                              .eps = epsilon_of(call)));
     for (int i = MEAN; updates && !failed() && i <= VARIANCE; i++) {
         wk_tensor *statistic = call->inputs[1 + i];
         if (operands[i] != statistic)
@@ -79,12 +87,17 @@ static void import_batch_norm(import_call *call)
     call->outputs[0] = channels == x ? y : wk_reshape_dynamic(y, wk_shape_tensor(x));
 }
 
+/* Unlike wk_instance_norm, it takes channels of one element, which give their bias. */
 static void import_instance_norm(import_call *call)
 {
-    wk_tensor *x = call->inputs[0];
-    if (check_rank(x, 3, WK_MAX_DIMS, "the input"))
-        call->outputs[0] = wk_group_norm(x, x->sizes[1], affine_input(call, 1), affine_input(call, 2),
-                                         WK_OPTS(wk_group_norm_opts, .eps = epsilon_of(call)));
+    wk_tensor *x = call->inputs[0], *results[NORM_OUTPUT_COUNT] = {0};
+    if (!check_rank(x, 3, WK_MAX_DIMS, "the input"))
+        return;
+    norm_attrs attrs = {
+        .eps = epsilon_of(call), .groups = max_int64(x->sizes[1], 1), .centered = true};
+    apply_multi(&group_norm_op, INPUTS(x, affine_input(call, 1), affine_input(call, 2)), &attrs,
+                results, NORM_OUTPUT_COUNT);
+    call->outputs[0] = results[NORM_Y];
 }
 
 /* Before opset 21, the scale and the bias have one number for each group. */
@@ -100,7 +113,8 @@ static void import_group_norm(import_call *call)
 {
     require_attribute(call, "num_groups");
     int64_t groups = int_attribute(call, "num_groups", 1);
-    wk_tensor *scale = per_channel_input(call, 1, groups), *bias = per_channel_input(call, 2, groups);
+    wk_tensor *scale = per_channel_input(call, 1, groups),
+              *bias = per_channel_input(call, 2, groups);
     call->outputs[0] = wk_group_norm(call->inputs[0], groups, scale, bias,
                                      WK_OPTS(wk_group_norm_opts, .eps = epsilon_of(call)));
 }

@@ -21,7 +21,8 @@ static wk_tensor *quantized(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dt
     if (failed())
         return NULL;
     wk_tensor *whole = wk_round(wk_to(steps, widened_dtype(steps->dtype)));
-    return saturated_integers(zero_point ? wk_add(whole, wk_type_as(zero_point, whole)) : whole, dtype);
+    return saturated_integers(zero_point ? wk_add(whole, wk_type_as(zero_point, whole)) : whole,
+                              dtype);
 }
 
 static wk_tensor *centred(wk_tensor *x, wk_tensor *zero_point, wk_dtype dtype)
@@ -70,9 +71,11 @@ static wk_dtype optional_dtype(const import_call *call, const char *name, wk_dty
 static void import_quantize(import_call *call)
 {
     const wk_tensor *zero_point = call->inputs[2];
-    wk_dtype dtype = zero_point ? zero_point->dtype : optional_dtype(call, "output_dtype", WK_UINT8);
+    wk_dtype dtype =
+        zero_point ? zero_point->dtype : optional_dtype(call, "output_dtype", WK_UINT8);
     wk_dtype precision = optional_dtype(call, "precision", call->inputs[1]->dtype);
-    wk_tensor *x = wk_to(call->inputs[0], precision), *scale = wk_to(factor_input(call, 1), precision);
+    wk_tensor *x = wk_to(call->inputs[0], precision),
+              *scale = wk_to(factor_input(call, 1), precision);
     call->outputs[0] = quantized(wk_div(x, scale), factor_input(call, 2), dtype);
 }
 
@@ -116,7 +119,7 @@ static wk_tensor *integer_convolution(const import_call *call, wk_tensor *x, wk_
 {
     x = centred(x, along_axis(x_zero, x, 1), WK_FLOAT64);
     weight = centred(weight, along_axis(weight_zero, weight, 0), WK_FLOAT64);
-    return convolve_as_node(call, x, weight, NULL);
+    return convolve_by_columns(call, x, weight);
 }
 
 static void import_matmul_integer(import_call *call)
@@ -132,7 +135,17 @@ static void import_conv_integer(import_call *call)
 }
 
 /* The inputs of QLinearMatMul and QLinearConv. */
-enum { Q_A, Q_A_SCALE, Q_A_ZERO, Q_B, Q_B_SCALE, Q_B_ZERO, Q_Y_SCALE, Q_Y_ZERO, Q_BIAS };
+enum {
+    Q_A,
+    Q_A_SCALE,
+    Q_A_ZERO,
+    Q_B,
+    Q_B_SCALE,
+    Q_B_ZERO,
+    Q_Y_SCALE,
+    Q_Y_ZERO,
+    Q_BIAS
+};
 
 static wk_tensor *requantized(const import_call *call, wk_tensor *sums, wk_tensor *a_scale,
                               wk_tensor *b_scale)
@@ -140,7 +153,11 @@ static wk_tensor *requantized(const import_call *call, wk_tensor *sums, wk_tenso
     wk_tensor *zero_point = call->inputs[Q_Y_ZERO];
     wk_tensor *scale = wk_mul(wk_to(a_scale, WK_FLOAT32), wk_to(b_scale, WK_FLOAT32));
     scale = wk_div(scale, wk_to(row_factor(call->inputs[Q_Y_SCALE], sums), WK_FLOAT32));
-    return quantized(wk_mul(wk_to(sums, WK_FLOAT32), scale), row_factor(zero_point, sums), zero_point->dtype);
+    if (!failed() && !broadcasts_to(shape_of(scale), shape_of(sums)))
+        return fail_null(WK_ERROR_SHAPE, "the scales %s do not suit the result %s",
+                         SHAPE_TEXT(scale), SHAPE_TEXT(sums));
+    return quantized(wk_mul(wk_to(sums, WK_FLOAT32), scale), row_factor(zero_point, sums),
+                     zero_point->dtype);
 }
 
 static void import_qlinear_matmul(import_call *call)

@@ -42,8 +42,7 @@ int64_t window_extent(const node_window *window, int axis);
 /* Shares `total` between the ends of an axis. An odd one goes first unless that is SAME_UPPER. */
 void share_padding(node_window *window, int axis, int64_t total);
 
-/* What a Conv node with the attributes of `call` gives for these operands. */
-wk_tensor *convolve_as_node(const import_call *call, wk_tensor *x, wk_tensor *weight,
-                            wk_tensor *bias);
+/* A Conv node's result without its bias, as a matrix product, which ONNX Runtime has in float64. */
+wk_tensor *convolve_by_columns(const import_call *call, wk_tensor *x, wk_tensor *weight);
 
 #endif

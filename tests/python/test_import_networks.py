@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 from onnx_models import assert_close, by_name, load, model, node, randn, run, run_onnxruntime
 from wick_api import WickError, from_numpy, to_numpy, wk
 
@@ -193,6 +194,17 @@ LAYERS = [
     case("DFT", 17, randn(1, 1000, 2, 1) / 30, np.int64(1024), onesided=1),
     case("DFT", 20, randn(3, 1024, 2), inverse=1),
     case("STFT", 17, randn(2, 40, 1), np.int64(3), randn(16), onesided=0),
+    case(
+        "ConvInteger",
+        10,
+        BYTES,
+        quantized(np.uint8, 3, 4, 2, 3),
+        np.uint8(9),
+        np.uint8(200),
+        strides=[2, 1],
+        dilations=[1, 2],
+        pads=[0, 1, 2, 3],
+    ),
     case("QuantizeLinear", 10, IMAGE, np.float32(0.01), np.int8(3)),
     case("DequantizeLinear", 13, BYTES, np.abs(randn(5)), quantized(np.uint8, 5), axis=-2),
     case(
@@ -277,6 +289,63 @@ def test_survives_export_and_import(proto, x, tmp_path):
     assert_close(run(wk.import_onnx(path), other), expected, 1e-4)
     if op_type in ("RNN", "GRU", "LSTM"):
         assert [n.op_type for n in onnx.load(path).graph.node].count(op_type) == 1
+
+
+FREE_AXES = [
+    ("Conv", 13, [randn(3, 4, 3, 3)], {"auto_pad": "SAME_UPPER"}),
+    ("ConvTranspose", 13, [randn(4, 3, 3, 3)], {"auto_pad": "SAME_UPPER", "strides": [2, 2]}),
+    (
+        "MaxPool",
+        13,
+        [],
+        {"kernel_shape": [3, 3], "pads": [1] * 4, "strides": [2, 2], "outputs": "y,i"},
+    ),
+    ("GlobalAveragePool", 13, [], {}),
+    ("InstanceNormalization", 13, STATISTICS[:2], {}),
+    ("LRN", 13, [], {"size": 3}),
+    ("Softmax", 11, [], {"axis": 2}),
+    ("Resize", 13, [None, floats(1, 1, 2, 2)], {}),
+    (
+        "Resize",
+        13,
+        [None, floats(1, 1, 2, 2)],
+        {"mode": "linear", "coordinate_transformation_mode": "align_corners"},
+    ),
+    ("Upsample", 9, [floats(1, 1, 2, 2)], {}),
+    ("Attention", 23, ["x", "x"], {"is_causal": 1}),
+    ("Attention", 23, ["x", "x"], {"is_causal": 1, "softcap": 2.0}),
+]
+
+
+@pytest.mark.parametrize(("op_type", "opset", "constants", "attributes"), FREE_AXES)
+def test_free_axes_survive_export(op_type, opset, constants, attributes, tmp_path):
+    if op_type == "Attention":
+        proto = one_node(op_type, opset, IMAGE, **attributes)
+        proto.graph.node[0].input.extend(constants)
+    else:
+        proto = one_node(op_type, opset, IMAGE, *constants, **attributes)
+    wk.export_onnx(
+        load(proto, inputs="x[batch, 4, height, 6]"), [from_numpy(IMAGE)], tmp_path / "free.onnx"
+    )
+    proto.graph.input[0].type.tensor_type.ClearField("shape")
+    x = randn(3, 4, 10, 6)
+    # ONNX Runtime caps the scores after masking them, which lets a query see later keys.
+    capped = "softcap" in attributes
+    expected = (
+        ReferenceEvaluator(proto).run(None, {"x": x}) if capped else run_onnxruntime(proto, x)
+    )
+    assert_close(run_onnxruntime(tmp_path / "free.onnx", x), expected, 1e-4)
+
+
+@pytest.mark.parametrize(("proto", "x"), RECURRENT[9:13])
+def test_recurrent_nodes_keep_free_steps_and_batch(proto, x, tmp_path):
+    wk.export_onnx(
+        load(proto, inputs="x[steps, batch, 2]"), [from_numpy(x)], tmp_path / "free.onnx"
+    )
+    free = onnx.ModelProto.FromString(proto.SerializeToString())
+    free.graph.input[0].type.tensor_type.ClearField("shape")
+    x = randn(9, 7, 2)
+    assert_close(run_onnxruntime(tmp_path / "free.onnx", x), run_onnxruntime(free, x), 1e-4)
 
 
 def test_a_batch_first_layout_applies_to_the_states_too():

@@ -46,6 +46,15 @@ static wk_tensor *log_of_summed_exp(wk_tensor *x, wk_dims dims, bool keepdim)
     return wk_logsumexp(as_real(x), dims, keepdim);
 }
 
+/* A trace that must not assume an empty input refuses the call of wk_numel. */
+static bool reduces_nothing(const wk_tensor *x, wk_dims dims)
+{
+    bool empty = dims.count == 0 && x->numel == 0;
+    for (int i = 0; i < dims.count; i++)
+        empty |= x->sizes[dims.items[i]] == 0;
+    return empty && wk_numel(x) == 0;
+}
+
 /* ONNX's maximum of no elements: the lowest value of the dtype. */
 static wk_tensor *max_of_nothing(wk_tensor *x, wk_dims dims, bool keepdim)
 {
@@ -57,12 +66,12 @@ static wk_tensor *max_of_nothing(wk_tensor *x, wk_dims dims, bool keepdim)
 
 static wk_tensor *max_of(wk_tensor *x, wk_dims dims, bool keepdim)
 {
-    return x->numel > 0 ? wk_amax(x, dims, keepdim) : max_of_nothing(x, dims, keepdim);
+    return reduces_nothing(x, dims) ? max_of_nothing(x, dims, keepdim) : wk_amax(x, dims, keepdim);
 }
 
 static wk_tensor *min_of(wk_tensor *x, wk_dims dims, bool keepdim)
 {
-    if (x->numel > 0)
+    if (!reduces_nothing(x, dims))
         return wk_amin(x, dims, keepdim);
     wk_tensor *lowest = max_of_nothing(x, dims, keepdim);
     return is_floating(x->dtype) ? wk_neg(lowest) : wk_bitwise_not(lowest);

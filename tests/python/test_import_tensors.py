@@ -88,6 +88,16 @@ FOUND = [
     helper.make_node("Relu", ["x0"], ["positive"]),
     helper.make_node("NonZero", ["positive"], ["found"]),
 ]
+TUPLES = [*FOUND, helper.make_node("Transpose", ["found"], ["tuples"])]
+NGRAMS = {
+    "pool_int64s": [0, 2, 0, 0, 1, -1, 0, 1, 0],
+    "ngram_counts": [0, 2, 6],
+    "ngram_indexes": [4, 0, 2, 1, 3],
+    "weights": [0.5, 1.5, 2.0, 3.0, 4.0],
+    "min_gram_length": 1,
+    "max_gram_length": 3,
+    "max_skip_count": 2,
+}
 REPEATED = np.array([[0, -1, 0, 0, 3, 0, 2], [1, 1, 1, 1, 1, 1, 1]])
 REDUCTIONS = ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
 
@@ -188,6 +198,19 @@ CASES = [
     ),
     Case("Compress", 11, X, [False, True, True], axis=-1),
     Case("NonZero", 13, INTS),
+    Case("TfIdfVectorizer", 9, Live(("n", 40), "int32"), mode="TFIDF", **NGRAMS),
+    Case("TfIdfVectorizer", 9, Live(("n",), "int64"), mode="IDF", **NGRAMS),
+    Case("Split", 13, "found", [1, 2], outputs=2, before=FOUND),
+    Case("ReduceMax", 13, "found", axes=[0], before=FOUND),
+    Case("Pad", 13, "found", [0, 1, 0, 2], before=FOUND),
+    Case("Slice", 13, "found", [-1], [LOWEST], [1], [-2], before=FOUND),
+    Case("Tile", 13, "found", [1, 2], before=FOUND),
+    Case("GatherND", 13, X, "tuples", before=TUPLES),
+    Case("GatherND", 13, "found", [[-1, -1], [0, 0]], before=FOUND),
+    Case("ScatterND", 13, "tuples", [[-1]], [[7, 8, 9]], before=TUPLES),
+    Case("CumSum", 14, "found", np.int64(1), exclusive=1, before=FOUND),
+    Case("ArgMax", 13, "found", axis=1, select_last_index=1, before=FOUND),
+    Case("OneHot", 11, "found", [6], [0, 1], before=FOUND),
     Case("OneHot", 11, Live(("n", 3), "int64"), np.int64(3), floats(-1, 2), axis=1),
     Case("EyeLike", 9, Live(("n", 5)), k=-1, dtype=onnx.TensorProto.INT32),
 ]
@@ -212,6 +235,22 @@ def test_is_exported_with_its_dynamic_axis(case, opset, tmp_path):
     for n in [1, 4, 7]:
         inputs = case.tensors(n)
         assert_same_results(session, inputs, wk.forward_multi(model, inputs))
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.before in (FOUND, TUPLES)], ids=str)
+def test_sizes_that_depend_on_data_are_not_frozen(case, tmp_path):
+    model, path = wk.import_onnx(case.save(tmp_path / "case.onnx")), str(tmp_path / "again.onnx")
+    wk.export_onnx(model, case.tensors(), path, inputs="x0[4, 4, 6]")
+    other = [from_numpy(case.arrays()[0] + 1)]
+    assert_same_results(open_session(path), other, wk.forward_multi(model, other))
+
+
+def test_a_maximum_that_is_empty_only_for_the_example_is_not_exported(tmp_path):
+    model = wk.import_onnx(
+        Case("ReduceMax", 13, "found", before=FOUND).save(tmp_path / "case.onnx")
+    )
+    with pytest.raises(WickError, match="depend on its inputs' values"):
+        wk.export_onnx(model, [wk.zeros((4, 4, 6))], tmp_path / "again.onnx", inputs="x0[4, 4, 6]")
 
 
 # ONNX Runtime runs none of these.
@@ -306,6 +345,10 @@ INVALID = [
     (Case("ScatterND", 18, X, [[4]], ramp(1, 4, 6), reduction="max"), "index 4"),
     (Case("TensorScatter", 24, X, X, [0, 0, 1, 0]), "index 4"),
     (Case("OneHot", 11, INTS, [3], [0, 1, 2]), "pair of values"),
+    (
+        Case("TfIdfVectorizer", 9, Live((5,), "int32"), **NGRAMS | {"ngram_counts": [0, 12]}),
+        "does not suit",
+    ),
     (Case("TopK", 11, X, [7], outputs=2), "7"),
 ]
 

@@ -14,7 +14,8 @@ import torch
 from torch_workloads import WORKLOADS
 
 HERE = Path(__file__).resolve().parent
-WICK = [str(Path(os.environ.get("WICK_BUILD", HERE.parent / "build"), "bench", "wick_bench"))]
+BUILD = Path(os.environ.get("WICK_BUILD", HERE.parent / "build"))
+WICK = [str(BUILD / "bench" / "wick_bench")]
 TORCH = [sys.executable, str(HERE / "torch_bench.py")]
 COLUMNS = ["workload", "threads", "wick ms", "PyTorch ms", "ratio"]
 COLUMNS += ["wick of peak", "wick MB", "PyTorch MB"]

@@ -2,14 +2,26 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/parallel.h"
+#include "libtensor/profile.h"
 #include "libtensor/scope.h"
+
+void run_prepared(const op_call *call)
+{
+    wk_profile *profile = this_thread.profile;
+    double start = profile ? profile_clock() : 0;
+    if (call->kernel->pack && !call->packs_once)
+        call->kernel->pack(call);
+    call->kernel->run(call);
+    if (profile)
+        profile_count(profile, call, profile_clock() - start);
+}
 
 static bool run_with_workspace(const kernel *chosen, op_call *call)
 {
     this_thread.workers = parallel_thread_limit();
     call->kernel = chosen;
     if (!chosen->prepare) {
-        chosen->run(call);
+        run_prepared(call);
         return !failed();
     }
     chosen->prepare(call);
@@ -19,9 +31,7 @@ static bool run_with_workspace(const kernel *chosen, op_call *call)
         return false;
     call->packed = align_pointer(memory);
     call->scratch = (char *)call->packed + packed_size;
-    if (chosen->pack)
-        chosen->pack(call);
-    chosen->run(call);
+    run_prepared(call);
     memory_free(memory);
     return !failed();
 }

@@ -27,6 +27,8 @@ typedef struct kernel {
 
     /* For run_elementwise. The second is for uint64, if the sign makes a difference. */
     elementwise_row *row, *unsigned_row;
+
+    unsigned replaced_inputs; /* the packed inputs whose elements `run` then never reads */
 } kernel;
 
 /* The dtype that selects the kernel: that of the first input, or with none, the first output's. */
@@ -41,6 +43,9 @@ const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float3
 
 /* Finds and runs the kernel of a call whose outputs have their storage. */
 bool run_kernel(op_call *call);
+
+/* Runs a call that has its kernel and its memory. It packs first, unless packs_once is set. */
+void run_prepared(const op_call *call);
 
 /* Divides scratch or packed memory into aligned parts. One function can lay it out for both steps
  * of a kernel: with no memory yet, the parts are NULL and `size` is what is needed. */

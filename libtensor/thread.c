@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <wick/profile.h>
 #include <wick/runtime.h>
 
 #include "libtensor/scope.h"
@@ -14,6 +15,7 @@ static bool has_exit_key;
 static void clean_up(void *unused)
 {
     (void)unused;
+    wk_profile_stop(this_thread.profile);
     scope_close_all();
     wk_empty_cache();
     this_thread.cleans_up_at_exit = false;

@@ -34,6 +34,7 @@ typedef struct thread_state {
     uint64_t next_serial;
     int workers;         /* the threads that the running kernel was prepared for */
     bool blas_forbidden; /* kernels keep out of OpenBLAS, which allocates and locks for itself */
+    struct wk_profile *profile; /* the one that is running, which this retains */
     random_state random;
 
     void **handles;

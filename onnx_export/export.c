@@ -9,6 +9,7 @@
 #include "onnx_export/dynamic.h"
 #include "onnx_export/naming.h"
 #include "onnx_format/writer.h"
+#include "trace/rewrite.h"
 
 enum {
     DEFAULT_OPSET = 17,
@@ -133,6 +134,24 @@ static void write_graph(export_job *job, const probe_set *probes, lowering *grap
         job->bytes = wk_keep(write_model_bytes(model, &job->size));
 }
 
+/* Each probe is folded alike, so that the graphs still correspond. They take the main trace's
+ * constants, so their own are left hollow. */
+static bool fold_batch_norms(const probe_set *probes)
+{
+    static rewrite_rule *const rules[] = {fold_batch_norm, NULL};
+    this_thread.hollow_from = 1;
+    for (int which = 0; which < probes->count; which++) {
+        wk_trace *trace = probes->items[which].trace;
+        if (trace == probes->main)
+            continue;
+        for (size_t i = 0; i < trace->values.count; i++)
+            trace->values.items[i]->varies = probes->main->values.items[i]->varies;
+        trace_rewrite(trace, rules);
+    }
+    this_thread.hollow_from = 0;
+    return trace_rewrite(probes->main, rules);
+}
+
 /* Returns whether it has to be tried again with dense probes. */
 static bool attempt_export(export_job *job, bool dense)
 {
@@ -141,6 +160,8 @@ static bool attempt_export(export_job *job, bool dense)
     if (!memory || !trace_and_probe(job, memory, &probes, dense))
         return false;
     wk_set_grad_enabled(false);
+    if (job->options.fold_batch_norm && !fold_batch_norms(&probes))
+        return false;
     if (!trace_fold_constants(probes.main,
                               job->options.opset < FIRST_FULL_OPSET ? INT64_MAX : LARGEST_FOLDED))
         return false;

@@ -80,7 +80,7 @@ static wk_trace *trace_request(const probe_set *probes, const probe_request *req
     return wk_scope_return(scope, trace);
 }
 
-static bool add_probe(probe_set *probes, const wk_trace *trace, const char *where)
+static bool add_probe(probe_set *probes, wk_trace *trace, const char *where)
 {
     if (!trace || !where || !trace_mark_differences(probes->main, trace, where))
         return false;

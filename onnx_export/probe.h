@@ -7,7 +7,7 @@
 #include "trace/session.h"
 
 typedef struct probe {
-    const wk_trace *trace;
+    wk_trace *trace;
     const char *where; /* for a message: "at batch=3" */
 } probe;
 

@@ -25,6 +25,10 @@ typedef struct trace_value {
     /* Set by trace_mark_differences. */
     unsigned dynamic_dims; /* bits for the sizes that differ in another trace */
     bool varies;           /* its shape, its constant or its op's attributes do */
+
+    /* For the passes of rewrite.h. */
+    int uses;                        /* as an input of a node or an output of the graph */
+    struct trace_value *replacement; /* an earlier value, which later nodes get in its place */
 } trace_value;
 
 typedef struct trace_node {
@@ -48,6 +52,9 @@ struct wk_trace {
 
 /* An empty graph, as a handle of the current scope. */
 wk_trace *trace_new(void);
+
+/* A copy of a pruned graph, whose values have the same indices and no constants. */
+wk_trace *trace_copy_structure(const wk_trace *trace);
 
 /* Drops the nodes that no output depends on, and lists and numbers the values that are left. */
 bool trace_prune(wk_trace *trace);

@@ -79,7 +79,7 @@ static void extreme_with_index_backward(backward_call *call)
 /* The slope is sign(x) * (|x| / norm)^(p - 1), and 0 where either of those is. */
 static void norm_backward(backward_call *call)
 {
-    const norm_attrs *attrs = call->attrs;
+    const p_norm_attrs *attrs = call->attrs;
     wk_tensor *x = call->inputs[0].value, *norm = with_kept_dims(call, call->outputs[0].value);
     wk_tensor *vanishes = wk_eq(norm, wk_scalar(0));
     wk_tensor *slope = wk_div(x, wk_masked_fill(norm, vanishes, 1));

@@ -43,6 +43,11 @@ typedef struct wk_export_opts {
 
     /* None: entries to write after the module's own, which they replace where keys are equal. */
     wk_metadata metadata;
+
+    /* false: fold each float32 or float64 batch norm that uses its running statistics into the
+     * convolution or linear layer that feeds it alone. The new weight and bias take the layer's
+     * names. */
+    bool fold_batch_norm;
 } wk_export_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

@@ -10,10 +10,6 @@
 #include <omp.h>
 #endif
 
-enum {
-    MAX_THREADS = 1024
-};
-
 static _Atomic int thread_limit; /* 0 until it is first needed */
 static _Atomic bool single_threaded;
 
@@ -66,7 +62,7 @@ wk_status wk_set_num_threads(int count)
 
 int parallel_range_count(int64_t count, int64_t grain)
 {
-    if (count / 2 < grain || single_threaded)
+    if (count / 2 < grain)
         return 1;
     return (int)max_int64(min_int64(count / max_int64(grain, 1), parallel_workers()), 1);
 }
@@ -87,8 +83,9 @@ void parallel_for(int64_t count, int64_t grain, parallel_task *task, void *conte
     /* The team keeps one size, since OpenMP ends and restarts threads when that changes. */
     int workers = this_thread.workers;
     this_thread.workers = 1;
+    /* A forked child keeps the split that a plan was made for, and does all of it itself. */
 #ifdef _OPENMP
-#pragma omp parallel for num_threads(workers) schedule(static, 1)
+#pragma omp parallel for num_threads(single_threaded ? 1 : workers) schedule(static, 1)
 #endif
     for (int range = 0; range < ranges; range++)
         task(context, range_start(count, ranges, range), range_start(count, ranges, range + 1),

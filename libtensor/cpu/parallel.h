@@ -4,6 +4,10 @@
 
 #include "libtensor/thread.h"
 
+enum {
+    MAX_THREADS = 1024
+};
+
 /* About as many cheap elements as make it worth waking a thread. */
 enum {
     ELEMENTWISE_GRAIN = 32768

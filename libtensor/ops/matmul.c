@@ -140,6 +140,12 @@ static bool infer_linear(op_call *call)
 
 const op_def linear_op = {"linear", .dtypes = DTYPES_FLOATING, .infer = infer_linear};
 
+const op_def fused_linear_op = {"fused_linear", OP_UNOBSERVED, DTYPES_FLOATING,
+                                ATTRS(fused_linear_attrs, ATTR(fused_linear_attrs, clamps),
+                                      ATTR(fused_linear_attrs, lowest),
+                                      ATTR(fused_linear_attrs, highest)),
+                                .infer = infer_linear};
+
 wk_tensor *wk_linear(wk_tensor *x, wk_tensor *weight, wk_tensor *bias)
 {
     API_CALL;

@@ -11,6 +11,15 @@ extern const op_def matmul_op;
 /* (x [..., in], weight [out, in], bias [out] or [1] or NULL), all floating. */
 extern const op_def linear_op;
 
+typedef struct fused_linear_attrs {
+    bool clamps;
+    double lowest, highest;
+} fused_linear_attrs;
+
+/* For an inference plan: (x, weight, bias [out] or NULL, residual or NULL). The residual has the
+ * result's shape, and is added before the clamp. */
+extern const op_def fused_linear_op;
+
 typedef struct linear_backward_attrs {
     bool wants_x, wants_weight, wants_bias;
 } linear_backward_attrs;

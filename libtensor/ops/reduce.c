@@ -83,7 +83,7 @@ static bool infer_extreme(op_call *call)
 
 static bool infer_norm(op_call *call)
 {
-    const norm_attrs *attrs = call->attrs;
+    const p_norm_attrs *attrs = call->attrs;
     return (attrs->p > 0 || check_has_terms(call)) && infer_reduce(call);
 }
 
@@ -104,8 +104,8 @@ const op_def all_op = {"all", .dtypes = DTYPES_BOOL, REDUCE_ATTRS, .infer = infe
 const op_def max_dim_op = {"max_dim", REDUCE_ATTRS, .infer = infer_extreme_with_index};
 const op_def min_dim_op = {"min_dim", REDUCE_ATTRS, .infer = infer_extreme_with_index};
 const op_def norm_op = {"norm", .dtypes = DTYPES_FLOATING,
-                        ATTRS(norm_attrs, ATTR(norm_attrs, reduce.dims),
-                              ATTR(norm_attrs, reduce.keepdim), ATTR(norm_attrs, p)),
+                        ATTRS(p_norm_attrs, ATTR(p_norm_attrs, reduce.dims),
+                              ATTR(p_norm_attrs, reduce.keepdim), ATTR(p_norm_attrs, p)),
                         .infer = infer_norm};
 
 static wk_tensor *reduce(const op_def *op, wk_tensor *x, wk_dims dims, bool keepdim)

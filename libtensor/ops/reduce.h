@@ -19,10 +19,10 @@ extern const op_def any_op, all_op;
 /* (x) gives (values, indices). At most one dimension is reduced. */
 extern const op_def max_dim_op, min_dim_op;
 
-typedef struct norm_attrs {
+typedef struct p_norm_attrs {
     reduce_attrs reduce;
     double p; /* finite, and not 0 */
-} norm_attrs;
+} p_norm_attrs;
 
 /* (x) */
 extern const op_def norm_op;

@@ -49,7 +49,7 @@ wk_tensor *wk_std(wk_tensor *x, wk_dims dims, double correction, bool keepdim)
     return wk_scope_return(scope, wk_type_as(root, x));
 }
 
-static wk_tensor *norm_of_any_order(wk_tensor *x, wk_dims dims, const norm_attrs *attrs)
+static wk_tensor *norm_of_any_order(wk_tensor *x, wk_dims dims, const p_norm_attrs *attrs)
 {
     bool keepdim = attrs->reduce.keepdim;
     if (attrs->p == 0)
@@ -64,7 +64,7 @@ static wk_tensor *norm_of_any_order(wk_tensor *x, wk_dims dims, const norm_attrs
 wk_tensor *wk_norm(wk_tensor *x, double p, wk_dims dims, bool keepdim)
 {
     API_CALL;
-    norm_attrs attrs = {.p = p};
+    p_norm_attrs attrs = {.p = p};
     if (!read_reduce_attrs(x, dims, keepdim, &attrs.reduce) ||
         !check_dtype_in(x, DTYPES_FLOATING, "the input"))
         return NULL;

@@ -86,7 +86,7 @@ static void write_extreme_with_index(export_call *call)
 
 static void write_norm(export_call *call)
 {
-    const norm_attrs *attrs = call->attrs;
+    const p_norm_attrs *attrs = call->attrs;
     if (attrs->p == 2 && attrs->reduce.dims) {
         write_total(call);
         return;

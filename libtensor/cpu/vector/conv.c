@@ -209,8 +209,10 @@ static void run_weight_grad(const op_call *call)
 }
 
 const kernel PER_VARIANT(conv_kernels)[] = {
-    {&conv_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT},
-    {&conv_transpose_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT},
+    {&conv_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT,
+     .replaced_inputs = 1U << CONV_WEIGHT},
+    {&conv_transpose_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT,
+     .replaced_inputs = 1U << CONV_WEIGHT},
     {&conv_weight_grad_op, run_weight_grad, .prepare = prepare_weight_grad},
     {0},
 };

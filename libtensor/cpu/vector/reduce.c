@@ -215,7 +215,7 @@ static void run_amin(const op_call *call)
 
 static void fold_powers(accumulator *totals, const term_block *block)
 {
-    const norm_attrs *attrs = block->call->attrs;
+    const p_norm_attrs *attrs = block->call->attrs;
     if (attrs->p == 2) {
         fold_block(FOLD_SQUARES, totals, block);
         return;
@@ -229,7 +229,7 @@ static void fold_powers(accumulator *totals, const term_block *block)
 
 static void finish_norm(accumulator *totals, int64_t count, const op_call *call)
 {
-    const norm_attrs *attrs = call->attrs;
+    const p_norm_attrs *attrs = call->attrs;
     for (int64_t i = 0; i < count; i++)
         totals[i].real = attrs->p == 2 ? sqrt(totals[i].real) : pow(totals[i].real, 1 / attrs->p);
 }

@@ -1,0 +1,188 @@
+"""Alternates wick's plan and ONNX Runtime on each model, and prints a table of their best medians."""
+
+import argparse
+import json
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import torch
+import torchvision
+from compare import BUILD, benchmark_environment, cpu_name
+from huggingface_hub import hf_hub_download
+from safetensors.numpy import load_file, save_file
+
+Arrays = dict[str, Any]
+WICK = str(BUILD / "wick")
+FOLDER = BUILD / "bench" / "models"
+COLUMNS = ["model       ", "threads", "wick us", "ONNX Runtime us", "ratio", "target"]
+
+
+def export(model: torch.nn.Module, path: Path, inputs: Arrays, outputs: list[str]) -> Arrays:
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model.eval(),
+            tuple(inputs.values()),
+            path,
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=17,
+            dynamo=False,
+        )
+    return {name: x.numpy() for name, x in inputs.items()}
+
+
+def export_classifier(model: torch.nn.Module, path: Path) -> Arrays:
+    """The batch norms get real statistics, without which the signal would die out."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1
+    with torch.no_grad():
+        model(torch.randn(2, 3, 224, 224))
+    return export(model, path, {"image": torch.randn(1, 3, 224, 224)}, ["logits"])
+
+
+def fetch_minilm(path: Path) -> Arrays:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+    tokens = torch.randint(1000, 30000, (1, 64)).numpy()
+    return {
+        "input_ids": tokens,
+        "attention_mask": np.ones_like(tokens),
+        "token_type_ids": np.zeros_like(tokens),
+    }
+
+
+class StreamingLstm(torch.nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = torch.nn.LSTM(1, 32)
+        self.head = torch.nn.Linear(32, 1)
+
+    def forward(
+        self, x: torch.Tensor, h: torch.Tensor, c: torch.Tensor
+    ) -> tuple[torch.Tensor, ...]:
+        y, (h, c) = self.lstm(x, (h, c))
+        return self.head(y), h, c
+
+
+def export_lstm(path: Path) -> Arrays:
+    inputs = {"x": torch.randn(64, 1, 1), "h": torch.randn(1, 1, 32), "c": torch.randn(1, 1, 32)}
+    return export(StreamingLstm(), path, inputs, ["y", "next_h", "next_c"])
+
+
+# What writes the file and returns its inputs, the threads, and the target.
+MODELS: dict[str, tuple[Callable[[Path], Arrays], int, float]] = {
+    "resnet18": (lambda path: export_classifier(torchvision.models.resnet18(), path), 2, 1),
+    "mobilenet_v2": (lambda path: export_classifier(torchvision.models.mobilenet_v2(), path), 2, 1),
+    "minilm": (fetch_minilm, 2, 1),
+    "lstm": (export_lstm, 1, 2),
+}
+
+
+def files_of(name: str) -> tuple[Path, Path]:
+    """The model and its inputs, which are made on first use."""
+    model, inputs = FOLDER / f"{name}.onnx", FOLDER / f"{name}.safetensors"
+    if not inputs.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        torch.manual_seed(0)
+        save_file(MODELS[name][0](model), inputs)
+    return model, inputs
+
+
+def open_session(model: Path, threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def run_wick(model: Path, inputs: Path, threads: int, seconds: float, *flags: str) -> float:
+    command = [WICK, "bench", str(model), "--inputs", str(inputs), *flags]
+    command += ["--threads", str(threads), "--seconds", str(seconds)]
+    return float(
+        json.loads(subprocess.check_output(command, env=benchmark_environment()))["run_us"]
+    )
+
+
+def run_onnxruntime(model: Path, inputs: Path, threads: int, seconds: float) -> float:
+    """Its buffers are bound once, as a plan's are. The session ends here, and its threads too."""
+    session = open_session(model, threads)
+    feeds = load_file(inputs)
+    binding = session.io_binding()
+    for name, x in feeds.items():
+        binding.bind_cpu_input(name, x)
+    outputs = [onnxruntime.OrtValue.ortvalue_from_numpy(y) for y in session.run(None, feeds)]
+    for output, value in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_ortvalue_output(output.name, value)
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < 4:
+        session.run_with_iobinding(binding)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[3:]) * 1e6
+
+
+def check_outputs(model: Path, inputs: Path, threads: int) -> None:
+    session = open_session(model, threads)
+    with tempfile.TemporaryDirectory() as folder:
+        run_wick(model, inputs, threads, 0.01, "--outputs", f"{folder}/outputs.safetensors")
+        ours = load_file(f"{folder}/outputs.safetensors")
+    theirs = session.run(None, load_file(inputs))
+    for output, expected in zip(session.get_outputs(), theirs, strict=True):
+        margin = 2e-4 * np.abs(expected).max()
+        np.testing.assert_allclose(ours[output.name], expected, 0, margin, err_msg=model.name)
+
+
+def print_row(cells: list[str]) -> None:
+    padded = (cell.rjust(len(title)) for cell, title in zip(cells, COLUMNS, strict=True))
+    print(f"| {' | '.join(padded)} |", flush=True)
+
+
+def compare(name: str, threads: int, options: argparse.Namespace) -> list[str]:
+    model, inputs = files_of(name)
+    check_outputs(model, inputs, threads)
+    rounds = [
+        [run(model, inputs, threads, options.seconds) for run in (run_wick, run_onnxruntime)]
+        for _ in range(options.rounds)
+    ]
+    ours, theirs = (min(times) for times in zip(*rounds, strict=True))
+    _, target_threads, target = MODELS[name]
+    cells = [name, str(threads), f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x"]
+    return [*cells, f"{target:.1f}x" if threads == target_threads else ""]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench --inference", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(MODELS)}")
+    parser.add_argument("--threads", type=int, nargs="+", help="default: those of each target")
+    parser.add_argument("--seconds", type=float, default=2, help="of each run (default: 2)")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(MODELS):
+        parser.error(f"there is no model {', '.join(unknown)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be positive")
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    print(f"{cpu_name()}; ONNX Runtime {onnxruntime.__version__}\n")
+    print_row(COLUMNS)
+    print_row(["---:"] * len(COLUMNS))
+    for name in options.names or MODELS:
+        for threads in options.threads or [MODELS[name][1]]:
+            print_row(compare(name, threads, options))
+
+
+if __name__ == "__main__":
+    main()

@@ -5,16 +5,6 @@
 #include "nn/names.h"
 #include "onnx_import/loader.h"
 
-/* A node that is in use has an output, and all its outputs vary or none does. */
-static bool node_varies(const import_node *node)
-{
-    for (int i = 0; i < node->outputs.count; i++) {
-        if (node->outputs.items[i])
-            return node->outputs.items[i]->varies;
-    }
-    return false;
-}
-
 static bool reads_parameter(const import_node *node)
 {
     for (int i = 0; i < node->inputs.count; i++) {
@@ -37,12 +27,13 @@ static void choose_heads(const loader *self)
 {
     for (size_t i = 0; i < self->nodes.count; i++) {
         import_node *node = self->nodes.items[i];
-        bool weighted = reads_parameter(node), varies = node_varies(node);
-        for (int j = 0; weighted && !varies && j < node->outputs.count; j++) {
+        bool weighted = reads_parameter(node);
+        for (int j = 0; weighted && !node->varies && j < node->outputs.count; j++) {
             if (node->outputs.items[j])
                 node->outputs.items[j]->carries_parameter = true;
         }
-        if (node->row && !has_subgraph(node) && ((weighted && varies) || node->row->follows_mode))
+        if (node->row && !has_subgraph(node) &&
+            ((weighted && node->varies) || node->row->follows_mode))
             node->owner = node;
         node->held_in_eval = self->options.hold_batch_norms && is_type(node, "BatchNormalization");
     }
@@ -51,7 +42,8 @@ static void choose_heads(const loader *self)
 /* A MatMul with the Add of its bias is one layer. */
 static bool is_product_for(const import_node *head, const import_value *value)
 {
-    return is_type(head, "Add") && is_type(value->producer, "MatMul") && value->producer->owner == value->producer && head->owner == head;
+    return is_type(head, "Add") && is_type(value->producer, "MatMul") &&
+           value->producer->owner == value->producer && head->owner == head;
 }
 
 /* Going backwards, each use of a value by a child is counted off. One with no other uses is that
@@ -60,7 +52,8 @@ static void claim_inputs(const import_node *node, const import_graph *graph)
 {
     for (int i = 0; i < node->inputs.count; i++) {
         import_value *input = node->inputs.items[i];
-        if (!input || (input->varies && !is_product_for(node, input)) || (input->producer && input->graph != graph))
+        if (!input || (input->varies && !is_product_for(node, input)) ||
+            (input->producer && input->graph != graph))
             continue;
         if (!input->owner)
             input->owner = node->owner;
@@ -153,7 +146,8 @@ static bool name_children(loader *self)
         const import_value *value = self->constants.items[i];
         import_child *child = value->owner && value->is_parameter ? value->owner->child : NULL;
         size_t length = layer_name_length(value->name);
-        if (!child || child->name || length == 0 || names_find(&self->taken_names, value->name, length))
+        if (!child || child->name || length == 0 ||
+            names_find(&self->taken_names, value->name, length))
             continue;
         child->name = arena_format(self->memory, "%.*s", (int)length, value->name);
         take_name(self, &child->name);
@@ -168,7 +162,8 @@ static bool name_children(loader *self)
     for (size_t i = 0; i < self->constants.count && !failed(); i++) {
         const import_value *value = self->constants.items[i];
         if (value->owner && is_member(value))
-            value->owner->child->prefixes_members &= is_member_of_layer(value->name, value->owner->child->name);
+            value->owner->child->prefixes_members &=
+                is_member_of_layer(value->name, value->owner->child->name);
     }
     return !failed();
 }
@@ -180,7 +175,9 @@ bool plan_children(loader *self)
     for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
         import_node *node = self->nodes.items[i];
         if (node->owner == node)
-            node->child = arena_copy(self->memory, &(import_child){.type = layer_type(node), .prefixes_members = true}, 1, sizeof *node->child);
+            node->child = arena_copy(
+                self->memory, &(import_child){.type = layer_type(node), .prefixes_members = true},
+                1, sizeof *node->child);
     }
     /* Subgraphs may repeat a name. The main graph's are taken first, and so never change. */
     for (int pass = 0; pass < 2; pass++) {

@@ -1,9 +1,9 @@
 /* Freeing an axis that the file fixed.
  *
- * Constant shapes may repeat its size, and a size of 1 cannot be told from any other 1. So the model
- * runs on two examples apart, and then on both joined along the axis. Where the joined data reaches a
- * Reshape to a constant shape, its values show where the axis lies, and the shape is made to follow
- * it. If any was changed, the joined outputs must then equal the separate ones. */
+ * Constant shapes may repeat its size, and a size of 1 cannot be told from any other 1. So the
+ * model runs on two examples apart, and then on both joined along the axis. Where the joined data
+ * reaches a Reshape to a constant shape, its values show where the axis lies, and the shape is made
+ * to follow it. If any was changed, the joined outputs must then equal the separate ones. */
 #include <string.h>
 
 #include "libtensor/object.h"
@@ -26,7 +26,7 @@ typedef struct axis_trial {
     loader *loader;
     const char *axis;
     wk_onnx_value *declared; /* the inputs with this axis, and those after it, still fixed */
-    bool has_other_axes;
+    bool was_one, has_other_axes;
     int example; /* EXAMPLES for the joined run */
     arena *memory;
     map sightings;
@@ -35,7 +35,8 @@ typedef struct axis_trial {
 
 static bool has_constant_input(const import_node *node, const char *type, int index)
 {
-    return is_type(node, type) && index < node->inputs.count && node->inputs.items[index] && !node->inputs.items[index]->varies;
+    return is_type(node, type) && index < node->inputs.count && node->inputs.items[index] &&
+           !node->inputs.items[index]->varies;
 }
 
 static bool is_close(wk_tensor *a, wk_tensor *b)
@@ -55,26 +56,31 @@ static bool is_close(wk_tensor *a, wk_tensor *b)
 /* The only dimension in which `joined` is twice `single`, or -1. */
 static int doubled_dim(const wk_tensor *joined, const wk_tensor *single)
 {
-    for (int d = 0; joined->rank == single->rank && joined->numel == EXAMPLES * single->numel && d < single->rank; d++) {
+    for (int d = 0; joined->rank == single->rank && joined->numel == EXAMPLES * single->numel &&
+                    d < single->rank;
+         d++) {
         if (joined->sizes[d] != single->sizes[d])
             return d;
     }
     return -1;
 }
 
-/* How many elements of one example follow each other in `joined`, or 0 if it is not made of them. */
+/* How many elements of one example follow each other in `joined`, or 0 if it is not made of them.
+ */
 static int64_t run_length(wk_tensor *joined, wk_tensor *const *singles)
 {
     int dim = doubled_dim(joined, singles[0]);
     if (dim < 0 || !same_shape(singles[0], singles[1]))
         return 0;
-    int64_t size = singles[0]->sizes[dim], inner = dims_product(shape_of(joined), dim + 1, joined->rank);
+    int64_t size = singles[0]->sizes[dim],
+            inner = dims_product(shape_of(joined), dim + 1, joined->rank);
     for (int64_t part = size; part > 0 && !failed(); part--) {
         if (size % part != 0)
             continue;
         wk_scope *scope = wk_scope_open();
         wk_dims rows = WK_DIMS(-1, part * inner);
-        wk_tensor *expected = wk_cat(WK_TENSORS(wk_reshape(singles[0], rows), wk_reshape(singles[1], rows)), 1);
+        wk_tensor *expected =
+            wk_cat(WK_TENSORS(wk_reshape(singles[0], rows), wk_reshape(singles[1], rows)), 1);
         bool found = is_close(wk_reshape(joined, WK_DIMS(-1, EXAMPLES * part * inner)), expected);
         wk_scope_close(scope);
         if (found)
@@ -88,7 +94,8 @@ static int64_t run_length(wk_tensor *joined, wk_tensor *const *singles)
 static int dim_of_run(wk_dims shape, int64_t length)
 {
     int dim = 0;
-    while (dim < shape.count && dims_product(shape, dim + 1, shape.count) >= length && !(shape.items[dim] == 1 && dims_product(shape, dim + 1, shape.count) == length))
+    while (dim < shape.count && dims_product(shape, dim + 1, shape.count) >= length &&
+           !(shape.items[dim] == 1 && dims_product(shape, dim + 1, shape.count) == length))
         dim++;
     if (dim == shape.count)
         return dim - 1;
@@ -98,20 +105,30 @@ static int dim_of_run(wk_dims shape, int64_t length)
 
 static bool refuse_axis(const axis_trial *self, const import_node *node)
 {
-    return fail(WK_ERROR_UNSUPPORTED, "the constant shape of the %s node \"%s\" cannot be made to follow \"%s\"", node->type, node->name, self->axis);
+    return fail(WK_ERROR_UNSUPPORTED,
+                "the constant shape of the %s node \"%s\" cannot be made to follow \"%s\"",
+                node->type, node->name, self->axis);
 }
 
 /* In a Reshape's shape, 0 copies the input's size, and -1 takes what is left. */
-static bool follow_axis(const axis_trial *self, const import_node *node, const sighting *seen, wk_tensor *joined, wk_dims *shape)
+static bool follow_axis(const axis_trial *self, const import_node *node, const sighting *seen,
+                        wk_tensor *joined, wk_dims *shape)
 {
     int64_t length = run_length(joined, seen->inputs);
-    int dim = length > 0 && shape->count == seen->result.count ? dim_of_run(seen->result, length) : -1;
-    if (dim < 0)
+    if (shape->count == 0 || shape->count != seen->result.count || (length == 0 && self->was_one))
         return refuse_axis(self, node);
+    /* The model mixes along this axis, as along a height, or else flattens it with the last ones.
+     */
+    if (length == 0 || (!self->was_one && shape->items[shape->count - 1] == -1 &&
+                        shape->count > 2 && length <= seen->result.items[shape->count - 1]))
+        return true;
+    int dim = dim_of_run(seen->result, length);
     const import_attribute *allow_zero = find_attribute(node, "allowzero");
     if (shape->items[dim] == -1)
         return true;
-    if (dim == doubled_dim(joined, seen->inputs[0]) && seen->result.items[dim] == seen->inputs[0]->sizes[dim] && !(allow_zero && allow_zero->stored->integer)) {
+    if (dim == doubled_dim(joined, seen->inputs[0]) &&
+        seen->result.items[dim] == seen->inputs[0]->sizes[dim] &&
+        !(allow_zero && allow_zero->stored->integer)) {
         shape->items[dim] = 0;
         return true;
     }
@@ -124,15 +141,12 @@ static bool follow_axis(const axis_trial *self, const import_node *node, const s
     return true;
 }
 
-/* Whether the shape already copies each size that changed, or leaves that one size to be inferred. */
-static bool follows_already(wk_dims shape, const wk_tensor *joined, const wk_tensor *single)
+static bool copies_changed_sizes(wk_dims shape, const wk_tensor *joined, const wk_tensor *single)
 {
-    bool follows = joined->rank == single->rank;
-    for (int d = 0; follows && d < single->rank; d++) {
-        bool copied = d < shape.count && (shape.items[d] == 0 || (shape.items[d] == -1 && d > 0 && d == shape.count - 1 && shape.items[d - 1] != 1));
-        follows = joined->sizes[d] == single->sizes[d] || copied;
-    }
-    return follows;
+    bool copies = joined->rank == single->rank;
+    for (int d = 0; copies && d < single->rank; d++)
+        copies = joined->sizes[d] == single->sizes[d] || (d < shape.count && shape.items[d] == 0);
+    return copies;
 }
 
 static void adapt_reshape(node_watcher *watcher, const import_node *node, wk_tensor **inputs)
@@ -140,15 +154,19 @@ static void adapt_reshape(node_watcher *watcher, const import_node *node, wk_ten
     axis_trial *self = (axis_trial *)watcher;
     const sighting *seen = map_get(&self->sightings, (uintptr_t)node);
     wk_dims written;
-    if (self->example < EXAMPLES || !seen || !seen->inputs[0] || !seen->inputs[1] || !is_type(node, "Reshape") ||
-        !dims_from_tensor(inputs[1], &written) || follows_already(written, inputs[0], seen->inputs[0]))
+    if (self->example < EXAMPLES || !seen || !seen->inputs[0] || !seen->inputs[1] ||
+        !is_type(node, "Reshape") || !dims_from_tensor(inputs[1], &written) ||
+        copies_changed_sizes(written, inputs[0], seen->inputs[0]))
         return;
     wk_dims shape = written;
     if (!follow_axis(self, node, seen, inputs[0], &shape) || dims_equal(shape, written))
         return;
     static const import_attribute computed = {.name = "value"};
-    import_value *replacement = new_value(self->loader, self->loader->graph, arena_format(self->loader->memory, "%s/shape", node->name));
-    inputs[1] = arena_retain(self->loader->memory, int_vector((int_list){shape.items, shape.count}));
+    import_value *replacement =
+        new_value(self->loader, self->loader->graph,
+                  arena_format(self->loader->memory, "%s/shape", node->name));
+    inputs[1] =
+        arena_retain(self->loader->memory, int_vector((int_list){shape.items, shape.count}));
     if (failed())
         return;
     replacement->source = &computed;
@@ -157,7 +175,8 @@ static void adapt_reshape(node_watcher *watcher, const import_node *node, wk_ten
     self->changed = self->changed ? self->changed : node;
 }
 
-static void note_shapes(node_watcher *watcher, const import_node *node, wk_tensor *const *inputs, wk_tensor *const *outputs)
+static void note_shapes(node_watcher *watcher, const import_node *node, wk_tensor *const *inputs,
+                        wk_tensor *const *outputs)
 {
     axis_trial *self = (axis_trial *)watcher;
     bool resizes = has_constant_input(node, "Resize", 3);
@@ -166,7 +185,8 @@ static void note_shapes(node_watcher *watcher, const import_node *node, wk_tenso
     sighting *seen = map_get(&self->sightings, (uintptr_t)node);
     if (self->example == EXAMPLES) {
         int dim = resizes && seen && seen->inputs[0] ? doubled_dim(inputs[0], seen->inputs[0]) : -1;
-        if (dim >= 0 && seen->result.items[dim] == seen->inputs[0]->sizes[dim] && outputs[0]->sizes[dim] != inputs[0]->sizes[dim])
+        if (dim >= 0 && seen->result.items[dim] == seen->inputs[0]->sizes[dim] &&
+            outputs[0]->sizes[dim] != inputs[0]->sizes[dim])
             refuse_axis(self, node);
         return;
     }
@@ -194,9 +214,11 @@ static wk_tensors run_example(axis_trial *self, const import_state *state, int e
     wk_tensor **inputs = scope_allocate((size_t)count, sizeof(wk_tensor *));
     for (int i = 0; inputs && i < count; i++) {
         int dim = freed_dim(self, i);
-        inputs[i] = example_input(&self->declared[i], OTHER_AXES_SIZE, dim >= 0 ? example % EXAMPLES : 0);
+        inputs[i] =
+            example_input(&self->declared[i], OTHER_AXES_SIZE, dim >= 0 ? example % EXAMPLES : 0);
         if (dim >= 0 && example == EXAMPLES)
-            inputs[i] = wk_cat(WK_TENSORS(inputs[i], example_input(&self->declared[i], OTHER_AXES_SIZE, 1)), dim);
+            inputs[i] = wk_cat(
+                WK_TENSORS(inputs[i], example_input(&self->declared[i], OTHER_AXES_SIZE, 1)), dim);
     }
     self->example = example;
     return failed() ? (wk_tensors){0} : run_unit(state, MODE_EVAL, inputs);
@@ -214,20 +236,24 @@ static bool try_axis(axis_trial *self)
         outputs[example] = run_example(self, &state, example);
     watch_nodes(before);
     for (int i = 0; self->changed && !failed() && i < outputs[0].count; i++) {
-        wk_tensor *joined = outputs[EXAMPLES].items[i], *singles[] = {outputs[0].items[i], outputs[1].items[i]};
-        if (run_length(joined, singles) == 0 && !(is_close(joined, singles[0]) && is_close(joined, singles[1])))
+        wk_tensor *joined = outputs[EXAMPLES].items[i],
+                  *singles[] = {outputs[0].items[i], outputs[1].items[i]};
+        if (run_length(joined, singles) == 0 &&
+            !(is_close(joined, singles[0]) && is_close(joined, singles[1])))
             refuse_axis(self, self->changed);
     }
     return !failed();
 }
 
-static bool free_axis(loader *self, wk_onnx_value *declared, const char *axis)
+static bool free_axis(loader *self, wk_onnx_value *declared, const char *axis, int64_t size)
 {
     wk_scope *scope = wk_scope_open();
-    axis_trial trial = {{adapt_reshape, note_shapes}, self, axis, declared, .memory = arena_new()};
+    axis_trial trial = {{adapt_reshape, note_shapes}, self, axis, declared, .was_one = size == 1,
+                        .memory = arena_new()};
     for (int i = 0; i < self->graph->inputs.count; i++) {
         for (int d = 0; d < self->inputs[i].shape.count; d++)
-            trial.has_other_axes |= self->inputs[i].shape.items[d] < 0 && strcmp(self->inputs[i].axis_names[d], axis) != 0;
+            trial.has_other_axes |= self->inputs[i].shape.items[d] < 0 &&
+                                    strcmp(self->inputs[i].axis_names[d], axis) != 0;
     }
     if (failed()) {
         wk_scope_close(scope);
@@ -238,7 +264,8 @@ static bool free_axis(loader *self, wk_onnx_value *declared, const char *axis)
     wk_status status = wk_error();
     errors_unmute(!ok);
     if (!ok)
-        record_error(status, "the axis \"%s\" cannot be freed: %s", axis, this_thread.error_message);
+        record_error(status, "the axis \"%s\" cannot be freed: %s", axis,
+                     this_thread.error_message);
     map_free(&trial.sightings);
     wk_scope_close(scope);
     return ok && arrange_graphs(self);
@@ -248,7 +275,8 @@ static bool was_tried(const loader *self, const wk_onnx_value *declared, int inp
 {
     for (int i = 0; i <= input; i++) {
         for (int d = 0; d < (i < input ? self->inputs[i].shape.count : dim); d++) {
-            if (declared[i].shape.items[d] >= 0 && strcmp(self->inputs[i].axis_names[d], self->inputs[input].axis_names[dim]) == 0)
+            if (declared[i].shape.items[d] >= 0 &&
+                strcmp(self->inputs[i].axis_names[d], self->inputs[input].axis_names[dim]) == 0)
                 return true;
         }
     }
@@ -269,8 +297,10 @@ bool free_axes(loader *self)
     }
     for (int i = 0; declared && i < count; i++) {
         for (int d = 0; d < declared[i].shape.count && !failed(); d++) {
-            if (self->inputs[i].shape.items[d] < 0 && declared[i].shape.items[d] >= 0 && !was_tried(self, declared, i, d))
-                free_axis(self, declared, self->inputs[i].axis_names[d]);
+            if (self->inputs[i].shape.items[d] < 0 && declared[i].shape.items[d] >= 0 &&
+                !was_tried(self, declared, i, d))
+                free_axis(self, declared, self->inputs[i].axis_names[d],
+                          declared[i].shape.items[d]);
         }
     }
     return !failed();

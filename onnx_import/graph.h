@@ -50,7 +50,7 @@ struct import_value {
     bool is_initializer;
 
     /* Where a run finds it: the first of these that is set. */
-    int member;          /* among the module's tensors, or -1 */
+    int member; /* among the module's tensors, or -1 */
     wk_tensor *constant;
     int slot;
 
@@ -72,13 +72,15 @@ struct import_node {
     import_attribute *attributes;
     int attribute_count;
     bool held_in_eval;
+    bool varies; /* as its outputs do */
 
     value_list reads; /* its inputs, and what its subgraphs use from outside */
     value_list dying; /* the values that no later node needs */
     int visit;
     import_node *owner; /* the node, maybe itself, whose child module computes it, or NULL */
     struct import_child *child; /* of a node that owns itself */
-    int child_index; /* for the call that stands for such a child: its place in the module, else -1 */
+    int child_index; /* for the call that stands for such a child: its place in the module, else -1
+                      */
 };
 
 struct import_graph {

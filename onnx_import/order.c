@@ -36,7 +36,9 @@ static bool find_reads(loader *self, import_node *node)
         if (inner)
             add_reads(&reads, inner->outputs, inner, visit);
     }
-    node->reads = (value_list){arena_copy(self->memory, reads.items, reads.count, sizeof(import_value *)), (int)reads.count};
+    node->reads =
+        (value_list){arena_copy(self->memory, reads.items, reads.count, sizeof(import_value *)),
+                     (int)reads.count};
     memory_free(reads.items);
     return !failed();
 }
@@ -49,11 +51,13 @@ typedef struct sort_step {
 /* Depth first, by a loop. Nodes that are in order stay so. */
 static bool sort_nodes(loader *self, import_graph *graph)
 {
-    import_node **sorted = arena_allocate(self->memory, (size_t)graph->node_count, sizeof(import_node *));
+    import_node **sorted =
+        arena_allocate(self->memory, (size_t)graph->node_count, sizeof(import_node *));
     LIST_OF(sort_step) path = {0};
     int on_path = ++self->visit, done = ++self->visit, count = 0;
     for (int i = 0; sorted && i < graph->node_count && !failed(); i++) {
-        if (graph->nodes[i]->visit == done || !LIST_PUSH(&path, (sort_step){.node = graph->nodes[i]}))
+        if (graph->nodes[i]->visit == done ||
+            !LIST_PUSH(&path, (sort_step){.node = graph->nodes[i]}))
             continue;
         while (path.count > 0 && !failed()) {
             sort_step *step = &path.items[path.count - 1];
@@ -68,8 +72,10 @@ static bool sort_nodes(loader *self, import_graph *graph)
             const import_value *value = node->reads.items[step->next_read++];
             import_node *producer = value->graph == graph ? value->producer : NULL;
             if (producer && producer->visit == on_path)
-                record_error(WK_ERROR_FORMAT, "the graph has a cycle: \"%s\" depends on itself", value->name);
-            else if (producer && producer->visit != done && !LIST_PUSH(&path, (sort_step){.node = producer}))
+                record_error(WK_ERROR_FORMAT, "the graph has a cycle: \"%s\" depends on itself",
+                             value->name);
+            else if (producer && producer->visit != done &&
+                     !LIST_PUSH(&path, (sort_step){.node = producer}))
                 break;
         }
     }
@@ -136,16 +142,16 @@ static void list_in_use(loader *self, const import_graph *graph, int visit)
         graph->inputs.items[i]->varies = true;
     for (int i = 0; i < graph->node_count; i++) {
         import_node *node = graph->nodes[i];
-        bool varies = count_uses(self, node->inputs, visit);
+        node->varies = count_uses(self, node->inputs, visit);
         for (int j = 0; j < node->attribute_count; j++) {
             if (subgraph_at(node, j)) {
                 list_in_use(self, subgraph_at(node, j), visit);
-                varies = true;
+                node->varies = true;
             }
         }
         for (int j = 0; j < node->outputs.count; j++) {
             if (node->outputs.items[j])
-                node->outputs.items[j]->varies = varies;
+                node->outputs.items[j]->varies = node->varies;
         }
         if (!LIST_PUSH(&self->nodes, node))
             return;
@@ -170,7 +176,8 @@ static void assign_slots(value_list values, int *slot_count)
 }
 
 /* Going backwards, a value that has not been seen yet is at its last use. */
-static void note_last_uses(value_list values, const import_graph *graph, int visit, value_list *dying)
+static void note_last_uses(value_list values, const import_graph *graph, int visit,
+                           value_list *dying)
 {
     for (int i = 0; i < values.count; i++) {
         import_value *value = values.items[i];

@@ -16,7 +16,9 @@ static const import_value *constant_behind(const import_value *value)
 static import_value *copy_constant(loader *self, const import_value *original, const char *name)
 {
     const wk_tensor *x = original->constant;
-    return charge_bytes(&self->reader, x->numel, element_size(x)) ? new_constant_like(self, original, name, wk_clone(original->constant)) : NULL;
+    return charge_bytes(&self->reader, x->numel, element_size(x))
+               ? new_constant_like(self, original, name, wk_clone(original->constant))
+               : NULL;
 }
 
 /* PyTorch's exporter stores weights that happen to be equal once, such as those of fresh norms, and
@@ -28,8 +30,9 @@ static void separate_equal_weights(loader *self)
     for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
         const import_node *node = self->nodes.items[i];
         const import_value *original = is_type(node, "Identity") ? node->inputs.items[0] : NULL;
-        if (!original || !original->is_initializer || !original->constant || original->use_count < 2 ||
-            !is_floating(original->constant->dtype) || node->outputs.count != 1)
+        if (!original || !original->is_initializer || !original->constant ||
+            original->use_count < 2 || !is_floating(original->constant->dtype) ||
+            node->outputs.count != 1)
             continue;
         import_value *result = node->outputs.items[0];
         const import_value *copy = copy_constant(self, original, result->name);
@@ -43,16 +46,19 @@ static void separate_statistics(loader *self, const import_node *node)
 {
     for (int i = 0; node->row && i < node->inputs.count && !failed(); i++) {
         const import_value *input = node->inputs.items[i];
-        const import_value *original = is_in_set(node->row->statistics, i) ? constant_behind(input) : NULL;
+        const import_value *original =
+            is_in_set(node->row->statistics, i) ? constant_behind(input) : NULL;
         if (original && (original != input || original->use_count > 1))
-            node->inputs.items[i] = copy_constant(self, original, original->use_count > 1 ? input->name : original->name);
+            node->inputs.items[i] = copy_constant(
+                self, original, original->use_count > 1 ? input->name : original->name);
     }
 }
 
 /* The bias of a layer with one output is a single number, and yet no scale factor. */
 static bool is_bias_of_layer(const import_node *node, int index)
 {
-    const import_value *other = is_type(node, "Add") && index < 2 ? node->inputs.items[1 - index] : NULL;
+    const import_value *other =
+        is_type(node, "Add") && index < 2 ? node->inputs.items[1 - index] : NULL;
     const import_value *bias = constant_behind(node->inputs.items[index]);
     return other && bias && bias->constant->rank == 1 && bias->constant->numel == 1 &&
            is_type(other->producer, "MatMul") && !other->producer->inputs.items[1]->varies;
@@ -65,12 +71,17 @@ static value_role role_of_input(const import_node *node, int index)
         return ROLE_STATISTIC;
     if (is_in_set(row->weights, index) || is_bias_of_layer(node, index))
         return ROLE_WEIGHT;
-    value_role role = is_in_set(row->operands, index) ? ROLE_OPERAND : ROLE_NONE;
-    for (int i = 0; is_in_set(row->passes_on, index) && i < node->outputs.count; i++) {
+    /* Arithmetic among constants prepares whatever its result is used as. */
+    bool is_operand = is_in_set(row->operands, index);
+    if (is_operand && node->varies)
+        return ROLE_OPERAND;
+    value_role role = ROLE_NONE;
+    for (int i = 0; (is_operand || is_in_set(row->passes_on, index)) && i < node->outputs.count;
+         i++) {
         const import_value *output = node->outputs.items[i];
         value_role passed = output ? output->role : ROLE_NONE;
         /* What is joined to the data, or stretched to its size, is no layer's own weight. */
-        if (passed == ROLE_WEIGHT && output->varies)
+        if (passed == ROLE_WEIGHT && node->varies)
             passed = ROLE_OPERAND;
         role = passed > role ? passed : role;
     }
@@ -97,7 +108,8 @@ static bool acts_as_weight(const import_value *value)
     const wk_tensor *x = value->constant;
     if (!x || !is_floating(x->dtype) || x->rank == 0 || x->numel == 0)
         return false;
-    return value->role == ROLE_WEIGHT || (value->role == ROLE_OPERAND && x->numel > 1 && !is_mask(x));
+    return value->role == ROLE_WEIGHT ||
+           (value->role == ROLE_OPERAND && x->numel > 1 && !is_mask(x));
 }
 
 static bool mark_parameters(const loader *self, bool initializers)

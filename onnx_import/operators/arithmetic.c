@@ -92,9 +92,10 @@ static void import_clip(import_call *call)
 
 const onnx_operator arithmetic_operators[] = {
     {"Add", 1, import_binary, 2, .operands = ALL_INPUTS, .binary = wk_add},
-    {"Sub", 1, import_binary, 2, .operands = ALL_INPUTS, .binary = wk_sub},
+    /* What is subtracted from the data, or divides it, is a mean or a scale. */
+    {"Sub", 1, import_binary, 2, .operands = INPUT(0), .binary = wk_sub},
     {"Mul", 1, import_binary, 2, .operands = ALL_INPUTS, .binary = wk_mul},
-    {"Div", 1, import_binary, 2, .operands = ALL_INPUTS, .binary = divide_in_dtype},
+    {"Div", 1, import_binary, 2, .operands = INPUT(0), .binary = divide_in_dtype},
     {"Mod", 10, import_mod, .required_inputs = 2},
     {"Pow", 1, import_pow, .required_inputs = 2},
     {"Neg", 1, import_unary, 1, .unary = wk_neg},

@@ -86,3 +86,12 @@ int main(int argc, char **argv)
     srunner_free(runner);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
+
+/* LLVM's OpenMP runtime drops its own state in each process that Check forks. */
+// NOLINTBEGIN(bugprone-reserved-identifier)
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libomp.so";
+}
+// NOLINTEND(bugprone-reserved-identifier)

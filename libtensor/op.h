@@ -77,7 +77,7 @@ struct op_call {
     const struct kernel *kernel;
     size_t packed_size, scratch_size;
     void *packed, *scratch;
-    bool packs_once; /* the packed memory serves many runs, so it may pay to do more in `pack` */
+    bool packs_once; /* a plan has filled `packed` already, for all its runs */
 };
 
 /* Output `index` is a new contiguous tensor. The tensor_order functions can then reorder it. */

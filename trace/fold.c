@@ -55,7 +55,8 @@ static void fold_node(wk_trace *trace, const trace_node *node)
     if (tensors && apply_multi(node->op, tensors, node->input_count, node->attrs,
                                tensors + node->input_count, node->output_count)) {
         for (int i = 0; i < node->output_count; i++) {
-            if (node->outputs[i])
+            if (node->outputs[i] &&
+                check_traced_shape(node->outputs[i], tensors[node->input_count + i]))
                 node->outputs[i]->constant =
                     arena_retain(trace->memory, tensors[node->input_count + i]);
         }

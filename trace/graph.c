@@ -151,6 +151,13 @@ bool node_shape_is_from_data(const trace_node *node)
     return false;
 }
 
+bool check_traced_shape(const trace_value *value, const wk_tensor *x)
+{
+    return dims_equal(value->shape, shape_of(x)) ||
+           fail(WK_ERROR_SHAPE, "with these weights %s gives %s, where it was traced with %s",
+                node_description(value->producer), SHAPE_TEXT(x), DIMS_TEXT(value->shape));
+}
+
 const char *describe_in_module(const char *name, const char *module_path)
 {
     const char *text = *module_path ? scope_format("%s (in \"%s\")", name, module_path) : NULL;

@@ -65,6 +65,9 @@ bool node_reads_input(const trace_node *node, int index);
 /* Whether a node's inputs decide its results' shapes by values that are known only when it runs. */
 bool node_shape_is_from_data(const trace_node *node);
 
+/* Checks that a node's result, computed again from other weights, has the shape that was traced. */
+bool check_traced_shape(const trace_value *value, const wk_tensor *x);
+
 /* `relu (in "encoder.2")`, for a message, in the current scope. It is never NULL. */
 const char *describe_in_module(const char *name, const char *module_path);
 const char *node_description(const trace_node *node);

@@ -124,6 +124,18 @@ static wk_tensor *find_weight(wk_named_tensors weights, const trace_value *value
     return fail_null(WK_ERROR_ARGUMENT, "the weights lack \"%s\"", value->name);
 }
 
+/* A plan of a function knows no tensor by name, so it would ignore them all. */
+static bool check_weights_are_used(const wk_trace *trace, wk_named_tensors weights)
+{
+    for (size_t i = 0; i < trace->values.count; i++) {
+        if (trace->values.items[i]->name)
+            return true;
+    }
+    return weights.count == 0 ||
+           fail(WK_ERROR_ARGUMENT,
+                "the plan has no named weights; only a module's plan can be refreshed");
+}
+
 static plan_program *compile(const plan_source *source, wk_named_tensors weights, int threads)
 {
     wk_scope *scope = wk_scope_open();
@@ -217,7 +229,7 @@ static bool check_untraced(void)
 wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights)
 {
     API_CALL;
-    if (!READY(plan) || !check_untraced())
+    if (!READY(plan) || !check_untraced() || !check_weights_are_used(plan->source->trace, weights))
         return wk_error();
     wk_scope *scope = wk_scope_open();
     size_t states_size = 2 * plan->source->state_size;

@@ -236,8 +236,11 @@ static bool add_node(builder *self, const trace_node *node)
     if (!infer_call(&call))
         return false;
     for (int i = 0; i < node->output_count; i++) {
-        if (node->outputs[i])
-            self->tensors[node->outputs[i]->index] = call.outputs[i];
+        if (!node->outputs[i])
+            continue;
+        if (!check_traced_shape(node->outputs[i], call.outputs[i]))
+            return false;
+        self->tensors[node->outputs[i]->index] = call.outputs[i];
     }
     self->module_path = node->module_path;
     bool is_view = call.output_count == 1 && call.outputs[0] && call.outputs[0]->storage;

@@ -29,12 +29,14 @@ typedef struct wk_plan_opts {
 /* Fills `size` bytes of `opts` with the defaults. */
 void wk_plan_opts_init(wk_plan_opts *opts, size_t size);
 
-/* A snapshot of `module` in eval mode, for inputs with the dtypes and shapes of `inputs`. Later
- * changes to the module do not reach it. It fails with WK_ERROR_TRACE where wk_trace_module does,
- * and for an op whose shape depends on data or that has no kernel, which it names. */
+/* A snapshot of `module` in eval mode, for inputs with the dtypes and shapes of `inputs`. It is
+ * traced with gradients off. Later changes to the module do not reach it. It fails with
+ * WK_ERROR_TRACE where wk_trace_module does, and for an op whose shape depends on data or that has
+ * no kernel, which it names. */
 wk_plan *wk_plan_module(wk_module *module, wk_tensors inputs, const wk_plan_opts *opts);
 
-/* The same for a function, which is called with `user`. Modules that it calls keep their modes. */
+/* The same for a function, which is called with `user`. Modules that it calls keep their modes, and
+ * their weights cannot be refreshed. */
 wk_plan *wk_plan_function(wk_function function, void *user, wk_tensors inputs,
                           const wk_plan_opts *opts);
 

@@ -1,11 +1,78 @@
-"""Plans and folded batch norms, judged by PyTorch's files and ONNX Runtime."""
+"""Plans of random programs and of ONNX's conformance cases, and folded batch norms in exports."""
 
+import random
 import re
 import subprocess
 
+import numpy as np
 import pytest
+import test_export_programs as programs
+import test_import_conformance as conformance
+from python_models import module_of
 from versus_onnxruntime import assert_same_results, load_checked, open_session
-from wick_api import BUILD, wk
+from wick_api import BUILD, WickError, from_numpy, to_numpy, wk
+
+
+def assert_close(outputs, expected, what):
+    for output, wanted in zip(outputs, expected, strict=True):
+        actual = to_numpy(output)
+        assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), what
+        if wanted.dtype.kind == "f":
+            np.testing.assert_allclose(actual, wanted, rtol=1e-3, atol=1e-5, err_msg=what)
+        else:
+            np.testing.assert_array_equal(actual, wanted, err_msg=what)
+
+
+def check_program(program):
+    model = module_of(lambda *inputs: programs.run(program, inputs))
+    plan = wk.plan_module(model, [wk.randn_like(x) for x in programs.inputs_for(programs.EXAMPLE)])
+    expected = map(to_numpy, programs.run(program, programs.inputs_for(programs.EXAMPLE)))
+    assert_close(
+        wk.plan_forward(plan, programs.inputs_for(programs.EXAMPLE)), expected, str(program)
+    )
+
+
+def test_random_programs():
+    refused = 0
+    for index in range(programs.PROGRAMS):
+        try:
+            with wk.scope():
+                check_program(
+                    programs.random_program(random.Random(f"plan {programs.SEED} {index}"))
+                )
+        except WickError as error:
+            assert "cannot be recorded or traced" in str(error)
+            refused += 1
+    assert refused <= 0.05 * programs.PROGRAMS
+
+
+def check_case(case):
+    """Integer inputs are often sizes, so they are made constants."""
+    module = wk.import_onnx(case / "model.onnx")
+    arrays = conformance.read_tensors(case / "test_data_set_0", "input")
+    inputs = [from_numpy(x) for x in arrays]
+    places = [i for i, x in enumerate(arrays) if x.dtype.kind == "f"]
+
+    def forward(*variables):
+        given = dict(zip(places, variables, strict=True))
+        return wk.forward_multi(module, [given.get(i, x) for i, x in enumerate(inputs)])
+
+    variables = [inputs[i] for i in places]
+    outputs = wk.plan_forward(wk.plan_module(module_of(forward), variables), variables)
+    assert_close(outputs, conformance.read_tensors(case / "test_data_set_0", "output"), case.name)
+
+
+def test_conformance_cases_are_right_or_refused():
+    cases = [case for case in conformance.NODE_CASES if conformance.shortfall(case) is None]
+    refused = []
+    for case in cases:
+        try:
+            with wk.scope():
+                check_case(case)
+        except WickError as error:
+            assert error.status == wk.ERROR_TRACE, f"{case.name}: {error}"
+            refused.append(case.name)
+    assert len(refused) < 0.1 * len(cases), refused
 
 
 def normalized_layers():

@@ -79,6 +79,27 @@ TEST(a_failed_refresh_changes_nothing)
     ASSERT_CLOSE(run_on(plan, x), expected, 1e-6);
 }
 
+static wk_tensor *keep_chosen(wk_module *self, wk_tensor *x)
+{
+    return wk_index_select(x, 0,
+                           wk_reshape(wk_nonzero(wk_get_buffer(self, "chosen")), WK_DIMS(-1)));
+}
+
+TEST(a_refresh_cannot_change_shapes_or_be_ignored)
+{
+    wk_module *model = wk_module_new("Choice", 0, WK_OPTS(wk_module_opts, .forward = keep_chosen));
+    wk_register_buffer(model, "chosen", NULL, FLOATS(WK_DIMS(2), 1, 0), true);
+    wk_tensor *x = FLOATS(WK_DIMS(2), 5, 7);
+    wk_plan *plan = wk_plan_module(model, WK_TENSORS(x), NULL);
+    wk_plan_refresh(plan,
+                    (wk_named_tensors){&(wk_named_tensor){"chosen", FLOATS(WK_DIMS(2), 0, 1)}, 1});
+    ASSERT_VALUES(run_on(plan, x), 7);
+    wk_plan_refresh(plan, (wk_named_tensors){&(wk_named_tensor){"chosen", x}, 1});
+    ASSERT_ERROR(WK_ERROR_SHAPE, "nonzero gives [2, 1], where it was traced with [1, 1]");
+    wk_plan_refresh(accumulator(), wk_state_dict(model));
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "no named weights");
+}
+
 TEST(a_plan_outlives_its_module)
 {
     wk_tensor *x = image(9);

@@ -170,7 +170,7 @@ bool is_dense(const wk_tensor *x)
 {
     if (x->contiguous)
         return true;
-    int order[WK_MAX_DIMS];
+    int order[WK_MAX_DIMS] = {0};
     tensor_memory_order(x, order);
     return is_dense_in_order(x, order);
 }

@@ -213,7 +213,7 @@ static void probe_further_examples(probe_set *probes)
         (!more.items || more.count < 0 || length == 0 || more.count % length != 0))
         record_error(WK_ERROR_ARGUMENT, "more_examples must hold whole sets of %" PRId64 " inputs",
                      length);
-    for (int64_t first = 0; first < more.count && !failed(); first += length) {
+    for (int64_t first = 0; more.items && first < more.count && !failed(); first += length) {
         wk_tensors inputs = {more.items + first, length};
         if (check_further_example(probes, inputs))
             add_probe(probes, trace_subject_on(probes->subject, inputs), "on a further example");

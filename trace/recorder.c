@@ -114,7 +114,7 @@ static void add_outputs(recorder *self, trace_node *node, const op_call *call)
     for (int i = 0; i < node->input_count; i++) {
         const trace_value *input = node->inputs[i];
         shape_from_data |= input && input->shape_from_data;
-        from_input |= node_reads_input(node, i) && input->from_input;
+        from_input |= input && input->from_input && node_reads_input(node, i);
     }
     for (int i = 0; i < node->output_count; i++) {
         recorded_value *added = call->outputs[i] ? add_value(self, call->outputs[i]) : NULL;

@@ -73,7 +73,9 @@ static bool add_binding(loader *self, map *names, binding wanted)
 /* What is inside a function is named after the node that called it. */
 static const char *full_name(const name_scope *scope, const char *name)
 {
-    return scope->call ? arena_format(scope->loader->memory, "%.200s/%.200s", scope->call->name, name) : name;
+    return scope->call
+               ? arena_format(scope->loader->memory, "%.200s/%.200s", scope->call->name, name)
+               : name;
 }
 
 static import_value *define(name_scope *scope, const char *name)
@@ -81,7 +83,9 @@ static import_value *define(name_scope *scope, const char *name)
     if (!name || !*name)
         return fail_null(WK_ERROR_FORMAT, "an input or initializer has no name");
     import_value *value = new_value(scope->loader, scope->graph, full_name(scope, name));
-    return value && add_binding(scope->loader, &scope->names, (binding){name, .value = value}) ? value : NULL;
+    return value && add_binding(scope->loader, &scope->names, (binding){name, .value = value})
+               ? value
+               : NULL;
 }
 
 static const binding *look_up(const name_scope *scope, const char *name)
@@ -95,14 +99,18 @@ static const binding *look_up(const name_scope *scope, const char *name)
 static bool check_depth(const name_scope *scope)
 {
     int limit = scope->loader->options.max_depth;
-    return scope->depth <= limit || fail(WK_ERROR_UNSUPPORTED, "subgraphs and functions are nested more than %d deep, or a function calls itself; see max_depth", limit);
+    return scope->depth <= limit || fail(WK_ERROR_UNSUPPORTED,
+                                         "subgraphs and functions are nested more than %d deep, or "
+                                         "a function calls itself; see max_depth",
+                                         limit);
 }
 
 /* Files from before IR version 2 do not state an attribute's type. */
 static int kind_of(const WkOnnx__Attribute *stored)
 {
-    const bool present[] = {false, stored->has_real, stored->has_integer, stored->has_text, stored->tensor, stored->graph,
-                            stored->n_reals, stored->n_integers, stored->n_texts};
+    const bool present[] = {
+        false,         stored->has_real, stored->has_integer, stored->has_text, stored->tensor,
+        stored->graph, stored->n_reals,  stored->n_integers,  stored->n_texts};
     int kind = stored->kind;
     for (int i = 0; kind == 0 && i < COUNT_OF(present); i++)
         kind = present[i] ? i : 0;
@@ -110,13 +118,15 @@ static int kind_of(const WkOnnx__Attribute *stored)
 }
 
 /* What a reference to a function's attribute stands for, or NULL if that was not given. */
-static const WkOnnx__Attribute *resolve_attribute(const name_scope *scope, const WkOnnx__Attribute *stored)
+static const WkOnnx__Attribute *resolve_attribute(const name_scope *scope,
+                                                  const WkOnnx__Attribute *stored)
 {
     const char *name = stored->function_attribute;
     if (!name || !*name)
         return stored;
     if (!scope->call)
-        return fail_null(WK_ERROR_FORMAT, "an attribute refers to \"%s\" outside any function", name);
+        return fail_null(WK_ERROR_FORMAT, "an attribute refers to \"%s\" outside any function",
+                         name);
     const import_attribute *given = find_attribute(scope->call, name);
     if (given)
         return given->stored;
@@ -129,23 +139,27 @@ static const WkOnnx__Attribute *resolve_attribute(const name_scope *scope, const
 
 static bool add_attributes(const name_scope *scope, import_node *node, const WkOnnx__Node *stored)
 {
-    node->attributes = arena_allocate(scope->loader->memory, stored->n_attributes, sizeof *node->attributes);
+    node->attributes =
+        arena_allocate(scope->loader->memory, stored->n_attributes, sizeof *node->attributes);
     for (size_t i = 0; i < stored->n_attributes && !failed(); i++) {
         const WkOnnx__Attribute *given = resolve_attribute(scope, stored->attributes[i]);
         if (given)
-            node->attributes[node->attribute_count++] = (import_attribute){text_or_empty(stored->attributes[i]->name), kind_of(given), .stored = given};
+            node->attributes[node->attribute_count++] = (import_attribute){
+                text_or_empty(stored->attributes[i]->name), kind_of(given), .stored = given};
     }
     return !failed();
 }
 
-static import_graph *build_graph(const name_scope *outer, const WkOnnx__Graph *stored, bool is_main);
+static import_graph *build_graph(const name_scope *outer, const WkOnnx__Graph *stored,
+                                 bool is_main);
 
 static bool add_subgraphs(const name_scope *scope, import_node *node)
 {
     for (int i = 0; i < node->attribute_count && !failed(); i++) {
         import_attribute *attribute = &node->attributes[i];
         if (attribute->kind == ONNX_ATTR_GRAPH && !attribute->stored->graph)
-            return fail(WK_ERROR_FORMAT, "the attribute \"%s\" of \"%s\" lacks its graph", attribute->name, node->name);
+            return fail(WK_ERROR_FORMAT, "the attribute \"%s\" of \"%s\" lacks its graph",
+                        attribute->name, node->name);
         if (attribute->kind == ONNX_ATTR_GRAPH)
             attribute->graph = build_graph(scope, attribute->stored->graph, false);
     }
@@ -159,18 +173,22 @@ static bool connect_node(const name_scope *scope, import_node *node, const WkOnn
     for (int i = 0; i < node->inputs.count; i++) {
         const binding *found = *stored->inputs[i] ? look_up(scope, stored->inputs[i]) : NULL;
         if (*stored->inputs[i] && !found)
-            return fail(WK_ERROR_FORMAT, "the %s node \"%s\" reads \"%s\", which is not defined", node->type, node->name, stored->inputs[i]);
+            return fail(WK_ERROR_FORMAT, "the %s node \"%s\" reads \"%s\", which is not defined",
+                        node->type, node->name, stored->inputs[i]);
         node->inputs.items[i] = found ? found->value : NULL;
     }
     for (int i = 0; i < node->outputs.count; i++)
-        node->outputs.items[i] = *stored->outputs[i] ? find_here(&scope->names, stored->outputs[i])->value : NULL;
+        node->outputs.items[i] =
+            *stored->outputs[i] ? find_here(&scope->names, stored->outputs[i])->value : NULL;
     return !failed();
 }
 
 static bool define_constant(const import_node *node)
 {
-    if (node->outputs.count != 1 || node->attribute_count != 1 || node->attributes->kind == ONNX_ATTR_GRAPH)
-        return fail(WK_ERROR_FORMAT, "the Constant node \"%s\" must have one output and one value", node->name);
+    if (node->outputs.count != 1 || node->attribute_count != 1 ||
+        node->attributes->kind == ONNX_ATTR_GRAPH)
+        return fail(WK_ERROR_FORMAT, "the Constant node \"%s\" must have one output and one value",
+                    node->name);
     if (node->outputs.items[0])
         node->outputs.items[0]->source = node->attributes;
     return check_attribute_kind(node, node->attributes);
@@ -178,12 +196,15 @@ static bool define_constant(const import_node *node)
 
 static const char *function_key(const char *domain, const char *name, const char *overload)
 {
-    return scope_format("%s.%s:%s", is_default_domain(domain) ? "" : domain, text_or_empty(name), text_or_empty(overload));
+    return scope_format("%s.%s:%s", is_default_domain(domain) ? "" : domain, text_or_empty(name),
+                        text_or_empty(overload));
 }
 
 static const WkOnnx__Function *find_function(const name_scope *scope, const WkOnnx__Node *stored)
 {
-    const char *key = scope->functions->count > 0 ? function_key(stored->domain, stored->op_type, stored->overload) : NULL;
+    const char *key = scope->functions->count > 0
+                          ? function_key(stored->domain, stored->op_type, stored->overload)
+                          : NULL;
     const binding *found = key ? find_here(scope->functions, key) : NULL;
     wk_drop((void *)key);
     return found ? found->function : NULL;
@@ -191,14 +212,20 @@ static const WkOnnx__Function *find_function(const name_scope *scope, const WkOn
 
 static bool add_nodes(name_scope *scope, WkOnnx__Node *const *nodes, size_t count);
 
-static import_node *new_node(const name_scope *scope, const char *type, const char *domain, const char *name)
+static import_node *new_node(const name_scope *scope, const char *type, const char *domain,
+                             const char *name)
 {
     loader *self = scope->loader;
     if (++*scope->node_count > self->options.max_nodes)
-        return fail_null(WK_ERROR_UNSUPPORTED, "the model has more than %" PRId64 " nodes; see max_nodes", self->options.max_nodes);
+        return fail_null(WK_ERROR_UNSUPPORTED,
+                         "the model has more than %" PRId64 " nodes; see max_nodes",
+                         self->options.max_nodes);
     import_node node = {.type = type, .domain = domain, .opset = scope->opset, .child_index = -1};
-    node.name = name && *name ? full_name(scope, name) : arena_format(self->memory, "%.100s_%" PRId64, type, *scope->node_count - 1);
-    node.row = *domain ? NULL : find_operator(type, scope->opset);
+    node.name = name && *name
+                    ? full_name(scope, name)
+                    : arena_format(self->memory, "%.100s_%" PRId64, type, *scope->node_count - 1);
+    node.row =
+        *domain || scope->opset > WK_HIGHEST_OPSET ? NULL : find_operator(type, scope->opset);
     return failed() ? NULL : arena_copy(self->memory, &node, 1, sizeof node);
 }
 
@@ -216,7 +243,8 @@ static bool return_result(const name_scope *inner, const char *name, import_valu
 {
     const binding *found = find_here(&inner->names, name);
     if (!found || !found->value)
-        return fail(WK_ERROR_FORMAT, "the function %s returns \"%s\", which is not defined", inner->call->type, name);
+        return fail(WK_ERROR_FORMAT, "the function %s returns \"%s\", which is not defined",
+                    inner->call->type, name);
     import_node *node = new_node(inner, "Identity", "", name);
     if (!node)
         return false;
@@ -229,10 +257,14 @@ static bool return_result(const name_scope *inner, const char *name, import_valu
     return append_node(inner, node);
 }
 
-static bool write_out_call(const name_scope *scope, const import_node *call, const WkOnnx__Function *function)
+static bool write_out_call(const name_scope *scope, const import_node *call,
+                           const WkOnnx__Function *function)
 {
-    if ((size_t)call->inputs.count > function->n_inputs || (size_t)call->outputs.count > function->n_outputs)
-        return fail(WK_ERROR_FORMAT, "the node \"%s\" has more inputs or outputs than the function %s", call->name, call->type);
+    if ((size_t)call->inputs.count > function->n_inputs ||
+        (size_t)call->outputs.count > function->n_outputs)
+        return fail(WK_ERROR_FORMAT,
+                    "the node \"%s\" has more inputs or outputs than the function %s", call->name,
+                    call->type);
     name_scope inner = *scope;
     inner.outer = NULL;
     inner.names = (map){0};
@@ -242,10 +274,13 @@ static bool write_out_call(const name_scope *scope, const import_node *call, con
     inner.function = function;
     bool ok = check_depth(&inner);
     for (int i = 0; ok && (size_t)i < function->n_inputs; i++)
-        ok = add_binding(scope->loader, &inner.names, (binding){function->inputs[i], .value = i < call->inputs.count ? call->inputs.items[i] : NULL});
+        ok = add_binding(scope->loader, &inner.names,
+                         (binding){function->inputs[i],
+                                   .value = i < call->inputs.count ? call->inputs.items[i] : NULL});
     ok = ok && add_nodes(&inner, function->nodes, function->n_nodes);
     for (int i = 0; ok && i < call->outputs.count; i++)
-        ok = !call->outputs.items[i] || return_result(&inner, function->outputs[i], call->outputs.items[i]);
+        ok = !call->outputs.items[i] ||
+             return_result(&inner, function->outputs[i], call->outputs.items[i]);
     map_free(&inner.names);
     return ok;
 }
@@ -256,10 +291,13 @@ static bool add_node(const name_scope *scope, const WkOnnx__Node *stored)
         return fail(WK_ERROR_FORMAT, "the node \"%s\" has no type", text_or_empty(stored->name));
     bool is_standard = is_default_domain(stored->domain);
     if (is_standard && scope->opset == 0)
-        return fail(WK_ERROR_FORMAT, "\"%s\" states no opset, so it may be cut short", scope->loader->reader.file->path);
-    import_node *node = new_node(scope, stored->op_type, is_standard ? "" : stored->domain, stored->name);
+        return fail(WK_ERROR_FORMAT, "\"%s\" states no opset, so it may be cut short",
+                    scope->loader->reader.file->path);
+    import_node *node =
+        new_node(scope, stored->op_type, is_standard ? "" : stored->domain, stored->name);
     int64_t part_count = (int64_t)(stored->n_inputs + stored->n_outputs + stored->n_attributes);
-    if (!node || !charge_bytes(&scope->loader->reader, part_count, sizeof(import_value)) || !connect_node(scope, node, stored) || !add_attributes(scope, node, stored))
+    if (!node || !charge_bytes(&scope->loader->reader, part_count, sizeof(import_value)) ||
+        !connect_node(scope, node, stored) || !add_attributes(scope, node, stored))
         return false;
     if (is_standard && strcmp(node->type, "Constant") == 0)
         return define_constant(node);
@@ -288,7 +326,9 @@ static bool add_nodes(name_scope *scope, WkOnnx__Node *const *nodes, size_t coun
 static bool add_initializer(name_scope *scope, const char *name, WkOnnx__Attribute holder)
 {
     arena *memory = scope->loader->memory;
-    import_attribute source = {"value", holder.tensor ? (int)ONNX_ATTR_TENSOR : ONNX_ATTR_SPARSE_TENSOR, .stored = arena_copy(memory, &holder, 1, sizeof holder)};
+    import_attribute source = {"value",
+                               holder.tensor ? (int)ONNX_ATTR_TENSOR : ONNX_ATTR_SPARSE_TENSOR,
+                               .stored = arena_copy(memory, &holder, 1, sizeof holder)};
     import_value *value = define(scope, name);
     if (!value)
         return false;
@@ -300,16 +340,19 @@ static bool add_initializer(name_scope *scope, const char *name, WkOnnx__Attribu
 static bool add_inputs(name_scope *scope, const WkOnnx__Graph *stored)
 {
     for (size_t i = 0; i < stored->n_initializers && !failed(); i++)
-        add_initializer(scope, stored->initializers[i]->name, (WkOnnx__Attribute){.tensor = stored->initializers[i]});
+        add_initializer(scope, stored->initializers[i]->name,
+                        (WkOnnx__Attribute){.tensor = stored->initializers[i]});
     for (size_t i = 0; i < stored->n_sparse_initializers && !failed(); i++) {
         WkOnnx__SparseTensor *sparse = stored->sparse_initializers[i];
-        add_initializer(scope, sparse->values ? sparse->values->name : NULL, (WkOnnx__Attribute){.sparse_tensor = sparse});
+        add_initializer(scope, sparse->values ? sparse->values->name : NULL,
+                        (WkOnnx__Attribute){.sparse_tensor = sparse});
     }
     value_list inputs = new_value_list(scope->loader, stored->n_inputs);
     inputs.count = 0;
     for (size_t i = 0; i < stored->n_inputs && !failed(); i++) {
         const binding *known = find_here(&scope->names, text_or_empty(stored->inputs[i]->name));
-        import_value *value = known && known->value->source ? NULL : define(scope, stored->inputs[i]->name);
+        import_value *value =
+            known && known->value->source ? NULL : define(scope, stored->inputs[i]->name);
         if (value) {
             value->declared = stored->inputs[i]->type;
             inputs.items[inputs.count++] = value;
@@ -332,13 +375,15 @@ static void declare(const name_scope *scope, WkOnnx__ValueInfo *const *infos, si
 static bool add_outputs(const name_scope *scope, const WkOnnx__Graph *stored, const char *chosen)
 {
     int count = (int)stored->n_outputs;
-    const tensor_spec *specs = chosen ? parse_name_list(scope->loader->memory, chosen, "output", &count) : NULL;
+    const tensor_spec *specs =
+        chosen ? parse_name_list(scope->loader->memory, chosen, "output", &count) : NULL;
     value_list outputs = scope->graph->outputs = new_value_list(scope->loader, (size_t)count);
     for (int i = 0; i < outputs.count && !failed(); i++) {
         const char *name = specs ? specs[i].name : text_or_empty(stored->outputs[i]->name);
         const binding *found = look_up(scope, name);
         if (!found || !found->value)
-            return fail(specs ? WK_ERROR_ARGUMENT : WK_ERROR_FORMAT, "the output \"%s\" is not defined in the graph", name);
+            return fail(specs ? WK_ERROR_ARGUMENT : WK_ERROR_FORMAT,
+                        "the output \"%s\" is not defined in the graph", name);
         outputs.items[i] = found->value;
     }
     declare(scope, stored->outputs, stored->n_outputs);
@@ -356,7 +401,8 @@ static import_graph *build_graph(const name_scope *outer, const WkOnnx__Graph *s
     scope.nodes = &nodes;
     scope.depth += !is_main;
     import_graph *graph = scope.graph = arena_allocate(self->memory, 1, sizeof *graph);
-    if (graph && check_depth(&scope) && add_inputs(&scope, stored) && add_nodes(&scope, stored->nodes, stored->n_nodes) &&
+    if (graph && check_depth(&scope) && add_inputs(&scope, stored) &&
+        add_nodes(&scope, stored->nodes, stored->n_nodes) &&
         add_outputs(&scope, stored, is_main ? self->options.outputs : NULL)) {
         graph->nodes = arena_copy(self->memory, nodes.items, nodes.count, sizeof(import_node *));
         graph->node_count = (int)nodes.count;
@@ -368,18 +414,24 @@ static import_graph *build_graph(const name_scope *outer, const WkOnnx__Graph *s
 
 bool build_main_graph(loader *self)
 {
-    enum { FIRST_IR_WITH_OPSETS = 3 };
+    enum {
+        FIRST_IR_WITH_OPSETS = 3
+    };
     const WkOnnx__Model *model = self->model;
     map functions = {0};
     for (size_t i = 0; i < model->n_functions && !failed(); i++) {
         const WkOnnx__Function *function = model->functions[i];
-        add_binding(self, &functions, (binding){function_key(function->domain, function->name, function->overload), .function = function});
+        add_binding(self, &functions,
+                    (binding){function_key(function->domain, function->name, function->overload),
+                              .function = function});
     }
     int64_t node_count = 0;
-    int opset = default_opset(model->opsets, model->n_opsets, model->ir_version < FIRST_IR_WITH_OPSETS);
+    int opset =
+        default_opset(model->opsets, model->n_opsets, model->ir_version < FIRST_IR_WITH_OPSETS);
     name_scope top = {self, &functions, &node_count, .opset = opset};
     self->program->info.opset = opset;
     self->graph = failed() ? NULL : build_graph(&top, model->graph, true);
     map_free(&functions);
-    return self->graph && (self->graph->outputs.count > 0 || fail(WK_ERROR_FORMAT, "the graph has no outputs"));
+    return self->graph &&
+           (self->graph->outputs.count > 0 || fail(WK_ERROR_FORMAT, "the graph has no outputs"));
 }

@@ -39,10 +39,11 @@ static void choose_heads(const loader *self)
     }
 }
 
-/* A MatMul with the Add of its bias is one layer. */
+/* A product with weights and the Add of its bias are one layer. */
 static bool is_product_for(const import_node *head, const import_value *value)
 {
-    return is_type(head, "Add") && is_type(value->producer, "MatMul") &&
+    return is_type(head, "Add") &&
+           (is_type(value->producer, "MatMul") || is_type(value->producer, "Mul")) &&
            value->producer->owner == value->producer && head->owner == head;
 }
 

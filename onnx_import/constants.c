@@ -5,14 +5,24 @@ static wk_tensor *from_list(loader *self, const void *items, wk_dtype dtype, siz
 {
     if (!charge_bytes(&self->reader, (int64_t)count, dtypes[dtype].size))
         return NULL;
-    return count > 0 ? wk_from_array(items, dtype, WK_DIMS((int64_t)count), NULL) : tensor_new(dtype, WK_DIMS(0));
+    return count > 0 ? wk_from_array(items, dtype, WK_DIMS((int64_t)count), NULL)
+                     : tensor_new(dtype, WK_DIMS(0));
 }
 
-static bool has_supported_type(const import_attribute *source)
+int64_t stored_element_type(const import_value *constant)
 {
+    enum {
+        ONNX_STRING = 8
+    };
+    const import_attribute *source = constant->source;
     const WkOnnx__SparseTensor *sparse = source->stored->sparse_tensor;
     const WkOnnx__Tensor *tensor = sparse ? sparse->values : source->stored->tensor;
-    return tensor ? dtype_of_onnx_code(tensor->data_type) != WK_INFER_DTYPE : source->kind != ONNX_ATTR_STRING && source->kind != ONNX_ATTR_STRINGS;
+    if (tensor)
+        return tensor->data_type;
+    if (source->kind == ONNX_ATTR_STRING || source->kind == ONNX_ATTR_STRINGS)
+        return ONNX_STRING;
+    return onnx_dtype_code(
+        source->kind == ONNX_ATTR_INT || source->kind == ONNX_ATTR_INTS ? WK_INT64 : WK_FLOAT32);
 }
 
 static wk_tensor *read_source(loader *self, const import_attribute *source, const char *name)
@@ -30,7 +40,8 @@ static wk_tensor *read_source(loader *self, const import_attribute *source, cons
         return read_tensor(&self->reader, stored->tensor, name);
     if (source->kind == ONNX_ATTR_SPARSE_TENSOR && stored->sparse_tensor)
         return read_sparse_tensor(&self->reader, stored->sparse_tensor, name);
-    return fail_null(WK_ERROR_FORMAT, "the attribute \"%s\" of \"%s\" holds no tensor", source->name, name);
+    return fail_null(WK_ERROR_FORMAT, "the attribute \"%s\" of \"%s\" holds no tensor",
+                     source->name, name);
 }
 
 static void load_attribute(loader *self, const import_node *node, import_attribute *attribute)
@@ -38,7 +49,8 @@ static void load_attribute(loader *self, const import_node *node, import_attribu
     const WkOnnx__Attribute *stored = attribute->stored;
     if (attribute->kind == ONNX_ATTR_TENSOR)
         attribute->tensor = arena_retain(self->memory, read_source(self, attribute, node->name));
-    if (attribute->kind != ONNX_ATTR_STRINGS || !charge_bytes(&self->reader, (int64_t)stored->n_texts, sizeof(char *)))
+    if (attribute->kind != ONNX_ATTR_STRINGS ||
+        !charge_bytes(&self->reader, (int64_t)stored->n_texts, sizeof(char *)))
         return;
     attribute->strings = arena_allocate(self->memory, stored->n_texts, sizeof(char *));
     for (size_t i = 0; attribute->strings && i < stored->n_texts; i++)
@@ -50,7 +62,7 @@ bool load_constants(loader *self)
 {
     for (size_t i = 0; i < self->constants.count && !failed(); i++) {
         import_value *value = self->constants.items[i];
-        if (has_supported_type(value->source))
+        if (dtype_of_onnx_code(stored_element_type(value)) != WK_INFER_DTYPE)
             value->constant = read_source(self, value->source, value->name);
     }
     for (size_t i = 0; i < self->nodes.count; i++) {
@@ -61,7 +73,8 @@ bool load_constants(loader *self)
     return !failed();
 }
 
-import_value *new_constant_like(loader *self, const import_value *model, const char *name, wk_tensor *tensor)
+import_value *new_constant_like(loader *self, const import_value *model, const char *name,
+                                wk_tensor *tensor)
 {
     import_value *value = tensor ? new_value(self, model->graph, name) : NULL;
     if (!value)

@@ -235,6 +235,8 @@ static bool try_axis(axis_trial *self)
     for (int example = 0; example <= EXAMPLES; example++)
         outputs[example] = run_example(self, &state, example);
     watch_nodes(before);
+    if (!outputs[0].items || !outputs[1].items || !outputs[EXAMPLES].items)
+        return false;
     for (int i = 0; self->changed && !failed() && i < outputs[0].count; i++) {
         wk_tensor *joined = outputs[EXAMPLES].items[i],
                   *singles[] = {outputs[0].items[i], outputs[1].items[i]};

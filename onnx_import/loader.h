@@ -10,7 +10,8 @@ typedef struct loader {
     wk_import_opts options;
     model_reader reader;
     import_program *program;
-    arena *memory; /* the program's. Tensors belong to the import's scope until a module holds them */
+    arena
+        *memory; /* the program's. Tensors belong to the import's scope until a module holds them */
     const WkOnnx__Model *model;
     import_graph *graph;
     wk_onnx_value *inputs; /* what the module takes */
@@ -77,7 +78,11 @@ import_value *new_value(loader *self, import_graph *graph, const char *name);
 value_list new_value_list(loader *self, size_t count);
 
 /* A constant that replaces one use of the constant `model`. */
-import_value *new_constant_like(loader *self, const import_value *model, const char *name, wk_tensor *tensor);
+import_value *new_constant_like(loader *self, const import_value *model, const char *name,
+                                wk_tensor *tensor);
+
+/* The number that ONNX gives the element type of a constant that is not yet read. */
+int64_t stored_element_type(const import_value *constant);
 
 /* Whether a module holds this constant, as a parameter or a buffer. */
 bool is_member(const import_value *value);
@@ -88,8 +93,8 @@ wk_onnx_value describe_declared(const import_value *value);
 /* The same with the dtype and shape of a tensor. */
 wk_onnx_value describe_actual(const char *name, const wk_tensor *x);
 
-/* An example for an input, with `size` for the axes that are not fixed. Other `variant`s than 0 have
- * other values. */
+/* An example for an input, with `size` for the axes that are not fixed. Other `variant`s than 0
+ * have other values. */
 wk_tensor *example_input(const wk_onnx_value *input, int64_t size, int variant);
 
 #endif

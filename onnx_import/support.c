@@ -44,16 +44,6 @@ static void check_declared(findings *found, value_list values)
     }
 }
 
-static void check_constant(findings *found, const import_attribute *source)
-{
-    const WkOnnx__SparseTensor *sparse = source->stored->sparse_tensor;
-    const WkOnnx__Tensor *tensor = sparse ? sparse->values : source->stored->tensor;
-    if (tensor)
-        check_element_type(found, tensor->data_type);
-    else if (source->kind == ONNX_ATTR_STRING || source->kind == ONNX_ATTR_STRINGS)
-        note(found, "the element type ", "string");
-}
-
 static bool check_node(const import_node *node)
 {
     int required = node->row->required_inputs;
@@ -61,13 +51,25 @@ static bool check_node(const import_node *node)
         required = node->inputs.count > 0 ? node->inputs.count : 1;
     for (int i = 0; i < required; i++) {
         if (i >= node->inputs.count || !node->inputs.items[i])
-            return fail(WK_ERROR_FORMAT, "the %s node \"%s\" lacks input %d", node->type, node->name, i);
+            return fail(WK_ERROR_FORMAT, "the %s node \"%s\" lacks input %d", node->type,
+                        node->name, i);
     }
     for (int i = 0; i < node->attribute_count; i++) {
         if (!check_attribute_kind(node, &node->attributes[i]))
             return false;
     }
     return true;
+}
+
+/* These attributes name the element type of a result, unless they are 0. */
+static void check_result_type(findings *found, const import_node *node)
+{
+    static const char *const names[] = {"to", "dtype", "output_dtype", "output_datatype"};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        const import_attribute *type = find_attribute(node, names[i]);
+        if (type && type->kind == ONNX_ATTR_INT && type->stored->integer != 0)
+            check_element_type(found, type->stored->integer);
+    }
 }
 
 static void check_operator(findings *found, const import_node *node)
@@ -80,6 +82,7 @@ static void check_operator(findings *found, const import_node *node)
         note(found, "opset ", opset);
     } else if (node->row) {
         check_node(node);
+        check_result_type(found, node);
     } else if (find_operator(node->type, WK_HIGHEST_OPSET)) {
         snprintf(opset, sizeof opset, " at opset %d", node->opset);
         note(found, node->type, opset);
@@ -94,10 +97,13 @@ bool check_support(loader *self)
     for (size_t i = 0; i < self->nodes.count && !failed(); i++)
         check_operator(&found, self->nodes.items[i]);
     for (size_t i = 0; i < self->constants.count; i++)
-        check_constant(&found, self->constants.items[i]->source);
+        check_element_type(&found, stored_element_type(self->constants.items[i]));
     check_declared(&found, self->graph->inputs);
     check_declared(&found, self->graph->outputs);
-    self->program->info.unsupported = (wk_names){arena_copy(self->memory, (const void *)found.names.items, found.names.count, sizeof(char *)), (int64_t)found.names.count};
+    self->program->info.unsupported =
+        (wk_names){arena_copy(self->memory, (const void *)found.names.items, found.names.count,
+                              sizeof(char *)),
+                   (int64_t)found.names.count};
     memory_free((void *)found.names.items);
     map_free(&found.seen);
     return !failed();

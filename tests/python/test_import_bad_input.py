@@ -27,12 +27,37 @@ def test_every_cut_of_a_file_is_refused():
         assert_refused(data[:size], "cut short")
 
 
-def test_no_change_of_one_byte_crashes():
-    data, x, ran = linear().SerializeToString(), randn(2, 3), 0
+def function(name, nodes):
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("local", 1)]
+    return helper.make_function("local", name, ["a"], ["b"], nodes, opsets)
+
+
+def with_control_flow():
+    steps = [node("MatMul", "v, w", "p"), node("F", "p", "q", domain="local")]
+    repeat = graph(steps, {"i": None, "g": None, "v": None}, {"g": None, "q": None, "p": [2, 3]})
+    branch = graph([node("Loop", "n, t, x", "a, b", body=repeat)], {}, {"b": None})
+    add = graph([node("Add", "s, e", "u")], {"s": None, "e": None}, {"u": None})
+    nodes = [
+        node("If", "t", "c", then_branch=branch, else_branch=branch),
+        node("Scan", "x, c", "y", body=add, num_scan_inputs=1),
+    ]
+    constants = {"w": randn(3, 3), "n": np.int64(2), "t": True}
+    return model(
+        nodes,
+        {"x": [2, 3]},
+        {"y": None},
+        constants,
+        functions=[function("F", [node("Tanh", "a", "b")])],
+    )
+
+
+@pytest.mark.parametrize("make", [linear, with_control_flow])
+def test_no_change_of_one_byte_crashes(make):
+    data, x, ran = make().SerializeToString(), randn(2, 3), 0
     for place in range(len(data)):
         for byte in (0, 1, 0x7F, 0x80, 0xFF, data[place] ^ 2, data[place] ^ 8):
             with wk.scope(), contextlib.suppress(WickError):
-                run(load(data[:place] + bytes([byte]) + data[place + 1 :]), x)
+                run(load(data[:place] + bytes([byte]) + data[place + 1 :], max_loop_trips=100), x)
                 ran += 1
     assert 0 < ran < 7 * len(data)
 
@@ -109,6 +134,13 @@ def test_unsupported_operators_are_listed_at_once(tmp_path):
     assert_refused(model([node("Relu", "x", "y")], {"x": [2]}, {"y": [2]}, opset=28), "opset 28")
 
 
+def test_unsupported_element_types_are_listed():
+    nodes = [node("Cast", "x", "a", to=TensorProto.FLOAT8E5M2), node("Cast", "a", "y", to=1)]
+    assert_refused(
+        model(nodes, {"x": (TensorProto.STRING, [2])}, {"y": [2]}), "float8e5m2, .*string"
+    )
+
+
 def field(number, contents):
     size, length = len(contents), b""
     while size >= 128:
@@ -122,11 +154,6 @@ def test_a_message_nested_thousands_deep():
         nested = field(1, field(5, field(6, nested)))
     assert_refused(b"\x08\x08" + field(7, nested), "nested more than 32 deep")
     assert_refused(b"\x08\x08" + field(7, nested), "nested more than 256 deep", max_depth=256)
-
-
-def function(name, nodes):
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("local", 1)]
-    return helper.make_function("local", name, ["a"], ["b"], nodes, opsets)
 
 
 def test_functions_that_do_not_end():

@@ -15,12 +15,14 @@ def download(repository, name):
 
 
 class Logits(torch.nn.Module):
-    def __init__(self, net, **options):
+    def __init__(self, net):
         super().__init__()
-        self.net, self.options = net, options
+        self.net = net
 
     def forward(self, x):
-        return self.net(x, **self.options).logits
+        if x.is_floating_point():
+            return self.net(x).logits
+        return self.net(x, attention_mask=torch.ones_like(x), use_cache=False).logits
 
 
 def export(net, x, axes, folder):
@@ -83,7 +85,7 @@ def test_vit(tmp_path):
 
 def test_distilgpt2(tmp_path):
     kind = pytest.importorskip("transformers").AutoModelForCausalLM
-    net = Logits(kind.from_pretrained("distilbert/distilgpt2"), use_cache=False)
+    net = Logits(kind.from_pretrained("distilbert/distilgpt2"))
     x = random.integers(0, 50000, (2, 7))
     check(
         export(net, x, {0: "batch", 1: "time"}, tmp_path),

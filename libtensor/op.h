@@ -49,6 +49,7 @@ typedef struct op_def {
     unsigned dtypes;         /* those that its first input may have; 0 allows all */
     unsigned updated_inputs; /* bits for the inputs that an OP_UNOBSERVED kernel changes */
     unsigned size_inputs;    /* bits for the inputs whose values are sizes, and are read by infer */
+    unsigned carried_inputs; /* bits for inputs that no result depends on, and that export names */
     size_t attrs_size;
     const attr_field *fields;
 

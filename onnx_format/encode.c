@@ -205,7 +205,7 @@ static WkOnnx__Graph *encode_graph(arena *memory, const onnx_graph *graph, int64
         const onnx_value *value = graph->initializers[i];
         message->initializers[message->n_initializers++] =
             encode_tensor(memory, value->constant, value->name);
-        if (ir_version < 4) /* which requires every initializer to be an input too */
+        if (value->is_updated || ir_version < 4) /* until then, every initializer is an input */
             message->inputs[message->n_inputs++] = encode_value_info(memory, value);
     }
     return message;

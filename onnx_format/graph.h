@@ -21,6 +21,7 @@ typedef struct onnx_value {
     const char *axis_names[WK_MAX_DIMS]; /* of those, where they have one */
     int index; /* its place among the graph's values, or -1 if nothing uses it */
     bool is_output;
+    bool is_updated; /* an initializer that a runtime may change: it is listed as an input too */
 } onnx_value;
 
 /* The numbers are those of ONNX's AttributeProto. */

@@ -103,19 +103,31 @@ static bool refuse_state(const trace_value *value, const char *reader)
                 reader, name ? name : "a tensor", DIMS_TEXT(value->shape));
 }
 
+/* State that reaches no output, but only inputs that ops carry, changes no result. */
 static bool check_stateless(const wk_trace *trace)
 {
-    for (size_t i = 0; i < trace->nodes.count; i++) {
+    bool *matters = scope_allocate(trace->values.count, sizeof *matters);
+    if (!matters)
+        return false;
+    for (size_t i = 0; i < trace->outputs.count; i++) {
+        const trace_value *output = trace->outputs.items[i];
+        if (output->is_state && output->constant)
+            return refuse_state(output, "an output");
+        matters[output->index] = true;
+    }
+    for (size_t i = trace->nodes.count; i-- > 0;) {
         const trace_node *node = trace->nodes.items[i];
-        for (int j = 0; j < node->input_count; j++) {
+        bool node_matters = false;
+        for (int j = 0; j < node->output_count; j++)
+            node_matters |= node->outputs[j] && matters[node->outputs[j]->index];
+        for (int j = 0; node_matters && j < node->input_count; j++) {
             const trace_value *input = node->inputs[j];
+            if (!input || (j < 32 && node->op->carried_inputs >> j & 1))
+                continue;
             if (node_reads_input(node, j) && input->is_state && input->constant)
                 return refuse_state(input, node_description(node));
+            matters[input->index] = true;
         }
-    }
-    for (size_t i = 0; i < trace->outputs.count; i++) {
-        if (trace->outputs.items[i]->is_state && trace->outputs.items[i]->constant)
-            return refuse_state(trace->outputs.items[i], "an output");
     }
     return true;
 }

@@ -98,14 +98,16 @@ static bool infer_norm_backward(op_call *call)
            describe_output(call, NORM_BIAS, widened_dtype(x->dtype), shape);
 }
 
-#define NORM_ATTRS                                                                             \
-    ATTRS(norm_attrs, ATTR(norm_attrs, eps), ATTR(norm_attrs, groups), ATTR(norm_attrs, dims), \
-          ATTR(norm_attrs, centered), ATTR(norm_attrs, fixed))
+#define NORM_ATTRS                                                                                 \
+    ATTRS(norm_attrs, ATTR(norm_attrs, eps), ATTR(norm_attrs, momentum), ATTR(norm_attrs, groups), \
+          ATTR(norm_attrs, dims), ATTR(norm_attrs, centered), ATTR(norm_attrs, fixed))
 
 const op_def batch_norm_op = {"batch_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
                               .infer = infer_channel_norm};
-const op_def batch_norm_training_op = {"batch_norm_training", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
-                                       .infer = infer_channel_norm};
+const op_def batch_norm_training_op = {"batch_norm_training", .dtypes = DTYPES_FLOATING,
+                                       .carried_inputs =
+                                           1 << NORM_GIVEN_MEAN | 1 << NORM_GIVEN_VARIANCE,
+                                       NORM_ATTRS, .infer = infer_channel_norm};
 const op_def group_norm_op = {"group_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
                               .infer = infer_channel_norm};
 const op_def layer_norm_op = {"layer_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
@@ -132,7 +134,6 @@ static void update_running(wk_tensor *running, wk_tensor *current, double moment
 
 typedef struct running_statistics {
     wk_tensor *mean, *variance;
-    double momentum;
 } running_statistics;
 
 /* Batch, group or instance norm with the statistics of `x` itself. */
@@ -143,11 +144,13 @@ static wk_tensor *normalize_channels(wk_tensor *x, wk_tensor *weight, wk_tensor 
     wk_tensor *results[NORM_OUTPUT_COUNT];
     attrs.centered = true;
     const op_def *op = attrs.groups ? &group_norm_op : &batch_norm_training_op;
-    if (apply_multi(op, INPUTS(x, weight, bias), &attrs, results, NORM_OUTPUT_COUNT) &&
-        running.mean && x->numel > 0) {
+    wk_tensor *inputs[] = {x, weight, bias, running.mean, running.variance};
+    int input_count = attrs.groups ? NORM_GIVEN_MEAN : COUNT_OF(inputs);
+    if (apply_multi(op, inputs, input_count, &attrs, results, NORM_OUTPUT_COUNT) && running.mean &&
+        x->numel > 0) {
         this_thread.grad_disabled = true; /* until the scope closes */
-        update_running(running.mean, results[NORM_MEAN], running.momentum);
-        update_running(running.variance, results[NORM_UNBIASED_VARIANCE], running.momentum);
+        update_running(running.mean, results[NORM_MEAN], attrs.momentum);
+        update_running(running.variance, results[NORM_UNBIASED_VARIANCE], attrs.momentum);
     }
     return wk_scope_return(scope, failed() ? NULL : results[NORM_Y]);
 }
@@ -183,8 +186,9 @@ wk_tensor *wk_batch_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *runni
     }
     if (!check_several_values(x, x->sizes[0] * dims_product(shape_of(x), 2, x->rank)))
         return NULL;
-    return normalize_channels(x, weight, bias, (norm_attrs){.eps = options.eps},
-                              (running_statistics){running_mean, running_var, options.momentum});
+    return normalize_channels(x, weight, bias,
+                              (norm_attrs){.eps = options.eps, .momentum = options.momentum},
+                              (running_statistics){running_mean, running_var});
 }
 
 void wk_instance_norm_opts_init(wk_instance_norm_opts *opts, size_t size)
@@ -204,9 +208,10 @@ wk_tensor *wk_instance_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *ru
     if (!check_channel_input(x) || !check_running_statistics(running_mean, running_var, x) ||
         !check_several_values(x, dims_product(shape_of(x), 2, x->rank)))
         return NULL;
-    norm_attrs attrs = {.eps = options.eps, .groups = max_int64(x->sizes[1], 1)};
+    norm_attrs attrs = {
+        .eps = options.eps, .momentum = options.momentum, .groups = max_int64(x->sizes[1], 1)};
     return normalize_channels(x, weight, bias, attrs,
-                              (running_statistics){running_mean, running_var, options.momentum});
+                              (running_statistics){running_mean, running_var});
 }
 
 void wk_group_norm_opts_init(wk_group_norm_opts *opts, size_t size)

@@ -4,6 +4,10 @@
 #include "libtensor/ops/creation.h"
 #include "onnx_export/term.h"
 
+enum {
+    MOST_OUTPUTS = 5
+};
+
 static wk_dtype working_dtype(const export_call *call)
 {
     return widened_dtype(call->inputs[NORM_X]->dtype);
@@ -38,22 +42,23 @@ static void set_result(export_call *call, onnx_value *y)
 
 /* One of the operators that take x, a weight and a bias for each channel, and maybe statistics. */
 static void write_channel_operator(export_call *call, const char *type,
-                                   const onnx_attribute *attributes)
+                                   const onnx_attribute *attributes, int output_count)
 {
     wk_dims shape = WK_DIMS(call->inputs[NORM_X]->sizes[1]);
-    onnx_value *inputs[NORM_GIVEN_VARIANCE + 1];
+    onnx_value *inputs[NORM_GIVEN_VARIANCE + 1], *outputs[MOST_OUTPUTS];
     inputs[NORM_X] = operand(call, NORM_X);
     inputs[NORM_WEIGHT] = parameter_or(call, NORM_WEIGHT, shape, 1);
     inputs[NORM_BIAS] = parameter_or(call, NORM_BIAS, shape, 0);
     for (int i = NORM_GIVEN_MEAN; i < call->input_count; i++)
         inputs[i] = operand(call, i);
-    set_result(call, emit(call, type, inputs, call->input_count, attributes));
+    emit_multi(call, type, inputs, call->input_count, attributes, outputs, output_count);
+    set_result(call, outputs[0]);
 }
 
 static void write_batch_norm(export_call *call)
 {
     const norm_attrs *attrs = call->attrs;
-    write_channel_operator(call, "BatchNormalization", WITH(FLOAT_ATTR("epsilon", attrs->eps)));
+    write_channel_operator(call, "BatchNormalization", WITH(FLOAT_ATTR("epsilon", attrs->eps)), 1);
 }
 
 /* Applies the weight and the bias, each with `new_axes` inserted, and sets the result. */
@@ -109,24 +114,56 @@ static void set_statistics(export_call *call, normalized result, wk_dims axes, i
     call->outputs[NORM_UNBIASED_VARIANCE] = onnx_squeeze(call, unbiased.value, axes);
 }
 
-/* BatchNormalization's training mode would update the running variance with the biased one. */
+static bool gives_statistics(const export_call *call)
+{
+    for (int i = NORM_MEAN; i < call->output_count; i++) {
+        if (call->expected[i])
+            return true;
+    }
+    return false;
+}
+
+/* A runtime may update a running statistic in place, so it must be an initializer of its own. */
+static bool is_named_buffer(const onnx_value *statistic)
+{
+    return statistic && statistic->name && !statistic->producer;
+}
+
+/* ONNX Runtime merges equal constants, such as a new layer's bias and running mean, and would then
+ * update both. From opset 9, an initializer that is also an input is no constant. */
+static void write_tracking_operator(export_call *call)
+{
+    const norm_attrs *attrs = call->attrs;
+    call->inputs[NORM_GIVEN_MEAN]->is_updated = call->inputs[NORM_GIVEN_VARIANCE]->is_updated =
+        true;
+    bool has_mode = call->opset >= 14; /* until then, having all five outputs means training */
+    onnx_attribute attributes[] = {FLOAT_ATTR("epsilon", attrs->eps),
+                                   FLOAT_ATTR("momentum", 1 - attrs->momentum),
+                                   INT_ATTR(has_mode ? "training_mode" : NULL, 1),
+                                   {0}};
+    write_channel_operator(call, "BatchNormalization", attributes, has_mode ? 3 : MOST_OUTPUTS);
+}
+
+/* The operator's own statistics serve no later op, since its variance is the biased one. */
 static void write_batch_norm_training(export_call *call)
 {
-    wk_dims shape = onnx_shape(call->inputs[NORM_X]), axes = axes_between(1, shape.count);
-    axes.items[0] = 0;
-    normalized result = normalize_over(call, operand(call, NORM_X), axes);
-    set_statistics(call, result, axes, shape.items[0] * dims_product(shape, 2, shape.count));
-    finish_with_parameters(result.values, axes_between(1, shape.count - 1));
+    bool tracks = call->opset >= 9 && is_named_buffer(call->inputs[NORM_GIVEN_MEAN]) &&
+                  is_named_buffer(call->inputs[NORM_GIVEN_VARIANCE]);
+    if (!tracks || gives_statistics(call)) {
+        wk_dims shape = onnx_shape(call->inputs[NORM_X]), axes = axes_between(1, shape.count);
+        axes.items[0] = 0;
+        normalized result = normalize_over(call, operand(call, NORM_X), axes);
+        set_statistics(call, result, axes, shape.items[0] * dims_product(shape, 2, shape.count));
+        finish_with_parameters(result.values, axes_between(1, shape.count - 1));
+    }
+    if (tracks)
+        write_tracking_operator(call);
 }
 
 /* ONNX Runtime has the operators for float32 alone, and they give no statistics. */
 static bool operators_suffice(const export_call *call)
 {
-    for (int i = NORM_MEAN; i < call->output_count; i++) {
-        if (call->expected[i])
-            return false;
-    }
-    return working_dtype(call) == WK_FLOAT32;
+    return !gives_statistics(call) && working_dtype(call) == WK_FLOAT32;
 }
 
 static bool is_instance_norm(const export_call *call)
@@ -141,7 +178,7 @@ static void write_group_norm(export_call *call)
     const norm_attrs *attrs = call->attrs;
     if (operators_suffice(call) && is_instance_norm(call)) {
         write_channel_operator(call, "InstanceNormalization",
-                               WITH(FLOAT_ATTR("epsilon", attrs->eps)));
+                               WITH(FLOAT_ATTR("epsilon", attrs->eps)), 1);
         return;
     }
     wk_dims shape = onnx_shape(call->inputs[NORM_X]);
@@ -163,7 +200,7 @@ static void write_group_norm_21(export_call *call)
     else
         write_channel_operator(
             call, "GroupNormalization",
-            WITH(FLOAT_ATTR("epsilon", attrs->eps), INT_ATTR("num_groups", attrs->groups)));
+            WITH(FLOAT_ATTR("epsilon", attrs->eps), INT_ATTR("num_groups", attrs->groups)), 1);
 }
 
 static void write_layer_norm(export_call *call)

@@ -1,0 +1,101 @@
+"""Inputs on which exporters are known to go wrong, with the right answers written out.
+
+Tracing's are in test_export.py, batch norm's in test_export_batch_norm.py, and those of the
+recurrent layers in test_recurrent_onnx.py.
+"""
+
+import numpy as np
+import pytest
+from python_models import module_of
+from versus_onnxruntime import (
+    HIGHEST_RUNNABLE_OPSET,
+    OPSETS,
+    load_checked,
+    open_session,
+    run_session,
+)
+from wick_api import WickError, from_numpy, to_numpy, wk
+
+
+def ramp(start, *shape):
+    return np.arange(start, start + np.prod(shape), dtype="f4").reshape(shape)
+
+
+def attention_with_a_hidden_row(x):
+    mask = wk.tril(wk.ones((2, 2), dtype=wk.BOOL), -1)
+    return wk.scaled_dot_product_attention(x, x, x, attn_mask=mask)
+
+
+CEIL = {"ceil_mode": True}
+CUBE = np.sin(ramp(0, 2, 3, 4))
+
+# Each has a function, its input, and the result.
+TRAPS = {
+    "average pool whose last window passes the padding": (
+        lambda x: wk.avg_pool2d(x, (3,), stride=(2,), padding=(1,), **CEIL),
+        ramp(1, 1, 1, 4, 4),
+        [[[[14 / 9, 30 / 9, 2], [57 / 9, 11, 6], [4.5, 7.5, 4]]]],
+    ),
+    "average pool with a partial window": (
+        lambda x: wk.avg_pool1d(x, (2,), **CEIL),
+        ramp(1, 1, 1, 5),
+        [[[1.5, 3.5, 5]]],
+    ),
+    "max pool drops a window that starts in the padding": (
+        lambda x: wk.max_pool2d(x, (3,), padding=(1,), **CEIL),
+        ramp(-12, 1, 3, 2, 2),
+        [[[[-9]], [[-5]], [[-1]]]],
+    ),
+    "adaptive windows of two sizes": (
+        lambda x: wk.adaptive_avg_pool1d(x, (7,)),
+        ramp(0, 1, 1, 12),
+        [[[0.5, 2, 4, 5.5, 7, 9, 10.5]]],
+    ),
+    "bilinear resize to one pixel": (
+        lambda x: wk.interpolate(x, size=(1,), mode=wk.INTERPOLATE_BILINEAR),
+        ramp(0, 1, 1, 1, 10),
+        [[[[4.5]]]],
+    ),
+    "nearest resize on the edge of an element": (
+        lambda x: wk.interpolate(x, size=(64,)),
+        ramp(0, 1, 1, 26),
+        [[np.arange(64) * 26 // 64]],
+    ),
+    "softmax over a middle axis": (
+        lambda x: wk.softmax(x, 1),
+        CUBE,
+        np.exp(CUBE) / np.exp(CUBE).sum(1, keepdims=True),
+    ),
+    "floor division of integers": (lambda x: wk.floor_divide(x, 3), np.int64([-5]), [-2]),
+    "floor division of reals": (lambda x: wk.floor_divide(x, 3), np.float32([-5]), [-2]),
+    "remainder": (lambda x: wk.remainder(x, 3), np.float32([-5.5]), [0.5]),
+    "fmod": (lambda x: wk.fmod(x, 3), np.float32([-5.5]), [-2.5]),
+    "mean over chosen axes": (lambda x: wk.mean(x, (0, 2), False), CUBE, CUBE.mean((0, 2))),
+    "attention with a row fully masked": (
+        attention_with_a_hidden_row,
+        ramp(1, 1, 1, 2, 2),
+        [[[[0, 0], [1, 2]]]],
+    ),
+    "relu of int64": (wk.relu, np.int64([-3, 2**40 + 1]), [0, 2**40 + 1]),
+    "where of bools": (lambda x: wk.where(x, wk.logical_not(x), x), np.bool_([0, 1]), [0, 0]),
+}
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_the_answer_is_right_at_every_opset(tmp_path, name):
+    function, array, expected = TRAPS[name]
+    model, x, path = module_of(function), from_numpy(array), tmp_path / "m.onnx"
+    results = {"eager": to_numpy(wk.forward(model, x))}
+    for opset in OPSETS:
+        try:
+            wk.export_onnx(model, [x], path, opset=opset)
+        except WickError as error:
+            assert opset < 11 and "the lowest opset that works" in str(error)
+            continue
+        declared = load_checked(path).graph.output[0].type.tensor_type.shape.dim
+        assert tuple(dim.dim_value for dim in declared) == np.shape(expected)
+        if opset <= HIGHEST_RUNNABLE_OPSET:
+            results[f"opset {opset}"] = run_session(open_session(path), [x])[0]
+    for what, actual in results.items():
+        assert actual.shape == np.shape(expected), what
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-5, err_msg=what)

@@ -1,4 +1,4 @@
-"""The conformance data of the onnx package. A case passes, is refused by name, or is listed here."""
+"""The conformance data of onnx. A case passes, is refused by name, or is listed here."""
 
 import functools
 import re

@@ -122,7 +122,8 @@ def test_functions_with_attributes_and_their_own_names():
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize(
     "dtype",
-    "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split(),
+    ["bool", "float16", "float32", "float64"]
+    + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)],
 )
 def test_stored_tensors(dtype, raw):
     values = (

@@ -1,0 +1,31 @@
+/* A command's help text. */
+#include "cli/command.h"
+
+#include <string.h>
+
+static void print_options(const option *entry)
+{
+    enum {
+        NAME_WIDTH = 22
+    };
+    for (; entry->help; entry++) {
+        if (!entry->name) {
+            printf("\n%s:\n", entry->help);
+            continue;
+        }
+        const char *name = entry->hint ? format("%s %s", entry->name, entry->hint) : entry->name;
+        if (strlen(name) > NAME_WIDTH) {
+            printf("  %s\n", name);
+            name = "";
+        }
+        printf("  %-*s %s\n", NAME_WIDTH, name, entry->help);
+    }
+}
+
+void print_command_help(const command *chosen)
+{
+    printf("Usage: wick %s %s\n\n%s", chosen->name, chosen->usage, chosen->description);
+    print_options(chosen->options);
+    print_options(common_options);
+    printf("\nExamples:\n%s", chosen->examples);
+}

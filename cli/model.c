@@ -1,0 +1,100 @@
+#include "cli/model.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *signature_of(text_list shapes)
+{
+    const char *signature = NULL;
+    for (int i = 0; i < shapes.count; i++) {
+        assignment shape = split_assignment(shapes.items[i]);
+        if (!shape.name || !*shape.name || !*shape.value || strpbrk(shape.value, "[]")) {
+            misuse("--shape takes NAME=AXES, as in image=1,3,224,224, not \"%s\"", shapes.items[i]);
+            break;
+        }
+        const char *name = wk_quote_name(shape.name);
+        signature = listed(signature, format("%s[%s]", name ? name : "", shape.value));
+    }
+    return signature;
+}
+
+wk_import_opts import_options(text_list shapes, text_list selected)
+{
+    wk_import_opts opts = *WK_OPTS(wk_import_opts, .inputs = signature_of(shapes));
+    for (int i = 0; i < selected.count && ok(); i++)
+        opts.outputs = listed(opts.outputs, wk_quote_name(selected.items[i]));
+    if (common_settings.max_depth)
+        opts.max_depth = (int)common_settings.max_depth;
+    if (common_settings.max_nodes)
+        opts.max_nodes = common_settings.max_nodes;
+    if (common_settings.max_bytes)
+        opts.max_bytes = common_settings.max_bytes;
+    if (common_settings.max_loop_trips)
+        opts.max_loop_trips = common_settings.max_loop_trips;
+    return opts;
+}
+
+int writable_opset(const wk_onnx_info *info)
+{
+    return info->opset < WK_LOWEST_OPSET ? WK_LOWEST_OPSET : info->opset;
+}
+
+int64_t find_value(wk_onnx_values values, const char *name)
+{
+    for (int64_t i = 0; i < values.count; i++)
+        if (same_text(values.items[i].name, name))
+            return i;
+    return -1;
+}
+
+const char *value_names(wk_onnx_values values)
+{
+    enum {
+        MOST_SHOWN = 20
+    };
+    const char *names = values.count ? NULL : "none";
+    for (int64_t i = 0; i < values.count && i < MOST_SHOWN; i++)
+        names = listed(names, format("\"%s\"", values.items[i].name));
+    return values.count > MOST_SHOWN ? listed(names, "...") : names;
+}
+
+const char *value_type_text(const wk_onnx_value *value)
+{
+    const char *axes = value->shape.count < 0 ? "..." : "";
+    for (int i = 0; i < value->shape.count; i++) {
+        int64_t size = value->shape.items[i];
+        const char *name = value->axis_names[i];
+        axes = listed(axes, size >= 0 ? format("%" PRId64, size) : *name ? name : "?");
+    }
+    return format("%s[%s]", value->dtype == WK_INFER_DTYPE ? "?" : wk_dtype_name(value->dtype),
+                  axes);
+}
+
+const wk_onnx_node *producer_of(const wk_onnx_info *info, const char *name)
+{
+    for (int64_t n = info->node_count - 1; n >= 0 && *name; n--)
+        for (int64_t i = 0; i < info->nodes[n].outputs.count; i++)
+            if (same_text(info->nodes[n].outputs.items[i], name))
+                return &info->nodes[n];
+    return NULL;
+}
+
+bool in_default_domain(const wk_onnx_node *node)
+{
+    return is_one_of(node->domain, "|ai.onnx");
+}
+
+bool node_is(const wk_onnx_node *node, const char *types)
+{
+    return node && in_default_domain(node) && is_one_of(node->type, types);
+}
+
+bool check_writable(const char *path)
+{
+    /* Opening and closing a pipe would end its reader's input. */
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode))
+        wk_drop(wk_file_create(path));
+    return ok();
+}

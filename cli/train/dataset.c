@@ -1,0 +1,82 @@
+#include "cli/train/dataset.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+bool split_samples(dataset *data, int64_t count)
+{
+    if (count <= 0)
+        return fail("\"%s\" holds no samples", settings.data);
+    if (settings.validation == 0) {
+        data->training = wk_arange(0, (double)count, 1, NULL);
+        return ok();
+    }
+    int64_t held = llround(settings.validation * (double)count);
+    if (held == 0 || held == count)
+        return fail("--validation %g of %" PRId64 " samples leaves none for %s", settings.validation, count, held ? "training" : "validation");
+    wk_tensor *order = wk_randperm(count, WK_OPTS(wk_tensor_opts, .generator = wk_generator_new(~(uint64_t)settings.seed)));
+    wk_tensor *is_held = wk_lt(order, wk_scalar_int(held));
+    data->validation = wk_flatten(wk_nonzero(is_held), 0, -1);
+    data->training = wk_flatten(wk_nonzero(wk_logical_not(is_held)), 0, -1);
+    return ok();
+}
+
+/* An option that would have no effect is probably a mistake. */
+static bool check_options(bool is_folder, bool is_table)
+{
+    if (!is_table && (settings.target.count || settings.features.count || settings.standardize))
+        return misuse("--target, --feature and --standardize are for CSV files");
+    if (!is_folder && (settings.resize.count || settings.crop.count || settings.mean.count || settings.std.count ||
+                       settings.max_pixel != 0 || settings.color || settings.layout || settings.flip || settings.random_crop))
+        return misuse("the options for images need a folder as --data");
+    if ((is_folder || is_table) && settings.batch_axes.count)
+        return misuse("--batch-axis is for safetensors files");
+    return !is_folder || is_classifying() || misuse("a folder of images needs --loss cross_entropy");
+}
+
+bool open_dataset(dataset *data, wk_onnx_values inputs)
+{
+    const char *path = settings.data;
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return fail("cannot read \"%s\": %s", path, strerror(errno));
+    bool is_folder = S_ISDIR(status.st_mode);
+    bool is_table = !is_folder && (ends_with(path, ".csv") || ends_with(path, ".tsv") || ends_with(path, ".txt") || ends_with(path, ".gz"));
+    *data = (dataset){.fields = wk_handle_new((inputs.count + 1) * sizeof(field), NULL), .input_count = inputs.count};
+    if (!data->fields || !check_options(is_folder, is_table))
+        return false;
+    if (inputs.count == 0)
+        fail("the model has no inputs");
+    else if (!is_folder && !is_table)
+        read_tensor_file(data, inputs);
+    else if (inputs.count > 1)
+        fail("a model with several inputs (%s) needs a safetensors file", value_names(inputs));
+    else
+        (is_folder ? read_image_folder : read_csv_file)(data, &inputs.items[0]);
+    return ok();
+}
+
+wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented)
+{
+    if (data->images)
+        return fetch_images(data, indices, augmented);
+    wk_tensor **items = wk_handle_new((data->input_count + 1) * sizeof *items, NULL);
+    for (int64_t i = 0; items && i <= data->input_count; i++)
+        items[i] = wk_index_select(data->fields[i].values, data->fields[i].batch_axis, indices);
+    return wk_tensor_list(items, data->input_count + 1);
+}
+
+void save_held_out(const dataset *data, const char *path)
+{
+    const int64_t *indices = wk_const_data(wk_contiguous(data->validation));
+    json_t *list = json_array();
+    for (int64_t i = 0; indices && i < wk_numel(data->validation); i++)
+        list = json_with_item(list, data->images ? json_text(wk_image_folder_path(data->images, indices[i])) : json_integer(indices[i]));
+    const char *text = format("%s\n", json_to_text(list, JSON_INDENT(1)));
+    wk_file *file = wk_file_create(path);
+    wk_file_write(file, text, strlen(text));
+    wk_file_commit(file);
+}

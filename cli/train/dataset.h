@@ -1,0 +1,43 @@
+/* The samples that `wick train` learns from. */
+#ifndef CLI_TRAIN_DATASET_H
+#define CLI_TRAIN_DATASET_H
+
+#include "cli/train/settings.h"
+
+#include <wick/data.h>
+
+/* The data of one input, or of the target. */
+typedef struct field {
+    wk_tensor *values; /* NULL for images, which are read when they are needed */
+    int batch_axis;
+} field;
+
+typedef struct dataset {
+    field *fields; /* the model's inputs, and then the target */
+    int64_t input_count;
+    wk_tensor *training, *validation; /* the indices of the samples; the latter may be NULL */
+    wk_names classes;                 /* if they have names */
+    const char *preprocessing;        /* JSON, or NULL */
+
+    wk_image_folder *images, *augmented_images;
+    bool channels_last;
+    wk_dtype pixel_dtype;
+} dataset;
+
+/* Opens --data for a model with these inputs. */
+bool open_dataset(dataset *data, wk_onnx_values inputs);
+
+/* The inputs and then the target of the samples at `indices`. */
+wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented);
+
+/* Writes the paths or the row numbers of the validation samples. */
+void save_held_out(const dataset *data, const char *path);
+
+/* One reader for each kind of data. Each calls split_samples once it knows their number. */
+void read_tensor_file(dataset *data, wk_onnx_values inputs);
+void read_csv_file(dataset *data, const wk_onnx_value *input);
+void read_image_folder(dataset *data, const wk_onnx_value *input);
+bool split_samples(dataset *data, int64_t count);
+wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented);
+
+#endif

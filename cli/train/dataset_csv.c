@@ -1,0 +1,154 @@
+/* A table with a row for each sample. */
+#include "cli/train/dataset.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct columns {
+    int64_t *items;
+    int64_t count;
+} columns;
+
+/* A column with no name goes by its number, from 1. */
+static const char *column_name(const wk_table *table, int64_t column)
+{
+    const char *name = wk_table_column_name(table, column);
+    return name && *name ? name : format("%" PRId64, column + 1);
+}
+
+static columns find_columns(const wk_table *table, text_list names)
+{
+    int64_t all = wk_table_column_count(table);
+    columns found = {wk_handle_new((all + names.count) * sizeof(int64_t), NULL), 0};
+    for (int i = 0; found.items && i < names.count; i++) {
+        int64_t column = strtoll(names.items[i], NULL, 10) - 1;
+        bool is_number = column >= 0 && column < all && same_text(column_name(table, column), names.items[i]);
+        found.items[found.count++] = is_number ? column : wk_table_find_column(table, names.items[i]);
+    }
+    return found;
+}
+
+static bool includes(columns list, int64_t column)
+{
+    for (int64_t i = 0; i < list.count; i++)
+        if (list.items[i] == column)
+            return true;
+    return false;
+}
+
+static wk_tensor *read_columns(const wk_table *table, columns list, wk_dtype dtype)
+{
+    wk_tensor **items = wk_handle_new((list.count + 1) * sizeof *items, NULL);
+    for (int64_t i = 0; items && i < list.count; i++)
+        items[i] = wk_table_column(table, list.items[i], WK_OPTS(wk_tensor_opts, .dtype = dtype));
+    return wk_stack(wk_tensor_list(items, list.count), 1);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Numbers the texts of a column in their byte order. */
+static wk_tensor *read_named_labels(dataset *data, const wk_table *table, int64_t column)
+{
+    int64_t rows = wk_table_row_count(table), count = 0;
+    const char **names = wk_handle_new(rows * sizeof *names, NULL);
+    wk_tensor *result = wk_empty(WK_DIMS(rows), WK_OPTS(wk_tensor_opts, .dtype = WK_INT64));
+    int64_t *labels = wk_data(result);
+    if (!names || !labels)
+        return NULL;
+    for (int64_t row = 0; row < rows; row++)
+        if (!*(names[row] = wk_table_text(table, row, column)))
+            fail("row %" PRId64 " of \"%s\" has no class", row + 1, settings.data);
+    qsort(names, rows, sizeof *names, compare_names);
+    for (int64_t row = 0; row < rows; row++)
+        if (count == 0 || !same_text(names[row], names[count - 1]))
+            names[count++] = names[row];
+    for (int64_t row = 0; row < rows; row++) {
+        const char *name = wk_table_text(table, row, column);
+        labels[row] = (const char **)bsearch(&name, names, count, sizeof *names, compare_names) - names;
+    }
+    data->classes = (wk_names){names, count};
+    return result;
+}
+
+static wk_tensor *read_target(dataset *data, const wk_table *table, columns targets)
+{
+    if (!ok() || !is_classifying() || targets.count > 1)
+        return read_columns(table, targets, WK_FLOAT64);
+    wk_tensor *numbers = read_columns(table, targets, WK_FLOAT64);
+    if (wk_error() != WK_ERROR_FORMAT)
+        return numbers ? read_columns(table, targets, WK_INT64) : NULL;
+    wk_clear_error();
+    return read_named_labels(data, table, targets.items[0]);
+}
+
+static json_t *numbers_json(wk_tensor *vector)
+{
+    const double *numbers = wk_const_data(wk_contiguous(vector));
+    json_t *list = json_array();
+    for (int64_t i = 0; numbers && i < wk_numel(vector); i++)
+        list = json_with_item(list, json_real(numbers[i]));
+    return list;
+}
+
+/* Reads and scales the features, and records how. The validation rows have no part in the scale. */
+static wk_tensor *read_features(dataset *data, const wk_table *table, columns features)
+{
+    wk_tensor *x = read_columns(table, features, WK_FLOAT64), *mean = NULL, *std = NULL;
+    if (settings.standardize) {
+        wk_tensor *seen = wk_index_select(x, 0, data->training);
+        wk_tensor *is_constant = wk_eq(wk_amax(seen, WK_DIMS(0), false), wk_amin(seen, WK_DIMS(0), false));
+        mean = wk_mean(seen, WK_DIMS(0), false);
+        std = wk_masked_fill(wk_std(seen, WK_DIMS(0), 0, false), is_constant, 1);
+        x = wk_div(wk_sub(x, mean), std);
+    }
+    json_t *names = json_array();
+    for (int64_t i = 0; i < features.count; i++)
+        names = json_with_item(names, json_text(column_name(table, features.items[i])));
+    data->preprocessing = json_to_text(mean ? json_pack("{so so so}", "features", names, "mean", numbers_json(mean), "std", numbers_json(std)) : json_pack("{so}", "features", names), 0);
+    return x;
+}
+
+static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value *input)
+{
+    wk_dims shape = input->shape.count > 0 ? input->shape : wk_shape(x);
+    shape.items[0] = wk_size(x, 0);
+    wk_dtype dtype = input->dtype == WK_INFER_DTYPE ? WK_FLOAT32 : input->dtype;
+    wk_tensor *converted = wk_to(x, dtype);
+    if (!wk_is_floating_point(dtype) && wk_item(wk_any(wk_ne(converted, x), WK_NO_DIMS, false)) > 0)
+        fail("the features do not all fit the model's %s", wk_dtype_name(dtype));
+    if (!ok())
+        return NULL;
+    wk_tensor *fitted = wk_reshape(converted, shape);
+    if (!fitted) {
+        wk_clear_error();
+        fail("\"%s\" has %" PRId64 " columns of features, but the model takes %s; choose them with --feature",
+             settings.data, wk_size(x, 1), value_type_text(input));
+    }
+    return fitted;
+}
+
+void read_csv_file(dataset *data, const wk_onnx_value *input)
+{
+    wk_table *table = wk_read_csv(settings.data, NULL);
+    if (!table || !split_samples(data, wk_table_row_count(table)))
+        return;
+    columns targets = find_columns(table, settings.target.count ? settings.target : (text_list){(const char *[]){"target"}, 1});
+    if (!ok()) {
+        explain_failure("name the column to predict with --target: ", "");
+        return;
+    }
+    columns features = find_columns(table, settings.features);
+    if (!ok())
+        return;
+    for (int64_t column = 0; !settings.features.count && column < wk_table_column_count(table); column++)
+        if (!includes(targets, column))
+            features.items[features.count++] = column;
+    if (features.count == 0)
+        fail("\"%s\" has no column besides the target", settings.data);
+    data->fields[0].values = fit_to_input(read_features(data, table, features), input);
+    data->fields[1].values = read_target(data, table, targets);
+}

@@ -1,0 +1,126 @@
+/* A folder of images, with a folder for each class. */
+#include "cli/train/dataset.h"
+
+static bool is_channel_count(int64_t size)
+{
+    return size == 1 || size == 3;
+}
+
+/* Sets the layout, and returns the input's channels, height and width, with -1 where free. */
+static wk_dims image_shape(dataset *data, const wk_onnx_value *input)
+{
+    wk_dims shape = input->shape.count < 0 ? WK_DIMS(-1, -1, -1, -1) : input->shape;
+    if (shape.count != 4)
+        fail("images need an input of four axes, but \"%s\" is %s", input->name, value_type_text(input));
+    const int64_t *sizes = shape.items;
+    data->channels_last = settings.layout ? same_text(settings.layout, "nhwc") : is_channel_count(sizes[3]) && !is_channel_count(sizes[1]);
+    return data->channels_last ? WK_DIMS(sizes[3], sizes[1], sizes[2]) : WK_DIMS(sizes[1], sizes[2], sizes[3]);
+}
+
+static wk_dims sizes_of(number_list list, const char *name)
+{
+    wk_dims sizes = {.count = list.count};
+    for (int i = 0; i < list.count; i++) {
+        sizes.items[i] = (int64_t)list.items[i];
+        if (i == 2 || (double)sizes.items[i] != list.items[i])
+            misuse("%s takes one or two whole numbers", name);
+    }
+    return sizes;
+}
+
+/* A value for each channel. */
+static number_list spread(number_list list, int channels, double fallback, const char *name)
+{
+    if (list.count > 1 && list.count != channels)
+        misuse("%s has %d values for %d channels", name, list.count, channels);
+    for (int i = list.count; i < channels; i++)
+        list.items[i] = list.count ? list.items[0] : fallback;
+    list.count = channels;
+    return list;
+}
+
+static json_t *sizes_json(wk_dims sizes)
+{
+    json_t *list = sizes.count ? json_array() : json_null();
+    for (int i = 0; i < sizes.count; i++)
+        list = json_with_item(list, json_integer(sizes.items[i]));
+    return list;
+}
+
+static json_t *channels_json(number_list values)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < values.count; i++)
+        list = json_with_item(list, json_real(values.items[i]));
+    return list;
+}
+
+static void open_folders(dataset *data, wk_image_opts opts)
+{
+    data->augmented_images = data->images = wk_image_folder_open(settings.data, &opts);
+    opts.flip = settings.flip ? 0.5 : 0;
+    opts.random_crop = settings.random_crop;
+    if (settings.flip || settings.random_crop)
+        data->augmented_images = wk_image_folder_open(settings.data, &opts);
+    if (!ok())
+        return;
+    int64_t count = wk_image_folder_class_count(data->images);
+    const char **names = wk_handle_new(count * sizeof *names, NULL);
+    for (int64_t i = 0; names && i < count; i++)
+        names[i] = wk_image_folder_class_name(data->images, i);
+    data->classes = (wk_names){names, count};
+    split_samples(data, wk_image_folder_count(data->images));
+}
+
+void read_image_folder(dataset *data, const wk_onnx_value *input)
+{
+    wk_dims shape = image_shape(data, input);
+    const char *color = settings.color ? settings.color : shape.items[0] == 1 ? "grey" : "rgb";
+    wk_image_opts opts = *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"), .crop = sizes_of(settings.crop, "--crop"));
+    opts.color = same_text(color, "grey") ? WK_GREY : same_text(color, "bgr") ? WK_BGR : WK_RGB;
+    if (opts.crop.count == 0 && shape.items[1] > 0 && shape.items[2] > 0)
+        *(opts.resize.count ? &opts.crop : &opts.resize) = WK_DIMS(shape.items[1], shape.items[2]);
+    if (settings.random_crop && opts.crop.count == 0)
+        misuse("--random-crop needs --crop");
+
+    data->pixel_dtype = input->dtype == WK_INFER_DTYPE ? WK_FLOAT32 : input->dtype;
+    double white = settings.max_pixel != 0 ? settings.max_pixel : wk_is_floating_point(data->pixel_dtype) ? 1 : 255;
+    int channels = opts.color == WK_GREY ? 1 : 3;
+    number_list mean = spread(settings.mean, channels, 0, "--mean"), std = spread(settings.std, channels, 1, "--std");
+    data->preprocessing = json_to_text(
+        json_pack("{ss ss so so sf so so}", "color", color, "layout", data->channels_last ? "nhwc" : "nchw",
+                  "resize", sizes_json(opts.resize), "crop", sizes_json(opts.crop), "max_pixel", white,
+                  "mean", channels_json(mean), "std", channels_json(std)), JSON_REAL_PRECISION(15));
+
+    for (int i = 0; i < channels; i++) { /* the reader's white is 1 */
+        mean.items[i] /= white;
+        std.items[i] /= white;
+    }
+    opts.mean = mean.items;
+    opts.std = std.items;
+    open_folders(data, opts);
+}
+
+wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
+{
+    wk_image_folder *folder = augmented ? data->augmented_images : data->images;
+    const int64_t *index = wk_const_data(wk_contiguous(indices)), count = wk_numel(indices);
+    wk_tensor **images = index ? wk_handle_new(2 * count * sizeof *images, NULL) : NULL;
+    if (!images)
+        return (wk_tensors){0};
+    wk_tensor **labels = images + count;
+    for (int64_t i = 0; i < count && ok(); i++) {
+        wk_tensors sample = wk_image_folder_sample(folder, index[i]);
+        images[i] = wk_tensor_at(sample, 0);
+        labels[i] = wk_tensor_at(sample, 1);
+        if (wk_size(images[i], 1) != wk_size(images[0], 1) || wk_size(images[i], 2) != wk_size(images[0], 2))
+            fail("\"%s\" and \"%s\" differ in size, so give --resize H,W or --crop",
+                 wk_image_folder_path(folder, index[0]), wk_image_folder_path(folder, index[i]));
+    }
+    wk_tensor *pixels = wk_stack(wk_tensor_list(images, count), 0);
+    if (data->channels_last)
+        pixels = wk_permute(pixels, WK_DIMS(0, 2, 3, 1));
+    if (!wk_is_floating_point(data->pixel_dtype))
+        pixels = wk_round(pixels);
+    return WK_TENSORS(wk_to(pixels, data->pixel_dtype), wk_stack(wk_tensor_list(labels, count), 0));
+}

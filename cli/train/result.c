@@ -1,0 +1,70 @@
+/* Writing the trained model. The file is imported afresh and given the trained weights, so that it
+ * keeps its declared axes, its other outputs and a final Softmax. */
+#include "cli/train/session.h"
+
+static wk_module *import_result(const session *run)
+{
+    wk_import_opts opts = import_options((text_list){0}, (text_list){0});
+    wk_module *model = wk_import_onnx(settings.model, &opts);
+    wk_named_tensors parameters = wk_named_parameters(run->model), buffers = wk_named_buffers(run->model);
+    for (int64_t i = 0; i < parameters.count; i++)
+        wk_set_parameter(model, parameters.items[i].name, wk_detach(parameters.items[i].tensor));
+    for (int64_t i = 0; i < buffers.count; i++)
+        wk_set_buffer(model, buffers.items[i].name, buffers.items[i].tensor);
+
+    const dataset *data = &run->data;
+    if (data->preprocessing)
+        wk_module_set_metadata(model, "wick.preprocessing", data->preprocessing);
+    if (data->classes.count || settings.classes)
+        wk_module_set_metadata(model, "wick.classes", data->classes.count ? json_to_text(json_names(data->classes), 0) : NULL);
+    return model;
+}
+
+/* Exports to `path`, or if that is NULL, to memory. */
+static bool export_result(const session *run, const char *path)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_dims declared = run->info->inputs.items[0].shape;
+    int axis = run->data.fields[0].batch_axis;
+    wk_tensors inputs = example_inputs(run, axis < declared.count && declared.items[axis] > 0 ? declared.items[axis] : 2);
+
+    wk_export_opts opts = *WK_OPTS(wk_export_opts, .opset = run->opset);
+    /* A new head's declared size no longer holds, so the outputs keep their names alone. */
+    for (int64_t i = 0; settings.classes && i < run->info->outputs.count; i++)
+        opts.outputs = listed(opts.outputs, wk_quote_name(run->info->outputs.items[i].name));
+    size_t size;
+    if (path)
+        wk_export_onnx(import_result(run), inputs, path, &opts);
+    else
+        wk_export_onnx_to_memory(import_result(run), inputs, &size, &opts);
+    wk_scope_close(scope);
+    return ok();
+}
+
+static bool fits_in_memory(wk_module *model)
+{
+    double bytes = 0;
+    wk_tensors parameters = wk_parameters(model);
+    for (int64_t i = 0; i < parameters.count; i++)
+        bytes += (double)wk_numel(parameters.items[i]) * (double)wk_dtype_size(wk_dtype_of(parameters.items[i]));
+    return bytes < 1 << 30;
+}
+
+bool check_result(session *run)
+{
+    run->opset = settings.opset ? (int)settings.opset : writable_opset(run->info);
+    if (!fits_in_memory(run->model) || export_result(run, NULL))
+        return ok();
+    int usual = WK_OPTS(wk_export_opts, .mode = WK_MODE_EVAL)->opset;
+    if (wk_error() != WK_ERROR_TRACE || settings.opset || run->opset >= usual)
+        return false;
+    note("using opset %d, since %s", usual, wk_error_message());
+    wk_clear_error();
+    run->opset = usual;
+    return export_result(run, NULL);
+}
+
+bool write_result(const session *run)
+{
+    return export_result(run, settings.out);
+}

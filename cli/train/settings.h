@@ -1,0 +1,37 @@
+/* The options of `wick train`. */
+#ifndef CLI_TRAIN_SETTINGS_H
+#define CLI_TRAIN_SETTINGS_H
+
+#include "cli/model.h"
+
+extern struct train_settings {
+    const char *model, *data, *out;
+    const char *loss, *optimizer;
+    double lr, momentum, weight_decay, validation;
+    int64_t epochs, batch_size, seed, opset, classes;
+    int64_t class_axis; /* -1 unless given */
+    bool no_shuffle, drop_last, hold_batch_norms, quiet;
+    text_list batch_axes, freeze;
+    const char *held_out;
+
+    text_list target, features;
+    bool standardize;
+
+    number_list resize, crop, mean, std;
+    double max_pixel;
+    const char *color, *layout;
+    bool flip, random_crop;
+
+    const char *checkpoint;
+    int64_t checkpoint_every;
+    bool resume;
+} settings;
+
+extern const option train_options[];
+
+static inline bool is_classifying(void)
+{
+    return same_text(settings.loss, "cross_entropy");
+}
+
+#endif

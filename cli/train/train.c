@@ -1,0 +1,62 @@
+/* wick train */
+#include "cli/train/session.h"
+
+static bool check_usage(void)
+{
+    if (!settings.checkpoint && (settings.resume || settings.checkpoint_every))
+        return misuse("--resume and --checkpoint-every need --checkpoint");
+    if (settings.held_out && settings.validation == 0)
+        return misuse("--held-out needs --validation");
+    if (settings.momentum != 0 && !same_text(settings.optimizer, "sgd"))
+        return misuse("--momentum needs --optimizer sgd");
+    if (same_text(settings.out, settings.checkpoint) || same_text(settings.out, settings.data))
+        return misuse("--out would overwrite the checkpoint or the data");
+    return true;
+}
+
+static void train(const char *const *operands)
+{
+    settings.model = operands[0];
+    if (!check_usage() || !check_writable(settings.out) || (settings.checkpoint && !check_writable(settings.checkpoint)))
+        return;
+    wk_seed(settings.seed);
+    wk_import_opts opts = import_options((text_list){0}, (text_list){0});
+    session run = {.info = wk_inspect_onnx(settings.model, &opts)};
+    if (!run.info)
+        return;
+    if (run.info->unsupported.count) {
+        wk_import_onnx(settings.model, &opts); /* for its message, which lists them all */
+        return;
+    }
+    if (run.info->outputs.count == 0) {
+        fail("the model has no outputs");
+        return;
+    }
+    if (!open_dataset(&run.data, run.info->inputs) || !prepare_training(&run) || !resume_if_asked(&run) || !check_result(&run))
+        return;
+    if (settings.held_out)
+        save_held_out(&run.data, settings.held_out);
+    if (run_epochs(&run) && write_result(&run))
+        printf("wrote %s\n", printable(settings.out));
+}
+
+const command train_command = {
+    .name = "train",
+    .summary = "train or fine-tune a model, and write it back",
+    .usage = "MODEL.onnx --data PATH --loss NAME --out OUT.onnx [options]",
+    .operand_count = 1,
+    .description = "Trains a model so that its first output matches a target. A safetensors file\n"
+                   "holds each input by name, and `target`. A CSV file has a row for each sample. A\n"
+                   "folder of PNG or JPEG images has a folder for each class. With cross_entropy, a\n"
+                   "final Softmax is left out of the loss and kept in the file. The preprocessing\n"
+                   "and the names of the classes go into the file's metadata.\n",
+    .options = train_options,
+    .examples = "  wick train model.onnx --data d.safetensors --loss mse --optimizer sgd \\\n"
+                "      --lr 0.01 --epochs 10 --batch-size 64 --out trained.onnx\n"
+                "  wick train mlp.onnx --data iris.csv --target species --standardize \\\n"
+                "      --loss cross_entropy --epochs 100 --out iris.onnx\n"
+                "  wick train resnet18.onnx --data photos --classes 5 --resize 256 --crop 224 \\\n"
+                "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --validation 0.1 \\\n"
+                "      --loss cross_entropy --checkpoint run.ckpt --resume --out tuned.onnx\n",
+    .run = train,
+};

@@ -30,7 +30,7 @@ static const trace_node *layer_before(const trace_node *norm)
         layer = made_only_for(x, &conv_transpose_op);
     if (!layer && x->shape.count == 2)
         layer = made_only_for(x, &linear_op);
-    return layer && has_fixed_parameters(layer) ? layer : NULL;
+    return layer && layer->inputs[CONV_WEIGHT] && has_fixed_parameters(layer) ? layer : NULL;
 }
 
 static wk_tensor *in_float64(const trace_value *value, double if_absent)

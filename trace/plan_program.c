@@ -192,12 +192,14 @@ static bool add_steps_through_float32(builder *self, const op_call *call)
 
 static bool add_computation(builder *self, op_call *call)
 {
+    if (!call->outputs[0] && call->input_count <= 0)
+        __builtin_unreachable(); /* an op with no inputs has a first output */
+    bool through_float32;
+    call->kernel = find_kernel(call->op, kernel_dtype(call), &through_float32);
     for (int i = 0; i < call->output_count; i++) {
         if (call->outputs[i] && !tensor_allocate(call->outputs[i], true))
             return false;
     }
-    bool through_float32;
-    call->kernel = find_kernel(call->op, kernel_dtype(call), &through_float32);
     return call->kernel &&
            (through_float32 ? add_steps_through_float32(self, call) : add_step(self, *call));
 }

@@ -53,7 +53,7 @@ static trace_value *argument_of(const trace_value *value, const op_def *op)
 /* How many of the last dimensions a mean is over, which it keeps, or 0 for any other value. */
 static int trailing_mean_dims(const trace_value *value)
 {
-    const trace_node *mean = made_by(value, &mean_op);
+    const trace_node *mean = value ? made_by(value, &mean_op) : NULL;
     const reduce_attrs *attrs = mean ? mean->attrs : NULL;
     if (!attrs || !attrs->keepdim)
         return 0;
@@ -75,7 +75,8 @@ static void try_norm(wk_trace *trace, trace_node *node, trace_value *x, const tr
 {
     with_number sum = split_number(radicand, &add_op);
     norm_attrs attrs = {sum.number, .dims = trailing_mean_dims(sum.value)};
-    if (attrs.dims == 0 || attrs.eps < 0 || !is_square_of(argument_of(sum.value, &mean_op), x))
+    if (!sum.value || attrs.dims == 0 || attrs.eps < 0 ||
+        !is_square_of(argument_of(sum.value, &mean_op), x))
         return;
     const trace_node *difference = made_by(x, &sub_op);
     attrs.centered = difference && trailing_mean_dims(difference->inputs[1]) == attrs.dims &&

@@ -62,11 +62,22 @@ static void narrow_panels(gemm_problem *p, int64_t first, int64_t count)
         p->addend += column;
 }
 
+/* After the last panel come the next rows of the first. */
+static uintptr_t b_after_panel(const tile_strip *block, int64_t panel)
+{
+    const gemm_problem *p = &block->problem;
+    int64_t offset = (panel + 1) * TILE_COLUMNS < p->columns
+                         ? (panel + 1) * p->b.panel_stride
+                         : block->segment_count * p->depth * p->b.row_stride;
+    return (uintptr_t)p->b.data + (uintptr_t)offset * sizeof(real);
+}
+
 static void run_block(const tile_strip *block)
 {
     for (int64_t panel = 0; panel * TILE_COLUMNS < block->problem.columns; panel++) {
         tile_strip strip = *block;
         narrow_panels(&strip.problem, panel, 1);
+        strip.next_b = b_after_panel(block, panel);
         run_strip(&strip);
     }
 }
@@ -82,14 +93,14 @@ static void run_depth_blocks(const gemm_problem *p)
 {
     int64_t segments = p->a.table ? p->a.segments : 1;
     if (segments * p->depth <= BLOCK_DEPTH) {
-        run_block(&(tile_strip){*p, segments});
+        run_block(&(tile_strip){*p, .segment_count = segments});
         return;
     }
     int64_t depth = even_part(p->depth, BLOCK_DEPTH);
     int64_t together = depth < p->depth ? 1 : even_part(segments, BLOCK_DEPTH / depth);
     for (int64_t s = 0; s < segments; s += together) {
         for (int64_t k = 0; k < p->depth; k += depth) {
-            tile_strip block = {*p, min_int64(together, segments - s)};
+            tile_strip block = {*p, .segment_count = min_int64(together, segments - s)};
             gemm_problem *part = &block.problem;
             part->depth = min_int64(depth, p->depth - k);
             part->b.data += (s * p->depth + k) * p->b.row_stride;

@@ -10,7 +10,16 @@
 typedef struct tile_strip {
     gemm_problem problem;
     int64_t segment_count; /* how many of each row's segments, from the start of the table */
+    uintptr_t next_b;      /* the address of the part of B that comes next, which may lie past B */
 } tile_strip;
+
+/* Weights that meet few rows, as at batch 1, come from memory. So each step of a tile asks for a
+ * cache line of the next strip's, if the tile is wide enough to hide that. */
+enum {
+    CACHE_LINE = 64,
+    TILE_PREFETCHES = TILE_VECTORS >= 4,
+    LINES_IN_B_ROW = (TILE_COLUMNS * sizeof(real) + CACHE_LINE - 1) / CACHE_LINE
+};
 
 typedef vec tile_sums[TILE_ROWS][TILE_VECTORS];
 
@@ -33,10 +42,14 @@ ALWAYS_INLINE void tile_start(tile_sums sums, const gemm_problem *p, int rows, i
 }
 
 ALWAYS_INLINE void tile_multiply(tile_sums sums, const real *const *a, const real *b,
-                                 const gemm_problem *p, int rows, int vectors)
+                                 const gemm_problem *p, uintptr_t *ahead, int rows, int vectors)
 {
     int64_t step = p->a.step, b_stride = p->b.row_stride;
     for (int64_t left = p->depth, at = 0; left > 0; left--, at += step, b += b_stride) {
+        if (TILE_PREFETCHES) {
+            __builtin_prefetch((const void *)*ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
+            *ahead += CACHE_LINE;
+        }
         vec b_row[TILE_VECTORS];
 #pragma GCC unroll 8
         for (int v = 0; v < vectors; v++)
@@ -81,6 +94,9 @@ ALWAYS_INLINE void tile_run(const tile_strip *strip, int64_t first, int64_t end,
     const gemm_problem *p = &strip->problem;
     const gemm_left *left = &p->a;
     for (int64_t row = first; row < end; row += rows) {
+        uintptr_t share = (uintptr_t)row / TILE_ROWS % LINES_IN_B_ROW;
+        uintptr_t ahead =
+            strip->next_b + share * CACHE_LINE * (uintptr_t)(strip->segment_count * p->depth);
         tile_sums sums;
         tile_start(sums, p, rows, vectors);
         for (int64_t s = 0; s < strip->segment_count; s++) {
@@ -94,7 +110,8 @@ ALWAYS_INLINE void tile_run(const tile_strip *strip, int64_t first, int64_t end,
                 for (int i = 0; i < rows; i++)
                     a[i] = left->data + (row + i) * left->row_stride;
             }
-            tile_multiply(sums, a, p->b.data + s * p->depth * p->b.row_stride, p, rows, vectors);
+            tile_multiply(sums, a, p->b.data + s * p->depth * p->b.row_stride, p, &ahead, rows,
+                          vectors);
         }
 #pragma GCC unroll 8
         for (int i = 0; i < rows; i++)

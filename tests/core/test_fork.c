@@ -1,0 +1,32 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/support/test.h"
+
+enum {
+    SIDE = 256
+};
+
+/* In float64 the product goes through OpenBLAS, where that is linked. */
+static double sum_of_product(wk_dtype dtype)
+{
+    wk_tensor *x = wk_ones(WK_DIMS(SIDE, SIDE), WK_OPTS(wk_tensor_opts, .dtype = dtype));
+    return wk_item(wk_sum(wk_matmul(x, x), WK_NO_DIMS, false));
+}
+
+LOOP_TEST(a_child_that_is_forked_after_a_parallel_region_can_compute, 2)
+{
+    wk_dtype dtype = _i ? WK_FLOAT64 : WK_FLOAT32;
+    const double expected = (double)SIDE * SIDE * SIDE;
+    wk_set_num_threads(2);
+    ck_assert_double_eq(sum_of_product(dtype), expected);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        wk_set_num_threads(2);
+        _exit(wk_num_threads() != 1 || sum_of_product(dtype) != expected);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ck_assert_int_eq(status, 0);
+}

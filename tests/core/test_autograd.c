@@ -209,6 +209,18 @@ TEST(gradcheck_passes_a_custom_op_to_second_order_and_finds_a_mistake)
     ASSERT_ERROR(WK_ERROR_AUTOGRAD, "by element 0 of input 0 is -4.946");
 }
 
+TEST(a_leaf_that_is_frozen_after_the_forward_pass_gets_no_gradient)
+{
+    wk_tensor *a = leaf(FLOATS(WK_DIMS(1), 2)), *b = leaf(FLOATS(WK_DIMS(1), 3));
+    wk_tensor *product = wk_mul(a, b);
+    wk_requires_grad_(a, false);
+    wk_backward(product);
+    ck_assert_ptr_null(wk_grad(a));
+    ASSERT_VALUES(wk_grad(b), 2);
+    wk_backward(wk_mul(wk_requires_grad_(a, true), b));
+    ASSERT_VALUES(wk_grad(a), 3);
+}
+
 static void use_every_feature(void *unused)
 {
     (void)unused;

@@ -35,8 +35,7 @@ static double total_norm(wk_tensors grads, double order)
     double *norms = scope_allocate((size_t)grads.count, sizeof *norms);
     for (int64_t i = 0; norms && i < grads.count; i++) {
         wk_scope *scope = wk_scope_open();
-        wk_tensor *grad =
-            is_half(grads.items[i]->dtype) ? wk_to(grads.items[i], WK_FLOAT32) : grads.items[i];
+        wk_tensor *grad = wk_to(grads.items[i], widened_dtype(grads.items[i]->dtype));
         norms[i] = wk_item(wk_norm(grad, order, WK_NO_DIMS, false));
         wk_scope_close(scope);
     }

@@ -88,7 +88,7 @@ wk_optimizer *optimizer_new(const optimizer_kind *kind, wk_tensors parameters,
 
 wk_tensor *optimizer_new_state(const wk_tensor *parameter)
 {
-    wk_dtype dtype = is_half(parameter->dtype) ? WK_FLOAT32 : parameter->dtype;
+    wk_dtype dtype = widened_dtype(parameter->dtype);
     wk_tensor *state = tensor_describe(dtype, parameter->sizes, parameter->rank);
     if (!state)
         return NULL;

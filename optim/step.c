@@ -143,7 +143,7 @@ static unsigned needed_states(const optimizer_kind *kind, const double *options)
 
 static bool prepare_states(param_slot *slot, unsigned needed)
 {
-    wk_dtype dtype = is_half(slot->parameter->dtype) ? WK_FLOAT32 : slot->parameter->dtype;
+    wk_dtype dtype = widened_dtype(slot->parameter->dtype);
     for (int k = 0; needed >> k; k++) {
         wk_tensor **state = &slot->tensors[k];
         if (needed >> k & 1 && (!*state || (*state)->dtype != dtype))

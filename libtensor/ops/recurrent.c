@@ -41,10 +41,12 @@ static bool check_direction(const op_call *call, const recurrent_sizes *n, int d
                     n->features, SHAPE_TEXT(weight_ih), weight_ih->sizes[1]);
     int64_t rows = gate_count(attrs->cell) * n->hidden;
     return check_operand(call, weight_input(d, WEIGHT_HH), WK_DIMS(rows, n->state), "weight_hh") &&
-           check_operand(call, weight_input(d, WEIGHT_IH), WK_DIMS(rows, n->features), "weight_ih") &&
+           check_operand(call, weight_input(d, WEIGHT_IH), WK_DIMS(rows, n->features),
+                         "weight_ih") &&
            check_operand(call, weight_input(d, BIAS_IH), WK_DIMS(rows), "bias_ih") &&
            check_operand(call, weight_input(d, BIAS_HH), WK_DIMS(rows), "bias_hh") &&
-           check_operand(call, weight_input(d, WEIGHT_HR), WK_DIMS(n->state, n->hidden), "weight_hr") &&
+           check_operand(call, weight_input(d, WEIGHT_HR), WK_DIMS(n->state, n->hidden),
+                         "weight_hr") &&
            check_operand(call, weight_input(d, PEEPHOLE), WK_DIMS(3 * n->hidden), "peephole");
 }
 
@@ -63,8 +65,10 @@ static bool check_layer(const op_call *call, const recurrent_sizes *n)
         return fail(WK_ERROR_DTYPE, "the lengths are %s, and must be int64 or int32",
                     wk_dtype_name(lengths->dtype));
     return check_shape(lengths, WK_DIMS(n->batch), "the vector of lengths") &&
-           check_operand(call, RECURRENT_H0, WK_DIMS(n->directions, n->batch, n->state), "a layer's h") &&
-           check_operand(call, RECURRENT_C0, WK_DIMS(n->directions, n->batch, n->hidden), "a layer's c");
+           check_operand(call, RECURRENT_H0, WK_DIMS(n->directions, n->batch, n->state),
+                         "a layer's h") &&
+           check_operand(call, RECURRENT_C0, WK_DIMS(n->directions, n->batch, n->hidden),
+                         "a layer's c");
 }
 
 /* If the batch is outermost in the input's memory, it is so in the output's. */
@@ -93,7 +97,7 @@ static bool infer_recurrent(op_call *call)
     if (attrs->cell == CELL_LSTM)
         describe_output(call, RECURRENT_C, dtype, WK_DIMS(n.directions, n.batch, n.hidden));
     if (call->output_count > RECURRENT_RECORDS)
-        describe_output(call, RECURRENT_RECORDS, is_half(dtype) ? WK_FLOAT32 : dtype,
+        describe_output(call, RECURRENT_RECORDS, widened_dtype(dtype),
                         WK_DIMS(n.directions, n.steps, n.batch, n.record));
     return !failed();
 }
@@ -114,9 +118,10 @@ static bool infer_recurrent_backward(op_call *call)
 }
 
 #define FIELD(name) ATTR(recurrent_attrs, name)
-#define ACTIVATION(d, role) \
-    FIELD(activations[d][role].kind), FIELD(activations[d][role].alpha), FIELD(activations[d][role].beta)
-#define RECURRENT_ATTRS \
+#define ACTIVATION(d, role)                                              \
+    FIELD(activations[d][role].kind), FIELD(activations[d][role].alpha), \
+        FIELD(activations[d][role].beta)
+#define RECURRENT_ATTRS                                                                        \
     ATTRS(recurrent_attrs, FIELD(cell), FIELD(direction), FIELD(resets_first), FIELD(coupled), \
           FIELD(clip), ACTIVATION(0, 0), ACTIVATION(0, 1), ACTIVATION(0, 2), ACTIVATION(1, 0), \
           ACTIVATION(1, 1), ACTIVATION(1, 2), FIELD(wanted_grads))

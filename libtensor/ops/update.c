@@ -1,10 +1,5 @@
 #include "libtensor/ops/update.h"
 
-static wk_dtype computed_dtype(const wk_tensor *x)
-{
-    return is_half(x->dtype) ? WK_FLOAT32 : x->dtype;
-}
-
 static bool infer_update(op_call *call)
 {
     const wk_tensor *parameter = call->inputs[0];
@@ -13,7 +8,7 @@ static bool infer_update(op_call *call)
         const char *role = i == 1 ? "the gradient" : "the optimizer's state";
         if (x && !same_shape(x, parameter))
             return check_shape(x, shape_of(parameter), role);
-        if (x && computed_dtype(x) != computed_dtype(parameter))
+        if (x && widened_dtype(x->dtype) != widened_dtype(parameter->dtype))
             return check_same_dtype(x, parameter, role);
     }
     return true;

@@ -34,31 +34,18 @@ SAMPLE_CALL(conv_transpose3d,
             wk_conv_transpose3d(x[0], x[1], x[2], OPTS(.stride = WK_DIMS(1, 2, 1))))
 SAMPLE_CALL(conv_tbc, wk_conv_tbc(x[0], x[1], x[2], 1))
 
-typedef wk_tensor *convolution(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
-                               const wk_conv_opts *opts);
-
-/* The gradient of half the sum of the squared result, for the input (0) or the weight (1). */
-static wk_tensor *gradient(convolution *convolve, wk_tensor *const *x, int which,
-                           const wk_conv_opts *opts)
-{
-    wk_scope *scope = wk_scope_open();
-    wk_set_grad_enabled(true);
-    wk_tensor *operands[] = {x[0], x[1]};
-    operands[which] = wk_requires_grad_(wk_detach(x[which]), true);
-    wk_tensor *y = convolve(operands[0], operands[1], NULL, opts);
-    wk_tensors grads = wk_autograd_grad(WK_TENSORS(y), WK_TENSORS(operands[which]),
-                                        WK_OPTS(wk_backward_opts, .grad_outputs = WK_TENSORS(y)));
-    return wk_scope_return(scope, grads.count > 0 ? grads.items[0] : NULL);
-}
-
 #define STRIDED(count) OPTS(.stride = WK_DIMS(3, 2), .padding = WK_DIMS(1), .groups = (count))
 #define OVERHANGING OPTS(.stride = WK_DIMS(2), .dilation = WK_DIMS(4), .output_padding = WK_DIMS(3))
 
-SAMPLE_CALL(conv_input_grad, gradient(wk_conv2d, x, 0, STRIDED(2)))
-SAMPLE_CALL(conv_weight_grad, gradient(wk_conv2d, x, 1, STRIDED(1)))
-SAMPLE_CALL(conv_weight_grad_grouped, gradient(wk_conv2d, x, 1, STRIDED(2)))
-SAMPLE_CALL(conv_transpose_input_grad, gradient(wk_conv_transpose1d, x, 0, OVERHANGING))
-SAMPLE_CALL(conv_transpose_weight_grad, gradient(wk_conv_transpose1d, x, 1, OVERHANGING))
+SAMPLE_CALL(strided, wk_conv2d(x[0], x[1], NULL, STRIDED(1)))
+SAMPLE_CALL(strided_grouped, wk_conv2d(x[0], x[1], NULL, STRIDED(2)))
+SAMPLE_CALL(overhanging, wk_conv_transpose1d(x[0], x[1], NULL, OVERHANGING))
+
+SAMPLE_CALL(conv_input_grad, sample_gradient(strided_grouped, x, 2, 0))
+SAMPLE_CALL(conv_weight_grad, sample_gradient(strided, x, 2, 1))
+SAMPLE_CALL(conv_weight_grad_grouped, sample_gradient(strided_grouped, x, 2, 1))
+SAMPLE_CALL(conv_transpose_input_grad, sample_gradient(overhanging, x, 2, 0))
+SAMPLE_CALL(conv_transpose_weight_grad, sample_gradient(overhanging, x, 2, 1))
 
 const sample conv_samples[] = {
     SAMPLE(conv1d, "[n,2,m] [3,2,3] [3]"),

@@ -8,12 +8,21 @@
 #include "libtensor/observer.h"
 #include "libtensor/ops/view.h"
 #include "libtensor/scope.h"
+#include "libtensor/write.h"
 
 static void destroy_origin(void *self)
 {
     view_origin *origin = self;
     for (int i = 0; i < origin->input_count; i++)
         release(origin->inputs[i]);
+}
+
+/* A copy, since the view stays where it is whatever is later written to the sizes. */
+static wk_tensor *keep_sizes(const wk_tensor *sizes)
+{
+    wk_tensor *copy = retain(sizes ? tensor_snapshot(sizes) : NULL);
+    wk_drop(copy);
+    return copy;
 }
 
 bool view_record_origin(const op_call *call)
@@ -34,12 +43,13 @@ bool view_record_origin(const op_call *call)
         origin->history = VIEW_DETACHED;
     origin->op = call->op;
     origin->input_count = call->input_count;
-    for (int i = 0; i < call->input_count; i++)
-        origin->inputs[i] = retain(call->inputs[i]);
+    origin->inputs[0] = retain(parent);
+    for (int i = 1; i < call->input_count; i++)
+        origin->inputs[i] = keep_sizes(call->inputs[i]);
     if (call->op->attrs_size)
         memcpy(origin->attrs, call->attrs, call->op->attrs_size);
     call->outputs[0]->origin = origin;
-    return true;
+    return !failed();
 }
 
 op_call view_origin_call(const view_origin *origin)
@@ -59,7 +69,7 @@ static void replay_from_fresh_parent(wk_tensor *view)
     this_thread.grad_disabled = origin->history != VIEW_TRACKED;
     wk_tensor *value = apply(origin->op, origin->inputs, origin->input_count, origin->attrs);
     if (value && !same_layout(value, view))
-        record_error(WK_ERROR_ARGUMENT, "the sizes that a view was made from have been changed");
+        record_error(WK_ERROR_ARGUMENT, "the layout of a view's base has been changed");
     if (value && !failed()) {
         view->serial = value->serial;
         origin->base_serial = origin->base->serial;

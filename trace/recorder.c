@@ -35,6 +35,7 @@ typedef struct recorder {
     uint64_t first_serial; /* tensors made during the trace have this or a later one */
     map names;             /* by serial */
     map sharing_constants; /* by storage: the constants that still lie in it */
+    map written;           /* by storage: the tensor from outside that it was written through */
     undo_entry *undo;
     const char *last_path;
 } recorder;
@@ -82,14 +83,31 @@ static recorded_value *capture_constant(recorder *self, const wk_tensor *x)
     return failed() ? NULL : added;
 }
 
+/* Whether memory was written through a tensor that `x` shares it with, but is no view of. */
+static bool is_changed_alias(recorder *self, const wk_tensor *x)
+{
+    const recorded_value *known = map_get(&self->trace->by_serial, x->serial);
+    if (known)
+        return known->storage == x->storage && known->version != x->storage->version;
+    const wk_tensor *writer = map_get(&self->written, (uintptr_t)x->storage);
+    const trace_value *present = writer ? map_get(&self->trace->by_serial, writer->serial) : NULL;
+    return present && present->producer && may_overlap(writer, x);
+}
+
+static bool check_unchanged_alias(recorder *self, const wk_tensor *x)
+{
+    return !is_changed_alias(self, x) ||
+           fail(WK_ERROR_TRACE,
+                "a tensor %s was changed through another that shares its memory, in a way "
+                "that a trace cannot follow",
+                SHAPE_TEXT(x));
+}
+
 static trace_value *value_of(recorder *self, const wk_tensor *x)
 {
+    if (!check_unchanged_alias(self, x))
+        return NULL;
     recorded_value *known = map_get(&self->trace->by_serial, x->serial);
-    if (known && known->storage == x->storage && known->version != x->storage->version)
-        return fail_null(WK_ERROR_TRACE,
-                         "a tensor %s was changed through another that shares its memory, in a way "
-                         "that a trace cannot follow",
-                         SHAPE_TEXT(x));
     bool host_changed_it = known && known->value.constant && x->storage->host_writable &&
                            !tensors_identical(known->value.constant, x);
     if (host_changed_it && x->serial < self->first_serial)
@@ -174,6 +192,8 @@ static void preserve_old_values(wk_tensor *base)
                         base->storage->version, self->undo};
     undo_entry *added = failed() ? NULL : arena_copy(memory, &entry, 1, sizeof entry);
     self->undo = added ? added : self->undo;
+    if (added)
+        map_put(&self->written, (uintptr_t)base->storage, base);
 }
 
 static void follow_write(wk_tensor *base, wk_tensor *value)
@@ -195,6 +215,8 @@ static void check_host_access(const wk_tensor *x, bool writes)
                      SHAPE_TEXT(x));
         return;
     }
+    if (!known && !self->subject->allow_host_reads && !check_unchanged_alias(self, base))
+        return;
     self->trace->read_constant = true;
     if (writes) {
         preserve_old_values(base);
@@ -295,6 +317,7 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
 
     undo_writes(self.undo);
     map_free(&self.names);
+    map_free(&self.written);
     map_free(&self.sharing_constants);
     return !failed() && trace_prune(self.trace) ? self.trace : NULL;
 }

@@ -8,7 +8,8 @@
 
 enum {
     DEFAULT_REACH = 8,
-    SIZES_ALONE = 9,
+    SIZES_ALONE = 10,
+    CORNERS_AN_AXIS = 2,
     POINTS_TOGETHER = 6,
     DENSE_RUN = 64
 };
@@ -94,7 +95,9 @@ static int64_t size_alone(const dynamic_axis *axis, int choice)
     if (choice < COUNT_OF(steps))
         return size_after(axis, axis->example, steps[choice]);
     choice -= COUNT_OF(steps);
-    return choice < 2 ? size_after(axis, axis->low, choice) : axis->high;
+    if (choice < 2)
+        return size_after(axis, axis->low, choice);
+    return choice == 2 ? axis->high : max_int64(axis->high - axis->multiple, axis->low);
 }
 
 static int64_t size_together(const dynamic_axis *axis, int index, int choice)
@@ -118,11 +121,23 @@ static void add_point(probe_point *points, int *count, const probe_point *point)
     points[(*count)++] = *point;
 }
 
+/* One axis at one end of its range, and the others at the opposite end. */
+static void add_corners(const axis_set *axes, int index, probe_point *points, int *count)
+{
+    for (int corner = 0; corner < CORNERS_AN_AXIS; corner++) {
+        probe_point point = points[0];
+        for (int i = 0; i < axes->count; i++)
+            point.sizes[i] = (i == index) == corner ? axes->items[i].high : axes->items[i].low;
+        add_point(points, count, &point);
+    }
+}
+
 probe_point *choose_probe_points(const axis_set *axes, bool dense, int *count)
 {
     int alone = SIZES_ALONE + (dense ? DENSE_RUN : 0);
-    probe_point *points =
-        scope_allocate((size_t)axes->count * (size_t)alone + POINTS_TOGETHER + 1, sizeof *points);
+    probe_point *points = scope_allocate((size_t)axes->count * (size_t)(alone + CORNERS_AN_AXIS) +
+                                             POINTS_TOGETHER + 1,
+                                         sizeof *points);
     *count = 0;
     if (!points)
         return NULL;
@@ -138,6 +153,7 @@ probe_point *choose_probe_points(const axis_set *axes, bool dense, int *count)
                                  : size_after(axis, axis->example, choice - SIZES_ALONE);
             add_point(points, &total, &point);
         }
+        add_corners(axes, i, points, &total);
     }
     for (int choice = 0; choice < POINTS_TOGETHER && axes->count > 1; choice++) {
         probe_point point = points[0];

@@ -15,7 +15,10 @@ typedef struct rewriter {
     LIST_OF(size_source) sources;
     map source_names; /* by the hash of a source's sizes: its axis's name, or "" */
     map computed;     /* by the hash of a number in every probe: the value that gives it */
-    int available;    /* how many sources come before the node at hand */
+    map deciders;     /* by the hash of sizes that come from data: the first value to have them */
+    const trace_node
+        *lookalikes[2]; /* unrelated ops whose data gave the same sizes in all probes */
+    int available;      /* how many sources come before the node at hand */
     double *scratch;
     bool rounded;
 } rewriter;
@@ -30,6 +33,19 @@ static int position_of(const onnx_value *value)
     return value->producer ? value->producer->index : -1;
 }
 
+static void note_lookalikes(rewriter *state, const trace_value *traced, uint64_t key)
+{
+    if (!traced->producer || !node_shape_is_from_data(traced->producer))
+        return;
+    const trace_value *first = map_get(&state->deciders, key);
+    if (!first) {
+        map_put(&state->deciders, key, (void *)traced);
+    } else if (!trace_nodes_equivalent(first->producer, traced->producer)) {
+        state->lookalikes[0] = first->producer;
+        state->lookalikes[1] = traced->producer;
+    }
+}
+
 /* Of dimensions with the same sizes in every probe, the earliest becomes the source. */
 static void add_source(rewriter *state, onnx_value *value, int trace_index, int dim)
 {
@@ -37,6 +53,8 @@ static void add_source(rewriter *state, onnx_value *value, int trace_index, int 
     for (int which = 0; which < probes->count; which++)
         state->scratch[which] = (double)probed_size(probes, which, trace_index, dim);
     uint64_t key = hash_of_series(state, state->scratch, WK_INT64);
+    const trace_value *traced = probes->main->values.items[trace_index];
+    note_lookalikes(state, traced, key);
     const char *name = map_get(&state->source_names, key);
     int axis = trace_index < probes->main->input_count ? axis_at(&probes->axes, trace_index, dim)
                                                        : FIXED_AXIS;
@@ -47,7 +65,8 @@ static void add_source(rewriter *state, onnx_value *value, int trace_index, int 
         return;
     const double *sizes = arena_copy(state->call.lowering->memory, state->scratch,
                                      (size_t)probes->count, sizeof(double));
-    if (sizes && LIST_PUSH(&state->sources, (size_source){value, dim, sizes, NULL}))
+    if (sizes &&
+        LIST_PUSH(&state->sources, (size_source){value, dim, sizes, traced->shape_from_data, NULL}))
         map_put(&state->source_names, key, (void *)(own_name ? own_name : ""));
 }
 
@@ -69,6 +88,39 @@ static void find_sources(rewriter *state)
         add_sources_of(state, graph->of_trace_value[i], trace->values.items[i]);
     for (int i = 0; i < graph->output_count; i++)
         add_sources_of(state, graph->outputs[i], trace->outputs.items[i]);
+}
+
+/* Whether some size, as after a stride, is no plain sum or product of the axes. */
+static bool some_size_rounds(const rewriter *state)
+{
+    formula_search search = {state->sources.items, .probe_count = state->probes->count,
+                             .terms = state->scratch};
+    for (size_t i = 0; i < state->sources.count; i++) {
+        const size_source *source = &state->sources.items[i];
+        size_formula formula;
+        search.wanted = source->sizes;
+        if (!source->value->producer)
+            search.source_count++;
+        else if (!source->from_data && (!find_formula(&search, &formula) || formula.divisor > 1))
+            return true;
+    }
+    return false;
+}
+
+static bool check_sources_are_certain(const rewriter *state, const size_term *term)
+{
+    if (!state->lookalikes[0] || state->probes->subject->allow_host_reads)
+        return true;
+    for (int i = 0; i < term->count; i++) {
+        if (term->sources[i]->from_data)
+            return fail(
+                WK_ERROR_TRACE,
+                "%s and %s give the same size for all the values tried, so a later op could "
+                "follow either; give more_examples in which they differ, or set "
+                "allow_host_reads if they never do",
+                node_description(state->lookalikes[0]), node_description(state->lookalikes[1]));
+    }
+    return true;
 }
 
 static double tolerance_of(wk_dtype dtype)
@@ -100,6 +152,8 @@ static onnx_value *compute_number(rewriter *state, const onnx_node *user, const 
             state->probes->items[other].where);
         return NULL;
     }
+    if (!check_sources_are_certain(state, &formula.term))
+        return NULL;
     state->rounded |= formula.divisor > 1;
     value = emit_formula(&state->call, &formula, dtype);
     return value && map_put(&state->computed, key, value) ? value : NULL;
@@ -187,6 +241,7 @@ bool make_sizes_dynamic(lowering *graph, const probe_set *probes, bool *rounded)
     if (failed())
         return false;
     find_sources(&state);
+    state.rounded = some_size_rounds(&state);
 
     /* The list is built again, with the new nodes just before the first that needs them. */
     graph->nodes.count = 0;
@@ -197,6 +252,8 @@ bool make_sizes_dynamic(lowering *graph, const probe_set *probes, bool *rounded)
     memory_free(state.sources.items);
     map_free(&state.source_names);
     map_free(&state.computed);
+    map_free(&state.deciders);
     *rounded = state.rounded;
+    graph->held.count = 0;
     return !failed() && lowering_prune(graph);
 }

@@ -9,6 +9,7 @@ typedef struct size_source {
     onnx_value *value;
     int dim;
     const double *sizes; /* by probe */
+    bool from_data;      /* it depends on the inputs' values */
     onnx_value *emitted; /* an int64 vector of one element, once a formula has needed it */
 } size_source;
 

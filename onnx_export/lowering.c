@@ -21,6 +21,7 @@ static void destroy_lowering(void *self)
     lowering *graph = self;
     memory_free(graph->nodes.items);
     memory_free(graph->values.items);
+    memory_free(graph->held.items);
     release(graph->memory);
 }
 
@@ -126,6 +127,8 @@ static void bind_outputs(const export_call *call, const trace_node *node, const 
             describe(output, node->outputs[i], marked->outputs[i])->constant =
                 marked->outputs[i]->constant;
         call->lowering->of_trace_value[node->outputs[i]->index] = output;
+        if (node_shape_is_from_data(marked))
+            (void)LIST_PUSH(&call->lowering->held, output);
     }
 }
 
@@ -167,6 +170,8 @@ static const bool *find_used_values(const wk_trace *trace)
     bool *is_used = scope_allocate(trace->values.count, sizeof *is_used);
     for (size_t i = 0; is_used && i < trace->nodes.count; i++) {
         const trace_node *node = trace->nodes.items[i];
+        if (node_shape_is_from_data(node))
+            is_used[node->outputs[0]->index] = true;
         for (int j = 0; j < node->input_count; j++) {
             if (node->inputs[j])
                 is_used[node->inputs[j]->index] = true;
@@ -239,6 +244,7 @@ bool lowering_prune(lowering *graph)
     for (; graph->values.count > 0; graph->values.count--)
         graph->values.items[graph->values.count - 1]->index = UNUSED;
     mark_needed(graph->outputs, graph->output_count);
+    mark_needed(graph->held.items, (int)graph->held.count);
     for (size_t i = graph->nodes.count; i-- > 0;) {
         onnx_node *node = graph->nodes.items[i];
         node->index = UNUSED;

@@ -22,6 +22,7 @@ typedef struct lowering {
     onnx_value **of_trace_value;  /* by index; the inputs come first */
     onnx_value **outputs;
     int input_count, output_count;
+    LIST_OF(onnx_value *) held; /* kept through pruning, since their sizes may yet be needed */
 } lowering;
 
 /* The row for an op at an opset, or NULL if it has none that old. */

@@ -159,21 +159,35 @@ static bool shape_was_varied(const probe_set *probes, const trace_value *value)
     return value->shape.count == 0;
 }
 
+static bool is_only_returned(const wk_trace *trace, const trace_value *value)
+{
+    for (size_t i = 0; i < trace->nodes.count; i++) {
+        const trace_node *node = trace->nodes.items[i];
+        for (int j = 0; j < node->input_count; j++) {
+            if (node->inputs[j] == value)
+                return false;
+        }
+    }
+    for (size_t i = 0; i < trace->outputs.count; i++) {
+        if (trace->outputs.items[i] == value)
+            return true;
+    }
+    return false;
+}
+
 /* What later ops do with a data-dependent size is known only if the probes made it change. */
 static bool check_data_shapes_were_varied(const probe_set *probes)
 {
     for (size_t i = 0; i < probes->main->nodes.count && !probes->subject->allow_host_reads; i++) {
         const trace_node *node = probes->main->nodes.items[i];
-        for (int j = 0; j < node->input_count; j++) {
-            const trace_node *source = node->inputs[j] ? node->inputs[j]->producer : NULL;
-            if (source && node_shape_is_from_data(source) &&
-                !shape_was_varied(probes, source->outputs[0]))
-                return fail(
-                    WK_ERROR_TRACE,
-                    "the shape that %s gives depends on the inputs' values, and the examples do "
-                    "not show how %s follows it; give more_examples that lead to other shapes",
-                    node_description(source), node_description(node));
-        }
+        if (node_shape_is_from_data(node) && !shape_was_varied(probes, node->outputs[0]) &&
+            !is_only_returned(probes->main, node->outputs[0]))
+            return fail(
+                WK_ERROR_TRACE,
+                "the shape that %s gives depends on the inputs' values, and the examples do "
+                "not show how later ops follow it; give more_examples that lead to other "
+                "shapes",
+                node_description(node));
     }
     return true;
 }

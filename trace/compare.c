@@ -1,8 +1,12 @@
-/* Comparing two traces of one model. */
+/* Comparing tensors, nodes, and two traces of one model. */
 #include <string.h>
 
 #include "libtensor/cpu/iterator.h"
 #include "trace/graph.h"
+
+enum {
+    DEEPEST_EQUIVALENCE = 6
+};
 
 typedef struct bit_comparison {
     size_t item_size;
@@ -47,6 +51,35 @@ static bool attrs_equal(const trace_node *a, const trace_node *b)
             return false;
     }
     return true;
+}
+
+static bool values_equivalent(const trace_value *a, const trace_value *b, int depth);
+
+static bool nodes_equivalent(const trace_node *a, const trace_node *b, int depth)
+{
+    if (a == b)
+        return true;
+    bool same = depth > 0 && a->op == b->op && !(a->op->flags & OP_RANDOM) &&
+                a->input_count == b->input_count && attrs_equal(a, b);
+    for (int i = 0; same && i < a->input_count; i++)
+        same = values_equivalent(a->inputs[i], b->inputs[i], depth - 1);
+    return same;
+}
+
+static bool values_equivalent(const trace_value *a, const trace_value *b, int depth)
+{
+    if (a == b || !a || !b)
+        return a == b;
+    if (a->producer && b->producer)
+        return a == a->producer->outputs[0] && b == b->producer->outputs[0] &&
+               nodes_equivalent(a->producer, b->producer, depth);
+    return a->constant && b->constant && !a->varies && !b->varies &&
+           tensors_identical(a->constant, b->constant);
+}
+
+bool trace_nodes_equivalent(const trace_node *a, const trace_node *b)
+{
+    return nodes_equivalent(a, b, DEEPEST_EQUIVALENCE);
 }
 
 static bool values_correspond(trace_value *const *a, trace_value *const *b, size_t count)

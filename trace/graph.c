@@ -87,8 +87,11 @@ static void mark_needed(trace_value *const *values, size_t count)
     }
 }
 
+/* A size from data can reach later ops as a plain number, as in a gradient's shape. */
 static bool is_needed(const trace_node *node)
 {
+    if (node_shape_is_from_data(node))
+        return true;
     for (int i = 0; i < node->output_count; i++) {
         if (node->outputs[i] && node->outputs[i]->index == NEEDED)
             return true;

@@ -56,7 +56,8 @@ wk_trace *trace_new(void);
 /* A copy of a pruned graph, whose values have the same indices and no constants. */
 wk_trace *trace_copy_structure(const wk_trace *trace);
 
-/* Drops the nodes that no output depends on, and lists and numbers the values that are left. */
+/* Drops the nodes that no output depends on, except those whose shapes come from data, and lists
+ * and numbers the values that are left. */
 bool trace_prune(wk_trace *trace);
 
 /* Whether a node's results depend on the elements of that input, and not only on its shape. */
@@ -71,6 +72,10 @@ bool check_traced_shape(const trace_value *value, const wk_tensor *x);
 /* `relu (in "encoder.2")`, for a message, in the current scope. It is never NULL. */
 const char *describe_in_module(const char *name, const char *module_path);
 const char *node_description(const trace_node *node);
+
+/* Whether two nodes of one trace plainly compute the same. False means only that it is not plain.
+ */
+bool trace_nodes_equivalent(const trace_node *a, const trace_node *b);
 
 /* Whether two tensors have the same dtype, shape and bits. */
 bool tensors_identical(const wk_tensor *a, const wk_tensor *b);

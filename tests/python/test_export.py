@@ -100,6 +100,71 @@ def test_what_cannot_be_exact_is_refused_and_the_old_file_stays(path, message):
     assert onnx.load(path) == before
 
 
+@pytest.mark.parametrize("offset", [1, 3, 6])
+def test_a_rounded_size_is_not_mistaken_for_one_that_rounds_otherwise(path, offset):
+    def forward(x):
+        strided = wk.slice(x, 0, 5, wk.END, 16)
+        return wk.mul(wk.neg(strided), float((wk.size(x, 0) + 4 + offset) // 16))
+
+    check(module_of(forward), path, [(64,)], [[(n,)] for n in range(1, 40)], inputs="x[n]")
+
+
+def test_the_smaller_of_two_sizes_is_not_mistaken_for_one_of_them(path):
+    model = module_of(lambda x: wk.mul(x, float(min(wk.shape(x)))))
+    with pytest.raises(WickError, match="no simple function"):
+        check(model, path, [(2, 50)], [[(10, 7)]], inputs="x[n=1..10, m=7..100]")
+
+
+def test_sizes_from_data_are_not_mistaken_for_each_other(path):
+    def forward(x):
+        positive = wk.masked_select(x, wk.gt(x, 0))
+        return wk.cat([positive, wk.ones_like(wk.masked_select(x, wk.ge(x, 0)))], 0)
+
+    model, with_zeros = module_of(forward), [from_numpy(np.float32([0, 1, 0, -1] * 4))]
+    with pytest.raises(WickError, match="give more_examples"):
+        wk.export_onnx(model, [randn(16)], path)
+    wk.export_onnx(model, [randn(16)], path, more_examples=with_zeros)
+    assert_same_results(open_session(path), with_zeros, wk.forward_multi(model, with_zeros))
+
+
+def count_by_gradient(x):
+    wk.set_grad_enabled(True)
+    shift = wk.zeros((), requires_grad=True)
+    total = wk.sum(wk.add(wk.masked_select(x, wk.gt(x, 0)), shift), (), False)
+    return wk.autograd_grad([total], [shift])[0]
+
+
+@pytest.mark.parametrize(
+    "forward", [count_by_gradient, lambda x: wk.ones_like(wk.masked_select(x, wk.gt(x, 0)))]
+)
+def test_a_size_from_data_is_followed_where_the_values_are_unused(path, forward):
+    check(module_of(forward), path, [(32,)], [[(32,)]] * 8)
+
+
+def test_a_write_is_not_frozen_when_read_through_an_older_alias(path):
+    buffer = wk.zeros((3,))
+    alias = wk.detach(buffer)
+
+    def forward(x):
+        wk.copy_(buffer, x)
+        return wk.neg(alias)
+
+    with pytest.raises(WickError, match="shares its memory"):
+        wk.export_onnx(module_of(forward), [randn(3)], path)
+
+
+def test_a_view_stays_in_place_when_the_sizes_that_made_it_change(path):
+    def forward(x):
+        y, start, end = wk.clone(x), wk.ones((), dtype=wk.INT64), wk.full((), 3, dtype=wk.INT64)
+        view = wk.slice_dynamic(y, 0, start, end, wk.ones((), dtype=wk.INT64))
+        wk.add_(start, 2)
+        wk.add_(end, 2)
+        wk.mul_(view, 5.0)
+        return wk.cat([y, view], 0)
+
+    check(module_of(forward), path, [(6,)])
+
+
 def test_a_declared_range_leaves_out_a_branch(path):
     model = module_of(REFUSALS["runs other ops at n=1"])
     proto = check(model, path, [(4, 3)], [[(2, 3)]], inputs="x[n=2..50, 3]")

@@ -4,7 +4,15 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The archive's internal names are made local in machine code, so objects must hold that.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+# A host project that names no build type still gets fast kernels.
+set(WICK_OPTIMIZED $<OR:$<CONFIG:Release>,$<CONFIG:>>)
+add_compile_options($<$<CONFIG:>:-O2>)
 string(REPLACE "-O3" "-O2" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 
 add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)

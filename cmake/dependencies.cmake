@@ -12,6 +12,7 @@ target_link_libraries(wick_dependencies INTERFACE PkgConfig::PROTOBUF_C)
 if(WICK_OPENMP)
     find_package(OpenMP REQUIRED COMPONENTS C)
     target_link_libraries(wick_dependencies INTERFACE OpenMP::OpenMP_C)
+    set(WICK_LINKED_OPENMP ${OpenMP_C_LIBRARIES})
 endif()
 
 # Only OpenBLAS's OpenMP build is safe to call from several threads and starts none by itself. Debian
@@ -25,6 +26,7 @@ if(WICK_BLAS AND WICK_OPENMP)
                             "or configure with -DWICK_BLAS=OFF")
     endif()
     target_link_libraries(wick_dependencies INTERFACE ${WICK_OPENBLAS_LIBRARY})
+    set(WICK_LINKED_BLAS ${WICK_OPENBLAS_LIBRARY})
     set_source_files_properties(libtensor/cpu/blas.c PROPERTIES COMPILE_DEFINITIONS WICK_BLAS
                                 INCLUDE_DIRECTORIES ${WICK_OPENBLAS_INCLUDE})
 endif()

@@ -27,7 +27,12 @@ wick_add_objects(wick_common ${sources} ${generated}/onnx.pb-c.c)
 set(loop_sources ${sources})
 list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|dtype)")
 set_source_files_properties(${loop_sources} ${vector_sources} PROPERTIES COMPILE_OPTIONS
-                            $<$<CONFIG:Release>:-O3>)
+                            $<${WICK_OPTIMIZED}:-O3>)
+
+# Export is much code that runs once.
+set(export_sources ${sources})
+list(FILTER export_sources INCLUDE REGEX "/onnx_export/")
+set_source_files_properties(${export_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
 
 # The vector kernels, once for each variant: see libtensor/cpu/dispatch.h.
 set(variants SCALAR FLOAT64)
@@ -72,4 +77,6 @@ function(wick_add_archive name)
 endfunction()
 
 wick_add_archive(wick ${WICK_OBJECTS})
-target_link_libraries(wick_static PUBLIC $<LINK_ONLY:wick_dependencies>)
+target_link_libraries(wick_static PUBLIC $<BUILD_INTERFACE:$<LINK_ONLY:wick_dependencies>>)
+# The archive is one object, so only this leaves out what a program does not use.
+target_link_options(wick_static INTERFACE $<BUILD_INTERFACE:LINKER:--gc-sections>)

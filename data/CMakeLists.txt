@@ -5,6 +5,8 @@ find_package(JPEG REQUIRED)
 # libcsv is under the LGPL, so it is always linked dynamically.
 find_library(CSV_LIBRARY ${CMAKE_SHARED_LIBRARY_PREFIX}csv${CMAKE_SHARED_LIBRARY_SUFFIX} REQUIRED)
 set(dependencies ZLIB::ZLIB PNG::PNG JPEG::JPEG ${CSV_LIBRARY} m)
+# The same, for the installed archive.
+set(library_files ${PNG_LIBRARY} ${ZLIB_LIBRARIES} ${JPEG_LIBRARIES} ${CSV_LIBRARY})
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(wick_data_objects OBJECT ${sources})
@@ -21,4 +23,4 @@ target_link_libraries(wick_data PUBLIC wick PRIVATE wick_data_objects)
 target_link_options(wick_data PRIVATE LINKER:-z,nodelete,--gc-sections)
 
 wick_add_archive(wick_data $<TARGET_OBJECTS:wick_data_objects>)
-target_link_libraries(wick_data_static PUBLIC wick_static PRIVATE ${dependencies})
+target_link_libraries(wick_data_static PUBLIC wick_static PRIVATE "$<BUILD_INTERFACE:${dependencies}>")

@@ -22,6 +22,8 @@ target_include_directories(wick_tests PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK)
 if(WICK_PROGRAMS)
     target_link_libraries(wick_tests PRIVATE wick_data_objects)
+    set_source_files_properties(data/test_old_checkpoint.c PROPERTIES COMPILE_DEFINITIONS
+                                TEST_DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
 endif()
 # Check's macros are written with GNU extensions.
 target_compile_options(wick_tests PRIVATE -Wno-pedantic)

@@ -74,12 +74,15 @@ template <typename Opts> inline const Opts *wk_address_of(const Opts &opts)
 {
     return &opts;
 }
+template <typename Item, typename List>
+inline List wk_list_of(List (*make)(const Item *, int64_t), std::initializer_list<Item> items)
+{
+    return make(items.begin(), static_cast<int64_t>(items.size()));
+}
 #define WK_DIMS(...) wk_dims_of(__VA_ARGS__)
 #define WK_NO_DIMS wk_dims_of()
 #define WK_OPTS(type, ...) wk_address_of([&] { WK_FILL_OPTS(type, __VA_ARGS__) return wk_opts_; }())
-#define WK_ARRAY(type, ...) (std::initializer_list<type>{__VA_ARGS__}.begin())
-#define WK_LENGTH(type, ...) static_cast<int>(sizeof(wk_length_of(__VA_ARGS__)))
-template <typename... Items> char (&wk_length_of(Items...))[sizeof...(Items)];
+#define WK_LIST(make, type, ...) wk_list_of<type>(make, {__VA_ARGS__})
 #else
 #define WK_DIMS(...) ((wk_dims){{__VA_ARGS__}, WK_LENGTH(int64_t, __VA_ARGS__)})
 #define WK_NO_DIMS ((wk_dims){{0}, 0})
@@ -87,6 +90,7 @@ template <typename... Items> char (&wk_length_of(Items...))[sizeof...(Items)];
     ((const type[]){__extension__({ WK_FILL_OPTS(type, __VA_ARGS__) wk_opts_; })})
 #define WK_ARRAY(type, ...) ((type[]){__VA_ARGS__})
 #define WK_LENGTH(type, ...) ((int)(sizeof((type[]){__VA_ARGS__}) / sizeof(type)))
+#define WK_LIST(make, type, ...) make(WK_ARRAY(type, __VA_ARGS__), WK_LENGTH(type, __VA_ARGS__))
 #endif
 
 /* The rest is the machinery of WK_OPTS: one assignment for each of up to 20 fields. */

@@ -53,8 +53,7 @@ typedef struct wk_named_module_list {
 } wk_named_module_list;
 
 /* WK_MODULES(a, b) is a list that belongs to the current scope. */
-#define WK_MODULES(...) \
-    wk_module_list(WK_ARRAY(wk_module *, __VA_ARGS__), WK_LENGTH(wk_module *, __VA_ARGS__))
+#define WK_MODULES(...) WK_LIST(wk_module_list, wk_module *, __VA_ARGS__)
 
 /* Copies `count` pointers into a list of the current scope. It takes no references. */
 wk_modules wk_module_list(wk_module *const *items, int64_t count);

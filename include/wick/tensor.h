@@ -47,8 +47,7 @@ typedef struct wk_named_tensors {
 typedef wk_tensors (*wk_function)(wk_tensors inputs, void *user);
 
 /* WK_TENSORS(a, b) is a list that belongs to the current scope, so a function may return it. */
-#define WK_TENSORS(...) \
-    wk_tensor_list(WK_ARRAY(wk_tensor *, __VA_ARGS__), WK_LENGTH(wk_tensor *, __VA_ARGS__))
+#define WK_TENSORS(...) WK_LIST(wk_tensor_list, wk_tensor *, __VA_ARGS__)
 
 /* Copies `count` pointers into a list of the current scope. It takes no references. */
 wk_tensors wk_tensor_list(wk_tensor *const *items, int64_t count);

@@ -4,7 +4,14 @@ target_include_directories(wick_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(wick_bench PRIVATE wick Threads::Threads m)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
-# The same under mpirun. Give it --seconds 0 and --steps, since all ranks must take equally many.
+foreach(name ops export)
+    add_executable(wick_bench_${name} programs/${name}.c measure.c)
+    target_include_directories(wick_bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(wick_bench_${name} PRIVATE wick)
+endforeach()
+target_sources(wick_bench_export PRIVATE workloads.c image_models.c sequence_models.c)
+
+# wick_bench under mpirun. Give it --seconds 0 and --steps, since all ranks must take equally many.
 if(WICK_MPI)
     add_executable(wick_bench_mpi ${sources})
     target_include_directories(wick_bench_mpi PRIVATE ${PROJECT_SOURCE_DIR})

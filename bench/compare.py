@@ -51,9 +51,14 @@ def openblas_kernel() -> str:
     return found[1] if found else "none"
 
 
-def print_row(cells: list[str]) -> None:
-    padded = (cell.rjust(max(len(title), 8)) for cell, title in zip(cells, COLUMNS, strict=True))
+def print_row(cells: list[str], columns: list[str] = COLUMNS) -> None:
+    padded = (cell.rjust(max(len(title), 8)) for cell, title in zip(cells, columns, strict=True))
     print(f"| {' | '.join(padded)} |", flush=True)
+
+
+def print_header(columns: list[str]) -> None:
+    print_row(columns, columns)
+    print_row(["---:"] * len(columns), columns)
 
 
 def compare(name: str, threads: int, peak: float, options: argparse.Namespace) -> list[str]:
@@ -96,8 +101,7 @@ def main() -> None:
     for threads, peak in peaks.items():
         print(f"FMA peak with {peak['isa']}, threads = {threads}: {peak['gflops']:.0f} GFLOP/s")
     print("Memory is the resident peak: all of wick's, and PyTorch's above that of its import.\n")
-    print_row(COLUMNS)
-    print_row(["---:"] * len(COLUMNS))
+    print_header(COLUMNS)
     for name in options.names or WORKLOADS:
         for threads, peak in peaks.items():
             print_row(compare(name, threads, peak["gflops"], options))

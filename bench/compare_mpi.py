@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from compare import WICK, benchmark_environment, cpu_name
-from torch_bench import median_step_seconds
+from torch_bench import median_seconds
 from torch_workloads import WORKLOADS, Trainer
 
 MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
@@ -29,7 +29,7 @@ def run_torch_rank(rank: int, name: str, ranks: int, store: str, results: Any) -
     work = WORKLOADS[name]
     trainer = Trainer(work, None, channels_last=len(work.input) == 4)
     trainer.model = torch.nn.parallel.DistributedDataParallel(trainer.model)
-    results.put(median_step_seconds(trainer, 0))
+    results.put(median_seconds(trainer.step, 0))
     torch.distributed.destroy_process_group()
 
 

@@ -11,12 +11,6 @@
 #include <wick/distributed.h>
 #endif
 
-enum {
-    WARM_UP_STEPS = 3,
-    FEWEST_STEPS = 3,
-    MOST_STEPS = 1 << 17
-};
-
 typedef struct settings {
     double threads, seconds, steps, batch, curve;
     const char *load;
@@ -68,9 +62,7 @@ static bool parse_option(const char *name, const char *value, settings *given)
 
 static void draw_batch(trainer *run, const workload *work, int64_t batch)
 {
-    wk_dims shape = work->input;
-    shape.items[0] = batch;
-    run->input = work->tokens ? wk_randint(0, work->tokens, shape, NULL) : wk_randn(shape, NULL);
+    run->input = random_input(work, batch);
     int64_t labels = work->tokens ? wk_numel(run->input) : batch;
     run->target = wk_randint(0, work->classes, WK_DIMS(labels), NULL);
 }
@@ -106,28 +98,9 @@ static double train_step(const trainer *run)
     return value;
 }
 
-static int compare_doubles(const void *a, const void *b)
+static void timed_step(void *run)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* Past MOST_STEPS, later times replace the earliest. */
-static double median_step_seconds(const trainer *run, double seconds, double fewest_steps)
-{
-    static double times[MOST_STEPS];
-    for (int i = 0; i < WARM_UP_STEPS; i++)
-        train_step(run);
-    size_t count = 0;
-    double now = seconds_now(), end = now + seconds;
-    while ((double)count < fewest_steps || (now < end && wk_error() == WK_OK)) {
-        double start = now;
-        train_step(run);
-        now = seconds_now();
-        times[count++ % MOST_STEPS] = now - start;
-    }
-    count = count < MOST_STEPS ? count : MOST_STEPS;
-    qsort(times, count, sizeof *times, compare_doubles);
-    return (times[(count - 1) / 2] + times[count / 2]) / 2;
+    train_step(run);
 }
 
 static void print_curve(const trainer *run, const char *name, int steps)
@@ -155,7 +128,7 @@ static void run_workload(const workload *work, const settings *given)
         print_curve(&run, work->name, (int)given->curve);
         return;
     }
-    double step = median_step_seconds(&run, given->seconds, given->steps);
+    double step = median_seconds(timed_step, &run, given->seconds, given->steps);
     double gflop = work->gflop * (double)wk_size(run.input, 0) / (double)work->input.items[0];
     if (wk_error() == WK_OK)
         printf("{\"workload\": \"%s\", \"threads\": %d, \"step_us\": %.3f, \"gflops\": %.1f, "
@@ -174,19 +147,17 @@ static void run_peak(const settings *given)
 
 int main(int argc, char **argv)
 {
-    settings given = {.threads = wk_num_threads(), .seconds = 3, .steps = FEWEST_STEPS};
+    settings given = {.threads = wk_num_threads(), .seconds = 3, .steps = FEWEST_CALLS};
     bool valid = argc % 2 == 0;
     for (int i = 2; valid && i < argc; i += 2)
         valid = parse_option(argv[i], argv[i + 1], &given);
-    const workload *work = workloads;
-    while (valid && work->name && strcmp(work->name, argv[1]) != 0)
-        work++;
-    if (!valid || (!work->name && strcmp(argv[1], "peak") != 0))
+    const workload *work = valid ? find_workload(argv[1]) : NULL;
+    if (!valid || (!work && strcmp(argv[1], "peak") != 0))
         return print_usage();
 
     wk_scope *program = wk_scope_open();
     wk_set_num_threads((int)given.threads);
-    if (work->name)
+    if (work)
         run_workload(work, &given);
     else
         run_peak(&given);

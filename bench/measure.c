@@ -4,12 +4,42 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <wick/error.h>
+
+enum {
+    WARM_UP_CALLS = 3,
+    MOST_CALLS = 1 << 17
+};
 
 double seconds_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Past MOST_CALLS, later times replace the earliest. */
+double median_seconds(void (*call)(void *user), void *user, double seconds, double fewest)
+{
+    static double times[MOST_CALLS];
+    for (int i = 0; i < WARM_UP_CALLS; i++)
+        call(user);
+    size_t count = 0;
+    double now = seconds_now(), end = now + seconds;
+    do {
+        double start = now;
+        call(user);
+        now = seconds_now();
+        times[count++ % MOST_CALLS] = now - start;
+    } while ((double)count < fewest || (now < end && wk_error() == WK_OK));
+    count = count < MOST_CALLS ? count : MOST_CALLS;
+    qsort(times, count, sizeof *times, compare_doubles);
+    return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
 
 /* Not getrusage, whose figure starts at that of the parent process. */

@@ -1,9 +1,17 @@
-/* What wick_bench measures of the machine and of its own process. */
+/* What the benchmarks measure of the machine and of their own process. */
 #ifndef BENCH_MEASURE_H
 #define BENCH_MEASURE_H
 
 /* From a clock that never jumps. */
 double seconds_now(void);
+
+enum {
+    FEWEST_CALLS = 3
+};
+
+/* The median time of a call, after three to warm up. It calls for `seconds`, and at least `fewest`
+ * times. */
+double median_seconds(void (*call)(void *user), void *user, double seconds, double fewest);
 
 /* The most memory that this process has had resident, or 0 if the system does not tell. */
 double peak_resident_mb(void);

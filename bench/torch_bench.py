@@ -5,6 +5,7 @@ import json
 import re
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -19,14 +20,14 @@ def peak_resident_mb() -> float:
     return int(found[1]) * 1024 / 1e6 if found else 0
 
 
-def median_step_seconds(trainer: Trainer, seconds: float) -> float:
+def median_seconds(call: Callable[[], object], seconds: float) -> float:
     for _ in range(WARM_UP_STEPS):
-        trainer.step()
+        call()
     times: list[float] = []
     end = time.perf_counter() + seconds
     while len(times) < FEWEST_STEPS or time.perf_counter() < end:
         start = time.perf_counter()
-        trainer.step()
+        call()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
@@ -44,11 +45,11 @@ def main() -> None:
     work = WORKLOADS[options.name]
     work.optimizer([torch.zeros(1)])  # the first optimizer imports much more of PyTorch
     imported_mb = peak_resident_mb()
-    step = median_step_seconds(Trainer(work, options.batch), options.seconds)
+    step = median_seconds(Trainer(work, options.batch).step, options.seconds)
     peak_mb = peak_resident_mb() - imported_mb
     if len(work.input) == 4:
         trainer = Trainer(work, options.batch, channels_last=True)
-        step = min(step, median_step_seconds(trainer, options.seconds))
+        step = min(step, median_seconds(trainer.step, options.seconds))
     result = {"workload": options.name, "threads": options.threads, "step_us": step * 1e6}
     print(json.dumps(result | {"peak_mb": peak_mb, "version": torch.__version__}))
 

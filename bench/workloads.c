@@ -1,5 +1,7 @@
 #include "bench/workloads.h"
 
+#include <string.h>
+
 static wk_module *perceptron(wk_dims widths, wk_module *activation)
 {
     wk_module *net =
@@ -47,3 +49,19 @@ const workload workloads[] = {
     {"gpt", gpt_model, adamw, {{8, 128}, 2}, .tokens = 256, .classes = 256, .gflop = 5.4},
     {0},
 };
+
+const workload *find_workload(const char *name)
+{
+    for (const workload *work = workloads; work->name; work++) {
+        if (strcmp(work->name, name) == 0)
+            return work;
+    }
+    return NULL;
+}
+
+wk_tensor *random_input(const workload *work, int64_t batch)
+{
+    wk_dims shape = work->input;
+    shape.items[0] = batch;
+    return work->tokens ? wk_randint(0, work->tokens, shape, NULL) : wk_randn(shape, NULL);
+}

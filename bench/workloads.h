@@ -18,6 +18,11 @@ typedef struct workload {
 /* The last has no name. */
 extern const workload workloads[];
 
+/* NULL if there is none of that name. */
+const workload *find_workload(const char *name);
+
+wk_tensor *random_input(const workload *work, int64_t batch);
+
 wk_module *cnn_model(void);
 wk_module *resnet18_model(void);
 wk_module *mobile_model(void);

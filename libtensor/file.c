@@ -102,9 +102,12 @@ static bool is_open(const wk_file *file)
 wk_status wk_file_write(wk_file *file, const void *bytes, size_t size)
 {
     API_CALL;
-    if (!is_open(file) || size == 0 || !PRESENT(bytes))
-        return wk_error();
-    return fwrite(bytes, 1, size, file->stream) == size ? WK_OK : fail_writing(file);
+    if (is_open(file) && (size == 0 || PRESENT(bytes)))
+        return size == 0 || fwrite(bytes, 1, size, file->stream) == size ? WK_OK
+                                                                         : fail_writing(file);
+    if (file)
+        abandon(file);
+    return wk_error();
 }
 
 /* Makes the rename last through a power cut, where the file system can. */

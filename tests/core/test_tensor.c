@@ -98,3 +98,15 @@ TEST(a_file_is_replaced_only_by_a_commit)
     ck_assert_ptr_null(wk_file_create(temporary_path("missing/file")));
     ASSERT_ERROR(WK_ERROR_IO, "No such file or directory");
 }
+
+TEST(a_file_that_missed_a_write_cannot_be_committed)
+{
+    const char *path = temporary_path("file");
+    wk_file *file = wk_file_create(path);
+    wk_set_error(WK_ERROR_USER, "unrelated");
+    wk_file_write(file, "lost", 4);
+    wk_clear_error();
+    wk_file_commit(file);
+    ASSERT_ERROR(WK_ERROR_IO, "no longer open");
+    ck_assert_int_ne(stat(path, &(struct stat){0}), 0);
+}

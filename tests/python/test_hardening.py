@@ -55,6 +55,11 @@ def optimizer():
     return wk.sgd(wk.parameters(linear()), lr=0.1)
 
 
+def table():
+    Path("table.csv").write_text("weight,lr\n1,2\n3,4\n")
+    return wk.read_csv("table.csv")
+
+
 HANDLE_MAKERS = {
     "wk_module": [linear, lambda: wk.nn_sequential([linear()]), lambda: wk.nn_lstm(2, 2)],
     "wk_optimizer": [optimizer],
@@ -64,6 +69,9 @@ HANDLE_MAKERS = {
     "wk_file": [lambda: wk.file_create("file")],
     "wk_plan": [lambda: wk.plan_module(linear(), [wk.ones((2, 2))])],
     "wk_trace": [lambda: wk.trace_module(linear(), [wk.ones((2, 2))])],
+    "wk_metrics": [wk.metrics_new],
+    "wk_progress": [lambda: wk.progress_new("label", 2)],
+    "wk_table": [table],
     "wk_loader": [lambda: wk.loader_from_tensors([wk.ones((4, 2))], 2)],
 }
 
@@ -74,6 +82,42 @@ def dims(*items, count=None):
 
 def tensor(shape, dtype="FLOAT32"):
     return wk.ones(shape, dtype=getattr(wk, dtype))
+
+
+def floats(*shape):
+    return wk.requires_grad_(tensor(shape), True)
+
+
+def integers(*shape):
+    return tensor(shape, "INT64")
+
+
+def recurrent_weights(gates):
+    """The first layer's, followed by empty entries for any further layers that are asked for."""
+    kind = wk.types["wk_recurrent_weights"]
+    return (kind * 2000)(kind(floats(2 * gates, 2), floats(2 * gates, 2)))
+
+
+# Leading arguments that chance would not find.
+KNOWN_ARGUMENTS = {
+    "wk_lstm": lambda: [floats(2, 2, 2), None, None, integers(2), recurrent_weights(4)],
+    "wk_gru": lambda: [floats(2, 2, 2), None, integers(2), recurrent_weights(3)],
+    "wk_rnn": lambda: [floats(2, 2, 2), None, integers(2), recurrent_weights(1)],
+    "wk_lstm_cell": lambda: [floats(2, 2), None, None, recurrent_weights(4)],
+    "wk_gru_cell": lambda: [floats(2, 2), None, recurrent_weights(3)],
+    "wk_rnn_cell": lambda: [floats(2, 2), None, recurrent_weights(1)],
+    "wk_interpolate": lambda: [
+        floats(2, 2, 2, 2),
+        wk.options("wk_interpolate_opts", scale_factor=2),
+    ],
+    "wk_affine_grid": lambda: [floats(2, 2, 3), dims(2, 2, 2, 2)],
+    "wk_nll_loss": lambda: [floats(2, 2), integers(2)],
+    "wk_ctc_loss": lambda: [floats(2, 2, 2), integers(2, 2), integers(2), integers(2)],
+    "wk_permute": lambda: [floats(2, 2), dims(1, 0)],
+    "wk_slice_scatter": lambda: [floats(2), floats(2), 0, 0, 2, 1],
+    "wk_slice_dynamic": lambda: [floats(2), 0, integers(), integers(), integers()],
+    "wk_arange_dynamic": lambda: [integers(), integers(), integers()],
+}
 
 
 def is_options(kind):
@@ -197,7 +241,9 @@ class Caller:
     def plausible_arguments(self, seed):
         rng = random.Random(seed)
         rank = rng.choice([1, 2, 2, 3, 4, 5])
-        return [plausible_value(kind, text, rng, rank) for kind, text in self.parameters]
+        known = KNOWN_ARGUMENTS.get(self.name, list)()
+        rest = self.parameters[len(known) :]
+        return known + [plausible_value(kind, text, rng, rank) for kind, text in rest]
 
     def working_seed(self):
         for seed in range(BASELINE_TRIES):
@@ -205,6 +251,7 @@ class Caller:
                 arguments = self.plausible_arguments(seed)
                 if self.succeeds(arguments, ", ".join(map(describe, arguments))):
                     return seed
+        assert self.name not in KNOWN_ARGUMENTS
         return 0
 
     def with_extremes(self):

@@ -46,12 +46,15 @@ static void add_to_sum(wk_tensor **slot, wk_tensor *grad)
 /* A stored gradient shares its memory with nothing, since users and optimizers write to it. */
 static void collect(grad_record *record, wk_tensor *grad, bool last_use)
 {
+    wk_tensor *total = NULL;
     if (!record->grad)
-        record->grad = retain(last_use && is_private(grad) ? grad : wk_clone(grad));
+        total = last_use && is_private(grad) ? grad : wk_clone(grad);
     else if (is_observed() || record->grad->requires_grad || !is_dense(record->grad))
-        wk_set(&record->grad, wk_add(record->grad, grad));
+        total = wk_add(record->grad, grad);
     else
         wk_add_(record->grad, grad);
+    if (total)
+        store_grad(record, total);
 }
 
 /* Undoes the broadcasting and promotion that an input went through. */

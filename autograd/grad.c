@@ -77,16 +77,13 @@ wk_status wk_set_grad(wk_tensor *x, wk_tensor *grad)
     if (grad == x || (grad->origin && grad->storage == x->storage))
         record_error(WK_ERROR_ARGUMENT, "a tensor cannot be its own gradient");
     else if (record_of(x))
-        wk_set(&record_of(x)->grad, grad);
+        store_grad(x->record, grad);
     return wk_error();
 }
 
 void wk_clear_grad(wk_tensor *x)
 {
     API_CALL;
-    if (!PRESENT(x) || !x->record)
-        return;
-    grad_record *record = x->record;
-    release(record->grad);
-    record->grad = NULL;
+    if (PRESENT(x) && x->record)
+        store_grad(x->record, NULL);
 }

@@ -86,6 +86,18 @@ grad_record *record_of(wk_tensor *x)
     return x->record;
 }
 
+void store_grad(grad_record *record, wk_tensor *grad)
+{
+    if (this_thread.tracer) {
+        this_thread.tracer->before_replace(record, &record->grad);
+        if (failed())
+            return;
+    }
+    wk_tensor *old = record->grad;
+    record->grad = retain(grad);
+    release(old);
+}
+
 tape_edge edge_of(const wk_tensor *x)
 {
     view_refresh(x);

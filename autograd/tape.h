@@ -22,6 +22,9 @@ typedef struct grad_record {
     wk_tensor *grad;
 } grad_record;
 
+/* Replaces the stored gradient, in a way that a trace can undo. NULL clears it. */
+void store_grad(grad_record *record, wk_tensor *grad);
+
 /* A value that is kept for the backward pass, or is left to be computed again then. */
 typedef struct saved_value {
     wk_tensor *tensor;

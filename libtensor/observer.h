@@ -24,6 +24,10 @@ typedef struct observer {
 
     /* The tracer alone: the host is about to read sizes of `x`. */
     void (*before_size_query)(const wk_tensor *x);
+
+    /* The tracer alone: the tensor that the object `owner` retains in `slot`, such as a stored
+     * gradient, is about to be replaced. */
+    void (*before_replace)(void *owner, wk_tensor **slot);
 } observer;
 
 /* It sees an op if gradients are enabled and an input has `requires_grad`. It is set when the

@@ -224,8 +224,14 @@ static int64_t lowest_ir_version(int opset)
 static void add_opset(arena *memory, WkOnnx__Model *model, const char *domain, int version)
 {
     for (size_t i = 0; i < model->n_opsets; i++) {
-        if (strcmp(model->opsets[i]->domain, domain) == 0)
-            return;
+        if (strcmp(model->opsets[i]->domain, domain) != 0)
+            continue;
+        if (model->opsets[i]->version != version)
+            record_error(
+                WK_ERROR_ARGUMENT,
+                "nodes use versions %d and %d of the domain \"%s\", but a file has only one",
+                (int)model->opsets[i]->version, version, domain);
+        return;
     }
     WkOnnx__Opset *opset = new_message(memory, &wk_onnx__opset__descriptor);
     WkOnnx__Opset **longer = new_list(memory, model->n_opsets + 1);

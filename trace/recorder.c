@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libtensor/cpu/convert.h"
+#include "libtensor/object.h"
 #include "libtensor/observer.h"
 #include "libtensor/random.h"
 #include "libtensor/scope.h"
@@ -28,6 +29,12 @@ typedef struct undo_entry {
     struct undo_entry *next;
 } undo_entry;
 
+/* What a slot held before the model replaced it. Both handles are retained. */
+typedef struct replaced_slot {
+    void *owner;
+    wk_tensor **slot, *old;
+} replaced_slot;
+
 typedef struct recorder {
     observer callbacks; /* first, so that this_thread.tracer leads here */
     const trace_subject *subject;
@@ -37,6 +44,7 @@ typedef struct recorder {
     map sharing_constants; /* by storage: the constants that still lie in it */
     map written;           /* by storage: the tensor from outside that it was written through */
     undo_entry *undo;
+    LIST_OF(replaced_slot) replaced;
     const char *last_path;
 } recorder;
 
@@ -196,6 +204,14 @@ static void preserve_old_values(wk_tensor *base)
         map_put(&self->written, (uintptr_t)base->storage, base);
 }
 
+static void preserve_slot(void *owner, wk_tensor **slot)
+{
+    if (LIST_PUSH(&current_recorder()->replaced, (replaced_slot){owner, slot, *slot})) {
+        retain(owner);
+        retain(*slot);
+    }
+}
+
 static void follow_write(wk_tensor *base, wk_tensor *value)
 {
     recorded_value *known = map_get(&current_recorder()->trace->by_serial, value->serial);
@@ -291,13 +307,25 @@ static void undo_writes(const undo_entry *entry)
     }
 }
 
+static void restore_slots(recorder *self)
+{
+    while (self->replaced.count > 0) {
+        replaced_slot entry = self->replaced.items[--self->replaced.count];
+        release(*entry.slot);
+        *entry.slot = entry.old;
+        release(entry.owner);
+    }
+    memory_free(self->replaced.items);
+}
+
 wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
 {
     if (this_thread.tracer)
         return fail_null(WK_ERROR_TRACE, "a trace cannot start inside another");
     recorder self = {.callbacks = {record_node, preserve_old_values, follow_write,
                                    .before_host_access = check_host_access,
-                                   .before_size_query = check_size_query},
+                                   .before_size_query = check_size_query,
+                                   .before_replace = preserve_slot},
                      .subject = subject,
                      .trace = failed() ? NULL : trace_new()};
     if (!self.trace)
@@ -316,6 +344,7 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
     *default_random_state() = random;
 
     undo_writes(self.undo);
+    restore_slots(&self);
     map_free(&self.names);
     map_free(&self.written);
     map_free(&self.sharing_constants);

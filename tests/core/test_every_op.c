@@ -49,6 +49,12 @@ static void ignore_access(const wk_tensor *x, bool writes)
     (void)writes;
 }
 
+static void ignore_slot(void *owner, wk_tensor **slot)
+{
+    (void)owner;
+    (void)slot;
+}
+
 static void ignore_query(const wk_tensor *x)
 {
     (void)x;
@@ -80,8 +86,8 @@ static void append_what_is_missing(text_builder *missing, const op_def *op)
 
 TEST(every_op_has_a_derivative_a_symbolic_and_a_sample)
 {
-    static const observer watcher = {note_op, ignore_tensor, ignore_write,
-                                     NULL,    ignore_access, ignore_query};
+    static const observer watcher = {note_op,       ignore_tensor, ignore_write, NULL,
+                                     ignore_access, ignore_query,  ignore_slot};
     this_thread.tracer = &watcher;
     for (int i = 0; sample_at(i); i++)
         run_sample(sample_at(i));

@@ -270,6 +270,39 @@ def test_gradients_export_like_any_result(path):
     check(model, path, [(4,)])
 
 
+def test_a_backward_pass_in_an_export_leaves_the_gradients_as_they_were(path):
+    layer = wk.nn_linear(3, 2)
+    weight, bias = wk.parameters(layer)
+    wk.set_grad(weight, wk.ones((2, 3)))
+
+    def saliency(x):
+        leaf = wk.requires_grad_(wk.detach(x), True)
+        wk.backward(wk.sum(wk.tanh(wk.forward(layer, leaf)), (), False))
+        return wk.grad(leaf)
+
+    model = module_of(saliency)
+    wk.export_onnx(model, [randn(4, 3)], path, inputs="x[n, _]")
+    np.testing.assert_array_equal(to_numpy(wk.grad(weight)), np.ones((2, 3)))
+    assert wk.grad(bias) is None
+    check(model, path, [(4, 3)], [[(7, 3)]], inputs="x[n, _]")
+
+
+def test_two_versions_of_one_domain_are_refused(path):
+    def write(builder, _):
+        value = wk.onnx_input(builder, 0)
+        for version in (1, 2):
+            node = wk.onnx_add_node(
+                builder, "F", [value], 1, domain="org.example", domain_version=version
+            )
+            value = wk.onnx_node_output(node, 0)
+        wk.onnx_set_output(builder, 0, value)
+
+    op, symbolic = custom_op_of("twice", wk.neg), wk.types["wk_symbolic"](write)
+    wk.register_symbolic(op, 7, symbolic, None, None)
+    with pytest.raises(WickError, match="versions 1 and 2"):
+        wk.export_onnx(module_of(lambda x: wk.custom_op_call(op, [x])), [randn(5)], path)
+
+
 def test_names_shapes_and_metadata(path):
     model = mlp()
     wk.module_set_metadata(model, "author", "a")

@@ -60,6 +60,13 @@ op_call view_origin_call(const view_origin *origin)
                      .input_count = origin->input_count};
 }
 
+static void drop_history(wk_tensor *view)
+{
+    release(view->record);
+    view->record = NULL;
+    view->requires_grad = false;
+}
+
 static void replay_from_fresh_parent(wk_tensor *view)
 {
     view_origin *origin = view->origin;
@@ -75,6 +82,8 @@ static void replay_from_fresh_parent(wk_tensor *view)
         origin->base_serial = origin->base->serial;
         if (value->requires_grad)
             tape_observer->after_write(view, value);
+        else if (view->requires_grad && origin->history == VIEW_TRACKED)
+            drop_history(view);
     }
     wk_scope_close(scope);
 }

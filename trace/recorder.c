@@ -26,6 +26,8 @@ typedef struct recorded_value {
 typedef struct undo_entry {
     wk_tensor *tensor, *old_values;
     uint64_t old_version;
+    bool had_no_history;
+    void *old_record; /* if so, it is set aside, and the write's history is dropped later */
     struct undo_entry *next;
 } undo_entry;
 
@@ -196,12 +198,19 @@ static void preserve_old_values(wk_tensor *base)
     trace_value *old = map_get(&self->trace->by_serial, base->serial);
     if (old)
         old->is_state = true;
-    undo_entry entry = {arena_retain(memory, base), keep_in_trace(self, tensor_snapshot(base)),
-                        base->storage->version, self->undo};
+    undo_entry entry = {arena_retain(memory, base),
+                        keep_in_trace(self, tensor_snapshot(base)),
+                        base->storage->version,
+                        !base->requires_grad,
+                        base->record,
+                        self->undo};
     undo_entry *added = failed() ? NULL : arena_copy(memory, &entry, 1, sizeof entry);
-    self->undo = added ? added : self->undo;
-    if (added)
-        map_put(&self->written, (uintptr_t)base->storage, base);
+    if (!added)
+        return;
+    self->undo = added;
+    if (added->had_no_history)
+        base->record = NULL;
+    map_put(&self->written, (uintptr_t)base->storage, base);
 }
 
 static void preserve_slot(void *owner, wk_tensor **slot)
@@ -304,6 +313,11 @@ static void undo_writes(const undo_entry *entry)
             copy_elements(entry->tensor, entry->old_values);
         entry->tensor->storage->version = entry->old_version;
         entry->tensor->serial = entry->old_values->serial;
+        if (entry->had_no_history) {
+            release(entry->tensor->record);
+            entry->tensor->record = entry->old_record;
+            entry->tensor->requires_grad = false;
+        }
     }
 }
 

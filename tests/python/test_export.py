@@ -233,6 +233,19 @@ def test_a_scratch_buffer_is_no_state(path):
     check(module_of(lambda x: wk.exp(wk.copy_(scratch, x))), path, [(2,)])
 
 
+def test_a_scratch_buffer_keeps_no_history_of_the_export(path):
+    layer, buffer = wk.nn_linear(3, 2), wk.zeros((2,))
+    first = wk.select(buffer, 0, 0)
+
+    def forward(x):
+        wk.copy_(buffer, wk.sum(wk.tanh(wk.forward(layer, x)), (0,), False))
+        return wk.neg(first)
+
+    wk.export_onnx(module_of(forward), [randn(4, 3)], path, inputs="x[n, _]")
+    assert not wk.requires_grad(buffer)
+    assert not wk.requires_grad(first)
+
+
 def test_a_tied_weight_is_one_initializer(path):
     table, head = wk.nn_embedding(10, 4), wk.nn_linear(4, 10, bias=False)
     wk.set_parameter(head, "weight", wk.get_parameter(table, "weight"))

@@ -1,4 +1,4 @@
-"""Alternates wick's plan and ONNX Runtime on each model, and prints a table of their best medians."""
+"""Alternates a plan and ONNX Runtime on each model, and prints a table of their best medians."""
 
 import argparse
 import json
@@ -105,8 +105,8 @@ def open_session(model: Path, threads: int) -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def run_wick(model: Path, inputs: Path, threads: int, seconds: float, *flags: str) -> float:
-    command = [WICK, "bench", str(model), "--inputs", str(inputs), *flags]
+def run_wick(model: Path, inputs: Path, threads: int, seconds: float) -> float:
+    command = [WICK, "bench", str(model), "--inputs", str(inputs)]
     command += ["--threads", str(threads), "--seconds", str(seconds)]
     return float(
         json.loads(subprocess.check_output(command, env=benchmark_environment()))["run_us"]
@@ -134,8 +134,10 @@ def run_onnxruntime(model: Path, inputs: Path, threads: int, seconds: float) -> 
 def check_outputs(model: Path, inputs: Path, threads: int) -> None:
     session = open_session(model, threads)
     with tempfile.TemporaryDirectory() as folder:
-        run_wick(model, inputs, threads, 0.01, "--outputs", f"{folder}/outputs.safetensors")
-        ours = load_file(f"{folder}/outputs.safetensors")
+        path = f"{folder}/outputs.safetensors"
+        command = [WICK, "run", str(model), "--inputs", str(inputs), "--outputs", path]
+        subprocess.check_call([*command, "--plan", "--threads", str(threads)])
+        ours = load_file(path)
     theirs = session.run(None, load_file(inputs))
     for output, expected in zip(session.get_outputs(), theirs, strict=True):
         margin = 2e-4 * np.abs(expected).max()

@@ -2,6 +2,7 @@
 #include "cli/inputs.h"
 
 static text_list input_files, output_files, shapes, selected;
+static bool uses_plan;
 
 static const option options[] = {
     {.help = "Options"},
@@ -10,6 +11,7 @@ static const option options[] = {
      .texts = &output_files},
     SELECT_OPTION(&selected),
     SHAPE_OPTION(&shapes),
+    {"--plan", NULL, "compute with an inference plan, as `wick bench` does", .flag = &uses_plan},
     {0},
 };
 
@@ -45,7 +47,8 @@ static void run(const char *const *operands)
         check_writable(destination(info, output_files.items[i]).path);
 
     wk_set_grad_enabled(false);
-    wk_tensors outputs = wk_forward_multi(model, inputs);
+    wk_tensors outputs = uses_plan ? wk_plan_forward(wk_plan_module(model, inputs, NULL), inputs)
+                                   : wk_forward_multi(model, inputs);
     for (int i = 0; i < output_files.count && ok(); i++) {
         npy_argument file = destination(info, output_files.items[i]);
         if (file.index < 0)

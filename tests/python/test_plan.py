@@ -107,3 +107,13 @@ def test_streaming_lstm_example():
     before, after, difference = map(float, re.findall(r": (\S+)", printed))
     assert after < before / 3
     assert difference < 1e-4
+
+
+def test_the_program_runs_a_plan(tmp_path):
+    model, x = normalized_layers(), wk.randn((2, 2, 5, 4))
+    wk.export_onnx(model, [x], tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", to_numpy(x))
+    command = [BUILD / "wick", "run", "m.onnx", "--inputs", "x.npy", "--outputs", "y.npy", "--plan"]
+    subprocess.check_call(command, cwd=tmp_path)
+    (expected,) = open_session(tmp_path / "m.onnx").run(None, {"input": to_numpy(x)})
+    np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, rtol=1e-4, atol=1e-5)

@@ -1,4 +1,4 @@
-"""The gpt example against PyTorch on a tiny random model, and against transformers on distilgpt2."""
+"""The gpt example against PyTorch on a tiny model, and against transformers on distilgpt2."""
 
 import json
 import shutil

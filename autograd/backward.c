@@ -80,6 +80,9 @@ static bool describe_backward_call(const schedule *plan, const backward_task *ta
                             .output_count = node->output_count,
                             .grad = task->grads[0],
                             .observed = is_observed()};
+    /* The search for anomalies reads the gradient after the rule has run. */
+    if (call->grad && !task->wanted && !detects_anomalies && is_private(call->grad))
+        call->spent = call->grad;
     call->inputs = scope_allocate((size_t)node->input_count, sizeof *call->inputs);
     call->outputs = scope_allocate((size_t)node->output_count, sizeof *call->outputs);
     for (int i = 0; i < node->input_count && !failed(); i++) {

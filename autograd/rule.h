@@ -29,6 +29,7 @@ typedef struct backward_call {
     backward_output *outputs;
     int input_count, output_count;
     wk_tensor *grad; /* that of the first output */
+    const wk_tensor *spent; /* the same if only this rule can see it, for apply_over; else NULL */
     bool observed;   /* the pass is recorded or traced, so OP_UNOBSERVED ops may not be used */
 } backward_call;
 

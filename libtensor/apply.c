@@ -51,13 +51,24 @@ static bool begin_updates(const op_call *call)
     return true;
 }
 
+static bool takes_spent_memory(const op_call *call)
+{
+    const wk_tensor *spent = call->spent;
+    wk_tensor *output = call->outputs[0];
+    if (!output || output->dtype != spent->dtype || !same_layout(output, spent))
+        return false;
+    tensor_attach(output, spent->storage, spent->offset, output->strides);
+    return true;
+}
+
 static bool compute_outputs(op_call *call)
 {
     if (call->output_count == 1 && call->outputs[0] && call->outputs[0]->storage)
         return view_record_origin(call);
 
     bool hollow = gives_hollow_outputs(call);
-    for (int i = 0; i < call->output_count; i++) {
+    int first_new = call->spent && !hollow && takes_spent_memory(call);
+    for (int i = first_new; i < call->output_count; i++) {
         if (call->outputs[i] && !tensor_allocate(call->outputs[i], hollow))
             return false;
     }
@@ -78,7 +89,7 @@ bool apply_call(op_call *call)
     return !failed();
 }
 
-bool apply_multi(const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs,
+bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs,
                  wk_tensor **outputs, int output_count)
 {
     op_call call = {.op = op,
@@ -86,7 +97,7 @@ bool apply_multi(const op_def *op, wk_tensor *const *inputs, int input_count, co
                     .inputs = inputs,
                     .input_count = input_count,
                     .outputs = outputs,
-                    .output_count = output_count};
+                    .output_count = output_count, .spent = spent};
     if (apply_call(&call))
         return true;
     for (int i = 0; i < output_count; i++)
@@ -94,9 +105,19 @@ bool apply_multi(const op_def *op, wk_tensor *const *inputs, int input_count, co
     return false;
 }
 
-wk_tensor *apply(const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs)
+wk_tensor *apply_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs)
 {
     wk_tensor *output;
-    apply_multi(op, inputs, input_count, attrs, &output, 1);
+    apply_multi_over(spent, op, inputs, input_count, attrs, &output, 1);
     return output;
+}
+
+bool apply_multi(const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs, wk_tensor **outputs, int output_count)
+{
+    return apply_multi_over(NULL, op, inputs, input_count, attrs, outputs, output_count);
+}
+
+wk_tensor *apply(const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs)
+{
+    return apply_over(NULL, op, inputs, input_count, attrs);
 }

@@ -73,6 +73,7 @@ struct op_call {
     wk_tensor **outputs;      /* infer may leave an unwanted one NULL */
     int input_count, output_count;
     const wk_tensor *overwritten; /* the result is about to be written into this, or NULL */
+    const wk_tensor *spent;       /* see apply_over */
 
     /* For the kernel: see libtensor/kernel.h. */
     const struct kernel *kernel;

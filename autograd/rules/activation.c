@@ -6,7 +6,7 @@
 
 /* A rule that is one fused op on the value that it keeps, unless the pass is observed. */
 #define FUSED_RULE(name, op, kept, expression) \
-    UNARY_RULE(name, call->observed ? (expression) : apply(&(op), INPUTS(kept, grad), call->attrs))
+    UNARY_RULE(name, call->observed ? (expression) : apply_over(call->spent, &(op), INPUTS(kept, grad), call->attrs))
 
 static wk_tensor *above(wk_tensor *x, double bound)
 {
@@ -86,7 +86,7 @@ static wk_tensor *mish_slope(wk_tensor *x)
     return wk_add(gate, wk_mul(wk_mul(x, wk_sigmoid(x)), one_minus(wk_square(gate))));
 }
 
-UNARY_RULE(relu_backward, apply(&relu_backward_op, INPUTS(y, grad), NULL))
+UNARY_RULE(relu_backward, apply_over(call->spent, &relu_backward_op, INPUTS(y, grad), NULL))
 BINARY_RULE(relu_double_backward, NULL, apply(&relu_backward_op, INPUTS(a, grad), NULL))
 BINARY_RULE(prelu_backward, wk_where(above(a, 0), grad, wk_mul(grad, b)),
             except_where(above(a, 0), wk_mul(grad, a)))

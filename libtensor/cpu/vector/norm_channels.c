@@ -130,6 +130,8 @@ static void sum_block(const norm_job *job, int64_t set, int64_t row, int64_t row
     }
 }
 
+/* The blocks go from last to first. The op before left the last ones in the cache, and this leaves
+ * the first ones there for the second pass. */
 static void sum_pieces(void *context, int64_t begin, int64_t end, int worker)
 {
     const norm_job *job = context;
@@ -137,10 +139,11 @@ static void sum_pieces(void *context, int64_t begin, int64_t end, int worker)
     for (int64_t piece = begin; piece < end; piece++) {
         double *sums = job->sums + 2 * job->channels * piece;
         memset(sums, 0, 2 * (size_t)job->channels * sizeof *sums);
-        int64_t last = piece_start(job, piece + 1);
-        for (int64_t row = piece_start(job, piece); row < last; row += BLOCK_ROWS)
-            sum_block(job, piece / job->pieces, row, min_int64(BLOCK_ROWS, last - row), block,
-                      sums);
+        int64_t first = piece_start(job, piece);
+        for (int64_t last = piece_start(job, piece + 1); last > first; last -= BLOCK_ROWS) {
+            int64_t rows = min_int64(BLOCK_ROWS, last - first);
+            sum_block(job, piece / job->pieces, last - rows, rows, block, sums);
+        }
     }
 }
 

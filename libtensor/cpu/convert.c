@@ -7,6 +7,10 @@
 #include "libtensor/half.h"
 #include "libtensor/shape.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 enum {
     BUFFER_LENGTH = 256,
     TILE_AREA = 4096,
@@ -79,13 +83,38 @@ static void move_row(strided_row to, strided_row from, int64_t count)
                dtypes[to.dtype].size);
 }
 
+#ifdef __x86_64__
+/* Converts whole vectors to or from float16, and returns how many elements that made. */
+__attribute__((target("avx,f16c"))) static int64_t convert_with_f16c(void *to, const void *from,
+                                                                     int64_t count, bool widens)
+{
+    int64_t vectors = count / 8;
+    for (int64_t i = 0; widens && i < vectors; i++)
+        _mm256_storeu_ps((float *)to + 8 * i,
+                         _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from + i)));
+    for (int64_t i = 0; !widens && i < vectors; i++)
+        _mm_storeu_si128((__m128i *)to + i,
+                         _mm256_cvtps_ph(_mm256_loadu_ps((const float *)from + 8 * i),
+                                         _MM_FROUND_TO_NEAREST_INT));
+    return 8 * vectors;
+}
+#endif
+
 /* The common conversions to and from float32 need no buffer. It is false for the others. */
 static bool convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtype from_dtype,
                           int64_t count)
 {
+    int64_t first = 0;
+#ifdef __x86_64__
+    /* Every CPU with AVX2 has F16C, which clang cannot ask about. */
+    bool widens = from_dtype == WK_FLOAT16 && to_dtype == WK_FLOAT32;
+    if ((widens || (from_dtype == WK_FLOAT32 && to_dtype == WK_FLOAT16)) &&
+        __builtin_cpu_supports("avx2"))
+        first = convert_with_f16c(to, from, count, widens);
+#endif
 #define CONVERT(from_code, from_type, to_code, to_type, expression) \
     if (from_dtype == (from_code) && to_dtype == (to_code)) {       \
-        for (int64_t i = 0; i < count; i++) {                       \
+        for (int64_t i = first; i < count; i++) {                   \
             from_type x = ((const from_type *)from)[i];             \
             ((to_type *)to)[i] = (to_type)(expression);             \
         }                                                           \

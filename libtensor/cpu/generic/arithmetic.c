@@ -55,6 +55,21 @@ SIGNED_AND_UNSIGNED_ROWS(minimum_row, unsigned_minimum_row, int64_t, 2, a < b ? 
 SIGNED_AND_UNSIGNED_ROWS(clamp_row, unsigned_clamp_row, int64_t, 3,
                          a > c || b > c ? c : (a < b ? b : a))
 
+INTEGER_ROW(add_int32_row, uint32_t, 2, a + b)
+INTEGER_ROW(sub_int32_row, uint32_t, 2, a - b)
+INTEGER_ROW(mul_int32_row, uint32_t, 2, (a * b))
+
+/* The commonest ops on int32 do not go through int64. */
+static void run_common(const op_call *call)
+{
+    if (call->outputs[0]->dtype != WK_INT32)
+        run_elementwise(call);
+    else if (call->op == &mul_op)
+        run_rows(call, mul_int32_row, WK_INT32);
+    else
+        run_rows(call, call->op == &add_op ? add_int32_row : sub_int32_row, WK_INT32);
+}
+
 typedef struct zero_search {
     wk_dtype dtype;
     bool found;
@@ -88,10 +103,10 @@ static void run_division(const op_call *call)
 }
 
 const kernel arithmetic_kernels[] = {
-    {&add_op, run_elementwise, .row = add_row},
-    {&sub_op, run_elementwise, .row = sub_row},
+    {&add_op, run_common, .row = add_row},
+    {&sub_op, run_common, .row = sub_row},
     {&add_alpha_op, run_elementwise, .row = add_alpha_row},
-    {&mul_op, run_elementwise, .row = mul_row},
+    {&mul_op, run_common, .row = mul_row},
     {&floor_divide_op, run_division, .row = floor_divide_row, unsigned_divide_row},
     {&trunc_divide_op, run_division, .row = trunc_divide_row, unsigned_divide_row},
     {&remainder_op, run_division, .row = remainder_row, unsigned_remainder_row},

@@ -24,16 +24,27 @@ static accumulator larger_integer(accumulator a, accumulator b)
     return (accumulator){.integer = max_int64(a.integer, b.integer)};
 }
 
+/* The terms as int64: where they lie if they are that already, and else in `buffer`. */
+static const int64_t *read_terms(int64_t *buffer, wk_dtype dtype, const char *from, int64_t stride,
+                                 int64_t count)
+{
+    if (dtype == WK_INT64 && stride == sizeof *buffer)
+        return (const int64_t *)from;
+    dtypes[dtype].load_integers(buffer, from, stride, count);
+    return buffer;
+}
+
 /* Each term is combined with `flip` by exclusive or. It is inlined, so that `merge` is too. */
 static inline __attribute__((always_inline)) void
 fold_integers(accumulator *totals, const term_block *block, int64_t flip,
               accumulator (*merge)(accumulator a, accumulator b))
 {
-    const dtype_info *type = &dtypes[block->call->inputs[0]->dtype];
-    int64_t terms[REDUCTION_TILE];
+    wk_dtype dtype = block->call->inputs[0]->dtype;
+    int64_t buffer[REDUCTION_TILE];
     if (block->lines > block->length || (block->lines >= 16 && block->stride < block->step)) {
         for (int64_t i = 0; i < block->length; i++) {
-            type->load_integers(terms, block->data + i * block->step, block->stride, block->lines);
+            const int64_t *terms = read_terms(buffer, dtype, block->data + i * block->step,
+                                              block->stride, block->lines);
             for (int64_t j = 0; j < block->lines; j++)
                 totals[j] = merge(totals[j], (accumulator){.integer = terms[j] ^ flip});
         }
@@ -43,8 +54,9 @@ fold_integers(accumulator *totals, const term_block *block, int64_t flip,
         int64_t total = totals[j].integer;
         for (int64_t first = 0; first < block->length; first += REDUCTION_TILE) {
             int64_t count = min_int64(block->length - first, REDUCTION_TILE);
-            type->load_integers(terms, block->data + j * block->stride + first * block->step,
-                                block->step, count);
+            const int64_t *terms =
+                read_terms(buffer, dtype, block->data + j * block->stride + first * block->step,
+                           block->step, count);
             for (int64_t i = 0; i < count; i++)
                 total = merge((accumulator){.integer = total},
                               (accumulator){.integer = terms[i] ^ flip})

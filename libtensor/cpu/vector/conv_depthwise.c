@@ -7,7 +7,7 @@
 #include "libtensor/cpu/vector/conv.h"
 
 enum {
-    BLOCK_PIXELS = 96,
+    BLOCK_PIXELS = 192,
     STRIP_PIXELS = 4 /* which share each load of a weight, or of its gradient */
 };
 

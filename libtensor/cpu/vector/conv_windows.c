@@ -27,6 +27,39 @@ static void locate_in_row(const conv_windows *windows, const real *row, int64_t 
     }
 }
 
+static bool window_is_inside(const window_axis *axis, int64_t window)
+{
+    int64_t first = axis->first + window * axis->step;
+    return is_inside(first, axis) && is_inside(first + (axis->taps - 1) * axis->tap_step, axis);
+}
+
+/* Fills in `count` taps from those of the row of windows above, which lie `distance` before. */
+static void shift_taps(const real **restrict table, const real *const *restrict above,
+                       int64_t count, int64_t distance, const real *outside)
+{
+    for (int64_t i = 0; i < count; i++)
+        table[i] = above[i] + (above[i] == outside ? 0 : distance);
+}
+
+static void locate_run(const conv_windows *windows, int64_t image, int64_t d, int64_t h, int64_t w,
+                       int64_t count, const real *outside, const real **table)
+{
+    const window_axis *deep = &windows->axes[0], *high = &windows->axes[1],
+                      *wide = &windows->axes[2];
+    int64_t taps = deep->taps * high->taps * wide->taps, row_size = wide->size * windows->channels;
+    for (int64_t i = 0; i < deep->taps; i++) {
+        int64_t z = deep->first + d * deep->step + i * deep->tap_step;
+        for (int64_t j = 0; j < high->taps; j++) {
+            int64_t y = high->first + h * high->step + j * high->tap_step;
+            const real *row = NULL;
+            if (is_inside(z, deep) && is_inside(y, high))
+                row = windows->data + ((image * deep->size + z) * high->size + y) * row_size;
+            locate_in_row(windows, row, w, count, outside,
+                          table + (i * high->taps + j) * wide->taps, taps);
+        }
+    }
+}
+
 void conv_locate(const conv_windows *windows, int64_t first, int64_t count, const real *outside,
                  const real **table)
 {
@@ -36,21 +69,16 @@ void conv_locate(const conv_windows *windows, int64_t first, int64_t count, cons
     int64_t w = first % wide->count, h = first / wide->count % high->count;
     int64_t plane = first / wide->count / high->count;
     int64_t d = plane % deep->count, image = plane / deep->count;
-    while (count > 0) {
-        int64_t run = min_int64(count, wide->count - w);
-        for (int64_t i = 0; i < deep->taps; i++) {
-            int64_t z = deep->first + d * deep->step + i * deep->tap_step;
-            for (int64_t j = 0; j < high->taps; j++) {
-                int64_t y = high->first + h * high->step + j * high->tap_step;
-                const real *row = NULL;
-                if (is_inside(z, deep) && is_inside(y, high))
-                    row = windows->data + ((image * deep->size + z) * high->size + y) * row_size;
-                locate_in_row(windows, row, w, run, outside,
-                              table + (i * high->taps + j) * wide->taps, taps);
-            }
-        }
+    for (int64_t done = 0; done < count;) {
+        int64_t run = min_int64(count - done, wide->count - w);
+        if (done >= wide->count && h > 0 && window_is_inside(high, h - 1) &&
+            window_is_inside(high, h))
+            shift_taps(table, table - wide->count * taps, run * taps, high->step * row_size,
+                       outside);
+        else
+            locate_run(windows, image, d, h, w, run, outside, table);
         table += run * taps;
-        count -= run;
+        done += run;
         w = 0;
         h = h + 1 < high->count ? h + 1 : 0;
         d = h > 0 ? d : d + 1 < deep->count ? d + 1 : 0;

@@ -161,6 +161,42 @@ ALWAYS_INLINE void collect_gradients(const span_map *map, const span_box *box, i
         vec_store_up_to(map->to + box->to + channel + v * VEC_WIDTH, sum[v], lanes);
 }
 
+/* A row whose places each lie in at most one window, as with a stride no less than the window. */
+static void copy_gradients_row(const span_map *map, const span_box *row)
+{
+    const int64_t channels = map->channels, columns = map->axes[2].to_size;
+    const real *grad = map->from + row->sample_start + row->corner * channels;
+    const int32_t *positions = map->positions + row->sample_start + row->corner * channels;
+    const span *windows = row->width;
+    const bool covered = row->depth->count > 0 && row->height->count > 0;
+    real *to = map->to + row->to;
+    for (int64_t column = 0, place = row->place; column < columns;
+         column++, place++, to += channels) {
+        int64_t at = windows[column].first * channels;
+        bool has_window = covered && windows[column].count > 0;
+        for (int64_t c = 0; c < channels; c += VEC_WIDTH) {
+            vec share = {0};
+            if (has_window) {
+                vec_mask won = (vec_mask)(load_positions(positions + at + c, channels - c) ==
+                                          splat_position(place));
+                share += vec_select(won, vec_load_up_to(grad + at + c, channels - c), share);
+            }
+            vec_store_up_to(to + c, share, channels - c);
+        }
+    }
+}
+
+static bool windows_overlap(const span_map *map)
+{
+    for (const span_axis *axis = map->axes; axis < map->axes + MAX_SPATIAL_AXES; axis++) {
+        for (int64_t i = 0; i < axis->to_size; i++) {
+            if (axis->spans[i].count > 1)
+                return true;
+        }
+    }
+    return false;
+}
+
 BOX_ROW(find_maxima_row, find_maxima, BLOCK_VECTORS)
 BOX_ROW(collect_gradients_row, collect_gradients, BLOCK_VECTORS)
 
@@ -175,7 +211,8 @@ static void run_max_pool_backward(const op_call *call)
 {
     pool_plan plan = plan_pool(call);
     plan.map.positions = (int32_t *)read_channels_last(call->inputs[1], plan.positions_copy);
-    for_each_box_row(&plan.map, call, collect_gradients_row);
+    for_each_box_row(&plan.map, call,
+                     windows_overlap(&plan.map) ? collect_gradients_row : copy_gradients_row);
 }
 
 const kernel PER_VARIANT(pool_kernels)[] = {

@@ -167,7 +167,7 @@ static void gather_steps(void *context, int64_t begin, int64_t end, int worker)
 
 void gather_inputs(const recurrence *r, int direction)
 {
-    int64_t grain = ceil_div(ELEMENTWISE_GRAIN, max_int64(r->n.batch * r->n.features, 1));
+    int64_t grain = ceil_div(ELEMENTWISE_GRAIN / 4, max_int64(r->n.batch * r->n.features, 1));
     parallel_for(r->steps, grain, gather_steps, &(gathering){r, direction});
 }
 

@@ -1,3 +1,5 @@
+#include <float.h>
+
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/vector/recurrent.h"
@@ -39,7 +41,8 @@ static backward_pass describe_pass(const op_call *call)
     int64_t rows = pass.r.window * n->batch;
     int64_t widest = max_int64(n->features, max_int64(n->hidden, n->state));
     pass.grads = workspace_take(&scratch, n->directions * rows, (size_t)pass.row * sizeof(real));
-    pass.packed_operand = workspace_take(&scratch, rows, (size_t)gemm_packed_count(1, widest) * sizeof(real));
+    pass.packed_operand =
+        workspace_take(&scratch, rows, (size_t)gemm_packed_count(1, widest) * sizeof(real));
     pass.scratch_size = scratch.size;
     return pass;
 }
@@ -59,7 +62,8 @@ static step_rows rows_at(const backward_pass *pass, int direction, int64_t step,
     return (step_rows){records + record * r->n.record, pass->grads + row * pass->row};
 }
 
-static cell_grads grads_of(const backward_pass *pass, const sequence_group *group, step_rows rows, int64_t i)
+static cell_grads grads_of(const backward_pass *pass, const sequence_group *group, step_rows rows,
+                           int64_t i)
 {
     const recurrent_sizes *n = &pass->r.n;
     const real *record = rows.records + i * n->record;
@@ -75,7 +79,8 @@ static cell_grads grads_of(const backward_pass *pass, const sequence_group *grou
 }
 
 /* A sequence that has ended gets a row of zeros, so the products leave its states as they are. */
-static void take_output_grads(const backward_pass *pass, const sequence_group *group, step_rows rows, int64_t time)
+static void take_output_grads(const backward_pass *pass, const sequence_group *group,
+                              step_rows rows, int64_t time)
 {
     const recurrence *r = &pass->r;
     const wk_tensor *y = grad_of_output(r->call, RECURRENT_Y);
@@ -87,7 +92,9 @@ static void take_output_grads(const backward_pass *pass, const sequence_group *g
             continue;
         }
         if (y)
-            add_reals(h, sequence_row(y, time, group->first + i) + group->direction * state * y->strides[2],
+            add_reals(h,
+                      sequence_row(y, time, group->first + i) +
+                          group->direction * state * y->strides[2],
                       y->strides[2], state);
         if (r->n.projects) {
             copy_reals(grads + pass->projected, h, state);
@@ -100,7 +107,8 @@ static void take_output_grads(const backward_pass *pass, const sequence_group *g
 static void multiply_back(const backward_pass *pass, const sequence_group *group, const real *grads,
                           const packed_weight *weight)
 {
-    gemm_problem product = weight_product(group->count, grads, pass->row, weight, group->product, weight->columns);
+    gemm_problem product =
+        weight_product(group->count, grads, pass->row, weight, group->product, weight->columns);
     group->multiply(&product);
 }
 
@@ -127,16 +135,33 @@ static void run_step(const backward_pass *pass, const sequence_group *group, int
                 cell_reset_backward(&d->cell, &grads, group->product + i * r->n.hidden);
         }
     }
-    gemm_problem product = weight_product(group->count, rows.grads + pass->product, pass->row, &d->hidden, group->h, r->n.state);
+    gemm_problem product = weight_product(group->count, rows.grads + pass->product, pass->row,
+                                          &d->hidden, group->h, r->n.state);
     product.addend = group->h;
     product.addend_stride = r->n.state;
     group->multiply(&product);
 }
 
+/* A gradient that fades over many steps can stick at a denormal, on which many CPUs are very slow.
+ */
+static void flush_denormals(real *grads, int64_t count)
+{
+    const real smallest = (real)(sizeof(real) == sizeof(float) ? FLT_MIN : DBL_MIN);
+    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
+        vec grad = vec_load_up_to(grads + i, count - i);
+        vec_store_up_to(grads + i, vec_select((vec_mask)(vec_abs(grad) < smallest), (vec){0}, grad),
+                        count - i);
+    }
+}
+
 static void run_steps(const recurrence *r, const sequence_group *group)
 {
-    for (int64_t step = r->steps - 1; step >= 0; step--)
+    for (int64_t step = r->steps - 1; step >= 0; step--) {
         run_step((const backward_pass *)r, group, step);
+        flush_denormals(group->h, group->count * r->n.state);
+        if (r->attrs->cell == CELL_LSTM)
+            flush_denormals(group->c, group->count * r->n.hidden);
+    }
 }
 
 /* Sums a product over the window's rows into part of a weight's gradient. */
@@ -148,7 +173,8 @@ static void sum_over_window(const backward_pass *pass, gemm_problem *product)
     gemm_parallel(product);
 }
 
-/* For the rows from `first` up to `end` of a weight, which met `operand` and gave what has `grads`. */
+/* For the rows from `first` up to `end` of a weight, which met `operand` and gave what has `grads`.
+ */
 static void add_matrix_grad(const backward_pass *pass, int input, int64_t first, int64_t end,
                             const real *grads, const real *operand, int64_t operand_stride)
 {
@@ -157,10 +183,11 @@ static void add_matrix_grad(const backward_pass *pass, int input, int64_t first,
         return;
     int64_t columns = output->sizes[1];
     strided_matrix b = {operand, pass->r.steps * pass->r.n.batch, columns, operand_stride, 1};
-    sum_over_window(pass, &(gemm_problem){end - first, columns,
-                                          .a = {.data = grads + first, .row_stride = 1, .step = pass->row},
-                                          .b = gemm_pack_parallel(pass->packed_operand, b),
-                                          .c = (real *)output->data + first * columns});
+    sum_over_window(
+        pass, &(gemm_problem){end - first, columns,
+                              .a = {.data = grads + first, .row_stride = 1, .step = pass->row},
+                              .b = gemm_pack_parallel(pass->packed_operand, b),
+                              .c = (real *)output->data + first * columns});
 }
 
 static void add_vector_grad(const backward_pass *pass, int input, const real *grads)
@@ -168,8 +195,9 @@ static void add_vector_grad(const backward_pass *pass, int input, const real *gr
     static const real one = 1;
     const wk_tensor *output = pass->r.call->outputs[input];
     if (output)
-        sum_over_window(pass, &(gemm_problem){1, output->numel, .a = {.data = &one},
-                                              .b = gemm_in_place(grads, pass->row), .c = output->data});
+        sum_over_window(pass,
+                        &(gemm_problem){1, output->numel, .a = {.data = &one},
+                                        .b = gemm_in_place(grads, pass->row), .c = output->data});
 }
 
 static void add_weight_grads(const backward_pass *pass, int d)
@@ -181,9 +209,12 @@ static void add_weight_grads(const backward_pass *pass, int d)
     int64_t meet_h = r->directions[d].hidden.depth;
     if (r->call->outputs[weight_input(d, WEIGHT_IH)])
         gather_inputs(r, d);
-    add_matrix_grad(pass, weight_input(d, WEIGHT_IH), 0, n->sums, rows.grads, r->inputs, n->features);
-    add_matrix_grad(pass, weight_input(d, WEIGHT_HH), 0, meet_h, product, rows.records + n->old_h, n->record);
-    add_matrix_grad(pass, weight_input(d, WEIGHT_HH), meet_h, n->sums, product, rows.records + n->memory, n->record);
+    add_matrix_grad(pass, weight_input(d, WEIGHT_IH), 0, n->sums, rows.grads, r->inputs,
+                    n->features);
+    add_matrix_grad(pass, weight_input(d, WEIGHT_HH), 0, meet_h, product, rows.records + n->old_h,
+                    n->record);
+    add_matrix_grad(pass, weight_input(d, WEIGHT_HH), meet_h, n->sums, product,
+                    rows.records + n->memory, n->record);
     add_matrix_grad(pass, weight_input(d, WEIGHT_HR), 0, n->state, rows.grads + pass->projected,
                     rows.records + n->unprojected, n->record);
     add_vector_grad(pass, weight_input(d, BIAS_IH), rows.grads);
@@ -217,8 +248,9 @@ static void scatter_steps(void *context, int64_t begin, int64_t end, int worker)
 static void add_input_grads(const backward_pass *pass, int d)
 {
     const recurrence *r = &pass->r;
-    gemm_problem product = weight_product(r->steps * r->n.batch, rows_at(pass, d, 0, 0).grads, pass->row,
-                                          &r->directions[d].input, r->inputs, r->n.features);
+    gemm_problem product =
+        weight_product(r->steps * r->n.batch, rows_at(pass, d, 0, 0).grads, pass->row,
+                       &r->directions[d].input, r->inputs, r->n.features);
     gemm_parallel(&product);
     int64_t grain = ceil_div(ELEMENTWISE_GRAIN, max_int64(r->n.batch * r->n.features, 1));
     parallel_for(r->steps, grain, scatter_steps, &(scattering){r, d});
@@ -255,6 +287,7 @@ static void run_backward(const op_call *call)
 }
 
 const kernel PER_VARIANT(recurrent_backward_kernels)[] = {
-    {&recurrent_backward_op, run_backward, prepare_backward, pack_recurrence, .packed_inputs = RECURRENT_WEIGHT_BITS},
+    {&recurrent_backward_op, run_backward, prepare_backward, pack_recurrence,
+     .packed_inputs = RECURRENT_WEIGHT_BITS},
     {0},
 };

@@ -26,8 +26,7 @@ static bool is_observed(void)
 /* Whether the pass alone can see a gradient that it retains, and so may reuse its memory. */
 static bool is_private(const wk_tensor *grad)
 {
-    return !is_observed() && reference_count(grad) == 1 && reference_count(grad->storage) == 1 &&
-           !grad->storage->host_writable && is_dense(grad);
+    return !is_observed() && is_unshared(grad);
 }
 
 /* Adds `grad` to the retained sum in `slot`. */

@@ -175,6 +175,12 @@ bool is_dense(const wk_tensor *x)
     return is_dense_in_order(x, order);
 }
 
+bool is_unshared(const wk_tensor *x)
+{
+    return reference_count(x) == 1 && reference_count(x->storage) == 1 &&
+           !x->storage->host_writable && is_dense(x);
+}
+
 bool same_shape(const wk_tensor *a, const wk_tensor *b)
 {
     if (a->rank != b->rank)

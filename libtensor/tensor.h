@@ -54,6 +54,9 @@ bool is_channels_last(const wk_tensor *x);
 /* Whether `x` fills a span of memory with no gap or overlap, in whatever order. */
 bool is_dense(const wk_tensor *x);
 
+/* Whether `x` is dense, and only the holder of its one reference can see its memory. */
+bool is_unshared(const wk_tensor *x);
+
 bool same_shape(const wk_tensor *a, const wk_tensor *b);
 
 /* Whether the shapes are equal, and the strides too where they matter. */

@@ -55,4 +55,6 @@ static inline wk_module *layer_finish(wk_module *self)
     return failed() ? NULL : self;
 }
 
+bool is_relu_layer(wk_module *module);
+
 #endif

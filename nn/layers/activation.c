@@ -13,6 +13,12 @@ static wk_module *plain_layer(const char *type_name, plain_function function)
     return LAYER(type_name, plain_forward, function);
 }
 
+bool is_relu_layer(wk_module *module)
+{
+    return module->calls.forward == plain_forward &&
+           *(plain_function *)layer_state(module) == wk_relu;
+}
+
 wk_module *wk_nn_relu(void)
 {
     API_CALL;

@@ -1,5 +1,7 @@
 #include <stdio.h>
 
+#include "libtensor/apply.h"
+#include "libtensor/ops/activation.h"
 #include "nn/layer.h"
 
 wk_status wk_module_append(wk_module *container, wk_module *child)
@@ -30,19 +32,32 @@ static wk_tensor *first_output(wk_module *child, wk_tensors inputs)
     return y ? y : fail_null(WK_ERROR_ARGUMENT, "the first child gave no output");
 }
 
+/* A ReLU can write over the value before it, unless that is shared or something watches the call.
+ */
+static bool can_overwrite(wk_module *child, const wk_tensor *x)
+{
+    return x && is_relu_layer(child) && !child->pre_hooks.first && !child->hooks.first &&
+           !this_thread.tracer && is_floating(x->dtype) && is_unshared(x);
+}
+
 /* Each value is dropped once the next child has used it, so that memory does not grow with depth.
  */
 static wk_tensors sequential_forward(wk_module *self, wk_tensors inputs)
 {
     size_t count = self->members[MEMBER_CHILD].count;
     wk_tensor *x = NULL;
-    for (size_t i = 0; i + 1 < count && !failed(); i++) {
-        wk_tensor *y = first_output(child_of(self, i), inputs);
+    for (size_t i = 0; i < count && !failed(); i++) {
+        wk_module *child = child_of(self, i);
+        bool overwrites = can_overwrite(child, x);
+        if (i + 1 == count && !overwrites)
+            return wk_forward_multi(child, inputs);
+        wk_tensor *y =
+            overwrites ? apply_over(x, &relu_op, INPUTS(x), NULL) : first_output(child, inputs);
         wk_drop(x);
         x = y;
         inputs = (wk_tensors){&x, 1};
     }
-    return count > 0 ? wk_forward_multi(child_of(self, count - 1), inputs) : inputs;
+    return count > 0 ? wk_tensor_list(&x, 1) : inputs;
 }
 
 wk_module *wk_nn_sequential(wk_modules children)

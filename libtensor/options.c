@@ -1,11 +1,13 @@
 #include "libtensor/options.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "libtensor/error.h"
 
 enum {
-    LARGEST_PLAUSIBLE_SIZE = 4096
+    LARGEST_PLAUSIBLE_SIZE = 4096,
+    MOST_LAYERS = 10000
 };
 
 static size_t size_of_options(const void *opts)
@@ -42,4 +44,11 @@ void wk_opts_overlay(void *resolved, const void *given, const char *type_name)
     }
     memcpy(resolved, given, size < known ? size : known);
     memcpy(resolved, &known, sizeof known);
+}
+
+bool check_layer_count(int64_t num_layers)
+{
+    return (num_layers >= 1 && num_layers <= MOST_LAYERS) ||
+           fail(WK_ERROR_ARGUMENT, "num_layers is %" PRId64 ", and must be from 1 to %d",
+                num_layers, MOST_LAYERS);
 }

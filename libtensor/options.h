@@ -19,4 +19,7 @@
         resolved_;                                 \
     })
 
+/* Layers are built one by one, so a wild count would use up all memory before it failed. */
+bool check_layer_count(int64_t num_layers);
+
 #endif

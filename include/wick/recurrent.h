@@ -61,7 +61,7 @@ typedef struct wk_activation {
  * and activations that it lacks. */
 typedef struct wk_recurrent_opts {
     size_t struct_size;
-    int64_t num_layers;     /* 1 */
+    int64_t num_layers;     /* 1, and at most 10,000 */
     wk_direction direction; /* WK_FORWARD */
     bool batch_first;       /* false: sequences are [batch, time, ...]. States stay as they are */
 

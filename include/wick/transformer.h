@@ -66,7 +66,7 @@ wk_module *wk_nn_transformer_decoder_layer(int64_t d_model, int64_t nhead,
 
 /* `num_layers` clones of a layer, as "layers.0" and so on, and then "norm", which may be NULL. It
  * takes the layer's inputs, and gives each clone the output of the one before in place of the
- * first. */
+ * first. There can be up to 10,000. */
 wk_module *wk_nn_transformer_encoder(wk_module *layer, int64_t num_layers, wk_module *norm);
 wk_module *wk_nn_transformer_decoder(wk_module *layer, int64_t num_layers, wk_module *norm);
 

@@ -38,13 +38,13 @@ bool check_recurrent_opts(const wk_recurrent_opts *opts, bool single_step)
 {
     if (single_step && (opts->num_layers != 1 || opts->direction != WK_FORWARD))
         return fail(WK_ERROR_ARGUMENT, "a cell is one layer that runs forward");
-    if (opts->num_layers < 1 || opts->num_layers > INT32_MAX)
-        return fail(WK_ERROR_ARGUMENT, "num_layers is %" PRId64 ", and must be from 1 to %d",
-                    opts->num_layers, INT32_MAX);
+    if (!check_layer_count(opts->num_layers))
+        return false;
     if ((unsigned)opts->direction > WK_BIDIRECTIONAL)
         return fail(WK_ERROR_ARGUMENT, "%d is no direction", (int)opts->direction);
     if (!(opts->dropout >= 0 && opts->dropout <= 1))
-        return fail(WK_ERROR_ARGUMENT, "the dropout probability %g is outside [0, 1]", opts->dropout);
+        return fail(WK_ERROR_ARGUMENT, "the dropout probability %g is outside [0, 1]",
+                    opts->dropout);
     if (!(opts->clip > 0))
         return fail(WK_ERROR_ARGUMENT, "clip is %g, and must be positive", opts->clip);
     for (int i = 0; i < 2 * ROLE_COUNT; i++) {
@@ -66,7 +66,8 @@ static wk_activation resolve_activation(wk_activation given, wk_activation fallb
     };
     if (given.kind == WK_ACTIVATION_DEFAULT)
         return fallback;
-    return (wk_activation){given.kind, isnan(given.alpha) ? defaults[given.kind].alpha : given.alpha,
+    return (wk_activation){given.kind,
+                           isnan(given.alpha) ? defaults[given.kind].alpha : given.alpha,
                            isnan(given.beta) ? defaults[given.kind].beta : given.beta};
 }
 
@@ -109,7 +110,8 @@ static wk_recurrent_result run_layer(const layer_stack *stack, int64_t layer, wk
 {
     recurrent_attrs attrs = attrs_of(stack->cell, &stack->options);
     wk_tensor *inputs[RECURRENT_INPUT_COUNT] = {x, state_of_layer(stack, stack->h, layer),
-                                                state_of_layer(stack, stack->c, layer), stack->lengths};
+                                                state_of_layer(stack, stack->c, layer),
+                                                stack->lengths};
     int directions = direction_count(attrs.direction);
     for (int d = 0; d < directions; d++) {
         if (!place_weights(inputs, d, &stack->weights[layer * directions + d]))
@@ -210,7 +212,8 @@ static wk_recurrent_result run_stack(cell_kind cell, wk_tensor *input, wk_tensor
 }
 
 static wk_recurrent_result run_cell(cell_kind cell, wk_tensor *input, wk_tensor *h, wk_tensor *c,
-                                    const wk_recurrent_weights *weights, const wk_recurrent_opts *opts)
+                                    const wk_recurrent_weights *weights,
+                                    const wk_recurrent_opts *opts)
 {
     layer_stack stack = {cell, .weights = weights, .options = READ_OPTS(wk_recurrent_opts, opts)};
     if (!READY(input, weights) || !check_recurrent_opts(&stack.options, true) ||

@@ -172,7 +172,7 @@ static wk_tensors stack_forward(wk_module *self, wk_tensors inputs)
 
 static wk_module *stack_new(const char *type_name, wk_module *layer, int64_t count, wk_module *norm)
 {
-    if (!READY(layer) || !check_at_least(count, 1, "num_layers"))
+    if (!READY(layer) || !check_layer_count(count))
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_module *self = MULTI_LAYER(type_name, stack_forward, (layer_stack){0});

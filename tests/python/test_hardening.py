@@ -17,7 +17,7 @@ import traceback
 from pathlib import Path
 
 import pytest
-from wick_api import Handle, Tensor, wk
+from wick_api import Handle, Tensor, WickError, wk
 
 FUNCTIONS = [name for name in wk.signatures if name.startswith("wk_")]
 CPU_SECONDS_A_FUNCTION = 3
@@ -307,3 +307,10 @@ def test_no_function_crashes_or_hangs(method, tmp_path):
         faults.append(f"{call} ({signal.strsignal(-code) if code < 0 else 'an exception'})")
         names = names[names.index(call.partition(":")[0]) + 1 :]
     assert not faults, "\n".join(faults)
+
+
+def test_a_wild_number_of_layers_is_refused_before_any_is_built():
+    with pytest.raises(WickError, match="from 1 to 10000"):
+        wk.nn_transformer_encoder(linear(), 10001, None)
+    with pytest.raises(WickError, match="from 1 to 10000"):
+        wk.nn_lstm(2, 2, num_layers=10001)

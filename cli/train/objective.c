@@ -7,9 +7,11 @@ enum {
     IGNORED_LABEL = -100
 };
 
-objective find_objective(const wk_onnx_info *info, int64_t named_classes)
+objective find_objective(const wk_onnx_info *info, const dataset *data)
 {
-    objective goal = {.value = info->outputs.items[0].name, .named_classes = named_classes};
+    objective goal = {.value = info->outputs.items[0].name,
+                      .is_time_major = data->fields[data->input_count].batch_axis == 1,
+                      .named_classes = data->classes.count};
     const wk_onnx_node *node = producer_of(info, goal.value);
     while (node_is(node, RESHAPING_OPERATORS))
         node = producer_of(info, node->inputs.items[0]);
@@ -17,7 +19,9 @@ objective find_objective(const wk_onnx_info *info, int64_t named_classes)
         goal.value = node->inputs.items[0];
         goal.has_softmax = true;
         goal.softmax_flattens = info->opset < 13;
-        goal.softmax_axis = node->axis != INT64_MIN ? (int)node->axis : goal.softmax_flattens ? 1 : -1;
+        goal.softmax_axis = node->axis != INT64_MIN ? (int)node->axis
+                            : goal.softmax_flattens ? 1
+                                                    : -1;
     }
     return goal;
 }
@@ -39,21 +43,23 @@ static bool shapes_agree(wk_dims a, int skipped, wk_dims b)
 
 static wk_tensor *refuse_shapes(wk_tensor *output, wk_tensor *target)
 {
-    fail("for a batch the model gives %s, which does not go with the target's %s", dims_text(wk_shape(output)), dims_text(wk_shape(target)));
+    fail("for a batch the model gives %s, which does not go with the target's %s",
+         dims_text(wk_shape(output)), dims_text(wk_shape(target)));
     return NULL;
 }
 
 /* Classes come second, as in PyTorch, or last, as in language models. */
-static int guess_class_axis(wk_dims output, wk_dims target, bool has_labels)
+static int guess_class_axis(const objective *goal, wk_dims output, wk_dims target, bool has_labels)
 {
     int last = output.count - 1;
     while (last > 1 && output.items[last] == 1)
         last--;
-    if (last <= 1 || output.items[1] == 1)
+    if (last <= 1 || output.items[1] == 1 || goal->is_time_major)
         return last;
     bool second_fits = !has_labels || shapes_agree(output, 1, target);
     if (second_fits && (!has_labels || shapes_agree(output, last, target)))
-        fail("say with --class-axis which axis of the output %s counts the classes", dims_text(output));
+        fail("say with --class-axis which axis of the output %s counts the classes",
+             dims_text(output));
     return second_fits ? 1 : last;
 }
 
@@ -66,21 +72,26 @@ static wk_tensor *as_rows(wk_tensor *x, int class_axis)
 static void check_classes(const objective *goal, int64_t classes)
 {
     if (goal->named_classes && goal->named_classes != classes)
-        fail("the data has %" PRId64 " classes and the model %" PRId64 "; pass --classes %" PRId64 " for a new last layer",
+        fail("the data has %" PRId64 " classes and the model %" PRId64 "; pass --classes %" PRId64
+             " for a new last layer",
              goal->named_classes, classes, goal->named_classes);
     if (classes == 1)
         fail("cross_entropy needs two or more classes, but the model gives one value a sample");
 }
 
-static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor *target, tally *batch)
+static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor *target,
+                             tally *batch)
 {
     if (goal->softmax_flattens)
         output = wk_flatten(output, goal->softmax_axis, -1);
     wk_dims shape = wk_shape(output);
     bool is_floating = wk_is_floating_point(wk_dtype_of(target));
     bool has_labels = !is_floating || !shapes_agree(shape, -1, wk_shape(target));
-    int axis = goal->softmax_flattens ? -1 : goal->has_softmax ? goal->softmax_axis
-               : settings.class_axis >= 0 ? (int)settings.class_axis : guess_class_axis(shape, wk_shape(target), has_labels);
+    int axis = goal->softmax_flattens ? -1
+               : goal->has_softmax    ? goal->softmax_axis
+               : settings.class_axis >= 0
+                   ? (int)settings.class_axis
+                   : guess_class_axis(goal, shape, wk_shape(target), has_labels);
     axis += axis < 0 ? shape.count : 0;
     check_classes(goal, wk_size(output, axis));
     if (has_labels && !shapes_agree(shape, axis, wk_shape(target)))
@@ -113,14 +124,18 @@ wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *tar
     if (!ok())
         return NULL;
     if (!wk_is_floating_point(wk_dtype_of(output)))
-        fail("the first output \"%s\" is %s, which has no gradient", goal->value, wk_dtype_name(wk_dtype_of(output)));
+        fail("the first output \"%s\" is %s, which has no gradient", goal->value,
+             wk_dtype_name(wk_dtype_of(output)));
     tally batch = {0};
-    wk_tensor *loss = is_classifying() ? class_loss(goal, output, target, &batch) : squared_loss(output, target, &batch);
+    wk_tensor *loss = is_classifying() ? class_loss(goal, output, target, &batch)
+                                       : squared_loss(output, target, &batch);
     if (batch.count > 0) { /* else all labels are ignored, and the mean is NaN */
         batch.loss = wk_item(loss);
         if (!isfinite(batch.loss))
-            fail("the loss is %s: lower --lr, or look for NaN in the data", isnan(batch.loss) ? "NaN" : "infinite");
-        *sums = (tally){sums->loss + batch.loss * batch.count, sums->correct + batch.correct, sums->count + batch.count};
+            fail("the loss is %s: lower --lr, or look for NaN in the data",
+                 isnan(batch.loss) ? "NaN" : "infinite");
+        *sums = (tally){sums->loss + batch.loss * batch.count, sums->correct + batch.correct,
+                        sums->count + batch.count};
     }
     return loss;
 }
@@ -128,5 +143,6 @@ wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *tar
 const char *tally_text(tally sums)
 {
     const char *loss = format("loss %.6g", sums.loss / sums.count);
-    return is_classifying() ? format("%s, accuracy %.2f%%", loss, 100 * sums.correct / sums.count) : loss;
+    return is_classifying() ? format("%s, accuracy %.2f%%", loss, 100 * sums.correct / sums.count)
+                            : loss;
 }

@@ -2,7 +2,7 @@
 #ifndef CLI_TRAIN_OBJECTIVE_H
 #define CLI_TRAIN_OBJECTIVE_H
 
-#include "cli/train/settings.h"
+#include "cli/train/dataset.h"
 
 /* Operators that keep the elements of their first input, in their order. */
 #define RESHAPING_OPERATORS "Identity|Reshape|Flatten|Squeeze|Unsqueeze"
@@ -12,10 +12,11 @@ typedef struct objective {
     bool has_softmax;
     int softmax_axis;
     bool softmax_flattens; /* as before opset 13: all axes from that one on count as one */
+    bool is_time_major;    /* the samples lie along the second axis */
     int64_t named_classes; /* how many the data has, or 0 if they have no names */
 } objective;
 
-objective find_objective(const wk_onnx_info *info, int64_t named_classes);
+objective find_objective(const wk_onnx_info *info, const dataset *data);
 
 /* Sums over batches. `count` is of the terms in the loss. */
 typedef struct tally {

@@ -5,7 +5,8 @@
 wk_tensors example_inputs(const session *run, int64_t count)
 {
     wk_tensor *training = run->data.training;
-    wk_tensor *places = wk_remainder(wk_arange(0, (double)count, 1, NULL), wk_scalar_int(wk_numel(training)));
+    wk_tensor *places =
+        wk_remainder(wk_arange(0, (double)count, 1, NULL), wk_scalar_int(wk_numel(training)));
     wk_tensors batch = fetch_batch(&run->data, wk_index_select(training, 0, places), false);
     return wk_tensor_list(batch.items, run->data.input_count);
 }
@@ -15,12 +16,14 @@ static text_list freed_axes(const session *run)
 {
     wk_onnx_values inputs = run->info->inputs;
     text_list shapes = {wk_handle_new(inputs.count * sizeof *shapes.items, NULL), 0};
-    bool all_full = wk_numel(run->data.training) % settings.batch_size == 0 &&
-                    (!run->data.validation || wk_numel(run->data.validation) % settings.batch_size == 0);
+    bool all_full =
+        wk_numel(run->data.training) % settings.batch_size == 0 &&
+        (!run->data.validation || wk_numel(run->data.validation) % settings.batch_size == 0);
     for (int64_t i = 0; shapes.items && i < inputs.count; i++) {
         wk_dims shape = inputs.items[i].shape;
         int batch_axis = run->data.fields[i].batch_axis;
-        if (batch_axis >= shape.count || shape.items[batch_axis] < 0 || (all_full && shape.items[batch_axis] == settings.batch_size))
+        if (batch_axis >= shape.count || shape.items[batch_axis] < 0 ||
+            (all_full && shape.items[batch_axis] == settings.batch_size))
             continue;
         const char *axes = NULL;
         for (int axis = 0; axis < shape.count; axis++)
@@ -48,10 +51,14 @@ static wk_optimizer *make_optimizer(wk_tensors parameters)
     for (int64_t i = 0; i < parameters.count; i++)
         any_trains |= wk_requires_grad(parameters.items[i]);
     if (!any_trains)
-        fail(parameters.count ? "--freeze leaves no parameter to train" : "the model has no parameter to train");
+        fail(parameters.count ? "--freeze leaves no parameter to train"
+                              : "the model has no parameter to train");
 
-    wk_optimizer *optimizer = same_text(settings.optimizer, "sgd") ? wk_sgd(parameters, WK_OPTS(wk_sgd_opts, .momentum = settings.momentum))
-                              : same_text(settings.optimizer, "adam") ? wk_adam(parameters, NULL) : wk_adamw(parameters, NULL);
+    wk_optimizer *optimizer =
+        same_text(settings.optimizer, "sgd")
+            ? wk_sgd(parameters, WK_OPTS(wk_sgd_opts, .momentum = settings.momentum))
+        : same_text(settings.optimizer, "adam") ? wk_adam(parameters, NULL)
+                                                : wk_adamw(parameters, NULL);
     wk_set_option(optimizer, NULL, "lr", settings.lr);
     wk_set_option(optimizer, NULL, "weight_decay", settings.weight_decay);
     return optimizer;
@@ -59,10 +66,12 @@ static wk_optimizer *make_optimizer(wk_tensors parameters)
 
 bool prepare_training(session *run)
 {
-    run->goal = find_objective(run->info, run->data.classes.count);
+    run->goal = find_objective(run->info, &run->data);
     run->model = import_trainee(run);
     run->optimizer = make_optimizer(wk_parameters(run->model));
-    run->loader = wk_loader_from_tensors(WK_TENSORS(run->data.training), settings.batch_size,
-        WK_OPTS(wk_loader_opts, .shuffle = !settings.no_shuffle, .drop_last = settings.drop_last, .seed = settings.seed));
+    run->loader =
+        wk_loader_from_tensors(WK_TENSORS(run->data.training), settings.batch_size,
+                               WK_OPTS(wk_loader_opts, .shuffle = !settings.no_shuffle,
+                                       .drop_last = settings.drop_last, .seed = settings.seed));
     return ok();
 }

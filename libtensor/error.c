@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libtensor/text.h"
+
 static pthread_mutex_t handler_lock = PTHREAD_MUTEX_INITIALIZER;
 static wk_error_handler current_handler = wk_print_error;
 static void *current_handler_user;
@@ -112,10 +114,7 @@ void wk_print_error(wk_status status, const char *message, void *user)
     /* Messages quote names from files, which must not steer the terminal. */
     char text[ERROR_MESSAGE_SIZE];
     snprintf(text, sizeof text, "%s", message ? message : "");
-    for (char *c = text; *c; c++) {
-        if ((unsigned char)*c < ' ' || *c == '\x7f')
-            *c = '?';
-    }
+    mask_controls(text);
     fprintf(stderr, "wick: %s%s\n", status == WK_OK ? "warning: " : "", text);
 }
 

@@ -6,20 +6,48 @@
 #include "libtensor/memory.h"
 #include "libtensor/scope.h"
 
-void text_append(text_builder *text, const char *format, ...)
+static void append_list(text_builder *text, const char *format, va_list arguments)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
+    va_list copy;
+    va_copy(copy, arguments);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, copy);
+    va_end(copy);
     if (!memory_reserve(&text->items, &text->capacity, text->count + length + 1, 1)) {
         text->incomplete = true;
         return;
     }
-    va_start(arguments, format);
     vsnprintf(text->items + text->count, length + 1, format, arguments);
-    va_end(arguments);
     text->count += length;
+}
+
+void text_append(text_builder *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(text, format, arguments);
+    va_end(arguments);
+}
+
+void mask_controls(char *text)
+{
+    for (char *c = text; *c; c++) {
+        bool is_c1 = c[0] == '\xc2' && ((unsigned char)c[1] & 0xe0) == 0x80; /* U+0080 to U+009F */
+        if (is_c1)
+            *c++ = '?';
+        if (is_c1 || (unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
+    }
+}
+
+void text_append_masked(text_builder *text, const char *format, ...)
+{
+    size_t start = text->count;
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(text, format, arguments);
+    va_end(arguments);
+    if (text->count > start)
+        mask_controls(text->items + start);
 }
 
 void text_append_number(text_builder *text, double value, int digits)

@@ -66,8 +66,8 @@ static void append_parameters(text_builder *text, const wk_module *module)
     text_append(text, "%10" PRId64, count);
     for (size_t i = 0; i < module->members[MEMBER_PARAMETER].count; i++) {
         const member *held = module->members[MEMBER_PARAMETER].items[i];
-        text_append(text, "%s%s %s%s", i > 0 ? ", " : "  ", held->name, SHAPE_TEXT(held->value),
-                    wk_requires_grad(held->value) ? "" : " frozen");
+        text_append_masked(text, "%s%s %s%s", i > 0 ? ", " : "  ", held->name,
+                           SHAPE_TEXT(held->value), wk_requires_grad(held->value) ? "" : " frozen");
     }
     text_append(text, "\n");
 }
@@ -96,8 +96,8 @@ static void append_table(text_builder *text, wk_named_module_list all, const sum
     text_append(text, "%-*s  %-*s  %-*s  parameters\n", widths[0], titles[0], widths[1], titles[1],
                 widths[2], titles[2]);
     for (int64_t i = 0; i < all.count; i++) {
-        text_append(text, "%-*s  %-*s  %-*s  ", widths[0], name_in_table(all.items[i]), widths[1],
-                    all.items[i].module->type_name, widths[2], rows[i].output);
+        text_append_masked(text, "%-*s  %-*s  %-*s  ", widths[0], name_in_table(all.items[i]),
+                           widths[1], all.items[i].module->type_name, widths[2], rows[i].output);
         append_parameters(text, all.items[i].module);
     }
 }

@@ -404,7 +404,7 @@ const char *wk_plan_to_string(const wk_plan *plan)
         append_operands(&text, step->operands, step->call.input_count);
         text_append(&text, ") -> ");
         append_operands(&text, step->operands + step->call.input_count, step->call.output_count);
-        text_append(&text, "%s%s", *step->module_path ? "  in " : "", step->module_path);
+        text_append_masked(&text, "%s%s", *step->module_path ? "  in " : "", step->module_path);
     }
     return text_finish(&text);
 }

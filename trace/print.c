@@ -11,7 +11,7 @@ static void append_use(text_builder *text, const trace_value *value)
     if (!value)
         text_append(text, "none");
     else if (value->name)
-        text_append(text, "\"%s\"", value->name);
+        text_append_masked(text, "\"%s\"", value->name);
     else if (constant && constant->rank == 0 && !is_hollow(constant))
         text_append_number(text, load_real(constant->dtype, constant->data), SHOWN_DIGITS);
     else if (constant)
@@ -63,7 +63,8 @@ static void append_node(text_builder *text, const trace_node *node)
                     field->name);
         append_attribute(text, field->kind, (const char *)node->attrs + field->offset);
     }
-    text_append(text, ")%s%s\n", *node->module_path ? "  in " : "", node->module_path);
+    text_append_masked(text, ")%s%s", *node->module_path ? "  in " : "", node->module_path);
+    text_append(text, "\n");
 }
 
 const char *wk_trace_to_string(const wk_trace *trace)

@@ -31,6 +31,9 @@ static const layer layers[] = {
     {3, 32, 32, 17, 18, 5, 2, 2, 1, 32},
     {3, 20, 20, 19, 23, 3, 2, 2, 2, 20},
     {2, 16, 16, 11, 9, 3, 1, 1, 2, 16},
+    /* Depthwise with a channel multiplier. */
+    {3, 19, 57, 15, 13, 3, 1, 1, 1, 19},
+    {2, 5, 10, 12, 11, 3, 2, 1, 1, 5},
     /* Winograd: partial tiles, several blocks of tiles, and several chunks and panels. */
     {1, 32, 32, 15, 14, 3, 1, 1, 1, 1},
     {4, 19, 21, 25, 22, 3, 1, 0, 1, 1},

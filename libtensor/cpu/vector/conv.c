@@ -8,9 +8,23 @@
 #include "libtensor/cpu/staging.h"
 #include "libtensor/cpu/vector/conv.h"
 
-static bool is_depthwise(const conv_problem *p, const conv_attrs *attrs)
+enum {
+    MAX_MULTIPLIER = 8
+};
+
+/* With a small channel multiplier it is still depthwise, over the larger number of channels: those
+ * of the input are repeated first, or for a transpose, those of the result are summed afterwards.
+ */
+static bool is_depthwise(const conv_problem *p, const op_call *call)
 {
-    return attrs->groups > 1 && p->x_channels == attrs->groups && p->y_channels == attrs->groups;
+    int64_t groups = ((const conv_attrs *)call->attrs)->groups;
+    int64_t narrow = p->transposed ? p->y_channels : p->x_channels;
+    int64_t wide = p->transposed ? p->x_channels : p->y_channels;
+    if (groups == 1 || narrow != groups)
+        return false;
+    bool fuses = p->clamps || (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL]);
+    return wide == groups ||
+           (wide > groups && wide <= MAX_MULTIPLIER * groups && !(p->transposed && fuses));
 }
 
 /* All that follows from the shapes. */
@@ -37,8 +51,9 @@ static conv_problem describe(const op_call *call)
                                            attrs->dilation.items[i], attrs->padding.items[i]};
     }
     int64_t taps = p.axes[0].window * p.axes[1].window * p.axes[2].window;
-    if (is_depthwise(&p, attrs))
-        p.layout = (conv_layout){1, taps, 1, p.y_channels, VEC_WIDTH};
+    p.depthwise = is_depthwise(&p, call);
+    if (p.depthwise)
+        p.layout = (conv_layout){1, taps, 1, max_int64(p.x_channels, p.y_channels), VEC_WIDTH};
     else
         p.layout =
             (conv_layout){attrs->groups, taps, p.depth, p.y_channels / attrs->groups, TILE_COLUMNS};
@@ -112,12 +127,73 @@ static void join_taps(conv_problem *p, const wk_tensor *x, workspace *space)
     p->axes[2] = (conv_axis){padded_width(wide), wide.outputs, 1, wide.stride, 1, 0};
 }
 
+/* Between pixels of `channels` numbers and pixels of `multiplier` times as many. */
+typedef struct multiplier_job {
+    real *to;
+    const real *from, *bias;
+    int64_t channels, multiplier;
+} multiplier_job;
+
+static void repeat_channels(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const multiplier_job job = *(const multiplier_job *)context;
+    for (int64_t pixel = begin; pixel < end; pixel++) {
+        for (int64_t j = 0; j < job.multiplier; j++) {
+            for (int64_t i = pixel * job.channels; i < (pixel + 1) * job.channels; i++)
+                job.to[i * job.multiplier + j] = job.from[i];
+        }
+    }
+}
+
+static void sum_channels(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const multiplier_job job = *(const multiplier_job *)context;
+    for (int64_t pixel = begin; pixel < end; pixel++) {
+        real *to = job.to + pixel * job.channels;
+        const real *from = job.from + pixel * job.channels * job.multiplier;
+        for (int64_t c = 0; c < job.channels; c++)
+            to[c] = job.bias ? job.bias[c] : 0;
+        for (int64_t j = 0; j < job.multiplier; j++) {
+            for (int64_t c = 0; c < job.channels; c++)
+                to[c] += from[c * job.multiplier + j];
+        }
+    }
+}
+
+static void repeat_input(conv_problem *p, workspace *space)
+{
+    int64_t pixels = p->batch * p->axes[0].inputs * p->axes[1].inputs * p->axes[2].inputs;
+    multiplier_job job = {workspace_take(space, pixels, (size_t)p->y_channels * sizeof(real)), p->x,
+                          NULL, p->x_channels, p->y_channels / p->x_channels};
+    if (space->memory)
+        parallel_for(pixels, ceil_div(ELEMENTWISE_GRAIN / 4, p->y_channels), repeat_channels, &job);
+    p->x = job.to;
+    p->x_channels = p->y_channels;
+}
+
+static void convolve_and_sum(conv_problem *p, workspace *space)
+{
+    int64_t pixels = conv_output_pixels(p);
+    real *terms = workspace_take(space, pixels, (size_t)p->x_channels * sizeof(real));
+    multiplier_job job = {p->y, terms, p->bias, p->y_channels, p->x_channels / p->y_channels};
+    p->y = terms;
+    p->y_channels = p->x_channels;
+    p->bias = NULL;
+    conv_depthwise(p, space);
+    if (space->memory)
+        parallel_for(pixels, ceil_div(ELEMENTWISE_GRAIN / 4, p->x_channels), sum_channels, &job);
+}
+
 static void set_input(conv_problem *p, const wk_tensor *x, workspace *space)
 {
     if (joins_taps(p))
         join_taps(p, x, space);
     else
         p->x = stage_image(x, space);
+    if (p->depthwise && p->x_channels < p->y_channels)
+        repeat_input(p, space);
     int64_t count = max_int64(p->depth, max_int64(p->x_channels, p->y_channels));
     real *zeros = workspace_take(space, count, sizeof(real));
     p->zeros = zeros ? memset(zeros, 0, (size_t)count * sizeof(real)) : NULL;
@@ -151,7 +227,9 @@ static void convolve(const op_call *call, workspace *space)
     if (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL])
         p.residual = stage_image(call->inputs[CONV_RESIDUAL], space);
     workspace attempt = *space;
-    if (is_depthwise(&p, call->attrs))
+    if (p.depthwise && p.x_channels > p.y_channels)
+        convolve_and_sum(&p, space);
+    else if (p.depthwise)
         conv_depthwise(&p, space);
     else if (!conv_winograd_pays(&p) || !conv_winograd(&p, &attempt))
         conv_direct(&p, space);
@@ -186,7 +264,7 @@ static void find_weight_grad(const op_call *call, workspace *space)
     set_input(&p, call->inputs[0], space);
     p.y = (real *)stage_image(call->inputs[1], space);
     workspace attempt = *space;
-    if (is_depthwise(&p, call->attrs))
+    if (p.depthwise)
         conv_depthwise_grad(&p, space, grad);
     else if (!conv_winograd_pays(&p) || !conv_winograd_grad(&p, &attempt, grad))
         conv_direct_grad(&p, space, grad);

@@ -1,5 +1,6 @@
 /* What the convolution kernels share. conv.c brings the operands into one form, dense and
- * channels-last with three spatial axes, and chooses among the algorithms, which have a file each. */
+ * channels-last with three spatial axes, and chooses among the algorithms, which have a file each.
+ */
 #ifndef LIBTENSOR_CPU_VECTOR_CONV_H
 #define LIBTENSOR_CPU_VECTOR_CONV_H
 
@@ -37,7 +38,7 @@ typedef struct conv_layout {
 } conv_layout;
 
 typedef struct conv_problem {
-    bool transposed;
+    bool transposed, depthwise;
     int64_t batch;
     conv_axis axes[CONV_AXES];
     int64_t depth; /* how many adjacent numbers of x a tap multiplies, in each group */
@@ -70,8 +71,9 @@ typedef struct conv_windows {
 void conv_locate(const conv_windows *windows, int64_t first, int64_t count, const real *outside,
                  const real **table);
 
-/* The outputs of a transpose that lie a stride apart meet the same few taps, so they make up a plain
- * convolution that multiplies no inserted zeros: a phase. A plain convolution is one phase. */
+/* The outputs of a transpose that lie a stride apart meet the same few taps, so they make up a
+ * plain convolution that multiplies no inserted zeros: a phase. A plain convolution is one phase.
+ */
 typedef struct conv_phase {
     conv_windows inputs, outputs; /* a window of outputs has one tap */
     int64_t pixels, taps;
@@ -116,7 +118,8 @@ static inline conv_panel conv_panel_at(const conv_layout *layout, int64_t index)
     int64_t columns = min_int64(layout->panel_columns, layout->columns - column);
     int64_t columns_before = group * round_up_to_vectors(layout->columns) + column;
     return (conv_panel){group, group * layout->columns + column, columns,
-                        round_up_to_vectors(columns), columns_before * layout->taps * layout->depth};
+                        round_up_to_vectors(columns),
+                        columns_before * layout->taps * layout->depth};
 }
 
 static inline int64_t conv_layout_count(const conv_layout *layout)
@@ -158,8 +161,8 @@ static inline int64_t conv_block_rows(conv_part part, int64_t limit)
 
 /* ---- Algorithms ----
  *
- * Each takes its scratch memory from `space`, and does no more than that while `space` has none. The
- * batch is not empty. A gradient is stored in `grad` as a contiguous weight. */
+ * Each takes its scratch memory from `space`, and does no more than that while `space` has none.
+ * The batch is not empty. A gradient is stored in `grad` as a contiguous weight. */
 
 void conv_direct(const conv_problem *p, workspace *space);
 void conv_direct_grad(const conv_problem *p, workspace *space, real *grad);

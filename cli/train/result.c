@@ -4,9 +4,10 @@
 
 static wk_module *import_result(const session *run)
 {
-    wk_import_opts opts = import_options((text_list){0}, (text_list){0});
+    wk_import_opts opts = import_options(run->result_shapes, (text_list){0});
     wk_module *model = wk_import_onnx(settings.model, &opts);
-    wk_named_tensors parameters = wk_named_parameters(run->model), buffers = wk_named_buffers(run->model);
+    wk_named_tensors parameters = wk_named_parameters(run->model),
+                     buffers = wk_named_buffers(run->model);
     for (int64_t i = 0; i < parameters.count; i++)
         wk_set_parameter(model, parameters.items[i].name, wk_detach(parameters.items[i].tensor));
     for (int64_t i = 0; i < buffers.count; i++)
@@ -16,7 +17,9 @@ static wk_module *import_result(const session *run)
     if (data->preprocessing)
         wk_module_set_metadata(model, "wick.preprocessing", data->preprocessing);
     if (data->classes.count || settings.classes)
-        wk_module_set_metadata(model, "wick.classes", data->classes.count ? json_to_text(json_names(data->classes), 0) : NULL);
+        wk_module_set_metadata(model, "wick.classes",
+                               data->classes.count ? json_to_text(json_names(data->classes), 0)
+                                                   : NULL);
     return model;
 }
 
@@ -26,7 +29,8 @@ static bool export_result(const session *run, const char *path)
     wk_scope *scope = wk_scope_open();
     wk_dims declared = run->info->inputs.items[0].shape;
     int axis = run->data.fields[0].batch_axis;
-    wk_tensors inputs = example_inputs(run, axis < declared.count && declared.items[axis] > 0 ? declared.items[axis] : 2);
+    wk_tensors inputs = example_inputs(
+        run, axis < declared.count && declared.items[axis] > 0 ? declared.items[axis] : 2);
 
     wk_export_opts opts = *WK_OPTS(wk_export_opts, .opset = run->opset);
     /* A new head's declared size no longer holds, so the outputs keep their names alone. */
@@ -46,14 +50,47 @@ static bool fits_in_memory(wk_module *model)
     double bytes = 0;
     wk_tensors parameters = wk_parameters(model);
     for (int64_t i = 0; i < parameters.count; i++)
-        bytes += (double)wk_numel(parameters.items[i]) * (double)wk_dtype_size(wk_dtype_of(parameters.items[i]));
+        bytes += (double)wk_numel(parameters.items[i]) *
+                 (double)wk_dtype_size(wk_dtype_of(parameters.items[i]));
     return bytes < 1 << 30;
+}
+
+/* Values for --shape that give each free axis but the batch axis the size that it has in the data.
+ */
+static text_list data_shapes(const session *run)
+{
+    wk_onnx_values inputs = run->info->inputs;
+    wk_tensors examples = example_inputs(run, 1);
+    text_list shapes = {wk_handle_new(inputs.count * sizeof *shapes.items, NULL), 0};
+    for (int64_t i = 0; shapes.items && i < examples.count; i++) {
+        const char *axes = "";
+        for (int axis = 0; axis < wk_dim(examples.items[i]); axis++)
+            axes = listed(axes, axis == run->data.fields[i].batch_axis
+                                    ? "_"
+                                    : format("%lld", (long long)wk_size(examples.items[i], axis)));
+        shapes.items[shapes.count++] = format("%s=%s", inputs.items[i].name, axes);
+    }
+    return shapes;
+}
+
+/* A file may call an axis free although its nodes take one size, as PyTorch's attention does. */
+static bool try_export(session *run)
+{
+    run->result_shapes = (text_list){0};
+    if (export_result(run, NULL) || wk_error() != WK_ERROR_TRACE)
+        return ok();
+    const char *reason = format("%s", wk_error_message());
+    wk_clear_error();
+    run->result_shapes = data_shapes(run);
+    if (export_result(run, NULL))
+        note("fixing all axes but the batch axis at the data's sizes, since %s", reason);
+    return ok();
 }
 
 bool check_result(session *run)
 {
     run->opset = settings.opset ? (int)settings.opset : writable_opset(run->info);
-    if (!fits_in_memory(run->model) || export_result(run, NULL))
+    if (!fits_in_memory(run->model) || try_export(run))
         return ok();
     int usual = WK_OPTS(wk_export_opts, .mode = WK_MODE_EVAL)->opset;
     if (wk_error() != WK_ERROR_TRACE || settings.opset || run->opset >= usual)
@@ -61,7 +98,7 @@ bool check_result(session *run)
     note("using opset %d, since %s", usual, wk_error_message());
     wk_clear_error();
     run->opset = usual;
-    return export_result(run, NULL);
+    return try_export(run);
 }
 
 bool write_result(const session *run)

@@ -13,7 +13,8 @@ typedef struct session {
     wk_optimizer *optimizer;
     wk_loader *loader; /* of the indices of the training samples */
     tally epoch_sums;
-    int opset; /* to write */
+    int opset;               /* to write */
+    text_list result_shapes; /* none, or the axes to write in place of the declared ones */
 } session;
 
 /* trainee.c: imports the model for training, and makes its optimizer and loader. */

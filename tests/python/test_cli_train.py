@@ -138,6 +138,23 @@ def test_time_major_sequences(batch_axis):
     assert_allclose(got, net(x[:, :1]).detach(), atol=2e-5)
 
 
+def test_a_transformer_whose_length_is_free_in_name_alone():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True)
+    net, x = nn.Sequential(nn.Embedding(20, 8), layer, nn.Linear(8, 20)), torch.randint(20, (10, 5))
+    for tensor in net.parameters():  # else the exporter merges equal ones
+        tensor.data += torch.rand(tensor.shape) / 10
+    torch.onnx.export(
+        net, x[:2], "m.onnx", input_names=["x"], dynamic_axes={"x": {0: "n", 1: "t"}}, dynamo=False
+    )
+    save_file({"x": x, "target": x.int()}, "d.safetensors")
+    result = train("--loss cross_entropy --optimizer sgd --lr 0.1 --epochs 2 --no-shuffle")
+    sgd = torch.optim.SGD(net.parameters(), lr=0.1)
+    fit(net, sgd, lambda y, t: functional.cross_entropy(y.transpose(1, 2), t), x, x)
+    assert "fixing all axes" in result.stderr
+    assert declared("out.onnx")["x"] == ["n", 5]
+    assert_allclose(onnxruntime_outputs("out.onnx", x=x.numpy())[0], net(x).detach(), atol=2e-5)
+
+
 def test_freezing_and_holding():
     x = torch.randn(8, 3, 6, 6)
     export(Cnn(), x)

@@ -13,8 +13,7 @@ static wk_tensor *call_hook(const hook_entry *hook, wk_tensor *grad)
 void run_grad_hooks(const hook_list *hooks, wk_tensor **grad)
 {
     static const char role[] = "the hook's gradient";
-    FOR_EACH_HOOK(hook, hooks)
-    {
+    FOR_EACH_HOOK (hook, hooks) {
         wk_tensor *given = failed() ? NULL : wk_share(*grad);
         wk_tensor *result = given ? call_hook(hook, given) : NULL;
         if (result && check_shape(result, shape_of(given), role) &&

@@ -3,7 +3,8 @@
 wk_module *lstm_model(void)
 {
     wk_module *embedding = wk_nn_embedding(128, 64, NULL);
-    wk_module *lstm = wk_nn_lstm(64, 256, WK_OPTS(wk_recurrent_opts, .num_layers = 2, .batch_first = true));
+    wk_module *lstm =
+        wk_nn_lstm(64, 256, WK_OPTS(wk_recurrent_opts, .num_layers = 2, .batch_first = true));
     return wk_nn_sequential(WK_MODULES(embedding, lstm, wk_nn_linear(256, 128, NULL)));
 }
 
@@ -15,7 +16,8 @@ static wk_tensor *last_step(wk_module *self, wk_tensor *x)
 
 wk_module *gru_model(void)
 {
-    wk_module *gru = wk_nn_gru(40, 64, WK_OPTS(wk_recurrent_opts, .direction = WK_BIDIRECTIONAL, .batch_first = true));
+    wk_module *gru = wk_nn_gru(
+        40, 64, WK_OPTS(wk_recurrent_opts, .direction = WK_BIDIRECTIONAL, .batch_first = true));
     wk_module *last = wk_module_new("LastStep", 0, WK_OPTS(wk_module_opts, .forward = last_step));
     return wk_nn_sequential(WK_MODULES(gru, last, wk_nn_linear(128, 12, NULL)));
 }

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <string.h>
 
-static const command *const commands[] = {&inspect_command, &run_command, &convert_command,
-                                          &train_command, &bench_command, NULL};
+static const command *const commands[] = {&inspect_command, &run_command,   &convert_command,
+                                          &train_command,   &bench_command, NULL};
 
 static void print_overview(FILE *stream)
 {

@@ -89,15 +89,16 @@ bool apply_call(op_call *call)
     return !failed();
 }
 
-bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs,
-                 wk_tensor **outputs, int output_count)
+bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs,
+                      int input_count, const void *attrs, wk_tensor **outputs, int output_count)
 {
     op_call call = {.op = op,
                     .attrs = attrs,
                     .inputs = inputs,
                     .input_count = input_count,
                     .outputs = outputs,
-                    .output_count = output_count, .spent = spent};
+                    .output_count = output_count,
+                    .spent = spent};
     if (apply_call(&call))
         return true;
     for (int i = 0; i < output_count; i++)
@@ -105,14 +106,16 @@ bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const
     return false;
 }
 
-wk_tensor *apply_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs)
+wk_tensor *apply_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs,
+                      int input_count, const void *attrs)
 {
     wk_tensor *output;
     apply_multi_over(spent, op, inputs, input_count, attrs, &output, 1);
     return output;
 }
 
-bool apply_multi(const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs, wk_tensor **outputs, int output_count)
+bool apply_multi(const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs,
+                 wk_tensor **outputs, int output_count)
 {
     return apply_multi_over(NULL, op, inputs, input_count, attrs, outputs, output_count);
 }

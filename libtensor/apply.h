@@ -15,9 +15,13 @@ bool apply_multi(const op_def *op, wk_tensor *const *inputs, int input_count, co
 /* The same for an op with one output. */
 wk_tensor *apply(const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs);
 
-/* The same two, given a `spent` input that is unshared and will not be read again, or NULL. The first output takes its memory, which is still in the cache, if their layouts agree. So the kernel must be done with each element of that input before it writes the same one of the output. */
-bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs, wk_tensor **outputs, int output_count);
-wk_tensor *apply_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs, int input_count, const void *attrs);
+/* The same two, given a `spent` input that is unshared and will not be read again, or NULL. The
+ * first output takes its memory, which is still in the cache, if their layouts agree. So the kernel
+ * must be done with each element of that input before it writes the same one of the output. */
+bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs,
+                      int input_count, const void *attrs, wk_tensor **outputs, int output_count);
+wk_tensor *apply_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs,
+                      int input_count, const void *attrs);
 
 /* The same for a call that is already filled in, up to `spent`. */
 bool apply_call(op_call *call);

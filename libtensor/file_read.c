@@ -93,7 +93,8 @@ file_reader *file_over_memory(const char *name, const void *bytes, size_t size)
     file_reader *file = scope_allocate(1, sizeof *file);
     if (!file)
         return NULL;
-    *file = (file_reader){name, (int64_t)size, .descriptor = -1, .is_pipe = true, .piped = (char *)bytes};
+    *file = (file_reader){name, (int64_t)size, .descriptor = -1, .is_pipe = true,
+                          .piped = (char *)bytes};
     return unless_lfs_pointer(file);
 }
 

@@ -92,8 +92,7 @@ static bool check_callable(const wk_module *module, wk_tensors inputs)
 /* `only` is where the output of a plain forward function lies. */
 static wk_tensors run_with_hooks(wk_module *module, wk_tensors inputs, wk_tensor **only)
 {
-    FOR_EACH_HOOK(before, &module->pre_hooks)
-    {
+    FOR_EACH_HOOK (before, &module->pre_hooks) {
         if (!check_list(inputs, "inputs"))
             break;
         USER_CALLBACK;
@@ -113,8 +112,7 @@ static wk_tensors run_with_hooks(wk_module *module, wk_tensors inputs, wk_tensor
     if (module->calls.forward && !*only)
         record_error(WK_ERROR_ARGUMENT, "the forward function of a %s returned NULL",
                      module->type_name);
-    FOR_EACH_HOOK(after, &module->hooks)
-    {
+    FOR_EACH_HOOK (after, &module->hooks) {
         if (!check_list(outputs, "outputs"))
             break;
         USER_CALLBACK;

@@ -42,7 +42,9 @@ static bool walk_modules(wk_module *root, unsigned flags, module_list *found)
         ok = LIST_PUSH(found, at);
         for (size_t i = at.module->members[MEMBER_CHILD].count; ok && i > 0; i--) {
             const member *child = at.module->members[MEMBER_CHILD].items[i - 1];
-            const char *path = child->unprefixed && flags & FOR_TENSORS ? at.name : join_path(at.name, child->name, flags);
+            const char *path = child->unprefixed && flags & FOR_TENSORS
+                                   ? at.name
+                                   : join_path(at.name, child->name, flags);
             ok = path && LIST_PUSH(&pending, (wk_named_module){path, child->value});
         }
     }

@@ -119,7 +119,8 @@ bool module_add_member(wk_module *module, member wanted)
     *added = (member){.name = memcpy(added + 1, wanted.name, name_size),
                       .kind = wanted.kind,
                       .persistent = wanted.persistent,
-                      .owner = module, .unprefixed = wanted.unprefixed};
+                      .owner = module,
+                      .unprefixed = wanted.unprefixed};
     if (!set_value(added, wanted.value) || !names_add(&module->members_by_name, added)) {
         free_member(added);
         return false;

@@ -134,13 +134,15 @@ tensor_spec *parse_signature(arena *memory, const char *text, const char *role, 
     int named;
     const tensor_spec *given = parse_name_list(memory, text, role, &named);
     if (given && named > count)
-        return fail_null(WK_ERROR_ARGUMENT, "\"%.300s\" names more %ss than the %d that there are", text, role, count);
+        return fail_null(WK_ERROR_ARGUMENT, "\"%.300s\" names more %ss than the %d that there are",
+                         text, role, count);
     tensor_spec *specs = given ? arena_allocate(memory, (size_t)count, sizeof *specs) : NULL;
     for (int i = 0; specs && i < count; i++) {
         if (i < named)
             specs[i] = given[i];
         else
-            specs[i] = (tensor_spec){count == 1 ? role : arena_format(memory, "%s_%d", role, i), .rank = UNSTATED};
+            specs[i] = (tensor_spec){count == 1 ? role : arena_format(memory, "%s_%d", role, i),
+                                     .rank = UNSTATED};
     }
     return failed() ? NULL : specs;
 }

@@ -37,14 +37,17 @@ typedef struct wire_field {
 bool charge_bytes(model_reader *reader, int64_t count, int64_t item_size)
 {
     if (count > (reader->max_bytes - reader->used_bytes) / item_size)
-        return fail(WK_ERROR_UNSUPPORTED, "\"%s\" needs more than the limit of %" PRId64 " bytes; see max_bytes", reader->file->path, reader->max_bytes);
+        return fail(WK_ERROR_UNSUPPORTED,
+                    "\"%s\" needs more than the limit of %" PRId64 " bytes; see max_bytes",
+                    reader->file->path, reader->max_bytes);
     reader->used_bytes += count * item_size;
     return true;
 }
 
 static bool fail_as_damaged(const outliner *self, const char *what)
 {
-    return fail(WK_ERROR_FORMAT, "\"%s\" is damaged: near byte %" PRId64 " it has %s", self->reader->file->path, self->position, what);
+    return fail(WK_ERROR_FORMAT, "\"%s\" is damaged: near byte %" PRId64 " it has %s",
+                self->reader->file->path, self->position, what);
 }
 
 static bool check_within(const outliner *self, uint64_t size, int64_t end)
@@ -67,7 +70,8 @@ static bool read_varint(outliner *self, int64_t end, uint64_t *value)
         if (self->position >= self->window_end) {
             self->window_start = self->position;
             self->window_end = min_int64(file->size, self->position + WINDOW_SIZE);
-            if (!file_read_at(file, self->position, self->window, self->window_end - self->position))
+            if (!file_read_at(file, self->position, self->window,
+                              self->window_end - self->position))
                 return false;
         }
         uint8_t byte = self->window[self->position++ - self->window_start];
@@ -105,8 +109,11 @@ static bool read_field(outliner *self, int64_t end, wire_field *field)
 static uint8_t *extend(outliner *self, int64_t size)
 {
     if (size > INT32_MAX - (int64_t)self->outline.count)
-        return fail_null(WK_ERROR_UNSUPPORTED, "the graph of \"%s\" passes the format's limit of 2 GB", self->reader->file->path);
-    if (!memory_reserve(&self->outline.items, &self->outline.capacity, self->outline.count + (size_t)size, 1))
+        return fail_null(WK_ERROR_UNSUPPORTED,
+                         "the graph of \"%s\" passes the format's limit of 2 GB",
+                         self->reader->file->path);
+    if (!memory_reserve(&self->outline.items, &self->outline.capacity,
+                        self->outline.count + (size_t)size, 1))
         return NULL;
     self->outline.count += (size_t)size;
     return self->outline.items + self->outline.count - size;
@@ -132,7 +139,8 @@ static bool put_tag(outliner *self, uint64_t number, wire_type type)
     return put_varint(self, number << 3 | type);
 }
 
-static bool copy_contents(outliner *self, const wire_field *field, const ProtobufCFieldDescriptor *known)
+static bool copy_contents(outliner *self, const wire_field *field,
+                          const ProtobufCFieldDescriptor *known)
 {
     int64_t size = field->end - field->start;
     bool terminated = known->type == PROTOBUF_C_TYPE_BYTES && field->type == WIRE_BYTES;
@@ -146,44 +154,57 @@ static bool copy_contents(outliner *self, const wire_field *field, const Protobu
     else if (!file_read_at(self->reader->file, field->start, bytes, size))
         return false;
     if (known->type == PROTOBUF_C_TYPE_STRING && memchr(bytes, 0, (size_t)size))
-        return fail(WK_ERROR_FORMAT, "\"%s\" has a NUL in the name or text \"%.100s\"", self->reader->file->path, (const char *)bytes);
+        return fail(WK_ERROR_FORMAT, "\"%s\" has a NUL in the name or text \"%.100s\"",
+                    self->reader->file->path, (const char *)bytes);
     return !terminated || put_varint(self, 0);
 }
 
 /* Whether a field holds a tensor's elements as they lie in memory. */
-static bool is_span(const ProtobufCMessageDescriptor *message, const ProtobufCFieldDescriptor *known, const wire_field *field)
+static bool is_span(const ProtobufCMessageDescriptor *message,
+                    const ProtobufCFieldDescriptor *known, const wire_field *field)
 {
-    return message == &wk_onnx__tensor__descriptor && field->type == WIRE_BYTES && field->end > field->start &&
-           (known->type == PROTOBUF_C_TYPE_BYTES || known->type == PROTOBUF_C_TYPE_FLOAT || known->type == PROTOBUF_C_TYPE_DOUBLE);
+    return message == &wk_onnx__tensor__descriptor && field->type == WIRE_BYTES &&
+           field->end > field->start &&
+           (known->type == PROTOBUF_C_TYPE_BYTES || known->type == PROTOBUF_C_TYPE_FLOAT ||
+            known->type == PROTOBUF_C_TYPE_DOUBLE);
 }
 
 static bool put_span(outliner *self, const wire_field *field, ProtobufCType type)
 {
-    enum { RAW_DATA = 9 };
+    enum {
+        RAW_DATA = 9
+    };
     stored_span span = {field->start, field->end - field->start, WK_INFER_DTYPE};
     if (type != PROTOBUF_C_TYPE_BYTES)
         span.dtype = type == PROTOBUF_C_TYPE_FLOAT ? WK_FLOAT32 : WK_FLOAT64;
-    uint8_t *bytes = put_tag(self, RAW_DATA, WIRE_BYTES) && put_varint(self, sizeof span) ? extend(self, sizeof span) : NULL;
+    uint8_t *bytes = put_tag(self, RAW_DATA, WIRE_BYTES) && put_varint(self, sizeof span)
+                         ? extend(self, sizeof span)
+                         : NULL;
     return bytes && memcpy(bytes, &span, sizeof span);
 }
 
 static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *message, int64_t end);
 
 /* Only graphs nest without bound in onnx.proto. */
-static bool outline_inner_message(outliner *self, const wire_field *field, const ProtobufCMessageDescriptor *message)
+static bool outline_inner_message(outliner *self, const wire_field *field,
+                                  const ProtobufCMessageDescriptor *message)
 {
     bool is_graph = message == &wk_onnx__graph__descriptor;
     if (field->type != WIRE_BYTES)
         return fail_as_damaged(self, "a number in place of a message");
     if (is_graph && self->depth > self->reader->max_depth)
-        return fail(WK_ERROR_UNSUPPORTED, "the graphs of \"%s\" are nested more than %d deep; see max_depth", self->reader->file->path, self->reader->max_depth);
-    if (!charge_bytes(self->reader, 1, (int64_t)message->sizeof_message) || !put_tag(self, field->number, WIRE_BYTES) || !extend(self, LENGTH_SIZE))
+        return fail(WK_ERROR_UNSUPPORTED,
+                    "the graphs of \"%s\" are nested more than %d deep; see max_depth",
+                    self->reader->file->path, self->reader->max_depth);
+    if (!charge_bytes(self->reader, 1, (int64_t)message->sizeof_message) ||
+        !put_tag(self, field->number, WIRE_BYTES) || !extend(self, LENGTH_SIZE))
         return false;
     size_t start = self->outline.count;
     self->depth += is_graph;
     bool ok = outline_message(self, message, field->end);
     self->depth -= is_graph;
-    store_varint(self->outline.items + start - LENGTH_SIZE, LENGTH_SIZE, self->outline.count - start);
+    store_varint(self->outline.items + start - LENGTH_SIZE, LENGTH_SIZE,
+                 self->outline.count - start);
     return ok;
 }
 
@@ -193,11 +214,15 @@ static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *me
     for (wire_field field; self->position < end; self->position = field.end) {
         if (!read_field(self, end, &field))
             return false;
-        const ProtobufCFieldDescriptor *known = field.number < 64 ? protobuf_c_message_descriptor_get_field(message, (unsigned)field.number) : NULL;
+        const ProtobufCFieldDescriptor *known =
+            field.number < 64
+                ? protobuf_c_message_descriptor_get_field(message, (unsigned)field.number)
+                : NULL;
         if (!known)
             continue;
         bool is_message = known->type == PROTOBUF_C_TYPE_MESSAGE;
-        bool is_single = is_span(message, known, &field) || (is_message && known->label != PROTOBUF_C_LABEL_REPEATED);
+        bool is_single = is_span(message, known, &field) ||
+                         (is_message && known->label != PROTOBUF_C_LABEL_REPEATED);
         if (is_single && seen >> field.number & 1)
             return fail_as_damaged(self, "a second copy of a field");
         seen |= (uint64_t)is_single << field.number;
@@ -222,7 +247,8 @@ static bool starts_as_model(const file_reader *file)
     uint8_t tag;
     if (file->size == 0 || !file_read_at(file, 0, &tag, 1))
         return false;
-    const ProtobufCFieldDescriptor *known = protobuf_c_message_descriptor_get_field(&wk_onnx__model__descriptor, tag >> 3U);
+    const ProtobufCFieldDescriptor *known =
+        protobuf_c_message_descriptor_get_field(&wk_onnx__model__descriptor, tag >> 3U);
     return known && (tag & 7U) == (known->type == PROTOBUF_C_TYPE_INT64 ? WIRE_VARINT : WIRE_BYTES);
 }
 
@@ -250,12 +276,18 @@ const WkOnnx__Model *read_model(model_reader *reader, arena *memory)
     reader->used_bytes = 0;
     self->reader = reader;
     ProtobufCAllocator allocator = {allocate_for_protobuf, leave_to_arena, memory};
-    const WkOnnx__Model *model = outline_message(self, &wk_onnx__model__descriptor, file->size)
-                                     ? wk_onnx__model__unpack(&allocator, self->outline.count, self->outline.items) : NULL;
+    const WkOnnx__Model *model =
+        outline_message(self, &wk_onnx__model__descriptor, file->size)
+            ? wk_onnx__model__unpack(&allocator, self->outline.count, self->outline.items)
+            : NULL;
     memory_free(self->outline.items);
     if (!model)
-        return fail_null(WK_ERROR_FORMAT, "\"%s\" is damaged: a field does not have the type that ONNX gives it", file->path);
+        return fail_null(WK_ERROR_FORMAT,
+                         "\"%s\" is damaged: a field does not have the type that ONNX gives it",
+                         file->path);
     if (!model->graph)
-        return fail_null(WK_ERROR_FORMAT, "\"%s\" has no graph: it is cut short, or is not an ONNX model", file->path);
+        return fail_null(WK_ERROR_FORMAT,
+                         "\"%s\" has no graph: it is cut short, or is not an ONNX model",
+                         file->path);
     return model;
 }

@@ -32,7 +32,8 @@ bool charge_bytes(model_reader *reader, int64_t count, int64_t item_size);
 
 /* A tensor of the current scope. `name` is for messages. */
 wk_tensor *read_tensor(model_reader *reader, const WkOnnx__Tensor *stored, const char *name);
-wk_tensor *read_sparse_tensor(model_reader *reader, const WkOnnx__SparseTensor *stored, const char *name);
+wk_tensor *read_sparse_tensor(model_reader *reader, const WkOnnx__SparseTensor *stored,
+                              const char *name);
 
 /* The name of an element type by its number in ONNX, also where wick lacks it. */
 const char *onnx_dtype_name(int64_t code);

@@ -15,9 +15,19 @@ enum {
 
 const char *onnx_dtype_name(int64_t code)
 {
-    static const char *const others[] = {
-        [8] = "string", [14] = "complex64", "complex128", [17] = "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
-        "uint4", "int4", "float4e2m1", "float8e8m0", "uint2", "int2"};
+    static const char *const others[] = {[8] = "string",
+                                         [14] = "complex64",
+                                         "complex128",
+                                         [17] = "float8e4m3fn",
+                                         "float8e4m3fnuz",
+                                         "float8e5m2",
+                                         "float8e5m2fnuz",
+                                         "uint4",
+                                         "int4",
+                                         "float4e2m1",
+                                         "float8e8m0",
+                                         "uint2",
+                                         "int2"};
     if (dtype_of_onnx_code(code) != WK_INFER_DTYPE)
         return wk_dtype_name(dtype_of_onnx_code(code));
     return code > 0 && code < COUNT_OF(others) && others[code] ? others[code] : "undefined";
@@ -32,15 +42,19 @@ static const char *external_entry(const WkOnnx__Tensor *stored, const char *key)
     return NULL;
 }
 
-static bool read_external_number(const WkOnnx__Tensor *stored, const char *key, const char *name, int64_t *number)
+static bool read_external_number(const WkOnnx__Tensor *stored, const char *key, const char *name,
+                                 int64_t *number)
 {
-    enum { MOST_DIGITS = 18 };
+    enum {
+        MOST_DIGITS = 18
+    };
     const char *text = external_entry(stored, key);
     if (!text)
         return true;
     size_t length = strspn(text, "0123456789");
     if (length == 0 || length > MOST_DIGITS || text[length])
-        return fail(WK_ERROR_FORMAT, "the external data of \"%s\" has the %s \"%.100s\"", name, key, text);
+        return fail(WK_ERROR_FORMAT, "the external data of \"%s\" has the %s \"%.100s\"", name, key,
+                    text);
     *number = strtoll(text, NULL, 10);
     return true;
 }
@@ -60,31 +74,44 @@ static bool lies_in(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
 }
 
-static file_reader *open_external(const model_reader *reader, const char *relative, const char *name)
+static file_reader *open_external(const model_reader *reader, const char *relative,
+                                  const char *name)
 {
     if (!relative || !*relative)
         return fail_null(WK_ERROR_FORMAT, "the external data of \"%s\" has no location", name);
     if (!reader->data_folder)
-        return fail_null(WK_ERROR_IO, "\"%s\" has external data in \"%s\", but the model is in memory; set data_folder", name, relative);
+        return fail_null(
+            WK_ERROR_IO,
+            "\"%s\" has external data in \"%s\", but the model is in memory; set data_folder", name,
+            relative);
     char *folder = scope_allocate(PATH_MAX, 1), *path = scope_allocate(PATH_MAX, 1);
     const char *given = scope_format("%s/%s", reader->data_folder, relative);
     if (!folder || !path || !given)
         return NULL;
     bool leaves = *relative == '/' || climbs(relative);
     struct stat status = {0};
-    if (!leaves && (!realpath(reader->data_folder, folder) || !realpath(given, path) || stat(path, &status) != 0))
-        return fail_null(WK_ERROR_IO, "cannot read \"%s\", the external data of \"%s\": %s", given, name, strerror(errno));
+    if (!leaves && (!realpath(reader->data_folder, folder) || !realpath(given, path) ||
+                    stat(path, &status) != 0))
+        return fail_null(WK_ERROR_IO, "cannot read \"%s\", the external data of \"%s\": %s", given,
+                         name, strerror(errno));
     if (leaves || !lies_in(path, folder))
-        return fail_null(WK_ERROR_FORMAT, "the external data of \"%s\" is in \"%s\", which leads outside the model's folder", name, relative);
+        return fail_null(
+            WK_ERROR_FORMAT,
+            "the external data of \"%s\" is in \"%s\", which leads outside the model's folder",
+            name, relative);
     if (!S_ISREG(status.st_mode))
-        return fail_null(WK_ERROR_IO, "\"%s\", the external data of \"%s\", is not a regular file", given, name);
+        return fail_null(WK_ERROR_IO, "\"%s\", the external data of \"%s\", is not a regular file",
+                         given, name);
     return file_open(path);
 }
 
-static bool check_stored_size(const wk_tensor *x, int64_t size, int64_t needed, const char *unit, const char *name)
+static bool check_stored_size(const wk_tensor *x, int64_t size, int64_t needed, const char *unit,
+                              const char *name)
 {
-    return size == needed || fail(WK_ERROR_FORMAT, "the tensor \"%s\" holds %" PRId64 " %s, but its shape %s of %s needs %" PRId64,
-                                  name, size, unit, SHAPE_TEXT(x), wk_dtype_name(x->dtype), needed);
+    return size == needed ||
+           fail(WK_ERROR_FORMAT,
+                "the tensor \"%s\" holds %" PRId64 " %s, but its shape %s of %s needs %" PRId64,
+                name, size, unit, SHAPE_TEXT(x), wk_dtype_name(x->dtype), needed);
 }
 
 static bool allocate_charged(model_reader *reader, wk_tensor *x)
@@ -92,12 +119,15 @@ static bool allocate_charged(model_reader *reader, wk_tensor *x)
     return charge_bytes(reader, x->numel, element_size(x)) && tensor_allocate(x, false);
 }
 
-static bool read_span(model_reader *reader, const file_reader *file, stored_span span, wk_tensor *x, const char *name)
+static bool read_span(model_reader *reader, const file_reader *file, stored_span span, wk_tensor *x,
+                      const char *name)
 {
     if (span.dtype != WK_INFER_DTYPE && span.dtype != x->dtype)
-        return fail(WK_ERROR_FORMAT, "the %s tensor \"%s\" holds %s numbers", wk_dtype_name(x->dtype), name, wk_dtype_name(span.dtype));
-    if (!check_stored_size(x, span.size, x->numel * element_size(x), "bytes", name) || !file_check_span(file, span.offset, span.size) ||
-        !allocate_charged(reader, x) || !file_read_at(file, span.offset, x->data, span.size))
+        return fail(WK_ERROR_FORMAT, "the %s tensor \"%s\" holds %s numbers",
+                    wk_dtype_name(x->dtype), name, wk_dtype_name(span.dtype));
+    if (!check_stored_size(x, span.size, x->numel * element_size(x), "bytes", name) ||
+        !file_check_span(file, span.offset, span.size) || !allocate_charged(reader, x) ||
+        !file_read_at(file, span.offset, x->data, span.size))
         return false;
     uint8_t *bytes = x->data;
     for (int64_t i = 0; x->dtype == WK_BOOL && i < x->numel; i++)
@@ -105,13 +135,15 @@ static bool read_span(model_reader *reader, const file_reader *file, stored_span
     return true;
 }
 
-static bool read_external(model_reader *reader, const WkOnnx__Tensor *stored, wk_tensor *x, const char *name)
+static bool read_external(model_reader *reader, const WkOnnx__Tensor *stored, wk_tensor *x,
+                          const char *name)
 {
     stored_span span = {0, x->numel * element_size(x), WK_INFER_DTYPE};
     wk_scope *scope = wk_scope_open();
     const file_reader *file = open_external(reader, external_entry(stored, "location"), name);
     bool ok = file && read_external_number(stored, "offset", name, &span.offset) &&
-              read_external_number(stored, "length", name, &span.size) && read_span(reader, file, span, x, name);
+              read_external_number(stored, "length", name, &span.size) &&
+              read_span(reader, file, span, x, name);
     wk_scope_close(scope);
     return ok;
 }
@@ -140,30 +172,38 @@ static number_list list_for(const WkOnnx__Tensor *stored, wk_dtype dtype)
 }
 
 /* The half types are listed as their bits. */
-static bool read_list(model_reader *reader, const WkOnnx__Tensor *stored, wk_tensor *x, const char *name)
+static bool read_list(model_reader *reader, const WkOnnx__Tensor *stored, wk_tensor *x,
+                      const char *name)
 {
     number_list list = list_for(stored, x->dtype);
-    if (!check_stored_size(x, (int64_t)list.count, x->numel, "numbers", name) || !allocate_charged(reader, x))
+    if (!check_stored_size(x, (int64_t)list.count, x->numel, "numbers", name) ||
+        !allocate_charged(reader, x))
         return false;
     if (list.dtype == x->dtype && x->numel > 0)
         memcpy(x->data, list.items, list.count * wk_dtype_size(list.dtype));
     for (int64_t i = 0; list.dtype != x->dtype && i < x->numel; i++)
-        store_integer(is_half(x->dtype) ? WK_UINT16 : x->dtype, (char *)x->data + i * element_size(x),
-                      load_integer(list.dtype, (const char *)list.items + i * dtypes[list.dtype].size));
+        store_integer(
+            is_half(x->dtype) ? WK_UINT16 : x->dtype, (char *)x->data + i * element_size(x),
+            load_integer(list.dtype, (const char *)list.items + i * dtypes[list.dtype].size));
     return true;
 }
 
 static wk_tensor *describe_stored(int64_t code, const int64_t *sizes, size_t rank, const char *name)
 {
     if (dtype_of_onnx_code(code) == WK_INFER_DTYPE)
-        return fail_null(WK_ERROR_UNSUPPORTED, "the tensor \"%s\" has the element type %s, which wick lacks", name, onnx_dtype_name(code));
+        return fail_null(WK_ERROR_UNSUPPORTED,
+                         "the tensor \"%s\" has the element type %s, which wick lacks", name,
+                         onnx_dtype_name(code));
     if (rank > WK_MAX_DIMS)
-        return fail_null(WK_ERROR_UNSUPPORTED, "the tensor \"%s\" has %zu dimensions, more than %d", name, rank, WK_MAX_DIMS);
+        return fail_null(WK_ERROR_UNSUPPORTED, "the tensor \"%s\" has %zu dimensions, more than %d",
+                         name, rank, WK_MAX_DIMS);
     wk_dims shape = dims_from(sizes, (int)rank);
     int64_t bytes = 16;
     for (int d = 0; d < shape.count; d++) {
-        if (shape.items[d] < 0 || __builtin_mul_overflow(bytes, max_int64(shape.items[d], 1), &bytes))
-            return fail_null(WK_ERROR_FORMAT, "the tensor \"%s\" has the impossible shape %s", name, DIMS_TEXT(shape));
+        if (shape.items[d] < 0 ||
+            __builtin_mul_overflow(bytes, max_int64(shape.items[d], 1), &bytes))
+            return fail_null(WK_ERROR_FORMAT, "the tensor \"%s\" has the impossible shape %s", name,
+                             DIMS_TEXT(shape));
     }
     return tensor_describe(dtype_of_onnx_code(code), shape.items, shape.count);
 }
@@ -198,16 +238,19 @@ static int64_t sparse_place(const wk_tensor *x, const wk_tensor *indices, int64_
     return place;
 }
 
-wk_tensor *read_sparse_tensor(model_reader *reader, const WkOnnx__SparseTensor *stored, const char *name)
+wk_tensor *read_sparse_tensor(model_reader *reader, const WkOnnx__SparseTensor *stored,
+                              const char *name)
 {
     if (!stored->values || !stored->indices)
-        return fail_null(WK_ERROR_FORMAT, "the sparse tensor \"%s\" lacks its values or indices", name);
+        return fail_null(WK_ERROR_FORMAT, "the sparse tensor \"%s\" lacks its values or indices",
+                         name);
     wk_tensor *x = describe_stored(stored->values->data_type, stored->dims, stored->n_dims, name);
     const wk_tensor *values = x ? read_tensor(reader, stored->values, name) : NULL;
     const wk_tensor *indices = values ? read_tensor(reader, stored->indices, name) : NULL;
     if (!indices || !allocate_charged(reader, x))
         return NULL;
-    wk_dims expected = indices->rank == 1 ? WK_DIMS(values->numel) : WK_DIMS(values->numel, x->rank);
+    wk_dims expected =
+        indices->rank == 1 ? WK_DIMS(values->numel) : WK_DIMS(values->numel, x->rank);
     bool valid = indices->dtype == WK_INT64 && dims_equal(shape_of(indices), expected);
     int64_t size = element_size(x);
     memset(x->data, 0, (size_t)(x->numel * size));
@@ -215,7 +258,12 @@ wk_tensor *read_sparse_tensor(model_reader *reader, const WkOnnx__SparseTensor *
         int64_t place = sparse_place(x, indices, i);
         valid = place >= 0;
         if (valid)
-            memcpy((char *)x->data + place * size, (const char *)values->data + i * size, (size_t)size);
+            memcpy((char *)x->data + place * size, (const char *)values->data + i * size,
+                   (size_t)size);
     }
-    return valid ? x : fail_null(WK_ERROR_FORMAT, "the indices of the sparse tensor \"%s\" do not fit its values and shape", name);
+    return valid ? x
+                 : fail_null(
+                       WK_ERROR_FORMAT,
+                       "the indices of the sparse tensor \"%s\" do not fit its values and shape",
+                       name);
 }

@@ -53,7 +53,8 @@ static bool move_into_child(loader *self, import_node *node)
         if (!input || input->owner == node->owner || (input->source && input->member < 0))
             continue;
         child->arguments.items[child->arguments.count++] = input;
-        node->inputs.items[i] = graph->inputs.items[graph->inputs.count++] = new_value(self, graph, input->name);
+        node->inputs.items[i] = graph->inputs.items[graph->inputs.count++] =
+            new_value(self, graph, input->name);
     }
     for (int i = 0; node->owner != node && i < node->outputs.count; i++) {
         if (node->outputs.items[i])
@@ -67,8 +68,11 @@ static bool finish_child(loader *self, import_node *head, import_node *call)
 {
     import_child *child = head->child;
     import_graph *graph = &child->graph;
-    *call = (import_node){.type = head->type, .name = child->name, .inputs = child->arguments,
-                          .outputs = new_value_list(self, (size_t)head->outputs.count), .child_index = child->index};
+    *call = (import_node){.type = head->type,
+                          .name = child->name,
+                          .inputs = child->arguments,
+                          .outputs = new_value_list(self, (size_t)head->outputs.count),
+                          .child_index = child->index};
     graph->outputs = new_value_list(self, (size_t)head->outputs.count);
     graph->outputs.count = call->outputs.count = 0;
     for (int i = 0; i < head->outputs.count && !failed(); i++) {
@@ -90,7 +94,8 @@ static bool split_graph(loader *self, import_graph *graph)
     for (int i = 0; i < graph->node_count; i++) {
         import_node *node = graph->nodes[i];
         for (int j = 0; j < node->attribute_count; j++) {
-            if (node->attributes[j].kind == ONNX_ATTR_GRAPH && !split_graph(self, node->attributes[j].graph))
+            if (node->attributes[j].kind == ONNX_ATTR_GRAPH &&
+                !split_graph(self, node->attributes[j].graph))
                 return false;
         }
         if (node->owner && !move_into_child(self, node))
@@ -113,27 +118,33 @@ static bool add_child(loader *self, wk_module *root, const import_node *head)
 {
     import_child *child = head->child;
     child->module = new_imported_module(self->program, &child->unit, child->type);
-    return child->module && module_add_member(root, (member){child->name, MEMBER_CHILD, .value = child->module,
-                                                             .field = member_field(root, child->index), .unprefixed = !child->prefixes_members});
+    return child->module &&
+           module_add_member(root, (member){child->name, MEMBER_CHILD, .value = child->module,
+                                            .field = member_field(root, child->index),
+                                            .unprefixed = !child->prefixes_members});
 }
 
 static void add_tensor(wk_module *root, import_value *value)
 {
     const import_child *child = value->owner ? value->owner->child : NULL;
     wk_module *module = child ? child->module : root;
-    const char *name = value->name + (child && child->prefixes_members ? strlen(child->name) + 1 : 0);
+    const char *name =
+        value->name + (child && child->prefixes_members ? strlen(child->name) + 1 : 0);
     wk_tensor **field = member_field(module, value->member);
     if (value->is_parameter)
         wk_register_parameter(module, name, field, value->constant);
     else
-        wk_register_buffer(module, name, field, value->constant, value->is_initializer || value->role == ROLE_STATISTIC);
+        wk_register_buffer(module, name, field, value->constant,
+                           value->is_initializer || value->role == ROLE_STATISTIC);
     value->constant = NULL;
 }
 
 wk_module *assemble_module(loader *self)
 {
-    import_unit *unit = arena_copy(self->memory, &(import_unit){.graph = self->graph}, 1, sizeof *unit);
-    if (!unit || !count_nodes_and_members(self, unit) || !split_graph(self, self->graph) || !schedule_unit(self, unit))
+    import_unit *unit =
+        arena_copy(self->memory, &(import_unit){.graph = self->graph}, 1, sizeof *unit);
+    if (!unit || !count_nodes_and_members(self, unit) || !split_graph(self, self->graph) ||
+        !schedule_unit(self, unit))
         return NULL;
     wk_module *root = new_imported_module(self->program, unit, "OnnxModel");
     for (size_t i = 0; i < self->nodes.count && !failed(); i++) {

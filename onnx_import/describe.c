@@ -15,12 +15,18 @@ static wk_names names_of(const loader *self, value_list values)
 
 static void describe_nodes(const loader *self, wk_onnx_info *info)
 {
-    wk_onnx_node *nodes = arena_allocate(self->memory, (size_t)self->graph->node_count, sizeof *nodes);
+    wk_onnx_node *nodes =
+        arena_allocate(self->memory, (size_t)self->graph->node_count, sizeof *nodes);
     for (int i = 0; nodes && i < self->graph->node_count; i++) {
         const import_node *node = self->graph->nodes[i];
         const import_attribute *axis = find_attribute(node, "axis");
-        nodes[i] = (wk_onnx_node){node->type, node->domain, node->name, names_of(self, node->inputs), names_of(self, node->outputs),
-                                  node->owner ? node->owner->child->name : "", axis ? axis->stored->integer : INT64_MIN};
+        nodes[i] = (wk_onnx_node){node->type,
+                                  node->domain,
+                                  node->name,
+                                  names_of(self, node->inputs),
+                                  names_of(self, node->outputs),
+                                  node->owner ? node->owner->child->name : "",
+                                  axis ? axis->stored->integer : INT64_MIN};
     }
     info->nodes = nodes;
     info->node_count = self->graph->node_count;
@@ -61,7 +67,8 @@ bool describe_program(loader *self)
     info->producer_version = text_or_empty(model->producer_version);
     wk_metadata_entry *entries = arena_allocate(self->memory, model->n_metadata, sizeof *entries);
     for (size_t i = 0; entries && i < model->n_metadata; i++)
-        entries[i] = (wk_metadata_entry){text_or_empty(model->metadata[i]->key), text_or_empty(model->metadata[i]->value)};
+        entries[i] = (wk_metadata_entry){text_or_empty(model->metadata[i]->key),
+                                         text_or_empty(model->metadata[i]->value)};
     info->metadata = (wk_metadata){entries, (int64_t)model->n_metadata};
     info->inputs = (wk_onnx_values){self->inputs, self->graph->inputs.count};
     info->outputs = describe_outputs(self);
@@ -82,13 +89,17 @@ wk_tensor *example_input(const wk_onnx_value *input, int64_t size, int variant)
     const double golden_ratio = 0.6180339887498949;
     wk_dims shape = input->shape;
     if (input->dtype == WK_INFER_DTYPE || shape.count < 0)
-        return fail_null(WK_ERROR_ARGUMENT, "the file does not state the dtype and rank of the input \"%s\"", input->name);
+        return fail_null(WK_ERROR_ARGUMENT,
+                         "the file does not state the dtype and rank of the input \"%s\"",
+                         input->name);
     for (int d = 0; d < shape.count; d++)
         shape.items[d] = shape.items[d] < 0 ? size : shape.items[d];
     wk_tensor *x = failed() ? NULL : tensor_new(input->dtype, shape);
     bool is_mask = input->dtype == WK_BOOL || strstr(input->name, "mask");
     for (int64_t i = 0; x && i < x->numel; i++) {
-        double value = is_floating(x->dtype) ? fmod(golden_ratio * (double)((i + 1) * (1 + 6 * variant)), 1) : variant % 2;
+        double value = is_floating(x->dtype)
+                           ? fmod(golden_ratio * (double)((i + 1) * (1 + 6 * variant)), 1)
+                           : variant % 2;
         store_real(x->dtype, (char *)x->data + i * element_size(x), is_mask ? 1 : value);
     }
     return x;
@@ -118,14 +129,16 @@ static void enter_node(node_watcher *watcher, const import_node *node, wk_tensor
     ((value_collector *)watcher)->depth++;
 }
 
-static void collect_outputs(node_watcher *watcher, const import_node *node, wk_tensor *const *inputs, wk_tensor *const *outputs)
+static void collect_outputs(node_watcher *watcher, const import_node *node,
+                            wk_tensor *const *inputs, wk_tensor *const *outputs)
 {
     (void)inputs;
     value_collector *self = (value_collector *)watcher;
     if (--self->depth > 0)
         return;
     for (int i = 0; i < node->outputs.count; i++) {
-        if (node->outputs.items[i] && !LIST_PUSH(&self->values, describe_actual(node->outputs.items[i]->name, outputs[i])))
+        if (node->outputs.items[i] &&
+            !LIST_PUSH(&self->values, describe_actual(node->outputs.items[i]->name, outputs[i])))
             return;
     }
 }
@@ -133,7 +146,8 @@ static void collect_outputs(node_watcher *watcher, const import_node *node, wk_t
 wk_onnx_values wk_onnx_inner_values(wk_module *module, wk_tensors inputs)
 {
     API_CALL;
-    if (!READY(module) || !wk_onnx_info_of(module)) /* the scope's reference keeps the names alive */
+    if (!READY(module) ||
+        !wk_onnx_info_of(module)) /* the scope's reference keeps the names alive */
         return (wk_onnx_values){0};
     value_collector collector = {.watcher = {enter_node, collect_outputs}};
     wk_scope *scope = wk_scope_open();

@@ -12,14 +12,15 @@ enum {
 
 void wk_import_opts_init(wk_import_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_import_opts, opts, size, .max_depth = 32, .max_nodes = 2000000, .max_bytes = (int64_t)64 << 30, .max_loop_trips = 10000000);
+    DEFAULT_OPTS(wk_import_opts, opts, size, .max_depth = 32, .max_nodes = 2000000,
+                 .max_bytes = (int64_t)64 << 30, .max_loop_trips = 10000000);
 }
 
 /* Whether `pattern` matches all of `name`, or its start up to a dot or a slash. */
 static bool matches(const char *pattern, const char *name)
 {
     const char *star = NULL, *resume = NULL;
-    for (name += *name == '/' && *pattern != '/';; ) {
+    for (name += *name == '/' && *pattern != '/';;) {
         if (!*pattern && (!*name || *name == '.' || *name == '/'))
             return true;
         if (*pattern == '*') {
@@ -40,7 +41,8 @@ static bool matches(const char *pattern, const char *name)
 static bool freeze_by_name(const loader *self, wk_module *module)
 {
     int count;
-    const tensor_spec *patterns = parse_name_list(self->memory, self->options.freeze, "parameter", &count);
+    const tensor_spec *patterns =
+        parse_name_list(self->memory, self->options.freeze, "parameter", &count);
     if (!patterns || count == 0)
         return patterns;
     wk_named_tensors parameters = wk_named_parameters(module);
@@ -56,7 +58,9 @@ static bool freeze_by_name(const loader *self, wk_module *module)
                 found = wk_freeze(children.items[j].module) == WK_OK;
         }
         if (!found)
-            record_error(WK_ERROR_ARGUMENT, "cannot freeze \"%s\": no parameter or child has such a name", patterns[i].name);
+            record_error(WK_ERROR_ARGUMENT,
+                         "cannot freeze \"%s\": no parameter or child has such a name",
+                         patterns[i].name);
     }
     return !failed();
 }
@@ -78,12 +82,16 @@ static void destroy_program(void *self)
 static bool start_program(loader *self, const file_reader *file, const char *folder)
 {
     const wk_import_opts *options = &self->options;
-    if (options->max_depth < 0 || options->max_depth > DEEPEST_LIMIT || options->max_nodes < 0 || options->max_nodes > INT32_MAX / 16 ||
-        options->max_bytes < 0 || options->max_loop_trips < 0)
-        return fail(WK_ERROR_ARGUMENT, "a limit is negative, or max_depth is above %d, or max_nodes above %d", DEEPEST_LIMIT, INT32_MAX / 16);
+    if (options->max_depth < 0 || options->max_depth > DEEPEST_LIMIT || options->max_nodes < 0 ||
+        options->max_nodes > INT32_MAX / 16 || options->max_bytes < 0 ||
+        options->max_loop_trips < 0)
+        return fail(WK_ERROR_ARGUMENT,
+                    "a limit is negative, or max_depth is above %d, or max_nodes above %d",
+                    DEEPEST_LIMIT, INT32_MAX / 16);
     if (this_thread.tracer)
         return fail(WK_ERROR_TRACE, "a model cannot be imported inside a trace");
-    self->reader = (model_reader){file, options->data_folder ? options->data_folder : folder, options->max_depth, .max_bytes = options->max_bytes};
+    self->reader = (model_reader){file, options->data_folder ? options->data_folder : folder,
+                                  options->max_depth, .max_bytes = options->max_bytes};
     self->program = wk_handle_new(sizeof *self->program, destroy_program);
     self->memory = arena_new();
     if (failed())
@@ -102,16 +110,19 @@ static void *load(loader *self, bool inspected)
     wk_names unsupported = self->program->info.unsupported;
     if (unsupported.count > 0 && !inspected && !refuse_unsupported(unsupported))
         return NULL;
-    if (!declare_inputs(self) || !load_constants(self) || (unsupported.count == 0 && !free_axes(self)) ||
-        !find_parameters(self) || !plan_children(self) || !describe_program(self))
+    if (!declare_inputs(self) || !load_constants(self) ||
+        (unsupported.count == 0 && !free_axes(self)) || !find_parameters(self) ||
+        !plan_children(self) || !describe_program(self))
         return NULL;
     if (inspected)
         return self->program;
     wk_module *module = assemble_module(self);
-    return module && set_module_description(self, module) && freeze_by_name(self, module) ? module : NULL;
+    return module && set_module_description(self, module) && freeze_by_name(self, module) ? module
+                                                                                          : NULL;
 }
 
-static void *load_from(const file_reader *file, const char *folder, const wk_import_opts *opts, bool inspected)
+static void *load_from(const file_reader *file, const char *folder, const wk_import_opts *opts,
+                       bool inspected)
 {
     loader self = {.options = READ_OPTS(wk_import_opts, opts)};
     void *result = !failed() && start_program(&self, file, folder) ? load(&self, inspected) : NULL;
@@ -125,7 +136,8 @@ static void *load_path(const char *path, const wk_import_opts *opts, bool inspec
 {
     wk_scope *scope = wk_scope_open();
     const char *slash = strrchr(path, '/');
-    const char *folder = slash ? scope_format("%.*s", slash == path ? 1 : (int)(slash - path), path) : ".";
+    const char *folder =
+        slash ? scope_format("%.*s", slash == path ? 1 : (int)(slash - path), path) : ".";
     const file_reader *file = failed() ? NULL : file_open(path);
     return wk_scope_return(scope, file ? load_from(file, folder, opts, inspected) : NULL);
 }

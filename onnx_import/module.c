@@ -23,14 +23,20 @@ static bool has_weights_of(const wk_module *module, wk_dtype dtype)
 static bool check_input(const wk_module *module, const wk_onnx_value *declared, const wk_tensor *x)
 {
     if (declared->dtype != WK_INFER_DTYPE && x->dtype != declared->dtype &&
-        !(is_floating(x->dtype) && is_floating(declared->dtype) && has_weights_of(module, x->dtype)))
-        return fail(WK_ERROR_DTYPE, "the input \"%s\" is %s, but the model takes %s", declared->name, wk_dtype_name(x->dtype), wk_dtype_name(declared->dtype));
+        !(is_floating(x->dtype) && is_floating(declared->dtype) &&
+          has_weights_of(module, x->dtype)))
+        return fail(WK_ERROR_DTYPE, "the input \"%s\" is %s, but the model takes %s",
+                    declared->name, wk_dtype_name(x->dtype), wk_dtype_name(declared->dtype));
     wk_dims shape = declared->shape;
     if (shape.count >= 0 && shape.count != x->rank)
-        return fail(WK_ERROR_SHAPE, "the input \"%s\" has the shape %s, but the model takes %d dimensions", declared->name, SHAPE_TEXT(x), shape.count);
+        return fail(WK_ERROR_SHAPE,
+                    "the input \"%s\" has the shape %s, but the model takes %d dimensions",
+                    declared->name, SHAPE_TEXT(x), shape.count);
     for (int d = 0; d < shape.count; d++) {
         if (shape.items[d] >= 0 && shape.items[d] != x->sizes[d])
-            return fail(WK_ERROR_SHAPE, "the input \"%s\" has the shape %s, but its axis %d is fixed at %" PRId64 "; the import's `inputs` option can free it",
+            return fail(WK_ERROR_SHAPE,
+                        "the input \"%s\" has the shape %s, but its axis %d is fixed at %" PRId64
+                        "; the import's `inputs` option can free it",
                         declared->name, SHAPE_TEXT(x), d, shape.items[d]);
     }
     return true;
@@ -41,7 +47,8 @@ static wk_tensors imported_forward(wk_module *self, wk_tensors inputs)
     const import_state *state = (const import_state *)self->state;
     const import_graph *graph = state->unit->graph;
     if (inputs.count != graph->inputs.count)
-        record_error(WK_ERROR_ARGUMENT, "the imported %s takes %d inputs, not %" PRId64, state->unit->is_child ? "node" : "model", graph->inputs.count, inputs.count);
+        record_error(WK_ERROR_ARGUMENT, "the imported %s takes %d inputs, not %" PRId64,
+                     state->unit->is_child ? "node" : "model", graph->inputs.count, inputs.count);
     if (failed() || !check_tensor_list(inputs, "input", false))
         return (wk_tensors){0};
     for (int i = 0; !state->unit->is_child && i < inputs.count; i++) {
@@ -70,10 +77,13 @@ static void clone_state(void *copy, const void *original)
     retain(((import_state *)copy)->program);
 }
 
-wk_module *new_imported_module(import_program *program, const import_unit *unit, const char *type_name)
+wk_module *new_imported_module(import_program *program, const import_unit *unit,
+                               const char *type_name)
 {
-    wk_module *module = wk_module_new(type_name, sizeof(import_state) + (size_t)unit->member_count * sizeof(void *),
-                                      WK_OPTS(wk_module_opts, .forward_multi = imported_forward, .destroy = destroy_state, .clone = clone_state));
+    wk_module *module =
+        wk_module_new(type_name, sizeof(import_state) + (size_t)unit->member_count * sizeof(void *),
+                      WK_OPTS(wk_module_opts, .forward_multi = imported_forward,
+                              .destroy = destroy_state, .clone = clone_state));
     if (!module)
         return NULL;
     import_state *state = (import_state *)module->state;
@@ -88,6 +98,7 @@ const import_state *imported_state(wk_module *module)
 {
     const import_state *state = (const import_state *)module->state;
     if (module->calls.forward_multi != imported_forward || state->unit->is_child)
-        return fail_null(WK_ERROR_ARGUMENT, "the %s was not returned by an import", module->type_name);
+        return fail_null(WK_ERROR_ARGUMENT, "the %s was not returned by an import",
+                         module->type_name);
     return state;
 }

@@ -100,8 +100,11 @@ int_list ints_attribute_or_input(const import_call *call, const char *name, int 
 wk_dims dims_of_list(int_list list)
 {
     if (list.count > WK_MAX_DIMS)
-        record_error(WK_ERROR_UNSUPPORTED, "a list of %" PRId64 " passes the limit of %d dimensions", list.count, WK_MAX_DIMS);
-    return list.count > 0 && list.count <= WK_MAX_DIMS ? dims_from(list.items, (int)list.count) : WK_NO_DIMS;
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "a list of %" PRId64 " passes the limit of %d dimensions", list.count,
+                     WK_MAX_DIMS);
+    return list.count > 0 && list.count <= WK_MAX_DIMS ? dims_from(list.items, (int)list.count)
+                                                       : WK_NO_DIMS;
 }
 
 wk_tensor *typed_scalar(double value, wk_dtype dtype)

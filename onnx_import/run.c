@@ -64,18 +64,27 @@ static void clear(const graph_run *run, value_list values, const import_graph *g
 }
 
 /* A hook or a replacement may give more outputs than the graph uses. */
-static void call_child(const graph_run *run, const import_node *node, wk_tensor **inputs, wk_tensor **outputs)
+static void call_child(const graph_run *run, const import_node *node, wk_tensor **inputs,
+                       wk_tensor **outputs)
 {
-    wk_tensors results = wk_forward_multi(run->state->members[node->child_index], (wk_tensors){inputs, node->inputs.count});
+    wk_tensors results = wk_forward_multi(run->state->members[node->child_index],
+                                          (wk_tensors){inputs, node->inputs.count});
     for (int i = 0; i < node->outputs.count && i < results.count; i++)
         outputs[i] = results.items[i];
 }
 
-static void call_operator(const graph_run *run, const import_node *node, wk_tensor **inputs, wk_tensor **outputs)
+static void call_operator(const graph_run *run, const import_node *node, wk_tensor **inputs,
+                          wk_tensor **outputs)
 {
-    import_call call = {.row = node->row, .node = node, .run = run, .opset = node->opset,
+    import_call call = {.row = node->row,
+                        .node = node,
+                        .run = run,
+                        .opset = node->opset,
                         .mode = node->held_in_eval ? MODE_EVAL : run->mode,
-                        .inputs = inputs, .outputs = outputs, .input_count = node->inputs.count, .output_count = node->outputs.count};
+                        .inputs = inputs,
+                        .outputs = outputs,
+                        .input_count = node->inputs.count,
+                        .output_count = node->outputs.count};
     const char *api_name = this_thread.api_name;
     location *outer = this_thread.location;
     const import_node *outer_node = run->location->node;
@@ -105,7 +114,8 @@ static wk_tensor **room_for(int count, wk_tensor **few)
 static void run_node(const graph_run *run, const import_node *node)
 {
     wk_tensor *few_inputs[OPERATOR_SLOTS] = {0}, *few_outputs[OPERATOR_SLOTS] = {0};
-    wk_tensor **inputs = room_for(node->inputs.count, few_inputs), **outputs = room_for(node->outputs.count, few_outputs);
+    wk_tensor **inputs = room_for(node->inputs.count, few_inputs),
+              **outputs = room_for(node->outputs.count, few_outputs);
     if (!inputs || !outputs || failed())
         return;
     for (int i = 0; i < node->inputs.count; i++)
@@ -117,13 +127,15 @@ static void run_node(const graph_run *run, const import_node *node)
     for (int i = 0; i < node->outputs.count; i++) {
         const import_value *output = node->outputs.items[i];
         if (output && !outputs[i])
-            record_error(WK_ERROR_FORMAT, "the %s node \"%s\" gives no output %d for \"%s\"", node->type, node->name, i, output->name);
+            record_error(WK_ERROR_FORMAT, "the %s node \"%s\" gives no output %d for \"%s\"",
+                         node->type, node->name, i, output->name);
         else if (output)
             store(run, output, outputs[i]);
     }
 }
 
-static bool run_graph(const graph_run *run, const import_graph *graph, wk_tensor *const *inputs, wk_tensor **outputs)
+static bool run_graph(const graph_run *run, const import_graph *graph, wk_tensor *const *inputs,
+                      wk_tensor **outputs)
 {
     if (failed())
         return false;
@@ -142,7 +154,8 @@ static bool run_graph(const graph_run *run, const import_graph *graph, wk_tensor
     return !failed();
 }
 
-bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor *const *inputs, wk_tensor **outputs)
+bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor *const *inputs,
+                  wk_tensor **outputs)
 {
     /* Its children are called from the module, not from this node. */
     location *inside = this_thread.location;
@@ -155,14 +168,17 @@ bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor 
 bool take_loop_trip(const import_call *call)
 {
     int64_t limit = call->run->state->program->max_loop_trips;
-    return ++*call->run->loop_trips <= limit || fail(WK_ERROR_UNSUPPORTED, "the model's loops take more than %" PRId64 " trips; see max_loop_trips", limit);
+    return ++*call->run->loop_trips <= limit ||
+           fail(WK_ERROR_UNSUPPORTED,
+                "the model's loops take more than %" PRId64 " trips; see max_loop_trips", limit);
 }
 
 wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *const *inputs)
 {
     const import_unit *unit = state->unit;
     size_t output_count = (size_t)unit->graph->outputs.count;
-    wk_tensor **outputs = scope_allocate(output_count + (size_t)unit->slot_count, sizeof(wk_tensor *));
+    wk_tensor **outputs =
+        scope_allocate(output_count + (size_t)unit->slot_count, sizeof(wk_tensor *));
     if (!outputs)
         return (wk_tensors){0};
     node_location here;

@@ -14,7 +14,8 @@ typedef struct import_state {
 /* Sees each operator that runs on this thread, in children too. Either callback may be NULL. */
 typedef struct node_watcher {
     void (*before)(struct node_watcher *self, const import_node *node, wk_tensor **inputs);
-    void (*after)(struct node_watcher *self, const import_node *node, wk_tensor *const *inputs, wk_tensor *const *outputs);
+    void (*after)(struct node_watcher *self, const import_node *node, wk_tensor *const *inputs,
+                  wk_tensor *const *outputs);
 } node_watcher;
 
 /* Sets this thread's watcher, and returns the one before. */
@@ -24,13 +25,15 @@ node_watcher *watch_nodes(node_watcher *watcher);
 wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *const *inputs);
 
 /* Runs a subgraph of the node that is running, and stores its outputs, of the current scope. */
-bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor *const *inputs, wk_tensor **outputs);
+bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor *const *inputs,
+                  wk_tensor **outputs);
 
 /* Counts one trip of a loop against the limit. */
 bool take_loop_trip(const import_call *call);
 
 /* module.c: a module with no members yet that computes `unit`. */
-wk_module *new_imported_module(import_program *program, const import_unit *unit, const char *type_name);
+wk_module *new_imported_module(import_program *program, const import_unit *unit,
+                               const char *type_name);
 
 /* module.c: the state of a module that an import returned. Any other is an error. */
 const import_state *imported_state(wk_module *module);

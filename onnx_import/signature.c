@@ -52,7 +52,8 @@ static bool redeclare(wk_onnx_value *input, const tensor_spec *spec)
     if (spec->rank == UNSTATED)
         return true;
     if (input->shape.count >= 0 && input->shape.count != spec->rank)
-        return fail(WK_ERROR_SHAPE, "the input \"%s\" is given %d axes, but has %d", input->name, spec->rank, input->shape.count);
+        return fail(WK_ERROR_SHAPE, "the input \"%s\" is given %d axes, but has %d", input->name,
+                    spec->rank, input->shape.count);
     for (int d = 0; d < spec->rank; d++) {
         const axis_spec *axis = &spec->axes[d];
         if (axis->name || axis->size != UNSTATED || input->shape.count < 0) {
@@ -128,7 +129,8 @@ static const char *signature_text(wk_onnx_values values, bool are_inputs)
 bool set_module_description(loader *self, wk_module *module)
 {
     const wk_onnx_info *info = &self->program->info;
-    wk_module_set_signature(module, signature_text(info->inputs, true), signature_text(info->outputs, false));
+    wk_module_set_signature(module, signature_text(info->inputs, true),
+                            signature_text(info->outputs, false));
     /* That entry describes the checks of one export, so the next one writes its own. */
     for (int64_t i = 0; i < info->metadata.count; i++) {
         const wk_metadata_entry *entry = &info->metadata.items[i];

@@ -105,13 +105,11 @@ bool step_evaluate(step_run *run)
         run->loss = call_closure(run);
     end_sums(optimizer);
     USER_CALLBACK;
-    FOR_EACH_HOOK(hook, &optimizer->exchange_hooks)
-    {
+    FOR_EACH_HOOK (hook, &optimizer->exchange_hooks) {
         ((wk_step_exchange_hook)hook->function)(optimizer, run->closure ? &run->loss : NULL,
                                                 hook->user);
     }
-    FOR_EACH_HOOK(hook, &optimizer->pre_hooks)
-    {
+    FOR_EACH_HOOK (hook, &optimizer->pre_hooks) {
         if (failed() || run->skipped)
             break;
         run->skipped = ((wk_step_pre_hook)hook->function)(optimizer, hook->user) == WK_SKIP_STEP;
@@ -208,8 +206,7 @@ static void update_each(wk_optimizer *optimizer, const planned_update *plans)
 static bool run_commit_hooks(step_run *run)
 {
     USER_CALLBACK;
-    FOR_EACH_HOOK(hook, &run->optimizer->commit_hooks)
-    {
+    FOR_EACH_HOOK (hook, &run->optimizer->commit_hooks) {
         wk_step_choice choice = run->skipped ? WK_SKIP_STEP : WK_CONTINUE_STEP;
         run->skipped |= ((wk_step_commit_hook)hook->function)(run->optimizer, choice, hook->user) ==
                         WK_SKIP_STEP;
@@ -267,8 +264,7 @@ static double run_step(step_run *run)
     double first_loss = run->loss;
     if (run_commit_hooks(run) && plans && update_all(run, plans)) {
         USER_CALLBACK;
-        FOR_EACH_HOOK(hook, &optimizer->post_hooks)
-        {
+        FOR_EACH_HOOK (hook, &optimizer->post_hooks) {
             if (!failed())
                 ((wk_step_post_hook)hook->function)(optimizer, hook->user);
         }

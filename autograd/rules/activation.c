@@ -6,7 +6,9 @@
 
 /* A rule that is one fused op on the value that it keeps, unless the pass is observed. */
 #define FUSED_RULE(name, op, kept, expression) \
-    UNARY_RULE(name, call->observed ? (expression) : apply_over(call->spent, &(op), INPUTS(kept, grad), call->attrs))
+    UNARY_RULE(name, call->observed            \
+                         ? (expression)        \
+                         : apply_over(call->spent, &(op), INPUTS(kept, grad), call->attrs))
 
 static wk_tensor *above(wk_tensor *x, double bound)
 {

@@ -14,9 +14,9 @@ static void fused_backward(backward_call *call, wk_tensor *mean, wk_tensor *spre
     const norm_attrs *attrs = call->attrs;
     wk_tensor *grads[NORM_BIAS + 1];
     apply_multi_over(call->spent, attrs->dims ? &layer_norm_backward_op : &channel_norm_backward_op,
-                INPUTS(call->inputs[NORM_X].value, call->inputs[NORM_WEIGHT].value, call->grad,
-                       mean, spread),
-                attrs, grads, COUNT_OF(grads));
+                     INPUTS(call->inputs[NORM_X].value, call->inputs[NORM_WEIGHT].value, call->grad,
+                            mean, spread),
+                     attrs, grads, COUNT_OF(grads));
     for (int i = 0; i < COUNT_OF(grads); i++)
         call->inputs[i].grad = call->inputs[i].needs_grad ? grads[i] : NULL;
 }

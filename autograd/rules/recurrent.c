@@ -76,8 +76,9 @@ static void gru_step(plain_cell *cell, wk_tensor *from_x)
     wk_tensor *from_h = hidden_product(cell, cell->h);
     wk_tensor *gates = activate(cell, ROLE_GATE, wk_add(from_x, from_h));
     wk_tensor *r = gate_of(cell, gates, 0), *z = gate_of(cell, gates, 1);
-    wk_tensor *reset = cell->attrs->resets_first ? gate_of(cell, hidden_product(cell, wk_mul(r, cell->h)), 2)
-                                                 : wk_mul(r, gate_of(cell, from_h, 2));
+    wk_tensor *reset = cell->attrs->resets_first
+                           ? gate_of(cell, hidden_product(cell, wk_mul(r, cell->h)), 2)
+                           : wk_mul(r, gate_of(cell, from_h, 2));
     wk_tensor *n = activate(cell, ROLE_CANDIDATE, wk_add(gate_of(cell, from_x, 2), reset));
     cell->h = wk_add(n, wk_mul(z, wk_sub(cell->h, n)));
 }
@@ -93,7 +94,8 @@ static void lstm_step(plain_cell *cell, wk_tensor *from_x)
 {
     wk_tensor *sums = wk_add(from_x, hidden_product(cell, cell->h));
     wk_tensor *i = peeping_gate(cell, gate_of(cell, sums, 0), 0);
-    wk_tensor *f = cell->attrs->coupled ? wk_sub(wk_scalar(1), i) : peeping_gate(cell, gate_of(cell, sums, 1), 1);
+    wk_tensor *f = cell->attrs->coupled ? wk_sub(wk_scalar(1), i)
+                                        : peeping_gate(cell, gate_of(cell, sums, 1), 1);
     wk_tensor *added = wk_mul(i, activate(cell, ROLE_CANDIDATE, gate_of(cell, sums, 2)));
     cell->c = wk_add(wk_mul(f, cell->c), added);
     wk_tensor *o = peeping_gate(cell, gate_of(cell, sums, 3), 2);
@@ -103,7 +105,8 @@ static void lstm_step(plain_cell *cell, wk_tensor *from_x)
 }
 
 /* `x` for the sequences that have a step at `time`, and else `otherwise`. */
-static wk_tensor *where_running(wk_tensor *lengths, int64_t time, wk_tensor *x, wk_tensor *otherwise)
+static wk_tensor *where_running(wk_tensor *lengths, int64_t time, wk_tensor *x,
+                                wk_tensor *otherwise)
 {
     if (!lengths || !x)
         return x;
@@ -114,7 +117,8 @@ static wk_tensor *where_running(wk_tensor *lengths, int64_t time, wk_tensor *x, 
 static wk_tensor *take_step(plain_cell *cell, wk_tensor *x, wk_tensor *lengths, int64_t time)
 {
     wk_tensor *old_h = cell->h, *old_c = cell->c, *zero = wk_scalar(0);
-    wk_tensor *from_x = wk_linear(where_running(lengths, time, x, zero), cell->weights[WEIGHT_IH], cell->weights[BIAS_IH]);
+    wk_tensor *from_x = wk_linear(where_running(lengths, time, x, zero), cell->weights[WEIGHT_IH],
+                                  cell->weights[BIAS_IH]);
     if (cell->attrs->cell == CELL_LSTM)
         lstm_step(cell, from_x);
     else if (cell->attrs->cell == CELL_GRU)
@@ -129,19 +133,21 @@ static wk_tensor *take_step(plain_cell *cell, wk_tensor *x, wk_tensor *lengths, 
 static wk_tensor *initial_state(wk_tensor *const *inputs, int index, int direction, int64_t width)
 {
     const wk_tensor *x = inputs[RECURRENT_X];
-    return inputs[index] ? wk_select(inputs[index], 0, direction) : full_of(WK_DIMS(x->sizes[1], width), x->dtype, 0);
+    return inputs[index] ? wk_select(inputs[index], 0, direction)
+                         : full_of(WK_DIMS(x->sizes[1], width), x->dtype, 0);
 }
 
 /* Stores the op's first three outputs. */
-static void run_plain_layer(wk_tensor *const *inputs, const recurrent_attrs *attrs, wk_tensor **outputs)
+static void run_plain_layer(wk_tensor *const *inputs, const recurrent_attrs *attrs,
+                            wk_tensor **outputs)
 {
     recurrent_sizes n = recurrent_sizes_of(inputs, attrs);
     wk_tensor *lengths = inputs[RECURRENT_LENGTHS], *y[2] = {0}, *h[2] = {0}, *c[2] = {0};
     wk_tensor **steps = scope_allocate((size_t)n.steps, sizeof(wk_tensor *));
     wk_tensors x = wk_unbind(inputs[RECURRENT_X], 0);
     for (int d = 0; d < n.directions && steps && x.items; d++) {
-        plain_cell cell = {attrs, attrs->activations[d], inputs + weight_input(d, WEIGHT_IH), n.hidden,
-                           .h = initial_state(inputs, RECURRENT_H0, d, n.state)};
+        plain_cell cell = {attrs, attrs->activations[d], inputs + weight_input(d, WEIGHT_IH),
+                           n.hidden, .h = initial_state(inputs, RECURRENT_H0, d, n.state)};
         if (attrs->cell == CELL_LSTM)
             cell.c = initial_state(inputs, RECURRENT_C0, d, n.hidden);
         for (int64_t step = 0; step < n.steps && !failed(); step++) {
@@ -154,11 +160,13 @@ static void run_plain_layer(wk_tensor *const *inputs, const recurrent_attrs *att
     }
     outputs[RECURRENT_Y] = wk_cat((wk_tensors){y, n.directions}, 2);
     outputs[RECURRENT_H] = wk_stack((wk_tensors){h, n.directions}, 0);
-    outputs[RECURRENT_C] = attrs->cell == CELL_LSTM ? wk_stack((wk_tensors){c, n.directions}, 0) : NULL;
+    outputs[RECURRENT_C] =
+        attrs->cell == CELL_LSTM ? wk_stack((wk_tensors){c, n.directions}, 0) : NULL;
 }
 
 /* An input in the kernel's precision. One that needs a gradient becomes a value of its own, so that
- * the gradient leaves out the paths between inputs, as from the weights to an earlier call's state. */
+ * the gradient leaves out the paths between inputs, as from the weights to an earlier call's state.
+ */
 static wk_tensor *plain_input(const backward_input *input, bool keeps_history)
 {
     wk_tensor *x = input->value;
@@ -194,8 +202,10 @@ static void composed_backward(backward_call *call)
     wk_set_grad_enabled(create_graph);
     if (used_count == 0)
         return;
-    wk_tensors found = wk_autograd_grad((wk_tensors){outputs, used_count}, (wk_tensors){wanted, wanted_count},
-        WK_OPTS(wk_backward_opts, .grad_outputs = ((wk_tensors){grads, used_count}), .create_graph = create_graph, .allow_unused = true));
+    wk_tensors found = wk_autograd_grad(
+        (wk_tensors){outputs, used_count}, (wk_tensors){wanted, wanted_count},
+        WK_OPTS(wk_backward_opts, .grad_outputs = ((wk_tensors){grads, used_count}),
+                .create_graph = create_graph, .allow_unused = true));
     for (int i = 0, next = 0; i < RECURRENT_INPUT_COUNT && found.items; i++) {
         if (call->inputs[i].needs_grad)
             call->inputs[i].grad = found.items[next++];
@@ -205,7 +215,8 @@ static void composed_backward(backward_call *call)
 static void fused_backward(backward_call *call)
 {
     recurrent_attrs attrs = *(const recurrent_attrs *)call->attrs;
-    wk_tensor *inputs[RECURRENT_INPUT_COUNT + RECURRENT_OUTPUT_COUNT], *grads[RECURRENT_INPUT_COUNT];
+    wk_tensor *inputs[RECURRENT_INPUT_COUNT + RECURRENT_OUTPUT_COUNT],
+        *grads[RECURRENT_INPUT_COUNT];
     for (int i = 0; i < RECURRENT_INPUT_COUNT; i++) {
         inputs[i] = call->inputs[i].value;
         attrs.wanted_grads |= (unsigned)call->inputs[i].needs_grad << i;

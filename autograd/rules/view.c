@@ -32,8 +32,8 @@ static void select_backward(backward_call *call)
 {
     const select_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
-    x->grad =
-        wk_select_scatter(expanded_full(x->shape, x->dtype, 0), call->grad, attrs->dim, attrs->index);
+    x->grad = wk_select_scatter(expanded_full(x->shape, x->dtype, 0), call->grad, attrs->dim,
+                                attrs->index);
 }
 
 static void slice_scatter_backward(backward_call *call)

@@ -16,8 +16,10 @@ bool split_samples(dataset *data, int64_t count)
     }
     int64_t held = llround(settings.validation * (double)count);
     if (held == 0 || held == count)
-        return fail("--validation %g of %" PRId64 " samples leaves none for %s", settings.validation, count, held ? "training" : "validation");
-    wk_tensor *order = wk_randperm(count, WK_OPTS(wk_tensor_opts, .generator = wk_generator_new(~(uint64_t)settings.seed)));
+        return fail("--validation %g of %" PRId64 " samples leaves none for %s",
+                    settings.validation, count, held ? "training" : "validation");
+    wk_tensor *order = wk_randperm(
+        count, WK_OPTS(wk_tensor_opts, .generator = wk_generator_new(~(uint64_t)settings.seed)));
     wk_tensor *is_held = wk_lt(order, wk_scalar_int(held));
     data->validation = wk_flatten(wk_nonzero(is_held), 0, -1);
     data->training = wk_flatten(wk_nonzero(wk_logical_not(is_held)), 0, -1);
@@ -29,12 +31,14 @@ static bool check_options(bool is_folder, bool is_table)
 {
     if (!is_table && (settings.target.count || settings.features.count || settings.standardize))
         return misuse("--target, --feature and --standardize are for CSV files");
-    if (!is_folder && (settings.resize.count || settings.crop.count || settings.mean.count || settings.std.count ||
-                       settings.max_pixel != 0 || settings.color || settings.layout || settings.flip || settings.random_crop))
+    if (!is_folder && (settings.resize.count || settings.crop.count || settings.mean.count ||
+                       settings.std.count || settings.max_pixel != 0 || settings.color ||
+                       settings.layout || settings.flip || settings.random_crop))
         return misuse("the options for images need a folder as --data");
     if ((is_folder || is_table) && settings.batch_axes.count)
         return misuse("--batch-axis is for safetensors files");
-    return !is_folder || is_classifying() || misuse("a folder of images needs --loss cross_entropy");
+    return !is_folder || is_classifying() ||
+           misuse("a folder of images needs --loss cross_entropy");
 }
 
 bool open_dataset(dataset *data, wk_onnx_values inputs)
@@ -44,8 +48,10 @@ bool open_dataset(dataset *data, wk_onnx_values inputs)
     if (stat(path, &status) != 0)
         return fail("cannot read \"%s\": %s", path, strerror(errno));
     bool is_folder = S_ISDIR(status.st_mode);
-    bool is_table = !is_folder && (ends_with(path, ".csv") || ends_with(path, ".tsv") || ends_with(path, ".txt") || ends_with(path, ".gz"));
-    *data = (dataset){.fields = wk_handle_new((inputs.count + 1) * sizeof(field), NULL), .input_count = inputs.count};
+    bool is_table = !is_folder && (ends_with(path, ".csv") || ends_with(path, ".tsv") ||
+                                   ends_with(path, ".txt") || ends_with(path, ".gz"));
+    *data = (dataset){.fields = wk_handle_new((inputs.count + 1) * sizeof(field), NULL),
+                      .input_count = inputs.count};
     if (!data->fields || !check_options(is_folder, is_table))
         return false;
     if (inputs.count == 0)
@@ -74,7 +80,9 @@ void save_held_out(const dataset *data, const char *path)
     const int64_t *indices = wk_const_data(wk_contiguous(data->validation));
     json_t *list = json_array();
     for (int64_t i = 0; indices && i < wk_numel(data->validation); i++)
-        list = json_with_item(list, data->images ? json_text(wk_image_folder_path(data->images, indices[i])) : json_integer(indices[i]));
+        list = json_with_item(list, data->images
+                                        ? json_text(wk_image_folder_path(data->images, indices[i]))
+                                        : json_integer(indices[i]));
     const char *text = format("%s\n", json_to_text(list, JSON_INDENT(1)));
     wk_file *file = wk_file_create(path);
     wk_file_write(file, text, strlen(text));

@@ -23,8 +23,10 @@ static columns find_columns(const wk_table *table, text_list names)
     columns found = {wk_handle_new((all + names.count) * sizeof(int64_t), NULL), 0};
     for (int i = 0; found.items && i < names.count; i++) {
         int64_t column = strtoll(names.items[i], NULL, 10) - 1;
-        bool is_number = column >= 0 && column < all && same_text(column_name(table, column), names.items[i]);
-        found.items[found.count++] = is_number ? column : wk_table_find_column(table, names.items[i]);
+        bool is_number =
+            column >= 0 && column < all && same_text(column_name(table, column), names.items[i]);
+        found.items[found.count++] =
+            is_number ? column : wk_table_find_column(table, names.items[i]);
     }
     return found;
 }
@@ -68,7 +70,8 @@ static wk_tensor *read_named_labels(dataset *data, const wk_table *table, int64_
             names[count++] = names[row];
     for (int64_t row = 0; row < rows; row++) {
         const char *name = wk_table_text(table, row, column);
-        labels[row] = (const char **)bsearch(&name, names, count, sizeof *names, compare_names) - names;
+        labels[row] =
+            (const char **)bsearch(&name, names, count, sizeof *names, compare_names) - names;
     }
     data->classes = (wk_names){names, count};
     return result;
@@ -100,7 +103,8 @@ static wk_tensor *read_features(dataset *data, const wk_table *table, columns fe
     wk_tensor *x = read_columns(table, features, WK_FLOAT64), *mean = NULL, *std = NULL;
     if (settings.standardize) {
         wk_tensor *seen = wk_index_select(x, 0, data->training);
-        wk_tensor *is_constant = wk_eq(wk_amax(seen, WK_DIMS(0), false), wk_amin(seen, WK_DIMS(0), false));
+        wk_tensor *is_constant =
+            wk_eq(wk_amax(seen, WK_DIMS(0), false), wk_amin(seen, WK_DIMS(0), false));
         mean = wk_mean(seen, WK_DIMS(0), false);
         std = wk_masked_fill(wk_std(seen, WK_DIMS(0), 0, false), is_constant, 1);
         x = wk_div(wk_sub(x, mean), std);
@@ -108,7 +112,11 @@ static wk_tensor *read_features(dataset *data, const wk_table *table, columns fe
     json_t *names = json_array();
     for (int64_t i = 0; i < features.count; i++)
         names = json_with_item(names, json_text(column_name(table, features.items[i])));
-    data->preprocessing = json_to_text(mean ? json_pack("{so so so}", "features", names, "mean", numbers_json(mean), "std", numbers_json(std)) : json_pack("{so}", "features", names), 0);
+    data->preprocessing =
+        json_to_text(mean ? json_pack("{so so so}", "features", names, "mean", numbers_json(mean),
+                                      "std", numbers_json(std))
+                          : json_pack("{so}", "features", names),
+                     0);
     return x;
 }
 
@@ -125,7 +133,8 @@ static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value *input)
     wk_tensor *fitted = wk_reshape(converted, shape);
     if (!fitted) {
         wk_clear_error();
-        fail("\"%s\" has %" PRId64 " columns of features, but the model takes %s; choose them with --feature",
+        fail("\"%s\" has %" PRId64
+             " columns of features, but the model takes %s; choose them with --feature",
              settings.data, wk_size(x, 1), value_type_text(input));
     }
     return fitted;
@@ -136,7 +145,9 @@ void read_csv_file(dataset *data, const wk_onnx_value *input)
     wk_table *table = wk_read_csv(settings.data, NULL);
     if (!table || !split_samples(data, wk_table_row_count(table)))
         return;
-    columns targets = find_columns(table, settings.target.count ? settings.target : (text_list){(const char *[]){"target"}, 1});
+    columns targets =
+        find_columns(table, settings.target.count ? settings.target
+                                                  : (text_list){(const char *[]){"target"}, 1});
     if (!ok()) {
         explain_failure("name the column to predict with --target: ", "");
         return;
@@ -144,7 +155,8 @@ void read_csv_file(dataset *data, const wk_onnx_value *input)
     columns features = find_columns(table, settings.features);
     if (!ok())
         return;
-    for (int64_t column = 0; !settings.features.count && column < wk_table_column_count(table); column++)
+    for (int64_t column = 0; !settings.features.count && column < wk_table_column_count(table);
+         column++)
         if (!includes(targets, column))
             features.items[features.count++] = column;
     if (features.count == 0)

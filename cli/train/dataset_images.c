@@ -11,10 +11,14 @@ static wk_dims image_shape(dataset *data, const wk_onnx_value *input)
 {
     wk_dims shape = input->shape.count < 0 ? WK_DIMS(-1, -1, -1, -1) : input->shape;
     if (shape.count != 4)
-        fail("images need an input of four axes, but \"%s\" is %s", input->name, value_type_text(input));
+        fail("images need an input of four axes, but \"%s\" is %s", input->name,
+             value_type_text(input));
     const int64_t *sizes = shape.items;
-    data->channels_last = settings.layout ? same_text(settings.layout, "nhwc") : is_channel_count(sizes[3]) && !is_channel_count(sizes[1]);
-    return data->channels_last ? WK_DIMS(sizes[3], sizes[1], sizes[2]) : WK_DIMS(sizes[1], sizes[2], sizes[3]);
+    data->channels_last = settings.layout
+                              ? same_text(settings.layout, "nhwc")
+                              : is_channel_count(sizes[3]) && !is_channel_count(sizes[1]);
+    return data->channels_last ? WK_DIMS(sizes[3], sizes[1], sizes[2])
+                               : WK_DIMS(sizes[1], sizes[2], sizes[3]);
 }
 
 static wk_dims sizes_of(number_list list, const char *name)
@@ -76,7 +80,8 @@ void read_image_folder(dataset *data, const wk_onnx_value *input)
 {
     wk_dims shape = image_shape(data, input);
     const char *color = settings.color ? settings.color : shape.items[0] == 1 ? "grey" : "rgb";
-    wk_image_opts opts = *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"), .crop = sizes_of(settings.crop, "--crop"));
+    wk_image_opts opts = *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"),
+                                  .crop = sizes_of(settings.crop, "--crop"));
     opts.color = same_text(color, "grey") ? WK_GREY : same_text(color, "bgr") ? WK_BGR : WK_RGB;
     if (opts.crop.count == 0 && shape.items[1] > 0 && shape.items[2] > 0)
         *(opts.resize.count ? &opts.crop : &opts.resize) = WK_DIMS(shape.items[1], shape.items[2]);
@@ -84,13 +89,18 @@ void read_image_folder(dataset *data, const wk_onnx_value *input)
         misuse("--random-crop needs --crop");
 
     data->pixel_dtype = input->dtype == WK_INFER_DTYPE ? WK_FLOAT32 : input->dtype;
-    double white = settings.max_pixel != 0 ? settings.max_pixel : wk_is_floating_point(data->pixel_dtype) ? 1 : 255;
+    double white = settings.max_pixel != 0                   ? settings.max_pixel
+                   : wk_is_floating_point(data->pixel_dtype) ? 1
+                                                             : 255;
     int channels = opts.color == WK_GREY ? 1 : 3;
-    number_list mean = spread(settings.mean, channels, 0, "--mean"), std = spread(settings.std, channels, 1, "--std");
-    data->preprocessing = json_to_text(
-        json_pack("{ss ss so so sf so so}", "color", color, "layout", data->channels_last ? "nhwc" : "nchw",
-                  "resize", sizes_json(opts.resize), "crop", sizes_json(opts.crop), "max_pixel", white,
-                  "mean", channels_json(mean), "std", channels_json(std)), JSON_REAL_PRECISION(15));
+    number_list mean = spread(settings.mean, channels, 0, "--mean"),
+                std = spread(settings.std, channels, 1, "--std");
+    data->preprocessing =
+        json_to_text(json_pack("{ss ss so so sf so so}", "color", color, "layout",
+                               data->channels_last ? "nhwc" : "nchw", "resize",
+                               sizes_json(opts.resize), "crop", sizes_json(opts.crop), "max_pixel",
+                               white, "mean", channels_json(mean), "std", channels_json(std)),
+                     JSON_REAL_PRECISION(15));
 
     for (int i = 0; i < channels; i++) { /* the reader's white is 1 */
         mean.items[i] /= white;
@@ -113,7 +123,8 @@ wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
         wk_tensors sample = wk_image_folder_sample(folder, index[i]);
         images[i] = wk_tensor_at(sample, 0);
         labels[i] = wk_tensor_at(sample, 1);
-        if (wk_size(images[i], 1) != wk_size(images[0], 1) || wk_size(images[i], 2) != wk_size(images[0], 2))
+        if (wk_size(images[i], 1) != wk_size(images[0], 1) ||
+            wk_size(images[i], 2) != wk_size(images[0], 2))
             fail("\"%s\" and \"%s\" differ in size, so give --resize H,W or --crop",
                  wk_image_folder_path(folder, index[0]), wk_image_folder_path(folder, index[i]));
     }

@@ -29,7 +29,8 @@ static int given_axis(const char *name, wk_dims shape)
             continue;
         if (strlen(axis.value) == 1 && *axis.value >= '0' && *axis.value < '0' + shape.count)
             return *axis.value - '0';
-        misuse("--batch-axis: \"%s\" is %s, and has no axis %s", name, dims_text(shape), axis.value);
+        misuse("--batch-axis: \"%s\" is %s, and has no axis %s", name, dims_text(shape),
+               axis.value);
     }
     return -1;
 }
@@ -41,7 +42,8 @@ static int input_axis(const wk_onnx_value *input, wk_dims shape)
         if (declared.items[axis] < 0 && strstr(input->axis_names[axis], "atch"))
             return axis;
     for (int axis = 0; axis < declared.count; axis++)
-        if (declared.items[axis] != shape.items[axis] && declared.items[axis] >= 0 && (axis == 0 || declared.items[axis] == 1))
+        if (declared.items[axis] != shape.items[axis] && declared.items[axis] >= 0 &&
+            (axis == 0 || declared.items[axis] == 1))
             return axis;
     for (int axis = 0; axis < declared.count; axis++)
         if (declared.items[axis] < 0)
@@ -57,7 +59,8 @@ static int target_axis(wk_dims shape, const field *input)
         if (shape.items[axis] != count)
             continue;
         if (found >= 0)
-            fail("say with --batch-axis target=N which axis of %s counts the samples", dims_text(shape));
+            fail("say with --batch-axis target=N which axis of %s counts the samples",
+                 dims_text(shape));
         found = axis;
     }
     return found < 0 ? 0 : found;
@@ -82,7 +85,8 @@ void read_tensor_file(dataset *data, wk_onnx_values inputs)
     for (int i = 0; i < settings.batch_axes.count; i++) {
         const char *name = split_assignment(settings.batch_axes.items[i]).name;
         if (!same_text(name, "target") && find_value(inputs, name) < 0)
-            misuse("--batch-axis takes NAME=N, where NAME is \"target\" or one of %s", value_names(inputs));
+            misuse("--batch-axis takes NAME=N, where NAME is \"target\" or one of %s",
+                   value_names(inputs));
     }
     wk_named_tensors file = wk_load_safetensors(settings.data, NULL);
     field *fields = data->fields;
@@ -98,8 +102,10 @@ void read_tensor_file(dataset *data, wk_onnx_values inputs)
     for (int64_t i = 1; i <= inputs.count; i++) {
         int64_t size = wk_size(fields[i].values, fields[i].batch_axis);
         if (size != count)
-            fail("\"%s\" has %" PRId64 " samples along axis %d, but \"%s\" has %" PRId64 " along axis %d",
-                 inputs.items[0].name, count, fields->batch_axis, i < inputs.count ? inputs.items[i].name : "target", size, fields[i].batch_axis);
+            fail("\"%s\" has %" PRId64 " samples along axis %d, but \"%s\" has %" PRId64
+                 " along axis %d",
+                 inputs.items[0].name, count, fields->batch_axis,
+                 i < inputs.count ? inputs.items[i].name : "target", size, fields[i].batch_axis);
     }
     split_samples(data, count);
 }

@@ -6,7 +6,9 @@
 #include <math.h>
 
 /* Operators that may follow the last layer, since they work for any number of classes. */
-#define FOLLOWING_OPERATORS RESHAPING_OPERATORS "|Softmax|LogSoftmax|Sigmoid|Tanh|Relu|Dropout|Cast|Transpose|GlobalAveragePool|AveragePool|ReduceMean"
+#define FOLLOWING_OPERATORS                                                             \
+    RESHAPING_OPERATORS "|Softmax|LogSoftmax|Sigmoid|Tanh|Relu|Dropout|Cast|Transpose|" \
+                        "GlobalAveragePool|AveragePool|ReduceMean"
 
 typedef struct head {
     const wk_onnx_node *layer;
@@ -14,7 +16,8 @@ typedef struct head {
 } head;
 
 /* The parameter that a node's input is, directly or through a transpose, or NULL. */
-static const wk_onnx_value *parameter_at(const wk_onnx_info *info, const wk_onnx_node *node, int input)
+static const wk_onnx_value *parameter_at(const wk_onnx_info *info, const wk_onnx_node *node,
+                                         int input)
 {
     if (input >= node->inputs.count)
         return NULL;
@@ -22,7 +25,8 @@ static const wk_onnx_value *parameter_at(const wk_onnx_info *info, const wk_onnx
     while (node_is(node = producer_of(info, name), "Identity|Transpose"))
         name = node->inputs.items[0];
     int64_t index = find_value(info->constants, name);
-    return index >= 0 && info->constants.items[index].is_parameter ? &info->constants.items[index] : NULL;
+    return index >= 0 && info->constants.items[index].is_parameter ? &info->constants.items[index]
+                                                                   : NULL;
 }
 
 static void check_unshared(const wk_onnx_info *info, const wk_onnx_value *parameter)
@@ -49,9 +53,12 @@ static head find_head(const wk_onnx_info *info)
         node = producer_of(info, node->inputs.items[input]);
     }
     if (node_is(node, "Gemm|MatMul|Conv"))
-        found = (head){node, parameter_at(info, node, 1), found.bias ? found.bias : parameter_at(info, node, 2)};
+        found = (head){node, parameter_at(info, node, 1),
+                       found.bias ? found.bias : parameter_at(info, node, 2)};
     if (!found.weight)
-        fail("--classes needs a model that ends in a Gemm, MatMul or Conv with weights, but this ends in %s", node ? node->type : "no node");
+        fail("--classes needs a model that ends in a Gemm, MatMul or Conv with weights, but this "
+             "ends in %s",
+             node ? node->type : "no node");
     check_unshared(info, found.weight);
     check_unshared(info, found.bias);
     return found;
@@ -61,7 +68,8 @@ static head find_head(const wk_onnx_info *info)
 static void renew(wk_module *model, const wk_onnx_value *old, wk_dims shape, double fan_in)
 {
     wk_tensor *values = wk_empty(shape, WK_OPTS(wk_tensor_opts, .dtype = old->dtype));
-    wk_set_parameter(model, old->name, wk_uniform_(values, -1 / sqrt(fan_in), 1 / sqrt(fan_in), NULL));
+    wk_set_parameter(model, old->name,
+                     wk_uniform_(values, -1 / sqrt(fan_in), 1 / sqrt(fan_in), NULL));
     wk_requires_grad_(values, true);
 }
 
@@ -108,5 +116,6 @@ bool replace_head(wk_module *model, int64_t classes, wk_tensors inputs)
         wk_clear_error();
     }
     return try_axis(model, old, 0, classes, inputs) ||
-           explain_failure(format("cannot give \"%s\" %" PRId64 " classes: ", old.weight->name, classes), "");
+           explain_failure(
+               format("cannot give \"%s\" %" PRId64 " classes: ", old.weight->name, classes), "");
 }

@@ -5,7 +5,10 @@
 
 static wk_progress *start_bar(const char *label, int64_t total, int64_t done)
 {
-    return settings.quiet ? NULL : wk_progress_new(label, total, WK_OPTS(wk_progress_opts, .unit = "samples", .initial = done));
+    return settings.quiet
+               ? NULL
+               : wk_progress_new(label, total,
+                                 WK_OPTS(wk_progress_opts, .unit = "samples", .initial = done));
 }
 
 static wk_tensor *next_loss(const session *run, wk_loader *loader, wk_progress *bar, tally *sums)
@@ -14,7 +17,8 @@ static wk_tensor *next_loss(const session *run, wk_loader *loader, wk_progress *
     wk_tensors batch = fetch_batch(&run->data, indices, wk_is_grad_enabled());
     int64_t inputs = run->data.input_count;
     wk_tensors outputs = wk_forward_multi(run->model, wk_tensor_list(batch.items, inputs));
-    wk_tensor *loss = compute_loss(&run->goal, wk_tensor_at(outputs, 0), wk_tensor_at(batch, inputs), sums);
+    wk_tensor *loss =
+        compute_loss(&run->goal, wk_tensor_at(outputs, 0), wk_tensor_at(batch, inputs), sums);
     if (bar) {
         wk_progress_report(bar, "loss", wk_item(loss));
         wk_progress_advance(bar, wk_numel(indices));
@@ -45,8 +49,9 @@ static void take_step(session *run, wk_progress *bar, int64_t epoch, int64_t ste
     wk_zero_grad(run->optimizer);
     wk_backward(next_loss(run, run->loader, bar, &run->epoch_sums));
     if (wk_step(run->optimizer) != WK_OK) {
-        bool is_lone = wk_error() == WK_ERROR_SHAPE && step > 1 && settings.batch_size > 1 &&
-                       step * settings.batch_size - wk_numel(run->data.training) == settings.batch_size - 1;
+        bool is_lone =
+            wk_error() == WK_ERROR_SHAPE && step > 1 && settings.batch_size > 1 &&
+            step * settings.batch_size - wk_numel(run->data.training) == settings.batch_size - 1;
         explain_failure(format("epoch %" PRId64 ", step %" PRId64 ": ", epoch, step),
                         is_lone ? "; --drop-last leaves out this batch of one" : "");
     }
@@ -58,7 +63,8 @@ static tally train_epoch(session *run)
 {
     int64_t epoch = wk_loader_epoch(run->loader) + 1, steps = wk_loader_length(run->loader);
     int64_t done = wk_loader_position(run->loader), every = settings.checkpoint_every;
-    int64_t samples = settings.drop_last ? steps * settings.batch_size : wk_numel(run->data.training);
+    int64_t samples =
+        settings.drop_last ? steps * settings.batch_size : wk_numel(run->data.training);
     const char *label = format("epoch %" PRId64, epoch);
     wk_progress *bar = start_bar(label, samples, done * settings.batch_size);
     wk_train(run->model);
@@ -96,6 +102,7 @@ bool run_epochs(session *run)
     if (last.count == 0)
         last = evaluate(run, samples, "evaluation");
     if (ok())
-        printf("final: %s on %" PRId64 " %s samples\n", tally_text(last), wk_numel(samples), held ? "validation" : "training");
+        printf("final: %s on %" PRId64 " %s samples\n", tally_text(last), wk_numel(samples),
+               held ? "validation" : "training");
     return ok();
 }

@@ -12,7 +12,9 @@ void save_checkpoint(const session *run)
         if (entry->shapes_training)
             wk_checkpoint_put_text(checkpoint, entry->name, printable(option_value_text(entry)));
     tally sums = run->epoch_sums;
-    wk_checkpoint_put_tensor(checkpoint, "sums", wk_from_array((double[]){sums.loss, sums.correct, sums.count}, WK_FLOAT64, WK_DIMS(3), NULL));
+    wk_checkpoint_put_tensor(checkpoint, "sums",
+                             wk_from_array((double[]){sums.loss, sums.correct, sums.count},
+                                           WK_FLOAT64, WK_DIMS(3), NULL));
     wk_checkpoint_put_tensor(checkpoint, "random", wk_generator_get_state(NULL));
     wk_checkpoint_put(checkpoint, "model", wk_state_dict(run->model));
     wk_checkpoint_put(checkpoint, "optimizer", wk_optimizer_state_dict(run->optimizer));
@@ -26,7 +28,8 @@ static void load_checkpoint(session *run)
     wk_scope *scope = wk_scope_open();
     wk_checkpoint *checkpoint = wk_checkpoint_load(settings.checkpoint);
     for (const option *entry = train_options; entry->help; entry++) {
-        const char *then = entry->shapes_training ? wk_checkpoint_get_text(checkpoint, entry->name) : NULL;
+        const char *then =
+            entry->shapes_training ? wk_checkpoint_get_text(checkpoint, entry->name) : NULL;
         if (then && !same_text(then, printable(option_value_text(entry))))
             fail("%s was %s, and is now %s", entry->name, then, option_value_text(entry));
     }
@@ -48,7 +51,8 @@ bool resume_if_asked(session *run)
         return true;
     }
     if (!settings.resume)
-        return fail("\"%s\" exists: pass --resume to go on from it, or remove it", settings.checkpoint);
+        return fail("\"%s\" exists: pass --resume to go on from it, or remove it",
+                    settings.checkpoint);
     load_checkpoint(run);
     int64_t epoch = wk_loader_epoch(run->loader), steps = wk_loader_position(run->loader);
     if (epoch + (steps > 0) > settings.epochs)

@@ -17,7 +17,8 @@ static bool check_usage(void)
 static void train(const char *const *operands)
 {
     settings.model = operands[0];
-    if (!check_usage() || !check_writable(settings.out) || (settings.checkpoint && !check_writable(settings.checkpoint)))
+    if (!check_usage() || !check_writable(settings.out) ||
+        (settings.checkpoint && !check_writable(settings.checkpoint)))
         return;
     wk_seed(settings.seed);
     wk_import_opts opts = import_options((text_list){0}, (text_list){0});
@@ -32,7 +33,8 @@ static void train(const char *const *operands)
         fail("the model has no outputs");
         return;
     }
-    if (!open_dataset(&run.data, run.info->inputs) || !prepare_training(&run) || !resume_if_asked(&run) || !check_result(&run))
+    if (!open_dataset(&run.data, run.info->inputs) || !prepare_training(&run) ||
+        !resume_if_asked(&run) || !check_result(&run))
         return;
     if (settings.held_out)
         save_held_out(&run.data, settings.held_out);
@@ -45,11 +47,12 @@ const command train_command = {
     .summary = "train or fine-tune a model, and write it back",
     .usage = "MODEL.onnx --data PATH --loss NAME --out OUT.onnx [options]",
     .operand_count = 1,
-    .description = "Trains a model so that its first output matches a target. A safetensors file\n"
-                   "holds each input by name, and `target`. A CSV file has a row for each sample. A\n"
-                   "folder of PNG or JPEG images has a folder for each class. With cross_entropy, a\n"
-                   "final Softmax is left out of the loss and kept in the file. The preprocessing\n"
-                   "and the names of the classes go into the file's metadata.\n",
+    .description =
+        "Trains a model so that its first output matches a target. A safetensors file\n"
+        "holds each input by name, and `target`. A CSV file has a row for each sample. A\n"
+        "folder of PNG or JPEG images has a folder for each class. With cross_entropy, a\n"
+        "final Softmax is left out of the loss and kept in the file. The preprocessing\n"
+        "and the names of the classes go into the file's metadata.\n",
     .options = train_options,
     .examples = "  wick train model.onnx --data d.safetensors --loss mse --optimizer sgd \\\n"
                 "      --lr 0.01 --epochs 10 --batch-size 64 --out trained.onnx\n"

@@ -25,8 +25,8 @@ wk_tensor *wk_index_add(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *sour
 /* wk_index_add in place. It returns x. */
 wk_tensor *wk_index_add_(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source);
 
-/* For `dim` 1, result[i][j][k] = x[i][index[i][j][k]][k]. The result has the shape of `index`, which
- * has as many dimensions as `x`, and is no larger in any but `dim`. */
+/* For `dim` 1, result[i][j][k] = x[i][index[i][j][k]][k]. The result has the shape of `index`,
+ * which has as many dimensions as `x`, and is no larger in any but `dim`. */
 wk_tensor *wk_gather(wk_tensor *x, int dim, wk_tensor *index);
 
 /* The reverse: a copy of `x` in which, for `dim` 1, result[i][index[i][j][k]][k] = source[i][j][k].
@@ -43,8 +43,8 @@ wk_tensor *wk_scatter_add(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *so
 wk_tensor *wk_scatter_add_(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source);
 
 /* A copy of x[a, b, ...] for a list of indices. NULL stands for ":", and a bool tensor for the
- * positions where it is true, in as many dimensions as it has. The indices broadcast, and their shape
- * replaces the indexed dimensions; it comes first if those are not adjacent. */
+ * positions where it is true, in as many dimensions as it has. The indices broadcast, and their
+ * shape replaces the indexed dimensions; it comes first if those are not adjacent. */
 wk_tensor *wk_index(wk_tensor *x, wk_tensors indices);
 
 /* A copy of `x` in which those elements are set to `values`, or with `accumulate` have them added.

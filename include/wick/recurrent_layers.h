@@ -1,6 +1,6 @@
 /* Recurrent layers as modules. recurrent.h has their equations, shapes and options, and what
- * layers.h says of all standard modules holds here. Optional inputs may be NULL, or left off the end
- * of the list, so wk_forward starts from zero states and gives the first output. */
+ * layers.h says of all standard modules holds here. Optional inputs may be NULL, or left off the
+ * end of the list, so wk_forward starts from zero states and gives the first output. */
 #ifndef WICK_RECURRENT_LAYERS_H
 #define WICK_RECURRENT_LAYERS_H
 
@@ -12,8 +12,8 @@ WK_BEGIN_API
 /* Its inputs are (input, h, c, lengths), and its outputs (output, h, c).
  *
  * Its parameters are named as the fields of wk_recurrent_weights, with the layer after them, and
- * "_reverse" for the second direction of WK_BIDIRECTIONAL: "weight_ih_l0", "bias_hh_l1_reverse". All
- * are drawn evenly from +-1 / sqrt(hidden_size). `proj_size` must be below `hidden_size`. */
+ * "_reverse" for the second direction of WK_BIDIRECTIONAL: "weight_ih_l0", "bias_hh_l1_reverse".
+ * All are drawn evenly from +-1 / sqrt(hidden_size). `proj_size` must be below `hidden_size`. */
 wk_module *wk_nn_lstm(int64_t input_size, int64_t hidden_size, const wk_recurrent_opts *opts);
 
 /* Its inputs are (input, h, lengths), and its outputs (output, h). */

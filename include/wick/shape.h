@@ -37,8 +37,8 @@ wk_tensors wk_unbind(wk_tensor *x, int dim);
 /* Tiles `x` by a count for each dimension. Further counts, which come first, add dimensions. */
 wk_tensor *wk_repeat(wk_tensor *x, wk_dims repeats);
 
-/* Repeats each item along `dim` in its place: [1 2] twice is [1 1 2 2]. `repeats` is a wk_scalar_int,
- * or an int64 or int32 tensor with one count for all items or a count for each. */
+/* Repeats each item along `dim` in its place: [1 2] twice is [1 1 2 2]. `repeats` is a
+ * wk_scalar_int, or an int64 or int32 tensor with one count for all items or a count for each. */
 wk_tensor *wk_repeat_interleave(wk_tensor *x, wk_tensor *repeats, int dim);
 
 /* Reverses the order along each of `dims`. */
@@ -60,7 +60,8 @@ wk_tensor *wk_triu(wk_tensor *x, int64_t diagonal);
 wk_tensor *wk_diagonal(wk_tensor *x, int64_t offset, int dim1, int dim2);
 
 /* A view of the windows of `size` items along `dim` that start `step` apart. In it `dim` counts the
- * windows, and a new last dimension runs through each. Windows that overlap cannot be written to. */
+ * windows, and a new last dimension runs through each. Windows that overlap cannot be written to.
+ */
 wk_tensor *wk_unfold(wk_tensor *x, int dim, int64_t size, int64_t step);
 
 /* Rearranges [..., C * r * r, H, W] into [..., C, H * r, W * r], where r is `upscale_factor`. */

@@ -101,7 +101,9 @@ static bool infer_full_like(op_call *call)
     return describe_output_like(call, 0, attrs->dtype, call->inputs[0]);
 }
 
-const op_def full_like_op = {"full_like", ATTRS(full_like_attrs, ATTR(full_like_attrs, dtype), ATTR(full_like_attrs, value)), .infer = infer_full_like};
+const op_def full_like_op = {
+    "full_like", ATTRS(full_like_attrs, ATTR(full_like_attrs, dtype), ATTR(full_like_attrs, value)),
+    .infer = infer_full_like};
 
 wk_tensor *wk_full_like(wk_tensor *x, double value, const wk_tensor_opts *opts)
 {

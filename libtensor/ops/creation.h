@@ -13,7 +13,8 @@ typedef struct full_like_attrs {
 /* (x), whose values it does not read */
 extern const op_def full_like_op;
 
-/* Element i of an arange is start + i * step. A linspace has no step: it divides the way to `end`. */
+/* Element i of an arange is start + i * step. A linspace has no step: it divides the way to `end`.
+ */
 typedef struct range_attrs {
     wk_dtype dtype;
     int64_t count;

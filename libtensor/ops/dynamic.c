@@ -48,7 +48,9 @@ static wk_tensor *write_back_expand_dynamic(const op_call *call, wk_tensor *valu
     return expand_op.write_back(call, value);
 }
 
-const op_def expand_dynamic_op = {"expand_dynamic", .size_inputs = 1U << 1, .infer = infer_expand_dynamic, .write_back = write_back_expand_dynamic};
+const op_def expand_dynamic_op = {"expand_dynamic", .size_inputs = 1U << 1,
+                                  .infer = infer_expand_dynamic,
+                                  .write_back = write_back_expand_dynamic};
 
 wk_tensor *wk_expand_dynamic(wk_tensor *x, wk_tensor *shape)
 {
@@ -56,7 +58,8 @@ wk_tensor *wk_expand_dynamic(wk_tensor *x, wk_tensor *shape)
     if (!READY(x, shape) || !check_dtype_in(shape, DTYPES_INTEGER, "the shape"))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, apply(&expand_dynamic_op, INPUTS(x, wk_to(shape, WK_INT64)), NULL));
+    return wk_scope_return(scope,
+                           apply(&expand_dynamic_op, INPUTS(x, wk_to(shape, WK_INT64)), NULL));
 }
 
 wk_tensor *wk_full_dynamic(wk_tensor *shape, double value, const wk_tensor_opts *opts)
@@ -65,7 +68,8 @@ wk_tensor *wk_full_dynamic(wk_tensor *shape, double value, const wk_tensor_opts 
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
     wk_scope *scope = wk_scope_open();
     wk_tensor *element = wk_to(wk_scalar(value), dtype_or(&options, WK_FLOAT32));
-    return wk_scope_return(scope, finish_creation(wk_clone(wk_expand_dynamic(element, shape)), &options));
+    return wk_scope_return(scope,
+                           finish_creation(wk_clone(wk_expand_dynamic(element, shape)), &options));
 }
 
 static int64_t integer_input(const op_call *call, int index)
@@ -88,7 +92,8 @@ wk_tensor *scatter_dynamic_slice(wk_tensor *x, int dim, wk_tensor *const *bounds
 {
     if (!x)
         return NULL;
-    wk_tensor *positions = wk_slice_dynamic(positions_below(x->sizes[dim]), 0, bounds[0], bounds[1], bounds[2]);
+    wk_tensor *positions =
+        wk_slice_dynamic(positions_below(x->sizes[dim]), 0, bounds[0], bounds[1], bounds[2]);
     return write_at(x, dim, positions, value, false);
 }
 
@@ -100,7 +105,8 @@ static wk_tensor *write_back_slice_dynamic(const op_call *call, wk_tensor *value
 
 const op_def slice_dynamic_op = {"slice_dynamic", .size_inputs = 1U << 1 | 1U << 2 | 1U << 3,
                                  ATTRS(slice_dynamic_attrs, ATTR(slice_dynamic_attrs, dim)),
-                                 .infer = infer_slice_dynamic, .write_back = write_back_slice_dynamic};
+                                 .infer = infer_slice_dynamic,
+                                 .write_back = write_back_slice_dynamic};
 
 /* The one element of `x`, in a dtype and a shape. */
 static wk_tensor *as_bound(wk_tensor *x, wk_dtype dtype, wk_dims shape, const char *role)
@@ -112,16 +118,19 @@ static wk_tensor *as_bound(wk_tensor *x, wk_dtype dtype, wk_dims shape, const ch
     return wk_to(x->rank == shape.count ? x : wk_reshape(x, shape), dtype);
 }
 
-wk_tensor *wk_slice_dynamic(wk_tensor *x, int dim, wk_tensor *start, wk_tensor *end, wk_tensor *step)
+wk_tensor *wk_slice_dynamic(wk_tensor *x, int dim, wk_tensor *start, wk_tensor *end,
+                            wk_tensor *step)
 {
     API_CALL;
-    if (!READY(x, start, end, step) || !check_rank(x, 1, WK_MAX_DIMS, "the input") || !wrap_dim(&dim, x->rank))
+    if (!READY(x, start, end, step) || !check_rank(x, 1, WK_MAX_DIMS, "the input") ||
+        !wrap_dim(&dim, x->rank))
         return NULL;
     wk_scope *scope = wk_scope_open();
     start = as_bound(start, WK_INT64, WK_DIMS(1), "the start");
     end = as_bound(end, WK_INT64, WK_DIMS(1), "the end");
     step = as_bound(step, WK_INT64, WK_DIMS(1), "the step");
-    return wk_scope_return(scope, apply(&slice_dynamic_op, INPUTS(x, start, end, step), &(slice_dynamic_attrs){dim}));
+    return wk_scope_return(
+        scope, apply(&slice_dynamic_op, INPUTS(x, start, end, step), &(slice_dynamic_attrs){dim}));
 }
 
 static int64_t count_integer_steps(int64_t start, int64_t end, int64_t step)
@@ -144,12 +153,15 @@ static bool infer_arange_dynamic(op_call *call)
     double steps = (end - start) / step;
     if (!isfinite(steps) || steps >= 0x1p62)
         return fail(WK_ERROR_ARGUMENT, "steps of %g do not lead from %g to %g", step, start, end);
-    int64_t count = is_floating(dtype) ? (int64_t)ceil(fmax(steps, 0))
-                        : count_integer_steps(integer_input(call, 0), integer_input(call, 1), integer_input(call, 2));
+    int64_t count = is_floating(dtype)
+                        ? (int64_t)ceil(fmax(steps, 0))
+                        : count_integer_steps(integer_input(call, 0), integer_input(call, 1),
+                                              integer_input(call, 2));
     return describe_output(call, 0, dtype, WK_DIMS(count));
 }
 
-const op_def arange_dynamic_op = {"arange_dynamic", .size_inputs = 1U << 0 | 1U << 1 | 1U << 2, .infer = infer_arange_dynamic};
+const op_def arange_dynamic_op = {"arange_dynamic", .size_inputs = 1U << 0 | 1U << 1 | 1U << 2,
+                                  .infer = infer_arange_dynamic};
 
 wk_tensor *wk_arange_dynamic(wk_tensor *start, wk_tensor *end, wk_tensor *step)
 {

@@ -51,14 +51,16 @@ static bool find_selected_shape(const op_call *call, wk_dims *shape)
 static bool infer_index_select(op_call *call)
 {
     wk_dims shape;
-    return find_selected_shape(call, &shape) && describe_output(call, 0, call->inputs[0]->dtype, shape);
+    return find_selected_shape(call, &shape) &&
+           describe_output(call, 0, call->inputs[0]->dtype, shape);
 }
 
 const op_def index_select_op = {"index_select", INDEX_ATTRS, .infer = infer_index_select};
 
 wk_tensor *select_at(wk_tensor *x, int dim, wk_tensor *index)
 {
-    return READY(x, index) ? apply(&index_select_op, INPUTS(x, index), &(index_attrs){dim, false}) : NULL;
+    return READY(x, index) ? apply(&index_select_op, INPUTS(x, index), &(index_attrs){dim, false})
+                           : NULL;
 }
 
 wk_tensor *wk_index_select(wk_tensor *x, int dim, wk_tensor *index)
@@ -91,12 +93,15 @@ wk_tensor *wk_embedding(wk_tensor *input, wk_tensor *weight, const wk_embedding_
     int64_t rows = weight->sizes[0], padding = options.padding_idx;
     if (padding != WK_NO_PADDING_IDX) {
         if (padding < -rows || padding >= rows)
-            return fail_null(WK_ERROR_INDEX, "the padding index %" PRId64 " is out of range for %" PRId64 " rows", padding, rows);
+            return fail_null(WK_ERROR_INDEX,
+                             "the padding index %" PRId64 " is out of range for %" PRId64 " rows",
+                             padding, rows);
         attrs.padding_idx = padding < 0 ? padding + rows : padding;
     }
     wk_scope *scope = wk_scope_open();
     wk_tensor *index = as_index(input);
-    return wk_scope_return(scope, index ? apply(&embedding_op, INPUTS(weight, index), &attrs) : NULL);
+    return wk_scope_return(scope,
+                           index ? apply(&embedding_op, INPUTS(weight, index), &attrs) : NULL);
 }
 
 static bool infer_index_write(op_call *call)
@@ -158,7 +163,8 @@ static wk_tensor *finish_write(const op_def *op, wk_tensor *x, int dim, wk_tenso
 static wk_tensor *write_items(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source,
                               unsigned manner)
 {
-    if (!READY(x, index, source) || !wrap_dim(&dim, x->rank) || !check_rank(index, 0, 1, "the index"))
+    if (!READY(x, index, source) || !wrap_dim(&dim, x->rank) ||
+        !check_rank(index, 0, 1, "the index"))
         return NULL;
     wk_dims shape = x->rank > 0 ? shape_of(x) : WK_DIMS(1);
     shape.items[dim] = index->numel;
@@ -194,7 +200,8 @@ wk_tensor *wk_index_add_(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *sou
 }
 
 /* Whether `index` has the rank of `x`, and is no larger in any dimension but `free_dim`. */
-static bool check_index_fits(const wk_tensor *index, const wk_tensor *x, int free_dim, const char *role)
+static bool check_index_fits(const wk_tensor *index, const wk_tensor *x, int free_dim,
+                             const char *role)
 {
     bool fits = index->rank == x->rank;
     for (int d = 0; fits && d < x->rank; d++)
@@ -244,7 +251,8 @@ static wk_tensor *write_elements(wk_tensor *x, int dim, wk_tensor *index, wk_ten
     if (source->is_number)
         source = wk_expand(wk_to(source, x->dtype), shape_of(index));
     index = at_least_vector(as_index(index));
-    return wk_scope_return(scope, finish_write(&scatter_op, x, dim, index, at_least_vector(source), manner));
+    return wk_scope_return(
+        scope, finish_write(&scatter_op, x, dim, index, at_least_vector(source), manner));
 }
 
 wk_tensor *wk_scatter(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source)

@@ -1,5 +1,5 @@
-/* Indexing several dimensions at once, and by masks. The indexed dimensions are merged into one, and
- * their indices into one index. */
+/* Indexing several dimensions at once, and by masks. The indexed dimensions are merged into one,
+ * and their indices into one index. */
 #include <wick/arithmetic.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
@@ -43,7 +43,8 @@ static bool infer_wrap_index(op_call *call)
 }
 
 const op_def wrap_index_op = {
-    "wrap_index", ATTRS(wrap_index_attrs, ATTR(wrap_index_attrs, dim), ATTR(wrap_index_attrs, size)),
+    "wrap_index",
+    ATTRS(wrap_index_attrs, ATTR(wrap_index_attrs, dim), ATTR(wrap_index_attrs, size)),
     .infer = infer_wrap_index};
 
 /* Stores the checked index, if any, of the dimensions of `x` from `dim` on that `given` covers. */
@@ -51,7 +52,8 @@ static void resolve_index(const wk_tensor *x, int dim, wk_tensor *given, wk_tens
 {
     if (given->dtype != WK_BOOL) {
         wk_tensor *index = as_index(given);
-        resolved[dim] = apply(&wrap_index_op, INPUTS(index), &(wrap_index_attrs){dim, x->sizes[dim]});
+        resolved[dim] =
+            apply(&wrap_index_op, INPUTS(index), &(wrap_index_attrs){dim, x->sizes[dim]});
         return;
     }
     if (!check_rank(given, 1, WK_MAX_DIMS, "the mask") ||
@@ -139,7 +141,8 @@ wk_tensor *wk_index_put(wk_tensor *x, wk_tensors indices, wk_tensor *values, boo
     wk_scope *scope = wk_scope_open();
     merged_index at;
     bool valid = READY(x, values) && merge_indices(x, indices, &at);
-    return wk_scope_return(scope, valid ? put_into_copy(&at, as_values(values, x), accumulate) : NULL);
+    return wk_scope_return(scope,
+                           valid ? put_into_copy(&at, as_values(values, x), accumulate) : NULL);
 }
 
 wk_tensor *wk_index_put_(wk_tensor *x, wk_tensors indices, wk_tensor *values, bool accumulate)

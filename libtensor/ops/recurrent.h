@@ -73,9 +73,9 @@ typedef struct recurrent_sizes {
     int64_t hidden, state, sums; /* H, P and G * H */
     bool projects;
 
-    /* What a step of one sequence leaves for the backward pass. First come the gates' sums, and then,
-     * at these offsets: the h that it started from; an LSTM's old c, or the term of a GRU that joins
-     * the reset gate to the linear map; and what is projected. */
+    /* What a step of one sequence leaves for the backward pass. First come the gates' sums, and
+     * then, at these offsets: the h that it started from; an LSTM's old c, or the term of a GRU
+     * that joins the reset gate to the linear map; and what is projected. */
     int64_t old_h, memory, unprojected, record;
 } recurrent_sizes;
 

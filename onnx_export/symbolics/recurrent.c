@@ -11,7 +11,17 @@
 #include "onnx_export/symbolic.h"
 
 /* The node's inputs. */
-enum { NODE_X, NODE_W, NODE_R, NODE_B, NODE_LENGTHS, NODE_H, NODE_C, NODE_P, NODE_INPUT_COUNT };
+enum {
+    NODE_X,
+    NODE_W,
+    NODE_R,
+    NODE_B,
+    NODE_LENGTHS,
+    NODE_H,
+    NODE_C,
+    NODE_P,
+    NODE_INPUT_COUNT
+};
 
 /* For each of ONNX's gates, its place in wick's order. */
 typedef struct gate_order {
@@ -80,11 +90,13 @@ static onnx_value *join_now(export_call *call, const weight_list *list, wk_dims 
     wk_tensor *parts[4 * COUNT_OF(list->items)];
     int64_t rows = list->model->sizes[0] / list->gates.count, count = 0;
     for (int i = 0; i < list->count; i++) {
-        wk_tensor *x = list->items[i] ? list->items[i]->constant : full_of(onnx_shape(list->model), list->model->dtype, 0);
+        wk_tensor *x = list->items[i] ? list->items[i]->constant
+                                      : full_of(onnx_shape(list->model), list->model->dtype, 0);
         for (int g = 0; g < list->gates.count; g++)
             parts[count++] = wk_narrow(x, 0, list->gates.places[g] * rows, rows);
     }
-    onnx_value *joined = onnx_constant(call, wk_reshape(wk_cat((wk_tensors){parts, count}, 0), shape));
+    onnx_value *joined =
+        onnx_constant(call, wk_reshape(wk_cat((wk_tensors){parts, count}, 0), shape));
     onnx_name_after(call, joined, list->model);
     return joined;
 }
@@ -95,10 +107,14 @@ static onnx_value *join_by_nodes(export_call *call, const weight_list *list, wk_
     int64_t rows = list->model->sizes[0] / list->gates.count;
     int count = 0;
     for (int i = 0; i < list->count; i++) {
-        onnx_value *x = list->items[i] ? list->items[i] : onnx_constant(call, full_of(onnx_shape(list->model), list->model->dtype, 0));
+        onnx_value *x =
+            list->items[i]
+                ? list->items[i]
+                : onnx_constant(call, full_of(onnx_shape(list->model), list->model->dtype, 0));
         for (int g = 0; g < list->gates.count; g++) {
             int64_t start = list->gates.places[g] * rows;
-            parts[count++] = list->gates.count == 1 ? x : onnx_slice(call, x, 0, start, start + rows);
+            parts[count++] =
+                list->gates.count == 1 ? x : onnx_slice(call, x, 0, start, start + rows);
         }
     }
     return onnx_reshape(call, onnx_concat(call, parts, count, 0), shape);
@@ -106,7 +122,8 @@ static onnx_value *join_by_nodes(export_call *call, const weight_list *list, wk_
 
 /* The weights from `first` to `last` of each direction, as [directions, rows, ...], or NULL if all
  * are absent. Those that are known give a plain initializer. */
-static onnx_value *joined_weights(export_call *call, recurrent_weight first, recurrent_weight last, gate_order gates)
+static onnx_value *joined_weights(export_call *call, recurrent_weight first, recurrent_weight last,
+                                  gate_order gates)
 {
     weight_list list = {.gates = gates};
     bool known = true;
@@ -159,12 +176,15 @@ static activation_lists list_activations(const recurrent_attrs *attrs)
     return lists;
 }
 
-static void emit_layer(export_call *call, onnx_value *const *inputs, int64_t hidden, onnx_value **outputs)
+static void emit_layer(export_call *call, onnx_value *const *inputs, int64_t hidden,
+                       onnx_value **outputs)
 {
-    static const char *const directions[] = {[WK_FORWARD] = "forward", [WK_REVERSE] = "reverse", [WK_BIDIRECTIONAL] = "bidirectional"};
+    static const char *const directions[] = {
+        [WK_FORWARD] = "forward", [WK_REVERSE] = "reverse", [WK_BIDIRECTIONAL] = "bidirectional"};
     const recurrent_attrs *attrs = call->attrs;
     activation_lists lists = list_activations(attrs);
-    onnx_attribute with[8] = {INT_ATTR("hidden_size", hidden), STRING_ATTR("direction", directions[attrs->direction])};
+    onnx_attribute with[8] = {INT_ATTR("hidden_size", hidden),
+                              STRING_ATTR("direction", directions[attrs->direction])};
     int count = 2;
     if (attrs->cell == CELL_GRU)
         with[count++] = (onnx_attribute)INT_ATTR("linear_before_reset", !attrs->resets_first);
@@ -175,17 +195,21 @@ static void emit_layer(export_call *call, onnx_value *const *inputs, int64_t hid
     if (!lists.are_usual)
         with[count++] = (onnx_attribute)STRINGS_ATTR("activations", lists.names, lists.count);
     if (lists.alpha_count > 0)
-        with[count++] = (onnx_attribute)FLOATS_ATTR("activation_alpha", lists.alphas, lists.alpha_count);
+        with[count++] =
+            (onnx_attribute)FLOATS_ATTR("activation_alpha", lists.alphas, lists.alpha_count);
     if (lists.beta_count > 0)
-        with[count++] = (onnx_attribute)FLOATS_ATTR("activation_beta", lists.betas, lists.beta_count);
-    emit_multi(call, operators[attrs->cell].type, inputs, NODE_INPUT_COUNT, with, outputs, attrs->cell == CELL_LSTM ? 3 : 2);
+        with[count++] =
+            (onnx_attribute)FLOATS_ATTR("activation_beta", lists.betas, lists.beta_count);
+    emit_multi(call, operators[attrs->cell].type, inputs, NODE_INPUT_COUNT, with, outputs,
+               attrs->cell == CELL_LSTM ? 3 : 2);
 }
 
 /* Projections -----------------------------------------------------------------------------
  *
  * ONNX's LSTM has none, but weight_hh (weight_hr m) is (weight_hh weight_hr) m. So the node runs on
- * the unprojected m, and its results are projected. An initial h has no such m: it enters as further
- * features of the input, which are 0 except at a direction's first step, and meet weight_hh. */
+ * the unprojected m, and its results are projected. An initial h has no such m: it enters as
+ * further features of the input, which are 0 except at a direction's first step, and meet
+ * weight_hh. */
 
 /* [time, batch or 1, 1]: 1 at each sequence's first step in a direction, and else 0. */
 static onnx_value *first_steps(export_call *call, int direction)
@@ -194,11 +218,13 @@ static onnx_value *first_steps(export_call *call, int direction)
     bool reverse = runs_in_reverse(call->attrs, direction);
     onnx_value *first = onnx_int_scalar(call, reverse ? steps - 1 : 0);
     if (reverse && call->inputs[RECURRENT_LENGTHS]) {
-        onnx_value *lengths = onnx_unsqueeze(call, input_as(call, RECURRENT_LENGTHS, WK_INT64), WK_DIMS(1));
+        onnx_value *lengths =
+            onnx_unsqueeze(call, input_as(call, RECURRENT_LENGTHS, WK_INT64), WK_DIMS(1));
         first = emit(call, "Sub", VALUES(lengths, onnx_int_scalar(call, 1)), NULL);
     }
     onnx_value *times = onnx_unsqueeze(call, onnx_range(call, steps), WK_DIMS(1, 2));
-    return onnx_cast(call, emit(call, "Equal", VALUES(times, first), NULL), WK_BOOL, working_dtype(call));
+    return onnx_cast(call, emit(call, "Equal", VALUES(times, first), NULL), WK_BOOL,
+                     working_dtype(call));
 }
 
 static void feed_state_as_input(export_call *call, onnx_value **inputs)
@@ -208,15 +234,19 @@ static void feed_state_as_input(export_call *call, onnx_value **inputs)
     for (int d = 0; d < directions; d++) {
         onnx_value *h = onnx_slice(call, inputs[NODE_H], 0, d, d + 1);
         features[d + 1] = emit(call, "Mul", VALUES(first_steps(call, d), h), NULL);
-        wk_tensor *own = wk_from_array((const double[]){d == 0, d == 1}, WK_FLOAT64, WK_DIMS(directions, 1, 1), NULL);
-        weights[d + 1] = emit(call, "Mul", VALUES(inputs[NODE_R], onnx_constant(call, wk_to(own, working_dtype(call)))), NULL);
+        wk_tensor *own = wk_from_array((const double[]){d == 0, d == 1}, WK_FLOAT64,
+                                       WK_DIMS(directions, 1, 1), NULL);
+        weights[d + 1] = emit(
+            call, "Mul",
+            VALUES(inputs[NODE_R], onnx_constant(call, wk_to(own, working_dtype(call)))), NULL);
     }
     inputs[NODE_X] = onnx_concat(call, features, directions + 1, 2);
     inputs[NODE_W] = onnx_concat(call, weights, directions + 1, 2);
     inputs[NODE_H] = NULL;
 }
 
-static void emit_projected_layer(export_call *call, onnx_value **inputs, int64_t hidden, onnx_value **outputs)
+static void emit_projected_layer(export_call *call, onnx_value **inputs, int64_t hidden,
+                                 onnx_value **outputs)
 {
     onnx_value *projection = joined_weights(call, WEIGHT_HR, WEIGHT_HR, whole);
     if (inputs[NODE_H])
@@ -235,7 +265,8 @@ static onnx_value *merge_directions(export_call *call, onnx_value *y)
 {
     if (directions_of(call) == 1)
         return onnx_squeeze(call, y, WK_DIMS(1));
-    return onnx_reshape(call, onnx_transpose(call, y, WK_DIMS(0, 2, 1, 3)), onnx_shape(call->expected[RECURRENT_Y]));
+    return onnx_reshape(call, onnx_transpose(call, y, WK_DIMS(0, 2, 1, 3)),
+                        onnx_shape(call->expected[RECURRENT_Y]));
 }
 
 static void write_recurrent(export_call *call)

@@ -12,9 +12,11 @@ static wk_tensor *split_heads(const import_call *call, wk_tensor *x, const char 
         return x;
     int64_t heads = int_attribute(call, name, 0);
     if (heads < 1 || x->sizes[2] % heads != 0)
-        return fail_null(WK_ERROR_SHAPE, "%s is %" PRId64 ", which does not divide the features of %s",
-                         name, heads, SHAPE_TEXT(x));
-    return wk_transpose(wk_reshape(x, WK_DIMS(x->sizes[0], x->sizes[1], heads, x->sizes[2] / heads)), 1, 2);
+        return fail_null(WK_ERROR_SHAPE,
+                         "%s is %" PRId64 ", which does not divide the features of %s", name, heads,
+                         SHAPE_TEXT(x));
+    return wk_transpose(
+        wk_reshape(x, WK_DIMS(x->sizes[0], x->sizes[1], heads, x->sizes[2] / heads)), 1, 2);
 }
 
 /* Undoes split_heads, if that changed the first input. */
@@ -38,7 +40,15 @@ static wk_tensor *for_query_heads(const wk_tensor *query, wk_tensor *x)
 
 /* Attention ----------------------------------------------------------------------------------- */
 
-enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_COUNTS };
+enum {
+    QUERY,
+    KEY,
+    VALUE,
+    MASK,
+    PAST_KEY,
+    PAST_VALUE,
+    KEY_COUNTS
+};
 
 static wk_tensor *after_past(wk_tensor *past, wk_tensor *x)
 {
@@ -69,7 +79,8 @@ static wk_tensor *given_mask(const import_call *call, int64_t keys)
         mask = wk_pad(mask, WK_DIMS(0, keys - wk_size(mask, -1)),
                       WK_OPTS(wk_pad_opts, .value = mask->dtype == WK_BOOL ? 0 : -INFINITY));
     if (counts)
-        mask = restricted(mask, wk_lt(places_below(keys), wk_reshape(counts, WK_DIMS(-1, 1, 1, 1))));
+        mask =
+            restricted(mask, wk_lt(places_below(keys), wk_reshape(counts, WK_DIMS(-1, 1, 1, 1))));
     return mask;
 }
 
@@ -85,10 +96,17 @@ static wk_tensor *causal_mask(const import_call *call, int64_t queries, int64_t 
 static wk_tensor *attention_weights(import_call *call, wk_tensor *query, wk_tensor *key,
                                     const wk_attention_opts *options)
 {
-    enum { PRODUCT, CAPPED, MASKED, WEIGHTS, STEP_COUNT };
+    enum {
+        PRODUCT,
+        CAPPED,
+        MASKED,
+        WEIGHTS,
+        STEP_COUNT
+    };
     int64_t shown = int_attribute(call, "qk_matmul_output_mode", PRODUCT);
     if (shown < 0 || shown >= STEP_COUNT)
-        return fail_null(WK_ERROR_ARGUMENT, "qk_matmul_output_mode is %" PRId64 ", and must be 0 to 3", shown);
+        return fail_null(WK_ERROR_ARGUMENT,
+                         "qk_matmul_output_mode is %" PRId64 ", and must be 0 to 3", shown);
     double cap = real_attribute(call, "softcap", 0);
     wk_dtype wide = widened_dtype(query->dtype);
     wk_tensor *steps[STEP_COUNT], *mask = options->attn_mask;
@@ -100,7 +118,8 @@ static wk_tensor *attention_weights(import_call *call, wk_tensor *query, wk_tens
         x = mask->dtype == WK_BOOL ? restricted(x, mask) : wk_add(x, mask);
     steps[MASKED] = x;
     wk_tensor *sees_nothing = wk_all(wk_eq(x, wk_scalar(-INFINITY)), WK_DIMS(-1), true);
-    steps[WEIGHTS] = wk_masked_fill(wk_softmax(wk_masked_fill(x, sees_nothing, 0), -1), sees_nothing, 0);
+    steps[WEIGHTS] =
+        wk_masked_fill(wk_softmax(wk_masked_fill(x, sees_nothing, 0), -1), sees_nothing, 0);
     call->outputs[3] = wk_type_as(steps[shown], query);
     return steps[WEIGHTS];
 }
@@ -111,7 +130,8 @@ static void import_attention(import_call *call)
     wk_tensor *query = split_heads(call, in[QUERY], "q_num_heads");
     wk_tensor *key = after_past(in[PAST_KEY], split_heads(call, in[KEY], "kv_num_heads"));
     wk_tensor *value = after_past(in[PAST_VALUE], split_heads(call, in[VALUE], "kv_num_heads"));
-    if (!READY(query, key, value) || !check_head_groups(query, key) || !check_head_groups(query, value))
+    if (!READY(query, key, value) || !check_head_groups(query, key) ||
+        !check_head_groups(query, value))
         return;
     call->outputs[1] = key;
     call->outputs[2] = value;
@@ -123,13 +143,15 @@ static void import_attention(import_call *call)
         .is_causal = causal && fused && !in[PAST_KEY],
         .enable_gqa = query->sizes[1] != key->sizes[1] || query->sizes[1] != value->sizes[1]);
     if (causal && !options.is_causal)
-        options.attn_mask = restricted(options.attn_mask, causal_mask(call, query->sizes[2], key->sizes[2]));
+        options.attn_mask =
+            restricted(options.attn_mask, causal_mask(call, query->sizes[2], key->sizes[2]));
     wk_tensor *y;
     if (fused) {
         y = wk_scaled_dot_product_attention(query, key, wk_type_as(value, query), &options);
     } else {
         wk_tensor *weights = attention_weights(call, query, key, &options);
-        y = wk_type_as(wk_matmul(weights, wk_type_as(for_query_heads(query, value), weights)), query);
+        y = wk_type_as(wk_matmul(weights, wk_type_as(for_query_heads(query, value), weights)),
+                       query);
     }
     call->outputs[0] = merge_heads(call, y);
 }
@@ -152,7 +174,8 @@ static void import_rotary_embedding(import_call *call)
     int64_t features = wk_size(x, 3), rotated = int_attribute(call, "rotary_embedding_dim", 0);
     rotated = rotated ? rotated : features;
     if (rotated < 0 || rotated > features || rotated % 2 != 0)
-        record_error(WK_ERROR_SHAPE, "%" PRId64 " of a head's %" PRId64 " features cannot be rotated in pairs",
+        record_error(WK_ERROR_SHAPE,
+                     "%" PRId64 " of a head's %" PRId64 " features cannot be rotated in pairs",
                      rotated, features);
     bool interleaved = int_attribute(call, "interleaved", 0) != 0;
     int64_t pairs = rotated / 2, step = interleaved ? 2 : 1;
@@ -195,13 +218,21 @@ static wk_tensor *wide_heads(const import_call *call, int index, const char *cou
     wk_tensor *x = call->inputs[index];
     if (!x)
         return fail_null(WK_ERROR_ARGUMENT, "the update rule needs input %d", index);
-    return check_rank(x, 3, 3, "an input") ? split_heads(call, wk_to(x, widened_dtype(x->dtype)), count_name) : NULL;
+    return check_rank(x, 3, 3, "an input")
+               ? split_heads(call, wk_to(x, widened_dtype(x->dtype)), count_name)
+               : NULL;
 }
 
 static bool read_linear_operands(const import_call *call, linear_operands *all)
 {
-    enum { GATED_DELTA, GATED, DELTA, LINEAR };
-    int rule = choice_attribute(call, "update_rule", CHOICES("gated_delta", "gated", "delta", "linear"));
+    enum {
+        GATED_DELTA,
+        GATED,
+        DELTA,
+        LINEAR
+    };
+    int rule =
+        choice_attribute(call, "update_rule", CHOICES("gated_delta", "gated", "delta", "linear"));
     *all = (linear_operands){.query = wide_heads(call, QUERY, "q_num_heads"),
                              .key = wide_heads(call, KEY, "kv_num_heads"),
                              .value = wide_heads(call, VALUE, "kv_num_heads")};
@@ -209,7 +240,8 @@ static bool read_linear_operands(const import_call *call, linear_operands *all)
         all->retention = wk_exp(wide_heads(call, 4, "kv_num_heads"));
     if (rule == GATED_DELTA || rule == DELTA) {
         wk_tensor *beta = call->inputs[5];
-        all->rate = beta && wk_size(beta, 2) == 1 ? wk_unsqueeze(beta, 1) : wide_heads(call, 5, "kv_num_heads");
+        all->rate = beta && wk_size(beta, 2) == 1 ? wk_unsqueeze(beta, 1)
+                                                  : wide_heads(call, 5, "kv_num_heads");
     }
     return READY(all->query, all->key, all->value) && check_head_groups(all->query, all->key);
 }
@@ -221,7 +253,8 @@ static void import_linear_attention(import_call *call)
         return;
     wk_tensor *past = call->inputs[3];
     int64_t length = all.query->sizes[2];
-    wk_dims shape = WK_DIMS(all.key->sizes[0], all.key->sizes[1], all.key->sizes[3], all.value->sizes[3]);
+    wk_dims shape =
+        WK_DIMS(all.key->sizes[0], all.key->sizes[1], all.key->sizes[3], all.value->sizes[3]);
     wk_tensor **steps = scope_allocate((size_t)length, sizeof(wk_tensor *));
     if (!steps || (past && !check_shape(past, shape, "past_state")))
         return;

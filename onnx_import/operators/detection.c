@@ -1,4 +1,5 @@
-/* Operators on boxes. They read the boxes on the host, so a trace refuses those that are computed. */
+/* Operators on boxes. They read the boxes on the host, so a trace refuses those that are computed.
+ */
 #include <math.h>
 
 #include "onnx_import/operator.h"
@@ -61,12 +62,14 @@ static void import_non_max_suppression(import_call *call)
         !check_shape(call->inputs[0], WK_DIMS(scores->sizes[0], scores->sizes[2], 4), "boxes"))
         return;
     suppression rule = {.box_count = scores->sizes[2],
-                        .most_kept = min_int64(max_int64(int_input(call, 2, 0), 0), scores->sizes[2]),
+                        .most_kept =
+                            min_int64(max_int64(int_input(call, 2, 0), 0), scores->sizes[2]),
                         .overlap_limit = (float)real_input(call, 3, 0),
                         .score_limit = (float)real_input(call, 4, 0),
                         .has_score_limit = call->inputs[4] != NULL,
                         .by_centre = int_attribute(call, "center_point_box", 0) != 0};
-    int64_t classes = scores->sizes[1], lines = scores->numel ? scores->sizes[0] * classes : 0, count = 0;
+    int64_t classes = scores->sizes[1], lines = scores->numel ? scores->sizes[0] * classes : 0,
+            count = 0;
     const float *boxes = reals_input(call, 0).items, *values = reals_input(call, 1).items;
     const int64_t *order = wk_const_data(wk_contiguous(wk_argsort(scores, 2, true)));
     kept_box *kept = scope_allocate((size_t)(lines * rule.most_kept) + 1, sizeof *kept);
@@ -103,9 +106,11 @@ static region_taps taps_along(const alignment *rule, const float *region, int ax
     float length = region[3 - axis] * rule->scale - shift - start;
     int64_t bins = rule->bins[axis];
     float bin = (rule->half_pixel ? length : fmaxf(length, 1)) / (float)bins;
-    float wanted = rule->samples > 0 ? (float)rule->samples : ceilf(bin), samples = fmaxf(wanted, 1);
+    float wanted = rule->samples > 0 ? (float)rule->samples : ceilf(bin),
+          samples = fmaxf(wanted, 1);
     if (!(samples * (float)bins <= MOST_SAMPLES_ALONG_A_REGION)) {
-        record_error(WK_ERROR_UNSUPPORTED, "a region needs %g samples along one side", samples * (double)bins);
+        record_error(WK_ERROR_UNSUPPORTED, "a region needs %g samples along one side",
+                     samples * (double)bins);
         return (region_taps){0};
     }
     wk_dims shape = WK_DIMS(bins, 2 * (int64_t)samples);
@@ -122,16 +127,20 @@ static region_taps taps_along(const alignment *rule, const float *region, int ax
         weights[2 * i + 1] = place - floorf(place);
         weights[2 * i] = 1 - weights[2 * i + 1];
     }
-    return (region_taps){wk_from_array(places, WK_INT64, shape, NULL), wk_from_array(weights, WK_FLOAT32, shape, NULL)};
+    return (region_taps){wk_from_array(places, WK_INT64, shape, NULL),
+                         wk_from_array(weights, WK_FLOAT32, shape, NULL)};
 }
 
 /* As ONNX has it, the maximum is that of the weighted elements, and not of the samples. */
-static wk_tensor *align_region(const alignment *rule, wk_tensor *x, int64_t image, const float *region)
+static wk_tensor *align_region(const alignment *rule, wk_tensor *x, int64_t image,
+                               const float *region)
 {
     wk_scope *scope = wk_scope_open();
-    region_taps rows = taps_along(rule, region, 0, x->sizes[2]), columns = taps_along(rule, region, 1, x->sizes[3]);
+    region_taps rows = taps_along(rule, region, 0, x->sizes[2]),
+                columns = taps_along(rule, region, 1, x->sizes[3]);
     wk_dims upright = WK_DIMS(rule->bins[0], -1, 1, 1);
-    wk_tensor *taps = wk_index(wk_select(x, 0, image), WK_TENSORS(NULL, wk_reshape(rows.places, upright), columns.places));
+    wk_tensor *taps = wk_index(wk_select(x, 0, image),
+                               WK_TENSORS(NULL, wk_reshape(rows.places, upright), columns.places));
     taps = wk_mul(taps, wk_mul(wk_reshape(rows.weights, upright), columns.weights));
     wk_tensor *y = rule->takes_maximum ? wk_amax(taps, WK_DIMS(2, 4), false)
                                        : wk_mul(wk_mean(taps, WK_DIMS(2, 4), false), wk_scalar(4));
@@ -147,15 +156,18 @@ static void import_roi_align(import_call *call)
         .bins = {int_attribute(call, "output_height", 1), int_attribute(call, "output_width", 1)},
         .samples = int_attribute(call, "sampling_ratio", 0),
         .scale = (float)real_attribute(call, "spatial_scale", 1),
-        .half_pixel = call->opset >= 16 && choice_attribute(call, "coordinate_transformation_mode",
-                                                            CHOICES("half_pixel", "output_half_pixel")) == 0,
+        .half_pixel =
+            call->opset >= 16 && choice_attribute(call, "coordinate_transformation_mode",
+                                                  CHOICES("half_pixel", "output_half_pixel")) == 0,
         .takes_maximum = choice_attribute(call, "mode", CHOICES("avg", "max")) == 1};
     if (rule.bins[0] < 1 || rule.bins[1] < 1)
         record_error(WK_ERROR_ARGUMENT, "output_height and output_width must be positive");
-    if (failed() || !check_rank(x, 4, 4, "the input") || !check_shape(call->inputs[1], WK_DIMS(images.count, 4), "rois"))
+    if (failed() || !check_rank(x, 4, 4, "the input") ||
+        !check_shape(call->inputs[1], WK_DIMS(images.count, 4), "rois"))
         return;
     if (images.count == 0) {
-        call->outputs[0] = wk_zeros(WK_DIMS(0, x->sizes[1], rule.bins[0], rule.bins[1]), WK_OPTS(wk_tensor_opts, .dtype = x->dtype));
+        call->outputs[0] = wk_zeros(WK_DIMS(0, x->sizes[1], rule.bins[0], rule.bins[1]),
+                                    WK_OPTS(wk_tensor_opts, .dtype = x->dtype));
         return;
     }
     wk_tensor **results = scope_allocate((size_t)images.count, sizeof(wk_tensor *));

@@ -16,7 +16,8 @@ static wk_tensor *wrapped_indices(wk_tensor *indices, wk_tensor *x, int axis)
     return wk_where(wk_lt(indices, wk_scalar_int(0)), from_end, indices);
 }
 
-/* One index that the file states gives a view. A computed one stays a tensor, for a trace to follow. */
+/* One index that the file states gives a view. A computed one stays a tensor, for a trace to
+ * follow. */
 static void import_gather(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *indices = call->inputs[1];

@@ -2,7 +2,8 @@
 
 static wk_nll_loss_opts loss_options(const import_call *call)
 {
-    static const wk_reduction reductions[] = {WK_REDUCTION_MEAN, WK_REDUCTION_NONE, WK_REDUCTION_SUM};
+    static const wk_reduction reductions[] = {WK_REDUCTION_MEAN, WK_REDUCTION_NONE,
+                                              WK_REDUCTION_SUM};
     int reduction = choice_attribute(call, "reduction", CHOICES("mean", "none", "sum"));
     return *WK_OPTS(wk_nll_loss_opts, .weight = call->inputs[2], .reduction = reductions[reduction],
                     .ignore_index = int_attribute(call, "ignore_index", INT64_MIN));
@@ -23,10 +24,10 @@ static void import_nll_loss(import_call *call)
 static void import_cross_entropy(import_call *call)
 {
     wk_nll_loss_opts options = loss_options(call);
-    call->outputs[0] = wk_cross_entropy(
-        call->inputs[0], labels_of(call),
-        WK_OPTS(wk_cross_entropy_opts, .weight = options.weight, .reduction = options.reduction,
-                .ignore_index = options.ignore_index));
+    call->outputs[0] = wk_cross_entropy(call->inputs[0], labels_of(call),
+                                        WK_OPTS(wk_cross_entropy_opts, .weight = options.weight,
+                                                .reduction = options.reduction,
+                                                .ignore_index = options.ignore_index));
     if (wants_output(call, 1))
         call->outputs[1] = wk_log_softmax(call->inputs[0], 1);
 }

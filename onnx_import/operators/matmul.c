@@ -48,7 +48,8 @@ static wk_tensor *eliminate_first_column(wk_tensor *x, wk_tensor **factor)
     wk_tensor *pivot = wk_narrow(row, -1, 0, 1), *zero = wk_scalar_int(0);
     wk_tensor *places = wk_unsqueeze(wk_arange(0, (double)wk_size(x, -2), 1, NULL), 1);
     wk_tensor *rest = without_first(wk_where(wk_eq(places, place), wk_narrow(x, -2, 0, 1), x), -2);
-    wk_tensor *ratios = wk_div(wk_narrow(rest, -1, 0, 1), wk_masked_fill(pivot, wk_eq(pivot, zero), 1));
+    wk_tensor *ratios =
+        wk_div(wk_narrow(rest, -1, 0, 1), wk_masked_fill(pivot, wk_eq(pivot, zero), 1));
     *factor = wk_escape(wk_where(wk_eq(place, zero), pivot, wk_neg(pivot)));
     return wk_scope_return(scope, without_first(wk_sub(rest, wk_mul(ratios, row)), -1));
 }
@@ -56,7 +57,8 @@ static wk_tensor *eliminate_first_column(wk_tensor *x, wk_tensor **factor)
 static void import_det(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    if (!check_rank(x, 2, WK_MAX_DIMS, "the input") || !check_dtype_in(x, DTYPES_FLOATING, "the input"))
+    if (!check_rank(x, 2, WK_MAX_DIMS, "the input") ||
+        !check_dtype_in(x, DTYPES_FLOATING, "the input"))
         return;
     wk_dims shape = shape_of(x);
     int64_t size = shape.items[x->rank - 1];

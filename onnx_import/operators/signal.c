@@ -27,8 +27,8 @@ static complex_tensor unit_roots(int64_t rows, int64_t columns, int64_t length)
     return (complex_tensor){wk_cos(angles), wk_sin(angles)};
 }
 
-static complex_tensor complex_product(wk_tensor *(*times)(wk_tensor *, wk_tensor *), complex_tensor a,
-                                      complex_tensor b)
+static complex_tensor complex_product(wk_tensor *(*times)(wk_tensor *, wk_tensor *),
+                                      complex_tensor a, complex_tensor b)
 {
     return (complex_tensor){wk_sub(times(a.real, b.real), times(a.imaginary, b.imaginary)),
                             wk_add(times(a.real, b.imaginary), times(a.imaginary, b.real))};
@@ -42,16 +42,19 @@ static complex_tensor regrouped(complex_tensor x, int64_t rows, int64_t columns)
                             wk_transpose(wk_reshape(x.imaginary, shape), 1, 2)};
 }
 
-/* The transform of each run of `length` elements, in any shape. It splits as Cooley and Tukey do. */
+/* The transform of each run of `length` elements, in any shape. It splits as Cooley and Tukey do.
+ */
 // NOLINTNEXTLINE(misc-no-recursion): each level takes the root of the length
 static complex_tensor fourier_transform(complex_tensor x, int64_t length)
 {
-    int64_t rows = length > LARGEST_WHOLE_TRANSFORM && !failed() ? (int64_t)sqrt((double)length) : 1;
+    int64_t rows =
+        length > LARGEST_WHOLE_TRANSFORM && !failed() ? (int64_t)sqrt((double)length) : 1;
     while (length % rows != 0)
         rows--;
     if (rows == 1 && length > LARGEST_PRIME_TRANSFORM)
-        record_error(WK_ERROR_UNSUPPORTED, "the length has the prime factor %" PRId64 ", which is above %d",
-                     length, LARGEST_PRIME_TRANSFORM);
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "the length has the prime factor %" PRId64 ", which is above %d", length,
+                     LARGEST_PRIME_TRANSFORM);
     if (rows == 1)
         return complex_product(wk_matmul, x, unit_roots(length, length, length));
     int64_t columns = length / rows;
@@ -65,7 +68,8 @@ static complex_tensor fourier_transform(complex_tensor x, int64_t length)
 static bool check_transform_length(int64_t length, const char *name)
 {
     return (length >= 1 && length <= INT32_MAX) ||
-           fail(WK_ERROR_ARGUMENT, "%s is %" PRId64 ", and must be from 1 to %d", name, length, INT32_MAX);
+           fail(WK_ERROR_ARGUMENT, "%s is %" PRId64 ", and must be from 1 to %d", name, length,
+                INT32_MAX);
 }
 
 /* Of `x` [..., samples, 1 or 2], cut or padded to `length`, as float64 [..., length, 2]. */
@@ -103,10 +107,13 @@ static wk_tensor *real_signal(wk_tensor *x, int64_t length)
 static void import_dft(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    int axis = checked_axis(call->opset < 20 ? int_attribute(call, "axis", 1) : int_input(call, 2, -2), x->rank);
+    int axis = checked_axis(
+        call->opset < 20 ? int_attribute(call, "axis", 1) : int_input(call, 2, -2), x->rank);
     if (axis >= x->rank - 1)
-        record_error(WK_ERROR_SHAPE, "the last dimension of %s holds parts, not samples", SHAPE_TEXT(x));
-    bool inverse = int_attribute(call, "inverse", 0) != 0, onesided = int_attribute(call, "onesided", 0) != 0;
+        record_error(WK_ERROR_SHAPE, "the last dimension of %s holds parts, not samples",
+                     SHAPE_TEXT(x));
+    bool inverse = int_attribute(call, "inverse", 0) != 0,
+         onesided = int_attribute(call, "onesided", 0) != 0;
     int64_t samples = min_int64(wk_size(x, axis), INT32_MAX + 1LL);
     int64_t length = int_input(call, 1, inverse && onesided ? 2 * (samples - 1) : samples);
     wk_tensor *y = wk_transpose(x, axis, -2);
@@ -125,8 +132,10 @@ static void import_stft(import_call *call)
         (window && !check_shape(window, WK_DIMS(length), "the window")))
         return;
     wk_tensor *frames = wk_unfold(x, 1, length, int_input(call, 1, 1));
-    wk_tensor *y = spectrum(wk_transpose(window ? wk_mul(frames, window) : frames, 2, 3), length, false);
-    call->outputs[0] = wk_type_as(int_attribute(call, "onesided", 1) ? lower_half(y, length) : y, signal);
+    wk_tensor *y =
+        spectrum(wk_transpose(window ? wk_mul(frames, window) : frames, 2, 3), length, false);
+    call->outputs[0] =
+        wk_type_as(int_attribute(call, "onesided", 1) ? lower_half(y, length) : y, signal);
 }
 
 /* The row's details are the factors of cos(0), cos(angle) and cos(2 angle). */
@@ -152,23 +161,29 @@ static double mel_of(double hertz)
 static wk_tensor *mel_corners(const import_call *call, int64_t bands, int64_t length)
 {
     double lowest = mel_of(real_input(call, 3, 0)), highest = mel_of(real_input(call, 4, 0));
-    wk_tensor *steps = wk_mul(reals_below(bands + 2), wk_scalar((highest - lowest) / (double)(bands + 2)));
+    wk_tensor *steps =
+        wk_mul(reals_below(bands + 2), wk_scalar((highest - lowest) / (double)(bands + 2)));
     wk_tensor *exponents = wk_div(wk_add(steps, wk_scalar(lowest)), wk_scalar(2595));
-    wk_tensor *hertz = wk_mul(wk_sub(wk_pow(wk_scalar(10), exponents), wk_scalar(1)), wk_scalar(700));
-    return wk_floor(wk_div(wk_mul(hertz, wk_scalar_int(length + 1)), wk_scalar(real_input(call, 2, 1))));
+    wk_tensor *hertz =
+        wk_mul(wk_sub(wk_pow(wk_scalar(10), exponents), wk_scalar(1)), wk_scalar(700));
+    return wk_floor(
+        wk_div(wk_mul(hertz, wk_scalar_int(length + 1)), wk_scalar(real_input(call, 2, 1))));
 }
 
 static void import_mel_weight_matrix(import_call *call)
 {
     int64_t bands = int_input(call, 0, 0), length = int_input(call, 1, 0);
-    if (!check_transform_length(bands, "num_mel_bins") || !check_transform_length(length, "dft_length"))
+    if (!check_transform_length(bands, "num_mel_bins") ||
+        !check_transform_length(length, "dft_length"))
         return;
     wk_tensor *corners = mel_corners(call, bands, length), *peaks = wk_narrow(corners, 0, 1, bands);
     wk_tensor *past_peak = wk_sub(wk_unsqueeze(reals_below(length / 2 + 1), 1), peaks);
-    wk_tensor *widths = wk_where(wk_lt(past_peak, wk_scalar(0)), wk_sub(peaks, wk_narrow(corners, 0, 0, bands)),
-                                 wk_sub(wk_narrow(corners, 0, 2, bands), peaks));
+    wk_tensor *widths =
+        wk_where(wk_lt(past_peak, wk_scalar(0)), wk_sub(peaks, wk_narrow(corners, 0, 0, bands)),
+                 wk_sub(wk_narrow(corners, 0, 2, bands), peaks));
     wk_tensor *fall = wk_div(wk_abs(past_peak), wk_clamp(widths, wk_scalar(1), NULL));
-    call->outputs[0] = wk_to(wk_relu(wk_sub(wk_scalar(1), fall)), dtype_attribute(call, "output_datatype", WK_FLOAT32));
+    call->outputs[0] = wk_to(wk_relu(wk_sub(wk_scalar(1), fall)),
+                             dtype_attribute(call, "output_datatype", WK_FLOAT32));
 }
 
 static const double hann_factors[] = {0.5, -0.5, 0};

@@ -8,7 +8,8 @@ static void run_along_axis(import_call *call, wk_tensor *(*function)(wk_tensor *
     if (call->opset >= 13 || axis == x->rank - 1)
         call->outputs[0] = function(x, axis);
     else
-        call->outputs[0] = wk_reshape_dynamic(function(wk_flatten(x, axis, -1), axis), wk_shape_tensor(x));
+        call->outputs[0] =
+            wk_reshape_dynamic(function(wk_flatten(x, axis, -1), axis), wk_shape_tensor(x));
 }
 
 static void import_softmax(import_call *call)

@@ -23,7 +23,8 @@ static wk_tensors pair_forward(wk_module *self, wk_tensors inputs)
 
 static wk_module *pair_new(wk_module *first, wk_module *second)
 {
-    wk_module *self = wk_module_new("Pair", sizeof(pair_of_maps), WK_OPTS(wk_module_opts, .forward_multi = pair_forward));
+    wk_module *self = wk_module_new("Pair", sizeof(pair_of_maps),
+                                    WK_OPTS(wk_module_opts, .forward_multi = pair_forward));
     pair_of_maps *s = wk_module_state(self);
     if (!s)
         return NULL;
@@ -52,7 +53,10 @@ TEST(several_inputs_and_outputs)
     ASSERT_VALUES(outputs.items[0], 0, 6);
     ck_assert_ptr_null(outputs.items[1]);
     ASSERT_VALUES(outputs.items[2], -5);
-    ASSERT_VALUES(wk_tensor_at(wk_forward_multi(wk_nn_sequential(WK_MODULES(pair, wk_nn_hardtanh(1, 5))), inputs), 0), 1, 5);
+    ASSERT_VALUES(
+        wk_tensor_at(
+            wk_forward_multi(wk_nn_sequential(WK_MODULES(pair, wk_nn_hardtanh(1, 5))), inputs), 0),
+        1, 5);
 }
 
 TEST(a_shared_module_is_listed_once_but_in_the_state_dict)
@@ -91,7 +95,8 @@ TEST(paths_among_many_children_are_found_at_once)
 {
     wk_module *net = wk_nn_sequential((wk_modules){0});
     for (int i = 0; i < 100000; i++) {
-        wk_module *child = wk_module_new("Probe", sizeof i, WK_OPTS(wk_module_opts, .forward = check_own_path));
+        wk_module *child =
+            wk_module_new("Probe", sizeof i, WK_OPTS(wk_module_opts, .forward = check_own_path));
         *(int *)wk_module_state(child) = i;
         wk_module_append(net, child);
     }
@@ -265,9 +270,11 @@ TEST(signature_and_metadata)
 
 TEST(summary)
 {
-    wk_module *net = wk_nn_sequential(WK_MODULES(wk_nn_linear(3, 4, NULL), wk_nn_batch_norm1d(4, NULL)));
+    wk_module *net =
+        wk_nn_sequential(WK_MODULES(wk_nn_linear(3, 4, NULL), wk_nn_batch_norm1d(4, NULL)));
     wk_freeze(wk_child_at(net, 1));
-    ck_assert_str_eq(wk_module_summary(net, WK_TENSORS(wk_ones(WK_DIMS(5, 3), NULL))),
+    ck_assert_str_eq(
+        wk_module_summary(net, WK_TENSORS(wk_ones(WK_DIMS(5, 3), NULL))),
         "module   type         output  parameters\n"
         "(model)  Sequential   [5, 4]           0\n"
         "0        Linear       [5, 4]          16  weight [4, 3], bias [4]\n"
@@ -309,15 +316,24 @@ static void use_modules(void *context)
 {
     (void)context;
     wk_module *image = wk_nn_sequential(WK_MODULES(
-        wk_nn_conv1d(2, 2, WK_DIMS(2), WK_OPTS(wk_nn_conv_opts, .same_padding = true, .padding_mode = WK_PAD_REFLECT)),
-        wk_nn_batch_norm1d(2, NULL), wk_nn_dropout1d(0.5), wk_nn_prelu(1, 0.2), wk_nn_instance_norm1d(2, NULL),
-        wk_nn_multihead_attention(4, 2, WK_OPTS(wk_multihead_attention_opts, .need_weights = true, .is_causal = true, .add_bias_kv = true))));
-    wk_module *layer = wk_nn_transformer_encoder_layer(4, 2, WK_OPTS(wk_transformer_layer_opts, .dim_feedforward = 3));
-    wk_module *text = wk_nn_sequential(WK_MODULES(wk_nn_embedding(3, 4, WK_OPTS(wk_embedding_opts, .padding_idx = 0)), wk_nn_transformer_encoder(layer, 1, NULL)));
+        wk_nn_conv1d(
+            2, 2, WK_DIMS(2),
+            WK_OPTS(wk_nn_conv_opts, .same_padding = true, .padding_mode = WK_PAD_REFLECT)),
+        wk_nn_batch_norm1d(2, NULL), wk_nn_dropout1d(0.5), wk_nn_prelu(1, 0.2),
+        wk_nn_instance_norm1d(2, NULL),
+        wk_nn_multihead_attention(4, 2,
+                                  WK_OPTS(wk_multihead_attention_opts, .need_weights = true,
+                                          .is_causal = true, .add_bias_kv = true))));
+    wk_module *layer = wk_nn_transformer_encoder_layer(
+        4, 2, WK_OPTS(wk_transformer_layer_opts, .dim_feedforward = 3));
+    wk_module *text = wk_nn_sequential(
+        WK_MODULES(wk_nn_embedding(3, 4, WK_OPTS(wk_embedding_opts, .padding_idx = 0)),
+                   wk_nn_transformer_encoder(layer, 1, NULL)));
     wk_module *pair = pair_new(image, text);
     wk_module_set_signature(pair, "x, tokens", "y");
     wk_module_set_metadata(pair, "key", "value");
-    wk_tensors inputs = WK_TENSORS(wk_ones(WK_DIMS(2, 2, 4), NULL), wk_ones(WK_DIMS(3), WK_OPTS(wk_tensor_opts, .dtype = WK_INT64)));
+    wk_tensors inputs = WK_TENSORS(wk_ones(WK_DIMS(2, 2, 4), NULL),
+                                   wk_ones(WK_DIMS(3), WK_OPTS(wk_tensor_opts, .dtype = WK_INT64)));
     wk_forward_multi(pair, inputs);
     wk_module_summary(pair, inputs);
     wk_named_children(pair);

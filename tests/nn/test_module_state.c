@@ -4,12 +4,17 @@
 
 #include "tests/support/test.h"
 
-#define STATE(...) ((wk_named_tensors){WK_ARRAY(wk_named_tensor, __VA_ARGS__), WK_LENGTH(wk_named_tensor, __VA_ARGS__)})
+#define STATE(...)                                              \
+    ((wk_named_tensors){WK_ARRAY(wk_named_tensor, __VA_ARGS__), \
+                        WK_LENGTH(wk_named_tensor, __VA_ARGS__)})
 
 static wk_module *linear_of(double weight, double bias)
 {
     wk_module *linear = wk_nn_linear(1, 1, NULL);
-    wk_load_state_dict(linear, STATE({"bias", wk_full(WK_DIMS(1), bias, NULL)}, {"weight", wk_full(WK_DIMS(1, 1), weight, NULL)}), NULL);
+    wk_load_state_dict(linear,
+                       STATE({"bias", wk_full(WK_DIMS(1), bias, NULL)},
+                             {"weight", wk_full(WK_DIMS(1, 1), weight, NULL)}),
+                       NULL);
     return linear;
 }
 
@@ -23,7 +28,9 @@ TEST(a_strict_load_lists_every_fault_and_changes_nothing)
     wk_module *net = wk_nn_sequential(WK_MODULES(linear_of(2, 1), linear_of(3, 0)));
     wk_tensor *x = wk_to(FLOATS(WK_DIMS(1), 7), WK_FLOAT16);
     wk_named_tensors state = STATE({"0.bias", x}, {"0.weight", x}, {"2.bias", x});
-    const char *faults = "1 misshapen, 2 missing and 1 unexpected keys; misshapen: \"0.weight\" ([1] in place of [1, 1]); missing: \"1.weight\", \"1.bias\"; unexpected: \"2.bias\"";
+    const char *faults =
+        "1 misshapen, 2 missing and 1 unexpected keys; misshapen: \"0.weight\" ([1] in place of "
+        "[1, 1]); missing: \"1.weight\", \"1.bias\"; unexpected: \"2.bias\"";
     ck_assert_str_eq(wk_state_dict_differences(net, state), faults);
     ck_assert_str_eq(wk_state_dict_differences(net, wk_state_dict(net)), "");
     wk_load_state_dict(net, state, NULL);
@@ -33,7 +40,8 @@ TEST(a_strict_load_lists_every_fault_and_changes_nothing)
     wk_load_state_dict(net, STATE({"0.bias", x}, {"0.bias", x}), NULL);
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "\"0.bias\" twice");
     ASSERT_VALUES(at_one(net), 9);
-    wk_load_state_dict(net, STATE({"0.bias", x}, {"2.bias", x}), WK_OPTS(wk_load_state_opts, .strict = false));
+    wk_load_state_dict(net, STATE({"0.bias", x}, {"2.bias", x}),
+                       WK_OPTS(wk_load_state_opts, .strict = false));
     ASSERT_VALUES(at_one(net), 27);
 }
 
@@ -52,7 +60,8 @@ TEST(averaging_moves_a_tied_weight_once_and_copies_counts)
 {
     wk_module *shared = linear_of(0, 0);
     wk_module *target = wk_nn_sequential(WK_MODULES(shared, shared, wk_nn_batch_norm1d(1, NULL)));
-    wk_module *source = wk_nn_sequential(WK_MODULES(linear_of(8, 4), linear_of(8, 4), wk_nn_batch_norm1d(1, NULL)));
+    wk_module *source =
+        wk_nn_sequential(WK_MODULES(linear_of(8, 4), linear_of(8, 4), wk_nn_batch_norm1d(1, NULL)));
     wk_fill_(wk_get_buffer(source, "2.num_batches_tracked"), 9);
     wk_average_state(target, source, 0.25);
     ASSERT_VALUES(at_one(shared), 3);
@@ -91,7 +100,9 @@ static void copy_label(void *copy, const void *original)
 
 static wk_module *labelled_new(bool can_clone)
 {
-    wk_module *self = wk_module_new("Labelled", sizeof(char *), WK_OPTS(wk_module_opts, .destroy = free_label, .clone = can_clone ? copy_label : NULL));
+    wk_module *self = wk_module_new(
+        "Labelled", sizeof(char *),
+        WK_OPTS(wk_module_opts, .destroy = free_label, .clone = can_clone ? copy_label : NULL));
     if (self)
         *(char **)wk_module_state(self) = strdup("label");
     return self;
@@ -142,7 +153,8 @@ TEST(an_optimizer_follows_a_conversion)
 static void copy_and_convert(void *context)
 {
     (void)context;
-    wk_module *net = wk_nn_sequential(WK_MODULES(linear_of(2, 0), labelled_new(true), wk_nn_batch_norm1d(1, NULL)));
+    wk_module *net = wk_nn_sequential(
+        WK_MODULES(linear_of(2, 0), labelled_new(true), wk_nn_batch_norm1d(1, NULL)));
     wk_module *copy = wk_module_clone(net);
     wk_module_to(copy, WK_BFLOAT16);
     wk_average_state(copy, net, 0.5);

@@ -147,7 +147,8 @@ static void update_by_sign(const wk_update *update, void *user)
     (void)user;
     double beta = wk_get_option(update->optimizer, update->group, "beta");
     wk_tensor *average = wk_lerp_(update->state.items[0], update->grad, wk_scalar(1 - beta));
-    wk_sub_alpha_(update->parameter, wk_sign(average), wk_get_option(update->optimizer, update->group, "lr") / (double)update->step);
+    wk_sub_alpha_(update->parameter, wk_sign(average),
+                  wk_get_option(update->optimizer, update->group, "lr") / (double)update->step);
     if (isnan(wk_item(wk_sum(update->grad, WK_NO_DIMS, false))))
         wk_set_error(WK_ERROR_USER, "a gradient is NaN");
 }
@@ -156,7 +157,9 @@ static wk_optimizer *sign_optimizer(wk_tensors parameters)
 {
     static const wk_option options[] = {{"beta", 0.75}};
     static const char *const states[] = {"average"};
-    return wk_custom_optimizer(parameters, update_by_sign, WK_OPTS(wk_custom_optimizer_opts, .lr = 0.5, .options = options, .option_count = 1, .state_names = states, .state_count = 1));
+    return wk_custom_optimizer(parameters, update_by_sign,
+                               WK_OPTS(wk_custom_optimizer_opts, .lr = 0.5, .options = options,
+                                       .option_count = 1, .state_names = states, .state_count = 1));
 }
 
 TEST(a_custom_update_that_fails_is_undone)
@@ -176,7 +179,15 @@ TEST(a_custom_update_that_fails_is_undone)
     ASSERT_VALUES(a, 0.75);
 }
 
-enum { SGD, ADAM, RMSPROP, ADAGRAD, CUSTOM, LBFGS, KIND_COUNT };
+enum {
+    SGD,
+    ADAM,
+    RMSPROP,
+    ADAGRAD,
+    CUSTOM,
+    LBFGS,
+    KIND_COUNT
+};
 
 typedef struct training {
     wk_module *net;
@@ -189,16 +200,20 @@ static training training_new(int kind, wk_dtype dtype)
 {
     wk_seed(1);
     wk_module *first = wk_nn_linear(3, 5, NULL);
-    training t = {.net = wk_nn_sequential(WK_MODULES(first, wk_nn_tanh(), wk_nn_linear(5, 1, NULL)))};
+    training t = {.net =
+                      wk_nn_sequential(WK_MODULES(first, wk_nn_tanh(), wk_nn_linear(5, 1, NULL)))};
     wk_module_to(t.net, dtype);
     t.x = wk_randn(WK_DIMS(9, 3), WK_OPTS(wk_tensor_opts, .dtype = dtype));
     wk_tensors all = wk_parameters(t.net);
     t.optimizer = kind == SGD ? wk_sgd(all, WK_OPTS(wk_sgd_opts, .momentum = 0.9, .dampening = 0.5))
-        : kind == ADAM ? wk_adamw(all, WK_OPTS(wk_adamw_opts, .amsgrad = true))
-        : kind == RMSPROP ? wk_rmsprop(all, WK_OPTS(wk_rmsprop_opts, .centered = true))
-        : kind == ADAGRAD ? wk_adagrad(all, WK_OPTS(wk_adagrad_opts, .initial_accumulator_value = 1))
-        : kind == CUSTOM ? sign_optimizer(all)
-        : wk_lbfgs(all, WK_OPTS(wk_lbfgs_opts, .max_iter = 2, .max_eval = 5, .history_size = 3, .strong_wolfe = true));
+                  : kind == ADAM    ? wk_adamw(all, WK_OPTS(wk_adamw_opts, .amsgrad = true))
+                  : kind == RMSPROP ? wk_rmsprop(all, WK_OPTS(wk_rmsprop_opts, .centered = true))
+                  : kind == ADAGRAD
+                      ? wk_adagrad(all, WK_OPTS(wk_adagrad_opts, .initial_accumulator_value = 1))
+                  : kind == CUSTOM
+                      ? sign_optimizer(all)
+                      : wk_lbfgs(all, WK_OPTS(wk_lbfgs_opts, .max_iter = 2, .max_eval = 5,
+                                              .history_size = 3, .strong_wolfe = true));
     wk_schedule *warm_up = wk_linear_lr(t.optimizer, 0.1, 1, 2);
     t.schedule = wk_sequential_lr(warm_up, wk_cosine_annealing_lr(t.optimizer, 9, 0), 2);
     return t;
@@ -208,7 +223,8 @@ static wk_tensor *compute_loss(void *user)
 {
     training *t = user;
     wk_zero_grad(t->optimizer);
-    wk_tensor *loss = wk_mean(wk_square(wk_sub(wk_forward(t->net, t->x), wk_scalar(1))), WK_NO_DIMS, false);
+    wk_tensor *loss =
+        wk_mean(wk_square(wk_sub(wk_forward(t->net, t->x), wk_scalar(1))), WK_NO_DIMS, false);
     wk_backward(loss);
     return loss;
 }
@@ -260,7 +276,8 @@ TEST(a_state_that_does_not_fit_changes_nothing)
     wk_named_tensors state = wk_optimizer_state_dict(other.optimizer);
     wk_optimizer_load_state_dict(t.optimizer, (wk_named_tensors){state.items, state.count - 1});
     ASSERT_ERROR(WK_ERROR_SHAPE, "missing: \"state.3.max_exp_avg_sq\"");
-    wk_optimizer_load_state_dict(t.optimizer, wk_optimizer_state_dict(training_new(SGD, WK_FLOAT32).optimizer));
+    wk_optimizer_load_state_dict(t.optimizer,
+                                 wk_optimizer_state_dict(training_new(SGD, WK_FLOAT32).optimizer));
     ASSERT_ERROR(WK_ERROR_SHAPE, "unexpected: \"param_groups.default.momentum\"");
     wk_fill_(state.items[0].tensor, -1);
     wk_optimizer_load_state_dict(t.optimizer, state);

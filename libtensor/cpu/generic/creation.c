@@ -35,7 +35,8 @@ static void store_integer_steps(const wk_tensor *output, int64_t start, int64_t 
         int64_t count = min_int64(CHUNK_LENGTH, output->numel - first);
         for (int64_t i = 0; i < count; i++)
             values[i] = (int64_t)((uint64_t)start + (uint64_t)step * (uint64_t)(first + i));
-        dtypes[output->dtype].store_integers((char *)output->data + first * size, size, values, count);
+        dtypes[output->dtype].store_integers((char *)output->data + first * size, size, values,
+                                             count);
     }
 }
 

@@ -32,11 +32,13 @@ static run run_at(wk_pad_mode mode, int64_t position, int64_t size)
                                 : (run){period - phase, -1, period - phase, false};
     }
     bool is_constant = mode == WK_PAD_CONSTANT;
-    return position < 0 ? (run){0, 0, -position, is_constant} : (run){size - 1, 0, INT64_MAX, is_constant};
+    return position < 0 ? (run){0, 0, -position, is_constant}
+                        : (run){size - 1, 0, INT64_MAX, is_constant};
 }
 
 /* The dimensions before `dim` are settled: there `output` and `x` have equal sizes. */
-static void pad_from(const pad_attrs *attrs, const pad_amounts *amounts, int dim, // NOLINT(misc-no-recursion): once for each dimension
+static void pad_from(const pad_attrs *attrs, const pad_amounts *amounts,
+                     int dim, // NOLINT(misc-no-recursion): once for each dimension
                      const wk_tensor *output, wk_tensor x)
 {
     if (dim == x.rank) {

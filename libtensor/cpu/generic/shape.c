@@ -29,7 +29,8 @@ static void run_split(const op_call *call)
 }
 
 /* Copies `length` items along `dim`. */
-static void copy_items(const wk_tensor *to, int64_t to_first, const wk_tensor *from, int64_t from_first, int dim, int64_t length)
+static void copy_items(const wk_tensor *to, int64_t to_first, const wk_tensor *from,
+                       int64_t from_first, int dim, int64_t length)
 {
     wk_tensor target = part_of(to, dim, to_first, length, 1);
     wk_tensor source = part_of(from, dim, from_first, length, 1);
@@ -64,7 +65,8 @@ static void run_repeat_positions(const op_call *call)
     const wk_tensor *counts = call->inputs[0];
     int64_t *output = call->outputs[0]->data;
     for (int64_t i = 0; i < counts->numel; i++) {
-        for (int64_t left = ((const int64_t *)counts->data)[i * counts->strides[0]]; left > 0; left--)
+        for (int64_t left = ((const int64_t *)counts->data)[i * counts->strides[0]]; left > 0;
+             left--)
             *output++ = i;
     }
 }
@@ -114,16 +116,13 @@ static void run_triangle(const op_call *call)
     if (output->numel == 0)
         return;
     copy_elements(output, call->inputs[0]);
-    parallel_for(output->numel / columns, ceil_div(ELEMENTWISE_GRAIN, columns), zero_outside_triangle, (void *)call);
+    parallel_for(output->numel / columns, ceil_div(ELEMENTWISE_GRAIN, columns),
+                 zero_outside_triangle, (void *)call);
 }
 
 const kernel shape_kernels[] = {
-    {&cat_op, .run = run_cat},
-    {&split_op, .run = run_split},
-    {&repeat_op, .run = run_repeat},
-    {&repeat_positions_op, .run = run_repeat_positions},
-    {&flip_op, .run = run_flip},
-    {&roll_op, .run = run_roll},
-    {&triangle_op, .run = run_triangle},
-    {0},
+    {&cat_op, .run = run_cat},           {&split_op, .run = run_split},
+    {&repeat_op, .run = run_repeat},     {&repeat_positions_op, .run = run_repeat_positions},
+    {&flip_op, .run = run_flip},         {&roll_op, .run = run_roll},
+    {&triangle_op, .run = run_triangle}, {0},
 };

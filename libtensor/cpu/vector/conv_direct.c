@@ -29,8 +29,8 @@ typedef struct direct_job {
     real *results;
 } direct_job;
 
-static gemm_problem panel_product(const direct_job *job, conv_panel panel, int64_t first, int64_t count,
-                                  const real **table)
+static gemm_problem panel_product(const direct_job *job, conv_panel panel, int64_t first,
+                                  int64_t count, const real **table)
 {
     const conv_problem *p = job->p;
     int64_t offset = panel.group * p->depth;
@@ -39,10 +39,12 @@ static gemm_problem panel_product(const direct_job *job, conv_panel panel, int64
         .columns = panel.columns,
         .depth = p->depth,
         .a = {.step = 1, .table = table, .segments = job->phase.taps, .offset = offset},
-        .b = gemm_in_place(p->weights + panel.offset + job->first_tap * p->depth * panel.width, panel.width),
+        .b = gemm_in_place(p->weights + panel.offset + job->first_tap * p->depth * panel.width,
+                           panel.width),
         .bias = p->bias ? p->bias + panel.channel : NULL};
     if (!table)
-        product.a = (gemm_left){.data = p->x + first * p->x_channels + offset, .row_stride = p->x_channels, .step = 1};
+        product.a = (gemm_left){
+            .data = p->x + first * p->x_channels + offset, .row_stride = p->x_channels, .step = 1};
     return product;
 }
 
@@ -87,7 +89,9 @@ static void run_part(void *context, conv_part part)
             conv_panel panel = conv_panel_at(&p->layout, i);
             gemm_problem product = panel_product(job, panel, first, count, table);
             if (job->scatters)
-                multiply_and_scatter(p, product, job->results + part.index * BLOCK_PIXELS * TILE_COLUMNS, outputs, panel.channel);
+                multiply_and_scatter(p, product,
+                                     job->results + part.index * BLOCK_PIXELS * TILE_COLUMNS,
+                                     outputs, panel.channel);
             else
                 multiply_in_place(p, product, first * p->y_channels + panel.channel);
         }
@@ -100,7 +104,8 @@ void conv_direct(const conv_problem *p, workspace *space)
     direct_job job = {p, .scatters = phases > 1};
     job.table_size = min_int64(BLOCK_PIXELS, conv_output_pixels(p)) * p->layout.taps;
     job.tables = workspace_take(space, job.table_size, workers * sizeof(real *));
-    job.results = workspace_take(space, job.scatters ? workers * BLOCK_PIXELS * TILE_COLUMNS : 0, sizeof(real));
+    job.results = workspace_take(space, job.scatters ? workers * BLOCK_PIXELS * TILE_COLUMNS : 0,
+                                 sizeof(real));
     for (int64_t i = 0; space->memory && i < phases; i++) {
         job.phase = conv_phase_at(p, i);
         int64_t taps = job.phase.taps * p->depth / p->layout.depth;
@@ -110,7 +115,8 @@ void conv_direct(const conv_problem *p, workspace *space)
 }
 
 /* The weight gradient is the product of the windows, transposed, and the gradient, so its depth is
- * a block of pixels. A thread has a table, a few taps of those windows, and that gradient packed. */
+ * a block of pixels. A thread has a table, a few taps of those windows, and that gradient packed.
+ */
 typedef struct grad_job {
     const conv_problem *p;
     conv_phase phase;
@@ -132,7 +138,9 @@ static gemm_left gather_taps(const grad_job *job, const grad_block *block, int64
     const conv_problem *p = job->p;
     int64_t depth = p->depth, offset = group * depth;
     if (is_pointwise(p))
-        return (gemm_left){.data = p->x + block->first * p->x_channels + offset, .row_stride = 1, .step = p->x_channels};
+        return (gemm_left){.data = p->x + block->first * p->x_channels + offset,
+                           .row_stride = 1,
+                           .step = p->x_channels};
     for (int64_t i = 0; i < block->count; i++) {
         const real **window = block->table + i * job->phase.taps + first_tap;
         real *to = block->gathered + i * job->gather_stride;
@@ -163,7 +171,9 @@ static void add_group(const grad_job *job, const grad_block *block, int64_t begi
     int64_t group = conv_panel_at(&p->layout, begin).group;
     for (int64_t tap = 0; tap < job->phase.taps; tap += job->taps_together) {
         int64_t taps = min_int64(job->taps_together, job->phase.taps - tap);
-        gemm_problem product = {.rows = taps * p->depth, .depth = block->count, .a = gather_taps(job, block, group, tap, taps)};
+        gemm_problem product = {.rows = taps * p->depth,
+                                .depth = block->count,
+                                .a = gather_taps(job, block, group, tap, taps)};
         for (int64_t i = begin; i < end; i++) {
             conv_panel panel = conv_panel_at(&p->layout, i);
             real *packed = block->packed + (i - begin) * GRAD_BLOCK_PIXELS * TILE_COLUMNS;
@@ -182,7 +192,8 @@ static void run_grad_part(void *context, conv_part part)
     const conv_problem *p = job->p;
     grad_block block = {.part = part,
                         .table = job->tables + part.index * GRAD_BLOCK_PIXELS * job->phase.taps,
-                        .gathered = job->gathered + part.index * GRAD_BLOCK_PIXELS * job->gather_stride,
+                        .gathered =
+                            job->gathered + part.index * GRAD_BLOCK_PIXELS * job->gather_stride,
                         .packed = job->packed + part.index * job->packed_size,
                         .sums = job->sums + part.row_part * conv_layout_count(&p->layout)};
     int64_t pixels = conv_block_rows(part, GRAD_BLOCK_PIXELS);
@@ -204,11 +215,13 @@ void conv_direct_grad(const conv_problem *p, workspace *space, real *grad)
     conv_share share = conv_share_out(&p->layout, job.phase.pixels, p->layout.taps);
     int64_t parts = share.row_parts * share.panel_parts;
     job.taps_together = min_int64(job.phase.taps, max_int64(GATHER_WIDTH / p->depth, 1));
-    /* The spare vector also keeps the stride off the powers of two, which crowd the cache's sets. */
+    /* The spare vector also keeps the stride off the powers of two, which crowd the cache's sets.
+     */
     job.gather_stride = round_up_to_vectors(job.taps_together * p->depth) + VEC_WIDTH;
     job.packed_size = ceil_div(p->layout.columns, TILE_COLUMNS) * GRAD_BLOCK_PIXELS * TILE_COLUMNS;
     job.tables = workspace_take(space, job.phase.taps, parts * GRAD_BLOCK_PIXELS * sizeof(real *));
-    job.gathered = workspace_take(space, job.gather_stride, parts * GRAD_BLOCK_PIXELS * sizeof(real));
+    job.gathered =
+        workspace_take(space, job.gather_stride, parts * GRAD_BLOCK_PIXELS * sizeof(real));
     job.packed = workspace_take(space, job.packed_size, parts * sizeof(real));
     job.sums = workspace_take(space, conv_layout_count(&p->layout), share.row_parts * sizeof(real));
     if (!space->memory)

@@ -21,9 +21,9 @@
 static const double winograd_g[6][3] = {
     {SCALE_0, 0, 0},
     {SCALE_P, (SCALE_P * POINT_P), (SCALE_P * P_SQUARED)},
-    {SCALE_P, -(SCALE_P * POINT_P), (SCALE_P * P_SQUARED)},
+    {SCALE_P, -(SCALE_P *POINT_P), (SCALE_P * P_SQUARED)},
     {SCALE_Q, (SCALE_Q * POINT_Q), (SCALE_Q * Q_SQUARED)},
-    {SCALE_Q, -(SCALE_Q * POINT_Q), (SCALE_Q * Q_SQUARED)},
+    {SCALE_Q, -(SCALE_Q *POINT_Q), (SCALE_Q * Q_SQUARED)},
     {0, 0, 1},
 };
 

@@ -262,7 +262,7 @@ static wk_tensors call_custom_op(wk_tensors inputs, void *op)
 static void write_negation(wk_onnx_builder *builder, void *user)
 {
     (void)user;
-    wk_onnx_value *x = wk_onnx_input(builder, 0);
+    wk_builder_value *x = wk_onnx_input(builder, 0);
     wk_onnx_set_output(builder, 0,
                        wk_onnx_node_output(wk_onnx_add_node(builder, "Neg", &x, 1, NULL), 0));
 }

@@ -20,11 +20,13 @@ void *object_new(size_t size, wk_destructor destroy);
 /* The same with its bytes not set. */
 void *object_allocate(size_t size, wk_destructor destroy);
 
+/* Returns the count from before. Until the process starts a thread, that needs no locked write. */
+intptr_t add_references(const void *object, intptr_t change);
+
 static inline void *retain(const void *object)
 {
     if (object)
-        atomic_fetch_add_explicit(&((object_header *)object - 1)->references, 1,
-                                  memory_order_relaxed);
+        add_references(object, 1);
     return (void *)object;
 }
 

@@ -79,13 +79,22 @@ onnx_value *onnx_concat(export_call *call, onnx_value *const *parts, int count, 
     return count == 1 ? parts[0] : emit(call, "Concat", parts, count, WITH(INT_ATTR("axis", axis)));
 }
 
+onnx_value *onnx_slice_by(export_call *call, onnx_value *x, int axis, onnx_value *start,
+                          onnx_value *end, onnx_value *step)
+{
+    /* At opset 10, shape inference takes a slice of a named axis for the whole of it, and runtimes
+     * plan their memory by that. A Reshape that changes nothing hides the name. */
+    bool may_be_named = x && (x->rank == ONNX_UNKNOWN_RANK || onnx_is_dynamic(x, axis));
+    if (call->opset == 10 && call->lowering->target->has_dynamic_axes && may_be_named)
+        x = onnx_reshape_to(call, x, emit(call, "Shape", VALUES(x), NULL));
+    return emit(call, "Slice", VALUES(x, start, end, onnx_ints(call, WK_DIMS(axis)), step), NULL);
+}
+
 onnx_value *onnx_slice(export_call *call, onnx_value *x, int axis, int64_t start, int64_t end)
 {
     if (call->opset >= 10)
-        return emit(call, "Slice",
-                    VALUES(x, onnx_ints(call, WK_DIMS(start)), onnx_ints(call, WK_DIMS(end)),
-                           onnx_ints(call, WK_DIMS(axis))),
-                    NULL);
+        return onnx_slice_by(call, x, axis, onnx_ints(call, WK_DIMS(start)),
+                             onnx_ints(call, WK_DIMS(end)), NULL);
     return emit(call, "Slice", VALUES(x),
                 WITH(INT_ARRAY_ATTR("starts", &start, 1), INT_ARRAY_ATTR("ends", &end, 1),
                      INTS_ATTR("axes", WK_DIMS(axis))));

@@ -166,7 +166,7 @@ static bool attempt_export(export_job *job, bool dense)
                               job->options.opset < FIRST_FULL_OPSET ? INT64_MAX : LARGEST_FOLDED))
         return false;
     export_target target = {job->options.opset, job->options.allowed_operators,
-                            some_value_may_be_empty(&probes), ""};
+                            some_value_may_be_empty(&probes), probes.axes.count > 0, ""};
     bool rounded = false;
     lowering *graph = lower_or_explain(&probes, &target, &rounded);
     if (graph && rounded && !dense)

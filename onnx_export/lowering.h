@@ -10,6 +10,7 @@ typedef struct export_target {
     int opset;
     const char *allowed_operators;
     bool may_be_empty; /* some tensor has no elements at some size */
+    bool has_dynamic_axes;
     char refusal[ERROR_MESSAGE_SIZE / 2];
 } export_target;
 

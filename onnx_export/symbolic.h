@@ -95,6 +95,10 @@ onnx_value *onnx_expand(export_call *call, onnx_value *x, wk_dtype dtype, wk_dim
 onnx_value *onnx_concat(export_call *call, onnx_value *const *parts, int count, int axis);
 onnx_value *onnx_slice(export_call *call, onnx_value *x, int axis, int64_t start, int64_t end);
 
+/* From opset 10: a slice by vectors of one element. `step` may be NULL. */
+onnx_value *onnx_slice_by(export_call *call, onnx_value *x, int axis, onnx_value *start,
+                          onnx_value *end, onnx_value *step);
+
 /* The int64 vector 0, 1, ... length - 1. */
 onnx_value *onnx_range(export_call *call, int64_t length);
 

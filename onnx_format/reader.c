@@ -113,7 +113,7 @@ static uint8_t *extend(outliner *self, int64_t size)
                          "the graph of \"%s\" passes the format's limit of 2 GB",
                          self->reader->file->path);
     if (!memory_reserve(&self->outline.items, &self->outline.capacity,
-                        self->outline.count + (size_t)size, 1))
+                        self->outline.count + (size_t)size + 1, 1))
         return NULL;
     self->outline.count += (size_t)size;
     return self->outline.items + self->outline.count - size;

@@ -42,9 +42,7 @@ static void write_slice(export_call *call)
 {
     int dim = ((const slice_dynamic_attrs *)call->attrs)->dim;
     onnx_value *const *inputs = call->inputs;
-    call->outputs[0] = emit(
-        call, "Slice",
-        VALUES(inputs[0], inputs[1], inputs[2], onnx_ints(call, WK_DIMS(dim)), inputs[3]), NULL);
+    call->outputs[0] = onnx_slice_by(call, inputs[0], dim, inputs[1], inputs[2], inputs[3]);
 }
 
 /* wick counts and steps in 64 bits, whatever the dtype. */

@@ -93,11 +93,9 @@ static onnx_value *slice_with_step(export_call *call, onnx_value *x, int axis,
 {
     if (attrs->step == 1)
         return onnx_slice(call, x, axis, attrs->start, attrs->end);
-    return emit(call, "Slice",
-                VALUES(x, onnx_ints(call, WK_DIMS(attrs->start)),
-                       onnx_ints(call, WK_DIMS(attrs->end)), onnx_ints(call, WK_DIMS(axis)),
-                       onnx_ints(call, WK_DIMS(attrs->step))),
-                NULL);
+    return onnx_slice_by(call, x, axis, onnx_ints(call, WK_DIMS(attrs->start)),
+                         onnx_ints(call, WK_DIMS(attrs->end)),
+                         onnx_ints(call, WK_DIMS(attrs->step)));
 }
 
 static void write_slice(export_call *call)

@@ -205,6 +205,17 @@ def test_writes_through_views_show_in_the_output(path, opset):
     check(module_of(forward), path, [(3, 5), (3, 2)], opset=opset)
 
 
+def test_a_slice_of_a_named_axis_is_not_inferred_as_all_of_it_at_opset_10(path):
+    def forward(x):
+        first = wk.exp(wk.slice(x, 0, 0, 1, 1))
+        return wk.neg(wk.mul(wk.add(wk.neg(wk.tanh(first)), x), x))
+
+    proto = check(module_of(forward), path, [(6,)], [[(9,)]], inputs="x[n]", opset=10)
+    del proto.graph.value_info[:]
+    inferred = onnx.shape_inference.infer_shapes(proto).graph.value_info
+    assert not [v for v in inferred if "Slice" in v.name and axes(v) == ["n"]]
+
+
 def test_state_in_a_field_is_refused(path):
     state = wk.keep(wk.zeros((2,)))
 

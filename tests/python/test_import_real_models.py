@@ -1,17 +1,20 @@
 """Published models match ONNX Runtime, also once converted to other opsets and at other sizes."""
 
+import subprocess
+from importlib import import_module
+
 import numpy as np
 import pytest
 import torch
 from onnx_models import assert_close, run, run_onnxruntime
-from wick_api import from_numpy, wk
+from wick_api import BUILD, wk
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 random = np.random.default_rng(0)
 
 
 def download(repository, name):
-    return pytest.importorskip("huggingface_hub").hf_hub_download(repository, name)
+    return import_module("huggingface_hub").hf_hub_download(repository, name)
 
 
 class Logits(torch.nn.Module):
@@ -45,7 +48,8 @@ def check(path, inputs, other_inputs, folder):
     assert_close(run(module, *inputs), run_onnxruntime(path, *inputs), 1e-3)
     expected = run_onnxruntime(path, *other_inputs)
     for opset in (13, 21):
-        wk.export_onnx(module, [from_numpy(x) for x in inputs], folder / "new.onnx", opset=opset)
+        command = [BUILD / "wick", "convert", path, folder / "new.onnx", "--opset", str(opset)]
+        subprocess.run(command, check=True)
         assert_close(run_onnxruntime(folder / "new.onnx", *other_inputs), expected, 1e-3)
 
 
@@ -78,13 +82,13 @@ def test_resnet18(tmp_path):
 
 
 def test_vit(tmp_path):
-    kind = pytest.importorskip("transformers").AutoModelForImageClassification
+    kind = import_module("transformers").AutoModelForImageClassification
     net, x = kind.from_pretrained("google/vit-base-patch16-224"), images(1, 3, 224, 224)
     check(export(Logits(net), x, {0: "batch"}, tmp_path), [x], [images(2, 3, 224, 224)], tmp_path)
 
 
 def test_distilgpt2(tmp_path):
-    kind = pytest.importorskip("transformers").AutoModelForCausalLM
+    kind = import_module("transformers").AutoModelForCausalLM
     net = Logits(kind.from_pretrained("distilbert/distilgpt2"))
     x = random.integers(0, 50000, (2, 7))
     check(

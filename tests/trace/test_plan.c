@@ -194,6 +194,12 @@ LOOP_TEST(a_run_allocates_nothing, 3)
     ck_assert_int_eq(count_steady_allocations(run_job_once, &job), 0);
 }
 
+/* Of the six float32 results, bit for bit. */
+static bool same_output(const run_job *a, const run_job *b)
+{
+    return memcmp((const char *)a->output, (const char *)b->output, 6 * sizeof(float)) == 0;
+}
+
 static void *run_job_often(void *context)
 {
     for (int i = 0; i < 20; i++)
@@ -215,7 +221,7 @@ TEST(threads_share_a_plan)
         pthread_join(threads[i], &result);
         run_job alone = {plan, .input = jobs[i].input};
         run_job_once(&alone);
-        ck_assert(result && memcmp(alone.output, jobs[i].output, 6 * sizeof(float)) == 0);
+        ck_assert(result && same_output(&alone, &jobs[i]));
     }
 }
 
@@ -234,7 +240,7 @@ TEST(a_plan_keeps_its_threads_and_runs_in_a_forked_child)
     if (child == 0) {
         alarm(20);
         run_job_once(&again);
-        _exit(memcmp(job.output, again.output, 6 * sizeof(float)) != 0);
+        _exit(!same_output(&job, &again));
     }
     int status = -1;
     waitpid(child, &status, 0);

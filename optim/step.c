@@ -36,13 +36,6 @@ void wk_clear_grad_sum(wk_optimizer *optimizer)
         clear_sum(&optimizer->slots.items[i]);
 }
 
-/* Whether a write to `x` would show nowhere else. */
-static bool is_private(const wk_tensor *x)
-{
-    return reference_count(x) == 1 && reference_count(x->storage) == 1 && !x->requires_grad &&
-           !x->storage->host_writable && is_dense(x);
-}
-
 /* If this fails, the sum and the gradient still add up to the same. */
 static bool move_into_sum(param_slot *slot)
 {
@@ -53,7 +46,8 @@ static bool move_into_sum(param_slot *slot)
     wk_scope *scope = wk_scope_open();
     if (scope)
         wk_set_grad_enabled(false);
-    wk_tensor *total = *sum ? wk_add_(*sum, grad) : is_private(grad) ? grad : wk_clone(grad);
+    bool reusable = is_unshared(grad) && !grad->requires_grad;
+    wk_tensor *total = *sum ? wk_add_(*sum, grad) : reusable ? grad : wk_clone(grad);
     if (total) {
         wk_set(sum, total);
         wk_clear_grad(slot->parameter);

@@ -47,6 +47,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(autouse=True)
 def scope():
+    """Seeds too, so that no test depends on those that its worker ran before it."""
+    wk.seed(0)
     with wk.scope():
         yield
 

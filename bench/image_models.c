@@ -8,7 +8,7 @@ static void append_all(wk_module *net, wk_modules layers)
 
 wk_module *cnn_model(void)
 {
-    const wk_nn_conv_opts padded = *WK_OPTS(wk_nn_conv_opts, .padding = WK_DIMS(1));
+    const wk_conv_opts padded = *WK_OPTS(wk_conv_opts, .padding = WK_DIMS(1));
     wk_module *conv1 = wk_nn_conv2d(1, 32, WK_DIMS(3), &padded);
     wk_module *conv2 = wk_nn_conv2d(32, 64, WK_DIMS(3), &padded);
     wk_module *hidden = wk_nn_linear(3136, 128, NULL);
@@ -23,7 +23,7 @@ static wk_module *conv_norm(int64_t in, int64_t out, int64_t kernel, int64_t str
 {
     wk_module *conv =
         wk_nn_conv2d(in, out, WK_DIMS(kernel),
-                     WK_OPTS(wk_nn_conv_opts, .stride = WK_DIMS(stride),
+                     WK_OPTS(wk_conv_opts, .stride = WK_DIMS(stride),
                              .padding = WK_DIMS(kernel / 2), .groups = groups, .bias = false));
     return wk_nn_sequential(WK_MODULES(conv, wk_nn_batch_norm2d(out, NULL)));
 }

@@ -30,10 +30,10 @@ static void convert(const char *const *operands)
         return;
     int chosen = opset ? (int)opset : writable_opset(info);
     if (isatty(STDERR_FILENO))
-        note("tracing %lld nodes, and writing them at opset %d", (long long)info->node_count,
+        note("tracing %lld nodes, and writing them at opset %d", (long long)info->nodes.count,
              chosen);
     wk_export_onnx(model, inputs, operands[1],
-                   WK_OPTS(wk_export_opts, .opset = chosen, .mode = WK_MODE_AS_IS,
+                   WK_OPTS(wk_export_opts, .opset = chosen, .mode = WK_TRACE_AS_IS,
                            .external_data = external_data));
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-npy_argument parse_npy_argument(const char *argument, wk_onnx_values values, const char *kind)
+npy_argument parse_npy_argument(const char *argument, wk_onnx_value_infos values, const char *kind)
 {
     /* Both a name and a path may hold a `=`. */
     for (const char *sign = argument; (sign = strchr(sign, '=')); sign++) {
@@ -82,7 +82,7 @@ static wk_tensors thin_examples(wk_module *model, const wk_onnx_info *info, int6
     return wk_tensor_list(items, examples.count);
 }
 
-static bool has_free_axis(wk_onnx_values values)
+static bool has_free_axis(wk_onnx_value_infos values)
 {
     for (int64_t i = 0; i < values.count; i++)
         for (int axis = 0; axis < values.items[i].shape.count; axis++)

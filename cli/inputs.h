@@ -14,7 +14,7 @@ typedef struct npy_argument {
     int64_t index; /* -1 on failure */
     const char *path;
 } npy_argument;
-npy_argument parse_npy_argument(const char *argument, wk_onnx_values values, const char *kind);
+npy_argument parse_npy_argument(const char *argument, wk_onnx_value_infos values, const char *kind);
 
 /* The model's inputs, in order, from safetensors and .npy files. */
 wk_tensors read_inputs(const wk_onnx_info *info, text_list files);

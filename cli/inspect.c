@@ -22,7 +22,7 @@ static const option options[] = {
     {0},
 };
 
-const char *operator_name(const wk_onnx_node *node)
+const char *operator_name(const wk_onnx_node_info *node)
 {
     return in_default_domain(node) ? node->type : format("%s.%s", node->domain, node->type);
 }
@@ -35,14 +35,14 @@ static int compare_uses(const void *a, const void *b)
 static void count_operators(description *model)
 {
     const wk_onnx_info *info = model->info;
-    operator_use *uses = wk_handle_new((info->node_count + 1) * sizeof *uses, NULL);
+    operator_use *uses = wk_handle_new((info->nodes.count + 1) * sizeof *uses, NULL);
     if (!uses)
         return;
-    for (int64_t n = 0; n < info->node_count; n++)
-        uses[n] = (operator_use){operator_name(&info->nodes[n]), 1};
-    qsort(uses, info->node_count, sizeof *uses, compare_uses);
+    for (int64_t n = 0; n < info->nodes.count; n++)
+        uses[n] = (operator_use){operator_name(&info->nodes.items[n]), 1};
+    qsort(uses, info->nodes.count, sizeof *uses, compare_uses);
     int64_t count = 0;
-    for (int64_t n = 0; n < info->node_count; n++) {
+    for (int64_t n = 0; n < info->nodes.count; n++) {
         if (count > 0 && same_text(uses[count - 1].name, uses[n].name))
             uses[count - 1].count++;
         else
@@ -54,7 +54,7 @@ static void count_operators(description *model)
 
 static void count_parameters(description *model)
 {
-    wk_onnx_values constants = model->info->constants;
+    wk_onnx_value_infos constants = model->info->constants;
     for (int64_t i = 0; i < constants.count; i++) {
         if (!constants.items[i].is_parameter)
             continue;

@@ -15,10 +15,10 @@ typedef struct description {
     int64_t operator_count;
     int64_t parameter_tensors, parameter_elements;
     bool lists_parameters, lists_values;
-    wk_onnx_values values; /* the inner ones */
+    wk_onnx_value_infos values; /* the inner ones */
 } description;
 
-const char *operator_name(const wk_onnx_node *node);
+const char *operator_name(const wk_onnx_node_info *node);
 
 void describe_as_text(const description *model);
 void describe_as_json(const description *model);

@@ -14,7 +14,7 @@ enum {
 typedef struct source {
     const char *name;
     int64_t vertex;
-    const wk_onnx_value *value;
+    const wk_onnx_value_info *value;
 } source;
 
 typedef struct source_index {
@@ -40,17 +40,17 @@ static source_index index_sources(const description *model)
 {
     const wk_onnx_info *info = model->info;
     int64_t count = info->inputs.count + info->constants.count;
-    for (int64_t n = 0; n < info->node_count; n++)
-        count += info->nodes[n].outputs.count;
+    for (int64_t n = 0; n < info->nodes.count; n++)
+        count += info->nodes.items[n].outputs.count;
     source_index index = {wk_handle_new((count + 1) * sizeof(source), NULL), 0};
     if (!index.items)
         return index;
-    for (int64_t n = 0; n < info->node_count; n++)
-        for (int64_t i = 0; i < info->nodes[n].outputs.count; i++)
-            index.items[index.count++] = (source){info->nodes[n].outputs.items[i], n, NULL};
+    for (int64_t n = 0; n < info->nodes.count; n++)
+        for (int64_t i = 0; i < info->nodes.items[n].outputs.count; i++)
+            index.items[index.count++] = (source){info->nodes.items[n].outputs.items[i], n, NULL};
     for (int64_t i = 0; i < info->inputs.count; i++)
         index.items[index.count++] =
-            (source){info->inputs.items[i].name, info->node_count + i, NULL};
+            (source){info->inputs.items[i].name, info->nodes.count + i, NULL};
     for (int64_t i = 0; i < info->constants.count; i++)
         index.items[index.count++] =
             (source){info->constants.items[i].name, NO_VERTEX, &info->constants.items[i]};
@@ -89,7 +89,7 @@ static void print_edge(const source *from, int64_t to)
     puts(";");
 }
 
-static void print_port(const wk_onnx_value *value, int64_t vertex)
+static void print_port(const wk_onnx_value_info *value, int64_t vertex)
 {
     printf("  v%" PRId64 " [shape=ellipse, label=\"", vertex);
     print_line(value->name);
@@ -111,7 +111,7 @@ static bool is_unsupported(const wk_onnx_info *info, const char *name)
 static void print_node(const wk_onnx_info *info, source_index index, int64_t vertex)
 {
     wk_scope *scope = wk_scope_open();
-    const wk_onnx_node *node = &info->nodes[vertex];
+    const wk_onnx_node_info *node = &info->nodes.items[vertex];
     const char *type = operator_name(node);
     printf("  v%" PRId64 " [%slabel=\"", vertex, is_unsupported(info, type) ? "color=red, " : "");
     print_line(type);
@@ -138,11 +138,11 @@ void describe_as_dot(const description *model)
          "  node [shape=box, fontname=\"sans-serif\", fontsize=10];\n"
          "  edge [fontname=\"sans-serif\", fontsize=9];");
     for (int64_t i = 0; i < info->inputs.count; i++)
-        print_port(&info->inputs.items[i], info->node_count + i);
-    for (int64_t n = 0; n < info->node_count; n++)
+        print_port(&info->inputs.items[i], info->nodes.count + i);
+    for (int64_t n = 0; n < info->nodes.count; n++)
         print_node(info, index, n);
     for (int64_t i = 0; i < info->outputs.count; i++) {
-        int64_t vertex = info->node_count + info->inputs.count + i;
+        int64_t vertex = info->nodes.count + info->inputs.count + i;
         print_port(&info->outputs.items[i], vertex);
         print_edge(find_source(index, info->outputs.items[i].name), vertex);
     }

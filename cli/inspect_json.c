@@ -12,7 +12,7 @@ static json_t *with_member(json_t *object, const char *key, json_t *value)
     return added ? object : NULL;
 }
 
-static json_t *shape_json(const wk_onnx_value *value)
+static json_t *shape_json(const wk_onnx_value_info *value)
 {
     json_t *axes = value->shape.count < 0 ? json_null() : json_array();
     for (int i = 0; i < value->shape.count; i++) {
@@ -25,11 +25,11 @@ static json_t *shape_json(const wk_onnx_value *value)
     return axes;
 }
 
-static json_t *values_json(wk_onnx_values values, bool only_parameters)
+static json_t *values_json(wk_onnx_value_infos values, bool only_parameters)
 {
     json_t *list = json_array();
     for (int64_t i = 0; i < values.count; i++) {
-        const wk_onnx_value *value = &values.items[i];
+        const wk_onnx_value_info *value = &values.items[i];
         const char *dtype = value->dtype == WK_INFER_DTYPE ? NULL : wk_dtype_name(value->dtype);
         if (!only_parameters || value->is_parameter)
             list = json_with_item(list, json_pack("{so ss? so}", "name", json_text(value->name),

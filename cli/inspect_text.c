@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void print_value(const wk_onnx_value *value, int width)
+static void print_value(const wk_onnx_value_info *value, int width)
 {
     wk_scope *scope = wk_scope_open();
     printf("  %-*s  %s\n", width, printable(value->name), printable(value_type_text(value)));
@@ -12,7 +12,7 @@ static void print_value(const wk_onnx_value *value, int width)
 }
 
 /* The width of a column of names, which a few very long ones may overrun. */
-static int name_width(wk_onnx_values values, bool only_parameters)
+static int name_width(wk_onnx_value_infos values, bool only_parameters)
 {
     size_t width = 0;
     for (int64_t i = 0; i < values.count; i++) {
@@ -23,7 +23,7 @@ static int name_width(wk_onnx_values values, bool only_parameters)
     return (int)width;
 }
 
-static void print_values(wk_onnx_values values, bool only_parameters)
+static void print_values(wk_onnx_value_infos values, bool only_parameters)
 {
     int width = name_width(values, only_parameters);
     for (int64_t i = 0; i < values.count; i++)
@@ -57,7 +57,7 @@ void describe_as_text(const description *model)
     puts("outputs:");
     print_values(info->outputs, false);
 
-    printf("nodes: %" PRId64 "\n", info->node_count);
+    printf("nodes: %" PRId64 "\n", info->nodes.count);
     for (int64_t i = 0; i < model->operator_count; i++)
         printf("  %-24s %5" PRId64 "\n", printable(model->operators[i].name),
                model->operators[i].count);

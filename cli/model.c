@@ -13,7 +13,7 @@ static const char *signature_of(text_list shapes)
             misuse("--shape takes NAME=AXES, as in image=1,3,224,224, not \"%s\"", shapes.items[i]);
             break;
         }
-        const char *name = wk_quote_name(shape.name);
+        const char *name = wk_onnx_quote_name(shape.name);
         signature = listed(signature, format("%s[%s]", name ? name : "", shape.value));
     }
     return signature;
@@ -23,7 +23,7 @@ wk_import_opts import_options(text_list shapes, text_list selected)
 {
     wk_import_opts opts = *WK_OPTS(wk_import_opts, .inputs = signature_of(shapes));
     for (int i = 0; i < selected.count && ok(); i++)
-        opts.outputs = listed(opts.outputs, wk_quote_name(selected.items[i]));
+        opts.outputs = listed(opts.outputs, wk_onnx_quote_name(selected.items[i]));
     if (common_settings.max_depth)
         opts.max_depth = (int)common_settings.max_depth;
     if (common_settings.max_nodes)
@@ -40,7 +40,7 @@ int writable_opset(const wk_onnx_info *info)
     return info->opset < WK_LOWEST_OPSET ? WK_LOWEST_OPSET : info->opset;
 }
 
-int64_t find_value(wk_onnx_values values, const char *name)
+int64_t find_value(wk_onnx_value_infos values, const char *name)
 {
     for (int64_t i = 0; i < values.count; i++)
         if (same_text(values.items[i].name, name))
@@ -48,7 +48,7 @@ int64_t find_value(wk_onnx_values values, const char *name)
     return -1;
 }
 
-const char *value_names(wk_onnx_values values)
+const char *value_names(wk_onnx_value_infos values)
 {
     enum {
         MOST_SHOWN = 20
@@ -59,7 +59,7 @@ const char *value_names(wk_onnx_values values)
     return values.count > MOST_SHOWN ? listed(names, "...") : names;
 }
 
-const char *value_type_text(const wk_onnx_value *value)
+const char *value_type_text(const wk_onnx_value_info *value)
 {
     const char *axes = value->shape.count < 0 ? "..." : "";
     for (int i = 0; i < value->shape.count; i++) {
@@ -71,21 +71,21 @@ const char *value_type_text(const wk_onnx_value *value)
                   axes);
 }
 
-const wk_onnx_node *producer_of(const wk_onnx_info *info, const char *name)
+const wk_onnx_node_info *producer_of(const wk_onnx_info *info, const char *name)
 {
-    for (int64_t n = info->node_count - 1; n >= 0 && *name; n--)
-        for (int64_t i = 0; i < info->nodes[n].outputs.count; i++)
-            if (same_text(info->nodes[n].outputs.items[i], name))
-                return &info->nodes[n];
+    for (int64_t n = info->nodes.count - 1; n >= 0 && *name; n--)
+        for (int64_t i = 0; i < info->nodes.items[n].outputs.count; i++)
+            if (same_text(info->nodes.items[n].outputs.items[i], name))
+                return &info->nodes.items[n];
     return NULL;
 }
 
-bool in_default_domain(const wk_onnx_node *node)
+bool in_default_domain(const wk_onnx_node_info *node)
 {
     return is_one_of(node->domain, "|ai.onnx");
 }
 
-bool node_is(const wk_onnx_node *node, const char *types)
+bool node_is(const wk_onnx_node_info *node, const char *types)
 {
     return node && in_default_domain(node) && is_one_of(node->type, types);
 }

@@ -23,21 +23,21 @@ wk_import_opts import_options(text_list shapes, text_list selected);
 int writable_opset(const wk_onnx_info *info);
 
 /* The index of the value of that name, or -1. */
-int64_t find_value(wk_onnx_values values, const char *name);
+int64_t find_value(wk_onnx_value_infos values, const char *name);
 
 /* The names of the values, for a message. */
-const char *value_names(wk_onnx_values values);
+const char *value_names(wk_onnx_value_infos values);
 
 /* A value's dtype and shape, as "float32[batch, 3]". */
-const char *value_type_text(const wk_onnx_value *value);
+const char *value_type_text(const wk_onnx_value_info *value);
 
 /* The node that computes a value, or NULL. */
-const wk_onnx_node *producer_of(const wk_onnx_info *info, const char *name);
+const wk_onnx_node_info *producer_of(const wk_onnx_info *info, const char *name);
 
-bool in_default_domain(const wk_onnx_node *node);
+bool in_default_domain(const wk_onnx_node_info *node);
 
 /* Whether the node is of the default domain, and among `types`, which are separated by bars. */
-bool node_is(const wk_onnx_node *node, const char *types);
+bool node_is(const wk_onnx_node_info *node, const char *types);
 
 /* Fails now, before any long work, if `path` cannot be written. */
 bool check_writable(const char *path);

@@ -88,8 +88,8 @@ static bool read_cell(column_reader *self, int64_t row, double *value)
 
 static bool fits(double value, double converted, wk_dtype dtype)
 {
-    return wk_is_floating_point(dtype) ? !isinf(converted) || isinf(value)
-                                       : converted == value && fabs(value) <= largest_exact;
+    return wk_dtype_is_floating_point(dtype) ? !isinf(converted) || isinf(value)
+                                             : converted == value && fabs(value) <= largest_exact;
 }
 
 /* `shape` is [rows, count], or [rows] for one column. */

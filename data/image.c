@@ -14,7 +14,7 @@ typedef struct region {
 
 void wk_image_opts_init(wk_image_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_image_opts, opts, size, .color = WK_RGB);
+    DEFAULT_OPTS(wk_image_opts, opts, size, .color = WK_COLOR_RGB);
 }
 
 static void check_size_option(wk_dims size, const char *name)
@@ -31,7 +31,8 @@ wk_image_opts read_image_opts(const wk_image_opts *opts)
     wk_image_opts options = READ_OPTS(wk_image_opts, opts);
     check_size_option(options.resize, "resize");
     check_size_option(options.crop, "crop");
-    if (options.color != WK_RGB && options.color != WK_BGR && options.color != WK_GREY)
+    if (options.color != WK_COLOR_RGB && options.color != WK_COLOR_BGR &&
+        options.color != WK_COLOR_GRAY)
         data_error(WK_ERROR_ARGUMENT, "%d is not a wk_color", options.color);
     if (!(options.flip >= 0 && options.flip <= 1))
         data_error(WK_ERROR_ARGUMENT, "`flip` is %g, which is not a probability", options.flip);
@@ -93,9 +94,9 @@ static bool choose_region(const picture *image, const wk_image_opts *options, re
 
 static int channel_value(const uint8_t *rgb, wk_color color, int channel)
 {
-    if (color == WK_GREY)
+    if (color == WK_COLOR_GRAY)
         return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
-    return rgb[color == WK_BGR ? RGB_CHANNELS - 1 - channel : channel];
+    return rgb[color == WK_COLOR_BGR ? RGB_CHANNELS - 1 - channel : channel];
 }
 
 static void fill_plane(float *plane, const picture *image, region part,

@@ -30,7 +30,7 @@ wk_image_opts read_image_opts(const wk_image_opts *opts);
 
 static inline int channels_of(wk_color color)
 {
-    return color == WK_GREY ? 1 : RGB_CHANNELS;
+    return color == WK_COLOR_GRAY ? 1 : RGB_CHANNELS;
 }
 
 #endif

@@ -97,8 +97,8 @@ static wk_tensor *reduce_with_mpi(wk_tensor *x, wk_reduce_op op, wk_process_grou
 static bool mpi_reduces_exactly(wk_reduce_op op, wk_dtype dtype)
 {
     if (op == WK_REDUCE_MIN || op == WK_REDUCE_MAX)
-        return !wk_is_floating_point(dtype) && dtype != WK_UINT64;
-    return dtype == WK_BOOL || wk_is_floating_point(dtype) || wk_dtype_size(dtype) >= 4;
+        return !wk_dtype_is_floating_point(dtype) && dtype != WK_UINT64;
+    return dtype == WK_BOOL || wk_dtype_is_floating_point(dtype) || wk_dtype_size(dtype) >= 4;
 }
 
 static wk_tensor *reduce_gathered(wk_tensor *all, wk_reduce_op op)
@@ -118,7 +118,7 @@ wk_tensor *wk_all_reduce(wk_tensor *x, wk_reduce_op op, wk_process_group *group)
     else
         summarize(&call, " for the %s of", names[op]);
     summarize_tensor(&call, x);
-    if (op == WK_REDUCE_MEAN && !wk_is_floating_point(wk_dtype_of(x)))
+    if (op == WK_REDUCE_MEAN && !wk_dtype_is_floating_point(wk_dtype_of(x)))
         dist_fail(WK_ERROR_DTYPE, "%s: the dtype must be floating", call.text);
     if (mpi_reduces_exactly(op, wk_dtype_of(x)))
         return wk_scope_return(scope, reduce_with_mpi(x, op, group, &call));

@@ -140,12 +140,12 @@ static wk_step_choice commit_together(wk_optimizer *optimizer, wk_step_choice ch
 {
     (void)optimizer;
     const attachment *state = user;
-    bool skips = choice == WK_SKIP_STEP;
+    bool skips = choice == WK_STEP_SKIP;
     if (agree(state->group, &(call_summary){.text = "wk_step, before its update"}) &&
         reduce_elements(state->group, &skips, 1, WK_BOOL, MPI_MAX) &&
         state->options.broadcast_buffers)
         broadcast_all(wk_named_buffers(state->model), "buffers", state->group);
-    return skips ? WK_SKIP_STEP : WK_CONTINUE_STEP;
+    return skips ? WK_STEP_SKIP : WK_STEP_CONTINUE;
 }
 
 static attachment *new_attachment(wk_module *model, wk_process_group *group,

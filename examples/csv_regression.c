@@ -76,7 +76,7 @@ static wk_step_choice clip_or_skip(wk_optimizer *optimizer, void *user)
 {
     (void)user;
     double norm = wk_clip_grad_norm_(wk_optimizer_parameters(optimizer, NULL), 1, NULL);
-    return isfinite(norm) ? WK_CONTINUE_STEP : WK_SKIP_STEP;
+    return isfinite(norm) ? WK_STEP_CONTINUE : WK_STEP_SKIP;
 }
 
 typedef struct training {

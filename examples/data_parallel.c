@@ -28,7 +28,7 @@ typedef struct training {
 
 static wk_module *make_network(void)
 {
-    const wk_nn_conv_opts padded = *WK_OPTS(wk_nn_conv_opts, .padding = WK_DIMS(1));
+    const wk_conv_opts padded = *WK_OPTS(wk_conv_opts, .padding = WK_DIMS(1));
     wk_module *conv1 = wk_nn_conv2d(1, 32, WK_DIMS(3), &padded);
     wk_module *conv2 = wk_nn_conv2d(32, 64, WK_DIMS(3), &padded);
     wk_module *hidden = wk_nn_linear(64 * 7 * 7, 128, NULL);

@@ -21,7 +21,7 @@ static wk_module *load_model(const char *path, long size)
     if (info && info->inputs.count != 1)
         wk_set_error(WK_ERROR_USER, "the model must have one input, for images");
     const char *name =
-        info && wk_error() == WK_OK ? wk_quote_name(info->inputs.items[0].name) : NULL;
+        info && wk_error() == WK_OK ? wk_onnx_quote_name(info->inputs.items[0].name) : NULL;
     if (!name)
         return NULL;
     char inputs[1024];

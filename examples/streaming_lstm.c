@@ -84,7 +84,7 @@ int main(void)
     wk_tensor *state = wk_zeros(WK_DIMS(1, 1, HIDDEN), NULL);
     wk_plan *plan =
         wk_plan_module(model, WK_TENSORS(wk_zeros(WK_DIMS(BLOCK, 1, 1), NULL), state, state),
-                       WK_OPTS(wk_plan_opts, .threads = 1, .state_count = 2));
+                       WK_OPTS(wk_plan_opts, .num_threads = 1, .state_count = 2));
 
     wk_tensor *clean = tones((int64_t)BLOCKS * BLOCK, 1);
     wk_tensor *noisy = with_noise(clean), *filtered = wk_zeros_like(clean, NULL);

@@ -53,7 +53,8 @@ void wk_load_opts_init(wk_load_opts *opts, size_t size)
 wk_load_opts read_load_opts(const wk_load_opts *opts)
 {
     wk_load_opts options = READ_OPTS(wk_load_opts, opts);
-    if (options.floating_dtype != WK_INFER_DTYPE && !wk_is_floating_point(options.floating_dtype))
+    if (options.floating_dtype != WK_INFER_DTYPE &&
+        !wk_dtype_is_floating_point(options.floating_dtype))
         record_error(WK_ERROR_DTYPE, "floating_dtype is %s, which is not a floating type",
                      wk_dtype_name(options.floating_dtype));
     return options;

@@ -145,7 +145,7 @@ size_t wk_dtype_size(wk_dtype dtype)
     return is_valid(dtype) ? (size_t)dtypes[dtype].size : 0;
 }
 
-bool wk_is_floating_point(wk_dtype dtype)
+bool wk_dtype_is_floating_point(wk_dtype dtype)
 {
     return is_valid(dtype) && is_floating(dtype);
 }

@@ -59,7 +59,7 @@ static void *scope_copy(const void *items, size_t count, size_t item_size)
     return copy && count > 0 ? memcpy(copy, items, count * item_size) : copy;
 }
 
-static wk_named_module_list list_modules(wk_module *module, unsigned flags)
+static wk_named_modules list_modules(wk_module *module, unsigned flags)
 {
     module_list found = {0};
     bool ok = PRESENT(module) && walk_modules(module, flags, &found);
@@ -67,7 +67,7 @@ static wk_named_module_list list_modules(wk_module *module, unsigned flags)
         ok = wk_share(found.items[i].module);
     wk_named_module *items = ok ? scope_copy(found.items, found.count, sizeof *items) : NULL;
     memory_free(found.items);
-    return (wk_named_module_list){items, items ? (int64_t)found.count : 0};
+    return (wk_named_modules){items, items ? (int64_t)found.count : 0};
 }
 
 /* The members whose kinds lie from `first` to `last`. */
@@ -143,20 +143,20 @@ wk_named_tensors wk_state_dict(wk_module *module)
 wk_modules wk_all_modules(wk_module *module)
 {
     API_CALL;
-    wk_named_module_list all = list_modules(module, 0);
+    wk_named_modules all = list_modules(module, 0);
     wk_module **items = all.items ? scope_allocate((size_t)all.count, sizeof *items) : NULL;
     for (int64_t i = 0; items && i < all.count; i++)
         items[i] = all.items[i].module;
     return (wk_modules){items, items ? all.count : 0};
 }
 
-wk_named_module_list wk_named_modules(wk_module *module)
+wk_named_modules wk_all_named_modules(wk_module *module)
 {
     API_CALL;
     return list_modules(module, WITH_PATHS);
 }
 
-wk_named_module_list wk_named_children(wk_module *module)
+wk_named_modules wk_named_children(wk_module *module)
 {
     API_CALL;
     int64_t count = wk_child_count(module);
@@ -167,7 +167,7 @@ wk_named_module_list wk_named_children(wk_module *module)
         if (!items[i].name || !items[i].module)
             items = NULL;
     }
-    return (wk_named_module_list){items, items ? count : 0};
+    return (wk_named_modules){items, items ? count : 0};
 }
 
 static wk_status set_mode_of_all(wk_module *module, bool training)

@@ -31,7 +31,7 @@ static wk_tensors note_output(wk_module *module, wk_tensors inputs, wk_tensors o
     return outputs;
 }
 
-static void find_outputs(wk_named_module_list all, wk_tensors inputs, summary_row *rows)
+static void find_outputs(wk_named_modules all, wk_tensors inputs, summary_row *rows)
 {
     for (int64_t i = 0; i < all.count; i++) {
         wk_module *module = all.items[i].module;
@@ -83,7 +83,7 @@ static void append_totals(text_builder *text, wk_module *module)
     text_append(text, "%" PRId64 " parameters, of which %" PRId64 " are trained\n", total, trained);
 }
 
-static void append_table(text_builder *text, wk_named_module_list all, const summary_row *rows,
+static void append_table(text_builder *text, wk_named_modules all, const summary_row *rows,
                          bool with_outputs)
 {
     const char *titles[] = {"module", "type", with_outputs ? "output" : ""};
@@ -109,7 +109,7 @@ const char *wk_module_summary(wk_module *module, wk_tensors inputs)
     if (!scope)
         return NULL;
     wk_set_grad_enabled(false);
-    wk_named_module_list all = wk_named_modules(module);
+    wk_named_modules all = wk_all_named_modules(module);
     summary_row *rows = all.items ? scope_allocate((size_t)all.count, sizeof *rows) : NULL;
     text_builder text = {0};
     if (rows) {

@@ -29,7 +29,7 @@ typedef struct export_job {
 
 void wk_export_opts_init(wk_export_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_export_opts, opts, size, .opset = DEFAULT_OPSET, .mode = WK_MODE_EVAL);
+    DEFAULT_OPTS(wk_export_opts, opts, size, .opset = DEFAULT_OPSET, .mode = WK_TRACE_EVAL);
 }
 
 static bool some_value_may_be_empty(const probe_set *probes)

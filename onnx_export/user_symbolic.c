@@ -10,7 +10,7 @@
 
 typedef struct user_symbolic {
     user_data user;
-    wk_symbolic function;
+    wk_symbolic_function function;
 } user_symbolic;
 
 /* An op's `symbolics`: its rows in order and an empty one, with the user's function for each. */
@@ -23,7 +23,7 @@ struct wk_onnx_builder {
     export_call *call;
 };
 
-struct wk_builder_node {
+struct wk_onnx_node {
     arena *memory;
     onnx_node *node;
 };
@@ -65,8 +65,8 @@ static void insert_row(user_table *table, const op_def *op, int since_opset,
     table->functions[place] = retain(function);
 }
 
-wk_status wk_register_symbolic(wk_custom_op *op, int since_opset, wk_symbolic function, void *user,
-                               wk_destructor destroy)
+wk_status wk_register_symbolic(wk_custom_op *op, int since_opset, wk_symbolic_function function,
+                               void *user, wk_destructor destroy)
 {
     API_CALL;
     bool valid = READY(op) && FUNCTION_PRESENT(function) &&
@@ -98,18 +98,18 @@ static bool check_index(int index, int count, const char *role)
            fail(WK_ERROR_INDEX, "there is no %s %d among %d", role, index, count);
 }
 
-wk_builder_value *wk_onnx_input(wk_onnx_builder *builder, int index)
+wk_onnx_value *wk_onnx_input(wk_onnx_builder *builder, int index)
 {
     API_CALL;
     if (!READY(builder) || !check_index(index, builder->call->input_count, "input"))
         return NULL;
-    return (wk_builder_value *)builder->call->inputs[index];
+    return (wk_onnx_value *)builder->call->inputs[index];
 }
 
-wk_builder_value *wk_onnx_constant(wk_onnx_builder *builder, wk_tensor *tensor)
+wk_onnx_value *wk_onnx_constant(wk_onnx_builder *builder, wk_tensor *tensor)
 {
     API_CALL;
-    return READY(builder, tensor) ? (wk_builder_value *)onnx_constant(builder->call, tensor) : NULL;
+    return READY(builder, tensor) ? (wk_onnx_value *)onnx_constant(builder->call, tensor) : NULL;
 }
 
 void wk_onnx_node_opts_init(wk_onnx_node_opts *opts, size_t size)
@@ -117,9 +117,9 @@ void wk_onnx_node_opts_init(wk_onnx_node_opts *opts, size_t size)
     DEFAULT_OPTS(wk_onnx_node_opts, opts, size, .output_count = 1, .domain_version = 1);
 }
 
-wk_builder_node *wk_onnx_add_node(wk_onnx_builder *builder, const char *type,
-                                  wk_builder_value *const *inputs, int input_count,
-                                  const wk_onnx_node_opts *opts)
+wk_onnx_node *wk_onnx_add_node(wk_onnx_builder *builder, const char *type,
+                               wk_onnx_value *const *inputs, int input_count,
+                               const wk_onnx_node_opts *opts)
 {
     API_CALL;
     wk_onnx_node_opts options = READ_OPTS(wk_onnx_node_opts, opts);
@@ -136,14 +136,14 @@ wk_builder_node *wk_onnx_add_node(wk_onnx_builder *builder, const char *type,
         emit_multi(builder->call, type, values, input_count, NULL, outputs, options.output_count);
     if (failed())
         return NULL;
-    wk_builder_node added = {memory, outputs[0]->producer};
+    wk_onnx_node added = {memory, outputs[0]->producer};
     added.node->domain =
         options.domain && *options.domain ? arena_format(memory, "%s", options.domain) : NULL;
     added.node->domain_version = (int)options.domain_version;
     return arena_copy(memory, &added, 1, sizeof added);
 }
 
-static wk_status add_attribute(wk_builder_node *owner, onnx_attribute attribute)
+static wk_status add_attribute(wk_onnx_node *owner, onnx_attribute attribute)
 {
     onnx_node *node = owner->node;
     if (attribute.count < 0)
@@ -159,36 +159,35 @@ static wk_status add_attribute(wk_builder_node *owner, onnx_attribute attribute)
     return WK_OK;
 }
 
-wk_status wk_onnx_set_int(wk_builder_node *node, const char *name, int64_t value)
+wk_status wk_onnx_set_int(wk_onnx_node *node, const char *name, int64_t value)
 {
     API_CALL;
     return READY(node, name) ? add_attribute(node, (onnx_attribute)INT_ATTR(name, value))
                              : wk_error();
 }
 
-wk_status wk_onnx_set_float(wk_builder_node *node, const char *name, float value)
+wk_status wk_onnx_set_float(wk_onnx_node *node, const char *name, float value)
 {
     API_CALL;
     return READY(node, name) ? add_attribute(node, (onnx_attribute)FLOAT_ATTR(name, value))
                              : wk_error();
 }
 
-wk_status wk_onnx_set_string(wk_builder_node *node, const char *name, const char *value)
+wk_status wk_onnx_set_string(wk_onnx_node *node, const char *name, const char *value)
 {
     API_CALL;
     return READY(node, name, value) ? add_attribute(node, (onnx_attribute)STRING_ATTR(name, value))
                                     : wk_error();
 }
 
-wk_status wk_onnx_set_tensor(wk_builder_node *node, const char *name, wk_tensor *value)
+wk_status wk_onnx_set_tensor(wk_onnx_node *node, const char *name, wk_tensor *value)
 {
     API_CALL;
     return READY(node, name, value) ? add_attribute(node, (onnx_attribute)TENSOR_ATTR(name, value))
                                     : wk_error();
 }
 
-wk_status wk_onnx_set_ints(wk_builder_node *node, const char *name, const int64_t *values,
-                           int count)
+wk_status wk_onnx_set_ints(wk_onnx_node *node, const char *name, const int64_t *values, int count)
 {
     API_CALL;
     return READY(node, name, values)
@@ -196,8 +195,7 @@ wk_status wk_onnx_set_ints(wk_builder_node *node, const char *name, const int64_
                : wk_error();
 }
 
-wk_status wk_onnx_set_floats(wk_builder_node *node, const char *name, const float *values,
-                             int count)
+wk_status wk_onnx_set_floats(wk_onnx_node *node, const char *name, const float *values, int count)
 {
     API_CALL;
     return READY(node, name, values)
@@ -205,15 +203,15 @@ wk_status wk_onnx_set_floats(wk_builder_node *node, const char *name, const floa
                : wk_error();
 }
 
-wk_builder_value *wk_onnx_node_output(wk_builder_node *node, int index)
+wk_onnx_value *wk_onnx_node_output(wk_onnx_node *node, int index)
 {
     API_CALL;
     if (!READY(node) || !check_index(index, node->node->output_count, "output"))
         return NULL;
-    return (wk_builder_value *)node->node->outputs[index];
+    return (wk_onnx_value *)node->node->outputs[index];
 }
 
-wk_status wk_onnx_set_output(wk_onnx_builder *builder, int index, wk_builder_value *value)
+wk_status wk_onnx_set_output(wk_onnx_builder *builder, int index, wk_onnx_value *value)
 {
     API_CALL;
     if (READY(builder, value) && check_index(index, builder->call->output_count, "output"))

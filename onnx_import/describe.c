@@ -15,39 +15,38 @@ static wk_names names_of(const loader *self, value_list values)
 
 static void describe_nodes(const loader *self, wk_onnx_info *info)
 {
-    wk_onnx_node *nodes =
+    wk_onnx_node_info *nodes =
         arena_allocate(self->memory, (size_t)self->graph->node_count, sizeof *nodes);
     for (int i = 0; nodes && i < self->graph->node_count; i++) {
         const import_node *node = self->graph->nodes[i];
         const import_attribute *axis = find_attribute(node, "axis");
-        nodes[i] = (wk_onnx_node){node->type,
-                                  node->domain,
-                                  node->name,
-                                  names_of(self, node->inputs),
-                                  names_of(self, node->outputs),
-                                  node->owner ? node->owner->child->name : "",
-                                  axis ? axis->stored->integer : INT64_MIN};
+        nodes[i] = (wk_onnx_node_info){node->type,
+                                       node->domain,
+                                       node->name,
+                                       names_of(self, node->inputs),
+                                       names_of(self, node->outputs),
+                                       node->owner ? node->owner->child->name : "",
+                                       axis ? axis->stored->integer : INT64_MIN};
     }
-    info->nodes = nodes;
-    info->node_count = self->graph->node_count;
+    info->nodes = (wk_onnx_node_infos){nodes, self->graph->node_count};
 }
 
-static wk_onnx_values describe_constants(const loader *self)
+static wk_onnx_value_infos describe_constants(const loader *self)
 {
-    wk_onnx_value *items = arena_allocate(self->memory, self->constants.count, sizeof *items);
+    wk_onnx_value_info *items = arena_allocate(self->memory, self->constants.count, sizeof *items);
     for (size_t i = 0; items && i < self->constants.count; i++) {
         const import_value *value = self->constants.items[i];
         items[i] = describe_actual(value->name, value->constant);
         items[i].is_parameter = value->is_parameter;
     }
-    return (wk_onnx_values){items, (int64_t)self->constants.count};
+    return (wk_onnx_value_infos){items, (int64_t)self->constants.count};
 }
 
 /* Once the inputs have other axes, what the file says of the outputs' sizes may not hold. */
-static wk_onnx_values describe_outputs(const loader *self)
+static wk_onnx_value_infos describe_outputs(const loader *self)
 {
     value_list outputs = self->graph->outputs;
-    wk_onnx_value *items = arena_allocate(self->memory, (size_t)outputs.count, sizeof *items);
+    wk_onnx_value_info *items = arena_allocate(self->memory, (size_t)outputs.count, sizeof *items);
     for (int i = 0; items && i < outputs.count; i++) {
         items[i] = describe_declared(outputs.items[i]);
         for (int d = 0; self->options.inputs && d < items[i].shape.count; d++) {
@@ -55,7 +54,7 @@ static wk_onnx_values describe_outputs(const loader *self)
             items[i].axis_names[d] = "";
         }
     }
-    return (wk_onnx_values){items, outputs.count};
+    return (wk_onnx_value_infos){items, outputs.count};
 }
 
 bool describe_program(loader *self)
@@ -70,7 +69,7 @@ bool describe_program(loader *self)
         entries[i] = (wk_metadata_entry){text_or_empty(model->metadata[i]->key),
                                          text_or_empty(model->metadata[i]->value)};
     info->metadata = (wk_metadata){entries, (int64_t)model->n_metadata};
-    info->inputs = (wk_onnx_values){self->inputs, self->graph->inputs.count};
+    info->inputs = (wk_onnx_value_infos){self->inputs, self->graph->inputs.count};
     info->outputs = describe_outputs(self);
     info->constants = describe_constants(self);
     describe_nodes(self, info);
@@ -84,7 +83,7 @@ wk_onnx_info *wk_onnx_info_of(wk_module *module)
     return state ? wk_share(state->program) : NULL;
 }
 
-wk_tensor *example_input(const wk_onnx_value *input, int64_t size, int variant)
+wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size, int variant)
 {
     const double golden_ratio = 0.6180339887498949;
     wk_dims shape = input->shape;
@@ -109,7 +108,7 @@ wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size)
 {
     API_CALL;
     const import_state *state = READY(module) ? imported_state(module) : NULL;
-    wk_onnx_values inputs = state ? state->program->info.inputs : (wk_onnx_values){0};
+    wk_onnx_value_infos inputs = state ? state->program->info.inputs : (wk_onnx_value_infos){0};
     wk_tensor **items = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
     for (int64_t i = 0; items && i < inputs.count; i++)
         items[i] = example_input(&inputs.items[i], size, 0);
@@ -118,7 +117,7 @@ wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size)
 
 typedef struct value_collector {
     node_watcher watcher;
-    LIST_OF(wk_onnx_value) values;
+    LIST_OF(wk_onnx_value_info) values;
     int depth; /* of the node that is running: those of subgraphs lie deeper than 1 */
 } value_collector;
 
@@ -143,12 +142,12 @@ static void collect_outputs(node_watcher *watcher, const import_node *node,
     }
 }
 
-wk_onnx_values wk_onnx_inner_values(wk_module *module, wk_tensors inputs)
+wk_onnx_value_infos wk_onnx_inner_values(wk_module *module, wk_tensors inputs)
 {
     API_CALL;
     if (!READY(module) ||
         !wk_onnx_info_of(module)) /* the scope's reference keeps the names alive */
-        return (wk_onnx_values){0};
+        return (wk_onnx_value_infos){0};
     value_collector collector = {.watcher = {enter_node, collect_outputs}};
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(scope ? false : wk_is_grad_enabled());
@@ -157,9 +156,9 @@ wk_onnx_values wk_onnx_inner_values(wk_module *module, wk_tensors inputs)
     watch_nodes(before);
     wk_scope_close(scope);
     size_t count = collector.values.count;
-    wk_onnx_value *items = failed() ? NULL : scope_allocate(count, sizeof *items);
+    wk_onnx_value_info *items = failed() ? NULL : scope_allocate(count, sizeof *items);
     if (items && count > 0)
         memcpy(items, collector.values.items, count * sizeof *items);
     memory_free(collector.values.items);
-    return (wk_onnx_values){items, items ? (int64_t)count : 0};
+    return (wk_onnx_value_infos){items, items ? (int64_t)count : 0};
 }

@@ -25,7 +25,7 @@ typedef struct axis_trial {
     node_watcher watcher;
     loader *loader;
     const char *axis;
-    wk_onnx_value *declared; /* the inputs with this axis, and those after it, still fixed */
+    wk_onnx_value_info *declared; /* the inputs with this axis, and those after it, still fixed */
     bool was_one, has_other_axes;
     int example; /* EXAMPLES for the joined run */
     arena *memory;
@@ -200,7 +200,7 @@ static void note_shapes(node_watcher *watcher, const import_node *node, wk_tenso
 /* The dimension of an input that the trial frees, or -1. */
 static int freed_dim(const axis_trial *self, int input)
 {
-    const wk_onnx_value *wanted = &self->loader->inputs[input];
+    const wk_onnx_value_info *wanted = &self->loader->inputs[input];
     for (int d = 0; d < wanted->shape.count; d++) {
         if (strcmp(wanted->axis_names[d], self->axis) == 0)
             return d;
@@ -247,7 +247,7 @@ static bool try_axis(axis_trial *self)
     return !failed();
 }
 
-static bool free_axis(loader *self, wk_onnx_value *declared, const char *axis, int64_t size)
+static bool free_axis(loader *self, wk_onnx_value_info *declared, const char *axis, int64_t size)
 {
     wk_scope *scope = wk_scope_open();
     axis_trial trial = {{adapt_reshape, note_shapes}, self, axis, declared, .was_one = size == 1,
@@ -273,7 +273,7 @@ static bool free_axis(loader *self, wk_onnx_value *declared, const char *axis, i
     return ok && arrange_graphs(self);
 }
 
-static bool was_tried(const loader *self, const wk_onnx_value *declared, int input, int dim)
+static bool was_tried(const loader *self, const wk_onnx_value_info *declared, int input, int dim)
 {
     for (int i = 0; i <= input; i++) {
         for (int d = 0; d < (i < input ? self->inputs[i].shape.count : dim); d++) {
@@ -288,9 +288,9 @@ static bool was_tried(const loader *self, const wk_onnx_value *declared, int inp
 bool free_axes(loader *self)
 {
     int count = self->graph->inputs.count;
-    wk_onnx_value *declared = scope_allocate((size_t)count, sizeof *declared);
+    wk_onnx_value_info *declared = scope_allocate((size_t)count, sizeof *declared);
     for (int i = 0; declared && i < count; i++) {
-        wk_onnx_value written = describe_declared(self->graph->inputs.items[i]);
+        wk_onnx_value_info written = describe_declared(self->graph->inputs.items[i]);
         declared[i] = self->inputs[i];
         for (int d = 0; d < written.shape.count; d++) {
             if (declared[i].shape.items[d] < 0)

@@ -46,7 +46,7 @@ static bool freeze_by_name(const loader *self, wk_module *module)
     if (!patterns || count == 0)
         return patterns;
     wk_named_tensors parameters = wk_named_parameters(module);
-    wk_named_module_list children = wk_named_children(module);
+    wk_named_modules children = wk_named_children(module);
     for (int i = 0; i < count && !failed(); i++) {
         bool found = false;
         for (int64_t j = 0; j < parameters.count; j++) {

@@ -14,9 +14,9 @@ typedef struct loader {
         *memory; /* the program's. Tensors belong to the import's scope until a module holds them */
     const WkOnnx__Model *model;
     import_graph *graph;
-    wk_onnx_value *inputs; /* what the module takes */
-    int visit;             /* the newest mark that a pass has put on values or nodes */
-    map taken_names;       /* of the module's members */
+    wk_onnx_value_info *inputs; /* what the module takes */
+    int visit;                  /* the newest mark that a pass has put on values or nodes */
+    map taken_names;            /* of the module's members */
 
     /* What is in use, in subgraphs too. A node comes after all that it needs. */
     LIST_OF(import_node *) nodes;
@@ -88,13 +88,13 @@ int64_t stored_element_type(const import_value *constant);
 bool is_member(const import_value *value);
 
 /* A value as the file declares it. */
-wk_onnx_value describe_declared(const import_value *value);
+wk_onnx_value_info describe_declared(const import_value *value);
 
 /* The same with the dtype and shape of a tensor. */
-wk_onnx_value describe_actual(const char *name, const wk_tensor *x);
+wk_onnx_value_info describe_actual(const char *name, const wk_tensor *x);
 
 /* An example for an input, with `size` for the axes that are not fixed. Other `variant`s than 0
  * have other values. */
-wk_tensor *example_input(const wk_onnx_value *input, int64_t size, int variant);
+wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size, int variant);
 
 #endif

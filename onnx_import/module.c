@@ -20,7 +20,8 @@ static bool has_weights_of(const wk_module *module, wk_dtype dtype)
     return false;
 }
 
-static bool check_input(const wk_module *module, const wk_onnx_value *declared, const wk_tensor *x)
+static bool check_input(const wk_module *module, const wk_onnx_value_info *declared,
+                        const wk_tensor *x)
 {
     if (declared->dtype != WK_INFER_DTYPE && x->dtype != declared->dtype &&
         !(is_floating(x->dtype) && is_floating(declared->dtype) &&

@@ -5,17 +5,17 @@
 
 #include "onnx_import/loader.h"
 
-static wk_onnx_value describe_unknown(const char *name)
+static wk_onnx_value_info describe_unknown(const char *name)
 {
-    wk_onnx_value described = {name, WK_INFER_DTYPE, .shape = {.count = -1}};
+    wk_onnx_value_info described = {name, WK_INFER_DTYPE, .shape = {.count = -1}};
     for (int d = 0; d < WK_MAX_DIMS; d++)
         described.axis_names[d] = "";
     return described;
 }
 
-wk_onnx_value describe_actual(const char *name, const wk_tensor *x)
+wk_onnx_value_info describe_actual(const char *name, const wk_tensor *x)
 {
-    wk_onnx_value described = describe_unknown(name);
+    wk_onnx_value_info described = describe_unknown(name);
     if (x) {
         described.dtype = x->dtype;
         described.shape = shape_of(x);
@@ -29,9 +29,9 @@ static bool is_placeholder(const char *name)
     return !name || strcmp(name, "?") == 0 || strcmp(name, "None") == 0;
 }
 
-wk_onnx_value describe_declared(const import_value *value)
+wk_onnx_value_info describe_declared(const import_value *value)
 {
-    wk_onnx_value described = describe_unknown(value->name);
+    wk_onnx_value_info described = describe_unknown(value->name);
     const WkOnnx__TensorType *type = value->declared ? value->declared->tensor_type : NULL;
     if (type)
         described.dtype = dtype_of_onnx_code(type->elem_type);
@@ -47,7 +47,7 @@ wk_onnx_value describe_declared(const import_value *value)
     return described;
 }
 
-static bool redeclare(wk_onnx_value *input, const tensor_spec *spec)
+static bool redeclare(wk_onnx_value_info *input, const tensor_spec *spec)
 {
     if (spec->rank == UNSTATED)
         return true;
@@ -87,7 +87,7 @@ bool declare_inputs(loader *self)
     return true;
 }
 
-static bool has_axis_names(const wk_onnx_value *value)
+static bool has_axis_names(const wk_onnx_value_info *value)
 {
     for (int d = 0; d < value->shape.count; d++) {
         if (*value->axis_names[d])
@@ -97,7 +97,7 @@ static bool has_axis_names(const wk_onnx_value *value)
 }
 
 /* An input's axis must have a name to be dynamic. An output's sizes are left to the exporter. */
-static void append_axis(text_builder *text, const wk_onnx_value *value, int dim, bool is_input)
+static void append_axis(text_builder *text, const wk_onnx_value_info *value, int dim, bool is_input)
 {
     if (*value->axis_names[dim])
         append_quoted_name(text, value->axis_names[dim]);
@@ -109,10 +109,11 @@ static void append_axis(text_builder *text, const wk_onnx_value *value, int dim,
         append_quoted_name(text, text_or_empty(scope_format("%s_%d", value->name, dim)));
 }
 
-static const char *signature_text(wk_onnx_values values, bool are_inputs)
+static const char *signature_text(wk_onnx_value_infos values, bool are_inputs)
 {
     text_builder text = {0};
-    for (const wk_onnx_value *value = values.items; value < values.items + values.count; value++) {
+    for (const wk_onnx_value_info *value = values.items; value < values.items + values.count;
+         value++) {
         text_append(&text, "%s", value > values.items ? ", " : "");
         append_quoted_name(&text, value->name);
         if (value->shape.count <= 0 || (!are_inputs && !has_axis_names(value)))
@@ -140,7 +141,7 @@ bool set_module_description(loader *self, wk_module *module)
     return !failed();
 }
 
-const char *wk_quote_name(const char *name)
+const char *wk_onnx_quote_name(const char *name)
 {
     API_CALL;
     if (!PRESENT(name))

@@ -85,8 +85,8 @@ static bool describe_kind(custom_kind *custom, const wk_custom_optimizer_opts *o
     return !failed();
 }
 
-wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function update,
-                                  const wk_custom_optimizer_opts *opts)
+wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function update, void *user,
+                                  wk_destructor destroy, const wk_custom_optimizer_opts *opts)
 {
     API_CALL;
     wk_custom_optimizer_opts o = READ_OPTS(wk_custom_optimizer_opts, opts);
@@ -94,8 +94,8 @@ wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function upda
         record_error(WK_ERROR_ARGUMENT, "the argument `update` is NULL");
     custom_kind *custom = failed() ? NULL : object_new(sizeof *custom, destroy_kind);
     if (!custom) {
-        if (o.destroy)
-            o.destroy(o.user);
+        if (destroy)
+            destroy(user);
         return NULL;
     }
     *custom = (custom_kind){
@@ -105,8 +105,8 @@ wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function upda
                  .update_may_fail = true},
         .update = update,
         .state_count = o.state_count,
-        .user = o.user,
-        .destroy = o.destroy,
+        .user = user,
+        .destroy = destroy,
     };
     double options[MAX_OPTIONS];
     wk_optimizer *optimizer = describe_kind(custom, &o, options)

@@ -106,7 +106,7 @@ bool step_evaluate(step_run *run)
     FOR_EACH_HOOK (hook, &optimizer->pre_hooks) {
         if (failed() || run->skipped)
             break;
-        run->skipped = ((wk_step_pre_hook)hook->function)(optimizer, hook->user) == WK_SKIP_STEP;
+        run->skipped = ((wk_step_pre_hook)hook->function)(optimizer, hook->user) == WK_STEP_SKIP;
     }
     return !failed() && !run->skipped;
 }
@@ -201,9 +201,9 @@ static bool run_commit_hooks(step_run *run)
 {
     USER_CALLBACK;
     FOR_EACH_HOOK (hook, &run->optimizer->commit_hooks) {
-        wk_step_choice choice = run->skipped ? WK_SKIP_STEP : WK_CONTINUE_STEP;
+        wk_step_choice choice = run->skipped ? WK_STEP_SKIP : WK_STEP_CONTINUE;
         run->skipped |= ((wk_step_commit_hook)hook->function)(run->optimizer, choice, hook->user) ==
-                        WK_SKIP_STEP;
+                        WK_STEP_SKIP;
     }
     return !failed() && !run->skipped;
 }

@@ -38,7 +38,7 @@ struct wk_plan {
 
 void wk_plan_opts_init(wk_plan_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_plan_opts, opts, size, .threads = 0);
+    DEFAULT_OPTS(wk_plan_opts, opts, size, .num_threads = 0);
 }
 
 static size_t bytes_of(const trace_value *value)
@@ -179,13 +179,13 @@ static wk_plan *new_plan(const plan_source *source, const plan_program *program)
 
 static wk_plan *plan_subject(const trace_subject *subject, wk_tensors inputs, wk_plan_opts options)
 {
-    if (options.threads < 0 || options.threads > MAX_THREADS)
+    if (options.num_threads < 0 || options.num_threads > MAX_THREADS)
         return fail_null(WK_ERROR_ARGUMENT, "%d threads are outside the limits of 0 and %d",
-                         options.threads, MAX_THREADS);
+                         options.num_threads, MAX_THREADS);
     wk_set_grad_enabled(false);
     const plan_source *source =
         source_of(trace_subject_on(subject, inputs), inputs, options.state_count);
-    int threads = options.threads ? options.threads : wk_num_threads();
+    int threads = options.num_threads ? options.num_threads : wk_num_threads();
     return source ? new_plan(source, compile(source, subject->state, threads)) : NULL;
 }
 
@@ -196,7 +196,7 @@ wk_plan *wk_plan_module(wk_module *module, wk_tensors inputs, const wk_plan_opts
     if (!READY(module))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    trace_subject subject = subject_of_module(module, WK_MODE_EVAL, options.allow_host_reads);
+    trace_subject subject = subject_of_module(module, WK_TRACE_EVAL, options.allow_host_reads);
     return wk_scope_return(scope, plan_subject(&subject, inputs, options));
 }
 
@@ -212,7 +212,7 @@ wk_plan *wk_plan_function(wk_function function, void *user, wk_tensors inputs,
     return wk_scope_return(scope, plan_subject(&subject, inputs, options));
 }
 
-wk_plan *wk_plan_share(const wk_plan *plan)
+wk_plan *wk_plan_replicate(const wk_plan *plan)
 {
     API_CALL;
     if (!READY(plan))

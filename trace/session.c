@@ -10,7 +10,7 @@
 
 void wk_trace_opts_init(wk_trace_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_trace_opts, opts, size, .mode = WK_MODE_EVAL);
+    DEFAULT_OPTS(wk_trace_opts, opts, size, .mode = WK_TRACE_EVAL);
 }
 
 typedef struct saved_modes {
@@ -53,9 +53,9 @@ static wk_tensors call_module(wk_tensors inputs, void *module)
 
 trace_subject subject_of_module(wk_module *module, wk_trace_mode mode, bool allow_host_reads)
 {
-    if (mode == WK_MODE_EVAL || mode == WK_MODE_TRAINING)
-        set_mode_for_scope(module, mode == WK_MODE_TRAINING);
-    else if (mode != WK_MODE_AS_IS)
+    if (mode == WK_TRACE_EVAL || mode == WK_TRACE_TRAINING)
+        set_mode_for_scope(module, mode == WK_TRACE_TRAINING);
+    else if (mode != WK_TRACE_AS_IS)
         record_error(WK_ERROR_ARGUMENT, "%d is not a mode", (int)mode);
     return (trace_subject){call_module, module, wk_state_dict(module), allow_host_reads};
 }

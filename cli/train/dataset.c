@@ -41,7 +41,7 @@ static bool check_options(bool is_folder, bool is_table)
            misuse("a folder of images needs --loss cross_entropy");
 }
 
-bool open_dataset(dataset *data, wk_onnx_values inputs)
+bool open_dataset(dataset *data, wk_onnx_value_infos inputs)
 {
     const char *path = settings.data;
     struct stat status;

@@ -25,7 +25,7 @@ typedef struct dataset {
 } dataset;
 
 /* Opens --data for a model with these inputs. */
-bool open_dataset(dataset *data, wk_onnx_values inputs);
+bool open_dataset(dataset *data, wk_onnx_value_infos inputs);
 
 /* The inputs and then the target of the samples at `indices`. */
 wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented);
@@ -34,9 +34,9 @@ wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented);
 void save_held_out(const dataset *data, const char *path);
 
 /* One reader for each kind of data. Each calls split_samples once it knows their number. */
-void read_tensor_file(dataset *data, wk_onnx_values inputs);
-void read_csv_file(dataset *data, const wk_onnx_value *input);
-void read_image_folder(dataset *data, const wk_onnx_value *input);
+void read_tensor_file(dataset *data, wk_onnx_value_infos inputs);
+void read_csv_file(dataset *data, const wk_onnx_value_info *input);
+void read_image_folder(dataset *data, const wk_onnx_value_info *input);
 bool split_samples(dataset *data, int64_t count);
 wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented);
 

@@ -120,13 +120,14 @@ static wk_tensor *read_features(dataset *data, const wk_table *table, columns fe
     return x;
 }
 
-static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value *input)
+static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value_info *input)
 {
     wk_dims shape = input->shape.count > 0 ? input->shape : wk_shape(x);
     shape.items[0] = wk_size(x, 0);
     wk_dtype dtype = input->dtype == WK_INFER_DTYPE ? WK_FLOAT32 : input->dtype;
     wk_tensor *converted = wk_to(x, dtype);
-    if (!wk_is_floating_point(dtype) && wk_item(wk_any(wk_ne(converted, x), WK_NO_DIMS, false)) > 0)
+    if (!wk_dtype_is_floating_point(dtype) &&
+        wk_item(wk_any(wk_ne(converted, x), WK_NO_DIMS, false)) > 0)
         fail("the features do not all fit the model's %s", wk_dtype_name(dtype));
     if (!ok())
         return NULL;
@@ -140,7 +141,7 @@ static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value *input)
     return fitted;
 }
 
-void read_csv_file(dataset *data, const wk_onnx_value *input)
+void read_csv_file(dataset *data, const wk_onnx_value_info *input)
 {
     wk_table *table = wk_read_csv(settings.data, NULL);
     if (!table || !split_samples(data, wk_table_row_count(table)))

@@ -7,7 +7,7 @@ static bool is_channel_count(int64_t size)
 }
 
 /* Sets the layout, and returns the input's channels, height and width, with -1 where free. */
-static wk_dims image_shape(dataset *data, const wk_onnx_value *input)
+static wk_dims image_shape(dataset *data, const wk_onnx_value_info *input)
 {
     wk_dims shape = input->shape.count < 0 ? WK_DIMS(-1, -1, -1, -1) : input->shape;
     if (shape.count != 4)
@@ -76,23 +76,25 @@ static void open_folders(dataset *data, wk_image_opts opts)
     split_samples(data, wk_image_folder_count(data->images));
 }
 
-void read_image_folder(dataset *data, const wk_onnx_value *input)
+void read_image_folder(dataset *data, const wk_onnx_value_info *input)
 {
     wk_dims shape = image_shape(data, input);
     const char *color = settings.color ? settings.color : shape.items[0] == 1 ? "grey" : "rgb";
     wk_image_opts opts = *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"),
                                   .crop = sizes_of(settings.crop, "--crop"));
-    opts.color = same_text(color, "grey") ? WK_GREY : same_text(color, "bgr") ? WK_BGR : WK_RGB;
+    opts.color = same_text(color, "grey")  ? WK_COLOR_GRAY
+                 : same_text(color, "bgr") ? WK_COLOR_BGR
+                                           : WK_COLOR_RGB;
     if (opts.crop.count == 0 && shape.items[1] > 0 && shape.items[2] > 0)
         *(opts.resize.count ? &opts.crop : &opts.resize) = WK_DIMS(shape.items[1], shape.items[2]);
     if (settings.random_crop && opts.crop.count == 0)
         misuse("--random-crop needs --crop");
 
     data->pixel_dtype = input->dtype == WK_INFER_DTYPE ? WK_FLOAT32 : input->dtype;
-    double white = settings.max_pixel != 0                   ? settings.max_pixel
-                   : wk_is_floating_point(data->pixel_dtype) ? 1
-                                                             : 255;
-    int channels = opts.color == WK_GREY ? 1 : 3;
+    double white = settings.max_pixel != 0                         ? settings.max_pixel
+                   : wk_dtype_is_floating_point(data->pixel_dtype) ? 1
+                                                                   : 255;
+    int channels = opts.color == WK_COLOR_GRAY ? 1 : 3;
     number_list mean = spread(settings.mean, channels, 0, "--mean"),
                 std = spread(settings.std, channels, 1, "--std");
     data->preprocessing =
@@ -131,7 +133,7 @@ wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
     wk_tensor *pixels = wk_stack(wk_tensor_list(images, count), 0);
     if (data->channels_last)
         pixels = wk_permute(pixels, WK_DIMS(0, 2, 3, 1));
-    if (!wk_is_floating_point(data->pixel_dtype))
+    if (!wk_dtype_is_floating_point(data->pixel_dtype))
         pixels = wk_round(pixels);
     return WK_TENSORS(wk_to(pixels, data->pixel_dtype), wk_stack(wk_tensor_list(labels, count), 0));
 }

@@ -35,7 +35,7 @@ static int given_axis(const char *name, wk_dims shape)
     return -1;
 }
 
-static int input_axis(const wk_onnx_value *input, wk_dims shape)
+static int input_axis(const wk_onnx_value_info *input, wk_dims shape)
 {
     wk_dims declared = input->shape;
     for (int axis = 0; axis < declared.count; axis++)
@@ -66,7 +66,7 @@ static int target_axis(wk_dims shape, const field *input)
     return found < 0 ? 0 : found;
 }
 
-static field read_input(wk_named_tensors file, const wk_onnx_value *input)
+static field read_input(wk_named_tensors file, const wk_onnx_value_info *input)
 {
     wk_tensor *values = find_tensor(file, input->name);
     if (!ok())
@@ -80,7 +80,7 @@ static field read_input(wk_named_tensors file, const wk_onnx_value *input)
     return (field){values, axis < 0 && ok() ? input_axis(input, shape) : axis};
 }
 
-void read_tensor_file(dataset *data, wk_onnx_values inputs)
+void read_tensor_file(dataset *data, wk_onnx_value_infos inputs)
 {
     for (int i = 0; i < settings.batch_axes.count; i++) {
         const char *name = split_assignment(settings.batch_axes.items[i]).name;

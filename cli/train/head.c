@@ -11,13 +11,13 @@
                         "GlobalAveragePool|AveragePool|ReduceMean"
 
 typedef struct head {
-    const wk_onnx_node *layer;
-    const wk_onnx_value *weight, *bias; /* the bias may be NULL */
+    const wk_onnx_node_info *layer;
+    const wk_onnx_value_info *weight, *bias; /* the bias may be NULL */
 } head;
 
 /* The parameter that a node's input is, directly or through a transpose, or NULL. */
-static const wk_onnx_value *parameter_at(const wk_onnx_info *info, const wk_onnx_node *node,
-                                         int input)
+static const wk_onnx_value_info *parameter_at(const wk_onnx_info *info,
+                                              const wk_onnx_node_info *node, int input)
 {
     if (input >= node->inputs.count)
         return NULL;
@@ -29,12 +29,12 @@ static const wk_onnx_value *parameter_at(const wk_onnx_info *info, const wk_onnx
                                                                    : NULL;
 }
 
-static void check_unshared(const wk_onnx_info *info, const wk_onnx_value *parameter)
+static void check_unshared(const wk_onnx_info *info, const wk_onnx_value_info *parameter)
 {
     int64_t uses = 0;
-    for (int64_t n = 0; parameter && n < info->node_count; n++)
-        for (int64_t i = 0; i < info->nodes[n].inputs.count; i++)
-            uses += same_text(info->nodes[n].inputs.items[i], parameter->name);
+    for (int64_t n = 0; parameter && n < info->nodes.count; n++)
+        for (int64_t i = 0; i < info->nodes.items[n].inputs.count; i++)
+            uses += same_text(info->nodes.items[n].inputs.items[i], parameter->name);
     if (uses > 1)
         fail("--classes cannot replace \"%s\", which other layers use too", parameter->name);
 }
@@ -42,7 +42,7 @@ static void check_unshared(const wk_onnx_info *info, const wk_onnx_value *parame
 static head find_head(const wk_onnx_info *info)
 {
     head found = {0};
-    const wk_onnx_node *node = producer_of(info, info->outputs.items[0].name);
+    const wk_onnx_node_info *node = producer_of(info, info->outputs.items[0].name);
     while (node_is(node, FOLLOWING_OPERATORS) || (node_is(node, "Add") && !found.bias)) {
         int input = 0;
         if (node_is(node, "Add")) {
@@ -65,7 +65,7 @@ static head find_head(const wk_onnx_info *info)
 }
 
 /* As PyTorch initialises a linear layer. The new weights train even if the old ones were frozen. */
-static void renew(wk_module *model, const wk_onnx_value *old, wk_dims shape, double fan_in)
+static void renew(wk_module *model, const wk_onnx_value_info *old, wk_dims shape, double fan_in)
 {
     wk_tensor *values = wk_empty(shape, WK_OPTS(wk_tensor_opts, .dtype = old->dtype));
     wk_set_parameter(model, old->name,

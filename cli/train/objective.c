@@ -12,7 +12,7 @@ objective find_objective(const wk_onnx_info *info, const dataset *data)
     objective goal = {.value = info->outputs.items[0].name,
                       .is_time_major = data->fields[data->input_count].batch_axis == 1,
                       .named_classes = data->classes.count};
-    const wk_onnx_node *node = producer_of(info, goal.value);
+    const wk_onnx_node_info *node = producer_of(info, goal.value);
     while (node_is(node, RESHAPING_OPERATORS))
         node = producer_of(info, node->inputs.items[0]);
     if (is_classifying() && node_is(node, "Softmax|LogSoftmax")) {
@@ -85,7 +85,7 @@ static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor
     if (goal->softmax_flattens)
         output = wk_flatten(output, goal->softmax_axis, -1);
     wk_dims shape = wk_shape(output);
-    bool is_floating = wk_is_floating_point(wk_dtype_of(target));
+    bool is_floating = wk_dtype_is_floating_point(wk_dtype_of(target));
     bool has_labels = !is_floating || !shapes_agree(shape, -1, wk_shape(target));
     int axis = goal->softmax_flattens ? -1
                : goal->has_softmax    ? goal->softmax_axis
@@ -123,7 +123,7 @@ wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *tar
 {
     if (!ok())
         return NULL;
-    if (!wk_is_floating_point(wk_dtype_of(output)))
+    if (!wk_dtype_is_floating_point(wk_dtype_of(output)))
         fail("the first output \"%s\" is %s, which has no gradient", goal->value,
              wk_dtype_name(wk_dtype_of(output)));
     tally batch = {0};

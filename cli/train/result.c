@@ -35,7 +35,7 @@ static bool export_result(const session *run, const char *path)
     wk_export_opts opts = *WK_OPTS(wk_export_opts, .opset = run->opset);
     /* A new head's declared size no longer holds, so the outputs keep their names alone. */
     for (int64_t i = 0; settings.classes && i < run->info->outputs.count; i++)
-        opts.outputs = listed(opts.outputs, wk_quote_name(run->info->outputs.items[i].name));
+        opts.outputs = listed(opts.outputs, wk_onnx_quote_name(run->info->outputs.items[i].name));
     size_t size;
     if (path)
         wk_export_onnx(import_result(run), inputs, path, &opts);
@@ -59,7 +59,7 @@ static bool fits_in_memory(wk_module *model)
  */
 static text_list data_shapes(const session *run)
 {
-    wk_onnx_values inputs = run->info->inputs;
+    wk_onnx_value_infos inputs = run->info->inputs;
     wk_tensors examples = example_inputs(run, 1);
     text_list shapes = {wk_handle_new(inputs.count * sizeof *shapes.items, NULL), 0};
     for (int64_t i = 0; shapes.items && i < examples.count; i++) {
@@ -92,7 +92,7 @@ bool check_result(session *run)
     run->opset = settings.opset ? (int)settings.opset : writable_opset(run->info);
     if (!fits_in_memory(run->model) || try_export(run))
         return ok();
-    int usual = WK_OPTS(wk_export_opts, .mode = WK_MODE_EVAL)->opset;
+    int usual = WK_OPTS(wk_export_opts, .mode = WK_TRACE_EVAL)->opset;
     if (wk_error() != WK_ERROR_TRACE || settings.opset || run->opset >= usual)
         return false;
     note("using opset %d, since %s", usual, wk_error_message());

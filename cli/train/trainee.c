@@ -14,7 +14,7 @@ wk_tensors example_inputs(const session *run, int64_t count)
 /* Values for --shape that free each batch axis whose fixed size some batch would not have. */
 static text_list freed_axes(const session *run)
 {
-    wk_onnx_values inputs = run->info->inputs;
+    wk_onnx_value_infos inputs = run->info->inputs;
     text_list shapes = {wk_handle_new(inputs.count * sizeof *shapes.items, NULL), 0};
     bool all_full =
         wk_numel(run->data.training) % settings.batch_size == 0 &&

@@ -44,7 +44,8 @@ static wk_tensor *read_corpus(const tokenizer *words)
     wk_tensor *tokens = extension && strcmp(extension, ".npy") == 0
                             ? wk_load_npy(corpus, NULL)
                             : tokenize(words, read_text(corpus));
-    if (wk_dim(tokens) != 1 || wk_numel(tokens) < 2 || wk_is_floating_point(wk_dtype_of(tokens)))
+    if (wk_dim(tokens) != 1 || wk_numel(tokens) < 2 ||
+        wk_dtype_is_floating_point(wk_dtype_of(tokens)))
         complain(corpus, "training needs a sequence of at least two integer tokens");
     return wk_to(tokens, WK_INT64);
 }

@@ -5,6 +5,9 @@
  *   and then counts from the end.
  * - A returned handle or list belongs to the innermost open scope (scope.h). A function retains or
  *   copies whatever it stores.
+ * - A function and the module that wraps it share one option struct, which comes last. A callback
+ *   is followed by its user data, and by a destructor for that if the callback is kept.
+ * - A name that ends in an underscore writes into its first argument.
  * - A failed call returns NULL or a status and records an error (error.h).
  */
 #ifndef WICK_BASE_H

@@ -10,7 +10,7 @@
 #ifndef WICK_CONV_H
 #define WICK_CONV_H
 
-#include <wick/tensor.h>
+#include <wick/pad.h>
 
 WK_BEGIN_API
 
@@ -31,6 +31,11 @@ typedef struct wk_conv_opts {
     /* false: PyTorch's padding="same", which keeps the input's sizes and puts an odd zero at the
      * end. It is an error with a stride, with other padding, and for a transpose. */
     bool same_padding;
+
+    /* WK_PAD_CONSTANT, for zeros, which is the only one for a transpose. Others pad as wk_pad. */
+    wk_pad_mode padding_mode;
+
+    bool bias; /* true: a module has a "bias". The functions go by their argument */
 } wk_conv_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

@@ -12,8 +12,8 @@ WK_BEGIN_API
 typedef struct wk_blob_opts {
     size_t struct_size;
     wk_dims strides;       /* WK_NO_DIMS: row-major. In elements, and none is negative */
-    wk_destructor destroy; /* NULL: called with `user` when no tensor needs the memory any more */
     void *user;            /* NULL */
+    wk_destructor destroy; /* NULL: called with `user` when no tensor needs the memory any more */
 } wk_blob_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

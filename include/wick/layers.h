@@ -1,9 +1,11 @@
 /* The standard modules. Their parameters are float32 (see wk_module_to), and have PyTorch's names,
  * layouts and initial distributions, drawn from the thread's default generator. A module that wraps
- * a function takes the inputs, and reports the errors, that the function's own header describes. */
+ * a function takes the inputs, and reports the errors, that the function's own header describes.
+ * It takes the function's option struct too. */
 #ifndef WICK_LAYERS_H
 #define WICK_LAYERS_H
 
+#include <wick/conv.h>
 #include <wick/index.h>
 #include <wick/module.h>
 #include <wick/pad.h>
@@ -49,34 +51,23 @@ wk_module *wk_nn_embedding(int64_t num_embeddings, int64_t embedding_dim,
 
 /* Convolution -------------------------------------------------------------------------------- */
 
-/* The lists, and `kernel_size`, have one item for each spatial dimension or one for all. */
-typedef struct wk_nn_conv_opts {
-    size_t struct_size;
-    wk_dims stride, padding, dilation, output_padding; /* as in wk_conv_opts */
-    int64_t groups;                                    /* 1: it divides both numbers of channels */
-    wk_pad_mode padding_mode; /* WK_PAD_CONSTANT, for zeros: the only one for a transpose */
-    bool same_padding;        /* false: as in wk_conv_opts */
-    bool bias;                /* true */
-} wk_nn_conv_opts;
-
-/* Fills `size` bytes of `opts` with the defaults. */
-void wk_nn_conv_opts_init(wk_nn_conv_opts *opts, size_t size);
-
-/* Convolutions with "weight" [out_channels, in_channels / groups, kernel...] and "bias". */
+/* Convolutions with "weight" [out_channels, in_channels / groups, kernel...] and "bias".
+ * `kernel_size` has one item for each spatial dimension or one for all, and `groups` divides both
+ * numbers of channels. */
 wk_module *wk_nn_conv1d(int64_t in_channels, int64_t out_channels, wk_dims kernel_size,
-                        const wk_nn_conv_opts *opts);
+                        const wk_conv_opts *opts);
 wk_module *wk_nn_conv2d(int64_t in_channels, int64_t out_channels, wk_dims kernel_size,
-                        const wk_nn_conv_opts *opts);
+                        const wk_conv_opts *opts);
 wk_module *wk_nn_conv3d(int64_t in_channels, int64_t out_channels, wk_dims kernel_size,
-                        const wk_nn_conv_opts *opts);
+                        const wk_conv_opts *opts);
 
 /* Transposed ones, with "weight" [in_channels, out_channels / groups, kernel...] and "bias". */
 wk_module *wk_nn_conv_transpose1d(int64_t in_channels, int64_t out_channels, wk_dims kernel_size,
-                                  const wk_nn_conv_opts *opts);
+                                  const wk_conv_opts *opts);
 wk_module *wk_nn_conv_transpose2d(int64_t in_channels, int64_t out_channels, wk_dims kernel_size,
-                                  const wk_nn_conv_opts *opts);
+                                  const wk_conv_opts *opts);
 wk_module *wk_nn_conv_transpose3d(int64_t in_channels, int64_t out_channels, wk_dims kernel_size,
-                                  const wk_nn_conv_opts *opts);
+                                  const wk_conv_opts *opts);
 
 /* Pooling ------------------------------------------------------------------------------------ */
 
@@ -173,23 +164,8 @@ wk_module *wk_nn_unflatten(int dim, wk_dims sizes);
 wk_module *wk_nn_pixel_shuffle(int64_t upscale_factor);
 wk_module *wk_nn_pixel_unshuffle(int64_t downscale_factor);
 
-/* As in wk_interpolate_opts. Exactly one of `size`, `scale_factor` and `scale_factors` must be set.
- */
-typedef struct wk_upsample_opts {
-    size_t struct_size;
-    wk_dims size;                /* none */
-    double scale_factor;         /* 0 */
-    double scale_factors[3];     /* zeros: one for each spatial dimension */
-    wk_interpolation mode;       /* WK_INTERPOLATE_NEAREST */
-    bool align_corners;          /* false */
-    bool recompute_scale_factor; /* false */
-} wk_upsample_opts;
-
-/* Fills `size` bytes of `opts` with the defaults. */
-void wk_upsample_opts_init(wk_upsample_opts *opts, size_t size);
-
 /* wk_interpolate. */
-wk_module *wk_nn_upsample(const wk_upsample_opts *opts);
+wk_module *wk_nn_upsample(const wk_interpolate_opts *opts);
 
 WK_END_API
 

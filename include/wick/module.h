@@ -47,10 +47,10 @@ typedef struct wk_named_module {
     wk_module *module;
 } wk_named_module;
 
-typedef struct wk_named_module_list {
+typedef struct wk_named_modules {
     const wk_named_module *items;
     int64_t count;
-} wk_named_module_list;
+} wk_named_modules;
 
 /* WK_MODULES(a, b) is a list that belongs to the current scope. */
 #define WK_MODULES(...) WK_LIST(wk_module_list, wk_module *, __VA_ARGS__)
@@ -145,10 +145,10 @@ wk_named_tensors wk_state_dict(wk_module *module);
 wk_modules wk_all_modules(wk_module *module);
 
 /* The same with their paths. That of the module itself is "". */
-wk_named_module_list wk_named_modules(wk_module *module);
+wk_named_modules wk_all_named_modules(wk_module *module);
 
 /* The children alone, in the order of their registration, a repeated one under each name. */
-wk_named_module_list wk_named_children(wk_module *module);
+wk_named_modules wk_named_children(wk_module *module);
 
 /* The number of children, or -1 on failure. */
 int64_t wk_child_count(const wk_module *module);

@@ -3,6 +3,9 @@
  * `weight` and `bias` scale and shift the normalized values, and either may be NULL. They and the
  * running statistics have the dtype of `x`, or float32 if that is a half type. Values are divided
  * by sqrt(variance + eps), where the variance is the biased one.
+ *
+ * The modules of norm_layers.h take the same options. Their mode stands in for `training` and
+ * `use_input_stats`. Options that say what a module has do not concern the functions.
  */
 #ifndef WICK_NORM_H
 #define WICK_NORM_H
@@ -16,6 +19,11 @@ typedef struct wk_batch_norm_opts {
     bool training;   /* false: use the batch's statistics, and update the running ones */
     double momentum; /* 0.1: the batch's share in that update */
     double eps;      /* 1e-5 */
+    bool affine;     /* true: a module has a "weight" and a "bias" */
+
+    /* true: a module has the buffers "running_mean", "running_var" and "num_batches_tracked", and
+     * uses them in evaluation mode. Without them, both modes use the batch's statistics. */
+    bool track_running_stats;
 } wk_batch_norm_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -31,9 +39,11 @@ wk_tensor *wk_batch_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *runni
 
 typedef struct wk_instance_norm_opts {
     size_t struct_size;
-    bool use_input_stats; /* true: use each sample's statistics, and not the running ones */
-    double momentum;      /* 0.1: the batch's share in the update of the running statistics */
-    double eps;           /* 1e-5 */
+    bool use_input_stats;     /* true: use each sample's statistics, not the running ones */
+    double momentum;          /* 0.1: the batch's share in the running statistics */
+    double eps;               /* 1e-5 */
+    bool affine;              /* false: as in wk_batch_norm_opts */
+    bool track_running_stats; /* false: likewise */
 } wk_instance_norm_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -45,7 +55,8 @@ wk_tensor *wk_instance_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *ru
 
 typedef struct wk_group_norm_opts {
     size_t struct_size;
-    double eps; /* 1e-5 */
+    double eps;  /* 1e-5 */
+    bool affine; /* true: a module has a "weight" and a "bias" */
 } wk_group_norm_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -58,7 +69,9 @@ wk_tensor *wk_group_norm(wk_tensor *x, int64_t num_groups, wk_tensor *weight, wk
 
 typedef struct wk_layer_norm_opts {
     size_t struct_size;
-    double eps; /* 1e-5 */
+    double eps;              /* 1e-5 */
+    bool elementwise_affine; /* true: a module has a "weight" */
+    bool bias;               /* true: with that, it has a "bias" too */
 } wk_layer_norm_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -72,6 +85,7 @@ wk_tensor *wk_layer_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weig
 typedef struct wk_rms_norm_opts {
     size_t struct_size;
     double eps; /* -1: if negative, the machine epsilon of float64 for it, and else of float32 */
+    bool elementwise_affine; /* true: a module has a "weight" */
 } wk_rms_norm_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

@@ -27,7 +27,7 @@ typedef struct wk_export_opts {
     /* NULL: likewise "output". Axes need no naming: one that follows an input's gets its name. */
     const char *outputs;
 
-    wk_trace_mode mode;    /* WK_MODE_EVAL */
+    wk_trace_mode mode;    /* WK_TRACE_EVAL */
     bool allow_host_reads; /* false: see wk_trace_module */
 
     /* false: put the large tensors in a second file, "<path>.<hash>.data", as happens anyway above

@@ -58,30 +58,35 @@ wk_module *wk_import_onnx_from_memory(const void *bytes, size_t size, const wk_i
 /* Describing --------------------------------------------------------------------------------- */
 
 /* No text in these structs is NULL: what the file leaves out is "". */
-typedef struct wk_onnx_value {
+typedef struct wk_onnx_value_info {
     const char *name;
     wk_dtype dtype; /* WK_INFER_DTYPE if it is not stated, or wick lacks it */
     wk_dims shape;  /* a size that is not fixed is -1, as is the count if the rank is not stated */
     const char *axis_names[WK_MAX_DIMS]; /* of the sizes that are not fixed */
     bool is_parameter;
-} wk_onnx_value;
+} wk_onnx_value_info;
 
-typedef struct wk_onnx_values {
-    const wk_onnx_value *items;
+typedef struct wk_onnx_value_infos {
+    const wk_onnx_value_info *items;
     int64_t count;
-} wk_onnx_values;
+} wk_onnx_value_infos;
 
 typedef struct wk_names {
     const char *const *items;
     int64_t count;
 } wk_names;
 
-typedef struct wk_onnx_node {
+typedef struct wk_onnx_node_info {
     const char *type, *domain, *name;
     wk_names inputs, outputs; /* an omitted one is "" */
     const char *child;        /* the name of the child module that computes it, if one does */
     int64_t axis;             /* its attribute of that name, or INT64_MIN if it has none */
-} wk_onnx_node;
+} wk_onnx_node_info;
+
+typedef struct wk_onnx_node_infos {
+    const wk_onnx_node_info *items;
+    int64_t count;
+} wk_onnx_node_infos;
 
 /* A handle, which owns all that it points to. Later versions may add fields at its end. */
 typedef struct wk_onnx_info {
@@ -89,13 +94,12 @@ typedef struct wk_onnx_info {
     int64_t ir_version;
     const char *producer, *producer_version;
     wk_metadata metadata;
-    wk_onnx_values inputs, outputs; /* those of the module, with the options applied */
-    wk_onnx_values constants;       /* the initializers and Constant nodes that are in use */
+    wk_onnx_value_infos inputs, outputs; /* those of the module, with the options applied */
+    wk_onnx_value_infos constants;       /* the initializers and Constant nodes that are in use */
 
     /* The nodes of the main graph that are in use, in an order in which they can run. Calls of
      * functions are written out, and Constant nodes are not among them. */
-    const wk_onnx_node *nodes;
-    int64_t node_count;
+    wk_onnx_node_infos nodes;
 
     /* Each operator or element type that prevents an import, once, as in "com.microsoft.Gelu". */
     wk_names unsupported;
@@ -114,10 +118,10 @@ wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size);
 
 /* Calls an imported module on `inputs`, in the mode that it is in, and lists the outputs of the
  * nodes of its main graph with their dtypes and shapes. The list belongs to the current scope. */
-wk_onnx_values wk_onnx_inner_values(wk_module *module, wk_tensors inputs);
+wk_onnx_value_infos wk_onnx_inner_values(wk_module *module, wk_tensors inputs);
 
 /* A name as lists of names take it, in quotes if it needs them, as text of the current scope. */
-const char *wk_quote_name(const char *name);
+const char *wk_onnx_quote_name(const char *name);
 
 WK_END_API
 

@@ -174,8 +174,8 @@ double wk_get_option(const wk_optimizer *optimizer, const char *group, const cha
  * closure. Each function that adds a hook returns its id, or 0 on failure. */
 
 typedef enum wk_step_choice {
-    WK_CONTINUE_STEP = 0,
-    WK_SKIP_STEP = 1, /* no later pre or post hook runs, and nothing is updated */
+    WK_STEP_CONTINUE = 0,
+    WK_STEP_SKIP = 1, /* no later pre or post hook runs, and nothing is updated */
 } wk_step_choice;
 
 /* It sees, and may change, the gradients that will be applied. */
@@ -269,8 +269,6 @@ typedef struct wk_custom_optimizer_opts {
     int option_count;               /* 0 */
     int state_count;                /* 0 */
     const char *const *state_names; /* NULL: up to 8 tensors to keep for each parameter */
-    void *user;                     /* NULL: for the update function */
-    wk_destructor destroy;          /* NULL: frees `user` */
 } wk_custom_optimizer_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -278,8 +276,8 @@ void wk_custom_optimizer_opts_init(wk_custom_optimizer_opts *opts, size_t size);
 
 /* An optimizer that calls `update` for each parameter that has a gradient. Groups, hooks, schedules
  * and state dicts work as for any other. */
-wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function update,
-                                  const wk_custom_optimizer_opts *opts);
+wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function update, void *user,
+                                  wk_destructor destroy, const wk_custom_optimizer_opts *opts);
 
 WK_END_API
 

@@ -8,7 +8,7 @@
 
 WK_BEGIN_API
 
-/* A handle. One thread at a time may use it; wk_plan_share gives another thread its own. */
+/* A handle. One thread at a time may use it; wk_plan_replicate gives another thread its own. */
 typedef struct wk_plan wk_plan;
 
 typedef struct wk_plan_opts {
@@ -16,7 +16,7 @@ typedef struct wk_plan_opts {
 
     /* 0: wk_num_threads() when the plan is made. With 1, a run makes no allocation, takes no lock
      * and makes no system call. */
-    int threads;
+    int num_threads;
 
     /* 0: how many of the model's last inputs are fed by its last outputs, in their order, from one
      * run to the next. They start with the example's values. The plan keeps them to itself, so they
@@ -41,7 +41,7 @@ wk_plan *wk_plan_function(wk_function function, void *user, wk_tensors inputs,
                           const wk_plan_opts *opts);
 
 /* A plan for another thread, with the same weights and a block of its own. Its state is reset. */
-wk_plan *wk_plan_share(const wk_plan *plan);
+wk_plan *wk_plan_replicate(const wk_plan *plan);
 
 /* Runs the plan on the caller's buffers, one for each of its inputs and outputs. Each is row-major
  * and aligned for its dtype, and a bool is 0 or 1. No output may overlap another buffer. A bad

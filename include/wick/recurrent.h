@@ -31,25 +31,25 @@ typedef struct wk_recurrent_weights {
 } wk_recurrent_weights;
 
 typedef enum wk_direction {
-    WK_FORWARD,
-    WK_REVERSE, /* from the last step to the first. Outputs stay at the places of their inputs */
-    WK_BIDIRECTIONAL,
+    WK_FORWARD = 0,
+    WK_REVERSE = 1, /* from the last step to the first. Outputs stay at their inputs' places */
+    WK_BIDIRECTIONAL = 2,
 } wk_direction;
 
 /* ONNX's activations, with their default alpha and beta. */
 typedef enum wk_activation_kind {
-    WK_ACTIVATION_DEFAULT, /* see wk_recurrent_opts */
-    WK_ACTIVATION_SIGMOID,
-    WK_ACTIVATION_TANH,
-    WK_ACTIVATION_RELU,
-    WK_ACTIVATION_AFFINE,           /* alpha x + beta; 1 and 0 */
-    WK_ACTIVATION_LEAKY_RELU,       /* alpha x below 0; 0.01 */
-    WK_ACTIVATION_THRESHOLDED_RELU, /* x above alpha, and else 0; 1 */
-    WK_ACTIVATION_SCALED_TANH,      /* alpha tanh(beta x); 1 and 1 */
-    WK_ACTIVATION_HARD_SIGMOID,     /* alpha x + beta, clamped to [0, 1]; 0.2 and 0.5 */
-    WK_ACTIVATION_ELU,              /* alpha (exp(x) - 1) below 0; 1 */
-    WK_ACTIVATION_SOFTSIGN,
-    WK_ACTIVATION_SOFTPLUS,
+    WK_ACTIVATION_DEFAULT = 0, /* see wk_recurrent_opts */
+    WK_ACTIVATION_SIGMOID = 1,
+    WK_ACTIVATION_TANH = 2,
+    WK_ACTIVATION_RELU = 3,
+    WK_ACTIVATION_AFFINE = 4,           /* alpha x + beta; 1 and 0 */
+    WK_ACTIVATION_LEAKY_RELU = 5,       /* alpha x below 0; 0.01 */
+    WK_ACTIVATION_THRESHOLDED_RELU = 6, /* x above alpha, and else 0; 1 */
+    WK_ACTIVATION_SCALED_TANH = 7,      /* alpha tanh(beta x); 1 and 1 */
+    WK_ACTIVATION_HARD_SIGMOID = 8,     /* alpha x + beta, clamped to [0, 1]; 0.2 and 0.5 */
+    WK_ACTIVATION_ELU = 9,              /* alpha (exp(x) - 1) below 0; 1 */
+    WK_ACTIVATION_SOFTSIGN = 10,
+    WK_ACTIVATION_SOFTPLUS = 11,
 } wk_activation_kind;
 
 typedef struct wk_activation {
@@ -68,10 +68,11 @@ typedef struct wk_recurrent_opts {
     /* 0: for the outputs of each layer but the last. A module applies it in training mode alone. */
     double dropout;
 
-    bool linear_before_reset; /* true, as in PyTorch. Else n = g(W_in x + b_in + W_hn (r * h) +
-                                 b_hn) */
-    bool coupled_gates;       /* false: an LSTM's forget gate is 1 minus its input gate */
-    double clip; /* infinity: a positive bound on the size of the arguments of f and g */
+    /* true, as in PyTorch. Else n = g(W_in x + b_in + W_hn (r * h) + b_hn). */
+    bool linear_before_reset;
+
+    bool coupled_gates; /* false: an LSTM's forget gate is 1 minus its input gate */
+    double clip;        /* infinity: a positive bound on the size of the arguments of f and g */
 
     /* By default sigmoid, tanh and tanh. For a ReLU RNN: .activation.kind = WK_ACTIVATION_RELU. */
     wk_activation gate_activation, activation, output_activation;

@@ -32,20 +32,20 @@ wk_module *wk_nn_gru_cell(int64_t input_size, int64_t hidden_size, const wk_recu
 wk_module *wk_nn_rnn_cell(int64_t input_size, int64_t hidden_size, const wk_recurrent_opts *opts);
 
 typedef enum wk_gate {
-    WK_GATE_CANDIDATE, /* an LSTM's g, a GRU's n, and all of an RNN */
-    WK_GATE_INPUT,
-    WK_GATE_FORGET,
-    WK_GATE_OUTPUT,
-    WK_GATE_RESET,
-    WK_GATE_UPDATE,
+    WK_GATE_CANDIDATE = 0, /* an LSTM's g, a GRU's n, and all of an RNN */
+    WK_GATE_INPUT = 1,
+    WK_GATE_FORGET = 2,
+    WK_GATE_OUTPUT = 3,
+    WK_GATE_RESET = 4,
+    WK_GATE_UPDATE = 5,
 } wk_gate;
 
 typedef enum wk_gate_part {
-    WK_GATE_WEIGHT_IH, /* [H, features] */
-    WK_GATE_WEIGHT_HH, /* [H, P] */
-    WK_GATE_BIAS_IH,   /* [H] */
-    WK_GATE_BIAS_HH,   /* [H] */
-    WK_GATE_PEEPHOLE,  /* [H] */
+    WK_GATE_WEIGHT_IH = 0, /* [H, features] */
+    WK_GATE_WEIGHT_HH = 1, /* [H, P] */
+    WK_GATE_BIAS_IH = 2,   /* [H] */
+    WK_GATE_BIAS_HH = 3,   /* [H] */
+    WK_GATE_PEEPHOLE = 4,  /* [H] */
 } wk_gate_part;
 
 /* A copy of one gate's rows of a parameter, in any of the modules above. `direction` is WK_FORWARD

@@ -19,10 +19,10 @@ typedef enum wk_interpolation {
 /* Exactly one of `size`, `scale_factor` and `scale_factors` must be set. */
 typedef struct wk_interpolate_opts {
     size_t struct_size;
-    wk_dims size;                /* none: the result's spatial sizes, or one for all of them */
-    double scale_factor;         /* 0: each spatial size becomes floor(size * scale_factor) */
-    const double *scale_factors; /* NULL: the same, with one for each spatial dimension */
-    wk_interpolation mode;       /* WK_INTERPOLATE_NEAREST */
+    wk_dims size;            /* none: the result's spatial sizes, or one for all of them */
+    double scale_factor;     /* 0: each spatial size becomes floor(size * scale_factor) */
+    double scale_factors[3]; /* zeros: the same, with one for each spatial dimension */
+    wk_interpolation mode;   /* WK_INTERPOLATE_NEAREST */
 
     /* false: for the linear and cubic modes, map the centres of the corner elements onto each
      * other, and not their outer edges. */
@@ -57,8 +57,9 @@ typedef struct wk_grid_sample_opts {
      * halves to the even element. WK_INTERPOLATE_BICUBIC is for two dimensions. */
     wk_interpolation mode;
     wk_grid_padding padding_mode; /* WK_GRID_ZEROS */
-    bool
-        align_corners; /* false: -1 and 1 are the corner elements' centres, not their outer edges */
+
+    /* false: -1 and 1 are the corner elements' centres, not their outer edges. */
+    bool align_corners;
 } wk_grid_sample_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

@@ -19,7 +19,8 @@ wk_tensor *wk_narrow(wk_tensor *x, int dim, int64_t start, int64_t length);
 /* Views of `split_size` items each along `dim`. The last may be shorter. */
 wk_tensors wk_split(wk_tensor *x, int64_t split_size, int dim);
 
-/* Views of the given sizes along `dim`, which must add up to its size. */
+/* Views of the given sizes along `dim`, which must add up to its size. For more parts than a
+ * wk_dims holds, use wk_narrow. */
 wk_tensors wk_split_with_sizes(wk_tensor *x, wk_dims sizes, int dim);
 
 /* wk_split that gives contiguous copies. */

@@ -65,7 +65,7 @@ const char *wk_dtype_name(wk_dtype dtype);
 size_t wk_dtype_size(wk_dtype dtype);
 
 /* Whether `dtype` is one of the four floating types. */
-bool wk_is_floating_point(wk_dtype dtype);
+bool wk_dtype_is_floating_point(wk_dtype dtype);
 
 /* The dtype of `x`, or WK_INFER_DTYPE on failure. */
 wk_dtype wk_dtype_of(const wk_tensor *x);

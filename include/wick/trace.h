@@ -11,14 +11,14 @@ typedef struct wk_trace wk_trace;
 
 /* The mode that modules are traced in. Their own modes are restored afterwards. */
 typedef enum wk_trace_mode {
-    WK_MODE_EVAL = 0,
-    WK_MODE_TRAINING = 1,
-    WK_MODE_AS_IS = 2, /* each module in its own */
+    WK_TRACE_EVAL = 0,
+    WK_TRACE_TRAINING = 1,
+    WK_TRACE_AS_IS = 2, /* each module in its own */
 } wk_trace_mode;
 
 typedef struct wk_trace_opts {
     size_t struct_size;
-    wk_trace_mode mode;    /* WK_MODE_EVAL */
+    wk_trace_mode mode;    /* WK_TRACE_EVAL */
     bool allow_host_reads; /* false: see below */
 } wk_trace_opts;
 

@@ -122,7 +122,7 @@ const op_def conv_weight_grad_op = {"conv_weight_grad", .dtypes = DTYPES_FLOATIN
 void wk_conv_opts_init(wk_conv_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_conv_opts, opts, size, .stride = WK_DIMS(1), .padding = WK_DIMS(0),
-                 .dilation = WK_DIMS(1), .groups = 1, .output_padding = WK_DIMS(0));
+                 .dilation = WK_DIMS(1), .groups = 1, .output_padding = WK_DIMS(0), .bias = true);
 }
 
 /* Gives an option one item for each of `axes`. Its least value is also its default. */
@@ -176,10 +176,9 @@ static bool set_same_padding(const op_def *op, const wk_tensor *weight, conv_att
     return true;
 }
 
-static bool read_options(const op_def *op, const wk_tensor *weight, const wk_conv_opts *given,
+static bool read_options(const op_def *op, const wk_tensor *weight, wk_conv_opts opts,
                          conv_attrs *attrs)
 {
-    wk_conv_opts opts = READ_OPTS(wk_conv_opts, given);
     int axes = weight->rank - 2;
     wk_dims padding_end = opts.padding_end.count != 0 ? opts.padding_end : opts.padding;
     attrs->groups = opts.groups;
@@ -195,19 +194,36 @@ static bool read_options(const op_def *op, const wk_tensor *weight, const wk_con
            (!opts.same_padding || set_same_padding(op, weight, attrs));
 }
 
-static wk_tensor *convolve(const op_def *op, int axes, wk_tensor *x, wk_tensor *weight,
-                           wk_tensor *bias, const wk_conv_opts *opts)
+/* Makes wk_pad do the padding in place of the convolution. */
+static wk_tensor *pad_beforehand(wk_tensor *x, wk_pad_mode mode, conv_attrs *attrs)
 {
+    wk_dims pad = WK_NO_DIMS;
+    for (int axis = attrs->padding.count - 1; axis >= 0; axis--) {
+        pad.items[pad.count++] = attrs->padding.items[axis];
+        pad.items[pad.count++] = attrs->padding_end.items[axis];
+        attrs->padding.items[axis] = attrs->padding_end.items[axis] = 0;
+    }
+    return wk_pad(x, pad, WK_OPTS(wk_pad_opts, .mode = mode));
+}
+
+static wk_tensor *convolve(const op_def *op, int axes, wk_tensor *x, wk_tensor *weight,
+                           wk_tensor *bias, const wk_conv_opts *given)
+{
+    wk_conv_opts opts = READ_OPTS(wk_conv_opts, given);
     conv_attrs attrs = {0};
     if (!READY(x, weight) || !check_rank(x, axes + 1, axes + 2, "the input") ||
         !check_rank(weight, axes + 2, axes + 2, "the weight") ||
         !read_options(op, weight, opts, &attrs))
         return NULL;
-    if (x->rank == axes + 2)
-        return apply(op, INPUTS(x, weight, bias), &attrs);
+    if (op == &conv_transpose_op && opts.padding_mode != WK_PAD_CONSTANT)
+        return fail_null(WK_ERROR_ARGUMENT, "a transposed convolution pads with zeros alone");
     wk_scope *scope = wk_scope_open();
-    wk_tensor *batch = apply(op, INPUTS(wk_unsqueeze(x, 0), weight, bias), &attrs);
-    return wk_scope_return(scope, wk_squeeze(batch, WK_DIMS(0)));
+    bool batched = x->rank == axes + 2;
+    if (opts.padding_mode != WK_PAD_CONSTANT)
+        x = pad_beforehand(x, opts.padding_mode, &attrs);
+    x = batched ? x : wk_unsqueeze(x, 0);
+    wk_tensor *y = READY(x) ? apply(op, INPUTS(x, weight, bias), &attrs) : NULL;
+    return wk_scope_return(scope, batched ? y : wk_squeeze(y, WK_DIMS(0)));
 }
 
 wk_tensor *wk_conv1d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)

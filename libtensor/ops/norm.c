@@ -164,7 +164,8 @@ static bool check_several_values(const wk_tensor *x, int64_t count)
 
 void wk_batch_norm_opts_init(wk_batch_norm_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_batch_norm_opts, opts, size, .momentum = 0.1, .eps = 1e-5);
+    DEFAULT_OPTS(wk_batch_norm_opts, opts, size, .momentum = 0.1, .eps = 1e-5, .affine = true,
+                 .track_running_stats = true);
 }
 
 wk_tensor *wk_batch_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *running_var,
@@ -216,7 +217,7 @@ wk_tensor *wk_instance_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *ru
 
 void wk_group_norm_opts_init(wk_group_norm_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_group_norm_opts, opts, size, .eps = 1e-5);
+    DEFAULT_OPTS(wk_group_norm_opts, opts, size, .eps = 1e-5, .affine = true);
 }
 
 wk_tensor *wk_group_norm(wk_tensor *x, int64_t num_groups, wk_tensor *weight, wk_tensor *bias,
@@ -254,7 +255,8 @@ static wk_tensor *normalize_rows(const op_def *op, wk_tensor *x, wk_dims shape, 
 
 void wk_layer_norm_opts_init(wk_layer_norm_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_layer_norm_opts, opts, size, .eps = 1e-5);
+    DEFAULT_OPTS(wk_layer_norm_opts, opts, size, .eps = 1e-5, .elementwise_affine = true,
+                 .bias = true);
 }
 
 wk_tensor *wk_layer_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weight, wk_tensor *bias,
@@ -267,7 +269,7 @@ wk_tensor *wk_layer_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weig
 
 void wk_rms_norm_opts_init(wk_rms_norm_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_rms_norm_opts, opts, size, .eps = -1);
+    DEFAULT_OPTS(wk_rms_norm_opts, opts, size, .eps = -1, .elementwise_affine = true);
 }
 
 wk_tensor *wk_rms_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weight,

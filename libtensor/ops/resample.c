@@ -90,7 +90,8 @@ static bool check_mode(const wk_interpolate_opts *options, const wk_tensor *x)
 static bool resolve_scale(resize_attrs *attrs, int axis, const wk_tensor *x,
                           const wk_interpolate_opts *options)
 {
-    double scale = options->scale_factors ? options->scale_factors[axis] : options->scale_factor;
+    double scale =
+        options->scale_factor != 0 ? options->scale_factor : options->scale_factors[axis];
     double size = (double)x->sizes[2 + axis], scaled = floor(size * scale);
     if (!(scaled >= 1 && scaled <= INT32_MAX))
         return fail(WK_ERROR_ARGUMENT, "the scale factor %g gives dimension %d of %s the size %g",
@@ -109,9 +110,13 @@ static bool resolve_sizes(resize_attrs *attrs, const wk_tensor *x,
                           const wk_interpolate_opts *options)
 {
     int axes = x->rank - 2;
-    if ((options->size.count != 0) + (options->scale_factor != 0) +
-            (options->scale_factors != NULL) !=
-        1)
+    int factors = 0;
+    for (int axis = 0; axis < COUNT_OF(options->scale_factors); axis++)
+        factors += options->scale_factors[axis] != 0;
+    if (factors != 0 && factors != axes)
+        return fail(WK_ERROR_ARGUMENT, "there are %d scale factors for the input %s", factors,
+                    SHAPE_TEXT(x));
+    if ((options->size.count != 0) + (options->scale_factor != 0) + (factors != 0) != 1)
         return fail(WK_ERROR_ARGUMENT,
                     "exactly one of size, scale_factor and scale_factors must be set");
     attrs->output_size = options->size;

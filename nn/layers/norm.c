@@ -64,34 +64,28 @@ static wk_tensor *batch_norm_forward(wk_module *self, wk_tensor *x)
     return y;
 }
 
-void wk_nn_batch_norm_opts_init(wk_nn_batch_norm_opts *opts, size_t size)
-{
-    DEFAULT_OPTS(wk_nn_batch_norm_opts, opts, size, .eps = 1e-5, .momentum = 0.1, .affine = true,
-                 .track_running_stats = true);
-}
-
 static wk_module *batch_norm_new(const char *type_name, int spatial_rank, int64_t features,
-                                 const wk_nn_batch_norm_opts *opts)
+                                 const wk_batch_norm_opts *opts)
 {
-    wk_nn_batch_norm_opts o = READ_OPTS(wk_nn_batch_norm_opts, opts);
+    wk_batch_norm_opts o = READ_OPTS(wk_batch_norm_opts, opts);
     norm_layer s = {WK_DIMS(features), o.eps, o.momentum, .spatial_rank = spatial_rank};
     return with_statistics(norm_new(type_name, batch_norm_forward, s, o.affine, o.affine),
                            o.track_running_stats);
 }
 
-wk_module *wk_nn_batch_norm1d(int64_t num_features, const wk_nn_batch_norm_opts *opts)
+wk_module *wk_nn_batch_norm1d(int64_t num_features, const wk_batch_norm_opts *opts)
 {
     API_CALL;
     return batch_norm_new("BatchNorm1d", 1, num_features, opts);
 }
 
-wk_module *wk_nn_batch_norm2d(int64_t num_features, const wk_nn_batch_norm_opts *opts)
+wk_module *wk_nn_batch_norm2d(int64_t num_features, const wk_batch_norm_opts *opts)
 {
     API_CALL;
     return batch_norm_new("BatchNorm2d", 2, num_features, opts);
 }
 
-wk_module *wk_nn_batch_norm3d(int64_t num_features, const wk_nn_batch_norm_opts *opts)
+wk_module *wk_nn_batch_norm3d(int64_t num_features, const wk_batch_norm_opts *opts)
 {
     API_CALL;
     return batch_norm_new("BatchNorm3d", 3, num_features, opts);
@@ -110,33 +104,28 @@ static wk_tensor *instance_norm_forward(wk_module *self, wk_tensor *x)
     return batched ? y : wk_squeeze(y, WK_DIMS(0));
 }
 
-void wk_nn_instance_norm_opts_init(wk_nn_instance_norm_opts *opts, size_t size)
-{
-    DEFAULT_OPTS(wk_nn_instance_norm_opts, opts, size, .eps = 1e-5, .momentum = 0.1);
-}
-
 static wk_module *instance_norm_new(const char *type_name, int spatial_rank, int64_t features,
-                                    const wk_nn_instance_norm_opts *opts)
+                                    const wk_instance_norm_opts *opts)
 {
-    wk_nn_instance_norm_opts o = READ_OPTS(wk_nn_instance_norm_opts, opts);
+    wk_instance_norm_opts o = READ_OPTS(wk_instance_norm_opts, opts);
     norm_layer s = {WK_DIMS(features), o.eps, o.momentum, .spatial_rank = spatial_rank};
     return with_statistics(norm_new(type_name, instance_norm_forward, s, o.affine, o.affine),
                            o.track_running_stats);
 }
 
-wk_module *wk_nn_instance_norm1d(int64_t num_features, const wk_nn_instance_norm_opts *opts)
+wk_module *wk_nn_instance_norm1d(int64_t num_features, const wk_instance_norm_opts *opts)
 {
     API_CALL;
     return instance_norm_new("InstanceNorm1d", 1, num_features, opts);
 }
 
-wk_module *wk_nn_instance_norm2d(int64_t num_features, const wk_nn_instance_norm_opts *opts)
+wk_module *wk_nn_instance_norm2d(int64_t num_features, const wk_instance_norm_opts *opts)
 {
     API_CALL;
     return instance_norm_new("InstanceNorm2d", 2, num_features, opts);
 }
 
-wk_module *wk_nn_instance_norm3d(int64_t num_features, const wk_nn_instance_norm_opts *opts)
+wk_module *wk_nn_instance_norm3d(int64_t num_features, const wk_instance_norm_opts *opts)
 {
     API_CALL;
     return instance_norm_new("InstanceNorm3d", 3, num_features, opts);
@@ -145,16 +134,11 @@ wk_module *wk_nn_instance_norm3d(int64_t num_features, const wk_nn_instance_norm
 FORWARD(group_norm_forward, norm_layer,
         wk_group_norm(x, s->groups, s->weight, s->bias, WK_OPTS(wk_group_norm_opts, .eps = s->eps)))
 
-void wk_nn_group_norm_opts_init(wk_nn_group_norm_opts *opts, size_t size)
-{
-    DEFAULT_OPTS(wk_nn_group_norm_opts, opts, size, .eps = 1e-5, .affine = true);
-}
-
 wk_module *wk_nn_group_norm(int64_t num_groups, int64_t num_channels,
-                            const wk_nn_group_norm_opts *opts)
+                            const wk_group_norm_opts *opts)
 {
     API_CALL;
-    wk_nn_group_norm_opts o = READ_OPTS(wk_nn_group_norm_opts, opts);
+    wk_group_norm_opts o = READ_OPTS(wk_group_norm_opts, opts);
     if (!check_divides(num_groups, "num_groups", num_channels, "num_channels"))
         return NULL;
     norm_layer s = {WK_DIMS(num_channels), o.eps, .groups = num_groups};
@@ -164,16 +148,10 @@ wk_module *wk_nn_group_norm(int64_t num_groups, int64_t num_channels,
 FORWARD(layer_norm_forward, norm_layer,
         wk_layer_norm(x, s->shape, s->weight, s->bias, WK_OPTS(wk_layer_norm_opts, .eps = s->eps)))
 
-void wk_nn_layer_norm_opts_init(wk_nn_layer_norm_opts *opts, size_t size)
-{
-    DEFAULT_OPTS(wk_nn_layer_norm_opts, opts, size, .eps = 1e-5, .elementwise_affine = true,
-                 .bias = true);
-}
-
-wk_module *wk_nn_layer_norm(wk_dims normalized_shape, const wk_nn_layer_norm_opts *opts)
+wk_module *wk_nn_layer_norm(wk_dims normalized_shape, const wk_layer_norm_opts *opts)
 {
     API_CALL;
-    wk_nn_layer_norm_opts o = READ_OPTS(wk_nn_layer_norm_opts, opts);
+    wk_layer_norm_opts o = READ_OPTS(wk_layer_norm_opts, opts);
     norm_layer s = {normalized_shape, .eps = o.eps};
     return norm_new("LayerNorm", layer_norm_forward, s, o.elementwise_affine,
                     o.elementwise_affine && o.bias);
@@ -182,15 +160,10 @@ wk_module *wk_nn_layer_norm(wk_dims normalized_shape, const wk_nn_layer_norm_opt
 FORWARD(rms_norm_forward, norm_layer,
         wk_rms_norm(x, s->shape, s->weight, WK_OPTS(wk_rms_norm_opts, .eps = s->eps)))
 
-void wk_nn_rms_norm_opts_init(wk_nn_rms_norm_opts *opts, size_t size)
-{
-    DEFAULT_OPTS(wk_nn_rms_norm_opts, opts, size, .eps = -1, .elementwise_affine = true);
-}
-
-wk_module *wk_nn_rms_norm(wk_dims normalized_shape, const wk_nn_rms_norm_opts *opts)
+wk_module *wk_nn_rms_norm(wk_dims normalized_shape, const wk_rms_norm_opts *opts)
 {
     API_CALL;
-    wk_nn_rms_norm_opts o = READ_OPTS(wk_nn_rms_norm_opts, opts);
+    wk_rms_norm_opts o = READ_OPTS(wk_rms_norm_opts, opts);
     norm_layer s = {normalized_shape, .eps = o.eps};
     return norm_new("RMSNorm", rms_norm_forward, s, o.elementwise_affine, false);
 }

@@ -58,29 +58,11 @@ wk_module *wk_nn_pixel_unshuffle(int64_t downscale_factor)
     return LAYER("PixelUnshuffle", pixel_unshuffle_forward, downscale_factor);
 }
 
-static wk_tensor *upsample_forward(wk_module *self, wk_tensor *x)
-{
-    const wk_upsample_opts *s = layer_state(self);
-    int factors = 0;
-    while (factors < COUNT_OF(s->scale_factors) && s->scale_factors[factors] != 0)
-        factors++;
-    if (factors > 0 && !check_rank(x, factors + 2, factors + 2, "the input"))
-        return NULL;
-    return wk_interpolate(x, WK_OPTS(wk_interpolate_opts, .size = s->size,
-                                     .scale_factor = s->scale_factor,
-                                     .scale_factors = factors > 0 ? s->scale_factors : NULL,
-                                     .mode = s->mode, .align_corners = s->align_corners,
-                                     .recompute_scale_factor = s->recompute_scale_factor));
-}
+FORWARD(upsample_forward, wk_interpolate_opts, wk_interpolate(x, s))
 
-void wk_upsample_opts_init(wk_upsample_opts *opts, size_t size)
-{
-    DEFAULT_OPTS(wk_upsample_opts, opts, size, .mode = WK_INTERPOLATE_NEAREST);
-}
-
-wk_module *wk_nn_upsample(const wk_upsample_opts *opts)
+wk_module *wk_nn_upsample(const wk_interpolate_opts *opts)
 {
     API_CALL;
-    wk_upsample_opts o = READ_OPTS(wk_upsample_opts, opts);
+    wk_interpolate_opts o = READ_OPTS(wk_interpolate_opts, opts);
     return LAYER("Upsample", upsample_forward, o);
 }

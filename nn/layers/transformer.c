@@ -109,8 +109,8 @@ static void add_children(wk_module *self, int blocks, int64_t width, int64_t hea
     wk_register_module(self, "linear2", &s->narrow,
                        wk_nn_linear(o->dim_feedforward, width, &linear));
 
-    wk_nn_layer_norm_opts norm =
-        *WK_OPTS(wk_nn_layer_norm_opts, .eps = o->layer_norm_eps, .bias = o->bias);
+    wk_layer_norm_opts norm =
+        *WK_OPTS(wk_layer_norm_opts, .eps = o->layer_norm_eps, .bias = o->bias);
     for (int i = 0; i < blocks; i++)
         wk_register_module(self, scope_format("norm%d", i + 1), &s->norms[i],
                            wk_nn_layer_norm(WK_DIMS(width), &norm));

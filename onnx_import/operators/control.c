@@ -89,7 +89,7 @@ static void take_trip(const import_call *call, iteration *self)
 /* With no trips, only the body's declaration says what the items would have been. */
 static wk_tensor *gather_nothing(const import_value *output, int64_t axis)
 {
-    wk_onnx_value declared = describe_declared(output);
+    wk_onnx_value_info declared = describe_declared(output);
     wk_dims shape = declared.shape.count >= 0 ? declared.shape : WK_NO_DIMS;
     for (int d = 0; d < shape.count; d++)
         shape.items[d] = max_int64(shape.items[d], 0);

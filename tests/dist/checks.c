@@ -106,7 +106,7 @@ static wk_step_choice act_on_last_rank(wk_optimizer *optimizer, void *action)
     (void)optimizer;
     if (rank == size - 1 && *(int *)action == 'f')
         wk_set_error(WK_ERROR_USER, "the hook failed");
-    return rank == size - 1 && *(int *)action == 's' ? WK_SKIP_STEP : WK_CONTINUE_STEP;
+    return rank == size - 1 && *(int *)action == 's' ? WK_STEP_SKIP : WK_STEP_CONTINUE;
 }
 
 /* Each rank adds `factor` times (rank + 1) to the gradient of `parameter`. */

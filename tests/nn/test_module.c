@@ -165,7 +165,7 @@ TEST(constructors_check_their_arguments)
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "wk_nn_linear: in_features is -1");
     ck_assert_ptr_null(wk_nn_linear(INT64_MAX, INT64_MAX, NULL));
     ASSERT_ERROR(WK_ERROR_MEMORY, "overflows");
-    wk_nn_conv2d(4, 6, WK_DIMS(3), WK_OPTS(wk_nn_conv_opts, .groups = 4));
+    wk_nn_conv2d(4, 6, WK_DIMS(3), WK_OPTS(wk_conv_opts, .groups = 4));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "does not divide out_channels, 6");
     wk_nn_conv2d(4, 6, WK_DIMS(3, 3, 3), NULL);
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "kernel_size has 3 items");
@@ -316,9 +316,8 @@ static void use_modules(void *context)
 {
     (void)context;
     wk_module *image = wk_nn_sequential(WK_MODULES(
-        wk_nn_conv1d(
-            2, 2, WK_DIMS(2),
-            WK_OPTS(wk_nn_conv_opts, .same_padding = true, .padding_mode = WK_PAD_REFLECT)),
+        wk_nn_conv1d(2, 2, WK_DIMS(2),
+                     WK_OPTS(wk_conv_opts, .same_padding = true, .padding_mode = WK_PAD_REFLECT)),
         wk_nn_batch_norm1d(2, NULL), wk_nn_dropout1d(0.5), wk_nn_prelu(1, 0.2),
         wk_nn_instance_norm1d(2, NULL),
         wk_nn_multihead_attention(4, 2,

@@ -26,9 +26,9 @@ static void export_to_file(void *context)
 LOOP_TEST(a_dynamic_export_survives_each_failed_allocation, 2)
 {
     export_trial trial = {
-        wk_nn_sequential(WK_MODULES(
-            wk_nn_conv1d(2, 64, WK_DIMS(2), WK_OPTS(wk_nn_conv_opts, .stride = WK_DIMS(2))),
-            wk_nn_batch_norm1d(64, NULL), wk_nn_flatten(0, 1))),
+        wk_nn_sequential(
+            WK_MODULES(wk_nn_conv1d(2, 64, WK_DIMS(2), WK_OPTS(wk_conv_opts, .stride = WK_DIMS(2))),
+                       wk_nn_batch_norm1d(64, NULL), wk_nn_flatten(0, 1))),
         temporary_path("model.onnx"), _i ? 17 : 9};
     ck_assert_int_gt(fail_each_allocation(export_to_file, &trial), 100);
 }

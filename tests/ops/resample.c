@@ -7,8 +7,6 @@
                    WK_OPTS(wk_grid_sample_opts, .mode = WK_INTERPOLATE_##name, \
                            .padding_mode = (padding), .align_corners = (corners)))
 
-static const double uneven_scales[] = {2, 0.7};
-
 SAMPLE_CALL(interpolate_nearest_twice, RESIZED(NEAREST, .scale_factor = 2))
 SAMPLE_CALL(interpolate_nearest_fraction, RESIZED(NEAREST, .scale_factor = 1.4))
 SAMPLE_CALL(interpolate_nearest_to_64, RESIZED(NEAREST, .size = WK_DIMS(64)))
@@ -17,7 +15,8 @@ SAMPLE_CALL(interpolate_nearest_exact, RESIZED(NEAREST_EXACT, .size = WK_DIMS(4,
 SAMPLE_CALL(interpolate_linear_to_one, RESIZED(LINEAR, .size = WK_DIMS(1)))
 SAMPLE_CALL(interpolate_bilinear_to_one, RESIZED(BILINEAR, .size = WK_DIMS(1)))
 SAMPLE_CALL(interpolate_bilinear_twice, RESIZED(BILINEAR, .scale_factor = 2))
-SAMPLE_CALL(interpolate_bilinear_uneven, RESIZED(BILINEAR, .scale_factors = uneven_scales))
+SAMPLE_CALL(interpolate_bilinear_uneven,
+            RESIZED(BILINEAR, .scale_factors[0] = 2, .scale_factors[1] = 0.7))
 SAMPLE_CALL(interpolate_bilinear_like, RESIZED(BILINEAR, .size = wk_shape(x[1])))
 SAMPLE_CALL(interpolate_bilinear_corners,
             RESIZED(BILINEAR, .scale_factor = 2, .align_corners = true))

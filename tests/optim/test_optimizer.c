@@ -45,7 +45,7 @@ static wk_step_choice clip_or_skip(wk_optimizer *optimizer, void *user)
     hook_log *log = user;
     note(log, 'b');
     log->seen = wk_clip_grad_norm_(wk_optimizer_parameters(optimizer, NULL), 2, NULL);
-    return isfinite(log->seen) ? WK_CONTINUE_STEP : WK_SKIP_STEP;
+    return isfinite(log->seen) ? WK_STEP_CONTINUE : WK_STEP_SKIP;
 }
 
 static void after(wk_optimizer *optimizer, void *user)
@@ -157,7 +157,7 @@ static wk_optimizer *sign_optimizer(wk_tensors parameters)
 {
     static const wk_option options[] = {{"beta", 0.75}};
     static const char *const states[] = {"average"};
-    return wk_custom_optimizer(parameters, update_by_sign,
+    return wk_custom_optimizer(parameters, update_by_sign, NULL, NULL,
                                WK_OPTS(wk_custom_optimizer_opts, .lr = 0.5, .options = options,
                                        .option_count = 1, .state_names = states, .state_count = 1));
 }

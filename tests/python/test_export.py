@@ -274,11 +274,11 @@ def test_each_module_keeps_its_mode_and_its_statistics(path):
     wk.eval(frozen)
     wk.eval(untracked)
     before = to_numpy(wk.generator_get_state(None))
-    wk.export_onnx(model, [wk.ones((8, 3))], path, mode=wk.MODE_TRAINING)
+    wk.export_onnx(model, [wk.ones((8, 3))], path, mode=wk.TRACE_TRAINING)
     assert [wk.is_training(m) for m in (frozen, learning)] == [False, True]
     assert not to_numpy(wk.get_buffer(learning, "running_mean")).any()
     assert (to_numpy(wk.generator_get_state(None)) == before).all()
-    check(model, path, [(8, 3)], [[(5, 3)]], mode=wk.MODE_AS_IS, inputs="x[n, 3]")
+    check(model, path, [(8, 3)], [[(5, 3)]], mode=wk.TRACE_AS_IS, inputs="x[n, 3]")
 
 
 def test_gradients_export_like_any_result(path):
@@ -321,7 +321,7 @@ def test_two_versions_of_one_domain_are_refused(path):
             value = wk.onnx_node_output(node, 0)
         wk.onnx_set_output(builder, 0, value)
 
-    op, symbolic = custom_op_of("twice", wk.neg), wk.types["wk_symbolic"](write)
+    op, symbolic = custom_op_of("twice", wk.neg), wk.types["wk_symbolic_function"](write)
     wk.register_symbolic(op, 7, symbolic, None, None)
     with pytest.raises(WickError, match="versions 1 and 2"):
         wk.export_onnx(module_of(lambda x: wk.custom_op_call(op, [x])), [randn(5)], path)
@@ -452,7 +452,7 @@ def test_a_custom_op_is_exported_by_its_symbolic(path):
             wk.onnx_set_float(node, "alpha", 0.25)
             wk.onnx_set_output(builder, 0, wk.onnx_node_output(node, 0))
 
-        return wk.types["wk_symbolic"](write)
+        return wk.types["wk_symbolic_function"](write)
 
     standard, own = symbolic_in(None), symbolic_in("org.example")
     wk.register_symbolic(op, 20, own, None, None)

@@ -31,7 +31,7 @@ def test_each_module_is_written_in_its_own_mode(tmp_path, opset):
     model = wk.nn_sequential([frozen, wk.nn_conv2d(3, 4, (1,)), learning])
     wk.forward(model, wk.add(wk.randn((5, 3, 2, 2)), 1.0))
     wk.eval(frozen)
-    path, options = tmp_path / "m.onnx", {"mode": wk.MODE_AS_IS, "inputs": "x[n, 3, h, _]"}
+    path, options = tmp_path / "m.onnx", {"mode": wk.TRACE_AS_IS, "inputs": "x[n, 3, h, _]"}
     wk.export_onnx(model, [wk.randn((4, 3, 2, 2))], path, opset=opset, **options)
 
     proto = load_checked(path)
@@ -51,7 +51,7 @@ def test_each_module_is_written_in_its_own_mode(tmp_path, opset):
 @pytest.mark.parametrize("opset", [11, 17])
 def test_the_runtime_makes_the_same_update(tmp_path, opset):
     norm, x, path = wk.nn_batch_norm1d(3, momentum=0.25), wk.randn((8, 3)), tmp_path / "m.onnx"
-    wk.export_onnx(norm, [x], path, mode=wk.MODE_TRAINING, opset=opset)
+    wk.export_onnx(norm, [x], path, mode=wk.TRACE_TRAINING, opset=opset)
     proto = load_checked(path)
     updates = batch_norms(proto)[0].output[1:3]
     proto.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, updates))
@@ -64,7 +64,7 @@ def test_the_runtime_makes_the_same_update(tmp_path, opset):
 @pytest.mark.parametrize("opset", [7, 8, 9, 13, 17])
 def test_updates_do_not_reach_parameters_that_start_equal_to_the_statistics(tmp_path, opset):
     norm, path = wk.nn_batch_norm1d(3), tmp_path / "m.onnx"
-    wk.export_onnx(norm, [wk.randn((4, 3))], path, mode=wk.MODE_TRAINING, opset=opset)
+    wk.export_onnx(norm, [wk.randn((4, 3))], path, mode=wk.TRACE_TRAINING, opset=opset)
     assert_runs_as_eager(norm, path, [(4, 3)] * 3)
 
 
@@ -72,7 +72,7 @@ def test_updates_do_not_reach_parameters_that_start_equal_to_the_statistics(tmp_
 def test_a_module_that_is_called_twice(tmp_path, affine):
     norm, path = wk.nn_batch_norm1d(3, affine=affine), tmp_path / "m.onnx"
     model = wk.nn_sequential([norm, wk.nn_tanh(), norm])
-    wk.export_onnx(model, [wk.randn((4, 3))], path, mode=wk.MODE_TRAINING, inputs="x[n, 3]")
+    wk.export_onnx(model, [wk.randn((4, 3))], path, mode=wk.TRACE_TRAINING, inputs="x[n, 3]")
     assert len(batch_norms(load_checked(path))) == 1
     assert_runs_as_eager(model, path, [(4, 3), (9, 3)])
 
@@ -83,7 +83,7 @@ def test_a_result_that_reads_the_updated_statistics_is_refused(tmp_path):
         lambda x: wk.add(wk.forward(norm, x), wk.get_buffer(norm, "running_mean")), norm=norm
     )
     with pytest.raises(WickError, match='"norm.running_mean"'):
-        wk.export_onnx(model, [wk.randn((4, 3))], tmp_path / "m.onnx", mode=wk.MODE_TRAINING)
+        wk.export_onnx(model, [wk.randn((4, 3))], tmp_path / "m.onnx", mode=wk.TRACE_TRAINING)
 
 
 def test_without_running_statistics_evaluation_uses_those_of_the_batch(tmp_path):

@@ -260,8 +260,8 @@ def test_export_keeps_names_axes_and_metadata(tmp_path):
 def test_describing():
     module = load(looping(4))
     info = wk.onnx_info_of(module).contents
-    assert (info.opset, info.node_count, info.nodes[0].type) == (17, 1, b"Loop")
-    assert wk.from_c(info.nodes[0].inputs) == ["trips", "yes", "x"]
+    assert (info.opset, info.nodes.count, info.nodes.items[0].type) == (17, 1, b"Loop")
+    assert wk.from_c(info.nodes.items[0].inputs) == ["trips", "yes", "x"]
     assert [value.name for value in wk.from_c(info.constants) if value.is_parameter] == [b"w"]
     values = wk.onnx_inner_values(module, wk.onnx_example_inputs(module, 1))
     assert [(value.name, wk.from_c(value.shape)) for value in values] == [

@@ -189,7 +189,7 @@ def test_a_child_can_be_replaced(kind, fold, features):
 def test_an_inner_value_as_the_output():
     data, x = exported(Cnn)[1], example(Cnn, 4)
     features = onnx.load_from_string(data).graph.node[-1].input[0]
-    trunk = load(data, outputs=wk.quote_name(features))
+    trunk = load(data, outputs=wk.onnx_quote_name(features))
     assert "fc.weight" not in by_name(wk.state_dict(trunk))
     assert_close(run(wk.get_submodule(load(data), "fc"), *run(trunk, x)), run(load(data), x))
     with pytest.raises(WickError, match='"nothing" is not defined'):

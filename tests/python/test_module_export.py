@@ -75,7 +75,7 @@ def test_export(name, opset, tmp_path):
 
 def test_export_in_training_mode_leaves_the_buffers(tmp_path):
     norm, path, x = wk.nn_batch_norm1d(3), tmp_path / "norm.onnx", wk.randn((4, 3))
-    wk.export_onnx(norm, [x], path, mode=wk.MODE_TRAINING)
+    wk.export_onnx(norm, [x], path, mode=wk.TRACE_TRAINING)
     assert wk.item(wk.get_buffer(norm, "num_batches_tracked")) == 0
     assert wk.item(wk.sum(wk.get_buffer(norm, "running_var"), (), False)) == 3
     assert_same_results(open_session(path), [x], [wk.forward(norm, x)])

@@ -25,7 +25,7 @@ def check(ours, theirs, *inputs, call=None):
     assert wk.module_type(ours) == type(theirs).__name__
     assert list(by_name(wk.state_dict(ours))) == list(theirs.state_dict())
     assert list(by_name(wk.named_parameters(ours))) == list(dict(theirs.named_parameters()))
-    assert [m.name.decode() for m in wk.named_modules(ours)] == list(dict(theirs.named_modules()))
+    assert [m.name.decode() for m in wk.all_named_modules(ours)] == list(dict(theirs.named_modules()))
     for parameter in theirs.parameters():
         parameter.data = draw.tensor(parameter.shape, torch.float32, -0.7, 0.7)
     load(ours, theirs)
@@ -336,14 +336,15 @@ def test_causal_layer_with_gelu():
 
 
 def assert_same_distribution(ours, theirs, what):
-    """The quantiles agree to within sampling error."""
+    """The shares below several quantiles agree to within four standard errors."""
     levels = torch.tensor([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98], dtype=torch.float64)
-    ours, theirs = to_torch(ours).double(), theirs.detach().double()
-    spread = theirs.std().item() if theirs.numel() > 1 else 0
-    tolerance = 14 * spread / theirs.numel() ** 0.5
-    torch.testing.assert_close(
-        ours.quantile(levels), theirs.quantile(levels), rtol=0, atol=tolerance, msg=what
-    )
+    ours, theirs = to_torch(ours).double().flatten(), theirs.detach().double().flatten()
+    for level, bound in zip(levels, theirs.quantile(levels), strict=True):
+        error = (2 * level * (1 - level) / theirs.numel()) ** 0.5
+        difference = (ours <= bound).double().mean() - (theirs <= bound).double().mean()
+        assert abs(difference) <= 4 * error, what
+    if theirs.min() == theirs.max():
+        assert torch.equal(ours, theirs), what
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,8 @@ static const char *parse_spec(const char *text, int64_t n, int64_t m, input_spec
         spec->shape.items[spec->shape.count++] = *text > '9' ? named : strtol(text, NULL, 10);
         text += strcspn(text, ",]");
     }
-    spec->low = wk_is_floating_point(spec->dtype) ? -2 : 0;
-    spec->high = wk_is_floating_point(spec->dtype) ? 2 : 4;
+    spec->low = wk_dtype_is_floating_point(spec->dtype) ? -2 : 0;
+    spec->high = wk_dtype_is_floating_point(spec->dtype) ? 2 : 4;
     if (spec->dtype == WK_BOOL)
         spec->high = 1;
     if (*++text == ':') {
@@ -87,7 +87,7 @@ static wk_tensor *make_input(const input_spec *spec, uint64_t seed)
         double jitter = 0.1 + 0.3 * (double)(next_random(&seed) % 1009) / 1009;
         int64_t other = (int64_t)(next_random(&seed) % (uint64_t)(i + 1));
         values[i] = values[other];
-        if (wk_is_floating_point(spec->dtype))
+        if (wk_dtype_is_floating_point(spec->dtype))
             values[other] = spec->low + span * ((double)i + jitter) / (double)count;
         else
             values[other] = spec->low + fmod((double)next_random(&seed), span + 1);

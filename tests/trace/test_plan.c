@@ -5,7 +5,7 @@
 
 #include "tests/support/test.h"
 
-#define ONE_THREAD WK_OPTS(wk_plan_opts, .threads = 1)
+#define ONE_THREAD WK_OPTS(wk_plan_opts, .num_threads = 1)
 
 /* In training mode, with statistics that are not the first ones. */
 static wk_module *image_model(void)
@@ -55,7 +55,7 @@ TEST(a_plan_is_a_snapshot_in_eval_mode_until_it_is_refreshed)
     wk_module *model = image_model();
     wk_tensor *x = image(9);
     wk_plan *plan = wk_plan_module(model, WK_TENSORS(image(9)), NULL),
-            *shared = wk_plan_share(plan);
+            *shared = wk_plan_replicate(plan);
     ck_assert(wk_is_training(model));
     wk_eval(model);
     wk_tensor *before = wk_forward(model, x);
@@ -107,7 +107,7 @@ TEST(a_plan_outlives_its_module)
     wk_module *model = image_model();
     wk_eval(model);
     wk_tensor *expected = wk_escape(wk_detach(wk_forward(model, x)));
-    wk_plan *plan = wk_escape(wk_plan_share(wk_plan_module(model, WK_TENSORS(x), NULL)));
+    wk_plan *plan = wk_escape(wk_plan_replicate(wk_plan_module(model, WK_TENSORS(x), NULL)));
     wk_scope_close(scope);
     ASSERT_CLOSE(run_on(plan, x), expected, 1e-5);
 }
@@ -119,7 +119,7 @@ TEST(state_is_fed_back_and_reset)
     ck_assert_int_eq(wk_plan_outputs(plan).items[0].bytes, sizeof(float));
     ck_assert_float_eq(accumulate_one(plan, 2), 0.5F);
     ck_assert_float_eq(accumulate_one(plan, 1), 100.5F);
-    ck_assert_float_eq(accumulate_one(wk_plan_share(plan), 1), 0.5F);
+    ck_assert_float_eq(accumulate_one(wk_plan_replicate(plan), 1), 0.5F);
     accumulate_one(plan, 3);
     ASSERT_ERROR(WK_ERROR_INDEX, "index 3 is out of range");
     ck_assert_float_eq(accumulate_one(plan, 0), 110.5F);
@@ -213,7 +213,7 @@ TEST(threads_share_a_plan)
     run_job jobs[3];
     pthread_t threads[3];
     for (int i = 0; i < 3; i++) {
-        jobs[i] = (run_job){wk_plan_share(plan), .input = wk_data(image(30))};
+        jobs[i] = (run_job){wk_plan_replicate(plan), .input = wk_data(image(30))};
         ck_assert_int_eq(pthread_create(&threads[i], NULL, run_job_often, &jobs[i]), 0);
     }
     for (int i = 0; i < 3; i++) {
@@ -230,7 +230,7 @@ TEST(a_plan_keeps_its_threads_and_runs_in_a_forked_child)
     wk_module *model = image_model();
     wk_eval(model);
     wk_tensor *x = image(64);
-    run_job job = {wk_plan_module(model, WK_TENSORS(x), WK_OPTS(wk_plan_opts, .threads = 3)),
+    run_job job = {wk_plan_module(model, WK_TENSORS(x), WK_OPTS(wk_plan_opts, .num_threads = 3)),
                    .input = wk_data(x)},
             again = job;
     wk_set_num_threads(1);
@@ -268,7 +268,7 @@ static wk_tensors call_custom_op(wk_tensors inputs, void *op)
 static void write_negation(wk_onnx_builder *builder, void *user)
 {
     (void)user;
-    wk_builder_value *x = wk_onnx_input(builder, 0);
+    wk_onnx_value *x = wk_onnx_input(builder, 0);
     wk_onnx_set_output(builder, 0,
                        wk_onnx_node_output(wk_onnx_add_node(builder, "Neg", &x, 1, NULL), 0));
 }
@@ -303,7 +303,7 @@ TEST(bad_arguments_are_named)
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "state_count = 2");
     wk_plan_module(model, example, WK_OPTS(wk_plan_opts, .state_count = 1));
     ASSERT_ERROR(WK_ERROR_SHAPE, "output 0 is float32[1, 2], so it cannot feed input 0");
-    wk_plan_module(model, example, WK_OPTS(wk_plan_opts, .threads = -1));
+    wk_plan_module(model, example, WK_OPTS(wk_plan_opts, .num_threads = -1));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "-1 threads");
 
     wk_plan *plan = wk_plan_module(model, example, NULL);
@@ -325,7 +325,7 @@ TEST(bad_arguments_are_named)
 static void use_a_plan(void *model)
 {
     wk_tensor *x = image(6);
-    wk_plan *plan = wk_plan_share(wk_plan_module(model, WK_TENSORS(x), NULL));
+    wk_plan *plan = wk_plan_replicate(wk_plan_module(model, WK_TENSORS(x), NULL));
     wk_plan_refresh(plan, wk_state_dict(model));
     wk_plan_forward(plan, WK_TENSORS(x));
     wk_plan_to_string(plan);

@@ -7,15 +7,15 @@
 WK_BEGIN_API
 
 typedef enum wk_color {
-    WK_RGB = 0,
-    WK_BGR = 1,
-    WK_GREY = 2, /* one channel: 0.299 R + 0.587 G + 0.114 B */
+    WK_COLOR_RGB = 0,
+    WK_COLOR_BGR = 1,
+    WK_COLOR_GRAY = 2, /* one channel: 0.299 R + 0.587 G + 0.114 B */
 } wk_color;
 
 /* The steps are taken in this order, and are those of torchvision's transforms. */
 typedef struct wk_image_opts {
     size_t struct_size;
-    wk_color color; /* WK_RGB */
+    wk_color color; /* WK_COLOR_RGB */
 
     /* WK_NO_DIMS: none. WK_DIMS(height, width), or WK_DIMS(n) to make the shorter side n and keep
      * the proportions. The filter is bilinear, with antialiasing. */

@@ -32,7 +32,7 @@ def test_decoding(tmp_path, kind, mode):
 
 def test_sixteen_bits(tmp_path):
     Image.fromarray(PIXELS[..., 0].astype(np.uint16) * 257).save(tmp_path / "a.png")
-    np.testing.assert_array_equal(levels(tmp_path / "a.png", color=wk.GREY), PIXELS[..., :1])
+    np.testing.assert_array_equal(levels(tmp_path / "a.png", color=wk.COLOR_GRAY), PIXELS[..., :1])
 
 
 @pytest.mark.parametrize(
@@ -44,9 +44,9 @@ def test_resize(png, resize, size):
 
 
 def test_colour_crop_flip_and_normalisation(png):
-    np.testing.assert_allclose(levels(png, color=wk.GREY)[..., 0], IMAGE.convert("L"), atol=1)
+    np.testing.assert_allclose(levels(png, color=wk.COLOR_GRAY)[..., 0], IMAGE.convert("L"), atol=1)
     mean, std = np.array([0.1, 0.2, 0.3]), np.array([0.5, 0.6, 0.7])
-    actual = wk.read_image(png, color=wk.BGR, crop=(11, 20), flip=1, mean=mean, std=std)
+    actual = wk.read_image(png, color=wk.COLOR_BGR, crop=(11, 20), flip=1, mean=mean, std=std)
     expected = (PIXELS[5:16, 7:27][:, ::-1, ::-1] / 255 - mean) / std
     np.testing.assert_allclose(to_numpy(actual).transpose(1, 2, 0), expected, atol=1e-6)
     with pytest.raises(WickError, match="21 by 34 pixels, too few for a crop of 22 by 22"):

@@ -1,3 +1,4 @@
+import ctypes
 import math
 
 import pytest
@@ -22,7 +23,7 @@ def mode_code(mode):
 def compare_interpolation(draw, x, mode, **options):
     ours = dict(options, mode=mode_code(mode))
     if isinstance(options.get("scale_factor"), list):
-        ours["scale_factors"] = ours.pop("scale_factor")
+        ours["scale_factors"] = (ctypes.c_double * 3)(*ours.pop("scale_factor"))
     draw.compare(
         lambda x: wk.interpolate(x, **ours), lambda x: F.interpolate(x, mode=mode, **options), x
     )

@@ -34,7 +34,11 @@ def benchmark_environment() -> dict[str, str]:
 
 def measure(program: list[str], name: str, threads: int, options: argparse.Namespace) -> Any:
     command = [*program, name, "--threads", str(threads), "--seconds", str(options.seconds)]
-    command += ["--batch", str(options.batch)] if options.batch else []
+    batch = options.batch
+    if options.batch_times and name in WORKLOADS:
+        batch = options.batch_times * WORKLOADS[name].input[0]
+    command += ["--batch", str(batch)] if batch else []
+    command += ["--extra", str(options.extra)] if options.extra else []
     return json.loads(subprocess.check_output(command, env=benchmark_environment()))
 
 
@@ -86,6 +90,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=2, help="of each run (default: 2)")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
     parser.add_argument("--batch", type=int, help="another batch size")
+    parser.add_argument("--batch-times", type=int, help="a multiple of each workload's batch size")
+    parser.add_argument("--extra", type=int, help="added to each hidden width and image side")
     options = parser.parse_args()
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"there is no workload {', '.join(unknown)}")

@@ -25,7 +25,7 @@ def wick_seconds(*arguments: object) -> float:
 
 def torch_seconds(path: Path | None, seconds: float) -> float:
     work = WORKLOADS["resnet18"]
-    model, example = work.model().eval(), (torch.randn(1, *work.input[1:]),)
+    model, example = work.model(0).eval(), (torch.randn(1, *work.input[1:]),)
 
     def export() -> None:
         torch.onnx.export(model, example, path or io.BytesIO(), opset_version=17, dynamo=False)

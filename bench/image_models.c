@@ -6,13 +6,14 @@ static void append_all(wk_module *net, wk_modules layers)
         wk_module_append(net, layers.items[i]);
 }
 
-wk_module *cnn_model(void)
+wk_module *cnn_model(int64_t extra)
 {
     const wk_conv_opts padded = *WK_OPTS(wk_conv_opts, .padding = WK_DIMS(1));
-    wk_module *conv1 = wk_nn_conv2d(1, 32, WK_DIMS(3), &padded);
-    wk_module *conv2 = wk_nn_conv2d(32, 64, WK_DIMS(3), &padded);
-    wk_module *hidden = wk_nn_linear(3136, 128, NULL);
-    wk_module *output = wk_nn_linear(128, 10, NULL);
+    wk_module *conv1 = wk_nn_conv2d(1, 32 + extra, WK_DIMS(3), &padded);
+    wk_module *conv2 = wk_nn_conv2d(32 + extra, 64 + extra, WK_DIMS(3), &padded);
+    int64_t side = (28 + extra) / 4;
+    wk_module *hidden = wk_nn_linear((64 + extra) * side * side, 128 + extra, NULL);
+    wk_module *output = wk_nn_linear(128 + extra, 10, NULL);
     wk_module *relu = wk_nn_relu(), *pool = wk_nn_max_pool2d(WK_DIMS(2), NULL);
     return wk_nn_sequential(WK_MODULES(conv1, relu, pool, conv2, relu, pool, wk_nn_flatten(1, -1),
                                        hidden, relu, output));
@@ -60,28 +61,29 @@ static wk_module *residual_block_new(int64_t in, int64_t out)
     return self;
 }
 
-wk_module *resnet18_model(void)
+wk_module *resnet18_model(int64_t extra)
 {
     static const int64_t widths[] = {64, 64, 64, 128, 128, 256, 256, 512, 512};
-    wk_module *net = wk_nn_sequential(WK_MODULES(conv_norm(3, widths[0], 3, 1, 1), wk_nn_relu()));
+    wk_module *net =
+        wk_nn_sequential(WK_MODULES(conv_norm(3, widths[0] + extra, 3, 1, 1), wk_nn_relu()));
     for (size_t i = 1; i < sizeof widths / sizeof *widths; i++)
-        wk_module_append(net, residual_block_new(widths[i - 1], widths[i]));
-    append_classifier(net, 512);
+        wk_module_append(net, residual_block_new(widths[i - 1] + extra, widths[i] + extra));
+    append_classifier(net, 512 + extra);
     return net;
 }
 
-wk_module *mobile_model(void)
+wk_module *mobile_model(int64_t extra)
 {
     static const struct {
         int64_t in, out, stride;
     } pairs[] = {{32, 64, 1}, {64, 128, 2}, {128, 128, 1}, {128, 256, 2}, {256, 256, 1}};
     wk_module *relu = wk_nn_relu();
-    wk_module *net = wk_nn_sequential(WK_MODULES(conv_norm(3, 32, 3, 2, 1), relu));
+    wk_module *net = wk_nn_sequential(WK_MODULES(conv_norm(3, 32 + extra, 3, 2, 1), relu));
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
-        int64_t in = pairs[i].in;
+        int64_t in = pairs[i].in + extra;
         append_all(net, WK_MODULES(conv_norm(in, in, 3, pairs[i].stride, in), relu));
-        append_all(net, WK_MODULES(conv_norm(in, pairs[i].out, 1, 1, 1), relu));
+        append_all(net, WK_MODULES(conv_norm(in, pairs[i].out + extra, 1, 1, 1), relu));
     }
-    append_classifier(net, 256);
+    append_classifier(net, 256 + extra);
     return net;
 }

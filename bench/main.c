@@ -12,7 +12,7 @@
 #endif
 
 typedef struct settings {
-    double threads, seconds, steps, batch, curve;
+    double threads, seconds, steps, batch, extra, ops, curve;
     const char *load;
 } settings;
 
@@ -24,9 +24,11 @@ typedef struct trainer {
 
 static int print_usage(void)
 {
-    fputs("usage: wick_bench NAME [--threads N] [--seconds S] [--batch B] [--load F] [--curve N]\n"
+    fputs("usage: wick_bench NAME [--threads N] [--seconds S] [OPTION...]\n"
           "  --steps N  time at least N steps\n"
           "  --batch B  use another batch size\n"
+          "  --extra N  add N to each hidden width and image side, as to make them odd\n"
+          "  --ops N    print the time of each op in N steps\n"
           "  --load F   take the state dict, \"input\" and \"target\" from a safetensors file\n"
           "  --curve N  print the losses of N steps, and no time\n"
           "NAME is \"peak\", for the machine's multiply-add rate, or one of:",
@@ -51,6 +53,10 @@ static bool parse_option(const char *name, const char *value, settings *given)
         given->steps = number;
     else if (strcmp(name, "--batch") == 0 && is_count)
         given->batch = number;
+    else if (strcmp(name, "--extra") == 0 && is_count)
+        given->extra = number;
+    else if (strcmp(name, "--ops") == 0 && is_count)
+        given->ops = number;
     else if (strcmp(name, "--curve") == 0 && is_count)
         given->curve = number;
     else if (strcmp(name, "--load") == 0)
@@ -60,9 +66,10 @@ static bool parse_option(const char *name, const char *value, settings *given)
     return true;
 }
 
-static void draw_batch(trainer *run, const workload *work, int64_t batch)
+static void draw_batch(trainer *run, const workload *work, const settings *given)
 {
-    run->input = random_input(work, batch);
+    int64_t batch = given->batch > 0 ? (int64_t)given->batch : work->input.items[0];
+    run->input = random_input(work, batch, (int64_t)given->extra);
     int64_t labels = work->tokens ? wk_numel(run->input) : batch;
     run->target = wk_randint(0, work->classes, WK_DIMS(labels), NULL);
 }
@@ -111,10 +118,28 @@ static void print_curve(const trainer *run, const char *name, int steps)
     printf("]}\n");
 }
 
+static wk_profile *profile_steps(const trainer *run, int steps)
+{
+    wk_profile *profile = wk_profile_start();
+    for (int i = 0; i < steps; i++)
+        train_step(run);
+    wk_profile_stop(profile);
+    return profile;
+}
+
+static double count_gflop(const trainer *run)
+{
+    wk_profile_rows rows = wk_profile_ops(profile_steps(run, 1));
+    double total = 0;
+    for (int64_t i = 0; i < rows.count; i++)
+        total += rows.items[i].flops;
+    return total / 1e9;
+}
+
 static void run_workload(const workload *work, const settings *given)
 {
-    trainer run = {.model = work->model()};
-    draw_batch(&run, work, given->batch > 0 ? (int64_t)given->batch : work->input.items[0]);
+    trainer run = {.model = work->model((int64_t)given->extra)};
+    draw_batch(&run, work, given);
     if (given->load)
         load_start(&run, given->load);
     run.optimizer = work->optimizer(wk_parameters(run.model));
@@ -129,7 +154,11 @@ static void run_workload(const workload *work, const settings *given)
         return;
     }
     double step = median_seconds(timed_step, &run, given->seconds, given->steps);
-    double gflop = work->gflop * (double)wk_size(run.input, 0) / (double)work->input.items[0];
+    double gflop = count_gflop(&run);
+    const char *table =
+        given->ops > 0 ? wk_profile_to_string(profile_steps(&run, (int)given->ops)) : NULL;
+    if (table)
+        fprintf(stderr, "%s\n", table);
     if (wk_error() == WK_OK)
         printf("{\"workload\": \"%s\", \"threads\": %d, \"step_us\": %.3f, \"gflops\": %.1f, "
                "\"peak_mb\": %.1f, \"isa\": \"%s\"}\n",

@@ -1,11 +1,11 @@
 #include "bench/workloads.h"
 
-wk_module *lstm_model(void)
+wk_module *lstm_model(int64_t extra)
 {
-    wk_module *embedding = wk_nn_embedding(128, 64, NULL);
-    wk_module *lstm =
-        wk_nn_lstm(64, 256, WK_OPTS(wk_recurrent_opts, .num_layers = 2, .batch_first = true));
-    return wk_nn_sequential(WK_MODULES(embedding, lstm, wk_nn_linear(256, 128, NULL)));
+    wk_module *embedding = wk_nn_embedding(128, 64 + extra, NULL);
+    wk_module *lstm = wk_nn_lstm(64 + extra, 256 + extra,
+                                 WK_OPTS(wk_recurrent_opts, .num_layers = 2, .batch_first = true));
+    return wk_nn_sequential(WK_MODULES(embedding, lstm, wk_nn_linear(256 + extra, 128, NULL)));
 }
 
 static wk_tensor *last_step(wk_module *self, wk_tensor *x)
@@ -14,12 +14,13 @@ static wk_tensor *last_step(wk_module *self, wk_tensor *x)
     return wk_select(x, 1, -1);
 }
 
-wk_module *gru_model(void)
+wk_module *gru_model(int64_t extra)
 {
-    wk_module *gru = wk_nn_gru(
-        40, 64, WK_OPTS(wk_recurrent_opts, .direction = WK_BIDIRECTIONAL, .batch_first = true));
+    wk_module *gru =
+        wk_nn_gru(40, 64 + extra,
+                  WK_OPTS(wk_recurrent_opts, .direction = WK_BIDIRECTIONAL, .batch_first = true));
     wk_module *last = wk_module_new("LastStep", 0, WK_OPTS(wk_module_opts, .forward = last_step));
-    return wk_nn_sequential(WK_MODULES(gru, last, wk_nn_linear(128, 12, NULL)));
+    return wk_nn_sequential(WK_MODULES(gru, last, wk_nn_linear(2 * (64 + extra), 12, NULL)));
 }
 
 enum {
@@ -94,12 +95,13 @@ static wk_module *gpt_input_new(int64_t width)
     return self;
 }
 
-wk_module *gpt_model(void)
+wk_module *gpt_model(int64_t extra)
 {
-    wk_module *net = wk_nn_sequential(WK_MODULES(gpt_input_new(GPT_WIDTH)));
+    int64_t width = GPT_WIDTH + GPT_HEADS * extra;
+    wk_module *net = wk_nn_sequential(WK_MODULES(gpt_input_new(width)));
     for (int i = 0; i < GPT_BLOCKS; i++)
-        wk_module_append(net, gpt_block_new(GPT_WIDTH));
-    wk_module_append(net, wk_nn_layer_norm(WK_DIMS(GPT_WIDTH), NULL));
-    wk_module_append(net, wk_nn_linear(GPT_WIDTH, GPT_TOKENS, NULL));
+        wk_module_append(net, gpt_block_new(width));
+    wk_module_append(net, wk_nn_layer_norm(WK_DIMS(width), NULL));
+    wk_module_append(net, wk_nn_linear(width, GPT_TOKENS, NULL));
     return net;
 }

@@ -38,6 +38,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--batch", type=int)
+    parser.add_argument("--extra", type=int, default=0)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
@@ -45,10 +46,10 @@ def main() -> None:
     work = WORKLOADS[options.name]
     work.optimizer([torch.zeros(1)])  # the first optimizer imports much more of PyTorch
     imported_mb = peak_resident_mb()
-    step = median_seconds(Trainer(work, options.batch).step, options.seconds)
+    step = median_seconds(Trainer(work, options.batch, options.extra).step, options.seconds)
     peak_mb = peak_resident_mb() - imported_mb
     if len(work.input) == 4:
-        trainer = Trainer(work, options.batch, channels_last=True)
+        trainer = Trainer(work, options.batch, options.extra, channels_last=True)
         step = min(step, median_seconds(trainer.step, options.seconds))
     result = {"workload": options.name, "threads": options.threads, "step_us": step * 1e6}
     print(json.dumps(result | {"peak_mb": peak_mb, "version": torch.__version__}))

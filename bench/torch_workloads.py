@@ -14,12 +14,21 @@ def perceptron(widths: list[int], activation: nn.Module) -> nn.Module:
     return nn.Sequential(*itertools.chain(*layers))[:-1]
 
 
-def cnn() -> nn.Module:
+def tiny(extra: int) -> nn.Module:
+    return perceptron([16, 64 + extra, 64 + extra, 4], nn.Tanh())
+
+
+def mlp(extra: int) -> nn.Module:
+    return perceptron([784, 512 + extra, 256 + extra, 10], nn.ReLU(inplace=True))
+
+
+def cnn(extra: int) -> nn.Module:
     relu, pool = nn.ReLU(inplace=True), nn.MaxPool2d(2)
+    features, hidden = (64 + extra) * ((28 + extra) // 4) ** 2, 128 + extra
     return nn.Sequential(
-        *(nn.Conv2d(1, 32, 3, padding=1), relu, pool),
-        *(nn.Conv2d(32, 64, 3, padding=1), relu, pool),
-        *(nn.Flatten(), nn.Linear(3136, 128), relu, nn.Linear(128, 10)),
+        *(nn.Conv2d(1, 32 + extra, 3, padding=1), relu, pool),
+        *(nn.Conv2d(32 + extra, 64 + extra, 3, padding=1), relu, pool),
+        *(nn.Flatten(), nn.Linear(features, hidden), relu, nn.Linear(hidden, 10)),
     )
 
 
@@ -44,19 +53,21 @@ class ResidualBlock(nn.Module):
         return self.second(self.first(x).relu_()).add_(self.shortcut(x)).relu_()
 
 
-def resnet18() -> nn.Module:
-    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+def resnet18(extra: int) -> nn.Module:
+    widths = [width + extra for width in (64, 64, 64, 128, 128, 256, 256, 512, 512)]
     blocks = [ResidualBlock(a, b) for a, b in itertools.pairwise(widths)]
-    return nn.Sequential(conv_norm(3, 64, 3), nn.ReLU(inplace=True), *blocks, *classifier(512))
+    return nn.Sequential(
+        conv_norm(3, widths[0], 3), nn.ReLU(inplace=True), *blocks, *classifier(widths[-1])
+    )
 
 
-def mobile() -> nn.Module:
+def mobile(extra: int) -> nn.Module:
     pairs = [(32, 64, 1), (64, 128, 2), (128, 128, 1), (128, 256, 2), (256, 256, 1)]
     relu = nn.ReLU(inplace=True)
-    layers = [conv_norm(3, 32, 3, 2), relu]
-    for into, out, stride in pairs:
+    layers = [conv_norm(3, 32 + extra, 3, 2), relu]
+    for into, out, stride in ((a + extra, b + extra, stride) for a, b, stride in pairs):
         layers += [conv_norm(into, into, 3, stride, into), relu, conv_norm(into, out, 1), relu]
-    return nn.Sequential(*layers, *classifier(256))
+    return nn.Sequential(*layers, *classifier(256 + extra))
 
 
 class RecurrentChain(nn.Sequential):
@@ -73,14 +84,14 @@ class LastStep(nn.Module):
         return x[:, -1]
 
 
-def lstm() -> nn.Module:
-    layers = nn.LSTM(64, 256, num_layers=2, batch_first=True)
-    return RecurrentChain(nn.Embedding(128, 64), layers, nn.Linear(256, 128))
+def lstm(extra: int) -> nn.Module:
+    layers = nn.LSTM(64 + extra, 256 + extra, num_layers=2, batch_first=True)
+    return RecurrentChain(nn.Embedding(128, 64 + extra), layers, nn.Linear(256 + extra, 128))
 
 
-def gru() -> nn.Module:
-    layer = nn.GRU(40, 64, batch_first=True, bidirectional=True)
-    return RecurrentChain(layer, LastStep(), nn.Linear(128, 12))
+def gru(extra: int) -> nn.Module:
+    layer = nn.GRU(40, 64 + extra, batch_first=True, bidirectional=True)
+    return RecurrentChain(layer, LastStep(), nn.Linear(2 * (64 + extra), 12))
 
 
 class GptInput(nn.Module):
@@ -112,9 +123,12 @@ class GptBlock(nn.Module):
         return x + self.reduce(functional.gelu(self.expand(self.norm2(x))))
 
 
-def gpt() -> nn.Module:
-    blocks = [GptBlock(128, 4) for _ in range(4)]
-    return nn.Sequential(GptInput(256, 128, 128), *blocks, nn.LayerNorm(128), nn.Linear(128, 256))
+def gpt(extra: int) -> nn.Module:
+    width = 128 + 4 * extra
+    blocks = [GptBlock(width, 4) for _ in range(4)]
+    return nn.Sequential(
+        GptInput(256, 128, width), *blocks, nn.LayerNorm(width), nn.Linear(width, 256)
+    )
 
 
 def adam(parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
@@ -133,7 +147,7 @@ def sgd(parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
 class Workload:
     """The fields are those of workloads.h."""
 
-    model: Callable[[], nn.Module]
+    model: Callable[[int], nn.Module]
     optimizer: Callable[[Iterable[Tensor]], torch.optim.Optimizer]
     input: tuple[int, ...]
     classes: int
@@ -141,8 +155,8 @@ class Workload:
 
 
 WORKLOADS = {
-    "tiny": Workload(lambda: perceptron([16, 64, 64, 4], nn.Tanh()), adam, (32, 16), 4),
-    "mlp": Workload(lambda: perceptron([784, 512, 256, 10], nn.ReLU(True)), adam, (128, 784), 10),
+    "tiny": Workload(tiny, adam, (32, 16), 4),
+    "mlp": Workload(mlp, adam, (128, 784), 10),
     "cnn": Workload(cnn, adam, (64, 1, 28, 28), 10),
     "resnet18": Workload(resnet18, sgd, (32, 3, 32, 32), 10),
     "mobile": Workload(mobile, sgd, (16, 3, 96, 96), 10),
@@ -155,9 +169,13 @@ WORKLOADS = {
 class Trainer:
     """A workload's model, its optimizer, and one random batch."""
 
-    def __init__(self, work: Workload, batch: int | None, channels_last: bool = False) -> None:
+    def __init__(
+        self, work: Workload, batch: int | None, extra: int = 0, channels_last: bool = False
+    ) -> None:
         shape = (batch or work.input[0], *work.input[1:])
-        self.model = work.model()
+        if len(shape) == 4:
+            shape = (*shape[:2], shape[2] + extra, shape[3] + extra)
+        self.model = work.model(extra)
         self.input = torch.randint(work.tokens, shape) if work.tokens else torch.randn(shape)
         self.target = torch.randint(
             work.classes, (self.input.numel() if work.tokens else shape[0],)

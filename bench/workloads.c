@@ -13,14 +13,14 @@ static wk_module *perceptron(wk_dims widths, wk_module *activation)
     return net;
 }
 
-static wk_module *tiny_model(void)
+static wk_module *tiny_model(int64_t extra)
 {
-    return perceptron(WK_DIMS(16, 64, 64, 4), wk_nn_tanh());
+    return perceptron(WK_DIMS(16, 64 + extra, 64 + extra, 4), wk_nn_tanh());
 }
 
-static wk_module *mlp_model(void)
+static wk_module *mlp_model(int64_t extra)
 {
-    return perceptron(WK_DIMS(784, 512, 256, 10), wk_nn_relu());
+    return perceptron(WK_DIMS(784, 512 + extra, 256 + extra, 10), wk_nn_relu());
 }
 
 static wk_optimizer *adam(wk_tensors parameters)
@@ -39,14 +39,14 @@ static wk_optimizer *sgd(wk_tensors parameters)
 }
 
 const workload workloads[] = {
-    {"tiny", tiny_model, adam, {{32, 16}, 2}, .classes = 4, .gflop = 0.001},
-    {"mlp", mlp_model, adam, {{128, 784}, 2}, .classes = 10, .gflop = 0.31},
-    {"cnn", cnn_model, adam, {{64, 1, 28, 28}, 4}, .classes = 10, .gflop = 1.6},
-    {"resnet18", resnet18_model, sgd, {{32, 3, 32, 32}, 4}, .classes = 10, .gflop = 107},
-    {"mobile", mobile_model, sgd, {{16, 3, 96, 96}, 4}, .classes = 10, .gflop = 3.5},
-    {"lstm", lstm_model, adam, {{32, 64}, 2}, .tokens = 128, .classes = 128, .gflop = 10.9},
-    {"gru", gru_model, adam, {{16, 100, 40}, 3}, .classes = 12, .gflop = 0.38},
-    {"gpt", gpt_model, adamw, {{8, 128}, 2}, .tokens = 256, .classes = 256, .gflop = 5.4},
+    {"tiny", tiny_model, adam, {{32, 16}, 2}, .classes = 4},
+    {"mlp", mlp_model, adam, {{128, 784}, 2}, .classes = 10},
+    {"cnn", cnn_model, adam, {{64, 1, 28, 28}, 4}, .classes = 10},
+    {"resnet18", resnet18_model, sgd, {{32, 3, 32, 32}, 4}, .classes = 10},
+    {"mobile", mobile_model, sgd, {{16, 3, 96, 96}, 4}, .classes = 10},
+    {"lstm", lstm_model, adam, {{32, 64}, 2}, .tokens = 128, .classes = 128},
+    {"gru", gru_model, adam, {{16, 100, 40}, 3}, .classes = 12},
+    {"gpt", gpt_model, adamw, {{8, 128}, 2}, .tokens = 256, .classes = 256},
     {0},
 };
 
@@ -59,9 +59,11 @@ const workload *find_workload(const char *name)
     return NULL;
 }
 
-wk_tensor *random_input(const workload *work, int64_t batch)
+wk_tensor *random_input(const workload *work, int64_t batch, int64_t extra)
 {
     wk_dims shape = work->input;
     shape.items[0] = batch;
+    for (int d = 2; shape.count == 4 && d < 4; d++)
+        shape.items[d] += extra;
     return work->tokens ? wk_randint(0, work->tokens, shape, NULL) : wk_randn(shape, NULL);
 }

@@ -7,12 +7,11 @@
 
 typedef struct workload {
     const char *name;
-    wk_module *(*model)(void);
+    wk_module *(*model)(int64_t extra); /* which is added to each hidden width and image side */
     wk_optimizer *(*optimizer)(wk_tensors parameters);
     wk_dims input;  /* the shape of a batch */
     int64_t tokens; /* the input is integers below this, each with a label; or 0 for real numbers */
     int64_t classes;
-    double gflop; /* in one step */
 } workload;
 
 /* The last has no name. */
@@ -21,13 +20,13 @@ extern const workload workloads[];
 /* NULL if there is none of that name. */
 const workload *find_workload(const char *name);
 
-wk_tensor *random_input(const workload *work, int64_t batch);
+wk_tensor *random_input(const workload *work, int64_t batch, int64_t extra);
 
-wk_module *cnn_model(void);
-wk_module *resnet18_model(void);
-wk_module *mobile_model(void);
-wk_module *lstm_model(void);
-wk_module *gru_model(void);
-wk_module *gpt_model(void);
+wk_module *cnn_model(int64_t extra);
+wk_module *resnet18_model(int64_t extra);
+wk_module *mobile_model(int64_t extra);
+wk_module *lstm_model(int64_t extra);
+wk_module *gru_model(int64_t extra);
+wk_module *gpt_model(int64_t extra);
 
 #endif

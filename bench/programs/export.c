@@ -110,8 +110,8 @@ int main(int argc, char **argv)
         return print_usage();
 
     wk_scope *program = wk_scope_open();
-    given.model = work ? work->model() : chain_model((int64_t)given.nodes);
-    given.example = work ? random_input(work, 1) : wk_randn(WK_DIMS(2, CHAIN_WIDTH), NULL);
+    given.model = work ? work->model(0) : chain_model((int64_t)given.nodes);
+    given.example = work ? random_input(work, 1, 0) : wk_randn(WK_DIMS(2, CHAIN_WIDTH), NULL);
     if (given.load)
         wk_load_state_dict(given.model, wk_load_safetensors(given.load, NULL), NULL);
     double seconds = time_export(&given);

@@ -38,7 +38,7 @@ def export(*arguments):
 def test_export_at_sizes_never_traced(tmp_path, name):
     torch.manual_seed(0)
     work, (inputs, shapes) = WORKLOADS[name], AXES[name]
-    model, weights, path = work.model(), tmp_path / "weights", tmp_path / "m.onnx"
+    model, weights, path = work.model(0), tmp_path / "weights", tmp_path / "m.onnx"
     batch = random_input(work, (2, *work.input[1:]))
     torch.optim.swa_utils.update_bn([batch], model)
     safetensors.torch.save_file(model.eval().state_dict(), weights)

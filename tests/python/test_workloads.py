@@ -19,13 +19,15 @@ def run_bench(*arguments):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
+@pytest.mark.parametrize("extra", [0, 3], ids=["usual", "odd"])
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_loss_curve(tmp_path, name):
+def test_loss_curve(tmp_path, name, extra):
     torch.manual_seed(0)
-    trainer = Trainer(WORKLOADS[name], SMALL_BATCHES.get(name))
+    trainer = Trainer(WORKLOADS[name], SMALL_BATCHES.get(name), extra)
     start = trainer.model.state_dict() | {"input": trainer.input, "target": trainer.target}
     safetensors.torch.save_file(start, tmp_path / "start.safetensors")
-    result = run_bench(name, "--load", tmp_path / "start.safetensors", "--curve", STEPS)
+    options = ["--extra", extra] if extra else []
+    result = run_bench(name, *options, "--load", tmp_path / "start.safetensors", "--curve", STEPS)
     assert result.returncode == 0, result.stderr
     actual, expected = json.loads(result.stdout)["losses"], [trainer.step() for _ in range(STEPS)]
     assert actual[:2] == pytest.approx(expected[:2], abs=1e-4)

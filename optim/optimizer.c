@@ -230,22 +230,29 @@ static int require_option(const wk_optimizer *optimizer, const char *name)
     return index;
 }
 
+bool optimizer_check_value(const wk_optimizer *optimizer, const param_group *group, int option,
+                           double value)
+{
+    for (size_t i = 0; i < (group ? 1 : optimizer->groups.count); i++) {
+        param_group trial = group ? *group : optimizer->groups.items[i];
+        trial.options[option] = value;
+        if (!optimizer_check_options(optimizer->kind, trial.options))
+            return false;
+    }
+    return true;
+}
+
 wk_status wk_set_option(wk_optimizer *optimizer, const char *group, const char *option,
                         double value)
 {
     API_CALL;
     int index = READY(optimizer, option) ? require_option(optimizer, option) : -1;
     param_group *first = index >= 0 ? find_group(optimizer, group) : NULL;
-    size_t count = !first ? 0 : group ? 1 : optimizer->groups.count;
-    for (size_t i = 0; i < count; i++) {
-        param_group trial = first[i];
-        trial.options[index] = value;
-        if (!optimizer_check_options(optimizer->kind, trial.options))
-            return wk_error();
-    }
-    for (size_t i = 0; i < count; i++)
+    if (!first || !optimizer_check_value(optimizer, group ? first : NULL, index, value))
+        return wk_error();
+    for (size_t i = 0; i < (group ? 1 : optimizer->groups.count); i++)
         first[i].options[index] = value;
-    return wk_error();
+    return WK_OK;
 }
 
 double wk_get_option(const wk_optimizer *optimizer, const char *group, const char *option)

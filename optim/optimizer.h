@@ -89,6 +89,10 @@ int optimizer_find_option(const wk_optimizer *optimizer, const char *name);
 
 bool optimizer_check_options(const optimizer_kind *kind, const double *options);
 
+/* Whether a group, or with NULL each group, could have `value` for an option. */
+bool optimizer_check_value(const wk_optimizer *optimizer, const param_group *group, int option,
+                           double value);
+
 /* An error if a step is under way and has passed its pre hooks. */
 bool optimizer_check_idle(const wk_optimizer *optimizer);
 

@@ -239,6 +239,9 @@ wk_schedule *wk_one_cycle_lr(wk_optimizer *optimizer, double max_lr, int64_t tot
     if (o.cycle_momentum && momentum < 0)
         return fail_null(WK_ERROR_ARGUMENT, "%s has no momentum; turn cycle_momentum off",
                          optimizer->kind->name);
+    if (o.cycle_momentum && (!optimizer_check_value(optimizer, NULL, momentum, o.base_momentum) ||
+                             !optimizer_check_value(optimizer, NULL, momentum, o.max_momentum)))
+        return NULL;
     double first_rate = optimizer->groups.items[0].options[OPTION_LR];
     if (o.keep_ratios && !check_positive(first_rate, "the first group's rate"))
         return NULL;

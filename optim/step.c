@@ -211,12 +211,10 @@ static bool run_commit_hooks(step_run *run)
 static bool update_all(step_run *run, const planned_update *plans)
 {
     wk_optimizer *optimizer = run->optimizer;
-    optimizer->updating = true;
     if (optimizer->kind->update)
         update_each(optimizer, plans);
     else
         optimizer->kind->update_together(run);
-    optimizer->updating = false;
 
     bool done = !failed() && !run->skipped;
     for (size_t i = 0; i < optimizer->slots.count; i++) {
@@ -256,7 +254,10 @@ static double run_step(step_run *run)
         wk_set_grad_enabled(false);
     const planned_update *plans = step_evaluate(run) ? plan_updates(optimizer) : NULL;
     double first_loss = run->loss;
-    if (run_commit_hooks(run) && plans && update_all(run, plans)) {
+    optimizer->updating = true; /* the plans hold for these parameters and states alone */
+    bool updated = run_commit_hooks(run) && plans && update_all(run, plans);
+    optimizer->updating = false;
+    if (updated) {
         USER_CALLBACK;
         FOR_EACH_HOOK (hook, &optimizer->post_hooks) {
             if (!failed())

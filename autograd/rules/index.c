@@ -25,7 +25,7 @@ static wk_tensor *frequencies(wk_tensor *index, int64_t rows, wk_dtype dtype)
 {
     wk_tensor *zeros = expanded_full(WK_DIMS(rows, 1), WK_INT64, 0);
     wk_tensor *counts = write_at(zeros, 0, index, wk_to(wk_scalar_int(1), WK_INT64), true);
-    return wk_to(select_at(counts, 0, index), dtype);
+    return wk_to(select_at(counts, 0, index), widened_dtype(dtype));
 }
 
 static void embedding_backward(backward_call *call)
@@ -35,7 +35,8 @@ static void embedding_backward(backward_call *call)
     wk_tensor *index = call->inputs[1].value;
     wk_tensor *grad = call->grad;
     if (attrs->scale_grad_by_freq)
-        grad = wk_div(grad, frequencies(index, weight->shape.items[0], weight->dtype));
+        grad = wk_type_as(wk_div(grad, frequencies(index, weight->shape.items[0], weight->dtype)),
+                          grad);
     weight->grad = write_at(zeros_for(weight), 0, index, grad, true);
     if (attrs->padding_idx >= 0)
         wk_zero_(wk_select(weight->grad, 0, attrs->padding_idx));

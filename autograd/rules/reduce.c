@@ -60,8 +60,8 @@ static void prod_backward(backward_call *call)
 static void extreme_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0];
-    wk_tensor *chosen =
-        wk_to(wk_eq(x->value, with_kept_dims(call, call->outputs[0].value)), x->dtype);
+    wk_tensor *chosen = wk_to(wk_eq(x->value, with_kept_dims(call, call->outputs[0].value)),
+                              widened_dtype(x->dtype));
     wk_tensor *share =
         wk_div(with_kept_dims(call, call->grad), reduce_alike(call, &sum_op, chosen));
     x->grad = wk_mul(share, chosen);

@@ -85,6 +85,8 @@ static wk_tensor *power(elementwise_form *form, wk_tensor *base, wk_tensor *expo
         !is_hollow(exponent) && load_integer(WK_INT64, exponent->data) < 0)
         return fail_null(WK_ERROR_ARGUMENT, "a tensor of %s cannot be raised to the power %" PRId64,
                          wk_dtype_name(base->dtype), load_integer(WK_INT64, exponent->data));
+    if (!check_number_fits(exponent, result_dtype(INPUTS(base, exponent))))
+        return NULL;
     return form(&pow_op, INPUTS(base, exponent), NULL);
 }
 
@@ -138,11 +140,17 @@ wk_tensor *wk_minimum(wk_tensor *a, wk_tensor *b)
 
 static wk_tensor *clamp(elementwise_form *form, wk_tensor *x, wk_tensor *low, wk_tensor *high)
 {
-    if (low && high)
-        return form(&clamp_op, INPUTS(x, low, high), NULL);
-    if (low || high)
-        return form(low ? &clamp_min_op : &clamp_max_op, INPUTS(x, low ? low : high), NULL);
-    return fail_null(WK_ERROR_ARGUMENT, "low and high are both NULL");
+    if (!READY(x))
+        return NULL;
+    if (!low && !high)
+        return fail_null(WK_ERROR_ARGUMENT, "low and high are both NULL");
+    wk_tensor *operands[] = {x, low ? low : high, high};
+    int count = low && high ? 3 : 2;
+    for (int i = 1; i < count; i++) {
+        if (!check_number_fits(operands[i], result_dtype(operands, count)))
+            return NULL;
+    }
+    return form(!high ? &clamp_min_op : !low ? &clamp_max_op : &clamp_op, operands, count, NULL);
 }
 
 wk_tensor *wk_clamp(wk_tensor *x, wk_tensor *low, wk_tensor *high)

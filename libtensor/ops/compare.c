@@ -88,6 +88,8 @@ wk_tensor *wk_where(wk_tensor *condition, wk_tensor *a, wk_tensor *b)
     wk_dtype dtype = result_dtype(INPUTS(a, b));
     if (a->is_number && b->is_number && is_floating(dtype))
         dtype = WK_FLOAT32;
+    if (!check_number_fits(a, dtype) || !check_number_fits(b, dtype))
+        return NULL;
     wk_scope *scope = wk_scope_open();
     return wk_scope_return(
         scope, apply(&where_op, INPUTS(wk_to(a, dtype), wk_to(b, dtype), condition), NULL));

@@ -3,6 +3,7 @@
 #include <wick/creation.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/view.h"
 #include "libtensor/scope.h"
 #include "libtensor/write.h"
@@ -82,6 +83,8 @@ wk_tensor *wk_write_into(wk_tensor *out, wk_tensor *result)
 wk_tensor *wk_fill_(wk_tensor *x, double value)
 {
     API_CALL;
+    if (!READY(x) || !check_value_fits(value, x->dtype))
+        return NULL;
     wk_scope *scope = wk_scope_open();
     return wk_scope_return(scope, wk_copy_(x, wk_scalar(value)));
 }

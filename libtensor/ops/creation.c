@@ -6,6 +6,7 @@
 #include "libtensor/apply.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/observer.h"
+#include "libtensor/ops/elementwise.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 
@@ -69,7 +70,10 @@ wk_tensor *wk_full(wk_dims shape, double value, const wk_tensor_opts *opts)
 {
     API_CALL;
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
-    return finish_creation(full_of(shape, dtype_or(&options, WK_FLOAT32), value), &options);
+    wk_dtype dtype = dtype_or(&options, WK_FLOAT32);
+    if (!check_value_fits(value, dtype))
+        return NULL;
+    return finish_creation(full_of(shape, dtype, value), &options);
 }
 
 wk_tensor *wk_zeros(wk_dims shape, const wk_tensor_opts *opts)
@@ -112,6 +116,8 @@ wk_tensor *wk_full_like(wk_tensor *x, double value, const wk_tensor_opts *opts)
     if (!READY(x))
         return NULL;
     full_like_attrs attrs = {dtype_or(&options, x->dtype), value};
+    if (!check_value_fits(value, attrs.dtype))
+        return NULL;
     return finish_creation(apply(&full_like_op, INPUTS(x), &attrs), &options);
 }
 

@@ -66,8 +66,11 @@ wk_tensor *wk_full_dynamic(wk_tensor *shape, double value, const wk_tensor_opts 
 {
     API_CALL;
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
+    wk_dtype dtype = dtype_or(&options, WK_FLOAT32);
+    if (!check_value_fits(value, dtype))
+        return NULL;
     wk_scope *scope = wk_scope_open();
-    wk_tensor *element = wk_to(wk_scalar(value), dtype_or(&options, WK_FLOAT32));
+    wk_tensor *element = wk_to(wk_scalar(value), dtype);
     return wk_scope_return(scope,
                            finish_creation(wk_clone(wk_expand_dynamic(element, shape)), &options));
 }

@@ -108,13 +108,25 @@ static wk_tensor *apply_in_dtype(const op_def *op, wk_tensor *const *operands, i
     return scope ? wk_scope_return(scope, result) : result;
 }
 
+/* Whether an operand is a number, or a tensor with no dimensions, that would be rounded to `dtype`.
+ */
+static bool has_other_scalar(wk_tensor *const *operands, int count, wk_dtype dtype)
+{
+    for (int i = 0; i < count; i++) {
+        if (operands[i]->rank == 0 && operands[i]->dtype != dtype)
+            return true;
+    }
+    return false;
+}
+
 static wk_tensor *promote_and_apply(const op_def *op, wk_tensor *const *operands, int count,
                                     const void *attrs, bool in_place)
 {
     wk_dtype dtype = common_dtype(op, operands, count);
     if (dtype == WK_INFER_DTYPE)
         return NULL;
-    if (!is_half(dtype) || !(op->flags & OP_WIDE_NUMBERS) || count_numbers(operands, count) == 0)
+    if (!is_half(dtype) || !(op->flags & OP_WIDE_NUMBERS) ||
+        !has_other_scalar(operands, count, dtype))
         return apply_in_dtype(op, operands, count, attrs, in_place, dtype);
     wk_scope *scope = wk_scope_open();
     wk_tensor *wide = apply_in_dtype(op, operands, count, attrs, in_place, WK_FLOAT32);
@@ -134,6 +146,8 @@ wk_tensor *elementwise_in_place(const op_def *op, wk_tensor *const *operands, in
 
 bool check_value_fits(double value, wk_dtype dtype)
 {
+    if (!check_dtype(dtype))
+        return false;
     int64_t element;
     store_real(dtype, &element, value);
     double stored = load_real(dtype, &element);
@@ -141,4 +155,11 @@ bool check_value_fits(double value, wk_dtype dtype)
     return fits || dtype == WK_BOOL ||
            fail(WK_ERROR_ARGUMENT, "the value %g is beyond the range of %s", value,
                 wk_dtype_name(dtype));
+}
+
+bool check_number_fits(const wk_tensor *x, wk_dtype dtype)
+{
+    if (failed() || !x->is_number || is_hollow(x) || x->dtype == dtype || is_floating(dtype))
+        return !failed();
+    return check_value_fits(load_real(x->dtype, x->data), dtype);
 }

@@ -15,6 +15,9 @@ wk_dtype result_dtype(wk_tensor *const *operands, int count);
 /* Checks that a number is in the range of `dtype`. Rounding and truncation are allowed. */
 bool check_value_fits(double value, wk_dtype dtype);
 
+/* The same where `x` is a number that would wrap around in an integer dtype. All else passes. */
+bool check_number_fits(const wk_tensor *x, wk_dtype dtype);
+
 /* The infer step of an elementwise op. The output has the dtype of the first input, or is bool,
  * and follows the memory order of the first input that is not broadcast. */
 bool infer_elementwise(op_call *call);

@@ -5,6 +5,7 @@
 #include <wick/view.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/elementwise.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 #include "libtensor/write.h"
@@ -245,7 +246,8 @@ const op_def scatter_op = {"scatter", INDEX_ATTRS, .infer = infer_scatter};
 static wk_tensor *write_elements(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source,
                                  unsigned manner)
 {
-    if (!READY(x, index, source) || !wrap_dim(&dim, x->rank))
+    if (!READY(x, index, source) || !wrap_dim(&dim, x->rank) ||
+        !check_number_fits(source, x->dtype))
         return NULL;
     wk_scope *scope = wk_scope_open();
     if (source->is_number)

@@ -5,6 +5,7 @@
 #include <wick/creation.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/view.h"
 #include "libtensor/scope.h"
@@ -126,7 +127,9 @@ wk_tensor *wk_index(wk_tensor *x, wk_tensors indices)
 
 static wk_tensor *as_values(wk_tensor *values, const wk_tensor *x)
 {
-    return values->is_number ? wk_to(values, x->dtype) : values;
+    if (!values->is_number)
+        return values;
+    return check_number_fits(values, x->dtype) ? wk_to(values, x->dtype) : NULL;
 }
 
 static wk_tensor *put_into_copy(const merged_index *at, wk_tensor *values, bool accumulate)

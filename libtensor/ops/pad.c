@@ -4,6 +4,7 @@
 #include <wick/creation.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/elementwise.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 
@@ -68,7 +69,8 @@ wk_tensor *wk_pad_dynamic(wk_tensor *x, wk_tensor *pad, const wk_pad_opts *opts)
 {
     API_CALL;
     wk_pad_opts options = READ_OPTS(wk_pad_opts, opts);
-    if (!READY(x, pad) || !check_dtype_in(pad, DTYPES_INTEGER, "the vector of amounts"))
+    if (!READY(x, pad) || !check_dtype_in(pad, DTYPES_INTEGER, "the vector of amounts") ||
+        !check_value_fits(options.value, x->dtype))
         return NULL;
     if ((unsigned)options.mode > WK_PAD_CIRCULAR)
         return fail_null(WK_ERROR_ARGUMENT, "%d is not a padding mode", (int)options.mode);

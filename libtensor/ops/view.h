@@ -50,4 +50,7 @@ wk_dims inverse_order(wk_dims order);
 /* The write_back of a view that is all of its parent, as it is. */
 wk_tensor *write_back_unchanged(const op_call *call, wk_tensor *value);
 
+/* Fills in a size of -1, and checks that the shape has as many elements as `x`. */
+bool complete_shape(const wk_tensor *x, wk_dims *shape);
+
 #endif

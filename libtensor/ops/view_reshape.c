@@ -27,8 +27,7 @@ static bool find_view_strides(const wk_tensor *x, wk_dims shape, int64_t *stride
     return true;
 }
 
-/* Fills in a size of -1, and checks that the shape has as many elements as `x`. */
-static bool complete_shape(const wk_tensor *x, wk_dims *shape)
+bool complete_shape(const wk_tensor *x, wk_dims *shape)
 {
     if (!check_rank_limit(shape->count))
         return false;

@@ -2,6 +2,7 @@
 #include <wick/view.h>
 
 #include "libtensor/op.h"
+#include "libtensor/ops/view.h"
 #include "nn/layer.h"
 
 typedef struct flatten_layer {
@@ -28,9 +29,14 @@ static wk_tensor *unflatten_forward(wk_module *self, wk_tensor *x)
     if (!check_rank(x, 1, WK_MAX_DIMS + 1 - s->sizes.count, "the input") ||
         !wrap_dim(&dim, x->rank))
         return NULL;
-    wk_dims shape = dims_without(wk_shape(x), dim);
-    for (int i = 0; i < s->sizes.count; i++)
-        shape = dims_with(shape, dim + i, s->sizes.items[i]);
+    /* The sizes go by that dimension alone, since another one may be empty. */
+    wk_dims sizes = s->sizes, shape = wk_shape(x);
+    const wk_tensor *line = tensor_describe(x->dtype, &shape.items[dim], 1);
+    if (!line || !complete_shape(line, &sizes))
+        return NULL;
+    shape = dims_without(shape, dim);
+    for (int i = 0; i < sizes.count; i++)
+        shape = dims_with(shape, dim + i, sizes.items[i]);
     return wk_reshape(x, shape);
 }
 

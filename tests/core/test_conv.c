@@ -265,6 +265,12 @@ TEST(bad_options_are_named)
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "for a transpose alone");
     wk_conv_transpose2d(x, weight, NULL, OPTS(.same_padding = true));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "does not take same_padding");
+    wk_conv_transpose2d(x, weight, NULL, OPTS(.padding_mode = WK_PAD_REFLECT));
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "pads with zeros alone");
+    wk_conv2d(x, weight, NULL, OPTS(.padding_mode = (wk_pad_mode)4));
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "4 is not a padding mode");
+    wk_conv2d(x, weight, NULL, OPTS(.padding = WK_DIMS(5), .padding_mode = WK_PAD_REFLECT));
+    ASSERT_ERROR(WK_ERROR_SHAPE, "too short for reflect padding by 5");
     wk_conv_transpose2d(x, weight, NULL, OPTS(.stride = WK_DIMS(2), .output_padding = WK_DIMS(2)));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "the output padding [2, 2] is not below the stride [2, 2]");
 }

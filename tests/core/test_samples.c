@@ -208,7 +208,7 @@ static wk_tensor *with_odd_strides(wk_tensor *x)
         order.items[d] = shape.count - 1 - d;
         reversed.items[d] = 2 * shape.items[order.items[d]] + 1;
     }
-    wk_tensor *spread = wk_full(reversed, NAN, WK_OPTS(wk_tensor_opts, .dtype = wk_dtype_of(x)));
+    wk_tensor *spread = wk_type_as(wk_full(reversed, NAN, NULL), x);
     for (int d = 0; d < shape.count; d++)
         spread = wk_slice(spread, d, 1, WK_END, 2);
     return wk_detach(wk_copy_(wk_permute(spread, order), x));

@@ -349,3 +349,36 @@ TEST(threads_give_the_same_bits_and_keep_denormals_for_the_host)
     volatile float smallest_normal = FLT_MIN;
     ck_assert(smallest_normal / 4 > 0);
 }
+
+static wk_step_choice add_group_late(wk_optimizer *optimizer, wk_step_choice choice, void *x)
+{
+    wk_add_param_group(optimizer, "late", WK_TENSORS(x));
+    return choice;
+}
+
+TEST(a_commit_hook_cannot_change_what_the_step_has_planned)
+{
+    wk_tensor *x = wk_requires_grad_(FLOATS(WK_DIMS(1), 1), true);
+    wk_optimizer *optimizer = wk_sgd(WK_TENSORS(x), WK_OPTS(wk_sgd_opts, .lr = 0.25));
+    int64_t hook =
+        wk_register_step_commit_hook(optimizer, add_group_late, FLOATS(WK_DIMS(1), 2), NULL);
+    wk_backward(wk_sum(x, WK_NO_DIMS, false));
+    wk_step(optimizer);
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "in the middle of an update");
+    ASSERT_VALUES(x, 1);
+    wk_remove_step_hook(optimizer, hook);
+    wk_step(optimizer);
+    ASSERT_VALUES(x, 0.75);
+}
+
+TEST(a_cycle_that_the_optimizer_cannot_follow_is_refused_and_leaves_no_trace)
+{
+    wk_optimizer *optimizer =
+        wk_adam(WK_TENSORS(FLOATS(WK_DIMS(1), 1)), WK_OPTS(wk_adam_opts, .lr = 0.5));
+    wk_one_cycle_lr(optimizer, 1, 10, WK_OPTS(wk_one_cycle_opts, .max_momentum = 1));
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "beta1 is 1");
+    wk_one_cycle_lr(optimizer, 1, 10, WK_OPTS(wk_one_cycle_opts, .base_momentum = 1));
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "beta1 is 1");
+    wk_sequential_lr(wk_step_lr(optimizer, 1, 1), wk_step_lr(optimizer, 1, 1), 1);
+    ck_assert_double_eq(wk_get_option(optimizer, NULL, "lr"), 0.5);
+}

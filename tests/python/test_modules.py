@@ -25,7 +25,9 @@ def check(ours, theirs, *inputs, call=None):
     assert wk.module_type(ours) == type(theirs).__name__
     assert list(by_name(wk.state_dict(ours))) == list(theirs.state_dict())
     assert list(by_name(wk.named_parameters(ours))) == list(dict(theirs.named_parameters()))
-    assert [m.name.decode() for m in wk.all_named_modules(ours)] == list(dict(theirs.named_modules()))
+    assert [m.name.decode() for m in wk.all_named_modules(ours)] == list(
+        dict(theirs.named_modules())
+    )
     for parameter in theirs.parameters():
         parameter.data = draw.tensor(parameter.shape, torch.float32, -0.7, 0.7)
     load(ours, theirs)
@@ -404,3 +406,10 @@ def test_kaiming(name, mode, options):
 def test_orthogonal(shape):
     matrix = to_torch(wk.orthogonal_(wk.empty(shape), 3, None)).flatten(1)
     torch.testing.assert_close(torch.linalg.svdvals(matrix), torch.full((min(matrix.shape),), 3.0))
+
+
+@pytest.mark.parametrize("sizes", [(2, -1), (2, 3), (2, 5)])
+def test_unflatten_of_an_empty_batch(sizes):
+    with wk.scope():
+        ours, theirs = pair("Unflatten", 1, sizes)
+        Draw(0).compare(lambda x: wk.forward(ours, x), theirs, torch.ones(0, 6))

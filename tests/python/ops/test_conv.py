@@ -97,6 +97,31 @@ def test_uneven_padding(draw, axes):
     )
 
 
+@pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+@pytest.mark.parametrize("axes", [1, 2, 3])
+@seeded
+def test_padding_mode(draw, axes, mode):
+    tensors, groups = operands(draw, axes)
+    options = {"dilation": (draw.randint(1, 2),), "groups": groups}
+    if draw.chance(0.3):
+        spans = [options["dilation"][0] * (size - 1) for size in tensors[1].shape[2:]]
+        before, after = [span // 2 for span in spans], [span - span // 2 for span in spans]
+        padding = {"same_padding": True}
+    else:
+        before, after = (tuple(draw.randint(0, 2) for _ in range(axes)) for _ in range(2))
+        padding = {"padding": before, "padding_end": after}
+        options["stride"] = option(draw, axes, [1, 2])
+    amounts = [amount for pair in zip(before[::-1], after[::-1], strict=True) for amount in pair]
+    padding["padding_mode"] = getattr(wk, f"PAD_{mode.upper()}")
+    draw.compare(
+        lambda *t: getattr(wk, f"conv{axes}d")(*t, **padding, **options),
+        in_float32(
+            lambda x, *t: getattr(F, f"conv{axes}d")(F.pad(x, amounts, mode), *t, **options)
+        ),
+        *tensors,
+    )
+
+
 @pytest.mark.parametrize("axes", [1, 2, 3])
 @seeded
 def test_conv_transpose(draw, axes):

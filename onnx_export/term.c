@@ -45,12 +45,18 @@ term term_number(term model, double value)
     return (term){model.call, onnx_scalar(model.call, value, model.dtype), model.dtype};
 }
 
-double known_number(term x)
+/* As known_number, but also of a weight, which the file must go on using by its name. */
+static double present_number(term x)
 {
-    const wk_tensor *constant = x.value && !x.value->name ? x.value->constant : NULL;
+    const wk_tensor *constant = x.value ? x.value->constant : NULL;
     if (!constant || constant->rank > 0 || is_hollow(constant))
         return NAN;
     return load_real(constant->dtype, constant->data);
+}
+
+double known_number(term x)
+{
+    return x.value && x.value->name ? NAN : present_number(x);
 }
 
 term term_unary_with(const char *type, term x, const onnx_attribute *attributes)
@@ -133,7 +139,8 @@ term term_minimum(term a, term b)
 term term_clamp(term x, term low, term high)
 {
     export_call *call = x.call;
-    double lowest = known_number(low), highest = known_number(high);
+    double (*number)(term) = call->opset < 11 ? known_number : present_number;
+    double lowest = number(low), highest = number(high);
     bool single = x.dtype == WK_FLOAT32 || x.dtype == WK_FLOAT16;
     if (!(lowest <= highest) || !(single || (call->opset >= 12 && has_extremes(x))))
         return term_minimum(term_maximum(x, low), high);

@@ -7,6 +7,7 @@
 #include "libtensor/object.h"
 #include "libtensor/options.h"
 #include "libtensor/shape.h"
+#include "libtensor/text.h"
 #include "nn/names.h"
 
 static const char *const kind_names[MEMBER_KIND_COUNT] = {"parameter", "buffer", "submodule"};
@@ -197,14 +198,30 @@ static member *search_path(const wk_module *module, const char *path, member_kin
     return NULL;
 }
 
+/* The first few of the module's own names that hold `path`, as the end of a message. */
+static const char *similar_names(const wk_module *module, const char *path, member_kind kind)
+{
+    enum {
+        MOST_SHOWN = 5
+    };
+    text_builder text = {0};
+    for (size_t i = 0, shown = 0; i < module->members[kind].count && shown < MOST_SHOWN; i++) {
+        const char *name = module->members[kind].items[i]->name;
+        if (strstr(name, path))
+            text_append(&text, "%s\"%s\"", shown++ ? ", " : "; similar names: ", name);
+    }
+    const char *names = text.count > 0 ? text_finish(&text) : NULL;
+    return names ? names : "";
+}
+
 static member *find_member(const wk_module *module, const char *path, member_kind kind)
 {
     if (!PRESENT(module, path))
         return NULL;
     member *found = search_path(module, path, kind);
     if (!found)
-        record_error(WK_ERROR_ARGUMENT, "the %s has no %s \"%s\"", module->type_name,
-                     kind_names[kind], path);
+        record_error(WK_ERROR_ARGUMENT, "the %s has no %s \"%s\"%s", module->type_name,
+                     kind_names[kind], path, similar_names(module, path, kind));
     return found;
 }
 

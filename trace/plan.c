@@ -66,8 +66,11 @@ static bool check_state(const wk_trace *trace, int count)
 {
     int output_count = (int)trace->outputs.count;
     if (count < 0 || count > trace->input_count || count > output_count)
-        return fail(WK_ERROR_ARGUMENT, "state_count = %d does not suit %d inputs and %d outputs",
-                    count, trace->input_count, output_count);
+        return fail(
+            WK_ERROR_ARGUMENT,
+            "state_count = %d does not suit %d inputs and %d outputs: the examples must end "
+            "with the first states, and the model must return the next ones",
+            count, trace->input_count, output_count);
     for (int back = count; back > 0; back--) {
         const trace_value *input = trace->values.items[trace->input_count - back];
         const trace_value *output = trace->outputs.items[output_count - back];

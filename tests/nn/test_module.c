@@ -147,6 +147,8 @@ TEST(misuse_is_reported)
     ASSERT_ERROR(WK_ERROR_AUTOGRAD, "use wk_detach");
     wk_get_parameter(pair, "maps.0.weight");
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "has no parameter \"maps.0.weight\"");
+    wk_get_parameter(pair, "gai");
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "has no parameter \"gai\"; similar names: \"gain\"");
     wk_child_at(pair, 1);
     ASSERT_ERROR(WK_ERROR_INDEX, "outside the 1 children");
     wk_forward(wk_child_at(pair, 0), x);

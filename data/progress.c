@@ -23,8 +23,10 @@ static const double redraw_seconds = 0.1;
 
 typedef struct measure {
     char name[NAME_SIZE];
-    double sum;
-    int64_t count;
+    bool is_used;
+    double sum, weight; /* each value times the work that it stands for, and all that work */
+    double waiting_sum; /* of the values that were reported since the bar last advanced */
+    int64_t waiting_count;
 } measure;
 
 struct wk_progress {
@@ -72,8 +74,8 @@ static line describe_figures(const wk_progress *progress)
     int digits = snprintf(NULL, 0, "%" PRId64, progress->total);
     append(&figures, "%*" PRId64 "/%" PRId64, digits, progress->done, progress->total);
     for (const measure *m = progress->measures; m < progress->measures + MAX_MEASURES; m++) {
-        if (m->count > 0)
-            append(&figures, "  %s %#.4g", m->name, m->sum / (double)m->count);
+        if (m->weight > 0)
+            append(&figures, "  %s %#.4g", m->name, m->sum / m->weight);
     }
     double elapsed = seconds_now() - progress->started_at;
     double rate = elapsed > 0 ? (double)(progress->done - progress->initial) / elapsed : 0;
@@ -163,17 +165,31 @@ wk_status wk_progress_report(wk_progress *progress, const char *name, double val
     if (!READY(progress) || !PRESENT(name))
         return wk_error();
     for (measure *m = progress->measures; m < progress->measures + MAX_MEASURES; m++) {
-        if (m->count == 0)
+        if (!m->is_used)
             snprintf(m->name, NAME_SIZE, "%s", name);
+        m->is_used = true;
         if (strncmp(m->name, name, NAME_SIZE - 1) == 0) {
-            m->sum += value;
-            m->count++;
+            m->waiting_sum += value;
+            m->waiting_count++;
             return WK_OK;
         }
     }
     data_error(WK_ERROR_ARGUMENT, "a bar shows %d names, and has no room for \"%s\"", MAX_MEASURES,
                name);
     return wk_error();
+}
+
+/* So a small last batch counts for as little as it does in the epoch's loss. */
+static void weigh_reports(wk_progress *progress, int64_t work)
+{
+    for (measure *m = progress->measures; m < progress->measures + MAX_MEASURES; m++) {
+        if (m->waiting_count == 0 || work == 0)
+            continue;
+        m->sum += m->waiting_sum / (double)m->waiting_count * (double)work;
+        m->weight += (double)work;
+        m->waiting_sum = 0;
+        m->waiting_count = 0;
+    }
 }
 
 wk_status wk_progress_advance(wk_progress *progress, int64_t count)
@@ -183,6 +199,7 @@ wk_status wk_progress_advance(wk_progress *progress, int64_t count)
         data_error(WK_ERROR_ARGUMENT, "a bar cannot advance by %" PRId64, count);
     if (!READY(progress) || progress->done == progress->total)
         return wk_error();
+    weigh_reports(progress, count);
     int lines_before = (int)(fraction_done(progress) * PLAIN_LINES);
     bool finishes = count >= progress->total - progress->done;
     progress->done = finishes ? progress->total : progress->done + count;

@@ -26,7 +26,8 @@ void wk_progress_opts_init(wk_progress_opts *opts, size_t size);
 /* A bar for `total` units of work. It ends its line when they are done, or when it is released. */
 wk_progress *wk_progress_new(const char *label, int64_t total, const wk_progress_opts *opts);
 
-/* Adds a measurement, such as one step's loss. The bar shows the mean of each of up to 4 names. */
+/* Adds a measurement, such as one step's loss. The bar shows the mean of each of up to 4 names, in
+ * which a value weighs as much as the work that the next wk_progress_advance counts. */
 wk_status wk_progress_report(wk_progress *progress, const char *name, double value);
 
 /* Counts `count` more units as done, and draws the bar if that is due. */

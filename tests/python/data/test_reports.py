@@ -81,6 +81,14 @@ def test_plain_lines_off_a_terminal():
     assert re.fullmatch(r"epoch 1 200/200  loss 49.50  .* in all", lines[-1])
 
 
+def test_a_small_batch_counts_for_little(capfd):
+    bar = wk.progress_new("epoch 1", 10)
+    for loss, samples in (1, 9), (11, 1):
+        wk.progress_report(bar, "loss", loss)
+        wk.progress_advance(bar, samples)
+    assert "10/10  loss 2.000" in capfd.readouterr().err
+
+
 def test_one_line_on_a_terminal(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     text = run_bar(*os.openpty(), 50)

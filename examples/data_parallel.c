@@ -127,6 +127,8 @@ int main(int argc, char **argv)
     training run = {.group = wk_process_group_new(MPI_COMM_WORLD), .net = make_network()};
     run.sgd = wk_sgd(wk_parameters(run.net), WK_OPTS(wk_sgd_opts, .lr = 0.01, .momentum = 0.9));
     run.loader = make_loader(run.group);
+    if (wk_rank(run.group) == 0) /* a path that cannot be written fails now, not after training */
+        wk_drop(wk_file_create(out));
     if (checkpoint_path && access(checkpoint_path, F_OK) == 0)
         resume(&run);
     long done =

@@ -29,15 +29,21 @@ static wk_module *load_model(const char *path, long size)
     return wk_import_onnx(path, WK_OPTS(wk_import_opts, .inputs = inputs));
 }
 
-static void replace_head(wk_module *net, const char *name, int64_t classes)
+/* The new head learns at Adam's usual rate, which would wreck the weights that are trained already.
+ */
+static wk_optimizer *replace_head(wk_module *net, const char *name, int64_t classes)
 {
+    wk_optimizer *adam = wk_adam(wk_parameters(net), WK_OPTS(wk_adam_opts, .lr = 1e-4));
     wk_tensor *weight = wk_tensor_at(wk_parameters(wk_get_submodule(net, name)), 0);
-    wk_set_submodule(net, name, wk_nn_linear(wk_size(weight, 1), classes, NULL));
+    wk_module *head = wk_nn_linear(wk_size(weight, 1), classes, NULL);
+    wk_set_submodule(net, name, head);
+    wk_add_param_group(adam, "head", wk_parameters(head));
+    wk_set_option(adam, "head", "lr", 1e-3);
+    return adam;
 }
 
-static void train(wk_module *net, wk_image_folder *images)
+static void train(wk_module *net, wk_optimizer *adam, wk_image_folder *images)
 {
-    wk_optimizer *adam = wk_adam(wk_parameters(net), NULL);
     wk_loader *loader =
         wk_loader_from_image_folder(images, BATCH_SIZE, WK_OPTS(wk_loader_opts, .shuffle = true));
     wk_train(net);
@@ -68,7 +74,11 @@ int main(int argc, char **argv)
 {
     long size = argc == 6 ? strtol(argv[5], NULL, 10) : 224;
     if (argc < 5 || argc > 6 || size < 1) {
-        fputs("usage: finetune_onnx MODEL.onnx HEAD FOLDER OUT.onnx [IMAGE_SIZE]\n", stderr);
+        fputs("usage: finetune_onnx MODEL.onnx HEAD FOLDER OUT.onnx [IMAGE_SIZE]\n"
+              "  HEAD        the last linear layer, such as fc or classifier.1\n"
+              "  FOLDER      has a folder of PNG or JPEG files for each class\n"
+              "  IMAGE_SIZE  the height and width to train and export at (224)\n",
+              stderr);
         return 2;
     }
     const char *model = argv[1], *head = argv[2], *folder = argv[3], *out = argv[4];
@@ -79,8 +89,7 @@ int main(int argc, char **argv)
                         .mean = imagenet_mean, .std = imagenet_std));
 
     wk_module *net = load_model(model, size);
-    replace_head(net, head, wk_image_folder_class_count(images));
-    train(net, images);
+    train(net, replace_head(net, head, wk_image_folder_class_count(images)), images);
 
     if (wk_export_onnx(net, WK_TENSORS(wk_zeros(WK_DIMS(1, 3, size, size), NULL)), out,
                        WK_OPTS(wk_export_opts, .opset = 11, .outputs = "logits")) == WK_OK) {

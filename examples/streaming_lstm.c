@@ -50,11 +50,6 @@ static wk_tensor *with_noise(wk_tensor *x)
     return wk_add_alpha(x, wk_randn_like(x, NULL), 0.5);
 }
 
-static wk_tensor *filter_whole(wk_module *model, wk_tensor *samples)
-{
-    return wk_tensor_at(wk_forward_multi(model, WK_TENSORS(samples)), 0);
-}
-
 static void train(wk_module *model)
 {
     wk_optimizer *adam = wk_adam(wk_parameters(model), WK_OPTS(wk_adam_opts, .lr = 0.01));
@@ -62,7 +57,7 @@ static void train(wk_module *model)
         wk_scope *scope = wk_scope_open();
         wk_tensor *clean = tones(2 * (int64_t)BLOCK, 16);
         wk_zero_grad(adam);
-        wk_backward(wk_mse_loss(filter_whole(model, with_noise(clean)), clean, NULL));
+        wk_backward(wk_mse_loss(wk_forward(model, with_noise(clean)), clean, NULL));
         wk_step(adam);
         wk_scope_close(scope);
     }
@@ -88,7 +83,7 @@ int main(void)
 
     wk_tensor *clean = tones((int64_t)BLOCKS * BLOCK, 1);
     wk_tensor *noisy = with_noise(clean), *filtered = wk_zeros_like(clean, NULL);
-    const float *in = wk_data(noisy);
+    const float *in = wk_const_data(noisy);
     float *out = wk_data(filtered);
     for (int at = 0; at < BLOCKS * BLOCK && wk_error() == WK_OK; at += BLOCK)
         on_audio(plan, in + at, out + at);
@@ -96,7 +91,7 @@ int main(void)
     printf("noise power before: %.4f\n", wk_item(wk_mse_loss(noisy, clean, NULL)));
     printf("noise power after: %.4f\n", wk_item(wk_mse_loss(filtered, clean, NULL)));
     printf("largest difference from one call on the whole signal: %.1e\n",
-           wk_item(wk_max(wk_abs(wk_sub(filtered, filter_whole(model, noisy))))));
+           wk_item(wk_max(wk_abs(wk_sub(filtered, wk_forward(model, noisy))))));
     wk_scope_close(program);
     return wk_error() == WK_OK ? 0 : 1;
 }

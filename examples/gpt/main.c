@@ -23,7 +23,7 @@ static const char usage[] =
     "  --seed S          for the random choices (0)\n"
     "  --logits F.npy    write the prompt's logits\n"
     "  --out F.onnx      export tokens[batch, time] to logits[batch, time, vocabulary]\n"
-    "  --opset N         at that opset (17)\n";
+    "  --opset N         at that opset, from 7 to 27 (17)\n";
 
 static const char *folder, *corpus, *weights, *logits, *out, *prompt = "Once upon a time";
 static long steps = 100, length = 40, top = 40, seed = 0, opset = 17;
@@ -131,7 +131,7 @@ static bool parse_option(const char *name, const char *value)
         {"--length", .count = &length, .least = 0},
         {"--top", .count = &top, .least = 1},
         {"--seed", .count = &seed, .least = 0},
-        {"--opset", .count = &opset, .least = 1},
+        {"--opset", .count = &opset, .least = WK_LOWEST_OPSET},
     };
     for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
         if (strcmp(name, options[i].name) != 0 || *value == '\0')
@@ -152,16 +152,17 @@ int main(int argc, char **argv)
     bool understood = argc % 2 == 1;
     for (int i = 1; understood && i < argc; i += 2)
         understood = parse_option(argv[i], argv[i + 1]);
-    if (!understood || !folder) {
+    if (!understood || !folder || opset > WK_HIGHEST_OPSET) {
         fputs(usage, stderr);
         return 2;
     }
     setlocale(LC_CTYPE, "C.UTF-8");
     wk_scope *program = wk_scope_open();
-    if (weights) /* a path that cannot be written fails now, not after training */
-        wk_drop(wk_file_create(weights));
-    if (out)
-        wk_drop(wk_file_create(out));
+    const char *results[] = {weights, logits, out};
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
+        if (results[i]) /* a path that cannot be written fails now, not after training */
+            wk_drop(wk_file_create(results[i]));
+    }
     wk_module *model = gpt_load(folder);
     tokenizer *words = tokenizer_load(folder);
     wk_tensor *start = tokenize(words, prompt);

@@ -21,8 +21,13 @@ npy_argument parse_npy_argument(const char *argument, wk_onnx_value_infos values
 
 static void place(const wk_onnx_info *info, wk_tensor **inputs, int64_t index, wk_tensor *tensor)
 {
+    const wk_onnx_value_info *input = &info->inputs.items[index];
     if (inputs[index])
-        fail("the input \"%s\" is given twice", info->inputs.items[index].name);
+        fail("the input \"%s\" is given twice", input->name);
+    const char *cure = tensor ? shape_to_fit(input, wk_shape(tensor), -1) : NULL;
+    if (cure)
+        fail("\"%s\" is %s, but the model takes %s; try --shape %s", input->name,
+             dims_text(wk_shape(tensor)), value_type_text(input), cure);
     inputs[index] = tensor;
 }
 

@@ -71,6 +71,20 @@ const char *value_type_text(const wk_onnx_value_info *value)
                   axes);
 }
 
+const char *shape_to_fit(const wk_onnx_value_info *input, wk_dims shape, int ignored)
+{
+    const char *axes = "";
+    bool fits = true;
+    for (int i = 0; shape.count == input->shape.count && i < shape.count; i++) {
+        int64_t declared = input->shape.items[i];
+        bool differs = i != ignored && declared >= 0 && declared != shape.items[i];
+        axes = format("%s%s%s", axes, i ? "," : "",
+                      differs ? format("%" PRId64, shape.items[i]) : "_");
+        fits &= !differs;
+    }
+    return fits ? NULL : format("%s=%s", input->name, axes);
+}
+
 const wk_onnx_node_info *producer_of(const wk_onnx_info *info, const char *name)
 {
     for (int64_t n = info->nodes.count - 1; n >= 0 && *name; n--)
@@ -88,6 +102,15 @@ bool in_default_domain(const wk_onnx_node_info *node)
 bool node_is(const wk_onnx_node_info *node, const char *types)
 {
     return node && in_default_domain(node) && is_one_of(node->type, types);
+}
+
+bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    if (a && b && stat(a, &first) == 0 && stat(b, &second) == 0)
+        return !S_ISCHR(first.st_mode) && first.st_dev == second.st_dev &&
+               first.st_ino == second.st_ino;
+    return same_text(a, b);
 }
 
 bool check_writable(const char *path)

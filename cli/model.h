@@ -31,6 +31,10 @@ const char *value_names(wk_onnx_value_infos values);
 /* A value's dtype and shape, as "float32[batch, 3]". */
 const char *value_type_text(const wk_onnx_value_info *value);
 
+/* The value of --shape that would make an input take `shape`, or NULL if it does so already or has
+ * another rank. The axis `ignored`, unless it is -1, may have any size. */
+const char *shape_to_fit(const wk_onnx_value_info *input, wk_dims shape, int ignored);
+
 /* The node that computes a value, or NULL. */
 const wk_onnx_node_info *producer_of(const wk_onnx_info *info, const char *name);
 
@@ -38,6 +42,9 @@ bool in_default_domain(const wk_onnx_node_info *node);
 
 /* Whether the node is of the default domain, and among `types`, which are separated by bars. */
 bool node_is(const wk_onnx_node_info *node, const char *types);
+
+/* Whether two paths, which may be NULL, are equal or lead to one file that is not a device. */
+bool is_same_file(const char *a, const char *b);
 
 /* Fails now, before any long work, if `path` cannot be written. */
 bool check_writable(const char *path);

@@ -26,6 +26,15 @@ bool split_samples(dataset *data, int64_t count)
     return ok();
 }
 
+wk_tensor *to_input_dtype(wk_tensor *x, wk_dtype dtype, const char *what)
+{
+    wk_tensor *converted = wk_to(x, dtype == WK_INFER_DTYPE ? WK_FLOAT32 : dtype);
+    if (converted && !wk_dtype_is_floating_point(wk_dtype_of(converted)) &&
+        wk_item(wk_any(wk_ne(converted, x), WK_NO_DIMS, false)) > 0)
+        fail("%s do not all fit the model's %s", what, wk_dtype_name(dtype));
+    return converted;
+}
+
 /* An option that would have no effect is probably a mistake. */
 static bool check_options(bool is_folder, bool is_table)
 {

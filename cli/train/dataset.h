@@ -40,4 +40,7 @@ void read_image_folder(dataset *data, const wk_onnx_value_info *input);
 bool split_samples(dataset *data, int64_t count);
 wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented);
 
+/* `x` in the dtype of a model's input. An integer dtype must hold it exactly. `what` names it. */
+wk_tensor *to_input_dtype(wk_tensor *x, wk_dtype dtype, const char *what);
+
 #endif

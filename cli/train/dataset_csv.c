@@ -124,11 +124,7 @@ static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value_info *input)
 {
     wk_dims shape = input->shape.count > 0 ? input->shape : wk_shape(x);
     shape.items[0] = wk_size(x, 0);
-    wk_dtype dtype = input->dtype == WK_INFER_DTYPE ? WK_FLOAT32 : input->dtype;
-    wk_tensor *converted = wk_to(x, dtype);
-    if (!wk_dtype_is_floating_point(dtype) &&
-        wk_item(wk_any(wk_ne(converted, x), WK_NO_DIMS, false)) > 0)
-        fail("the features do not all fit the model's %s", wk_dtype_name(dtype));
+    wk_tensor *converted = to_input_dtype(x, input->dtype, "the features");
     if (!ok())
         return NULL;
     wk_tensor *fitted = wk_reshape(converted, shape);

@@ -79,10 +79,10 @@ static void open_folders(dataset *data, wk_image_opts opts)
 void read_image_folder(dataset *data, const wk_onnx_value_info *input)
 {
     wk_dims shape = image_shape(data, input);
-    const char *color = settings.color ? settings.color : shape.items[0] == 1 ? "grey" : "rgb";
+    const char *color = settings.color ? settings.color : shape.items[0] == 1 ? "gray" : "rgb";
     wk_image_opts opts = *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"),
                                   .crop = sizes_of(settings.crop, "--crop"));
-    opts.color = same_text(color, "grey")  ? WK_COLOR_GRAY
+    opts.color = same_text(color, "gray")  ? WK_COLOR_GRAY
                  : same_text(color, "bgr") ? WK_COLOR_BGR
                                            : WK_COLOR_RGB;
     if (opts.crop.count == 0 && shape.items[1] > 0 && shape.items[2] > 0)
@@ -135,5 +135,7 @@ wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
         pixels = wk_permute(pixels, WK_DIMS(0, 2, 3, 1));
     if (!wk_dtype_is_floating_point(data->pixel_dtype))
         pixels = wk_round(pixels);
-    return WK_TENSORS(wk_to(pixels, data->pixel_dtype), wk_stack(wk_tensor_list(labels, count), 0));
+    pixels = to_input_dtype(pixels, data->pixel_dtype,
+                            "the pixels, after --max-pixel, --mean and --std,");
+    return WK_TENSORS(pixels, wk_stack(wk_tensor_list(labels, count), 0));
 }

@@ -69,7 +69,7 @@ const option train_options[] = {
      .least = -INFINITY, .shapes_training = true},
     {"--std", "X or X,Y,Z", "and divide by this", .numbers = &settings.std, .least = 1e-12,
      .shapes_training = true},
-    {"--color", "rgb|bgr|grey", "(default: rgb, or grey for one channel)", .text = &settings.color,
+    {"--color", "rgb|bgr|gray", "(default: rgb, or gray for one channel)", .text = &settings.color,
      .shapes_training = true},
     {"--layout", "nchw|nhwc", "(default: told from the input's shape)", .text = &settings.layout,
      .shapes_training = true},

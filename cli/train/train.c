@@ -1,6 +1,23 @@
 /* wick train */
 #include "cli/train/session.h"
 
+/* No file that is written may be another of the run's, except that --out may replace the model. */
+static bool check_paths(void)
+{
+    enum {
+        WRITTEN = 3
+    };
+    const char *names[] = {"--out", "--checkpoint", "--held-out", "--data", "the model"};
+    const char *paths[] = {settings.out, settings.checkpoint, settings.held_out, settings.data,
+                           settings.model};
+    const int last = sizeof paths / sizeof *paths - 1;
+    for (int i = 0; i < WRITTEN; i++)
+        for (int j = i + 1; j <= (i == 0 ? last - 1 : last); j++)
+            if (is_same_file(paths[i], paths[j]))
+                return misuse("%s would overwrite %s", names[i], names[j]);
+    return true;
+}
+
 static bool check_usage(void)
 {
     if (!settings.checkpoint && (settings.resume || settings.checkpoint_every))
@@ -9,9 +26,7 @@ static bool check_usage(void)
         return misuse("--held-out needs --validation");
     if (settings.momentum != 0 && !same_text(settings.optimizer, "sgd"))
         return misuse("--momentum needs --optimizer sgd");
-    if (same_text(settings.out, settings.checkpoint) || same_text(settings.out, settings.data))
-        return misuse("--out would overwrite the checkpoint or the data");
-    return true;
+    return check_paths();
 }
 
 static void train(const char *const *operands)

@@ -33,6 +33,23 @@ static text_list freed_axes(const session *run)
     return shapes;
 }
 
+static bool check_sample_shapes(const session *run)
+{
+    wk_tensors sample = example_inputs(run, 1);
+    for (int64_t i = 0; i < sample.count && ok(); i++) {
+        const wk_onnx_value_info *input = &run->info->inputs.items[i];
+        wk_dims shape = wk_shape(sample.items[i]);
+        const char *cure = shape_to_fit(input, shape, run->data.fields[i].batch_axis);
+        if (cure)
+            fail("a sample of \"%s\" is %s, but the model takes %s; %s the model with "
+                 "`wick convert --shape %s`",
+                 input->name, dims_text(shape), value_type_text(input),
+                 run->data.images ? "change the options for images, or" : "change the data, or",
+                 cure);
+    }
+    return ok();
+}
+
 static wk_module *import_trainee(session *run)
 {
     wk_import_opts opts = import_options(freed_axes(run), (text_list){&run->goal.value, 1});
@@ -66,6 +83,8 @@ static wk_optimizer *make_optimizer(wk_tensors parameters)
 
 bool prepare_training(session *run)
 {
+    if (!check_sample_shapes(run))
+        return false;
     run->goal = find_objective(run->info, &run->data);
     run->model = import_trainee(run);
     run->optimizer = make_optimizer(wk_parameters(run->model));

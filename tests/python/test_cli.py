@@ -56,18 +56,30 @@ def files(tmp_path, monkeypatch):
     np.save("shift.npy", SHIFT)
 
 
-def test_help_version_and_documents():
+def options_in(text):
+    return set(re.findall(r"--[a-z][a-z-]*", text))
+
+
+def test_help_and_version():
     assert re.fullmatch(r"wick \d+\.\d+\.\d+\n", wick("--version").stdout)
-    overview = wick("--help").stdout
-    manual = (ROOT / "cli/wick.1").read_text().replace("\\-", "-")
-    guide = (ROOT / "docs/command-line.md").read_text()
     for command in COMMANDS:
-        text = wick(f"{command} --help").stdout
-        assert command in overview
-        assert f"Examples:\n  wick {command}" in text
-        for option in re.findall(r"^  (--[a-z-]+)", text, re.MULTILINE):
-            assert option in manual
-            assert option in guide
+        assert command in wick("--help").stdout
+        assert f"Examples:\n  wick {command}" in wick(f"{command} --help").stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "heading"), [("cli/wick.1", "\n.SS "), ("docs/command-line.md", "\n## ")]
+)
+def test_documents_have_the_options_of_each_command(path, heading):
+    page = (ROOT / path).read_text().replace("\\-", "-")
+    common, *parts = page.split(heading)
+    sections = {part.split()[0]: part.split("\n.SH ")[0] for part in parts}
+    real = {"--version"}
+    for command in COMMANDS:
+        options = set(re.findall(r"^  (--[a-z-]+)", wick(f"{command} --help").stdout, re.M))
+        assert options - options_in(common + sections[command]) == set(), command
+        real |= options
+    assert options_in(page) == real
 
 
 @pytest.mark.parametrize(
@@ -215,3 +227,21 @@ def test_bench():
     assert 0 < times["min_us"] <= times["run_us"] <= times["p90_us"]
     assert times["threads"] == 1
     assert "softmax" in result.stderr
+
+
+@pytest.mark.parametrize(("low", "high", "types"), [(0, 1, ["Clip"]), (1, 0, ["Max", "Min"])])
+def test_convert_keeps_a_clip_whose_bounds_are_initializers(low, high, types):
+    bounds = [numpy_helper.from_array(np.float32(v), n) for v, n in [(low, "low"), (high, "high")]]
+    node = helper.make_node("Clip", ["x", "low", "high"], ["y"])
+    save_model("clip.onnx", [node], {"x": ["n", 3]}, {"y": ["n", 3]}, bounds)
+    wick("convert clip.onnx out.onnx --opset 11")
+    assert [node.op_type for node in onnx.load("out.onnx").graph.node] == types
+    assert_allclose(onnxruntime_outputs("out.onnx", x=X)[0], X.clip(low, high))
+
+
+def test_a_fixed_axis_that_does_not_fit_names_the_cure():
+    save_model("one.onnx", [helper.make_node("Neg", ["x"], ["y"])], {"x": [1, 3]}, {"y": [1, 3]})
+    line = "run one.onnx --inputs x.npy --outputs y.npy"
+    cure = re.search(r"--shape \S+", wick(line, status=1).stderr)[0]
+    wick(f"{line} {cure}")
+    assert_allclose(np.load("y.npy"), -X)

@@ -225,6 +225,10 @@ def test_a_killed_run_resumes_to_the_same_bits():
         ({}, "--validation 0.01", 1, "none for validation"),
         ({}, "--flip", 2, "folder"),
         ({}, "--resume", 2, "--checkpoint"),
+        ({"x": torch.zeros(9, 5)}, "--classes 3", 1, "wick convert --shape x=_,5"),
+        ({}, "--validation 0.3 --held-out ./d.safetensors", 2, "--held-out would overwrite --data"),
+        ({}, "--validation 0.3 --held-out m.onnx", 2, "would overwrite the model"),
+        ({}, "--checkpoint out.onnx", 2, "--out would overwrite --checkpoint"),
     ],
 )
 def test_bad_data_is_named(change, options, status, message):
@@ -301,6 +305,22 @@ def test_image_folder(channels_last):
         "mean": [100, 110, 120],
         "std": [60, 60, 60],
     }
+
+
+class ByteCnn(Cnn):
+    def forward(self, x):
+        return super().forward(x.float() / 255)
+
+
+def test_pixels_must_fit_an_integer_input():
+    images, labels = tinted_images(4)
+    x = images.transpose(0, 3, 1, 2)
+    export(ByteCnn(2), torch.tensor(x))
+    line = "train m.onnx --data images --loss cross_entropy --out out.onnx"
+    assert "do not all fit the model's uint8" in wick(f"{line} --mean 128", status=1).stderr
+    loss = printed(wick(line), "loss")
+    logits = torch.tensor(onnxruntime_outputs("out.onnx", x=x)[0])
+    assert loss == pytest.approx(functional.cross_entropy(logits, torch.tensor(labels)), abs=1e-5)
 
 
 def test_the_finetuning_example():

@@ -56,7 +56,7 @@ enum {
     RECURRENT_Y,
     RECURRENT_H,
     RECURRENT_C,
-    RECURRENT_RECORDS, /* [directions, steps in the order taken, batch, record] */
+    RECURRENT_RECORDS, /* [directions, steps, batch, record], in the kernels' own order */
     RECURRENT_OUTPUT_COUNT
 };
 

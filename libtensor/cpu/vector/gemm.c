@@ -132,6 +132,11 @@ void gemm(const gemm_problem *problem)
     }
 }
 
+static int64_t depth_of(const gemm_problem *p)
+{
+    return max_int64(p->depth * (p->a.table ? p->a.segments : 1), 1);
+}
+
 /* C in rectangles, one for each thread. */
 typedef struct grid {
     const gemm_problem *problem;
@@ -152,7 +157,9 @@ static grid choose_grid(const gemm_problem *p, int threads)
                   0};
         g.across = ceil_div(panels, g.panels);
         int64_t columns = min_int64(g.panels * TILE_COLUMNS, p->columns);
-        int64_t cost = g.rows * columns + FETCH_COST * (g.rows + columns);
+        /* The ops that follow share out C by rows, so they fetch what others wrote in theirs. */
+        int64_t handed_over = 2 * g.rows * columns * (g.across - 1) / g.across / depth_of(p);
+        int64_t cost = g.rows * columns + FETCH_COST * (g.rows + columns + handed_over);
         if (cost < least) {
             least = cost;
             best = g;
@@ -177,8 +184,7 @@ void gemm_parallel(const gemm_problem *problem)
 {
     /* A product of few rows waits for B as long as a whole tile would compute. */
     int64_t outputs = max_int64(problem->rows, TILE_ROWS) * round_up_to_vectors(problem->columns);
-    int64_t depth = problem->depth * (problem->a.table ? problem->a.segments : 1);
-    int threads = parallel_range_count(outputs, ceil_div(GEMM_GRAIN, max_int64(depth, 1)));
+    int threads = parallel_range_count(outputs, ceil_div(GEMM_GRAIN, depth_of(problem)));
     if (threads == 1 || problem->rows == 0) {
         gemm(problem);
         return;

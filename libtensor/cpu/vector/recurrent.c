@@ -86,7 +86,7 @@ recurrence describe_recurrence(const op_call *call, workspace *scratch)
     r.h = workspace_take(scratch, n.batch, (size_t)n.state * row_size);
     r.c = workspace_take(scratch, n.batch, (size_t)n.hidden * row_size);
     r.product = workspace_take(scratch, n.batch, (size_t)max_int64(n.sums, n.state) * row_size);
-    r.inputs = workspace_take(scratch, r.window * n.batch, (size_t)n.features * sizeof(real));
+    r.inputs = workspace_take(scratch, r.window * n.batch, (size_t)n.features * row_size);
     return r;
 }
 
@@ -118,6 +118,14 @@ bool start_recurrence(const recurrence *r, const wk_tensor *h, const wk_tensor *
     return true;
 }
 
+void enter_window(recurrence *r, int64_t first_step)
+{
+    r->first_step = first_step;
+    r->steps = min_int64(r->window, r->n.steps - first_step);
+    for (int d = 0; d < r->n.directions; d++)
+        r->directions[d].cell.next_record = (r->n.batch > 1 ? r->steps : 1) * r->n.record;
+}
+
 void clear_empty_sequences(const recurrence *r)
 {
     for (int64_t row = 0; row < r->n.directions * r->n.batch; row++) {
@@ -139,19 +147,21 @@ void store_states(const recurrence *r, const wk_tensor *h, const wk_tensor *c)
 typedef struct gathering {
     const recurrence *r;
     int direction;
+    int64_t first;
+    real *rows;
 } gathering;
 
-static void gather_steps(void *context, int64_t begin, int64_t end, int worker)
+static void gather_sequences(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const gathering *job = context;
     const recurrence *r = job->r;
     const wk_tensor *x = r->call->inputs[RECURRENT_X];
     int64_t features = r->n.features, stride = x->strides[2];
-    real *to = r->inputs + begin * r->n.batch * features;
-    for (int64_t step = begin; step < end; step++) {
-        int64_t time = time_of(r, job->direction, r->first_step + step);
-        for (int64_t b = 0; b < r->n.batch; b++, to += features) {
+    real *to = job->rows + begin * r->steps * features;
+    for (int64_t b = job->first + begin; b < job->first + end; b++) {
+        for (int64_t step = 0; step < r->steps; step++, to += features) {
+            int64_t time = time_of(r, job->direction, r->first_step + step);
             const real *from = sequence_row(x, time, b);
             if (time >= r->lengths[b]) {
                 clear_reals(to, features);
@@ -165,10 +175,12 @@ static void gather_steps(void *context, int64_t begin, int64_t end, int worker)
     }
 }
 
-void gather_inputs(const recurrence *r, int direction)
+const real *gather_inputs(const recurrence *r, int direction, int64_t first, int64_t count)
 {
-    int64_t grain = ceil_div(ELEMENTWISE_GRAIN / 4, max_int64(r->n.batch * r->n.features, 1));
-    parallel_for(r->steps, grain, gather_steps, &(gathering){r, direction});
+    real *rows = r->inputs + window_row(r, direction, first) * r->n.features;
+    int64_t grain = ceil_div(ELEMENTWISE_GRAIN / 4, max_int64(r->steps * r->n.features, 1));
+    parallel_for(count, grain, gather_sequences, &(gathering){r, direction, first, rows});
+    return rows;
 }
 
 /* gemm for one sequence, whose steps wait for each other. One row of a tile has too few sums to
@@ -228,12 +240,21 @@ static void run_groups(void *context, int64_t begin, int64_t end, int worker)
     }
 }
 
+static int64_t sequence_grain(const recurrence *r)
+{
+    return ceil_div(GEMM_GRAIN / r->steps + 1, r->n.sums * r->n.state);
+}
+
+int sequence_group_threads(const recurrence *r)
+{
+    return parallel_range_count(r->n.directions * r->n.batch, sequence_grain(r));
+}
+
 void for_each_sequence_group(const recurrence *r, group_task *task)
 {
     int64_t count = r->n.directions * r->n.batch, step_cost = r->n.sums * r->n.state;
-    int64_t grain = ceil_div(GEMM_GRAIN / r->steps + 1, step_cost);
     if (count == 1 && step_cost * TILE_ROWS >= 4 * GEMM_GRAIN)
         task(r, &(sequence_group){0, 0, 1, r->h, r->c, r->product, gemm_parallel});
     else
-        parallel_for(count, grain, run_groups, &(grouping){r, task});
+        parallel_for(count, sequence_grain(r), run_groups, &(grouping){r, task});
 }

@@ -1,9 +1,10 @@
 /* What the forward and backward kernels of a recurrent layer share.
  *
  * Both go through a sequence in windows of steps, so that their scratch memory is bounded and stays
- * in the cache. Whatever does not depend on the step before is one product for a whole window. For
- * the rest each thread takes some directions and sequences through the window, waiting for nobody.
- * Steps are counted in the order in which their direction takes them. */
+ * in the cache. Each thread takes some directions and sequences through a window, waiting for
+ * nobody and keeping to memory of its own. Whatever does not depend on the step before is one
+ * product for the whole window, whose rows go sequence by sequence. Steps are counted in the order
+ * in which their direction takes them. */
 #ifndef LIBTENSOR_CPU_VECTOR_RECURRENT_H
 #define LIBTENSOR_CPU_VECTOR_RECURRENT_H
 
@@ -15,6 +16,8 @@
 #define pack_recurrence PER_VARIANT(pack_recurrence)
 #define start_recurrence PER_VARIANT(start_recurrence)
 #define clear_empty_sequences PER_VARIANT(clear_empty_sequences)
+#define enter_window PER_VARIANT(enter_window)
+#define sequence_group_threads PER_VARIANT(sequence_group_threads)
 #define store_states PER_VARIANT(store_states)
 #define gather_inputs PER_VARIANT(gather_inputs)
 #define for_each_sequence_group PER_VARIANT(for_each_sequence_group)
@@ -45,7 +48,7 @@ typedef struct recurrence {
     int64_t *lengths;
     real *h, *c;   /* [directions, batch, ...]: the states, or their gradients */
     real *product; /* [directions, batch, sums]: what a step's products give */
-    real *inputs;  /* [window, batch, features] */
+    real *inputs;  /* [directions, rows of a window, features] */
 } recurrence;
 
 /* Lays out the packed memory, and the shared part of the scratch memory. */
@@ -56,14 +59,18 @@ void pack_recurrence(const op_call *call);
 /* Checks the lengths and loads the states, from tensors that are NULL for zeros. */
 bool start_recurrence(const recurrence *r, const wk_tensor *h, const wk_tensor *c);
 
+/* Makes the window that starts at `first_step` the present one. */
+void enter_window(recurrence *r, int64_t first_step);
+
 /* Zeroes the states of the sequences whose length is 0. */
 void clear_empty_sequences(const recurrence *r);
 
 /* Into dense tensors, which may be NULL. */
 void store_states(const recurrence *r, const wk_tensor *h, const wk_tensor *c);
 
-/* Fills `inputs` for a direction's present window, with zeros past each length. */
-void gather_inputs(const recurrence *r, int direction);
+/* Fills the rows of `inputs` for `count` sequences, with zeros past each length, and returns them.
+ */
+const real *gather_inputs(const recurrence *r, int direction, int64_t first, int64_t count);
 
 /* Sequences that one thread takes through a window together. */
 typedef struct sequence_group {
@@ -75,6 +82,21 @@ typedef struct sequence_group {
 
 typedef void group_task(const recurrence *r, const sequence_group *group);
 void for_each_sequence_group(const recurrence *r, group_task *task);
+
+/* How many threads that uses. */
+int sequence_group_threads(const recurrence *r);
+
+/* The first row of a sequence in scratch memory that holds the present window. */
+static inline int64_t window_row(const recurrence *r, int direction, int64_t sequence)
+{
+    return direction * r->window * r->n.batch + sequence * r->steps;
+}
+
+/* The same among the records that are kept, where the windows follow each other. */
+static inline int64_t record_row(const recurrence *r, int direction, int64_t sequence)
+{
+    return (direction * r->n.steps + r->first_step) * r->n.batch + sequence * r->steps;
+}
 
 static inline int64_t time_of(const recurrence *r, int direction, int64_t step)
 {

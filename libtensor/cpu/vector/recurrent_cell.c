@@ -18,8 +18,7 @@ recurrent_cell describe_cell(const recurrent_attrs *attrs, const recurrent_sizes
                             .activations = activations,
                             .peephole = peephole,
                             .hidden = n->hidden,
-                            .plain_units = is_plain ? n->hidden / VEC_WIDTH * VEC_WIDTH : 0,
-                            .record = n->record};
+                            .plain_units = is_plain ? n->hidden / VEC_WIDTH * VEC_WIDTH : 0};
 }
 
 typedef struct activated {
@@ -122,7 +121,7 @@ ALWAYS_INLINE void store(units u, real *array, int64_t gate, vec value)
 /* The CPU does not foresee reads of so many short blocks, so this asks for the next record's. */
 ALWAYS_INLINE vec load_recorded(units u, const real *part, int64_t gate)
 {
-    __builtin_prefetch(part + u.cell->record + gate * u.hidden + u.first);
+    __builtin_prefetch(part + u.cell->next_record + gate * u.hidden + u.first);
     return load(u, part, gate);
 }
 

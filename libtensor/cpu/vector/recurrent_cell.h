@@ -17,9 +17,11 @@ typedef struct recurrent_cell {
     real clip;
     const wk_activation *activations;
     const real *peephole;
-    int64_t hidden, record;
-    int64_t
-        plain_units; /* those in whole vectors if the cell has the default options, and else 0 */
+    int64_t hidden;
+    int64_t next_record; /* how far ahead the record lies that is used after this one */
+
+    /* Those in whole vectors if the cell has the default options, and else 0. */
+    int64_t plain_units;
 } recurrent_cell;
 
 recurrent_cell describe_cell(const recurrent_attrs *attrs, const recurrent_sizes *n, int direction,

@@ -20,20 +20,26 @@ static forward_pass describe_pass(const op_call *call)
     return pass;
 }
 
-/* Those of a direction's present window. */
-static real *records_of(const forward_pass *pass, int direction)
+/* Those of a group's present window. */
+static real *records_of(const forward_pass *pass, const sequence_group *group)
 {
     const recurrence *r = &pass->r;
-    int64_t step_size = r->n.batch * r->n.record;
     if (pass->kept)
-        return (real *)pass->kept->data + (direction * r->n.steps + r->first_step) * step_size;
-    return pass->window_records + direction * r->window * step_size;
+        return (real *)pass->kept->data +
+               record_row(r, group->direction, group->first) * r->n.record;
+    return pass->window_records + window_row(r, group->direction, group->first) * r->n.record;
 }
 
-static cell_step step_of(const recurrent_sizes *n, const sequence_group *group, real *records,
-                         int64_t i)
+/* From one sequence's record of a step to the next one's. */
+static int64_t record_stride(const recurrence *r)
 {
-    real *record = records + i * n->record;
+    return r->steps * r->n.record;
+}
+
+static cell_step step_of(const recurrence *r, const sequence_group *group, real *records, int64_t i)
+{
+    const recurrent_sizes *n = &r->n;
+    real *record = records + i * record_stride(r);
     return (cell_step){.sums = record,
                        .product = group->product + i * n->sums,
                        .memory = record + n->memory,
@@ -47,11 +53,11 @@ static void multiply_after_reset(const recurrence *r, const sequence_group *grou
     const recurrent_sizes *n = &r->n;
     const recurrent_direction *d = &r->directions[group->direction];
     for (int64_t i = 0; i < group->count; i++) {
-        cell_step step = step_of(n, group, records, i);
+        cell_step step = step_of(r, group, records, i);
         cell_reset(&d->cell, &step);
     }
     gemm_problem product =
-        weight_product(group->count, records + n->memory, n->record, &d->candidate,
+        weight_product(group->count, records + n->memory, record_stride(r), &d->candidate,
                        group->product + d->hidden.columns, n->sums);
     product.bias = d->bias_hh ? d->bias_hh + d->hidden.columns : NULL;
     group->multiply(&product);
@@ -62,7 +68,7 @@ static void project(const recurrence *r, const sequence_group *group, const real
 {
     const recurrent_sizes *n = &r->n;
     gemm_problem product =
-        weight_product(group->count, records + n->unprojected, n->record,
+        weight_product(group->count, records + n->unprojected, record_stride(r),
                        &r->directions[group->direction].projection, group->product, n->state);
     group->multiply(&product);
     for (int64_t i = 0; i < group->count; i++) {
@@ -78,14 +84,14 @@ static void update_states(const forward_pass *pass, const sequence_group *group,
     const recurrence *r = &pass->r;
     const recurrent_sizes *n = &r->n;
     for (int64_t i = 0; i < group->count; i++) {
-        real *record = records + i * n->record;
+        real *record = records + i * record_stride(r);
         if (time >= r->lengths[group->first + i]) {
             clear_reals(record, n->record);
             continue;
         }
         if (pass->kept)
             copy_reals(record + n->old_h, group->h + i * n->state, n->state);
-        cell_step step = step_of(n, group, records, i);
+        cell_step step = step_of(r, group, records, i);
         cell_forward(&r->directions[group->direction].cell, &step);
     }
     if (n->projects)
@@ -105,6 +111,16 @@ static void write_outputs(const recurrence *r, const sequence_group *group, int6
     }
 }
 
+static void multiply_inputs(const recurrence *r, const sequence_group *group, real *records)
+{
+    const recurrent_direction *d = &r->directions[group->direction];
+    const real *inputs = gather_inputs(r, group->direction, group->first, group->count);
+    gemm_problem product = weight_product(group->count * r->steps, inputs, r->n.features, &d->input,
+                                          records, r->n.record);
+    product.bias = d->bias_ih;
+    gemm_parallel(&product);
+}
+
 static void run_steps(const recurrence *r, const sequence_group *group)
 {
     const forward_pass *pass = (const forward_pass *)r;
@@ -113,9 +129,10 @@ static void run_steps(const recurrence *r, const sequence_group *group)
     gemm_problem product =
         weight_product(group->count, group->h, n->state, &d->hidden, group->product, n->sums);
     product.bias = d->bias_hh;
-    real *window = records_of(pass, group->direction);
+    real *window = records_of(pass, group);
+    multiply_inputs(r, group, window);
     for (int64_t step = 0; step < r->steps; step++) {
-        real *records = window + (step * n->batch + group->first) * n->record;
+        real *records = window + step * n->record;
         int64_t time = time_of(r, group->direction, r->first_step + step);
         group->multiply(&product);
         if (r->attrs->resets_first)
@@ -123,17 +140,6 @@ static void run_steps(const recurrence *r, const sequence_group *group)
         update_states(pass, group, records, time);
         write_outputs(r, group, time);
     }
-}
-
-static void multiply_inputs(const forward_pass *pass, int direction)
-{
-    const recurrence *r = &pass->r;
-    gather_inputs(r, direction);
-    gemm_problem product =
-        weight_product(r->steps * r->n.batch, r->inputs, r->n.features,
-                       &r->directions[direction].input, records_of(pass, direction), r->n.record);
-    product.bias = r->directions[direction].bias_ih;
-    gemm_parallel(&product);
 }
 
 static void prepare_forward(op_call *call)
@@ -149,10 +155,8 @@ static void run_forward(const op_call *call)
     recurrence *r = &pass.r;
     if (!start_recurrence(r, call->inputs[RECURRENT_H0], call->inputs[RECURRENT_C0]))
         return;
-    for (; r->first_step < r->n.steps; r->first_step += r->window) {
-        r->steps = min_int64(r->window, r->n.steps - r->first_step);
-        for (int d = 0; d < r->n.directions; d++)
-            multiply_inputs(&pass, d);
+    for (int64_t step = 0; step < r->n.steps; step += r->window) {
+        enter_window(r, step);
         for_each_sequence_group(r, run_steps);
     }
     clear_empty_sequences(r);

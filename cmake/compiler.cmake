@@ -29,3 +29,10 @@ if(WICK_SANITIZE)
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${WICK_SANITIZE})
 endif()
+
+# With clang, the sanitized tests include tests/fuzz/, which steers by what the code reaches.
+if(WICK_SANITIZE MATCHES "address" AND CMAKE_C_COMPILER_ID STREQUAL "Clang" AND WICK_TESTS
+   AND WICK_PROGRAMS)
+    set(WICK_FUZZ ON)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

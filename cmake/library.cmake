@@ -28,6 +28,11 @@ set(loop_sources ${sources})
 list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|dtype)")
 set_source_files_properties(${loop_sources} ${vector_sources} PROPERTIES COMPILE_OPTIONS
                             $<${WICK_OPTIMIZED}:-O3>)
+# Tracing each comparison in those loops would slow the fuzzers and the tests many times over.
+if(WICK_FUZZ)
+    set_property(SOURCE ${loop_sources} ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS
+                 -fno-sanitize=fuzzer-no-link)
+endif()
 
 # Export is much code that runs once.
 set(export_sources ${sources})

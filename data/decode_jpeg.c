@@ -8,7 +8,9 @@
 #include "data/picture.h"
 
 enum {
-    CMYK_CHANNELS = 4
+    CMYK_CHANNELS = 4,
+    /* A Huffman code takes at least a bit for a block, which covers at most 32 by 32 pixels. */
+    MOST_PIXELS_A_BYTE = 8 * 32 * 32
 };
 
 typedef struct decoder {
@@ -54,6 +56,13 @@ static void read_pixels(struct jpeg_decompress_struct *jpeg, const buffer *file,
     jpeg_create_decompress(jpeg);
     jpeg_mem_src(jpeg, (const unsigned char *)file->bytes, file->size);
     jpeg_read_header(jpeg, TRUE);
+    if (!jpeg->arith_code &&
+        (size_t)jpeg->image_height * jpeg->image_width / MOST_PIXELS_A_BYTE > file->size) {
+        data_error(WK_ERROR_FORMAT,
+                   "\"%s\" is not a valid JPEG file: it is too short for the size that it declares",
+                   image->path);
+        return;
+    }
     int channels = jpeg->num_components == CMYK_CHANNELS ? CMYK_CHANNELS : RGB_CHANNELS;
     jpeg->out_color_space = channels == CMYK_CHANNELS ? JCS_CMYK : JCS_RGB;
     if (!picture_allocate(image, jpeg->image_height, jpeg->image_width, channels))

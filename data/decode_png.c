@@ -1,6 +1,7 @@
 #include <png.h>
 #include <string.h>
 
+#include "data/input.h"
 #include "data/picture.h"
 
 typedef struct source {
@@ -34,6 +35,11 @@ static void on_warning(png_structp png, png_const_charp message)
 static void read_pixels(png_structp png, png_infop info, picture *image)
 {
     png_read_info(png, info);
+    /* Before memory is taken for them, the file must be long enough to hold its pixels. */
+    const source *from = png_get_io_ptr(png);
+    if (png_get_rowbytes(png, info) * png_get_image_height(png, info) / BEST_DEFLATE_RATIO >
+        from->file->size)
+        png_error(png, "it is too short for the size that it declares");
     png_set_expand(png);
     png_set_scale_16(png);
     png_set_strip_alpha(png);

@@ -38,11 +38,13 @@ static bool read_header(input *file, wk_dtype *dtype, wk_dims *shape)
     if (!read_exactly(file, sizes, shape->count * (int64_t)sizeof *sizes))
         return false;
 
-    int64_t size = (int64_t)wk_dtype_size(*dtype);
+    /* wick counts an empty tensor's other sizes too, in elements of up to 16 bytes. */
+    int64_t size = (int64_t)wk_dtype_size(*dtype), extent = 16;
     for (int d = 0; d < shape->count; d++) {
         shape->items[d] = ntohl(sizes[d]);
-        if (__builtin_mul_overflow(size, shape->items[d], &size))
+        if (shape->items[d] > 0 && __builtin_mul_overflow(extent, shape->items[d], &extent))
             return fail(WK_ERROR_FORMAT, "\"%s\" declares a size that overflows", file->path);
+        size *= shape->items[d];
     }
     return size <= file->most_bytes ||
            fail(WK_ERROR_FORMAT, "\"%s\" is cut short: it declares %" PRId64 " bytes", file->path,

@@ -7,7 +7,6 @@
 #define LFS_SIGNATURE "version https://git-lfs"
 
 enum {
-    BEST_DEFLATE_RATIO = 1032,
     LARGEST_READ = 1 << 30,
     CHUNK_SIZE = 1 << 14
 };

@@ -6,6 +6,10 @@
 
 #include "data/buffer.h"
 
+enum {
+    BEST_DEFLATE_RATIO = 1032
+};
+
 typedef struct input {
     const char *path; /* the caller's */
     gzFile stream;

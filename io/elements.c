@@ -12,11 +12,16 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are stored a
 int64_t stored_size(wk_dtype dtype, wk_dims shape)
 {
     int64_t size = dtypes[dtype].size;
+    bool is_empty = false;
     for (int d = 0; d < shape.count; d++) {
-        if (__builtin_mul_overflow(size, shape.items[d], &size))
+        is_empty |= shape.items[d] == 0;
+        if (shape.items[d] > 0 && __builtin_mul_overflow(size, shape.items[d], &size))
             return -1;
     }
-    return size;
+    if (!is_empty)
+        return size;
+    /* The file's length does not bound the other sizes of an empty tensor: see tensor.c. */
+    return size / dtypes[dtype].size <= PTRDIFF_MAX / 16 ? 0 : -1;
 }
 
 bool write_elements(wk_file *file, const wk_tensor *x)

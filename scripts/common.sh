@@ -27,6 +27,13 @@ need_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# Builds under ASan and UBSan in a folder beside the usual one, and points WICK_BUILD at that.
+build_sanitized() {
+    WICK_BUILD+=-sanitize
+    "$root/scripts/build" -DWICK_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Sanitize \
+        -DCMAKE_C_FLAGS_SANITIZE="-O1 -g1" -DWICK_WERROR="${CI:-OFF}"
+}
+
 # make_environment FOLDER REQUIREMENTS...: a venv with what those files of scripts/requirements list.
 make_environment() {
     local folder=$1 name

@@ -33,6 +33,10 @@ foreach(source ${suite_sources})
     add_test(NAME ${suite} COMMAND wick_tests ${suite})
 endforeach()
 
+if(WICK_PROGRAMS)
+    add_subdirectory(fuzz)
+endif()
+
 # python/test_distributed.py starts this under mpirun.
 if(WICK_MPI)
     add_executable(wick_dist_checks dist/checks.c)

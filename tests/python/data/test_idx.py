@@ -36,6 +36,7 @@ def test_bad_files(tmp_path):
         (b"<html>", "not an IDX file"),
         (idx_of("u1") + b"x", "more than its header declares"),
         (b"\0\0\x08\3" + b"\xff" * 12, "overflows"),
+        (b"\0\0\x08\3" + bytes(4) + b"\xff" * 8, 'bad" declares a size that overflows'),
         (gzip.compress(b"\0\0\x08\1\xff\xff\xff\xff"), "declares 4294967295 bytes"),
         (packed[:-8] + bytes(4) + packed[-4:], "damaged"),
     ]:

@@ -1,5 +1,8 @@
 """Images, judged by Pillow."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -69,6 +72,28 @@ def test_cut_files(tmp_path, kind):
         (tmp_path / "image").write_bytes(whole[:size])
         with pytest.raises(WickError, match="not a valid|empty"):
             wk.read_image(tmp_path / "image")
+
+
+def test_a_size_that_the_file_cannot_hold_is_refused_before_it_is_allocated(tmp_path, png):
+    tall = bytearray(png.read_bytes())
+    struct.pack_into(">II", tall, 16, 16384, 16384)
+    struct.pack_into(">I", tall, 29, zlib.crc32(tall[12:29]))
+    IMAGE.save(tmp_path / "a.jpg")
+    wide = bytearray((tmp_path / "a.jpg").read_bytes())
+    struct.pack_into(">HH", wide, wide.index(b"\xff\xc0") + 5, 16384, 16384)
+    for contents in (tall, wide):
+        (tmp_path / "image").write_bytes(contents)
+        wk.reset_memory_peak()
+        before = wk.memory_peak()
+        with pytest.raises(WickError, match="too short for the size"):
+            wk.read_image(tmp_path / "image")
+        assert wk.memory_peak() - before < 1 << 20
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("png", "1"), ("png", "RGBA"), ("jpeg", "L")])
+def test_a_blank_image_is_not_too_short(tmp_path, kind, mode):
+    Image.new(mode, (2000, 1000)).save(tmp_path / "image", kind, optimize=True, progressive=True)
+    assert not levels(tmp_path / "image").any()
 
 
 def test_folders(tmp_path):

@@ -50,4 +50,7 @@ void data_api_leave(const char *const *outer);
 /* Zeroed memory of the current scope. It is a handle, so it can be kept. */
 void *data_allocate(size_t count, size_t item_size);
 
+/* An error about a `what`, unless `index` lies from 0 to below `count`. */
+bool check_index(int64_t index, int64_t count, const char *what);
+
 #endif

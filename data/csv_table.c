@@ -86,11 +86,8 @@ int64_t wk_table_column_count(const wk_table *table)
 
 static bool wrap_index(int64_t *index, int64_t count, const char *what)
 {
-    if (*index < -count || *index >= count)
-        return fail(WK_ERROR_INDEX, "there is no %s %" PRId64 " among %" PRId64, what, *index,
-                    count);
-    *index += *index < 0 ? count : 0;
-    return true;
+    *index += *index < 0 && *index >= -count ? count : 0;
+    return check_index(*index, count, what);
 }
 
 const csv_column *table_column_at(const wk_table *table, int64_t column)

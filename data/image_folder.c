@@ -174,12 +174,6 @@ int64_t wk_image_folder_class_count(const wk_image_folder *folder)
     return PRESENT(folder) ? BUFFER_COUNT(folder->classes, size_t) : -1;
 }
 
-static bool check_index(int64_t index, int64_t count, const char *what)
-{
-    return (index >= 0 && index < count) ||
-           fail(WK_ERROR_INDEX, "there is no %s %" PRId64 " among %" PRId64, what, index, count);
-}
-
 const char *wk_image_folder_class_name(const wk_image_folder *folder, int64_t label)
 {
     API_CALL;

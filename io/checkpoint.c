@@ -6,6 +6,7 @@
 
 #include "io/safetensors.h"
 #include "libtensor/arena.h"
+#include "libtensor/list.h"
 #include "libtensor/memory.h"
 #include "libtensor/scope.h"
 #include "libtensor/shape.h"
@@ -108,9 +109,7 @@ static wk_status put(wk_checkpoint *checkpoint, entry given)
 wk_status wk_checkpoint_put(wk_checkpoint *checkpoint, const char *name, wk_named_tensors state)
 {
     API_CALL;
-    if (state.count < 0)
-        record_error(WK_ERROR_ARGUMENT, "a list cannot have %" PRId64 " items", state.count);
-    if (!READY(checkpoint, name) || (state.count > 0 && !PRESENT(state.items)))
+    if (!READY(checkpoint, name) || !check_list(state.items, state.count, "tensors"))
         return wk_error();
     return put(checkpoint, (entry){STATE_ENTRY, name, state, "", NULL});
 }

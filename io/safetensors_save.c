@@ -2,6 +2,7 @@
 
 #include "io/elements.h"
 #include "io/safetensors.h"
+#include "libtensor/list.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 #include "libtensor/shape.h"
@@ -13,12 +14,6 @@ enum {
 void wk_save_opts_init(wk_save_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_save_opts, opts, size, .metadata = {NULL, 0});
-}
-
-static bool check_list(const void *items, int64_t count, const char *what)
-{
-    return count == 0 || (items && count > 0) ||
-           fail(WK_ERROR_ARGUMENT, "the list of %s is invalid", what);
 }
 
 /* Takes the reference to `value`. Jansson tells bad UTF-8 from a lack of memory by no means, and
@@ -143,7 +138,7 @@ wk_status wk_save_safetensors(wk_named_tensors tensors, const char *path, const 
     API_CALL;
     wk_metadata metadata = READ_OPTS(wk_save_opts, opts).metadata;
     if (!READY(path) || !check_list(tensors.items, tensors.count, "tensors") ||
-        !check_list(metadata.items, metadata.count, "metadata") || !check_entries(tensors))
+        !check_list(metadata.items, metadata.count, "metadata entries") || !check_entries(tensors))
         return wk_error();
     wk_scope *scope = wk_scope_open();
     const json_t *header = build_header(tensors, metadata);

@@ -1,12 +1,12 @@
 #include "libtensor/arena.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "libtensor/memory.h"
 #include "libtensor/object.h"
 #include "libtensor/scope.h"
+#include "libtensor/text.h"
 
 enum {
     CHUNK_SIZE = 8000
@@ -70,17 +70,16 @@ void *arena_copy(arena *owner, const void *items, size_t count, size_t item_size
     return copy && items ? memcpy(copy, items, count * item_size) : copy;
 }
 
+static char *allocate_text(void *owner, size_t size)
+{
+    return arena_allocate(owner, size, 1);
+}
+
 char *arena_format(arena *owner, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = arena_allocate(owner, size, 1);
-    if (!text)
-        return NULL;
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
+    char *text = format_into(allocate_text, owner, format, arguments);
     va_end(arguments);
     return text;
 }

@@ -1,11 +1,11 @@
 #include "libtensor/scope.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "libtensor/memory.h"
 #include "libtensor/object.h"
+#include "libtensor/text.h"
 
 enum {
     ROOT_SCOPE_WARNING_SIZE = 100000
@@ -51,17 +51,17 @@ void *scope_allocate(size_t count, size_t item_size)
     return scope_adopt(object_new(size, NULL));
 }
 
+static char *allocate_text(void *owner, size_t size)
+{
+    (void)owner;
+    return scope_allocate(size, 1);
+}
+
 char *scope_format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = scope_allocate(size, 1);
-    if (!text)
-        return NULL;
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
+    char *text = format_into(allocate_text, NULL, format, arguments);
     va_end(arguments);
     return text;
 }

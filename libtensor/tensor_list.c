@@ -1,19 +1,15 @@
-#include <string.h>
 
+#include "libtensor/list.h"
 #include "libtensor/scope.h"
 #include "libtensor/shape.h"
 
 wk_tensors wk_tensor_list(wk_tensor *const *items, int64_t count)
 {
     API_CALL;
-    if (count < 0)
-        record_error(WK_ERROR_ARGUMENT, "a list cannot have %" PRId64 " items", count);
-    if (count <= 0 || !READY(items))
+    if (failed() || !check_list(items, count, "tensors") || count == 0)
         return (wk_tensors){0};
-    wk_tensor **copy = scope_allocate((size_t)count, sizeof(wk_tensor *));
-    if (!copy)
-        return (wk_tensors){0};
-    return (wk_tensors){memcpy(copy, items, (size_t)count * sizeof(wk_tensor *)), count};
+    wk_tensor **copy = copy_list(items, (size_t)count, sizeof(wk_tensor *));
+    return (wk_tensors){copy, copy ? count : 0};
 }
 
 wk_tensor *wk_tensor_at(wk_tensors list, int64_t index)

@@ -6,25 +6,36 @@
 #include "libtensor/memory.h"
 #include "libtensor/scope.h"
 
-static void append_list(text_builder *text, const char *format, va_list arguments)
+char *format_into(char *(*allocate)(void *owner, size_t size), void *owner, const char *format,
+                  va_list arguments)
 {
     va_list copy;
     va_copy(copy, arguments);
-    size_t length = (size_t)vsnprintf(NULL, 0, format, copy);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, copy) + 1;
     va_end(copy);
-    if (!memory_reserve(&text->items, &text->capacity, text->count + length + 1, 1)) {
+    char *text = allocate(owner, size);
+    if (text)
+        vsnprintf(text, size, format, arguments);
+    return text;
+}
+
+/* The last of the new bytes is for the NUL, which is not counted. */
+static char *extend(void *builder, size_t size)
+{
+    text_builder *text = builder;
+    if (!memory_reserve(&text->items, &text->capacity, text->count + size, 1)) {
         text->incomplete = true;
-        return;
+        return NULL;
     }
-    vsnprintf(text->items + text->count, length + 1, format, arguments);
-    text->count += length;
+    text->count += size - 1;
+    return text->items + text->count - (size - 1);
 }
 
 void text_append(text_builder *text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    append_list(text, format, arguments);
+    format_into(extend, text, format, arguments);
     va_end(arguments);
 }
 
@@ -44,7 +55,7 @@ void text_append_masked(text_builder *text, const char *format, ...)
     size_t start = text->count;
     va_list arguments;
     va_start(arguments, format);
-    append_list(text, format, arguments);
+    format_into(extend, text, format, arguments);
     va_end(arguments);
     if (text->count > start)
         mask_controls(text->items + start);

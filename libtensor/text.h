@@ -26,4 +26,8 @@ void text_append_number(text_builder *text, double value, int digits);
 /* Frees the builder, and returns its text in the current scope, or NULL if an append failed. */
 const char *text_finish(text_builder *text);
 
+/* Formats into the `size` bytes that `allocate` gives, or is NULL if that is. */
+char *format_into(char *(*allocate)(void *owner, size_t size), void *owner, const char *format,
+                  va_list arguments) PRINTF_LIKE(3, 0);
+
 #endif

@@ -65,7 +65,7 @@ const char *wk_module_outputs(const wk_module *module)
 
 static metadata_item *find_item(const wk_module *module, const char *key)
 {
-    return names_find(&module->metadata_by_key, key, strlen(key));
+    return names_find(&module->metadata_by_key, key);
 }
 
 static metadata_item *add_item(wk_module *module, const char *key)

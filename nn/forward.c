@@ -1,6 +1,7 @@
 /* Calling a module: its scope, its hooks, and its path for errors and traces. */
 #include <stdio.h>
 
+#include "libtensor/list.h"
 #include "libtensor/object.h"
 #include "libtensor/shape.h"
 #include "nn/module.h"
@@ -71,15 +72,14 @@ static void end_call(const module_call *call)
     release(call->module);
 }
 
-static bool check_list(wk_tensors list, const char *role)
+static bool can_pass_on(wk_tensors list, const char *what)
 {
-    return !failed() && (list.count == 0 || (list.count > 0 && list.items) ||
-                         fail(WK_ERROR_ARGUMENT, "the list of %s is invalid", role));
+    return !failed() && check_list(list.items, list.count, what);
 }
 
 static bool check_callable(const wk_module *module, wk_tensors inputs)
 {
-    if (!check_list(inputs, "inputs") || module->calls.forward_multi)
+    if (!can_pass_on(inputs, "inputs") || module->calls.forward_multi)
         return !failed();
     if (!module->calls.forward)
         return fail(WK_ERROR_ARGUMENT, "a %s cannot be called", module->type_name);
@@ -93,7 +93,7 @@ static bool check_callable(const wk_module *module, wk_tensors inputs)
 static wk_tensors run_with_hooks(wk_module *module, wk_tensors inputs, wk_tensor **only)
 {
     FOR_EACH_HOOK (before, &module->pre_hooks) {
-        if (!check_list(inputs, "inputs"))
+        if (!can_pass_on(inputs, "inputs"))
             break;
         USER_CALLBACK;
         inputs = ((wk_forward_pre_hook)before->function)(module, inputs, before->user);
@@ -113,12 +113,12 @@ static wk_tensors run_with_hooks(wk_module *module, wk_tensors inputs, wk_tensor
         record_error(WK_ERROR_ARGUMENT, "the forward function of a %s returned NULL",
                      module->type_name);
     FOR_EACH_HOOK (after, &module->hooks) {
-        if (!check_list(outputs, "outputs"))
+        if (!can_pass_on(outputs, "outputs"))
             break;
         USER_CALLBACK;
         outputs = ((wk_forward_hook)after->function)(module, inputs, outputs, after->user);
     }
-    return check_list(outputs, "outputs") ? outputs : (wk_tensors){0};
+    return can_pass_on(outputs, "outputs") ? outputs : (wk_tensors){0};
 }
 
 wk_tensor *wk_forward(wk_module *module, wk_tensor *x)

@@ -42,27 +42,6 @@ bool check_divides(int64_t parts, const char *parts_name, int64_t whole, const c
                 parts, whole_name, whole);
 }
 
-bool check_dropout_probability(double p)
-{
-    return (p >= 0 && p <= 1) ||
-           fail(WK_ERROR_ARGUMENT, "the dropout probability %g is outside [0, 1]", p);
-}
-
-bool expand_list(wk_dims *list, int count, int64_t lowest, const char *name)
-{
-    if (list->count != 0 && list->count != 1 && list->count != count)
-        return fail(WK_ERROR_ARGUMENT, "%s has %d items, and must have 1 or %d", name, list->count,
-                    count);
-    for (int d = 0; d < count; d++) {
-        if (d >= list->count)
-            list->items[d] = list->count == 0 ? lowest : list->items[0];
-        if (!check_at_least(list->items[d], lowest, name))
-            return false;
-    }
-    list->count = count;
-    return true;
-}
-
 bool unpack_inputs(const wk_module *self, wk_tensors inputs, int required, wk_tensor **places,
                    int64_t count)
 {

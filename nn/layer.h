@@ -39,10 +39,6 @@ void add_uniform_parameter(wk_module *self, const char *name, wk_tensor **field,
 /* Checks of a constructor's arguments. */
 bool check_at_least(int64_t value, int64_t lowest, const char *name);
 bool check_divides(int64_t parts, const char *parts_name, int64_t whole, const char *whole_name);
-bool check_dropout_probability(double p);
-
-/* Gives `list` `count` items, from one for all or, if it is empty, from `lowest`. */
-bool expand_list(wk_dims *list, int count, int64_t lowest, const char *name);
 
 /* Spreads `inputs` over `count` places, with NULL for those left out. The first few are required.
  */

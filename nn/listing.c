@@ -1,6 +1,6 @@
-/* Walking a tree of modules: the lists of its modules and tensors, and its mode. */
-#include <string.h>
+/* Walking a tree of modules: the lists of its modules and tensors. */
 
+#include "libtensor/list.h"
 #include "libtensor/shape.h"
 #include "nn/module.h"
 
@@ -53,19 +53,13 @@ static bool walk_modules(wk_module *root, unsigned flags, module_list *found)
     return ok;
 }
 
-static void *scope_copy(const void *items, size_t count, size_t item_size)
-{
-    void *copy = scope_allocate(count, item_size);
-    return copy && count > 0 ? memcpy(copy, items, count * item_size) : copy;
-}
-
 static wk_named_modules list_modules(wk_module *module, unsigned flags)
 {
     module_list found = {0};
     bool ok = PRESENT(module) && walk_modules(module, flags, &found);
     for (size_t i = 0; ok && i < found.count; i++)
         ok = wk_share(found.items[i].module);
-    wk_named_module *items = ok ? scope_copy(found.items, found.count, sizeof *items) : NULL;
+    wk_named_module *items = ok ? copy_list(found.items, found.count, sizeof *items) : NULL;
     memory_free(found.items);
     return (wk_named_modules){items, items ? (int64_t)found.count : 0};
 }
@@ -92,7 +86,7 @@ static wk_named_tensors list_tensors(wk_module *module, member_kind first, membe
             }
         }
     }
-    wk_named_tensor *items = ok ? scope_copy(found.items, found.count, sizeof *items) : NULL;
+    wk_named_tensor *items = ok ? copy_list(found.items, found.count, sizeof *items) : NULL;
     memory_free(owners.items);
     memory_free(found.items);
     map_free(&seen);
@@ -102,13 +96,9 @@ static wk_named_tensors list_tensors(wk_module *module, member_kind first, membe
 wk_modules wk_module_list(wk_module *const *items, int64_t count)
 {
     API_CALL;
-    if (count < 0)
-        record_error(WK_ERROR_ARGUMENT, "the count %" PRId64 " is negative", count);
-    else if (count == 0 || PRESENT(items)) {
-        wk_module **copy = scope_copy(items, (size_t)count, sizeof *items);
-        return (wk_modules){copy, copy ? count : 0};
-    }
-    return (wk_modules){0};
+    wk_module **copy =
+        check_list(items, count, "modules") ? copy_list(items, (size_t)count, sizeof *items) : NULL;
+    return (wk_modules){copy, copy ? count : 0};
 }
 
 wk_tensors wk_parameters(wk_module *module)
@@ -168,41 +158,4 @@ wk_named_modules wk_named_children(wk_module *module)
             items = NULL;
     }
     return (wk_named_modules){items, items ? count : 0};
-}
-
-static wk_status set_mode_of_all(wk_module *module, bool training)
-{
-    module_list found = {0};
-    bool ok = PRESENT(module) && walk_modules(module, 0, &found);
-    for (size_t i = 0; ok && i < found.count; i++)
-        wk_set_training(found.items[i].module, training);
-    memory_free(found.items);
-    return wk_error();
-}
-
-wk_status wk_train(wk_module *module)
-{
-    API_CALL;
-    return set_mode_of_all(module, true);
-}
-
-wk_status wk_eval(wk_module *module)
-{
-    API_CALL;
-    return set_mode_of_all(module, false);
-}
-
-void wk_set_training(wk_module *module, bool training)
-{
-    API_CALL;
-    if (!PRESENT(module))
-        return;
-    module->training = training;
-    module->mode_unset = false;
-}
-
-bool wk_is_training(const wk_module *module)
-{
-    API_CALL;
-    return PRESENT(module) && module->training;
 }

@@ -96,7 +96,7 @@ static bool check_new_member(const wk_module *module, const member *wanted)
 {
     if (!*wanted->name)
         return fail(WK_ERROR_ARGUMENT, "the name is empty");
-    const member *other = names_find(&module->members_by_name, wanted->name, strlen(wanted->name));
+    const member *other = names_find(&module->members_by_name, wanted->name);
     if (other)
         return fail(WK_ERROR_ARGUMENT, "the %s already has a %s \"%s\"", module->type_name,
                     kind_names[other->kind], wanted->name);
@@ -179,11 +179,11 @@ wk_status wk_register_buffer(wk_module *module, const char *name, wk_tensor **fi
 /* A name may hold dots itself, so each dot is tried as the end of a child's name. */
 static member *search_path(const wk_module *module, const char *path, member_kind kind)
 {
-    member *found = names_find(&module->members_by_name, path, strlen(path));
+    member *found = names_find(&module->members_by_name, path);
     if (found && found->kind == kind)
         return found;
     for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.')) {
-        member *child = names_find(&module->members_by_name, path, (size_t)(dot - path));
+        member *child = names_find_start(&module->members_by_name, path, (size_t)(dot - path));
         found =
             child && child->kind == MEMBER_CHILD ? search_path(child->value, dot + 1, kind) : NULL;
         if (found)

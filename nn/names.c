@@ -25,7 +25,12 @@ bool names_add(map *index, const void *item)
     return map_put(index, key_for(index, name_of(item), strlen(name_of(item))), (void *)item);
 }
 
-void *names_find(const map *index, const char *name, size_t length)
+void *names_find_start(const map *index, const char *name, size_t length)
 {
     return map_get(index, key_for(index, name, length));
+}
+
+void *names_find(const map *index, const char *name)
+{
+    return names_find_start(index, name, strlen(name));
 }

@@ -8,6 +8,9 @@
 bool names_add(map *index, const void *item);
 
 /* The item whose name is the first `length` bytes of `name`, or NULL. */
-void *names_find(const map *index, const char *name, size_t length);
+void *names_find_start(const map *index, const char *name, size_t length);
+
+/* The same for the whole of `name`. */
+void *names_find(const map *index, const char *name);
 
 #endif

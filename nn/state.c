@@ -51,7 +51,7 @@ static wk_named_tensors averages(wk_named_tensors ours, wk_named_tensors theirs,
     bool ok = items && state_index(ours, &index);
     for (int64_t i = 0; ok && i < theirs.count; i++) {
         items[i] = theirs.items[i];
-        const wk_named_tensor *own = names_find(&index, items[i].name, strlen(items[i].name));
+        const wk_named_tensor *own = names_find(&index, items[i].name);
         if (own && is_floating(own->tensor->dtype) && same_shape(own->tensor, items[i].tensor))
             items[i].tensor =
                 wk_lerp(own->tensor, wk_type_as(items[i].tensor, own->tensor), wk_scalar(share));

@@ -1,8 +1,7 @@
 #include "nn/state_match.h"
 
-#include <string.h>
-
 #include "libtensor/cpu/convert.h"
+#include "libtensor/list.h"
 #include "libtensor/observer.h"
 #include "libtensor/scope.h"
 #include "libtensor/shape.h"
@@ -10,21 +9,16 @@
 #include "libtensor/write.h"
 #include "nn/names.h"
 
-static const wk_named_tensor *find(const map *index, const char *name)
-{
-    return names_find(index, name, strlen(name));
-}
-
 bool state_index(wk_named_tensors state, map *index)
 {
-    if (state.count < 0 || (state.count > 0 && !state.items))
-        return fail(WK_ERROR_ARGUMENT, "the state dict is not a valid list");
+    if (!check_list(state.items, state.count, "tensors"))
+        return false;
     for (int64_t i = 0; i < state.count; i++) {
         const wk_named_tensor *item = &state.items[i];
         if (!item->name || !item->tensor)
             return fail(WK_ERROR_ARGUMENT, "item %" PRId64 " of the state dict has a NULL %s", i,
                         item->name ? "tensor" : "name");
-        if (find(index, item->name))
+        if (names_find(index, item->name))
             return fail(WK_ERROR_ARGUMENT, "the state dict has the key \"%s\" twice", item->name);
         if (!names_add(index, item))
             return false;
@@ -46,7 +40,7 @@ static void add_key(key_list *list, const char *name)
 static void list_absent(key_list *list, wk_named_tensors state, const map *other)
 {
     for (int64_t i = 0; i < state.count; i++) {
-        if (!find(other, state.items[i].name))
+        if (!names_find(other, state.items[i].name))
             add_key(list, state.items[i].name);
     }
 }
@@ -55,7 +49,7 @@ static void list_misshapen(key_list *list, wk_named_tensors expected, const map 
 {
     for (int64_t i = 0; i < expected.count; i++) {
         const wk_named_tensor *wanted = &expected.items[i];
-        const wk_named_tensor *found = find(given, wanted->name);
+        const wk_named_tensor *found = names_find(given, wanted->name);
         if (found && !same_shape(found->tensor, wanted->tensor)) {
             add_key(list, wanted->name);
             text_append(&list->keys, " (%s in place of %s)", SHAPE_TEXT(found->tensor),
@@ -108,7 +102,7 @@ static wk_tensor **find_sources(wk_named_tensors expected, wk_named_tensors give
         ok = map_put(&targets, (uintptr_t)expected.items[i].tensor->storage, sources);
     for (int64_t i = 0; ok && i < expected.count; i++) {
         wk_tensor *target = expected.items[i].tensor;
-        const wk_named_tensor *found = find(&index, expected.items[i].name);
+        const wk_named_tensor *found = names_find(&index, expected.items[i].name);
         if (!found || found->tensor == target)
             continue;
         wk_tensor *x = found->tensor;

@@ -57,7 +57,7 @@ static int default_opset(WkOnnx__Opset *const *opsets, size_t count, int fallbac
 
 static binding *find_here(const map *names, const char *name)
 {
-    return names_find(names, name, strlen(name));
+    return names_find(names, name);
 }
 
 static bool add_binding(loader *self, map *names, binding wanted)

@@ -115,7 +115,7 @@ static const char *layer_type(const import_node *head)
 
 static bool is_taken(const loader *self, const char *name)
 {
-    return names_find(&self->taken_names, name, strlen(name));
+    return names_find(&self->taken_names, name);
 }
 
 /* Makes `*name` differ from all that were taken before. */
@@ -148,7 +148,7 @@ static bool name_children(loader *self)
         import_child *child = value->owner && value->is_parameter ? value->owner->child : NULL;
         size_t length = layer_name_length(value->name);
         if (!child || child->name || length == 0 ||
-            names_find(&self->taken_names, value->name, length))
+            names_find_start(&self->taken_names, value->name, length))
             continue;
         child->name = arena_format(self->memory, "%.*s", (int)length, value->name);
         take_name(self, &child->name);

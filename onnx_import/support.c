@@ -15,7 +15,7 @@ typedef struct findings {
 static void note(findings *found, const char *prefix, const char *name)
 {
     const char *text = arena_format(found->memory, "%.100s%.200s", prefix, name);
-    if (!text || names_find(&found->seen, text, strlen(text)))
+    if (!text || names_find(&found->seen, text))
         return;
     const char **entry = arena_copy(found->memory, (const void *)&text, 1, sizeof text);
     if (entry && LIST_PUSH(&found->names, text))

@@ -2,16 +2,17 @@
 #include <string.h>
 
 #include "libtensor/arena.h"
+#include "libtensor/callback.h"
+#include "libtensor/list.h"
 #include "libtensor/object.h"
 #include "libtensor/options.h"
 #include "optim/optimizer.h"
 
 typedef struct custom_kind {
+    user_data user;
     optimizer_kind kind;
     wk_update_function update;
     int state_count;
-    void *user;
-    wk_destructor destroy;
     arena *names;
 } custom_kind;
 
@@ -24,8 +25,7 @@ static void destroy_kind(void *self)
 {
     custom_kind *custom = self;
     USER_CALLBACK;
-    if (custom->destroy)
-        custom->destroy(custom->user);
+    free_user_data(custom->user);
     release(custom->names);
 }
 
@@ -42,7 +42,7 @@ static void update_custom(wk_optimizer *optimizer, const param_slot *slot, wk_te
     wk_scope *scope = wk_scope_open();
     USER_CALLBACK;
     if (scope)
-        custom->update(&update, custom->user);
+        custom->update(&update, custom->user.pointer);
     wk_scope_close(scope);
 }
 
@@ -64,7 +64,7 @@ static bool check_count(const void *items, int count, int limit, const char *rol
     if (count < 0 || count > limit)
         return fail(WK_ERROR_ARGUMENT, "%d %s are outside the limits of 0 and %d", count, role,
                     limit);
-    return items || count == 0 || fail(WK_ERROR_ARGUMENT, "the list of %s is NULL", role);
+    return check_list(items, count, role);
 }
 
 static bool describe_kind(custom_kind *custom, const wk_custom_optimizer_opts *o, double *options)
@@ -90,14 +90,10 @@ wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function upda
 {
     API_CALL;
     wk_custom_optimizer_opts o = READ_OPTS(wk_custom_optimizer_opts, opts);
-    if (!update)
-        record_error(WK_ERROR_ARGUMENT, "the argument `update` is NULL");
-    custom_kind *custom = failed() ? NULL : object_new(sizeof *custom, destroy_kind);
-    if (!custom) {
-        if (destroy)
-            destroy(user);
+    custom_kind *custom = callback_new(!failed() && FUNCTION_PRESENT(update), sizeof *custom,
+                                       destroy_kind, (user_data){user, destroy});
+    if (!custom)
         return NULL;
-    }
     *custom = (custom_kind){
         .kind = {"the optimizer",
                  {{"lr", NOT_NEGATIVE}},
@@ -105,8 +101,7 @@ wk_optimizer *wk_custom_optimizer(wk_tensors parameters, wk_update_function upda
                  .update_may_fail = true},
         .update = update,
         .state_count = o.state_count,
-        .user = user,
-        .destroy = destroy,
+        .user = custom->user,
     };
     double options[MAX_OPTIONS];
     wk_optimizer *optimizer = describe_kind(custom, &o, options)

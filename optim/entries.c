@@ -1,5 +1,6 @@
 #include "optim/entries.h"
 
+#include "libtensor/list.h"
 #include "libtensor/scope.h"
 #include "libtensor/tensor.h"
 
@@ -19,9 +20,7 @@ void entries_add_number(entry_list *list, const char *name, wk_dtype dtype, doub
 
 wk_named_tensors entries_finish(entry_list *list)
 {
-    wk_named_tensor *items = failed() ? NULL : scope_allocate(list->count, sizeof *items);
-    for (size_t i = 0; items && i < list->count; i++)
-        items[i] = list->items[i];
+    wk_named_tensor *items = failed() ? NULL : copy_list(list->items, list->count, sizeof *items);
     memory_free(list->items);
     return (wk_named_tensors){items, items ? (int64_t)list->count : 0};
 }

@@ -102,12 +102,10 @@ wk_tensor *optimizer_new_state(const wk_tensor *parameter)
 static bool check_parameter(const wk_tensor *x, int64_t index, const map *seen)
 {
     const char *fault = NULL;
-    if (!x)
-        fault = "is NULL";
-    else if (!is_floating(x->dtype))
+    if (!is_floating(x->dtype))
         return fail(WK_ERROR_DTYPE, "parameter %" PRId64 " is %s, and must be floating", index,
                     wk_dtype_name(x->dtype));
-    else if (!wk_is_leaf(x))
+    if (!wk_is_leaf(x))
         fault = "is the result of a recorded op, not a leaf";
     else if (map_get(seen, (uintptr_t)x))
         fault = "is already in the optimizer";
@@ -121,8 +119,7 @@ static bool check_parameter(const wk_tensor *x, int64_t index, const map *seen)
 static bool check_parameters(const wk_optimizer *optimizer, wk_tensors parameters)
 {
     map seen = {0};
-    bool ok = parameters.count == 0 || (parameters.count > 0 && parameters.items) ||
-              fail(WK_ERROR_ARGUMENT, "the list of parameters is invalid");
+    bool ok = check_tensor_list(parameters, "parameter", false);
     for (size_t i = 0; ok && i < optimizer->slots.count; i++) {
         wk_tensor *x = optimizer->slots.items[i].parameter;
         ok = map_put(&seen, (uintptr_t)x, x);

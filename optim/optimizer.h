@@ -99,6 +99,12 @@ bool optimizer_check_idle(const wk_optimizer *optimizer);
 /* Zeros that lie in memory as the parameter does, in the dtype of its state. */
 wk_tensor *optimizer_new_state(const wk_tensor *parameter);
 
+/* The gradient of a slot's parameter, or NULL. It takes no reference. */
+wk_tensor *slot_grad(const param_slot *slot);
+
+/* Adds the sums of wk_sum_grad to the gradients, and forgets them. */
+void optimizer_end_sums(wk_optimizer *optimizer);
+
 bool kept_tensors_add(kept_tensors *list, wk_tensor *x);
 void kept_tensors_free(kept_tensors *list);
 

@@ -1,6 +1,7 @@
 /* The schedules. Each gives a step's rate from the one before, by the formula that PyTorch uses. */
 #include <math.h>
 
+#include "libtensor/callback.h"
 #include "libtensor/options.h"
 #include "optim/schedule.h"
 
@@ -130,23 +131,21 @@ wk_schedule *wk_linear_lr(wk_optimizer *optimizer, double start_factor, double e
 
 typedef struct lambda_settings {
     wk_lr_function factor;
-    void *user;
-    wk_destructor destroy;
+    user_data user;
 } lambda_settings;
 
 static void destroy_lambda(void *settings)
 {
     const lambda_settings *s = settings;
     USER_CALLBACK;
-    if (s->destroy)
-        s->destroy(s->user);
+    free_user_data(s->user);
 }
 
 static void move_lambda(const void *settings, const schedule_move *move)
 {
     const lambda_settings *s = settings;
     USER_CALLBACK;
-    double factor = s->factor(move->step, s->user);
+    double factor = s->factor(move->step, s->user.pointer);
     for (size_t i = 0; i < move->group_count; i++)
         move->groups[i].options[OPTION_LR] = move->groups[i].initial_lr * factor;
 }
@@ -156,10 +155,9 @@ wk_schedule *wk_lambda_lr(wk_optimizer *optimizer, wk_lr_function factor, void *
 {
     API_CALL;
     static const schedule_kind kind = {.move = move_lambda, .destroy = destroy_lambda};
-    if (!factor)
-        record_error(WK_ERROR_ARGUMENT, "the argument `factor` is NULL");
-    lambda_settings s = {factor, user, destroy};
-    wk_schedule *self = lr_schedule_new(optimizer, &kind, &s, sizeof s);
+    lambda_settings s = {factor, {user, destroy}};
+    wk_schedule *self =
+        FUNCTION_PRESENT(factor) ? lr_schedule_new(optimizer, &kind, &s, sizeof s) : NULL;
     if (!self)
         destroy_lambda(&s);
     return lr_schedule_start(self);

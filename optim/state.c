@@ -65,7 +65,7 @@ wk_named_tensors wk_optimizer_state_dict(wk_optimizer *optimizer)
 
 static wk_tensor *find_tensor(const map *index, const char *name)
 {
-    const wk_named_tensor *found = name ? names_find(index, name, strlen(name)) : NULL;
+    const wk_named_tensor *found = name ? names_find(index, name) : NULL;
     return found ? found->tensor : NULL;
 }
 

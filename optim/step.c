@@ -1,78 +1,12 @@
-/* A step: the gradients, the hooks, and an update that changes everything or nothing. */
+/* A step: the closure, the hooks, and an update that changes everything or nothing. */
 #include <math.h>
-#include <wick/arithmetic.h>
 #include <wick/autograd.h>
 #include <wick/copy.h>
 
-#include "autograd/tape.h"
+#include "libtensor/callback.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/object.h"
 #include "libtensor/write.h"
 #include "optim/optimizer.h"
-
-static wk_tensor *grad_of(const param_slot *slot)
-{
-    const grad_record *record = slot->parameter->record;
-    return record ? record->grad : NULL;
-}
-
-void wk_zero_grad(wk_optimizer *optimizer)
-{
-    API_CALL;
-    for (size_t i = 0; PRESENT(optimizer) && i < optimizer->slots.count; i++)
-        wk_clear_grad(optimizer->slots.items[i].parameter);
-}
-
-static void clear_sum(param_slot *slot)
-{
-    release(slot->tensors[GRAD_SUM]);
-    slot->tensors[GRAD_SUM] = NULL;
-}
-
-void wk_clear_grad_sum(wk_optimizer *optimizer)
-{
-    API_CALL;
-    for (size_t i = 0; PRESENT(optimizer) && i < optimizer->slots.count; i++)
-        clear_sum(&optimizer->slots.items[i]);
-}
-
-/* If this fails, the sum and the gradient still add up to the same. */
-static bool move_into_sum(param_slot *slot)
-{
-    wk_tensor *grad = grad_of(slot);
-    wk_tensor **sum = &slot->tensors[GRAD_SUM];
-    if (!grad)
-        return true;
-    wk_scope *scope = wk_scope_open();
-    if (scope)
-        wk_set_grad_enabled(false);
-    bool reusable = is_unshared(grad) && !grad->requires_grad;
-    wk_tensor *total = *sum ? wk_add_(*sum, grad) : reusable ? grad : wk_clone(grad);
-    if (total) {
-        wk_set(sum, total);
-        wk_clear_grad(slot->parameter);
-    }
-    wk_scope_close(scope);
-    return !failed();
-}
-
-wk_status wk_sum_grad(wk_optimizer *optimizer)
-{
-    API_CALL;
-    for (size_t i = 0; READY(optimizer) && i < optimizer->slots.count; i++)
-        move_into_sum(&optimizer->slots.items[i]);
-    return wk_error();
-}
-
-static void end_sums(wk_optimizer *optimizer)
-{
-    for (size_t i = 0; !failed() && i < optimizer->slots.count; i++) {
-        param_slot *slot = &optimizer->slots.items[i];
-        if (slot->tensors[GRAD_SUM] && move_into_sum(slot) &&
-            wk_set_grad(slot->parameter, slot->tensors[GRAD_SUM]) == WK_OK)
-            clear_sum(slot);
-    }
-}
 
 static double call_closure(const step_run *run)
 {
@@ -97,7 +31,7 @@ bool step_evaluate(step_run *run)
     wk_optimizer *optimizer = run->optimizer;
     if (run->closure && !failed())
         run->loss = call_closure(run);
-    end_sums(optimizer);
+    optimizer_end_sums(optimizer);
     USER_CALLBACK;
     FOR_EACH_HOOK (hook, &optimizer->exchange_hooks) {
         ((wk_step_exchange_hook)hook->function)(optimizer, run->closure ? &run->loss : NULL,
@@ -168,7 +102,7 @@ static planned_update *plan_updates(wk_optimizer *optimizer)
     bool may_fail = kind->update_may_fail;
     for (size_t i = 0; i < optimizer->slots.count; i++) {
         param_slot *slot = &optimizer->slots.items[i];
-        plans[i].grad = kind->update ? wk_share(grad_of(slot)) : NULL;
+        plans[i].grad = kind->update ? wk_share(slot_grad(slot)) : NULL;
         if (!plans[i].grad)
             continue;
         plans[i].needed = needed_states(kind, optimizer->groups.items[slot->group].options);
@@ -279,8 +213,7 @@ wk_status wk_step(wk_optimizer *optimizer)
 double wk_step_with(wk_optimizer *optimizer, wk_closure closure, void *user)
 {
     API_CALL;
-    if (!closure)
-        record_error(WK_ERROR_ARGUMENT, "the argument `closure` is NULL");
+    (void)FUNCTION_PRESENT(closure); /* a failed step still runs the hooks that tell others */
     return PRESENT(optimizer) ? run_step(&(step_run){optimizer, closure, user, .loss = NAN}) : NAN;
 }
 

@@ -3,6 +3,7 @@
 #include <wick/reduce.h>
 
 #include "autograd/rule.h"
+#include "libtensor/ops/spatial.h"
 
 /* The attributes that the three ops share. */
 static conv_attrs shared_attrs(const backward_call *call)
@@ -14,13 +15,13 @@ static conv_attrs shared_attrs(const backward_call *call)
 
 static wk_tensor *input_grad(wk_dims shape, wk_tensor *grad, wk_tensor *weight, conv_attrs attrs)
 {
-    attrs.result_sizes = dims_from(shape.items + 2, shape.count - 2);
+    attrs.result_sizes = spatial_sizes(shape);
     return apply(&conv_transpose_op, INPUTS(grad, weight, NULL), &attrs);
 }
 
 static wk_tensor *weight_grad(wk_dims shape, wk_tensor *x, wk_tensor *grad, conv_attrs attrs)
 {
-    attrs.result_sizes = dims_from(shape.items + 2, shape.count - 2);
+    attrs.result_sizes = spatial_sizes(shape);
     return apply(&conv_weight_grad_op, INPUTS(x, grad), &attrs);
 }
 

@@ -1,11 +1,5 @@
 #include "libtensor/ops/copy.h"
-#include "autograd/rule.h"
-#include "libtensor/ops/creation.h"
-
-static void pass_gradient(backward_call *call)
-{
-    call->inputs[0].grad = call->grad;
-}
+#include "autograd/rules/shared.h"
 
 /* As in PyTorch, what was overwritten gets zeros, and not an absent gradient. */
 static void copy_backward(backward_call *call)

@@ -4,14 +4,8 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
-#include "autograd/rule.h"
-#include "libtensor/ops/creation.h"
+#include "autograd/rules/shared.h"
 #include "libtensor/ops/pad.h"
-
-static wk_tensor *zeros_for(const backward_input *x)
-{
-    return expanded_full(x->shape, x->dtype, 0);
-}
 
 static void index_select_backward(backward_call *call)
 {

@@ -8,8 +8,7 @@
 #include <wick/math.h>
 #include <wick/view.h>
 
-#include "autograd/rule.h"
-#include "libtensor/ops/creation.h"
+#include "autograd/rules/shared.h"
 
 /* A result or its gradient, in a shape that broadcasts against the input. */
 static wk_tensor *with_kept_dims(const backward_call *call, wk_tensor *reduced)
@@ -71,9 +70,8 @@ static void extreme_with_index_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0];
     int dim = only_reduced_dim(call->attrs);
-    x->grad =
-        wk_scatter(expanded_full(x->shape, x->dtype, 0), dim,
-                   with_kept_dims(call, call->outputs[1].value), with_kept_dims(call, call->grad));
+    x->grad = wk_scatter(zeros_for(x), dim, with_kept_dims(call, call->outputs[1].value),
+                         with_kept_dims(call, call->grad));
 }
 
 /* The slope is sign(x) * (|x| / norm)^(p - 1), and 0 where either of those is. */

@@ -3,8 +3,7 @@
 #include <wick/reduce.h>
 #include <wick/view.h>
 
-#include "autograd/rule.h"
-#include "libtensor/ops/creation.h"
+#include "autograd/rules/shared.h"
 #include "libtensor/scope.h"
 
 static void cat_backward(backward_call *call)
@@ -71,13 +70,13 @@ static void triangle_backward(backward_call *call)
 static void diagonal_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0];
-    x->grad = scatter_diagonal(expanded_full(x->shape, x->dtype, 0), call->attrs, call->grad);
+    x->grad = scatter_diagonal(zeros_for(x), call->attrs, call->grad);
 }
 
 static void unfold_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0];
-    x->grad = scatter_windows(expanded_full(x->shape, x->dtype, 0), call->attrs, call->grad, true);
+    x->grad = scatter_windows(zeros_for(x), call->attrs, call->grad, true);
 }
 
 const rule shape_rules[] = {

@@ -2,15 +2,13 @@
 
 #include <wick/index.h>
 
-#include "autograd/rule.h"
-#include "libtensor/ops/creation.h"
+#include "autograd/rules/shared.h"
 
 static void topk_backward(backward_call *call)
 {
     const topk_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
-    x->grad = wk_scatter(expanded_full(x->shape, x->dtype, 0), attrs->dim, call->outputs[1].value,
-                         call->grad);
+    x->grad = wk_scatter(zeros_for(x), attrs->dim, call->outputs[1].value, call->grad);
 }
 
 const rule sort_rules[] = {

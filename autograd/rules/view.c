@@ -2,8 +2,7 @@
 
 #include <wick/reduce.h>
 
-#include "autograd/rule.h"
-#include "libtensor/ops/creation.h"
+#include "autograd/rules/shared.h"
 
 static void reshape_backward(backward_call *call)
 {
@@ -24,25 +23,21 @@ static void expand_backward(backward_call *call)
 static void slice_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0];
-    x->grad = apply(&slice_scatter_op, INPUTS(expanded_full(x->shape, x->dtype, 0), call->grad),
-                    call->attrs);
+    x->grad = apply(&slice_scatter_op, INPUTS(zeros_for(x), call->grad), call->attrs);
 }
 
 static void select_backward(backward_call *call)
 {
     const select_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
-    x->grad = wk_select_scatter(expanded_full(x->shape, x->dtype, 0), call->grad, attrs->dim,
-                                attrs->index);
+    x->grad = wk_select_scatter(zeros_for(x), call->grad, attrs->dim, attrs->index);
 }
 
 static void slice_scatter_backward(backward_call *call)
 {
     backward_input *x = &call->inputs[0], *source = &call->inputs[1];
     if (x->needs_grad)
-        x->grad =
-            apply(&slice_scatter_op,
-                  INPUTS(call->grad, expanded_full(source->shape, source->dtype, 0)), call->attrs);
+        x->grad = apply(&slice_scatter_op, INPUTS(call->grad, zeros_for(source)), call->attrs);
     if (source->needs_grad)
         source->grad = apply(&slice_op, INPUTS(call->grad), call->attrs);
 }

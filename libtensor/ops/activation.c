@@ -4,6 +4,7 @@
 #include <wick/view.h>
 
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/view.h"
 #include "libtensor/scope.h"
 
 #define HARDTANH_ATTRS ATTRS(hardtanh_attrs, ATTR(hardtanh_attrs, low), ATTR(hardtanh_attrs, high))
@@ -215,7 +216,7 @@ wk_tensor *wk_glu(wk_tensor *x, int dim)
 {
     API_CALL;
     if (!READY(x) || !check_dtype_in(x, DTYPES_FLOATING, "the input") ||
-        !check_rank(x, 1, WK_MAX_DIMS, "the input") || !wrap_dim(&dim, x->rank))
+        !wrap_existing_dim(x, &dim))
         return NULL;
     if (x->sizes[dim] % 2 != 0)
         return fail_null(WK_ERROR_SHAPE, "dimension %d of the input %s has an odd size", dim,

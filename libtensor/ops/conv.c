@@ -1,9 +1,9 @@
 #include "libtensor/ops/conv.h"
 
-#include <wick/conv.h>
 #include <wick/view.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/spatial.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 
@@ -125,22 +125,6 @@ void wk_conv_opts_init(wk_conv_opts *opts, size_t size)
                  .dilation = WK_DIMS(1), .groups = 1, .output_padding = WK_DIMS(0), .bias = true);
 }
 
-/* Gives an option one item for each of `axes`. Its least value is also its default. */
-static bool read_list(wk_dims given, const char *name, int64_t least, int axes, wk_dims *list)
-{
-    if (given.count != 0 && given.count != 1 && given.count != axes)
-        return fail(WK_ERROR_ARGUMENT, "the %s has %d items for %d spatial dimensions", name,
-                    given.count, axes);
-    list->count = axes;
-    for (int i = 0; i < axes; i++) {
-        list->items[i] = given.count == 0 ? least : given.items[i % given.count];
-        if (list->items[i] < least || list->items[i] > INT32_MAX)
-            return fail(WK_ERROR_ARGUMENT, "the %s %s is outside the limits of %" PRId64 " and %d",
-                        name, DIMS_TEXT(given), least, INT32_MAX);
-    }
-    return true;
-}
-
 static bool check_output_padding(const op_def *op, const conv_attrs *attrs)
 {
     for (int i = 0; i < attrs->stride.count; i++) {
@@ -157,7 +141,7 @@ static bool check_output_padding(const op_def *op, const conv_attrs *attrs)
     return true;
 }
 
-static bool set_same_padding(const op_def *op, const wk_tensor *weight, conv_attrs *attrs)
+static bool set_same_padding(const op_def *op, wk_dims kernel, conv_attrs *attrs)
 {
     if (op == &conv_transpose_op)
         return fail(WK_ERROR_ARGUMENT, "a transpose does not take same_padding");
@@ -168,7 +152,7 @@ static bool set_same_padding(const op_def *op, const wk_tensor *weight, conv_att
         if (attrs->padding.items[i] != 0 || attrs->padding_end.items[i] != 0)
             return fail(WK_ERROR_ARGUMENT, "same_padding does not go with other padding");
         int64_t total;
-        if (!measure_span(weight->sizes[2 + i], attrs->dilation.items[i], &total))
+        if (!measure_span(kernel.items[i], attrs->dilation.items[i], &total))
             return false;
         attrs->padding.items[i] = total / 2;
         attrs->padding_end.items[i] = total - total / 2;
@@ -176,22 +160,27 @@ static bool set_same_padding(const op_def *op, const wk_tensor *weight, conv_att
     return true;
 }
 
-static bool read_options(const op_def *op, const wk_tensor *weight, wk_conv_opts opts,
-                         conv_attrs *attrs)
+bool read_conv_opts(const op_def *op, wk_dims kernel, const wk_conv_opts *opts, conv_attrs *attrs)
 {
-    int axes = weight->rank - 2;
-    wk_dims padding_end = opts.padding_end.count != 0 ? opts.padding_end : opts.padding;
-    attrs->groups = opts.groups;
-    return !failed() &&
-           (opts.groups > 0 ||
-            fail(WK_ERROR_ARGUMENT, "groups = %" PRId64 " is not positive", opts.groups)) &&
-           read_list(opts.stride, "stride", 1, axes, &attrs->stride) &&
-           read_list(opts.padding, "padding", 0, axes, &attrs->padding) &&
-           read_list(padding_end, "end padding", 0, axes, &attrs->padding_end) &&
-           read_list(opts.dilation, "dilation", 1, axes, &attrs->dilation) &&
-           read_list(opts.output_padding, "output padding", 0, axes, &attrs->output_padding) &&
+    *attrs = (conv_attrs){.stride = opts->stride,
+                          .padding = opts->padding,
+                          .padding_end =
+                              opts->padding_end.count != 0 ? opts->padding_end : opts->padding,
+                          .dilation = opts->dilation,
+                          .groups = opts->groups,
+                          .output_padding = opts->output_padding};
+    if (opts->groups < 1)
+        return fail(WK_ERROR_ARGUMENT, "groups = %" PRId64 " is not positive", opts->groups);
+    if (op == &conv_transpose_op && opts->padding_mode != WK_PAD_CONSTANT)
+        return fail(WK_ERROR_ARGUMENT, "a transposed convolution pads with zeros alone");
+    int axes = kernel.count;
+    return spread_over_axes(&attrs->stride, axes, 1, 1, "the stride") &&
+           spread_over_axes(&attrs->padding, axes, 0, 0, "the padding") &&
+           spread_over_axes(&attrs->padding_end, axes, 0, 0, "the end padding") &&
+           spread_over_axes(&attrs->dilation, axes, 1, 1, "the dilation") &&
+           spread_over_axes(&attrs->output_padding, axes, 0, 0, "the output padding") &&
            check_output_padding(op, attrs) &&
-           (!opts.same_padding || set_same_padding(op, weight, attrs));
+           (!opts->same_padding || set_same_padding(op, kernel, attrs));
 }
 
 /* Makes wk_pad do the padding in place of the convolution. */
@@ -210,13 +199,11 @@ static wk_tensor *convolve(const op_def *op, int axes, wk_tensor *x, wk_tensor *
                            wk_tensor *bias, const wk_conv_opts *given)
 {
     wk_conv_opts opts = READ_OPTS(wk_conv_opts, given);
-    conv_attrs attrs = {0};
+    conv_attrs attrs;
     if (!READY(x, weight) || !check_rank(x, axes + 1, axes + 2, "the input") ||
         !check_rank(weight, axes + 2, axes + 2, "the weight") ||
-        !read_options(op, weight, opts, &attrs))
+        !read_conv_opts(op, spatial_sizes(shape_of(weight)), &opts, &attrs))
         return NULL;
-    if (op == &conv_transpose_op && opts.padding_mode != WK_PAD_CONSTANT)
-        return fail_null(WK_ERROR_ARGUMENT, "a transposed convolution pads with zeros alone");
     wk_scope *scope = wk_scope_open();
     bool batched = x->rank == axes + 2;
     if (opts.padding_mode != WK_PAD_CONSTANT)

@@ -3,6 +3,8 @@
 #ifndef LIBTENSOR_OPS_CONV_H
 #define LIBTENSOR_OPS_CONV_H
 
+#include <wick/conv.h>
+
 #include "libtensor/op.h"
 
 /* The lists have one item for each spatial dimension. A rule can make padding_end negative. */
@@ -32,5 +34,8 @@ enum {
 
 extern const op_def conv_op, conv_transpose_op; /* (x, weight, bias or NULL) */
 extern const op_def conv_weight_grad_op;        /* (x, the gradient of conv_op's result) */
+
+/* Checks the options of the first two ops, for a window of the sizes `kernel`. */
+bool read_conv_opts(const op_def *op, wk_dims kernel, const wk_conv_opts *opts, conv_attrs *attrs);
 
 #endif

@@ -8,6 +8,11 @@
 #include "libtensor/scope.h"
 #include "libtensor/write.h"
 
+bool infer_like_input(op_call *call)
+{
+    return describe_output_like(call, 0, call->inputs[0]->dtype, call->inputs[0]);
+}
+
 static bool infer_convert(op_call *call)
 {
     const convert_attrs *attrs = call->attrs;

@@ -18,4 +18,7 @@ extern const op_def contiguous_op;
 /* (target, source): the source with the target's shape and dtype. It is what wk_copy_ writes. */
 extern const op_def copy_op;
 
+/* The infer step of an op whose output has its first input's dtype, shape and order in memory. */
+bool infer_like_input(op_call *call);
+
 #endif

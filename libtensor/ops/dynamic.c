@@ -125,8 +125,7 @@ wk_tensor *wk_slice_dynamic(wk_tensor *x, int dim, wk_tensor *start, wk_tensor *
                             wk_tensor *step)
 {
     API_CALL;
-    if (!READY(x, start, end, step) || !check_rank(x, 1, WK_MAX_DIMS, "the input") ||
-        !wrap_dim(&dim, x->rank))
+    if (!READY(x, start, end, step) || !wrap_existing_dim(x, &dim))
         return NULL;
     wk_scope *scope = wk_scope_open();
     start = as_bound(start, WK_INT64, WK_DIMS(1), "the start");

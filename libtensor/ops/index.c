@@ -84,21 +84,27 @@ const op_def embedding_op = {"embedding",
                                    ATTR(embedding_attrs, scale_grad_by_freq)),
                              .infer = infer_index_select};
 
+bool wrap_padding_idx(int64_t *index, int64_t rows)
+{
+    if (*index != WK_NO_PADDING_IDX && (*index < -rows || *index >= rows))
+        return fail(WK_ERROR_INDEX,
+                    "the padding index %" PRId64 " is out of range for %" PRId64 " rows", *index,
+                    rows);
+    *index = *index == WK_NO_PADDING_IDX ? -1 : *index < 0 ? *index + rows : *index;
+    return true;
+}
+
 wk_tensor *wk_embedding(wk_tensor *input, wk_tensor *weight, const wk_embedding_opts *opts)
 {
     API_CALL;
     wk_embedding_opts options = READ_OPTS(wk_embedding_opts, opts);
     if (!READY(input, weight) || !check_rank(weight, 2, 2, "the weight"))
         return NULL;
-    embedding_attrs attrs = {.padding_idx = -1, .scale_grad_by_freq = options.scale_grad_by_freq};
-    int64_t rows = weight->sizes[0], padding = options.padding_idx;
-    if (padding != WK_NO_PADDING_IDX) {
-        if (padding < -rows || padding >= rows)
-            return fail_null(WK_ERROR_INDEX,
-                             "the padding index %" PRId64 " is out of range for %" PRId64 " rows",
-                             padding, rows);
-        attrs.padding_idx = padding < 0 ? padding + rows : padding;
-    }
+    embedding_attrs attrs = {.padding_idx = options.padding_idx,
+                             .scale_grad_by_freq = options.scale_grad_by_freq};
+    if (!wrap_padding_idx(&attrs.padding_idx, weight->sizes[0]))
+        return NULL;
+
     wk_scope *scope = wk_scope_open();
     wk_tensor *index = as_index(input);
     return wk_scope_return(scope,

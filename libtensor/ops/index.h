@@ -29,6 +29,9 @@ typedef struct embedding_attrs {
 /* (weight, index) */
 extern const op_def embedding_op;
 
+/* Checks the option `padding_idx`, and turns it into the attribute. */
+bool wrap_padding_idx(int64_t *index, int64_t rows);
+
 typedef struct wrap_index_attrs {
     int dim; /* for the message */
     int64_t size;

@@ -6,6 +6,7 @@
 #include <wick/view.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/copy.h"
 #include "libtensor/ops/loss.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
@@ -57,11 +58,6 @@ static bool infer_label_loss(op_call *call)
                            attrs->reduction == WK_REDUCTION_NONE ? samples : WK_NO_DIMS);
 }
 
-static bool infer_label_loss_backward(op_call *call)
-{
-    return describe_output_like(call, 0, call->inputs[0]->dtype, call->inputs[0]);
-}
-
 #define LABEL_LOSS_FIELDS                                      \
     .dtypes = DTYPES_FLOATING,                                 \
     ATTRS(label_loss_attrs, ATTR(label_loss_attrs, reduction), \
@@ -70,9 +66,9 @@ static bool infer_label_loss_backward(op_call *call)
 const op_def cross_entropy_op = {"cross_entropy", LABEL_LOSS_FIELDS, .infer = infer_label_loss};
 const op_def nll_loss_op = {"nll_loss", LABEL_LOSS_FIELDS, .infer = infer_label_loss};
 const op_def cross_entropy_backward_op = {"cross_entropy_backward", OP_UNOBSERVED,
-                                          LABEL_LOSS_FIELDS, .infer = infer_label_loss_backward};
+                                          LABEL_LOSS_FIELDS, .infer = infer_like_input};
 const op_def nll_loss_backward_op = {"nll_loss_backward", OP_UNOBSERVED, LABEL_LOSS_FIELDS,
-                                     .infer = infer_label_loss_backward};
+                                     .infer = infer_like_input};
 
 static wk_tensor *label_loss(const op_def *op, wk_tensor *x, wk_tensor *labels, wk_tensor *weight,
                              const label_loss_attrs *attrs)

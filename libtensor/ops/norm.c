@@ -11,6 +11,7 @@
 #include <wick/view.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/spatial.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 
@@ -49,11 +50,7 @@ static bool describe_statistics(op_call *call, wk_dims shape)
 
 static bool describe_channels_last(op_call *call)
 {
-    const wk_tensor *x = call->inputs[NORM_X];
-    wk_tensor *y = describe_output(call, NORM_Y, x->dtype, shape_of(x));
-    if (y)
-        tensor_order_channels_last(y);
-    return y;
+    return describe_spatial_output(call, NORM_Y, call->inputs[NORM_X]->dtype, WK_NO_DIMS);
 }
 
 static bool infer_channel_norm(op_call *call)

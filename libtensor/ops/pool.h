@@ -45,4 +45,7 @@ static inline int64_t pool_extent(const pool_attrs *attrs, int axis)
 /* The window of result `place` along an axis of `size` elements, without its padding. */
 axis_window pool_window(const pool_attrs *attrs, int axis, int64_t size, int64_t place);
 
+/* The number of windows along each axis of `x`. It fails if there is none, or an empty one. */
+bool pooled_sizes(const pool_attrs *attrs, const wk_tensor *x, wk_dims *sizes);
+
 #endif

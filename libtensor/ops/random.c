@@ -169,7 +169,7 @@ wk_tensor *wk_bernoulli(wk_tensor *probabilities, wk_generator *generator)
     return READY(probabilities) ? draw(generator, &bernoulli_op, probabilities, NULL) : NULL;
 }
 
-static bool check_probability(double p)
+bool check_probability(double p)
 {
     return (p >= 0 && p <= 1) || fail(WK_ERROR_ARGUMENT, "the probability %g is outside [0, 1]", p);
 }

@@ -48,4 +48,7 @@ static inline double dropout_scale(double p)
     return p < 1 ? 1 / (1 - p) : 0;
 }
 
+/* An error unless `p` lies from 0 to 1. */
+bool check_probability(double p);
+
 #endif

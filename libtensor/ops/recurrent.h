@@ -82,6 +82,10 @@ typedef struct recurrent_sizes {
 /* For inputs that have passed the op's checks. */
 recurrent_sizes recurrent_sizes_of(wk_tensor *const *inputs, const recurrent_attrs *attrs);
 
+/* The first three outputs of recurrent_op in ordinary ops, so that its gradient has one too. */
+void recurrent_in_steps(wk_tensor *const *inputs, const recurrent_attrs *attrs,
+                        wk_tensor **outputs);
+
 /* Checks the options that do not depend on any tensor. */
 bool check_recurrent_opts(const wk_recurrent_opts *opts, bool single_step);
 

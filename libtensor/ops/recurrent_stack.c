@@ -5,6 +5,7 @@
 #include <wick/view.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/random.h"
 #include "libtensor/ops/recurrent.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
@@ -42,9 +43,8 @@ bool check_recurrent_opts(const wk_recurrent_opts *opts, bool single_step)
         return false;
     if ((unsigned)opts->direction > WK_BIDIRECTIONAL)
         return fail(WK_ERROR_ARGUMENT, "%d is no direction", (int)opts->direction);
-    if (!(opts->dropout >= 0 && opts->dropout <= 1))
-        return fail(WK_ERROR_ARGUMENT, "the dropout probability %g is outside [0, 1]",
-                    opts->dropout);
+    if (!check_probability(opts->dropout))
+        return false;
     if (!(opts->clip > 0))
         return fail(WK_ERROR_ARGUMENT, "clip is %g, and must be positive", opts->clip);
     for (int i = 0; i < 2 * ROLE_COUNT; i++) {

@@ -5,7 +5,9 @@
 #include <wick/view.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/ops/copy.h"
 #include "libtensor/ops/index.h"
+#include "libtensor/ops/view.h"
 #include "libtensor/scope.h"
 
 static bool multiply_size(int64_t *size, int64_t count)
@@ -81,8 +83,7 @@ static wk_tensor *repeat_items_evenly(wk_tensor *x, int64_t count, int dim)
 wk_tensor *wk_repeat_interleave(wk_tensor *x, wk_tensor *repeats, int dim)
 {
     API_CALL;
-    if (!READY(x, repeats) || !check_rank(x, 1, WK_MAX_DIMS, "the input") ||
-        !wrap_dim(&dim, x->rank) ||
+    if (!READY(x, repeats) || !wrap_existing_dim(x, &dim) ||
         !check_dtype_in(repeats, DTYPE_BIT(WK_INT64) | DTYPE_BIT(WK_INT32), "the count"))
         return NULL;
     wk_scope *scope = wk_scope_open();
@@ -91,11 +92,6 @@ wk_tensor *wk_repeat_interleave(wk_tensor *x, wk_tensor *repeats, int dim)
     wk_tensor *counts = wk_expand(wk_to(repeats, WK_INT64), WK_DIMS(x->sizes[dim]));
     return wk_scope_return(scope,
                            select_at(x, dim, apply(&repeat_positions_op, INPUTS(counts), NULL)));
-}
-
-static bool infer_like_input(op_call *call)
-{
-    return describe_output_like(call, 0, call->inputs[0]->dtype, call->inputs[0]);
 }
 
 const op_def flip_op = {"flip", ATTRS(flip_attrs, ATTR(flip_attrs, dims)),
@@ -121,7 +117,7 @@ const op_def roll_op = {"roll", ATTRS(roll_attrs, ATTR(roll_attrs, dim), ATTR(ro
 static wk_tensor *roll_one(wk_tensor *x, int64_t shift, int64_t given_dim)
 {
     int dim = (int)max_int64(INT32_MIN, min_int64(given_dim, INT32_MAX));
-    if (!READY(x) || !check_rank(x, 1, WK_MAX_DIMS, "the input") || !wrap_dim(&dim, x->rank))
+    if (!READY(x) || !wrap_existing_dim(x, &dim))
         return NULL;
     return apply(&roll_op, INPUTS(x), &(roll_attrs){dim, shift});
 }

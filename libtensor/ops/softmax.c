@@ -1,15 +1,11 @@
 #include "libtensor/ops/softmax.h"
 
 #include "libtensor/apply.h"
-
-static bool infer_softmax(op_call *call)
-{
-    return describe_output_like(call, 0, call->inputs[0]->dtype, call->inputs[0]);
-}
+#include "libtensor/ops/copy.h"
 
 #define SOFTMAX_FIELDS                                                         \
     .dtypes = DTYPES_FLOATING, ATTRS(softmax_attrs, ATTR(softmax_attrs, dim)), \
-    .infer = infer_softmax
+    .infer = infer_like_input
 
 const op_def softmax_op = {"softmax", SOFTMAX_FIELDS};
 const op_def log_softmax_op = {"log_softmax", SOFTMAX_FIELDS};

@@ -10,6 +10,7 @@
 #include "libtensor/apply.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/reduce.h"
+#include "libtensor/ops/view.h"
 #include "libtensor/scope.h"
 
 static int64_t line_length(const wk_tensor *x, int dim)
@@ -112,7 +113,7 @@ static wk_unique_result return_unique(wk_scope *scope, wk_unique_result result)
 wk_unique_result wk_unique_dim(wk_tensor *x, int dim)
 {
     API_CALL;
-    if (!READY(x) || !check_rank(x, 1, WK_MAX_DIMS, "the input") || !wrap_dim(&dim, x->rank))
+    if (!READY(x) || !wrap_existing_dim(x, &dim))
         return (wk_unique_result){0};
     wk_scope *scope = wk_scope_open();
     wk_tensor *items = wk_detach(x);

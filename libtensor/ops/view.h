@@ -53,4 +53,7 @@ wk_tensor *write_back_unchanged(const op_call *call, wk_tensor *value);
 /* Fills in a size of -1, and checks that the shape has as many elements as `x`. */
 bool complete_shape(const wk_tensor *x, wk_dims *shape);
 
+/* wrap_dim for an op that needs its input to have a dimension. */
+bool wrap_existing_dim(const wk_tensor *x, int *dim);
+
 #endif

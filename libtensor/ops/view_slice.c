@@ -3,7 +3,7 @@
 #include "libtensor/ops/view.h"
 #include "libtensor/scope.h"
 
-static bool wrap_existing_dim(const wk_tensor *x, int *dim)
+bool wrap_existing_dim(const wk_tensor *x, int *dim)
 {
     return check_rank(x, 1, WK_MAX_DIMS, "the input") && wrap_dim(dim, x->rank);
 }

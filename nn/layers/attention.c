@@ -15,6 +15,7 @@
 #include <wick/view.h>
 
 #include "libtensor/op.h"
+#include "libtensor/ops/random.h"
 #include "nn/layer.h"
 
 enum {
@@ -211,7 +212,7 @@ wk_module *wk_nn_multihead_attention(int64_t embed_dim, int64_t num_heads,
     o.vdim = o.vdim == -1 ? embed_dim : o.vdim;
     if (!check_divides(num_heads, "num_heads", embed_dim, "embed_dim") ||
         !check_at_least(o.kdim, 1, "kdim") || !check_at_least(o.vdim, 1, "vdim") ||
-        !check_dropout_probability(o.dropout))
+        !check_probability(o.dropout))
         return NULL;
     if (embed_dim > INT32_MAX)
         return fail_null(WK_ERROR_MEMORY, "the weights for embed_dim %" PRId64 " overflow",

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "libtensor/apply.h"
+#include "libtensor/list.h"
 #include "libtensor/ops/activation.h"
 #include "nn/layer.h"
 
@@ -14,8 +15,8 @@ wk_status wk_module_append(wk_module *container, wk_module *child)
 
 static wk_module *with_children(wk_module *self, wk_modules children)
 {
-    if (children.count < 0 || (children.count > 0 && !children.items))
-        return fail_null(WK_ERROR_ARGUMENT, "the list of children is invalid");
+    if (!check_list(children.items, children.count, "children"))
+        return NULL;
     for (int64_t i = 0; !failed() && i < children.count; i++) {
         if (!children.items[i])
             record_error(WK_ERROR_ARGUMENT, "child %" PRId64 " is NULL", i);

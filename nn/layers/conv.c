@@ -1,5 +1,7 @@
 #include <wick/conv.h>
 
+#include "libtensor/ops/conv.h"
+#include "libtensor/ops/spatial.h"
 #include "nn/layer.h"
 
 typedef struct conv_kind {
@@ -21,15 +23,12 @@ static wk_module *conv_new(conv_kind kind, int64_t in_channels, int64_t out_chan
                            wk_dims kernel, const wk_conv_opts *opts)
 {
     wk_conv_opts o = READ_OPTS(wk_conv_opts, opts);
+    conv_attrs attrs;
     if (!check_divides(o.groups, "groups", in_channels, "in_channels") ||
         !check_divides(o.groups, "groups", out_channels, "out_channels") ||
-        !check_at_least(kernel.count, 1, "the length of kernel_size") ||
-        !expand_list(&kernel, kind.rank, 1, "kernel_size") ||
-        !expand_list(&o.stride, kind.rank, 1, "stride") ||
-        !expand_list(&o.dilation, kind.rank, 1, "dilation"))
+        !spread_over_axes(&kernel, kind.rank, 0, 1, "kernel_size") ||
+        !read_conv_opts(kind.transposed ? &conv_transpose_op : &conv_op, kernel, &o, &attrs))
         return NULL;
-    if (kind.transposed && o.padding_mode != WK_PAD_CONSTANT)
-        return fail_null(WK_ERROR_ARGUMENT, "a transposed convolution pads with zeros alone");
     wk_module *self = LAYER(kind.name, conv_forward, (conv_layer){.kind = kind, .opts = o});
     if (!self)
         return NULL;

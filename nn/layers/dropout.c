@@ -2,6 +2,7 @@
 #include <wick/random.h>
 
 #include "libtensor/op.h"
+#include "libtensor/ops/random.h"
 #include "nn/layer.h"
 
 FORWARD(dropout_forward, double, wk_dropout(x, *s, self->training))
@@ -9,7 +10,7 @@ FORWARD(dropout_forward, double, wk_dropout(x, *s, self->training))
 wk_module *wk_nn_dropout(double p)
 {
     API_CALL;
-    return check_dropout_probability(p) ? LAYER("Dropout", dropout_forward, p) : NULL;
+    return check_probability(p) ? LAYER("Dropout", dropout_forward, p) : NULL;
 }
 
 typedef struct channel_dropout {
@@ -34,7 +35,7 @@ static wk_tensor *channel_dropout_forward(wk_module *self, wk_tensor *x)
 static wk_module *channel_dropout_new(const char *type_name, int spatial_rank, double p)
 {
     channel_dropout s = {p, spatial_rank};
-    return check_dropout_probability(p) ? LAYER(type_name, channel_dropout_forward, s) : NULL;
+    return check_probability(p) ? LAYER(type_name, channel_dropout_forward, s) : NULL;
 }
 
 wk_module *wk_nn_dropout1d(double p)

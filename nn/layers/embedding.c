@@ -2,6 +2,7 @@
 #include <wick/random.h>
 #include <wick/view.h>
 
+#include "libtensor/ops/index.h"
 #include "nn/layer.h"
 
 typedef struct embedding_layer {
@@ -16,19 +17,17 @@ wk_module *wk_nn_embedding(int64_t num_embeddings, int64_t embedding_dim,
 {
     API_CALL;
     wk_embedding_opts o = READ_OPTS(wk_embedding_opts, opts);
-    bool pads = o.padding_idx != WK_NO_PADDING_IDX;
+    int64_t padding = o.padding_idx;
     if (!check_at_least(num_embeddings, 0, "num_embeddings") ||
-        !check_at_least(embedding_dim, 0, "embedding_dim"))
+        !check_at_least(embedding_dim, 0, "embedding_dim") ||
+        !wrap_padding_idx(&padding, num_embeddings))
         return NULL;
-    if (pads && (o.padding_idx < -num_embeddings || o.padding_idx >= num_embeddings))
-        return fail_null(WK_ERROR_INDEX,
-                         "padding_idx %" PRId64 " is outside the %" PRId64 " embeddings",
-                         o.padding_idx, num_embeddings);
+
     wk_scope *scope = wk_scope_open();
     wk_module *self = LAYER("Embedding", embedding_forward, (embedding_layer){.opts = o});
     wk_tensor *weight = wk_randn(WK_DIMS(num_embeddings, embedding_dim), NULL);
-    if (pads)
-        wk_zero_(wk_select(weight, 0, o.padding_idx));
+    if (padding >= 0)
+        wk_zero_(wk_select(weight, 0, padding));
     if (self)
         wk_register_parameter(self, "weight", &((embedding_layer *)layer_state(self))->weight,
                               weight);

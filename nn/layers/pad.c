@@ -10,9 +10,11 @@ FORWARD(pad_forward, pad_layer, wk_pad(x, s->amounts, &s->opts))
 static wk_module *pad_new(const char *type_name, int rank, wk_dims padding, wk_pad_mode mode,
                           double value)
 {
-    if (!check_at_least(padding.count, 1, "the length of padding") ||
-        !expand_list(&padding, 2 * rank, INT64_MIN, "padding"))
-        return NULL;
+    if (padding.count != 1 && padding.count != 2 * rank)
+        return fail_null(WK_ERROR_ARGUMENT, "padding has %d items, and must have 1 or %d",
+                         padding.count, 2 * rank);
+    while (padding.count < 2 * rank)
+        padding = dims_with(padding, 0, padding.items[0]);
     pad_layer s = {padding, *WK_OPTS(wk_pad_opts, .mode = mode, .value = value)};
     return LAYER(type_name, pad_forward, s);
 }

@@ -252,7 +252,7 @@ TEST(bad_options_are_named)
     wk_conv2d(x, weight, NULL, OPTS(.stride = WK_DIMS(1, 0)));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "the stride [1, 0]");
     wk_conv2d(x, weight, NULL, OPTS(.padding = WK_DIMS(1, 1, 1)));
-    ASSERT_ERROR(WK_ERROR_ARGUMENT, "the padding has 3 items for 2 spatial dimensions");
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "the padding has 3 numbers, for 2 spatial dimensions");
     wk_conv2d(x, weight, NULL, OPTS(.padding_end = WK_DIMS(-1)));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "the end padding [-1]");
     wk_conv2d(x, weight, NULL, OPTS(.groups = 0));

@@ -170,7 +170,10 @@ TEST(constructors_check_their_arguments)
     wk_nn_conv2d(4, 6, WK_DIMS(3), WK_OPTS(wk_conv_opts, .groups = 4));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "does not divide out_channels, 6");
     wk_nn_conv2d(4, 6, WK_DIMS(3, 3, 3), NULL);
-    ASSERT_ERROR(WK_ERROR_ARGUMENT, "kernel_size has 3 items");
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "kernel_size has 3 numbers");
+    wk_nn_conv2d(4, 6, WK_DIMS(3),
+                 WK_OPTS(wk_conv_opts, .same_padding = true, .stride = WK_DIMS(2)));
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "same_padding does not go with the stride");
     wk_nn_dropout(1.5);
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "1.5");
     wk_nn_transformer_encoder_layer(10, 4, NULL);

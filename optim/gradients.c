@@ -1,0 +1,72 @@
+/* The gradients of an optimizer's parameters, and their sum over several batches. */
+#include <wick/arithmetic.h>
+#include <wick/autograd.h>
+#include <wick/copy.h>
+
+#include "autograd/tape.h"
+#include "libtensor/object.h"
+#include "optim/optimizer.h"
+
+wk_tensor *slot_grad(const param_slot *slot)
+{
+    const grad_record *record = slot->parameter->record;
+    return record ? record->grad : NULL;
+}
+
+void wk_zero_grad(wk_optimizer *optimizer)
+{
+    API_CALL;
+    for (size_t i = 0; PRESENT(optimizer) && i < optimizer->slots.count; i++)
+        wk_clear_grad(optimizer->slots.items[i].parameter);
+}
+
+static void clear_sum(param_slot *slot)
+{
+    release(slot->tensors[GRAD_SUM]);
+    slot->tensors[GRAD_SUM] = NULL;
+}
+
+void wk_clear_grad_sum(wk_optimizer *optimizer)
+{
+    API_CALL;
+    for (size_t i = 0; PRESENT(optimizer) && i < optimizer->slots.count; i++)
+        clear_sum(&optimizer->slots.items[i]);
+}
+
+/* If this fails, the sum and the gradient still add up to the same. */
+static bool move_into_sum(param_slot *slot)
+{
+    wk_tensor *grad = slot_grad(slot);
+    wk_tensor **sum = &slot->tensors[GRAD_SUM];
+    if (!grad)
+        return true;
+    wk_scope *scope = wk_scope_open();
+    if (scope)
+        wk_set_grad_enabled(false);
+    bool reusable = is_unshared(grad) && !grad->requires_grad;
+    wk_tensor *total = *sum ? wk_add_(*sum, grad) : reusable ? grad : wk_clone(grad);
+    if (total) {
+        wk_set(sum, total);
+        wk_clear_grad(slot->parameter);
+    }
+    wk_scope_close(scope);
+    return !failed();
+}
+
+wk_status wk_sum_grad(wk_optimizer *optimizer)
+{
+    API_CALL;
+    for (size_t i = 0; READY(optimizer) && i < optimizer->slots.count; i++)
+        move_into_sum(&optimizer->slots.items[i]);
+    return wk_error();
+}
+
+void optimizer_end_sums(wk_optimizer *optimizer)
+{
+    for (size_t i = 0; !failed() && i < optimizer->slots.count; i++) {
+        param_slot *slot = &optimizer->slots.items[i];
+        if (slot->tensors[GRAD_SUM] && move_into_sum(slot) &&
+            wk_set_grad(slot->parameter, slot->tensors[GRAD_SUM]) == WK_OK)
+            clear_sum(slot);
+    }
+}

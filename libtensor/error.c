@@ -1,22 +1,21 @@
 #include "libtensor/error.h"
+#include "libtensor/lock.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "libtensor/text.h"
 
-static pthread_mutex_t handler_lock = PTHREAD_MUTEX_INITIALIZER;
 static wk_error_handler current_handler = wk_print_error;
 static void *current_handler_user;
 
 static void notify(wk_status status, const char *message)
 {
-    pthread_mutex_lock(&handler_lock);
+    lock_library();
     wk_error_handler handler = current_handler;
     void *user = current_handler_user;
-    pthread_mutex_unlock(&handler_lock);
+    unlock_library();
     if (handler && this_thread.mute_depth == 0)
         handler(status, message, user);
 }
@@ -102,10 +101,10 @@ wk_status wk_set_error(wk_status status, const char *message)
 
 void wk_set_error_handler(wk_error_handler handler, void *user)
 {
-    pthread_mutex_lock(&handler_lock);
+    lock_library();
     current_handler = handler;
     current_handler_user = user;
-    pthread_mutex_unlock(&handler_lock);
+    unlock_library();
 }
 
 void wk_print_error(wk_status status, const char *message, void *user)

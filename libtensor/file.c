@@ -10,20 +10,30 @@
 
 #include "libtensor/scope.h"
 
+enum {
+    BUFFER_SIZE = 1 << 13,
+    LARGEST_WRITE = 1 << 30,
+    MOST_LINKS = 40
+};
+
+/* It has a buffer of its own, since a forked child that exits would write stdio's a second time. */
 struct wk_file {
-    FILE *stream;             /* NULL once it has failed or was committed */
+    int descriptor;           /* negative once it has failed or was committed */
+    pid_t owner;              /* a forked child leaves the temporary file alone */
     char path[PATH_MAX];      /* with links resolved */
     char temporary[PATH_MAX]; /* empty if there is none to remove */
+    size_t buffered;
+    char buffer[BUFFER_SIZE];
 };
 
 static void abandon(void *self)
 {
     wk_file *file = self;
-    if (file->stream)
-        fclose(file->stream);
-    if (*file->temporary)
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    if (*file->temporary && file->owner == getpid())
         unlink(file->temporary);
-    file->stream = NULL;
+    file->descriptor = -1;
     *file->temporary = '\0';
 }
 
@@ -48,7 +58,7 @@ static int open_temporary(wk_file *file)
     do {
         int length =
             snprintf(name, sizeof name, "%.*s.wick-%ld-%llx.tmp", folder_length(file->path),
-                     file->path, (long)getpid(), (unsigned long long)next_serial());
+                     file->path, (long)file->owner, (unsigned long long)next_serial());
         errno = ENAMETOOLONG;
         if (length >= (int)sizeof name)
             return -1;
@@ -74,37 +84,81 @@ static int open_output(wk_file *file)
     return descriptor;
 }
 
+/* realpath cannot follow a link whose target is yet to be made. `path` has room for PATH_MAX. */
+static void follow_dangling_links(char *path)
+{
+    char target[PATH_MAX];
+    for (int i = 0; i < MOST_LINKS && access(path, F_OK) != 0 && errno == ENOENT; i++) {
+        ssize_t length = readlink(path, target, sizeof target);
+        int kept = length > 0 && *target != '/' ? folder_length(path) : 0;
+        if (length <= 0 || kept + length >= PATH_MAX)
+            return;
+        memcpy(path + kept, target, (size_t)length);
+        path[kept + length] = '\0';
+    }
+}
+
 wk_file *wk_file_create(const char *path)
 {
     API_CALL;
     wk_file *file = READY(path) ? wk_handle_new(sizeof *file, abandon) : NULL;
     if (!file)
         return NULL;
+    file->descriptor = -1;
+    file->owner = getpid();
     if (!realpath(path, file->path) && snprintf(file->path, PATH_MAX, "%s", path) >= PATH_MAX)
         return fail_null(WK_ERROR_IO, "cannot write \"%.100s...\": the path is too long", path);
-
-    int descriptor = open_output(file);
-    file->stream = descriptor >= 0 ? fdopen(descriptor, "wb") : NULL;
-    if (file->stream)
+    follow_dangling_links(file->path);
+    file->descriptor = open_output(file);
+    if (file->descriptor >= 0)
         return file;
     fail_writing(file);
-    if (descriptor >= 0)
-        close(descriptor);
     return NULL;
 }
 
 static bool is_open(const wk_file *file)
 {
     return READY(file) &&
-           (file->stream || fail(WK_ERROR_IO, "\"%s\" is no longer open", file->path));
+           (file->descriptor >= 0 || fail(WK_ERROR_IO, "\"%s\" is no longer open", file->path));
+}
+
+static bool write_all(int descriptor, const char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        size_t wanted = size - done < LARGEST_WRITE ? size - done : LARGEST_WRITE;
+        errno = EIO;
+        ssize_t count = write(descriptor, bytes + done, wanted);
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+static bool flush(wk_file *file)
+{
+    size_t size = file->buffered;
+    file->buffered = 0;
+    return write_all(file->descriptor, file->buffer, size);
+}
+
+static bool append(wk_file *file, const char *bytes, size_t size)
+{
+    if (size > BUFFER_SIZE - file->buffered && !flush(file))
+        return false;
+    if (size > BUFFER_SIZE)
+        return write_all(file->descriptor, bytes, size);
+    memcpy(file->buffer + file->buffered, bytes, size);
+    file->buffered += size;
+    return true;
 }
 
 wk_status wk_file_write(wk_file *file, const void *bytes, size_t size)
 {
     API_CALL;
     if (is_open(file) && (size == 0 || PRESENT(bytes)))
-        return size == 0 || fwrite(bytes, 1, size, file->stream) == size ? WK_OK
-                                                                         : fail_writing(file);
+        return size == 0 || append(file, bytes, size) ? WK_OK : fail_writing(file);
     if (file)
         abandon(file);
     return wk_error();
@@ -128,10 +182,10 @@ wk_status wk_file_commit(wk_file *file)
     if (!is_open(file))
         return wk_error();
     bool replaces = *file->temporary;
-    if (fflush(file->stream) != 0 || (replaces && fsync(fileno(file->stream)) != 0))
+    if (!flush(file) || (replaces && fsync(file->descriptor) != 0))
         return fail_writing(file);
-    int closed = fclose(file->stream);
-    file->stream = NULL;
+    int closed = close(file->descriptor);
+    file->descriptor = -1;
     if (closed != 0 || (replaces && rename(file->temporary, file->path) != 0))
         return fail_writing(file);
     *file->temporary = '\0';

@@ -73,7 +73,7 @@ static int class_for(uint64_t bytes)
 static void release_block(block_header *block)
 {
     size_t bytes = class_bytes(block->size_class);
-    atomic_fetch_sub(&held_bytes, bytes);
+    atomic_fetch_sub_explicit(&held_bytes, bytes, memory_order_relaxed);
     ASAN_UNPOISON_MEMORY_REGION(block, bytes);
     block->allocator->release(block, bytes, block->allocator->user);
 }
@@ -97,9 +97,10 @@ static void shrink_cache(size_t bytes)
 
 static void count_held(size_t bytes)
 {
-    size_t held = atomic_fetch_add(&held_bytes, bytes) + bytes;
-    size_t peak = atomic_load(&peak_bytes);
-    while (held > peak && !atomic_compare_exchange_weak(&peak_bytes, &peak, held))
+    size_t held = atomic_fetch_add_explicit(&held_bytes, bytes, memory_order_relaxed) + bytes;
+    size_t peak = atomic_load_explicit(&peak_bytes, memory_order_relaxed);
+    while (held > peak && !atomic_compare_exchange_weak_explicit(
+                              &peak_bytes, &peak, held, memory_order_relaxed, memory_order_relaxed))
         continue;
 }
 

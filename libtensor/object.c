@@ -32,7 +32,7 @@ intptr_t add_references(const void *object, intptr_t change)
 {
     _Atomic intptr_t *references = &((object_header *)object - 1)->references;
     if (!IS_ONLY_THREAD)
-        return atomic_fetch_add_explicit(references, change, memory_order_acq_rel);
+        return atomic_fetch_add_explicit(references, change, memory_order_release);
     intptr_t count = atomic_load_explicit(references, memory_order_relaxed);
     atomic_store_explicit(references, count + change, memory_order_relaxed);
     return count;
@@ -44,8 +44,12 @@ void release(const void *object)
         return;
     object_header *header = (object_header *)object - 1;
     /* A sole owner races with nobody, and can skip the costly atomic write. */
-    if (reference_count(object) != 1 && add_references(object, -1) != 1)
+    if (atomic_load_explicit(&header->references, memory_order_relaxed) != 1 &&
+        add_references(object, -1) != 1)
         return;
+    /* Only the last owner waits for the others' writes. Were each to, ThreadSanitizer would see an
+     * order among all threads that share a tensor, and miss their races. */
+    (void)atomic_load_explicit(&header->references, memory_order_acquire);
     if (!header->destroy) {
         memory_free(header);
         return;

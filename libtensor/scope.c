@@ -8,7 +8,11 @@
 #include "libtensor/text.h"
 
 enum {
-    ROOT_SCOPE_WARNING_SIZE = 100000
+    ROOT_SCOPE_WARNING_SIZE = 100000,
+    /* Stand-ins for a scope that could not be opened. Closing one still restores the gradient mode.
+     */
+    LOST_SCOPE_WITH_GRAD = 1,
+    LOST_SCOPE_WITHOUT_GRAD = 2
 };
 
 static void warn_of_root_scope(void)
@@ -85,6 +89,11 @@ void scope_close_all(void)
 }
 
 /* The pointer is a number, never used twice, so that closing a scope again is a clean error. */
+static wk_scope *scope_of_id(uintptr_t id)
+{
+    return (wk_scope *)id; // NOLINT(performance-no-int-to-ptr)
+}
+
 wk_scope *wk_scope_open(void)
 {
     thread_state *thread = &this_thread;
@@ -92,19 +101,23 @@ wk_scope *wk_scope_open(void)
         thread_clean_up_at_exit();
         if (!memory_reserve(&thread->scopes, &thread->scope_capacity, thread->scope_count + 1,
                             sizeof(scope_mark)))
-            return NULL;
+            return scope_of_id(thread->grad_disabled ? LOST_SCOPE_WITHOUT_GRAD
+                                                     : LOST_SCOPE_WITH_GRAD);
     }
     uintptr_t id = (uintptr_t)next_serial();
     thread->scopes[thread->scope_count++] =
         (scope_mark){id, thread->handle_count, !thread->grad_disabled};
-    return (wk_scope *)id; // NOLINT(performance-no-int-to-ptr)
+    return scope_of_id(id);
 }
 
 void wk_scope_close(wk_scope *scope)
 {
     thread_state *thread = &this_thread;
-    if (!scope)
+    if ((uintptr_t)scope <= LOST_SCOPE_WITHOUT_GRAD) {
+        if (scope)
+            thread->grad_disabled = (uintptr_t)scope == LOST_SCOPE_WITHOUT_GRAD;
         return;
+    }
     size_t depth = thread->scope_count;
     while (depth > 0 && thread->scopes[depth - 1].id != (uintptr_t)scope)
         depth--;

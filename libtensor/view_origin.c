@@ -71,8 +71,6 @@ static void replay_from_fresh_parent(wk_tensor *view)
 {
     view_origin *origin = view->origin;
     wk_scope *scope = wk_scope_open();
-    if (!scope)
-        return;
     this_thread.grad_disabled = origin->history != VIEW_TRACKED;
     wk_tensor *value = apply(origin->op, origin->inputs, origin->input_count, origin->attrs);
     if (value && !same_layout(value, view))

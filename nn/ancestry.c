@@ -1,13 +1,11 @@
 /* The way up from a module to those that hold it. A search goes upwards because a module has few
  * ancestors however many siblings it has. Threads that share a child add to and remove from its
- * holders unknown to each other, so one lock guards all of this. */
-#include <pthread.h>
+ * holders unknown to each other, so the library's lock guards all of this. */
 #include <stdio.h>
 #include <string.h>
 
+#include "libtensor/lock.h"
 #include "nn/module.h"
-
-static pthread_mutex_t ancestry_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A breadth-first search, which leaves in each ancestor the way down to `module`. */
 static bool descends_from(wk_module *module, const wk_module *ancestor)
@@ -51,7 +49,7 @@ static void join_ring(member *holder, wk_module *child)
 bool ancestry_set_child(member *holder, wk_module *child)
 {
     bool may_be_above = child && (child == holder->owner || child->members[MEMBER_CHILD].count);
-    pthread_mutex_lock(&ancestry_lock);
+    lock_library();
     bool closes_cycle = may_be_above && descends_from(holder->owner, child);
     if (!closes_cycle) {
         if (holder->value)
@@ -60,7 +58,7 @@ bool ancestry_set_child(member *holder, wk_module *child)
             join_ring(holder, child);
         holder->value = child;
     }
-    pthread_mutex_unlock(&ancestry_lock);
+    unlock_library();
     return !closes_cycle ||
            fail(WK_ERROR_ARGUMENT, "with the child \"%s\", the module would be its own descendant",
                 holder->name);
@@ -68,12 +66,12 @@ bool ancestry_set_child(member *holder, wk_module *child)
 
 bool ancestry_append_path(wk_module *ancestor, wk_module *module, char *path, size_t size)
 {
-    pthread_mutex_lock(&ancestry_lock);
+    lock_library();
     bool found = descends_from(module, ancestor);
     for (wk_module *at = ancestor; found && at != module; at = at->ancestry.way_down->value) {
         size_t used = strlen(path);
         snprintf(path + used, size - used, "%s%s", used ? "." : "", at->ancestry.way_down->name);
     }
-    pthread_mutex_unlock(&ancestry_lock);
+    unlock_library();
     return found;
 }

@@ -53,8 +53,6 @@ static bool begin_call(module_call *call, wk_module *module)
         return fail(WK_ERROR_UNSUPPORTED, "module calls are nested more than %d deep",
                     MAX_CALL_DEPTH);
     call->scope = wk_scope_open();
-    if (!call->scope)
-        return false;
     call_depth++;
     call->place.path = call_path;
     call->outer = this_thread.location;

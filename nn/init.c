@@ -44,8 +44,7 @@ static wk_scope *begin_init(const wk_tensor *x, int lowest_rank)
         !check_rank(x, lowest_rank, WK_MAX_DIMS, "the tensor"))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    if (scope)
-        wk_set_grad_enabled(false);
+    wk_set_grad_enabled(false);
     return scope;
 }
 

@@ -150,7 +150,7 @@ wk_onnx_value_infos wk_onnx_inner_values(wk_module *module, wk_tensors inputs)
         return (wk_onnx_value_infos){0};
     value_collector collector = {.watcher = {enter_node, collect_outputs}};
     wk_scope *scope = wk_scope_open();
-    wk_set_grad_enabled(scope ? false : wk_is_grad_enabled());
+    wk_set_grad_enabled(false);
     node_watcher *before = watch_nodes(&collector.watcher);
     wk_forward_multi(module, inputs);
     watch_nodes(before);

@@ -41,8 +41,7 @@ static void update_custom(wk_optimizer *optimizer, const param_slot *slot, wk_te
                         optimizer};
     wk_scope *scope = wk_scope_open();
     USER_CALLBACK;
-    if (scope)
-        custom->update(&update, custom->user.pointer);
+    custom->update(&update, custom->user.pointer);
     wk_scope_close(scope);
 }
 

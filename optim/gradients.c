@@ -41,8 +41,7 @@ static bool move_into_sum(param_slot *slot)
     if (!grad)
         return true;
     wk_scope *scope = wk_scope_open();
-    if (scope)
-        wk_set_grad_enabled(false);
+    wk_set_grad_enabled(false);
     bool reusable = is_unshared(grad) && !grad->requires_grad;
     wk_tensor *total = *sum ? wk_add_(*sum, grad) : reusable ? grad : wk_clone(grad);
     if (total) {

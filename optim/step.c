@@ -11,7 +11,7 @@
 static double call_closure(const step_run *run)
 {
     wk_scope *scope = wk_scope_open();
-    if (!scope)
+    if (failed())
         return NAN;
     wk_set_grad_enabled(true);
     wk_tensor *loss;
@@ -184,8 +184,7 @@ static double run_step(step_run *run)
     if (!check_can_step(run))
         return NAN;
     wk_scope *scope = wk_scope_open();
-    if (scope)
-        wk_set_grad_enabled(false);
+    wk_set_grad_enabled(false);
     const planned_update *plans = step_evaluate(run) ? plan_updates(optimizer) : NULL;
     double first_loss = run->loss;
     optimizer->updating = true; /* the plans hold for these parameters and states alone */

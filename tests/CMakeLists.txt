@@ -17,9 +17,11 @@ if(NOT WICK_PROGRAMS)
     list(FILTER suite_sources EXCLUDE REGEX "/tests/data/[^/]*$")
 endif()
 add_executable(wick_tests support/main.c support/assertions.c support/failing_allocator.c
-                          ${suite_sources} ${WICK_OBJECTS})
+                          support/failing_disk.c ${suite_sources} ${WICK_OBJECTS})
 target_include_directories(wick_tests PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK)
+# For support/failing_disk.c.
+target_link_options(wick_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=close,--wrap=rename)
 if(WICK_PROGRAMS)
     target_link_libraries(wick_tests PRIVATE wick_data_objects)
     set_source_files_properties(data/test_old_checkpoint.c PROPERTIES COMPILE_DEFINITIONS
@@ -36,6 +38,12 @@ endforeach()
 if(WICK_PROGRAMS)
     add_subdirectory(fuzz)
 endif()
+
+# A host that is not linked with wick, and loads it for itself.
+add_executable(wick_plugin_host hardening/plugin_host.c)
+target_include_directories(wick_plugin_host PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(wick_plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_test(NAME plugin_host COMMAND wick_plugin_host $<TARGET_FILE:wick>)
 
 # python/test_distributed.py starts this under mpirun.
 if(WICK_MPI)

@@ -1,3 +1,5 @@
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,5 +30,31 @@ LOOP_TEST(a_child_that_is_forked_after_a_parallel_region_can_compute, 2)
     }
     int status = -1;
     waitpid(child, &status, 0);
+    ck_assert_int_eq(status, 0);
+}
+
+static void *take_locks(void *stop)
+{
+    while (!*(atomic_bool *)stop)
+        wk_set_error_handler(NULL, NULL);
+    return NULL;
+}
+
+TEST(a_child_inherits_no_lock_from_another_thread)
+{
+    atomic_bool stop = false;
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, take_locks, &stop), 0);
+    int status = 0;
+    for (int round = 0; round < 20 && status == 0; round++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(20);
+            _exit(wk_set_error(WK_ERROR_USER, "its handler is read under a lock") != WK_ERROR_USER);
+        }
+        waitpid(child, &status, 0);
+    }
+    stop = true;
+    pthread_join(thread, NULL);
     ck_assert_int_eq(status, 0);
 }

@@ -180,6 +180,26 @@ TEST(everything_survives_each_failed_allocation)
     FILE_WITH("images/cat/1.png", PNG_BYTES);
     FILE_WITH("images/cat/2.png", PNG_BYTES);
     ck_assert_int_gt(fail_each_allocation(use_everything, &paths), 50);
+    ck_assert_int_gt(exhaust_memory_at_each_allocation(use_everything, &paths), 50);
+}
+
+static void save_log(void *metrics)
+{
+    wk_metrics_save_csv(metrics, temporary_path("log"));
+}
+
+static void save_chart(void *metrics)
+{
+    wk_metrics_save_svg(metrics, temporary_path("log"), NULL);
+}
+
+LOOP_TEST(metrics_survive_each_failed_write, 2 * WAYS_TO_FAIL_WRITES)
+{
+    wk_metrics *metrics = wk_metrics_new();
+    for (int step = 0; step < 1000; step++)
+        wk_metrics_add(metrics, "loss", step, 1.0 / (step + 1));
+    FILE_WITH("log", "old");
+    ck_assert_int_ge(fail_each_write(_i % 2 ? save_chart : save_log, metrics, _i / 2), 4);
 }
 
 TEST(an_image_cut_anywhere_is_refused)

@@ -62,9 +62,22 @@ void assert_shape(const wk_tensor *x, wk_dims shape, const char *file, int line)
 const char *temporary_path(const char *name);
 
 /* Runs `job` again and again, failing its first allocation, then its second, and so on until it
- * succeeds. Each failure must give WK_ERROR_MEMORY and leak nothing. Returns how many there were.
- */
+ * succeeds. It then fails the growth of the scopes' own arrays, wherever that could come. Each
+ * failure must give WK_ERROR_MEMORY and leak nothing. Returns how many there were. */
 int fail_each_allocation(void (*job)(void *context), void *context);
+
+/* The same, but all allocations after the one that fails do so too. */
+int exhaust_memory_at_each_allocation(void (*job)(void *context), void *context);
+
+/* `job` writes files in the folder of temporary_path. Way 0 fails each of its writes, syncs, closes
+ * and renames in turn. Ways 1 and 2 run it under ever wider limits on file size and on open files.
+ * Each failure must give WK_ERROR_IO, leak nothing, and leave the folder as it was. Writes that are
+ * interrupted or partial must not change the result. Returns how many failures there were. */
+int fail_each_write(void (*job)(void *context), void *context, int way);
+#define WAYS_TO_FAIL_WRITES 3
+
+/* A number that tells which files the process has open. */
+uint64_t open_descriptors(void);
 
 /* How many times `job` calls the allocator, after it has run twice to fill the cache. */
 int count_steady_allocations(void (*job)(void *context), void *context);

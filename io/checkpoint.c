@@ -1,6 +1,7 @@
 /* A checkpoint is a safetensors file. Its metadata holds the format version, and one item
  * "KIND/NAME" for each entry, whose text is that of a text entry. The tensors of a state dict are
  * called "NAME/KEY", and a single tensor "NAME". */
+#include <stdlib.h>
 #include <string.h>
 #include <wick/checkpoint.h>
 
@@ -92,9 +93,14 @@ static void store_entry(wk_checkpoint *checkpoint, entry copy)
         wk_keep(copy.owner);
 }
 
+static bool is_valid_name(const char *name)
+{
+    return *name && !strchr(name, '/');
+}
+
 static wk_status put(wk_checkpoint *checkpoint, entry given)
 {
-    if (!*given.name || strchr(given.name, '/')) {
+    if (!is_valid_name(given.name)) {
         record_error(WK_ERROR_ARGUMENT, "the name \"%s\" is empty or has a slash", given.name);
         return wk_error();
     }
@@ -204,29 +210,88 @@ static entry declared_entry(wk_metadata_entry item)
     return (entry){0};
 }
 
-static wk_named_tensors tensors_of_entry(const entry *item, wk_named_tensors stored)
+/* The entries that a file declares. They are sorted too, since there may be very many. */
+typedef struct entry_index {
+    entry *items;
+    entry **sorted;
+    size_t count;
+} entry_index;
+
+/* By their names up to the first slash, so that a tensor's name finds its entry. */
+static int compare_names(const void *left, const void *right)
 {
-    const char *prefix = key_prefix(item);
-    wk_named_tensor *items = scope_allocate((size_t)stored.count, sizeof *items);
-    int64_t count = 0;
-    for (int64_t i = 0; prefix && items && i < stored.count; i++) {
-        const char *name = stored.items[i].name;
-        size_t length = strlen(prefix);
-        if (strncmp(name, prefix, length) == 0 && (item->kind == STATE_ENTRY || !name[length]))
-            items[count++] = (wk_named_tensor){name + length, stored.items[i].tensor};
-    }
-    return (wk_named_tensors){items, count};
+    const char *a = (*(entry *const *)left)->name, *b = (*(entry *const *)right)->name;
+    size_t a_length = strcspn(a, "/"), b_length = strcspn(b, "/");
+    return a_length == b_length ? memcmp(a, b, a_length) : a_length < b_length ? -1 : 1;
 }
 
-static void load_entry(wk_checkpoint *checkpoint, entry item, wk_named_tensors stored,
-                       const char *path)
+static bool index_entries(entry_index *index, wk_metadata metadata, const char *path)
 {
-    wk_scope *scope = wk_scope_open();
-    item.tensors = tensors_of_entry(&item, stored);
+    index->items = scope_allocate((size_t)metadata.count, sizeof(entry));
+    index->sorted = scope_allocate((size_t)metadata.count, sizeof(entry *));
+    if (!index->items || !index->sorted)
+        return false;
+    for (int64_t i = 0; i < metadata.count; i++) {
+        entry item = declared_entry(metadata.items[i]);
+        if (!item.name)
+            continue;
+        if (!is_valid_name(item.name))
+            return fail(WK_ERROR_FORMAT, "\"%s\" has an entry with the invalid name \"%s\"", path,
+                        item.name);
+        index->items[index->count] = item;
+        index->sorted[index->count] = &index->items[index->count];
+        index->count++;
+    }
+    qsort(index->sorted, index->count, sizeof(entry *), compare_names);
+    for (size_t i = 1; i < index->count; i++) {
+        if (compare_names(&index->sorted[i - 1], &index->sorted[i]) == 0)
+            return fail(WK_ERROR_FORMAT, "\"%s\" has two entries named \"%s\"", path,
+                        index->sorted[i]->name);
+    }
+    return true;
+}
+
+/* The entry that a stored tensor belongs to, or NULL. */
+static entry *owner_of(const entry_index *index, const char *name)
+{
+    const entry *key = &(entry){.name = name};
+    entry **found = bsearch(&key, index->sorted, index->count, sizeof(entry *), compare_names);
+    entry_kind kind = strchr(name, '/') ? STATE_ENTRY : TENSOR_ENTRY;
+    return found && (*found)->kind == kind ? *found : NULL;
+}
+
+static bool share_out_tensors(const entry_index *index, wk_named_tensors stored)
+{
+    wk_named_tensor *places = scope_allocate((size_t)stored.count, sizeof *places);
+    if (!places)
+        return false;
+    for (int64_t i = 0; i < stored.count; i++) {
+        entry *owner = owner_of(index, stored.items[i].name);
+        if (owner)
+            owner->tensors.count++;
+    }
+    for (entry *item = index->items; item < index->items + index->count; item++) {
+        wk_named_tensors empty = {places, 0};
+        places += item->tensors.count;
+        item->tensors = empty;
+    }
+    for (const wk_named_tensor *x = stored.items; x < stored.items + stored.count; x++) {
+        entry *owner = owner_of(index, x->name);
+        const char *slash = strchr(x->name, '/');
+        if (owner)
+            ((wk_named_tensor *)owner->tensors.items)[owner->tensors.count++] =
+                (wk_named_tensor){slash ? slash + 1 : "", x->tensor};
+    }
+    return true;
+}
+
+static void load_entry(wk_checkpoint *checkpoint, entry item, const char *path)
+{
     if (item.kind == TENSOR_ENTRY && item.tensors.count != 1)
         record_error(WK_ERROR_FORMAT, "\"%s\" lacks its tensor \"%s\"", path, item.name);
-    put(checkpoint, item);
-    wk_scope_close(scope);
+    entry copy = copy_entry(item);
+    if (!failed() && LIST_PUSH(&checkpoint->entries, copy))
+        wk_keep(copy.owner);
 }
 
 wk_checkpoint *wk_checkpoint_load(const char *path)
@@ -234,13 +299,13 @@ wk_checkpoint *wk_checkpoint_load(const char *path)
     API_CALL;
     wk_scope *scope = wk_scope_open();
     safetensors_contents stored = safetensors_load(path);
-    wk_checkpoint *checkpoint =
-        !failed() && check_version(stored.metadata, path) ? wk_checkpoint_new() : NULL;
-    for (int64_t i = 0; checkpoint && i < stored.metadata.count && !failed(); i++) {
-        entry item = declared_entry(stored.metadata.items[i]);
-        if (item.name)
-            load_entry(checkpoint, item, stored.tensors, path);
-    }
+    entry_index index = {0};
+    bool valid = !failed() && check_version(stored.metadata, path) &&
+                 index_entries(&index, stored.metadata, path) &&
+                 share_out_tensors(&index, stored.tensors);
+    wk_checkpoint *checkpoint = valid ? wk_checkpoint_new() : NULL;
+    for (size_t i = 0; checkpoint && i < index.count && !failed(); i++)
+        load_entry(checkpoint, index.items[i], path);
     return wk_scope_return(scope, failed() ? NULL : checkpoint);
 }
 

@@ -55,6 +55,47 @@ TEST(a_checkpoint_needs_a_known_version)
     ASSERT_ERROR(WK_ERROR_UNSUPPORTED, "format version 2");
 }
 
+static wk_checkpoint *load_with_entries(const char *first, const char *second)
+{
+    const char *path = temporary_path("run.checkpoint");
+    const wk_metadata_entry items[] = {{"wick_checkpoint", "1"}, {first, ""}, {second, ""}};
+    wk_metadata metadata = {items, 3};
+    wk_save_safetensors(two_tensors(), path, WK_OPTS(wk_save_opts, .metadata = metadata));
+    return wk_checkpoint_load(path);
+}
+
+TEST(the_entries_of_a_checkpoint_must_be_distinct_and_complete)
+{
+    ck_assert_ptr_null(load_with_entries("state/steps", "text/steps"));
+    ASSERT_ERROR(WK_ERROR_FORMAT, "two entries named \"steps\"");
+    ck_assert_ptr_null(load_with_entries("state/steps", "text/a/b"));
+    ASSERT_ERROR(WK_ERROR_FORMAT, "the invalid name \"a/b\"");
+    ck_assert_ptr_null(load_with_entries("tensor/steps", "tensor/weight"));
+    ASSERT_ERROR(WK_ERROR_FORMAT, "lacks its tensor \"steps\"");
+}
+
+TEST(tensors_find_their_entries_among_many)
+{
+    enum {
+        COUNT = 300
+    };
+    char name[16];
+    wk_checkpoint *saved = wk_checkpoint_new();
+    for (int i = 0; i < COUNT; i++) {
+        snprintf(name, sizeof name, "%d", i * 7 % COUNT);
+        wk_named_tensor items[] = {{"z", wk_scalar_int(i * 7 % COUNT)}, {"a", wk_scalar_int(-1)}};
+        wk_checkpoint_put(saved, name, (wk_named_tensors){items, 2});
+    }
+    wk_checkpoint_save(saved, temporary_path("run.checkpoint"));
+    wk_checkpoint *loaded = wk_checkpoint_load(temporary_path("run.checkpoint"));
+    for (int i = 0; i < COUNT; i++) {
+        snprintf(name, sizeof name, "%d", i);
+        wk_named_tensors state = wk_checkpoint_get(loaded, name);
+        ck_assert_int_eq(state.count, 2);
+        ck_assert_int_eq(wk_item_int(state.items[0].tensor), i);
+    }
+}
+
 TEST(a_failed_save_leaves_the_old_file)
 {
     const char *path = temporary_path("weights.safetensors");

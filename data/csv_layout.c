@@ -140,6 +140,14 @@ static bool may_be_numbered_header(const layout *self)
     return has_fraction;
 }
 
+/* With no header, a note in a text column could be a row whose other values are missing. */
+static bool is_title(const layout *self, const csv_row *row)
+{
+    bool set_apart = row + 1 < self->end && row[1].follows_gap;
+    return is_note(self, row) &&
+           (set_apart || self->is_numeric[0] || row->cell_count < self->width);
+}
+
 static bool find_start(layout *self)
 {
     wk_csv_header choice = self->table->options.header;
@@ -154,7 +162,7 @@ static bool find_start(layout *self)
         self->begin = self->header + 1;
         return true;
     }
-    while (self->begin < self->end && is_note(self, self->begin))
+    while (self->begin < self->end && is_title(self, self->begin))
         self->begin++;
     return !may_be_numbered_header(self) ||
            fail_at(self, self->begin, "these numbers could be %s; set the option `header`",

@@ -155,6 +155,8 @@ static bool load_series(wk_metrics *metrics, wk_named_tensor saved)
 wk_status wk_metrics_load_state_dict(wk_metrics *metrics, wk_named_tensors state)
 {
     API_CALL;
+    if (state.count < 0)
+        data_error(WK_ERROR_ARGUMENT, "a list cannot have %" PRId64 " series", state.count);
     if (!READY(metrics) || (state.count > 0 && !PRESENT(state.items)))
         return wk_error();
     wk_scope *scope = wk_scope_open();

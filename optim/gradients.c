@@ -33,6 +33,12 @@ void wk_clear_grad_sum(wk_optimizer *optimizer)
         clear_sum(&optimizer->slots.items[i]);
 }
 
+/* In the parameter's dtype, which wk_module_to may have changed since the sum began. */
+static wk_tensor *sum_of(const param_slot *slot)
+{
+    return wk_type_as(slot->tensors[GRAD_SUM], slot->parameter);
+}
+
 /* If this fails, the sum and the gradient still add up to the same. */
 static bool move_into_sum(param_slot *slot)
 {
@@ -43,7 +49,7 @@ static bool move_into_sum(param_slot *slot)
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
     bool reusable = is_unshared(grad) && !grad->requires_grad;
-    wk_tensor *total = *sum ? wk_add_(*sum, grad) : reusable ? grad : wk_clone(grad);
+    wk_tensor *total = *sum ? wk_add_(sum_of(slot), grad) : reusable ? grad : wk_clone(grad);
     if (total) {
         wk_set(sum, total);
         wk_clear_grad(slot->parameter);
@@ -65,7 +71,7 @@ void optimizer_end_sums(wk_optimizer *optimizer)
     for (size_t i = 0; !failed() && i < optimizer->slots.count; i++) {
         param_slot *slot = &optimizer->slots.items[i];
         if (slot->tensors[GRAD_SUM] && move_into_sum(slot) &&
-            wk_set_grad(slot->parameter, slot->tensors[GRAD_SUM]) == WK_OK)
+            wk_set_grad(slot->parameter, sum_of(slot)) == WK_OK)
             clear_sum(slot);
     }
 }

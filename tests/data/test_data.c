@@ -133,6 +133,8 @@ TEST(metrics_resume_from_their_state)
     wk_metrics_add(metrics, "loss", 3, 0.5);
     wk_metrics_add(resumed, "stale", 9, 1);
     wk_metrics_load_state_dict(resumed, wk_metrics_state_dict(metrics));
+    wk_metrics_load_state_dict(resumed, (wk_named_tensors){NULL, -1});
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "-1 series");
     wk_metrics_add(resumed, "loss", 4, 0.25);
     wk_named_tensors state = wk_metrics_state_dict(resumed);
     ck_assert_int_eq(state.count, 1);

@@ -150,6 +150,19 @@ TEST(an_optimizer_follows_a_conversion)
     ASSERT_ERROR(WK_ERROR_DTYPE, "int32");
 }
 
+LOOP_TEST(a_sum_of_gradients_follows_a_conversion, 2)
+{
+    wk_module *net = linear_of(2, 0);
+    wk_optimizer *sgd = wk_sgd(wk_parameters(net), WK_OPTS(wk_sgd_opts, .lr = 1));
+    wk_backward(at_one(net));
+    wk_sum_grad(sgd);
+    wk_module_to(net, WK_FLOAT64);
+    if (_i == 1)
+        wk_backward(wk_forward(net, DOUBLES(WK_DIMS(1), 1)));
+    wk_step(sgd);
+    ASSERT_VALUES(wk_get_parameter(net, "weight"), 2 - 1 - _i);
+}
+
 static void copy_and_convert(void *context)
 {
     (void)context;

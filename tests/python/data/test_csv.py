@@ -129,6 +129,14 @@ def test_options_settle_doubts(read):
     np.testing.assert_array_equal(gaps, [[1, np.nan], [np.nan, 2], [3, np.nan]])
 
 
+def test_a_first_row_with_a_name_alone_is_not_taken_for_a_title(read):
+    rows = "bob,2\ncarl,3\n"
+    ages = wk.table_column(read("alice,\n" + rows, allow_missing=True), 1)
+    np.testing.assert_array_equal(to_numpy(ages), [math.nan, 2, 3])
+    for title in ("Ages\n", "Ages,\n,\n"):
+        assert to_numpy(wk.table_column(read(title + rows), 1)).tolist() == [2, 3]
+
+
 def test_text_columns_and_selection(read):
     table = read('Name,note,x,y\n"Doe, J","two\nlines ""q""",1,2.5\nRoe,5" disk,300,4\n')
     assert wk.table_text(table, 0, 1) == 'two\nlines "q"'

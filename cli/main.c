@@ -24,7 +24,7 @@ static void print_overview(FILE *stream)
           "  wick run model.onnx --inputs in.safetensors --outputs out.safetensors\n"
           "  wick convert model.onnx model11.onnx --opset 11\n"
           "  wick train model.onnx --data photos --classes 5 --loss cross_entropy \\\n"
-          "      --out tuned.onnx\n\n"
+          "      --lr 1e-4 --out tuned.onnx\n\n"
           "The exit status is 0 when done, 1 on failure, and 2 for wrong usage.\n",
           stream);
 }

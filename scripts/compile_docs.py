@@ -22,11 +22,10 @@ HEADERS = "math.h stdio.h stdlib.h string.h wick/data.h wick/distributed.h wick/
 GIVEN = """
     wk_module *net, *model, *body, *head;
     wk_optimizer *adam, *optimizer;
-    wk_tensor *x, *y, *images, *labels, *loss, *lengths, *piece, *samples, *h, *c;
+    wk_tensor *x, *y, *images, *labels, *loss, *lengths, *piece, *h, *c;
     wk_loader *loader;
     wk_metrics *metrics;
     wk_process_group *group;
-    float *in, *out;
     double best_loss;
     int step, steps, argc;
     char **argv;

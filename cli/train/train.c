@@ -75,6 +75,7 @@ const command train_command = {
                 "      --loss cross_entropy --epochs 100 --out iris.onnx\n"
                 "  wick train resnet18.onnx --data photos --classes 5 --resize 256 --crop 224 \\\n"
                 "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --validation 0.1 \\\n"
-                "      --loss cross_entropy --checkpoint run.ckpt --resume --out tuned.onnx\n",
+                "      --loss cross_entropy --lr 1e-4 --checkpoint run.ckpt --resume \\\n"
+                "      --out tuned.onnx\n",
     .run = train,
 };

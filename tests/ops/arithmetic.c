@@ -27,7 +27,15 @@ SAMPLE_CALL(lerp, wk_lerp(x[0], x[1], x[2]))
 SAMPLE_CALL(maximum, wk_maximum(x[0], x[1]))
 SAMPLE_CALL(minimum, wk_minimum(x[0], x[1]))
 SAMPLE_CALL(clamp, wk_clamp(x[0], x[1], x[2]))
-SAMPLE_CALL(clamp_to_numbers, wk_clamp(x[0], wk_scalar_int(-1), wk_scalar_int(1)))
+
+/* An unsigned dtype takes no negative bound. */
+static wk_tensor *clamp_to_small_numbers(wk_tensor *x)
+{
+    int middle = wk_dtype_name(wk_dtype_of(x))[0] == 'u' ? 2 : 0;
+    return wk_clamp(x, wk_scalar_int(middle - 1), wk_scalar_int(middle + 1));
+}
+
+SAMPLE_CALL(clamp_to_numbers, clamp_to_small_numbers(x[0]))
 SAMPLE_CALL(clamp_from_below, wk_clamp(x[0], x[1], NULL))
 SAMPLE_CALL(clamp_from_above, wk_clamp(x[0], NULL, wk_scalar(0.5)))
 

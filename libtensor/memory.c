@@ -78,11 +78,11 @@ static void release_block(block_header *block)
     block->allocator->release(block, bytes, block->allocator->user);
 }
 
-static block_header *pop_cached(int size_class)
+static block_header *pop_cached(thread_state *thread, int size_class)
 {
-    cached_block *block = this_thread.cache[size_class];
-    this_thread.cache[size_class] = block->next;
-    this_thread.cached_bytes -= class_bytes(size_class);
+    cached_block *block = thread->cache[size_class];
+    thread->cache[size_class] = block->next;
+    thread->cached_bytes -= class_bytes(size_class);
     return &block->header;
 }
 
@@ -91,7 +91,7 @@ static void shrink_cache(size_t bytes)
 {
     for (int size_class = SIZE_CLASS_COUNT - 1; size_class >= 0; size_class--) {
         while (this_thread.cache[size_class] && this_thread.cached_bytes > bytes)
-            release_block(pop_cached(size_class));
+            release_block(pop_cached(&this_thread, size_class));
     }
 }
 
@@ -124,10 +124,11 @@ static block_header *new_block(int size_class)
 /* A large request may take a cached block of up to twice its size, which keeps the peak down. */
 static block_header *find_block(int size_class)
 {
+    thread_state *thread = &this_thread;
     int last = size_class < FIRST_LARGE_CLASS ? size_class : size_class + CLASSES_PER_DOUBLING;
     for (int other = size_class; other <= last && other < SIZE_CLASS_COUNT; other++) {
-        if (this_thread.cache[other])
-            return pop_cached(other);
+        if (thread->cache[other])
+            return pop_cached(thread, other);
     }
     return new_block(size_class);
 }
@@ -155,15 +156,16 @@ void memory_free(void *memory)
         release_block(&block->header);
         return;
     }
-    if (this_thread.cached_bytes > limit - bytes)
+    thread_state *thread = &this_thread;
+    if (thread->cached_bytes > limit - bytes)
         shrink_cache(limit - bytes);
-    if (!this_thread.cleans_up_at_exit)
+    if (!thread->cleans_up_at_exit)
         thread_clean_up_at_exit();
 
     ASAN_UNPOISON_MEMORY_REGION(block, sizeof *block);
-    block->next = this_thread.cache[size_class];
-    this_thread.cache[size_class] = block;
-    this_thread.cached_bytes += bytes;
+    block->next = thread->cache[size_class];
+    thread->cache[size_class] = block;
+    thread->cached_bytes += bytes;
     ASAN_POISON_MEMORY_REGION(block + 1, bytes - sizeof *block);
 }
 

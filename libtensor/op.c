@@ -15,6 +15,17 @@ wk_tensor *describe_output_like(op_call *call, int index, wk_dtype dtype, const 
     return output;
 }
 
+wk_tensor *describe_written(op_call *call, const wk_tensor *x, const wk_tensor *source)
+{
+    bool has_order = false;
+    for (int d = 0; d < x->rank; d++)
+        has_order |= x->sizes[d] > 1 && x->strides[d] != 0;
+    wk_tensor *output = describe_output(call, 0, x->dtype, shape_of(x));
+    if (output)
+        tensor_order_like(output, has_order ? x : source);
+    return output;
+}
+
 bool describe_view(op_call *call, wk_dims shape, const int64_t *strides, int64_t offset)
 {
     const wk_tensor *x = call->inputs[0];

@@ -88,6 +88,10 @@ wk_tensor *describe_output(op_call *call, int index, wk_dtype dtype, wk_dims sha
 /* The same with the shape of `model`, and its order in memory. */
 wk_tensor *describe_output_like(op_call *call, int index, wk_dtype dtype, const wk_tensor *model);
 
+/* Output 0 is `x` with `source` written into it. It has x's order in memory, or source's where x
+ * is one repeated value and so has none, as the zeros of a gradient are. */
+wk_tensor *describe_written(op_call *call, const wk_tensor *x, const wk_tensor *source);
+
 /* The only output is a view that starts `offset` elements after inputs[0]. No kernel runs. */
 bool describe_view(op_call *call, wk_dims shape, const int64_t *strides, int64_t offset);
 

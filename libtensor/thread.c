@@ -7,7 +7,7 @@
 
 #include "libtensor/scope.h"
 
-_Thread_local thread_state this_thread;
+_Thread_local thread_state own_thread_state;
 
 static pthread_key_t exit_key;
 static bool has_exit_key;

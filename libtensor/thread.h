@@ -54,7 +54,18 @@ typedef struct thread_state {
     char error_message[ERROR_MESSAGE_SIZE];
 } thread_state;
 
-extern _Thread_local thread_state this_thread;
+extern _Thread_local thread_state own_thread_state;
+
+/* In a shared library, finding that takes a call, which gcc would repeat at each use. It keeps an
+ * address whose origin it cannot see. */
+static inline __attribute__((always_inline)) thread_state *find_thread_state(void)
+{
+    thread_state *state = &own_thread_state;
+    __asm__("" : "+r"(state));
+    return state;
+}
+
+#define this_thread (*find_thread_state())
 
 /* Arranges that the thread's scopes and cache are freed when it exits. */
 void thread_clean_up_at_exit(void);

@@ -27,8 +27,9 @@ static void split_backward(backward_call *call)
         const backward_output *part = &call->outputs[i];
         grads[i] = part->grad ? part->grad : expanded_full(part->shape, x->dtype, 0);
     }
-    x->grad =
-        wk_cat((wk_tensors){grads, call->output_count}, ((const split_attrs *)call->attrs)->dim);
+    const split_attrs *attrs = call->attrs;
+    if (!failed())
+        x->grad = apply(&cat_op, grads, call->output_count, &(cat_attrs){attrs->dim, attrs->order});
 }
 
 static void repeat_backward(backward_call *call)

@@ -1,7 +1,7 @@
 #include "libtensor/ops/activation.h"
 
 #include <wick/arithmetic.h>
-#include <wick/view.h>
+#include <wick/shape.h>
 
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/view.h"
@@ -221,8 +221,8 @@ wk_tensor *wk_glu(wk_tensor *x, int dim)
     if (x->sizes[dim] % 2 != 0)
         return fail_null(WK_ERROR_SHAPE, "dimension %d of the input %s has an odd size", dim,
                          SHAPE_TEXT(x));
-    int64_t half = x->sizes[dim] / 2;
     wk_scope *scope = wk_scope_open();
-    wk_tensor *gate = wk_sigmoid(wk_slice(x, dim, half, WK_END, 1));
-    return wk_scope_return(scope, wk_mul(wk_slice(x, dim, 0, half, 1), gate));
+    wk_tensors halves = wk_chunk(x, 2, dim);
+    wk_tensor *gate = wk_sigmoid(wk_tensor_at(halves, 1));
+    return wk_scope_return(scope, wk_mul(wk_tensor_at(halves, 0), gate));
 }

@@ -120,7 +120,7 @@ static bool infer_index_write(op_call *call)
     if (!broadcasts_to(shape_of(source), shape))
         return fail(WK_ERROR_SHAPE, "the values %s do not broadcast to the indexed shape %s",
                     SHAPE_TEXT(source), DIMS_TEXT(shape));
-    return describe_output_like(call, 0, x->dtype, x);
+    return describe_written(call, x, source);
 }
 
 const op_def index_write_op = {"index_write", INDEX_ATTRS, .infer = infer_index_write};

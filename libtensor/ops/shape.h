@@ -5,8 +5,16 @@
 
 #include "libtensor/op.h"
 
+/* How a split tensor lay in memory, as from tensor_memory_order. Its gradient is joined in the same
+ * order, so that the views before the split can be undone with no copy. Traces ignore it. */
+typedef struct joined_order {
+    bool known;
+    int dims[WK_MAX_DIMS];
+} joined_order;
+
 typedef struct cat_attrs {
     int dim;
+    joined_order order;
 } cat_attrs;
 
 /* (parts...), of one dtype and rank */
@@ -15,6 +23,7 @@ extern const op_def cat_op;
 typedef struct split_attrs {
     int dim;
     wk_dims sizes; /* of the first outputs; the others repeat the last, as far as x goes */
+    joined_order order;
 } split_attrs;
 
 /* (x): a contiguous copy of each part */

@@ -14,7 +14,8 @@ static bool check_parts(wk_tensors tensors)
 
 static bool infer_cat(op_call *call)
 {
-    int dim = ((const cat_attrs *)call->attrs)->dim;
+    const cat_attrs *attrs = call->attrs;
+    int dim = attrs->dim;
     const wk_tensor *first = call->inputs[0], *largest = first;
     wk_dims shape = shape_of(first);
     for (int i = 1; i < call->input_count; i++) {
@@ -28,7 +29,9 @@ static bool infer_cat(op_call *call)
     }
     if (!describe_output(call, 0, first->dtype, shape))
         return false;
-    if (largest->rank >= 4 && !largest->contiguous && is_channels_last(largest))
+    if (attrs->order.known)
+        tensor_order_as(call->outputs[0], attrs->order.dims);
+    else if (largest->rank >= 4 && !largest->contiguous && is_channels_last(largest))
         tensor_order_channels_last(call->outputs[0]);
     return true;
 }
@@ -53,7 +56,7 @@ static wk_tensor *join(wk_tensors tensors, int dim)
         bool fits_any_shape = x->rank == 1 && x->numel == 0 && model->rank > 1;
         parts[i] = wk_to(fits_any_shape ? wk_reshape(x, no_items) : x, dtype);
     }
-    return apply(&cat_op, parts, (int)tensors.count, &(cat_attrs){dim});
+    return apply(&cat_op, parts, (int)tensors.count, &(cat_attrs){.dim = dim});
 }
 
 wk_tensor *wk_cat(wk_tensors tensors, int dim)

@@ -71,10 +71,13 @@ static wk_tensors split_into_copies(wk_tensor *x, const split_attrs *attrs, int6
  * is skipped, and the backward pass joins their gradients in one step. */
 static void share_history(wk_tensor *x, const split_attrs *attrs, wk_tensors views)
 {
+    split_attrs ordered = *attrs;
+    ordered.order.known = true;
+    tensor_memory_order(x, ordered.order.dims);
     wk_scope *scope = wk_scope_open();
     int64_t hollow_from = this_thread.hollow_from;
     this_thread.hollow_from = 1;
-    wk_tensors copies = split_into_copies(x, attrs, views.count);
+    wk_tensors copies = split_into_copies(x, &ordered, views.count);
     this_thread.hollow_from = hollow_from;
     for (int64_t i = 0; i < copies.count; i++)
         tape_observer->after_write(views.items[i], copies.items[i]);
@@ -105,7 +108,7 @@ static wk_tensors split_evenly(splitter *split, wk_tensor *x, int64_t split_size
                      size, split_size);
         return (wk_tensors){0};
     }
-    return split(x, &(split_attrs){dim, WK_DIMS(split_size)},
+    return split(x, &(split_attrs){dim, .sizes = WK_DIMS(split_size)},
                  size > 0 ? ceil_div(size, split_size) : 1);
 }
 
@@ -119,8 +122,9 @@ static wk_tensors split_by_sizes(splitter *split, wk_tensor *x, wk_dims sizes, i
     if (left != 0)
         record_error(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
                      DIMS_TEXT(sizes), dim, SHAPE_TEXT(x));
-    return left != 0 || sizes.count == 0 ? (wk_tensors){0}
-                                         : split(x, &(split_attrs){dim, sizes}, sizes.count);
+    return left != 0 || sizes.count == 0
+               ? (wk_tensors){0}
+               : split(x, &(split_attrs){dim, .sizes = sizes}, sizes.count);
 }
 
 wk_tensors wk_split(wk_tensor *x, int64_t split_size, int dim)
@@ -155,7 +159,7 @@ wk_tensors wk_chunk(wk_tensor *x, int64_t chunks, int dim)
     if (chunks <= 0 || !check_split_input(x, &dim))
         return (wk_tensors){0};
     if (x->sizes[dim] == 0)
-        return split_into_views(x, &(split_attrs){dim, WK_DIMS(0)}, chunks);
+        return split_into_views(x, &(split_attrs){dim, .sizes = WK_DIMS(0)}, chunks);
     return wk_split(x, ceil_div(x->sizes[dim], chunks), dim);
 }
 

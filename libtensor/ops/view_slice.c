@@ -66,7 +66,7 @@ static bool infer_slice_scatter(op_call *call)
     wk_dims shape = shape_of(x);
     shape.items[attrs->dim] = resolve_slice(attrs, x->sizes[attrs->dim]).length;
     return check_shape(source, shape, "the source") && check_same_dtype(source, x, "the source") &&
-           describe_output_like(call, 0, x->dtype, x);
+           describe_written(call, x, source);
 }
 
 const op_def slice_scatter_op = {"slice_scatter", SLICE_ATTRS, .infer = infer_slice_scatter};

@@ -99,42 +99,16 @@ assignment split_assignment(const char *text)
     return (assignment){format("%.*s", (int)(sign - text), text), sign + 1};
 }
 
-/* C1 controls, line separators, and the marks that reorder the text around them. */
-static bool is_control(uint32_t code)
-{
-    return code < 0xa0 || code == 0x61c || code == 0x200e || code == 0x200f ||
-           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-}
-
-/* The length of the character at `bytes`, or 0 if it must be escaped. */
-static int harmless_length(const unsigned char *bytes)
-{
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return bytes[0] >= 0x20 && bytes[0] < 0x7f;
-    int length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7f >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
-    bool is_valid = code >= lowest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-    return is_valid && !is_control(code) ? length : 0;
-}
-
 const char *printable(const char *text)
 {
-    char *result = wk_handle_new(4 * strlen(text) + 1, NULL), *end = result;
-    if (!result)
+    size_t length = strlen(text);
+    char *masked = wk_handle_new(length + 1, NULL);
+    char *result = wk_handle_new(4 * length + 1, NULL), *end = result;
+    if (!masked || !result)
         return "";
-    for (const unsigned char *bytes = (const unsigned char *)text; *bytes;) {
-        int length = harmless_length(bytes);
-        if (length == 0)
-            end += snprintf(end, 5, "\\x%02x", *bytes++);
-        while (length-- > 0)
-            *end++ = (char)*bytes++;
-    }
+    wk_mask_controls(memcpy(masked, text, length + 1));
+    for (size_t i = 0; i < length; i++)
+        end += snprintf(end, 5, masked[i] == text[i] ? "%c" : "\\x%02x", (unsigned char)text[i]);
     return result;
 }
 

@@ -77,6 +77,16 @@ bool buffer_format(buffer *self, const char *format, ...)
     return fits;
 }
 
+const char *masked_copy(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = data_allocate(size, 1);
+    if (!copy)
+        return "";
+    wk_mask_controls(memcpy(copy, text, size));
+    return copy;
+}
+
 wk_status buffer_save(const buffer *self, const char *path)
 {
     wk_file *file = wk_file_create(path);

@@ -25,4 +25,7 @@ wk_status buffer_save(const buffer *self, const char *path);
 #define BUFFER_ITEMS(self, type) ((type *)(self)->bytes)
 #define BUFFER_COUNT(self, type) ((int64_t)((self)->size / sizeof(type)))
 
+/* `text` through wk_mask_controls, in the current scope. On failure it is "". */
+const char *masked_copy(const char *text);
+
 #endif

@@ -66,12 +66,18 @@ static int64_t count_series(const wk_metrics *metrics)
     return count;
 }
 
+/* A spreadsheet runs a cell that starts like a formula, and may start one after a semicolon. */
 static void append_csv_name(buffer *text, const char *name)
 {
-    const char *quote = strpbrk(name, ",;\t\"\r\n") ? "\"" : "";
+    const char *quote = strpbrk(name, ",;\"") ? "\"" : "";
     buffer_format(text, ",%s", quote);
-    for (; *name; name++)
+    bool starts_cell = true;
+    for (name = masked_copy(name); *name; name++) {
+        if (starts_cell && strchr("=+-@", *name))
+            buffer_format(text, "'");
         buffer_format(text, *name == '"' ? "\"%c" : "%c", *name);
+        starts_cell = *name == ';' || (starts_cell && strchr(" \"", *name));
+    }
     buffer_format(text, "%s", quote);
 }
 

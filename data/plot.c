@@ -92,11 +92,11 @@ static double pixel_of(axis a, double value, double low_pixel, double high_pixel
 static void draw_text(chart *plot, double x, double y, const char *style, const char *text)
 {
     buffer_format(plot->svg, "<text x='%.1f' y='%.1f' %s>", x, y, style);
-    for (; *text; text++) {
+    for (text = masked_copy(text); *text; text++) {
         if (strchr("<>&", *text))
             buffer_format(plot->svg, "&#%d;", *text);
         else
-            buffer_append(plot->svg, (unsigned char)*text < ' ' ? " " : text, 1);
+            buffer_append(plot->svg, text, 1);
     }
     buffer_format(plot->svg, "</text>\n");
 }

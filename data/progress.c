@@ -115,8 +115,9 @@ static void draw_on_terminal(wk_progress *progress)
 
     progress->line_is_open = progress->done < progress->total;
     progress->drawn_at = seconds_now();
-    dprintf(progress->descriptor, "\r%.*s\x1b[K%s", room, whole.text,
-            progress->line_is_open ? "" : "\n");
+    whole.text[room < LINE_SIZE ? room : LINE_SIZE - 1] = '\0';
+    wk_mask_controls(whole.text);
+    dprintf(progress->descriptor, "\r%s\x1b[K%s", whole.text, progress->line_is_open ? "" : "\n");
 }
 
 static void end_line(void *self)
@@ -208,8 +209,10 @@ wk_status wk_progress_advance(wk_progress *progress, int64_t count)
         if (finishes || seconds_now() - progress->drawn_at >= redraw_seconds)
             draw_on_terminal(progress);
     } else if ((int)(fraction_done(progress) * PLAIN_LINES) > lines_before) {
-        line figures = describe_figures(progress);
-        dprintf(progress->descriptor, "%s %s\n", progress->label, figures.text);
+        line figures = describe_figures(progress), whole = {""};
+        append(&whole, "%s %s", progress->label, figures.text);
+        wk_mask_controls(whole.text);
+        dprintf(progress->descriptor, "%s\n", whole.text);
     }
     return WK_OK;
 }

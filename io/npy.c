@@ -14,7 +14,8 @@
 enum {
     SIGNATURE_SIZE = sizeof SIGNATURE - 1,
     LENGTH_OFFSET = SIGNATURE_SIZE + 2,
-    HEADER_ALIGNMENT = 64
+    HEADER_ALIGNMENT = 64,
+    HEADER_LIMIT = 1 << 20
 };
 
 static const char *const type_codes[DTYPE_COUNT] = {
@@ -155,6 +156,10 @@ static const char *read_dict(const file_reader *file, int64_t *data_start)
     if (version < 1 || version > 3)
         return fail_null(WK_ERROR_UNSUPPORTED, "\"%s\" has the unknown .npy version %d", file->path,
                          version);
+    if (length > HEADER_LIMIT)
+        return fail_null(WK_ERROR_FORMAT,
+                         "\"%s\" has a header of %" PRIu32 " bytes; the limit is %d", file->path,
+                         length, HEADER_LIMIT);
     *data_start = LENGTH_OFFSET + length_size + length;
     return file_read_span(file, LENGTH_OFFSET + length_size, length);
 }

@@ -32,6 +32,9 @@ static bool read_header_length(const file_reader *file, uint64_t *length)
     memcpy(length, start, sizeof *length);
     if (start[SAFETENSORS_PREFIX_SIZE] == '{' && *length <= SAFETENSORS_HEADER_LIMIT)
         return true;
+    if (start[SAFETENSORS_PREFIX_SIZE] == '{' && *length < (uint64_t)file->size)
+        return fail(WK_ERROR_FORMAT, "\"%s\" has a header of %" PRIu64 " bytes; the limit is %d",
+                    file->path, *length, SAFETENSORS_HEADER_LIMIT);
     record_wrong_format(file, "a safetensors file");
     return false;
 }

@@ -4,8 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "libtensor/text.h"
+#include <wick/text.h>
 
 static wk_error_handler current_handler = wk_print_error;
 static void *current_handler_user;
@@ -113,7 +112,7 @@ void wk_print_error(wk_status status, const char *message, void *user)
     /* Messages quote names from files, which must not steer the terminal. */
     char text[ERROR_MESSAGE_SIZE];
     snprintf(text, sizeof text, "%s", message ? message : "");
-    mask_controls(text);
+    wk_mask_controls(text);
     fprintf(stderr, "wick: %s%s\n", status == WK_OK ? "warning: " : "", text);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <wick/text.h>
 
 #include "libtensor/memory.h"
 #include "libtensor/scope.h"
@@ -39,14 +40,39 @@ void text_append(text_builder *text, const char *format, ...)
     va_end(arguments);
 }
 
-void mask_controls(char *text)
+/* C1 controls, line separators, the marks that reorder the text around them, and what XML forbids.
+ */
+static bool is_control(uint32_t code)
 {
-    for (char *c = text; *c; c++) {
-        bool is_c1 = c[0] == '\xc2' && ((unsigned char)c[1] & 0xe0) == 0x80; /* U+0080 to U+009F */
-        if (is_c1)
-            *c++ = '?';
-        if (is_c1 || (unsigned char)*c < ' ' || *c == '\x7f')
-            *c = '?';
+    return code < 0xa0 || code == 0x61c || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
+           code == 0xfffe || code == 0xffff;
+}
+
+/* The length of the character at `bytes`, or 0 if it must be masked. */
+static int harmless_length(const unsigned char *bytes)
+{
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return bytes[0] >= 0x20 && bytes[0] < 0x7f;
+    int length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code = bytes[0] & (0x7f >> length);
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_valid = code >= lowest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+    return is_valid && !is_control(code) ? length : 0;
+}
+
+void wk_mask_controls(char *text)
+{
+    while (text && *text) {
+        int length = harmless_length((const unsigned char *)text);
+        if (length == 0)
+            *text++ = '?';
+        text += length;
     }
 }
 
@@ -58,7 +84,7 @@ void text_append_masked(text_builder *text, const char *format, ...)
     format_into(extend, text, format, arguments);
     va_end(arguments);
     if (text->count > start)
-        mask_controls(text->items + start);
+        wk_mask_controls(text->items + start);
 }
 
 void text_append_number(text_builder *text, double value, int digits)

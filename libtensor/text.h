@@ -14,10 +14,7 @@ typedef struct text_builder {
 
 void text_append(text_builder *text, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Replaces control characters with '?', so that names from files cannot steer a terminal. */
-void mask_controls(char *text);
-
-/* text_append for such names. */
+/* text_append for names from files, through wk_mask_controls. */
 void text_append_masked(text_builder *text, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Appends a number with up to `digits` significant digits, and a point whatever the locale. */

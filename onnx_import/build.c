@@ -11,6 +11,7 @@ typedef struct binding {
         import_value *value; /* NULL for an input that a function's caller omitted */
         const WkOnnx__Function *function;
     };
+    int64_t least_nodes; /* that a call of the function makes, or 0 until they are counted */
 } binding;
 
 typedef LIST_OF(import_node *) node_list;
@@ -200,14 +201,52 @@ static const char *function_key(const char *domain, const char *name, const char
                         text_or_empty(overload));
 }
 
-static const WkOnnx__Function *find_function(const name_scope *scope, const WkOnnx__Node *stored)
+static binding *find_function(const name_scope *scope, const WkOnnx__Node *stored)
 {
     const char *key = scope->functions->count > 0
                           ? function_key(stored->domain, stored->op_type, stored->overload)
                           : NULL;
-    const binding *found = key ? find_here(scope->functions, key) : NULL;
+    binding *found = key ? find_here(scope->functions, key) : NULL;
     wk_drop((void *)key);
-    return found ? found->function : NULL;
+    return found;
+}
+
+static int64_t count_nodes(const name_scope *scope, WkOnnx__Node *const *nodes, size_t count,
+                           int depth);
+
+static int64_t count_call(const name_scope *scope, binding *callee, int depth)
+{
+    if (callee->least_nodes == 0) {
+        callee->least_nodes = 1; /* for its calls of itself, which check_depth refuses */
+        callee->least_nodes +=
+            count_nodes(scope, callee->function->nodes, callee->function->n_nodes, depth + 1);
+    }
+    return callee->least_nodes;
+}
+
+/* A lower bound that is quick to find, since a small file can hold calls that double and double. */
+static int64_t count_nodes(const name_scope *scope, WkOnnx__Node *const *nodes, size_t count,
+                           int depth)
+{
+    const wk_import_opts *limits = &scope->loader->options;
+    int64_t sum = 0;
+    for (size_t i = 0; i < count && depth <= limits->max_depth && sum <= limits->max_nodes; i++) {
+        binding *callee =
+            is_default_domain(nodes[i]->domain) ? NULL : find_function(scope, nodes[i]);
+        sum += callee ? count_call(scope, callee, depth) : 1;
+        for (size_t j = 0; !callee && j < nodes[i]->n_attributes; j++) {
+            const WkOnnx__Graph *graph = nodes[i]->attributes[j]->graph;
+            sum += graph ? count_nodes(scope, graph->nodes, graph->n_nodes, depth + 1) : 0;
+        }
+    }
+    return min_int64(sum, limits->max_nodes + 1);
+}
+
+static bool check_node_count(const loader *self, int64_t count)
+{
+    return count <= self->options.max_nodes ||
+           fail(WK_ERROR_UNSUPPORTED, "the model has more than %" PRId64 " nodes; see max_nodes",
+                self->options.max_nodes);
 }
 
 static bool add_nodes(name_scope *scope, WkOnnx__Node *const *nodes, size_t count);
@@ -216,10 +255,8 @@ static import_node *new_node(const name_scope *scope, const char *type, const ch
                              const char *name)
 {
     loader *self = scope->loader;
-    if (++*scope->node_count > self->options.max_nodes)
-        return fail_null(WK_ERROR_UNSUPPORTED,
-                         "the model has more than %" PRId64 " nodes; see max_nodes",
-                         self->options.max_nodes);
+    if (!check_node_count(self, ++*scope->node_count))
+        return NULL;
     import_node node = {.type = type, .domain = domain, .opset = scope->opset, .child_index = -1};
     node.name = name && *name
                     ? full_name(scope, name)
@@ -301,9 +338,9 @@ static bool add_node(const name_scope *scope, const WkOnnx__Node *stored)
         return false;
     if (is_standard && strcmp(node->type, "Constant") == 0)
         return define_constant(node);
-    const WkOnnx__Function *function = node->row ? NULL : find_function(scope, stored);
-    if (function)
-        return write_out_call(scope, node, function);
+    const binding *callee = node->row ? NULL : find_function(scope, stored);
+    if (callee)
+        return write_out_call(scope, node, callee->function);
     return add_subgraphs(scope, node) && append_node(scope, node);
 }
 
@@ -430,6 +467,8 @@ bool build_main_graph(loader *self)
         default_opset(model->opsets, model->n_opsets, model->ir_version < FIRST_IR_WITH_OPSETS);
     name_scope top = {self, &functions, &node_count, .opset = opset};
     self->program->info.opset = opset;
+    if (!failed())
+        check_node_count(self, count_nodes(&top, model->graph->nodes, model->graph->n_nodes, 0));
     self->graph = failed() ? NULL : build_graph(&top, model->graph, true);
     map_free(&functions);
     return self->graph &&

@@ -41,7 +41,8 @@ static void update_custom(wk_optimizer *optimizer, const param_slot *slot, wk_te
                         optimizer};
     wk_scope *scope = wk_scope_open();
     USER_CALLBACK;
-    custom->update(&update, custom->user.pointer);
+    if (!failed())
+        custom->update(&update, custom->user.pointer);
     wk_scope_close(scope);
 }
 

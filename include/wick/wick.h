@@ -49,6 +49,7 @@
 #include <wick/softmax.h>
 #include <wick/sort.h>
 #include <wick/tensor.h>
+#include <wick/text.h>
 #include <wick/trace.h>
 #include <wick/transformer.h>
 #include <wick/view.h>

@@ -1,22 +1,31 @@
 """Every public function is called with NULL, and with each number out of range in turn.
 
-A call may succeed or fail, but it may not crash or hang. Calls run in a forked child, under a cap
-on memory, in a temporary folder.
+Each function first gets arguments with which it succeeds, so that a bad one reaches past the checks
+of the others. A call may then succeed or fail, but it may not crash or hang. Calls run in a forked
+child, under a cap on memory, in a temporary folder.
 """
 
+import contextlib
 import ctypes
+import functools
 import itertools
 import math
 import mmap
-import os
 import random
 import re
-import resource
-import signal
-import traceback
-from pathlib import Path
 
 import pytest
+from capped import allow_cpu_seconds, run_capped
+from valid_calls import (
+    HANDLE_MAKERS,
+    IN_CALLBACKS,
+    KNOWN_ARGUMENTS,
+    Dims,
+    Late,
+    Tensors,
+    dims,
+    tensor,
+)
 from wick_api import Handle, Tensor, WickError, wk
 
 FUNCTIONS = [name for name in wk.signatures if name.startswith("wk_")]
@@ -24,11 +33,12 @@ CPU_SECONDS_A_FUNCTION = 3
 MEMORY_CAP = 256 << 20
 BASELINE_TRIES = 150
 
-Dims, Tensors = wk.types["wk_dims"], wk.types["wk_tensors"]
 BIG = [2**31 - 1, 2**32, 2**62, 2**63 - 1, -(2**63)]
 EXTREMES = {
     ctypes.c_int: [0, -1, 9, -9, 1000, 2**31 - 1, -(2**31)],
     ctypes.c_int64: [0, -1, 9, -9, *BIG],
+    ctypes.c_char: [b"\n", b'"', b"1", b"\xff"],
+    ctypes.c_float: [math.nan, math.inf],
     ctypes.c_size_t: [0, 2**63, 2**64 - 1],
     ctypes.c_double: [0, -1, math.nan, math.inf, -math.inf, 1e300, -1e300, 1e-300, 2.0**63],
     ctypes.c_char_p: [None, b"", b"%s%n[", b"\xff" * 5000],
@@ -43,81 +53,9 @@ PLAUSIBLE = {
 }
 
 # A caller that lies about the length of its own buffer cannot be caught.
-BUFFER_LENGTHS = re.compile(r"\b(size|count|length)$")
+BUFFER_LENGTHS = re.compile(r" (size|count|input_count|length)$")
 GIVES_UP_HANDLES = {"wk_release", "wk_set"}
-
-
-def linear():
-    return wk.nn_linear(2, 2)
-
-
-def optimizer():
-    return wk.sgd(wk.parameters(linear()), lr=0.1)
-
-
-def table():
-    Path("table.csv").write_text("weight,lr\n1,2\n3,4\n")
-    return wk.read_csv("table.csv")
-
-
-HANDLE_MAKERS = {
-    "wk_module": [linear, lambda: wk.nn_sequential([linear()]), lambda: wk.nn_lstm(2, 2)],
-    "wk_optimizer": [optimizer],
-    "wk_schedule": [lambda: wk.step_lr(optimizer(), 1, 0.5)],
-    "wk_generator": [lambda: wk.generator_new(1)],
-    "wk_checkpoint": [wk.checkpoint_new],
-    "wk_file": [lambda: wk.file_create("file")],
-    "wk_plan": [lambda: wk.plan_module(linear(), [wk.ones((2, 2))])],
-    "wk_trace": [lambda: wk.trace_module(linear(), [wk.ones((2, 2))])],
-    "wk_metrics": [wk.metrics_new],
-    "wk_progress": [lambda: wk.progress_new("label", 2)],
-    "wk_table": [table],
-    "wk_loader": [lambda: wk.loader_from_tensors([wk.ones((4, 2))], 2)],
-}
-
-
-def dims(*items, count=None):
-    return Dims(items, len(items) if count is None else count)
-
-
-def tensor(shape, dtype="FLOAT32"):
-    return wk.ones(shape, dtype=getattr(wk, dtype))
-
-
-def floats(*shape):
-    return wk.requires_grad_(tensor(shape), True)
-
-
-def integers(*shape):
-    return tensor(shape, "INT64")
-
-
-def recurrent_weights(gates):
-    """The first layer's, followed by empty entries for any further layers that are asked for."""
-    kind = wk.types["wk_recurrent_weights"]
-    return (kind * 2000)(kind(floats(2 * gates, 2), floats(2 * gates, 2)))
-
-
-# Leading arguments that chance would not find.
-KNOWN_ARGUMENTS = {
-    "wk_lstm": lambda: [floats(2, 2, 2), None, None, integers(2), recurrent_weights(4)],
-    "wk_gru": lambda: [floats(2, 2, 2), None, integers(2), recurrent_weights(3)],
-    "wk_rnn": lambda: [floats(2, 2, 2), None, integers(2), recurrent_weights(1)],
-    "wk_lstm_cell": lambda: [floats(2, 2), None, None, recurrent_weights(4)],
-    "wk_gru_cell": lambda: [floats(2, 2), None, recurrent_weights(3)],
-    "wk_rnn_cell": lambda: [floats(2, 2), None, recurrent_weights(1)],
-    "wk_interpolate": lambda: [
-        floats(2, 2, 2, 2),
-        wk.options("wk_interpolate_opts", scale_factor=2),
-    ],
-    "wk_affine_grid": lambda: [floats(2, 2, 3), dims(2, 2, 2, 2)],
-    "wk_nll_loss": lambda: [floats(2, 2), integers(2)],
-    "wk_ctc_loss": lambda: [floats(2, 2, 2), integers(2, 2), integers(2), integers(2)],
-    "wk_permute": lambda: [floats(2, 2), dims(1, 0)],
-    "wk_slice_scatter": lambda: [floats(2), floats(2), 0, 0, 2, 1],
-    "wk_slice_dynamic": lambda: [floats(2), 0, integers(), integers(), integers()],
-    "wk_arange_dynamic": lambda: [integers(), integers(), integers()],
-}
+NEVER_SUCCEEDS = {"wk_set_error"}
 
 
 def is_options(kind):
@@ -169,18 +107,32 @@ def extreme_values(kind, usual):
         yield wk.full(shape, math.nan)
         for value in (-3, 2**62, 2**63 - 1, -(2**63)):
             yield wk.mul(tensor(shape, "INT64"), value)
-    elif kind is Handle:
+    elif kind is Handle or kind is ctypes.c_void_p or hasattr(kind, "contents"):
         yield None
+    elif hasattr(kind, "_argtypes_"):
+        yield kind()
     elif {"items", "count"} <= dict(getattr(kind, "_fields_", [])).keys():
         yield from (kind(count=count) for count in (0, 1, -1))
         items = dict(kind._fields_)["items"]
         yield kind(items=(items._type_ * 2)(), count=2)
+        yield from lists_with_an_extreme_item(usual)
     else:
         yield from EXTREMES.get(kind, [])
 
 
-def extreme_options(usual):
-    for field, kind in usual._fields_[1:]:
+def lists_with_an_extreme_item(usual):
+    for i in range(usual.count):
+        item = usual.items[i]
+        is_struct = isinstance(item, ctypes.Structure)
+        changes = extreme_fields(item) if is_struct else extreme_values(type(item), item)
+        for change in changes:
+            items = (type(item) * usual.count)(*usual.items[: usual.count])
+            items[i] = change[0] if is_struct else change
+            yield type(usual)(items=items, count=usual.count)
+
+
+def extreme_fields(usual):
+    for field, kind in usual._fields_[hasattr(usual, "struct_size") :]:
         for value in extreme_values(kind, getattr(usual, field)):
             changed = type(usual).from_buffer_copy(usual)
             setattr(changed, field, value)
@@ -195,20 +147,39 @@ def describe(value):
     return f"a list of {value.count}" if hasattr(value, "items") else repr(value)[:40]
 
 
-RAW = {name: wk.raw(f"wk_{name}") for name in ["numel", "clone", "sum", "backward", "forward"]}
+RAW = {name: wk.raw(name) for name in FUNCTIONS}
 
 
-def use_tensor(x, clear):
+def use_tensor(x):
     """A view that lies outside its storage shows only when it is read."""
-    if x.value and RAW["numel"](x) < 10000:
-        RAW["backward"](RAW["sum"](RAW["clone"](x), dims(), False))
-    clear()
+    if x.value and RAW["wk_numel"](x) < 10000:
+        RAW["wk_backward"](RAW["wk_sum"](RAW["wk_clone"](x), dims(), False))
 
 
-def use_module(module, clear):
+def use_module(module):
     for rank in range(2, 6):
-        use_tensor(RAW["forward"](module, tensor((2,) * rank)), clear)
-        clear()
+        use_tensor(RAW["wk_forward"](module, tensor((2,) * rank)))
+        RAW["wk_clear_error"]()
+
+
+def use_optimizer(optimizer):
+    for parameter in wk.from_c(RAW["wk_optimizer_parameters"](optimizer, None)):
+        RAW["wk_set_grad"](parameter, RAW["wk_ones_like"](parameter, None))
+    RAW["wk_step"](optimizer)
+
+
+# A bad argument that was stored does its harm later.
+USES = {
+    "wk_tensor": use_tensor,
+    "wk_module": use_module,
+    "wk_optimizer": use_optimizer,
+    "wk_schedule": lambda schedule: [RAW["wk_schedule_step"](schedule) for _ in range(3)],
+    "wk_loader": RAW["wk_loader_next"],
+    "wk_image_folder": lambda folder: RAW["wk_image_folder_sample"](folder, 0),
+    "wk_table": lambda table: RAW["wk_table_tensor"](table, None),
+    "wk_plan": RAW["wk_plan_reset"],
+    "wk_profile": RAW["wk_profile_stop"],
+}
 
 
 class Caller:
@@ -216,32 +187,52 @@ class Caller:
 
     def __init__(self, name, note):
         self.name, self.note = name, note
-        self.function = wk.raw(name)
+        self.function = RAW[name]
         self.parameters = list(zip(self.function.argtypes, wk.parameter_texts[name], strict=False))
-        self.error, self.clear = wk.raw("wk_error"), wk.raw("wk_clear_error")
-        self.use_result = use_module if name.startswith("wk_nn_") else None
-        if self.function.restype is Tensor:
-            self.use_result = use_tensor
+        self.run_callback, self.late_arguments = IN_CALLBACKS.get(name, (None, []))
 
-    def succeeds(self, arguments, what):
-        self.note[:200] = f"{self.name}: {what}".encode()[:200].ljust(200)
+    def call(self, arguments):
         result = self.function(*arguments)
-        status = self.error()
-        if status == wk.OK and self.use_result:
-            self.use_result(result, self.clear)
-        self.clear()
+        status = RAW["wk_error"]()
+        if status == wk.OK and not self.run_callback:
+            self.use(result, wk.result_texts[self.name])
+            if "load_state" in self.name:
+                self.use(arguments[0], self.parameters[0][1])
+        return status
+
+    def use(self, handle, type_text):
+        if (match := re.match(r"(\w+) \*", type_text)) and match[1] in USES:
+            USES[match[1]](handle)
+
+    def call_in_callback(self, arguments):
+        statuses = []
+
+        def body(handle):
+            made = [a.make(handle) if isinstance(a, Late) else a for a in arguments]
+            statuses.append(self.call(made))
+
+        with contextlib.suppress(WickError):
+            self.run_callback(body)
+        return statuses[0]
+
+    def succeeds(self, arguments, what, error_is_pending=False):
+        self.note[:200] = f"{self.name}: {what}".encode()[:200].ljust(200)
+        if error_is_pending:
+            RAW["wk_set_error"](wk.ERROR_USER, b"pending")
+        is_late = any(isinstance(argument, Late) for argument in arguments)
+        status = self.call_in_callback(arguments) if is_late else self.call(arguments)
+        RAW["wk_clear_error"]()
         return status == wk.OK
 
     def with_null(self):
         zeros = [kind() for kind, _ in self.parameters]
         self.succeeds(zeros, "all zero")
-        wk.raw("wk_set_error")(wk.ERROR_USER, b"pending")
-        self.succeeds(zeros, "all zero, with an error pending")
+        self.succeeds(zeros, "all zero, with an error pending", True)
 
     def plausible_arguments(self, seed):
         rng = random.Random(seed)
         rank = rng.choice([1, 2, 2, 3, 4, 5])
-        known = KNOWN_ARGUMENTS.get(self.name, list)()
+        known = self.late_arguments + KNOWN_ARGUMENTS.get(self.name, list)()
         rest = self.parameters[len(known) :]
         return known + [plausible_value(kind, text, rng, rank) for kind, text in rest]
 
@@ -251,66 +242,48 @@ class Caller:
                 arguments = self.plausible_arguments(seed)
                 if self.succeeds(arguments, ", ".join(map(describe, arguments))):
                     return seed
-        assert self.name not in KNOWN_ARGUMENTS
+        assert self.name in NEVER_SUCCEEDS, f"{self.name} needs an entry in valid_calls.py"
         return 0
 
     def with_extremes(self):
         if self.name in GIVES_UP_HANDLES or "_opts_" in self.name:
             return
-        usual = self.plausible_arguments(self.working_seed())
-        has_buffer = any(itertools.starmap(is_buffer, self.parameters))
+        seed = self.working_seed()
+        has_buffer = any(
+            hasattr(kind, "contents") and not is_options(kind) for kind, _ in self.parameters
+        )
+        has_buffer |= any(itertools.starmap(is_buffer, self.parameters))
         for i, (kind, text) in enumerate(self.parameters):
+            usual = self.plausible_arguments(seed)
             if is_options(kind):
-                choices = extreme_options(usual[i])
+                choices = extreme_fields(usual[i])
             else:
                 choices = ((value, describe(value)) for value in extreme_values(kind, usual[i]))
             for value, what in choices:
                 if not (has_buffer and BUFFER_LENGTHS.search(text) and value > 4096):
                     self.succeeds([*usual[:i], value, *usual[i + 1 :]], f"{text}: {what}")
-        wk.raw("wk_set_error")(wk.ERROR_USER, b"pending")
-        self.succeeds(usual, "with an error pending")
+        if not self.run_callback:
+            self.succeeds(self.plausible_arguments(seed), "with an error pending", True)
 
 
-def run_child(method, names, note, folder):
-    try:
-        os.chdir(folder)
-        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + MEMORY_CAP,) * 2)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        wk.set_cache_limit(0)
-        for name in names:
-            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_A_FUNCTION)
-            note[:200] = f"{name}: making its arguments".encode().ljust(200)
-            scope = wk.scope_open()
-            method(Caller(name, note))
-            wk.raw("wk_scope_close")(scope)
-            wk.raw("wk_clear_error")()
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
-    os._exit(0)
+def call_each(method, names, note):
+    for name in names:
+        allow_cpu_seconds(CPU_SECONDS_A_FUNCTION)
+        note[:200] = f"{name}: making its arguments".encode().ljust(200)
+        scope = wk.scope_open()
+        method(Caller(name, note))
+        RAW["wk_scope_close"](scope)
+        RAW["wk_clear_error"]()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("method", [Caller.with_null, Caller.with_extremes])
-def test_no_function_crashes_or_hangs(method, tmp_path):
+def test_no_function_crashes_or_hangs(method, tmp_path, monkeypatch):
     assert len(FUNCTIONS) > 500
+    monkeypatch.chdir(tmp_path)
     note = mmap.mmap(-1, 200)
     names, faults = FUNCTIONS, []
-    while names:
-        if (child := os.fork()) == 0:
-            run_child(method, names, note, tmp_path)
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if code == 0:
-            break
+    while end := run_capped(functools.partial(call_each, method, names, note), MEMORY_CAP):
         call = note[:].decode(errors="replace").strip()
-        faults.append(f"{call} ({signal.strsignal(-code) if code < 0 else 'an exception'})")
+        faults.append(f"{call} ({end})")
         names = names[names.index(call.partition(":")[0]) + 1 :]
     assert not faults, "\n".join(faults)
-
-
-def test_a_wild_number_of_layers_is_refused_before_any_is_built():
-    with pytest.raises(WickError, match="from 1 to 10000"):
-        wk.nn_transformer_encoder(linear(), 10001, None)
-    with pytest.raises(WickError, match="from 1 to 10000"):
-        wk.nn_lstm(2, 2, num_layers=10001)

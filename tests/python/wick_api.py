@@ -55,6 +55,7 @@ class Library:
         self.constants = {"WK_MAX_DIMS": 8, "WK_END": 2**63 - 1}
         self.signatures = {}
         self.parameter_texts = {}
+        self.result_texts = {}
         includes = "".join(f'#include "{ROOT / header}"\n' for header in headers)
         command = ["cc", "-E", "-P", f"-I{ROOT / 'include'}", f"-I{ROOT}", "-"]
         text = subprocess.run(command, input=includes, text=True, capture_output=True, check=True)
@@ -79,6 +80,7 @@ class Library:
             self.types[match[2]] = self._callback_type(match[1], match[3])
         elif match := re.fullmatch(r"(?!typedef)(.*?)(\w+)\((.*)\)", text):
             self.signatures[match[2]] = (self._type(match[1]), self._parameters(match[3]))
+            self.result_texts[match[2]] = match[1]
             self.parameter_texts[match[2]] = [part.strip() for part in match[3].split(",")]
 
     def _callback_type(self, result, parameters):

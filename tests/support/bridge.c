@@ -21,9 +21,16 @@ wk_module *bridge_module(python_forward forward)
     return self;
 }
 
+static wk_op_context *last_context;
+
+wk_op_context *bridge_context(void)
+{
+    return last_context;
+}
+
 static wk_tensors op_function(wk_op_context *context, wk_tensors inputs, void *forward)
 {
-    (void)context;
+    last_context = context;
     return call_python(forward, inputs);
 }
 
@@ -33,4 +40,28 @@ wk_custom_op *bridge_custom_op(const char *name, python_forward forward)
     if (stored)
         *stored = forward;
     return wk_custom_op_new(name, op_function, op_function, stored, wk_release);
+}
+
+wk_tensors bridge_same_tensors(wk_tensors inputs, void *user)
+{
+    (void)user;
+    return inputs;
+}
+
+wk_tensors bridge_same_inputs(void *owner, wk_tensors inputs, void *user)
+{
+    (void)owner, (void)user;
+    return inputs;
+}
+
+wk_tensors bridge_same_outputs(wk_module *module, wk_tensors inputs, wk_tensors outputs, void *user)
+{
+    (void)module, (void)inputs, (void)user;
+    return outputs;
+}
+
+wk_tensors bridge_sample(int64_t index, void *user)
+{
+    (void)user;
+    return WK_TENSORS(wk_scalar_int(index));
 }

@@ -14,6 +14,18 @@ wk_module *bridge_module(python_forward forward);
 /* An op with no gradient. */
 wk_custom_op *bridge_custom_op(const char *name, python_forward forward);
 
+/* The context of the last call of such an op's function. */
+wk_op_context *bridge_context(void);
+
+/* Callbacks that return the tensors which they get last, of the types that return a list. */
+wk_tensors bridge_same_tensors(wk_tensors inputs, void *user);
+wk_tensors bridge_same_inputs(void *owner, wk_tensors inputs, void *user);
+wk_tensors bridge_same_outputs(wk_module *module, wk_tensors inputs, wk_tensors outputs,
+                               void *user);
+
+/* A sample that is its own index. */
+wk_tensors bridge_sample(int64_t index, void *user);
+
 WK_END_API
 
 #endif

@@ -17,7 +17,8 @@ wk_metrics *wk_metrics_new(void);
 wk_status wk_metrics_add(wk_metrics *metrics, const char *name, int64_t step, double value);
 
 /* Writes a column "step" and one for each series, with 9 significant digits. A cell is empty where
- * its series has no point. */
+ * its series has no point. Names pass through wk_mask_controls, as in charts, and one that a
+ * spreadsheet would take for a formula gets an apostrophe before it. */
 wk_status wk_metrics_save_csv(const wk_metrics *metrics, const char *path);
 
 typedef struct wk_plot_opts {

@@ -77,6 +77,18 @@ static wk_tensor *read_named_labels(dataset *data, const wk_table *table, int64_
     return result;
 }
 
+/* Whether a column that is not all numbers would be, but for cells such as NA. */
+static bool has_only_gaps(int64_t column)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_table *table = wk_read_csv(settings.data, WK_OPTS(wk_csv_opts, .allow_missing = true));
+    bool is_numeric = wk_table_column(table, column, NULL) != NULL;
+    if (wk_error() == WK_ERROR_FORMAT)
+        wk_clear_error();
+    wk_scope_close(scope);
+    return is_numeric;
+}
+
 static wk_tensor *read_target(dataset *data, const wk_table *table, columns targets)
 {
     if (!ok() || !is_classifying() || targets.count > 1)
@@ -85,6 +97,8 @@ static wk_tensor *read_target(dataset *data, const wk_table *table, columns targ
     if (wk_error() != WK_ERROR_FORMAT)
         return numbers ? read_columns(table, targets, WK_INT64) : NULL;
     wk_clear_error();
+    if (has_only_gaps(targets.items[0]))
+        return read_columns(table, targets, WK_FLOAT64); /* for its error, which names the line */
     return read_named_labels(data, table, targets.items[0]);
 }
 

@@ -73,6 +73,8 @@ static tally train_epoch(session *run)
         if (every && step < steps && ((epoch - 1) * steps + step) % every == 0)
             save_checkpoint(run);
     }
+    if (run->epoch_sums.count == 0)
+        fail("every label is -100, so there is nothing to learn from");
     const char *line = format("%s: %s", label, tally_text(run->epoch_sums));
     run->epoch_sums = (tally){0};
     tally validation = {0};

@@ -220,6 +220,7 @@ def test_a_killed_run_resumes_to_the_same_bits():
         ({"x": torch.zeros(9, 2, dtype=torch.uint8)}, "", 1, "uint8"),
         ({"x": torch.full((9, 2), torch.nan)}, "", 1, "NaN"),
         ({}, "", 1, "--drop-last"),
+        ({"target": torch.full((9,), -100)}, "--drop-last", 1, "nothing to learn"),
         ({}, "--freeze nothing", 1, "nothing"),
         ({}, "--freeze *", 1, "no parameter"),
         ({}, "--validation 0.01", 1, "none for validation"),
@@ -263,6 +264,13 @@ def test_csv_with_named_classes():
     guesses = onnxruntime_outputs("out.onnx", x=scaled)[0].argmax(1)
     assert printed(result, "accuracy") == pytest.approx(100 * np.mean(guesses == 1 - labels[held]))
     assert printed(result, "accuracy") >= 90
+
+
+def test_a_missing_label_is_not_a_class():
+    Path("d.csv").write_text("a,b,target\n1,2,0\n2,3,1\n3,1,NA\n1,1,1\n")
+    export(nn.Linear(2, 3), torch.zeros(1, 2))
+    result = wick("train m.onnx --data d.csv --loss cross_entropy --out out.onnx", status=1)
+    assert "line 4" in result.stderr
 
 
 def save_images(images, labels):

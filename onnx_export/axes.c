@@ -14,6 +14,9 @@ enum {
     DENSE_RUN = 64
 };
 
+/* After strides, or padding to a multiple, a size can stay the same for all small inputs. */
+static const int64_t far_sizes[] = {67, 257, 1021};
+
 static int find_axis(const axis_set *axes, const char *name)
 {
     for (int i = 0; i < axes->count; i++) {
@@ -39,7 +42,7 @@ static bool add_axis(axis_set *axes, int input, int dim, int64_t size)
             return fail(WK_ERROR_UNSUPPORTED, "there are more than %d dynamic axes", MAX_AXES);
         index = axes->count++;
         axes->items[index] = (dynamic_axis){
-            spec->name, input, dim, size, size > 0, DEFAULT_REACH * max_int64(size, 1), 1};
+            spec->name, input, dim, size, size > 0, DEFAULT_REACH * max_int64(size, 1), 1, true};
     }
     dynamic_axis *axis = &axes->items[index];
     if (axis->example != size)
@@ -50,6 +53,7 @@ static bool add_axis(axis_set *axes, int input, int dim, int64_t size)
     if (spec->low != UNSTATED) {
         axis->low = spec->low;
         axis->high = spec->high;
+        axis->is_open = false;
     }
     if (spec->multiple != UNSTATED)
         axis->multiple = spec->multiple;
@@ -132,9 +136,31 @@ static void add_corners(const axis_set *axes, int index, probe_point *points, in
     }
 }
 
-probe_point *choose_probe_points(const axis_set *axes, bool dense, int *count)
+static void add_points_alone(const axis_set *axes, int index, bool dense, bool far,
+                             probe_point *points, int *count)
 {
-    int alone = SIZES_ALONE + (dense ? DENSE_RUN : 0);
+    const dynamic_axis *axis = &axes->items[index];
+    probe_point point = points[0];
+    int64_t *size = &point.sizes[index], unit = max_int64(axis->example, axis->multiple);
+    far &= axis->is_open;
+    for (int choice = 0; choice < SIZES_ALONE; choice++) {
+        *size = size_alone(axis, choice);
+        add_point(points, count, &point);
+    }
+    for (int step = 0; dense && step < DENSE_RUN; step++) {
+        *size = far ? axis->example + step * axis->multiple : size_after(axis, axis->example, step);
+        add_point(points, count, &point);
+    }
+    for (int i = 0; far && i < COUNT_OF(far_sizes); i++) {
+        *size = ceil_div(far_sizes[i], unit) * unit;
+        if (*size > axis->high)
+            add_point(points, count, &point);
+    }
+}
+
+probe_point *choose_probe_points(const axis_set *axes, bool dense, bool far, int *count)
+{
+    int alone = SIZES_ALONE + DENSE_RUN + COUNT_OF(far_sizes);
     probe_point *points = scope_allocate((size_t)axes->count * (size_t)(alone + CORNERS_AN_AXIS) +
                                              POINTS_TOGETHER + 1,
                                          sizeof *points);
@@ -145,14 +171,7 @@ probe_point *choose_probe_points(const axis_set *axes, bool dense, int *count)
         points[0].sizes[i] = axes->items[i].example;
     int total = 1;
     for (int i = 0; i < axes->count; i++) {
-        const dynamic_axis *axis = &axes->items[i];
-        probe_point point = points[0];
-        for (int choice = 0; choice < alone; choice++) {
-            point.sizes[i] = choice < SIZES_ALONE
-                                 ? size_alone(axis, choice)
-                                 : size_after(axis, axis->example, choice - SIZES_ALONE);
-            add_point(points, &total, &point);
-        }
+        add_points_alone(axes, i, dense, far, points, &total);
         add_corners(axes, i, points, &total);
     }
     for (int choice = 0; choice < POINTS_TOGETHER && axes->count > 1; choice++) {
@@ -163,6 +182,15 @@ probe_point *choose_probe_points(const axis_set *axes, bool dense, int *count)
     }
     *count = total - 1;
     return points + 1;
+}
+
+bool is_beyond_ranges(const axis_set *axes, const probe_point *point)
+{
+    for (int i = 0; i < axes->count; i++) {
+        if (point->sizes[i] > axes->items[i].high)
+            return true;
+    }
+    return false;
 }
 
 const char *describe_point(const axis_set *axes, const probe_point *point)

@@ -14,6 +14,7 @@ typedef struct dynamic_axis {
     const char *name;
     int input, dim; /* where it first appears */
     int64_t example, low, high, multiple;
+    bool is_open; /* it has no declared range, so the file will meet sizes above `high` too */
 } dynamic_axis;
 
 typedef struct axis_set {
@@ -34,8 +35,11 @@ bool find_axes(axis_set *axes, const tensor_spec *specs, wk_tensors examples);
 int axis_at(const axis_set *axes, int input, int dim);
 
 /* The points to probe, in the current scope: each axis alone and all together, at the ends of the
- * ranges and at sizes with no common factor. `dense` adds a run of consecutive sizes for each. */
-probe_point *choose_probe_points(const axis_set *axes, bool dense, int *count);
+ * ranges and at sizes with no common factor. `dense` adds a run of consecutive sizes for each.
+ * With `far`, open axes also go beyond their ranges. */
+probe_point *choose_probe_points(const axis_set *axes, bool dense, bool far, int *count);
+
+bool is_beyond_ranges(const axis_set *axes, const probe_point *point);
 
 /* "at batch=3, time=7", in the current scope. */
 const char *describe_point(const axis_set *axes, const probe_point *point);

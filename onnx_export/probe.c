@@ -10,6 +10,7 @@ enum {
     DATA_PROBES = 8,
     ENOUGH_SIZES = 3,           /* two fix a line, and the third checks it */
     HOLLOW_FROM_SIZE = 1 << 24, /* for tensors that depend on sizes alone, such as masks */
+    FAR_HOLLOW_FROM_SIZE = 1 << 16,
 };
 
 typedef enum input_values {
@@ -22,6 +23,7 @@ typedef struct probe_request {
     const probe_point *point; /* NULL for the example's sizes */
     input_values values;
     uint64_t seed;
+    bool is_far; /* beyond the ranges, where values would cost too much */
 } probe_request;
 
 /* The example's element for position `index` of a tensor of `shape`. */
@@ -73,7 +75,8 @@ static wk_trace *trace_request(const probe_set *probes, const probe_request *req
     wk_tensor **inputs = scope_allocate((size_t)count, sizeof(wk_tensor *));
     for (int i = 0; inputs && i < count; i++)
         inputs[i] = make_input(probes, i, request);
-    this_thread.hollow_from = request->values == NO_VALUES ? HOLLOW_FROM_SIZE : 0;
+    if (request->values == NO_VALUES)
+        this_thread.hollow_from = request->is_far ? FAR_HOLLOW_FROM_SIZE : HOLLOW_FROM_SIZE;
     wk_trace *trace =
         failed() ? NULL : trace_subject_on(probes->subject, (wk_tensors){inputs, count});
     this_thread.hollow_from = 0;
@@ -98,7 +101,7 @@ static void try_probe(probe_set *probes, probe_request request, const char *wher
     if (wk_error() == WK_ERROR_TRACE && request.values == NO_VALUES) {
         wk_clear_error();
         request.values = TILED;
-        trace = trace_request(probes, &request);
+        trace = request.is_far ? NULL : trace_request(probes, &request);
     }
     bool rejected = failed() && wk_error() != WK_ERROR_TRACE && wk_error() != WK_ERROR_MEMORY;
     if (rejected)
@@ -236,8 +239,12 @@ static void probe_further_examples(probe_set *probes)
 
 bool run_probes(probe_set *probes, bool dense)
 {
+    /* A model that stores tensors must not be left holding some that have no values. */
+    bool from_data = has_shapes_from_data(probes->main);
+    input_values values = from_data || probes->main->kept_handles ? TILED : NO_VALUES;
     int point_count;
-    const probe_point *points = choose_probe_points(&probes->axes, dense, &point_count);
+    const probe_point *points =
+        choose_probe_points(&probes->axes, dense, values == NO_VALUES, &point_count);
     size_t most =
         1 + (size_t)point_count + DATA_PROBES + (size_t)max_int64(probes->more_examples.count, 0);
     probes->items = scope_allocate(most, sizeof *probes->items);
@@ -247,17 +254,16 @@ bool run_probes(probe_set *probes, bool dense)
     probes->count = 1;
     probe_further_examples(probes);
 
-    /* A model that stores tensors must not be left holding some that have no values. */
-    bool from_data = has_shapes_from_data(probes->main);
-    input_values values = from_data || probes->main->kept_handles ? TILED : NO_VALUES;
     char rejection[ERROR_MESSAGE_SIZE] = "";
     for (int i = 0; i < point_count; i++)
-        try_probe(probes, (probe_request){&points[i], values, 0},
+        try_probe(probes,
+                  (probe_request){&points[i], values,
+                                  .is_far = is_beyond_ranges(&probes->axes, &points[i])},
                   describe_point(&probes->axes, &points[i]), rejection);
     if (failed() || !check_axes_were_varied(probes, rejection))
         return false;
     for (int i = 0; from_data && i < DATA_PROBES; i++)
-        try_probe(probes, (probe_request){NULL, RESAMPLED, (uint64_t)i}, "on other values",
+        try_probe(probes, (probe_request){NULL, RESAMPLED, .seed = (uint64_t)i}, "on other values",
                   rejection);
     return !failed() && check_data_shapes_were_varied(probes);
 }

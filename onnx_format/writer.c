@@ -105,6 +105,7 @@ static bool is_data_file_of(const char *name, const char *model_name)
            strcmp(name + length + 1 + HASH_DIGITS, ".data") == 0;
 }
 
+/* `data_path` is the new model's own, or "". */
 static void remove_replaced_data(const char *folder_path, const char *path, const char *data_path)
 {
     DIR *folder = opendir(folder_path);
@@ -139,16 +140,14 @@ static bool write_message(const WkOnnx__Model *model, wk_file *file)
 
 bool write_model_file(arena *memory, WkOnnx__Model *model, const char *path, bool external_data)
 {
-    wk_file *file = wk_file_create(path);
+    const char *folder = arena_format(memory, "%.*s.", (int)(file_name(path) - path), path);
+    wk_file *file = folder ? wk_file_create(path) : NULL;
     if (!file)
         return false;
-    if (!external_data && fits_in_one_file(model))
-        return write_message(model, file);
-
-    const char *folder = arena_format(memory, "%.*s.", (int)(file_name(path) - path), path);
     bool is_new = false;
-    const char *data_path =
-        folder ? write_external_data(memory, model->graph, path, &is_new) : NULL;
+    const char *data_path = external_data || !fits_in_one_file(model)
+                                ? write_external_data(memory, model->graph, path, &is_new)
+                                : "";
     if (!data_path)
         return false;
     if (write_message(model, file))

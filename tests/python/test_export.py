@@ -171,6 +171,20 @@ def test_a_declared_range_leaves_out_a_branch(path):
     assert {p.key: p.value for p in proto.metadata_props} == {"wick.checked_axes": "n=2..50"}
 
 
+def test_a_size_that_is_steady_for_small_inputs_is_followed(path):
+    def forward(x):
+        pooled = wk.max_pool1d(x, (32,), ceil_mode=True)
+        return wk.div(pooled, float(wk.size(pooled, 2)))
+
+    check(module_of(forward), path, [(1, 1, 2)], [[(1, 1, 33)], [(1, 1, 500)]], inputs="x[1, 1, n]")
+
+
+def test_a_branch_far_above_the_example_is_found(path):
+    model = module_of(lambda x: wk.neg(x) if wk.size(x, 0) > 512 else wk.abs(x))
+    with pytest.raises(WickError, match="runs other ops at n=1022"):
+        wk.export_onnx(model, [randn(2)], path, inputs="x[n]")
+
+
 def test_host_reads_can_be_allowed(path):
     model = module_of(REFUSALS["reads a traced tensor"])
     wk.export_onnx(model, [wk.ones((2,))], path, allow_host_reads=True)
@@ -412,6 +426,8 @@ def test_external_data_replaces_that_of_the_last_export(path):
         check(mlp(), path, [(2, 4)], external_data=True)
         assert len(os.listdir(os.path.dirname(path))) == 2
     assert os.path.getsize(path) < 2000
+    check(mlp(), path, [(2, 4)])
+    assert os.listdir(os.path.dirname(path)) == [os.path.basename(path)]
 
 
 @pytest.mark.parametrize("external_data", [False, True])

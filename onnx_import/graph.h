@@ -102,6 +102,7 @@ typedef struct import_program {
     wk_onnx_info info;
     arena *memory;
     int64_t max_loop_trips;
+    bool from_pytorch;
 } import_program;
 
 static inline bool is_type(const import_node *node, const char *type)

@@ -99,6 +99,8 @@ static bool start_program(loader *self, const file_reader *file, const char *fol
     self->program->memory = retain(self->memory);
     self->program->max_loop_trips = options->max_loop_trips;
     self->model = read_model(&self->reader, self->memory);
+    self->program->from_pytorch =
+        self->model && strcmp(text_or_empty(self->model->producer_name), "pytorch") == 0;
     return self->model;
 }
 

@@ -82,6 +82,9 @@ typedef struct onnx_operator {
 /* The `run` of a row that is its `unary` function of the first input. */
 void import_unary(import_call *call);
 
+/* Whether PyTorch's exporter wrote the file. */
+bool is_from_pytorch(const import_call *call);
+
 /* Whether the node names output `index`. */
 bool wants_output(const import_call *call, int index);
 

@@ -25,7 +25,7 @@ static import_value *copy_constant(loader *self, const import_value *original, c
  * derives the others by Identity nodes. Weights that are really tied have no such node. */
 static void separate_equal_weights(loader *self)
 {
-    if (strcmp(text_or_empty(self->model->producer_name), "pytorch") != 0)
+    if (!self->program->from_pytorch)
         return;
     for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
         const import_node *node = self->nodes.items[i];

@@ -94,6 +94,17 @@ static void try_norm(wk_trace *trace, trace_node *node, trace_value *x, const tr
     node->output_count = NORM_INVERSE_STD + 1;
 }
 
+/* x, if `value` is 1 / sqrt(x). ONNX has no one operator for that. */
+static const trace_value *inverse_root_argument(const trace_value *value)
+{
+    const trace_node *quotient = made_by(value, &div_op);
+    const trace_value *root = argument_of(value, &reciprocal_op);
+    if (quotient && fixed_number(quotient->inputs[0]) == 1 &&
+        dims_equal(quotient->inputs[1]->shape, value->shape))
+        root = quotient->inputs[1];
+    return root ? argument_of(root, &sqrt_op) : argument_of(value, &rsqrt_op);
+}
+
 void recognize_norm(wk_trace *trace, trace_node *node)
 {
     if (!has_full_precision(node->outputs[0]))
@@ -101,7 +112,7 @@ void recognize_norm(wk_trace *trace, trace_node *node)
     if (node->op == &div_op)
         try_norm(trace, node, node->inputs[0], argument_of(node->inputs[1], &sqrt_op));
     for (int i = 0; i < 2 && node->op == &mul_op; i++)
-        try_norm(trace, node, node->inputs[i], argument_of(node->inputs[1 - i], &rsqrt_op));
+        try_norm(trace, node, node->inputs[i], inverse_root_argument(node->inputs[1 - i]));
 }
 
 /* The norm takes over a product or a sum that follows it, and that node is left to be pruned. */

@@ -3,7 +3,6 @@
 #include <wick/view.h>
 
 #include "libtensor/apply.h"
-#include "libtensor/ops/spatial.h"
 #include "libtensor/options.h"
 #include "libtensor/scope.h"
 
@@ -111,7 +110,8 @@ static bool infer_conv_weight_grad(op_call *call)
     ATTRS(conv_attrs, ATTR(conv_attrs, stride), ATTR(conv_attrs, padding),                     \
           ATTR(conv_attrs, padding_end), ATTR(conv_attrs, dilation), ATTR(conv_attrs, groups), \
           ATTR(conv_attrs, output_padding), ATTR(conv_attrs, result_sizes),                    \
-          ATTR(conv_attrs, clamps), ATTR(conv_attrs, lowest), ATTR(conv_attrs, highest))
+          ATTR(conv_attrs, padding_rule), ATTR(conv_attrs, clamps), ATTR(conv_attrs, lowest),  \
+          ATTR(conv_attrs, highest))
 
 const op_def conv_op = {"conv", .dtypes = DTYPES_FLOATING, CONV_ATTRS, .infer = infer_conv};
 const op_def conv_transpose_op = {"conv_transpose", .dtypes = DTYPES_FLOATING, CONV_ATTRS,

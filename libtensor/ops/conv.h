@@ -5,12 +5,13 @@
 
 #include <wick/conv.h>
 
-#include "libtensor/op.h"
+#include "libtensor/ops/spatial.h"
 
 /* The lists have one item for each spatial dimension. A rule can make padding_end negative. */
 typedef struct conv_attrs {
     wk_dims stride, padding, padding_end, dilation;
     int64_t groups;
+    padding_rule padding_rule;
     wk_dims output_padding; /* of conv_transpose_op alone */
 
     /* The spatial sizes of a gradient, which a stride leaves open. conv_weight_grad_op always has

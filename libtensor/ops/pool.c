@@ -33,7 +33,7 @@ static bool infer_pool_backward(op_call *call)
           ATTR(pool_attrs, output_size), ATTR(pool_attrs, input_size),                          \
           ATTR(pool_attrs, ceil_mode), ATTR(pool_attrs, count_include_pad),                     \
           ATTR(pool_attrs, with_positions), ATTR(pool_attrs, rounded_axes),                     \
-          ATTR(pool_attrs, divisor_override))
+          ATTR(pool_attrs, divisor_override), ATTR(pool_attrs, padding_rule))
 
 const op_def max_pool_op = {"max_pool", .dtypes = DTYPES_NUMERIC, POOL_ATTRS, .infer = infer_pool};
 const op_def avg_pool_op = {"avg_pool", .dtypes = DTYPES_FLOATING, POOL_ATTRS, .infer = infer_pool};
@@ -67,8 +67,8 @@ static bool check_pooled_input(const wk_tensor *x, int axes)
     return READY(x) && check_rank(x, axes + 1, axes + 2, "the input");
 }
 
-static wk_values_indices pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attrs,
-                              bool with_indices)
+wk_values_indices apply_pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attrs,
+                             bool with_indices)
 {
     wk_scope *scope = wk_scope_open();
     bool unbatched = x->rank == axes + 1;
@@ -99,7 +99,7 @@ static wk_values_indices max_pool(wk_tensor *x, int axes, wk_dims kernel,
                         given.dilation, .ceil_mode = given.ceil_mode};
     if (!check_pooled_input(x, axes) || !resolve_windows(&attrs, axes))
         return (wk_values_indices){0};
-    return pool(&max_pool_op, x, axes, &attrs, with_indices);
+    return apply_pool(&max_pool_op, x, axes, &attrs, with_indices);
 }
 
 static wk_tensor *avg_pool(wk_tensor *x, int axes, wk_dims kernel, const wk_avg_pool_opts *opts)
@@ -115,7 +115,7 @@ static wk_tensor *avg_pool(wk_tensor *x, int axes, wk_dims kernel, const wk_avg_
                         .divisor_override = given.divisor_override};
     if (!check_pooled_input(x, axes) || !resolve_windows(&attrs, axes))
         return NULL;
-    return pool(&avg_pool_op, x, axes, &attrs, false).values;
+    return apply_pool(&avg_pool_op, x, axes, &attrs, false).values;
 }
 
 static wk_values_indices adaptive_pool(const op_def *op, wk_tensor *x, int axes,
@@ -128,7 +128,7 @@ static wk_values_indices adaptive_pool(const op_def *op, wk_tensor *x, int axes,
         if (output_size.items[axis] == -1)
             output_size.items[axis] = x->sizes[x->rank - axes + axis];
     }
-    return pool(op, x, axes, &(pool_attrs){.output_size = output_size}, with_indices);
+    return apply_pool(op, x, axes, &(pool_attrs){.output_size = output_size}, with_indices);
 }
 
 void wk_max_pool_opts_init(wk_max_pool_opts *opts, size_t size)

@@ -14,6 +14,7 @@ typedef struct pool_attrs {
     bool with_positions;
     unsigned rounded_axes; /* as in resize_attrs */
     int64_t divisor_override;
+    padding_rule padding_rule;
 } pool_attrs;
 
 /* (x) gives the maxima, and with_positions also where they lie, as int32. */
@@ -24,6 +25,10 @@ extern const op_def max_pool_backward_op;
 
 /* Two linear maps, each the transpose of the other. */
 extern const op_def avg_pool_op, avg_pool_backward_op;
+
+/* Applies max_pool_op or avg_pool_op. `x` may lack its batch dimension. */
+wk_values_indices apply_pool(const op_def *op, wk_tensor *x, int axes, pool_attrs *attrs,
+                             bool with_indices);
 
 static inline bool is_adaptive(const pool_attrs *attrs)
 {

@@ -48,7 +48,7 @@ static bool infer_resize_backward(op_call *call)
           ATTR(resize_attrs, coordinates), ATTR(resize_attrs, rounding),                 \
           ATTR(resize_attrs, cubic_coefficient), ATTR(resize_attrs, exclude_outside),    \
           ATTR(resize_attrs, antialias), ATTR(resize_attrs, float32_coordinates),        \
-          ATTR(resize_attrs, rounded_axes))
+          ATTR(resize_attrs, float32_sizes), ATTR(resize_attrs, rounded_axes))
 
 const op_def resize_op = {"resize", .dtypes = DTYPES_FLOATING, RESIZE_ATTRS, .infer = infer_resize};
 const op_def resize_backward_op = {"resize_backward", RESIZE_ATTRS, .infer = infer_resize_backward};

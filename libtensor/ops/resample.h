@@ -46,6 +46,7 @@ typedef struct resize_attrs {
     double cubic_coefficient;
     bool exclude_outside, antialias;
     bool float32_coordinates; /* as in PyTorch's nearest modes, whose ties depend on it */
+    bool float32_sizes;       /* each is floor(size * scale) in float32, as a runtime finds it */
 
     /* Bits for the axes whose size is floor(size * scale) for a scale such as 0.7, where rounding
      * makes that differ from any quotient of integers at some sizes. */

@@ -9,6 +9,14 @@ enum {
     MAX_SPATIAL_AXES = 3
 };
 
+/* Whether an op's padding was chosen, from its input's sizes, to give one window for each stride,
+ * and which end then got an odd element. Only an export needs to know, for dynamic sizes. */
+typedef enum padding_rule {
+    PADDING_AS_GIVEN,
+    PADDING_SAME_UPPER,
+    PADDING_SAME_LOWER
+} padding_rule;
+
 /* The elements along one axis that one element of a result is made from. */
 typedef struct axis_window {
     int64_t first, count;

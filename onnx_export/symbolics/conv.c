@@ -1,5 +1,5 @@
 #include "libtensor/ops/conv.h"
-#include "onnx_export/symbolic.h"
+#include "onnx_export/symbolics/spatial.h"
 
 /* Runtimes have no convolution in bfloat16, and wick's goes through float32 too. */
 static wk_dtype working_dtype(const export_call *call)
@@ -18,14 +18,7 @@ static void set_result(export_call *call, onnx_value *result)
     call->outputs[0] = onnx_cast(call, result, working_dtype(call), call->inputs[0]->dtype);
 }
 
-/* ONNX has no negative padding. Without it a result is longer at its end, and needs a crop. */
-static wk_dims joined_pads(wk_dims padding, wk_dims padding_end)
-{
-    for (int i = 0; i < padding_end.count; i++)
-        padding = dims_with(padding, padding.count, max_int64(padding_end.items[i], 0));
-    return padding;
-}
-
+/* ONNX has no negative padding. Without it a result is longer at its end. */
 static onnx_value *crop(export_call *call, onnx_value *x, int axis)
 {
     return onnx_slice(call, x, 2 + axis, 0, call->expected[0]->sizes[2 + axis]);
@@ -49,7 +42,8 @@ static void write_conv(export_call *call)
     onnx_value *x = operand(call, CONV_INPUT), *weight = operand(call, CONV_WEIGHT);
     onnx_value *y =
         emit(call, "Conv", VALUES(x, weight, operand(call, CONV_BIAS)),
-             WITH(INTS_ATTR("strides", attrs->stride), INTS_ATTR("pads", pads),
+             WITH(INTS_ATTR("strides", attrs->stride),
+                  padding_attribute(call, &pads, attrs->padding_rule),
                   INTS_ATTR("dilations", attrs->dilation), INT_ATTR("group", attrs->groups),
                   kernel_shape(call->inputs[CONV_WEIGHT])));
     for (int axis = 0; axis < attrs->stride.count; axis++)

@@ -72,6 +72,7 @@ static bool has_wide_padding(const pool_attrs *attrs)
 static term pad_first(term x, pool_attrs *attrs, wk_dims after, double value)
 {
     wk_dims before = attrs->padding;
+    attrs->padding_rule = PADDING_AS_GIVEN;
     for (int axis = 0; axis < before.count; axis++) {
         after.items[axis] = min_int64(after.items[axis], attrs->padding_end.items[axis]);
         attrs->padding.items[axis] = 0;
@@ -83,13 +84,11 @@ static term pad_first(term x, pool_attrs *attrs, wk_dims after, double value)
 static void emit_pool(export_call *call, const char *type, onnx_value *x, const pool_attrs *attrs,
                       onnx_value **results, int result_count)
 {
-    wk_dims pads = attrs->padding;
-    for (int axis = 0; axis < attrs->padding_end.count; axis++)
-        pads.items[pads.count++] = attrs->padding_end.items[axis];
+    wk_dims pads = joined_pads(attrs->padding, attrs->padding_end);
     onnx_attribute attributes[6] = {
         INT_ARRAY_ATTR("kernel_shape", attrs->kernel.items, attrs->kernel.count),
         INT_ARRAY_ATTR("strides", attrs->stride.items, attrs->stride.count),
-        INT_ARRAY_ATTR("pads", pads.items, pads.count),
+        padding_attribute(call, &pads, attrs->padding_rule),
     };
     int count = 3;
     if (is_dilated(attrs))

@@ -94,6 +94,8 @@ static float exact_scale(const export_call *call, int axis)
     float narrow = (float)(scale ? scale : results / size);
     if (scale && scale != floor(scale) && attrs->coordinates == RESIZE_ALIGN_CORNERS)
         return 0;
+    if (is_dynamic_axis(call, axis) && attrs->float32_sizes)
+        return narrow;
     /* Runtimes and PyTorch both copy what keeps its size, but not under the same conditions. */
     if (is_dynamic_axis(call, axis))
         return is_short_binary_fraction(scale) && (scale <= 1 || scale >= 1.5) &&
@@ -147,9 +149,10 @@ static term result_places(export_call *call, int axis)
     const resize_attrs *attrs = call->attrs;
     int64_t size = call->inputs[0]->sizes[2 + axis], results = attrs->output_size.items[axis];
     double scale = attrs->axes[axis].scale;
-    if (floor((double)size * scale) != (double)results)
+    if (attrs->float32_sizes ? scale == 0 : floor((double)size * scale) != (double)results)
         return (term){call, onnx_range(call, results), WK_INT64};
-    term scaled = term_times(term_cast(term_integer(call, size), WK_FLOAT64), scale);
+    wk_dtype real = attrs->float32_sizes ? WK_FLOAT32 : WK_FLOAT64;
+    term scaled = term_times(term_cast(term_integer(call, size), real), scale);
     return term_range(term_cast(scaled, WK_INT64));
 }
 

@@ -27,6 +27,21 @@ void refuse_rounded_sizes(export_call *call, unsigned axes)
     }
 }
 
+onnx_attribute padding_attribute(const export_call *call, const wk_dims *pads, padding_rule rule)
+{
+    if (rule == PADDING_AS_GIVEN || !(call->inputs[0]->dynamic_dims >> 2))
+        return (onnx_attribute)INT_ARRAY_ATTR("pads", pads->items, pads->count);
+    return (onnx_attribute)STRING_ATTR("auto_pad",
+                                       rule == PADDING_SAME_UPPER ? "SAME_UPPER" : "SAME_LOWER");
+}
+
+wk_dims joined_pads(wk_dims padding, wk_dims padding_end)
+{
+    for (int i = 0; i < padding_end.count; i++)
+        padding = dims_with(padding, padding.count, max_int64(padding_end.items[i], 0));
+    return padding;
+}
+
 term pad_axes(term x, wk_dims before, wk_dims after, double value)
 {
     wk_dims none = {.count = before.count};

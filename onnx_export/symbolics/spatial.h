@@ -44,6 +44,12 @@ bool is_dynamic_axis(const export_call *call, int axis);
 /* Refuses the export if one of these axes, whose sizes come from a rounded product, is dynamic. */
 void refuse_rounded_sizes(export_call *call, unsigned axes);
 
+/* The attribute that gives a window these `pads`, to which it may point, or follows their rule. */
+onnx_attribute padding_attribute(const export_call *call, const wk_dims *pads, padding_rule rule);
+
+/* ONNX's list of pads. It has no negative ones, so those become 0. */
+wk_dims joined_pads(wk_dims padding, wk_dims padding_end);
+
 /* Pads the spatial axes with a constant. */
 term pad_axes(term x, wk_dims before, wk_dims after, double value);
 

@@ -1,7 +1,6 @@
+#include "libtensor/ops/conv.h"
+#include "libtensor/apply.h"
 #include "onnx_import/operators/window.h"
-
-typedef wk_tensor *(*convolution)(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
-                                  const wk_conv_opts *opts);
 
 /* The weight's spatial sizes, with which the attribute must agree if it is there. */
 static wk_dims kernel_of(const import_call *call, const wk_tensor *weight)
@@ -16,22 +15,23 @@ static wk_dims kernel_of(const import_call *call, const wk_tensor *weight)
     return kernel;
 }
 
-static wk_conv_opts conv_options(const import_call *call, const node_window *window)
-{
-    return *WK_OPTS(wk_conv_opts, .stride = window->stride, .dilation = window->dilation,
-                    .padding = window->padding, .padding_end = window->padding_end,
-                    .groups = int_attribute(call, "group", 1));
-}
-
 static void import_conv(import_call *call)
 {
-    static const convolution by_axes[] = {wk_conv1d, wk_conv2d, wk_conv3d};
     wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
+    int64_t groups = int_attribute(call, "group", 1);
+    if (groups < 1)
+        record_error(WK_ERROR_ARGUMENT, "group is %" PRId64 ", and must be positive", groups);
     node_window window;
     if (!read_window_over(call, kernel_of(call, weight), x, &window))
         return;
-    wk_conv_opts options = conv_options(call, &window);
-    call->outputs[0] = by_axes[window.kernel.count - 1](x, weight, call->inputs[2], &options);
+    conv_attrs attrs = {window.stride,
+                        window.padding,
+                        window.padding_end,
+                        window.dilation,
+                        groups,
+                        window.auto_pad,
+                        .output_padding = {.count = window.kernel.count}};
+    call->outputs[0] = apply(&conv_op, INPUTS(x, weight, call->inputs[2]), &attrs);
 }
 
 /* Pads, or lengthens, a transposed convolution to the sizes that output_shape or auto_pad asks. */
@@ -40,7 +40,7 @@ static bool fit_transposed_sizes(const import_call *call, node_window *window, w
     const wk_tensor *x = call->inputs[0];
     int axes = window->kernel.count;
     wk_dims sizes = dims_attribute(call, "output_shape", WK_NO_DIMS);
-    if (sizes.count == 0 && window->auto_pad < PADDING_SAME_UPPER)
+    if (sizes.count == 0 && window->auto_pad == PADDING_AS_GIVEN)
         return true;
     sizes = sizes.count == axes + 2 ? spatial_sizes(sizes) : sizes;
     if (sizes.count && sizes.count != axes)
@@ -64,8 +64,9 @@ static bool fit_transposed_sizes(const import_call *call, node_window *window, w
 
 static void import_conv_transpose(import_call *call)
 {
-    static const convolution by_axes[] = {wk_conv_transpose1d, wk_conv_transpose2d,
-                                          wk_conv_transpose3d};
+    static wk_tensor *(*const by_axes[])(wk_tensor *, wk_tensor *, wk_tensor *,
+                                         const wk_conv_opts *) = {
+        wk_conv_transpose1d, wk_conv_transpose2d, wk_conv_transpose3d};
     wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
     int axes = spatial_axes(call, x);
     node_window window;
@@ -74,8 +75,10 @@ static void import_conv_transpose(import_call *call)
     wk_dims extra = axis_list_attribute(call, "output_padding", axes, 0);
     if (failed() || !fit_transposed_sizes(call, &window, &extra))
         return;
-    wk_conv_opts options = conv_options(call, &window);
-    options.output_padding = extra;
+    wk_conv_opts options =
+        *WK_OPTS(wk_conv_opts, .stride = window.stride, .dilation = window.dilation,
+                 .padding = window.padding, .padding_end = window.padding_end,
+                 .output_padding = extra, .groups = int_attribute(call, "group", 1));
     call->outputs[0] = by_axes[axes - 1](x, weight, call->inputs[2], &options);
 }
 

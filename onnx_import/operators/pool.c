@@ -1,5 +1,6 @@
 /* At every version a window that starts in the end padding is dropped, and an average never counts
  * what lies beyond the padding. ONNX says so from opset 22, and exporters always meant it. */
+#include "libtensor/ops/pool.h"
 #include "onnx_import/operators/window.h"
 
 static bool read_pool_window(const import_call *call, node_window *window)
@@ -33,51 +34,39 @@ static wk_tensor *whole_input_positions(const import_call *call, wk_tensor *posi
     return wk_add(positions, wk_mul(wk_reshape(planes, shape), plane_size));
 }
 
-static void import_max_pool(import_call *call)
+/* Pools `x`, which has the first input's shape. A `divisor` that is not 0 replaces the average's.
+ */
+static wk_values_indices pool_windows(const import_call *call, const op_def *op, wk_tensor *x,
+                                      int64_t divisor)
 {
-    static const struct {
-        wk_tensor *(*values)(wk_tensor *, wk_dims, const wk_max_pool_opts *);
-        wk_values_indices (*with_indices)(wk_tensor *, wk_dims, const wk_max_pool_opts *);
-    } by_axes[] = {{wk_max_pool1d, wk_max_pool1d_with_indices},
-                   {wk_max_pool2d, wk_max_pool2d_with_indices},
-                   {wk_max_pool3d, wk_max_pool3d_with_indices}};
-    wk_tensor *x = call->inputs[0];
     node_window window;
     if (!read_pool_window(call, &window))
-        return;
-    wk_max_pool_opts options =
-        *WK_OPTS(wk_max_pool_opts, .stride = window.stride, .dilation = window.dilation,
-                 .padding = window.padding, .padding_end = window.padding_end,
-                 .ceil_mode = int_attribute(call, "ceil_mode", 0) != 0);
-    if (!wants_output(call, 1)) {
-        call->outputs[0] = by_axes[x->rank - 3].values(x, window.kernel, &options);
-        return;
-    }
-    wk_values_indices maxima = by_axes[x->rank - 3].with_indices(x, window.kernel, &options);
-    call->outputs[0] = maxima.values;
-    call->outputs[1] = whole_input_positions(call, maxima.indices);
+        return (wk_values_indices){0};
+    pool_attrs attrs = {
+        window.kernel,
+        window.stride,
+        window.padding,
+        window.padding_end,
+        window.dilation,
+        .ceil_mode = int_attribute(call, "ceil_mode", 0) && window.auto_pad == PADDING_AS_GIVEN,
+        .count_include_pad = op == &avg_pool_op && int_attribute(call, "count_include_pad", 0),
+        .divisor_override = divisor,
+        .padding_rule = window.auto_pad};
+    return apply_pool(op, x, window.kernel.count, &attrs,
+                      op == &max_pool_op && wants_output(call, 1));
 }
 
-/* The average of each window of `x`, or its sum over a `divisor` that is not 0. */
-static wk_tensor *average_windows(const import_call *call, wk_tensor *x, int64_t divisor)
+static void import_max_pool(import_call *call)
 {
-    static wk_tensor *(*const by_axes[])(wk_tensor *, wk_dims, const wk_avg_pool_opts *) = {
-        wk_avg_pool1d, wk_avg_pool2d, wk_avg_pool3d};
-    node_window window;
-    if (!read_pool_window(call, &window))
-        return NULL;
-    return by_axes[window.kernel.count - 1](
-        x, window.kernel,
-        WK_OPTS(wk_avg_pool_opts, .stride = window.stride, .dilation = window.dilation,
-                .padding = window.padding, .padding_end = window.padding_end,
-                .ceil_mode = int_attribute(call, "ceil_mode", 0) != 0,
-                .count_include_pad = int_attribute(call, "count_include_pad", 0) != 0,
-                .divisor_override = divisor));
+    wk_values_indices maxima = pool_windows(call, &max_pool_op, call->inputs[0], 0);
+    call->outputs[0] = maxima.values;
+    if (maxima.indices)
+        call->outputs[1] = whole_input_positions(call, maxima.indices);
 }
 
 static void import_average_pool(import_call *call)
 {
-    call->outputs[0] = average_windows(call, call->inputs[0], 0);
+    call->outputs[0] = pool_windows(call, &avg_pool_op, call->inputs[0], 0).values;
 }
 
 static double norm_order(const import_call *call)
@@ -93,7 +82,7 @@ static void import_lp_pool(import_call *call)
     wk_tensor *x = call->inputs[0];
     double p = norm_order(call);
     wk_tensor *powers = wk_pow(wk_abs(wk_to(x, widened_dtype(x->dtype))), wk_scalar(p));
-    wk_tensor *sums = average_windows(call, powers, 1);
+    wk_tensor *sums = pool_windows(call, &avg_pool_op, powers, 1).values;
     /* The root of 0 would make the gradient NaN. */
     wk_tensor *is_zero = wk_eq(sums, wk_scalar(0));
     wk_tensor *roots = wk_pow(wk_masked_fill(sums, is_zero, 1), wk_scalar(1 / p));

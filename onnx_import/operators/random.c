@@ -15,7 +15,8 @@ static wk_tensor *standard_draws(const import_call *call)
     const wk_tensor_opts opts = *WK_OPTS(wk_tensor_opts, .dtype = dtype);
     if (!model && !require_attribute(call, "shape"))
         return NULL;
-    wk_dims shape = model ? wk_shape(model) : dims_attribute(call, "shape", WK_NO_DIMS);
+    /* A trace refuses wk_shape if the sizes depend on data, but an export can follow them. */
+    wk_dims shape = model ? shape_of(model) : dims_attribute(call, "shape", WK_NO_DIMS);
     return normal ? wk_randn(shape, &opts) : wk_rand(shape, &opts);
 }
 

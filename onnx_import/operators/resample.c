@@ -107,6 +107,7 @@ static void read_scales(resize_request *request, wk_dims dims, real_list scales)
         return;
     /* A scale such as 1/3 gives the sizes and ties that were meant only when rounded as it was. */
     request->method.float32_coordinates = request->method.filter == RESIZE_NEAREST;
+    request->method.float32_sizes = true;
     for (int i = 0; i < dims.count; i++) {
         int dim = (int)dims.items[i];
         float size = floorf(scales.items[i] * (float)request->sizes.items[dim]);
@@ -211,8 +212,10 @@ static void import_resize(import_call *call)
     bool crops = request.method.coordinates == RESIZE_TF_CROP_AND_RESIZE;
     if (crops)
         read_crop(&request, dims, reals_input(call, 1));
-    /* Opset 19 brought fractional lengths. Until then the corners are those of the result. */
-    if (call->opset < 19 && (crops || request.method.coordinates == RESIZE_ALIGN_CORNERS)) {
+    /* Opset 19 brought fractional lengths. Until then the corners are those of the result, as they
+     * still are for PyTorch. */
+    if ((call->opset < 19 || is_from_pytorch(call)) &&
+        (crops || request.method.coordinates == RESIZE_ALIGN_CORNERS)) {
         request.method.float32_coordinates = false;
         for (int dim = 0; dim < WK_MAX_DIMS; dim++)
             request.dims[dim].scale = 0;

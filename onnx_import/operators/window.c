@@ -28,8 +28,13 @@ wk_dims axis_list_attribute(const import_call *call, const char *name, int axes,
 
 static bool read_pads(const import_call *call, int axes, node_window *window)
 {
+    static const padding_rule rules[] = {PADDING_AS_GIVEN, PADDING_AS_GIVEN, PADDING_SAME_UPPER,
+                                         PADDING_SAME_LOWER};
+    int automatic =
+        choice_attribute(call, "auto_pad", CHOICES("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"));
+    window->auto_pad = rules[automatic];
     int_list pads = ints_attribute(call, "pads");
-    if (pads.count && window->auto_pad == PADDING_AS_GIVEN) {
+    if (pads.count && !automatic) {
         if (!check_list_length(pads.count, 2 * axes, "pads"))
             return false;
         window->padding = dims_from(pads.items, axes);
@@ -47,8 +52,6 @@ bool read_window(const import_call *call, wk_dims kernel, int axes, node_window 
         return false;
     window->stride = axis_list_attribute(call, "strides", axes, 1);
     window->dilation = axis_list_attribute(call, "dilations", axes, 1);
-    window->auto_pad = (auto_padding)choice_attribute(
-        call, "auto_pad", CHOICES("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"));
     return read_pads(call, axes, window) && !failed();
 }
 
@@ -58,11 +61,14 @@ bool read_window_over(const import_call *call, wk_dims kernel, const wk_tensor *
     int axes = spatial_axes(call, x);
     if (!read_window(call, kernel, axes, window))
         return false;
-    for (int axis = 0; axis < axes && window->auto_pad >= PADDING_SAME_UPPER; axis++) {
+    for (int axis = 0; axis < axes && window->auto_pad != PADDING_AS_GIVEN; axis++) {
         int64_t size = x->sizes[2 + axis], stride = window->stride.items[axis];
         int64_t from_last_start = (size - 1) % stride + 1;
         share_padding(window, axis, max_int64(window_extent(window, axis) - from_last_start, 0));
     }
+    /* With no stride the padding is the same at every size, and not all runtimes have the rule. */
+    if (dims_equal(window->stride, (wk_dims){{1, 1, 1}, axes}))
+        window->auto_pad = PADDING_AS_GIVEN;
     return true;
 }
 

@@ -5,17 +5,10 @@
 #include "libtensor/ops/spatial.h"
 #include "onnx_import/operator.h"
 
-typedef enum auto_padding {
-    PADDING_AS_GIVEN,
-    PADDING_VALID,
-    PADDING_SAME_UPPER,
-    PADDING_SAME_LOWER
-} auto_padding;
-
 /* Each list has one number for each axis, none above INT32_MAX. */
 typedef struct node_window {
     wk_dims kernel, stride, dilation, padding, padding_end;
-    auto_padding auto_pad;
+    padding_rule auto_pad;
 } node_window;
 
 /* The number of spatial dimensions of `x`. Outside 1 to MAX_SPATIAL_AXES it fails, and gives 0. */

@@ -99,6 +99,8 @@ NGRAMS = {
     "max_skip_count": 2,
 }
 REPEATED = np.array([[0, -1, 0, 0, 3, 0, 2], [1, 1, 1, 1, 1, 1, 1]])
+ROWS = Live((2, 2, "n", 6))
+UPPER, LOWER = ({"strides": [2, 2], "auto_pad": f"SAME_{end}"} for end in ("UPPER", "LOWER"))
 REDUCTIONS = ["Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp"]
 
 CASES = [
@@ -212,6 +214,13 @@ CASES = [
     Case("ArgMax", 13, "found", axis=1, select_last_index=1, before=FOUND),
     Case("OneHot", 11, "found", [6], [0, 1], before=FOUND),
     Case("OneHot", 11, Live(("n", 3), "int64"), np.int64(3), floats(-1, 2), axis=1),
+    Case("Conv", 11, ROWS, ramp(3, 2, 3, 3), **UPPER),
+    Case("Conv", 11, ROWS, ramp(3, 2, 2, 3), **LOWER),
+    Case("MaxPool", 12, ROWS, kernel_shape=[3, 3], outputs=2, **UPPER),
+    Case("AveragePool", 11, ROWS, kernel_shape=[3, 2], count_include_pad=1, **LOWER),
+    Case("Resize", 13, ROWS, "", floats(1, 1, 1.3, 0.7)),
+    Case("Resize", 13, ROWS, "", floats(1, 1, 1.3, 0.7), mode="linear"),
+    Case("Resize", 13, ROWS, "", floats(1, 1, 1, 2), mode="linear"),
     Case("EyeLike", 9, Live(("n", 5)), k=-1, dtype=onnx.TensorProto.INT32),
 ]
 
@@ -251,6 +260,30 @@ def test_a_maximum_that_is_empty_only_for_the_example_is_not_exported(tmp_path):
     )
     with pytest.raises(WickError, match="depend on its inputs' values"):
         wk.export_onnx(model, [wk.zeros((4, 4, 6))], tmp_path / "again.onnx", inputs="x0[4, 4, 6]")
+
+
+@pytest.mark.parametrize("kind", ["RandomNormalLike", "RandomUniformLike"])
+def test_noise_follows_a_shape_from_data_when_exported(kind, tmp_path):
+    case = Case(kind, 13, "found", dtype=onnx.TensorProto.FLOAT, before=FOUND)
+    model, path = wk.import_onnx(case.save(tmp_path / "case.onnx")), str(tmp_path / "again.onnx")
+    wk.export_onnx(model, case.tensors(), path)
+    (x,) = case.arrays(7)
+    (noise,) = open_session(path).run(None, {"x0": x})
+    assert noise.shape == (3, (x > 0).sum())
+    assert noise.std() > 0.2
+    with pytest.raises(WickError, match="a plan needs fixed shapes"):
+        wk.plan_module(model, case.tensors())
+
+
+def test_pytorchs_resize_aligns_the_corners_of_its_result(tmp_path):
+    corners = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    case = Case("Resize", 20, Live((1, 1, 7, 5)), "", floats(1, 1, 0.5, 1.5), **corners)
+    path = case.save(tmp_path / "case.onnx")
+    proto = onnx.load(path)
+    proto.producer_name = "pytorch"
+    onnx.save(proto, path)
+    inputs = case.tensors()
+    assert_same_results(open_session(path), inputs, wk.forward_multi(wk.import_onnx(path), inputs))
 
 
 # ONNX Runtime runs none of these.

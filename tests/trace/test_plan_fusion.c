@@ -72,6 +72,10 @@ SAMPLE_CALL(shift_then_scale, wk_mul(wk_add(standardized(x[0], WK_DIMS(1, 2)), x
 SAMPLE_CALL(inner_norm, standardized(x[0], WK_DIMS(1)))
 SAMPLE_CALL(mixed_norm, over_root_mean_square(centered(x[0], WK_DIMS(1)), WK_DIMS(2)))
 SAMPLE_CALL(rms_norm, wk_mul(x[1], over_root_mean_square(x[0], WK_DIMS(-1))))
+SAMPLE_CALL(rms_norm_by_inverse,
+            wk_mul(x[0],
+                   wk_div(wk_scalar(1), wk_sqrt(wk_add(wk_mean(wk_square(x[0]), WK_DIMS(-1), true),
+                                                       wk_scalar(0.1))))))
 SAMPLE_CALL(gelu, wk_mul(wk_mul(x[0], twice_cdf(x[0], sqrt(2))), wk_scalar(0.5)))
 SAMPLE_CALL(gelu_half_first, wk_mul(twice_cdf(x[0], sqrt(2)), wk_mul(wk_scalar(0.5), x[0])))
 SAMPLE_CALL(almost_gelu, wk_mul(wk_mul(x[0], twice_cdf(x[0], 1.41)), wk_scalar(0.5)))
@@ -108,6 +112,7 @@ static const struct {
     {SAMPLE(inner_norm, "[3,4,5]"), 1, "mean sub pow mean add sqrt div"},
     {SAMPLE(mixed_norm, "[3,4,5]"), 1, "mean sub rms_norm"},
     {SAMPLE(rms_norm, "[3,19] [19]"), 1, "rms_norm"},
+    {SAMPLE(rms_norm_by_inverse, "[3,19]"), 1, "rms_norm"},
     {SAMPLE(gelu, "[3,19]"), 1, "gelu"},
     {SAMPLE(gelu_half_first, "[3,19]"), 1, "gelu"},
     {SAMPLE(almost_gelu, "[3,19]"), 1, "div erf add mul mul"},

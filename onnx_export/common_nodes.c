@@ -16,6 +16,17 @@ onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype 
     return emit(call, "Cast", VALUES(x), WITH(INT_ATTR("to", onnx_dtype_code(to))));
 }
 
+onnx_value *onnx_input_as(export_call *call, int index, wk_dtype dtype)
+{
+    onnx_value *x = call->inputs[index];
+    return x ? onnx_cast(call, x, x->dtype, dtype) : NULL;
+}
+
+wk_dtype working_dtype(const export_call *call)
+{
+    return widened_dtype(call->inputs[0]->dtype);
+}
+
 onnx_value *onnx_reshape_to(export_call *call, onnx_value *x, onnx_value *shape)
 {
     /* Otherwise a size of 0 means the input's size in that place. */

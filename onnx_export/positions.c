@@ -40,6 +40,11 @@ term term_range(term count)
     return count;
 }
 
+term term_counting(export_call *call, int64_t count)
+{
+    return (term){call, onnx_range(call, count), WK_INT64};
+}
+
 term term_positions(export_call *call, onnx_value *x, int dim)
 {
     return onnx_is_dynamic(x, dim) ? term_range(term_size(call, x, dim))
@@ -48,9 +53,7 @@ term term_positions(export_call *call, onnx_value *x, int dim)
 
 term term_followed_by_ones(term vector, int count)
 {
-    vector.value =
-        onnx_unsqueeze(vector.call, vector.value, (wk_dims){{1, 2, 3, 4, 5, 6, 7, 8}, count});
-    return vector;
+    return term_unsqueeze(vector, (wk_dims){{1, 2, 3, 4, 5, 6, 7, 8}, count});
 }
 
 term term_modulo(term x, term divisor)

@@ -15,6 +15,9 @@ term term_size(export_call *call, onnx_value *x, int dim);
 /* The vector 0, 1, ... count - 1. */
 term term_range(term count);
 
+/* The same for a count that the symbolic knows, which may differ between probes. */
+term term_counting(export_call *call, int64_t count);
+
 /* That vector for a dimension of an input. */
 term term_positions(export_call *call, onnx_value *x, int dim);
 

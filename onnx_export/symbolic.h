@@ -84,6 +84,12 @@ onnx_value *onnx_scalar(export_call *call, double value, wk_dtype dtype);
 onnx_value *onnx_int_scalar(export_call *call, int64_t value);
 onnx_value *onnx_ints(export_call *call, wk_dims values); /* an int64 vector */
 
+/* Input `index` in `dtype`, or NULL if it is absent. */
+onnx_value *onnx_input_as(export_call *call, int index, wk_dtype dtype);
+
+/* The first input's dtype, or float32 for a half type, in which the kernels compute too. */
+wk_dtype working_dtype(const export_call *call);
+
 /* Common nodes, each in the form that the opset has for it. */
 onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype to);
 onnx_value *onnx_reshape(export_call *call, onnx_value *x, wk_dims shape);

@@ -13,6 +13,11 @@ term term_cast(term x, wk_dtype dtype)
     return (term){x.call, onnx_cast(x.call, x.value, x.dtype, dtype), dtype};
 }
 
+term term_unsqueeze(term x, wk_dims axes)
+{
+    return (term){x.call, onnx_unsqueeze(x.call, x.value, axes), x.dtype};
+}
+
 term term_widened(term x)
 {
     if (x.dtype == WK_UINT32)

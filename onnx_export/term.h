@@ -16,6 +16,7 @@ typedef struct term {
 term input_term(export_call *call, int index);
 
 term term_cast(term x, wk_dtype dtype);
+term term_unsqueeze(term x, wk_dims axes);
 
 /* `x` in a dtype that holds it and has arithmetic at every opset: float32, float64, int32, int64 or
  * uint64. */

@@ -43,6 +43,12 @@ int64_t reduced_count(wk_dims shape, unsigned dims);
 /* The reduced dimensions, in rising order. */
 wk_dims reduced_dims(unsigned dims);
 
+/* The dimensions from `first` to before `end`. */
+static inline wk_dims dims_between(int first, int end)
+{
+    return reduced_dims(first < end ? (1U << end) - (1U << first) : 0);
+}
+
 /* The dimension of an op that reduces one, which is 0 for a tensor that has none. */
 static inline int only_reduced_dim(const reduce_attrs *attrs)
 {

@@ -5,15 +5,9 @@
 
 #include "onnx_export/symbolic.h"
 
-/* The half types are computed in float32, as the kernel does. */
-static wk_dtype working_dtype(const export_call *call)
-{
-    return call->expected[0]->dtype == WK_FLOAT64 ? WK_FLOAT64 : WK_FLOAT32;
-}
-
 static onnx_value *working_input(export_call *call, int index)
 {
-    return onnx_cast(call, call->inputs[index], call->inputs[index]->dtype, working_dtype(call));
+    return onnx_input_as(call, index, working_dtype(call));
 }
 
 static onnx_value *number(export_call *call, double value)

@@ -2,20 +2,19 @@
 #include "onnx_export/symbolics/spatial.h"
 
 /* Runtimes have no convolution in bfloat16, and wick's goes through float32 too. */
-static wk_dtype working_dtype(const export_call *call)
+static wk_dtype conv_dtype(const export_call *call)
 {
     return call->inputs[0]->dtype == WK_BFLOAT16 ? WK_FLOAT32 : call->inputs[0]->dtype;
 }
 
 static onnx_value *operand(export_call *call, int index)
 {
-    onnx_value *x = call->inputs[index];
-    return x ? onnx_cast(call, x, x->dtype, working_dtype(call)) : NULL;
+    return onnx_input_as(call, index, conv_dtype(call));
 }
 
 static void set_result(export_call *call, onnx_value *result)
 {
-    call->outputs[0] = onnx_cast(call, result, working_dtype(call), call->inputs[0]->dtype);
+    call->outputs[0] = onnx_cast(call, result, conv_dtype(call), call->inputs[0]->dtype);
 }
 
 /* ONNX has no negative padding. Without it a result is longer at its end. */

@@ -11,7 +11,7 @@ static void write_full_like(export_call *call)
 static void write_arange(export_call *call)
 {
     const range_attrs *attrs = call->attrs;
-    term values = {call, onnx_range(call, attrs->count), WK_INT64};
+    term values = term_counting(call, attrs->count);
     if (attrs->start != 0 || attrs->step != 1) {
         values = term_cast(values, is_floating(attrs->dtype) ? WK_FLOAT64 : WK_INT64);
         values = term_plus(term_times(values, attrs->step), attrs->start);
@@ -23,7 +23,7 @@ static void write_arange(export_call *call)
 static void write_linspace(export_call *call)
 {
     const range_attrs *attrs = call->attrs;
-    term i = term_cast((term){call, onnx_range(call, attrs->count), WK_INT64}, WK_FLOAT64);
+    term i = term_cast(term_counting(call, attrs->count), WK_FLOAT64);
     term last = term_plus(term_number(i, (double)attrs->count), -1);
     term steps = term_maximum(last, term_number(i, 1));
     term start = term_number(i, attrs->start), end = term_number(i, attrs->end);

@@ -1,17 +1,12 @@
 #include "libtensor/ops/loss.h"
 
 #include "libtensor/ops/reduce.h"
+#include "onnx_export/positions.h"
 #include "onnx_export/symbolics/reduce.h"
 
 static term sum_all(term x, int rank)
 {
     return term_reduce("ReduceSum", x, (wk_dims){{0, 1, 2, 3, 4, 5, 6, 7}, rank}, false);
-}
-
-static term unsqueezed(term x, wk_dims axes)
-{
-    x.value = onnx_unsqueeze(x.call, x.value, axes);
-    return x;
 }
 
 /* For each sample, the sum of the terms of the classes that `mask` chooses. A product with the mask
@@ -28,17 +23,17 @@ static void write_label_loss_in_steps(export_call *call)
     int rank = call->inputs[0]->rank, dim = class_dim(rank);
     int64_t classes = call->inputs[0]->sizes[dim];
     wk_dims trailing = reduced_dims((1U << (rank - dim)) - 2);
-    term labels = unsqueezed(term_cast(input_term(call, 1), WK_INT64), WK_DIMS(dim));
-    term ignore_index = {call, onnx_int_scalar(call, attrs->ignore_index), WK_INT64};
+    term labels = term_unsqueeze(term_cast(input_term(call, 1), WK_INT64), WK_DIMS(dim));
+    term ignore_index = term_integer(call, attrs->ignore_index);
     term counts = term_not(term_equal(labels, ignore_index));
-    term positions = unsqueezed((term){call, onnx_range(call, classes), WK_INT64}, trailing);
+    term positions = term_unsqueeze(term_counting(call, classes), trailing);
     term is_label = term_and(term_equal(labels, positions), counts);
 
     term terms = term_widened(input_term(call, 0)), weight = term_number(terms, 1);
     if (call->op == &cross_entropy_op)
         terms = term_softmax("LogSoftmax", terms, rank, dim);
     if (call->inputs[2]) {
-        weight = unsqueezed(term_widened(input_term(call, 2)), trailing);
+        weight = term_unsqueeze(term_widened(input_term(call, 2)), trailing);
         terms = term_mul(terms, weight);
     }
     double smoothing = attrs->label_smoothing;

@@ -2,18 +2,8 @@
 #include <math.h>
 
 #include "libtensor/ops/loss.h"
+#include "onnx_export/positions.h"
 #include "onnx_export/symbolics/reduce.h"
-
-static term with_value(term model, onnx_value *value)
-{
-    model.value = value;
-    return model;
-}
-
-static term positions(export_call *call, int64_t count)
-{
-    return (term){call, onnx_range(call, count), WK_INT64};
-}
 
 static term integer_input(export_call *call, int index)
 {
@@ -22,18 +12,12 @@ static term integer_input(export_call *call, int index)
 
 static term as_column(term vector)
 {
-    return with_value(vector, onnx_unsqueeze(vector.call, vector.value, WK_DIMS(1)));
+    return term_followed_by_ones(vector, 1);
 }
 
 static term times_size(term x, int64_t size)
 {
-    return term_mul(x, with_value(x, onnx_int_scalar(x.call, size)));
-}
-
-static term gather(term x, int axis, term indices)
-{
-    return with_value(
-        x, emit(x.call, "Gather", VALUES(x.value, indices.value), WITH(INT_ATTR("axis", axis))));
+    return term_mul(x, term_integer(x.call, size));
 }
 
 /* Where each sequence's labels start among all of them, as a column. */
@@ -58,7 +42,8 @@ static term state_classes(export_call *call, term sequences, term states)
         onnx_reshape_to(call, integer_input(call, 1).value, onnx_ints(call, WK_DIMS(-1)));
     onnx_value *table =
         onnx_concat(call, VALUES(onnx_ints(call, WK_DIMS(attrs->blank)), labels), 0);
-    return gather(with_value(states, table), 0, term_mul(places, term_cast(is_label, WK_INT64)));
+    return term_gather((term){call, table, WK_INT64}, 0,
+                       term_mul(places, term_cast(is_label, WK_INT64)));
 }
 
 static term states_back(term states, int distance)
@@ -81,24 +66,24 @@ static term final_alpha(export_call *call, term sequences, term states)
     const onnx_value *input = call->inputs[0];
     term x = term_widened(input_term(call, 0)), impossible = term_number(x, CTC_IMPOSSIBLE);
     term classes = state_classes(call, sequences, states);
-    term frames = with_value(x, emit(call, "Flatten", VALUES(x.value), WITH(INT_ATTR("axis", 1))));
-    term emissions =
-        gather(frames, 1, term_add(times_size(as_column(sequences), input->sizes[2]), classes));
+    term frames = term_unary_with("Flatten", x, WITH(INT_ATTR("axis", 1)));
+    term emissions = term_gather(
+        frames, 1, term_add(times_size(as_column(sequences), input->sizes[2]), classes));
     emissions = term_maximum(emissions, impossible);
 
     term one_back = states_back(states, 1), two_back = states_back(states, 2);
     term is_first = term_below(states, 1);
     term cannot_skip =
-        term_or(term_below(states, 2), term_equal(classes, gather(classes, 1, two_back)));
+        term_or(term_below(states, 2), term_equal(classes, term_gather(classes, 1, two_back)));
     term lengths = as_column(integer_input(call, 2));
     term alpha = term_where(is_first, term_number(x, 0), impossible);
     alpha =
         term_add(alpha, term_cast(term_times(lengths, 0), x.dtype)); /* a row for each sequence */
     for (int64_t t = 0; t < input->sizes[0] && !failed(); t++) {
         term frame = term_number(lengths, (double)t);
-        term stepped = term_where(is_first, impossible, gather(alpha, 1, one_back));
-        term skipped = term_where(cannot_skip, impossible, gather(alpha, 1, two_back));
-        term next = term_add(log_add(alpha, stepped, skipped), gather(emissions, 0, frame));
+        term stepped = term_where(is_first, impossible, term_gather(alpha, 1, one_back));
+        term skipped = term_where(cannot_skip, impossible, term_gather(alpha, 1, two_back));
+        term next = term_add(log_add(alpha, stepped, skipped), term_gather(emissions, 0, frame));
         alpha = term_where(term_less(frame, lengths), next, alpha);
     }
     return alpha;
@@ -109,8 +94,8 @@ static void write_ctc_loss(export_call *call)
     const onnx_value *input = call->inputs[0], *targets = call->inputs[1];
     if (onnx_is_dynamic(input, 0))
         refuse(call, "it needs a fixed number of frames; pad them, and give input_lengths");
-    term states = positions(call, 2 * targets->sizes[targets->rank - 1] + 1);
-    term alpha = final_alpha(call, positions(call, input->sizes[1]), states);
+    term states = term_counting(call, 2 * targets->sizes[targets->rank - 1] + 1);
+    term alpha = final_alpha(call, term_counting(call, input->sizes[1]), states);
     term to_end = term_sub(term_times(as_column(integer_input(call, 3)), 2), states);
     term unfinished = term_or(term_below(to_end, 0), term_above(to_end, 1));
     term ends = term_where(unfinished, term_number(alpha, CTC_IMPOSSIBLE), alpha);

@@ -12,8 +12,7 @@ static wk_dtype product_dtype(wk_dtype dtype)
 /* Input `index` in that dtype, or NULL if it is absent. */
 static onnx_value *operand(export_call *call, int index)
 {
-    onnx_value *x = call->inputs[index];
-    return x ? onnx_cast(call, x, x->dtype, product_dtype(x->dtype)) : NULL;
+    return onnx_input_as(call, index, product_dtype(call->expected[0]->dtype));
 }
 
 static void set_result(export_call *call, onnx_value *result)

@@ -2,21 +2,16 @@
 #include "libtensor/ops/norm.h"
 
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/reduce.h"
 #include "onnx_export/term.h"
 
 enum {
     MOST_OUTPUTS = 5
 };
 
-static wk_dtype working_dtype(const export_call *call)
-{
-    return widened_dtype(call->inputs[NORM_X]->dtype);
-}
-
 static onnx_value *operand(export_call *call, int index)
 {
-    onnx_value *value = call->inputs[index];
-    return value ? onnx_cast(call, value, value->dtype, working_dtype(call)) : NULL;
+    return onnx_input_as(call, index, working_dtype(call));
 }
 
 /* For the operators that require a weight and a bias. */
@@ -72,14 +67,6 @@ static void finish_with_parameters(term y, wk_dims new_axes)
         y = i == NORM_WEIGHT ? term_mul(y, parameter) : term_add(y, parameter);
     }
     set_result(call, y.value);
-}
-
-static wk_dims axes_between(int first, int end)
-{
-    wk_dims axes = {.count = end - first};
-    for (int i = 0; i < axes.count; i++)
-        axes.items[i] = first + i;
-    return axes;
 }
 
 typedef struct normalized {
@@ -150,11 +137,11 @@ static void write_batch_norm_training(export_call *call)
     bool tracks = call->opset >= 9 && is_named_buffer(call->inputs[NORM_GIVEN_MEAN]) &&
                   is_named_buffer(call->inputs[NORM_GIVEN_VARIANCE]);
     if (!tracks || gives_statistics(call)) {
-        wk_dims shape = onnx_shape(call->inputs[NORM_X]), axes = axes_between(1, shape.count);
+        wk_dims shape = onnx_shape(call->inputs[NORM_X]), axes = dims_between(1, shape.count);
         axes.items[0] = 0;
         normalized result = normalize_over(call, operand(call, NORM_X), axes);
         set_statistics(call, result, axes, shape.items[0] * dims_product(shape, 2, shape.count));
-        finish_with_parameters(result.values, axes_between(1, shape.count - 1));
+        finish_with_parameters(result.values, dims_between(1, shape.count - 1));
     }
     if (tracks)
         write_tracking_operator(call);
@@ -188,7 +175,7 @@ static void write_group_norm(export_call *call)
     normalized result = normalize_over(call, groups, WK_DIMS(2));
     set_statistics(call, result, WK_DIMS(2), count);
     result.values.value = onnx_reshape(call, result.values.value, shape);
-    finish_with_parameters(result.values, axes_between(1, shape.count - 1));
+    finish_with_parameters(result.values, dims_between(1, shape.count - 1));
 }
 
 static void write_group_norm_21(export_call *call)
@@ -208,7 +195,7 @@ static void write_layer_norm(export_call *call)
     const norm_attrs *attrs = call->attrs;
     int rank = call->inputs[NORM_X]->rank;
     normalized result =
-        normalize_over(call, operand(call, NORM_X), axes_between(rank - attrs->dims, rank));
+        normalize_over(call, operand(call, NORM_X), dims_between(rank - attrs->dims, rank));
     finish_with_parameters(result.values, WK_NO_DIMS);
 }
 

@@ -99,11 +99,6 @@ static void emit_pool(export_call *call, const char *type, onnx_value *x, const 
     emit_multi(call, type, VALUES(x), attributes, results, result_count);
 }
 
-static term counting(export_call *call, int64_t count)
-{
-    return (term){call, onnx_range(call, count), WK_INT64};
-}
-
 /* What pool_window gives, for all windows as [windows, 1], and the range of their slots. */
 typedef struct dynamic_windows {
     term first, count, divisor, slots;
@@ -135,7 +130,7 @@ static dynamic_windows windows_in_graph(export_call *call, int axis)
 {
     const pool_attrs *attrs = call->attrs;
     int64_t size = call->inputs[0]->sizes[2 + axis];
-    term places = term_followed_by_ones(counting(call, window_count(call, axis)), 1);
+    term places = term_followed_by_ones(term_counting(call, window_count(call, axis)), 1);
     if (is_adaptive(attrs))
         return adaptive_windows(places, axis);
     term start =
@@ -148,7 +143,7 @@ static dynamic_windows windows_in_graph(export_call *call, int axis)
         all.divisor = term_plus(term_times(places, 0), axis == 0 ? attrs->divisor_override : 1);
     else if (attrs->count_include_pad)
         all.divisor = count_before(start, axis, size + attrs->padding_end.items[axis]);
-    all.slots = counting(call, attrs->kernel.items[axis]);
+    all.slots = term_counting(call, attrs->kernel.items[axis]);
     return all;
 }
 

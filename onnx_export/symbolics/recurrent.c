@@ -63,18 +63,6 @@ static int directions_of(const export_call *call)
     return direction_count(((const recurrent_attrs *)call->attrs)->direction);
 }
 
-/* The half types are computed in float32, as the kernel does. */
-static wk_dtype working_dtype(const export_call *call)
-{
-    return call->inputs[RECURRENT_X]->dtype == WK_FLOAT64 ? WK_FLOAT64 : WK_FLOAT32;
-}
-
-static onnx_value *input_as(export_call *call, int index, wk_dtype dtype)
-{
-    onnx_value *x = call->inputs[index];
-    return x ? onnx_cast(call, x, x->dtype, dtype) : NULL;
-}
-
 /* Weights --------------------------------------------------------------------------------- */
 
 /* Weights of one shape, to be joined with their gates in ONNX's order. NULL stands for zeros. */
@@ -219,7 +207,7 @@ static onnx_value *first_steps(export_call *call, int direction)
     onnx_value *first = onnx_int_scalar(call, reverse ? steps - 1 : 0);
     if (reverse && call->inputs[RECURRENT_LENGTHS]) {
         onnx_value *lengths =
-            onnx_unsqueeze(call, input_as(call, RECURRENT_LENGTHS, WK_INT64), WK_DIMS(1));
+            onnx_unsqueeze(call, onnx_input_as(call, RECURRENT_LENGTHS, WK_INT64), WK_DIMS(1));
         first = emit(call, "Sub", VALUES(lengths, onnx_int_scalar(call, 1)), NULL);
     }
     onnx_value *times = onnx_unsqueeze(call, onnx_range(call, steps), WK_DIMS(1, 2));
@@ -275,13 +263,13 @@ static void write_recurrent(export_call *call)
     gate_order gates = operators[attrs->cell].gates;
     int64_t hidden = call->inputs[weight_input(0, WEIGHT_HH)]->sizes[0] / gates.count;
     onnx_value *inputs[NODE_INPUT_COUNT], *outputs[RECURRENT_RECORDS] = {0};
-    inputs[NODE_X] = input_as(call, RECURRENT_X, working_dtype(call));
+    inputs[NODE_X] = onnx_input_as(call, RECURRENT_X, working_dtype(call));
     inputs[NODE_W] = joined_weights(call, WEIGHT_IH, WEIGHT_IH, gates);
     inputs[NODE_R] = joined_weights(call, WEIGHT_HH, WEIGHT_HH, gates);
     inputs[NODE_B] = joined_weights(call, BIAS_IH, BIAS_HH, gates);
-    inputs[NODE_LENGTHS] = input_as(call, RECURRENT_LENGTHS, WK_INT32);
-    inputs[NODE_H] = input_as(call, RECURRENT_H0, working_dtype(call));
-    inputs[NODE_C] = input_as(call, RECURRENT_C0, working_dtype(call));
+    inputs[NODE_LENGTHS] = onnx_input_as(call, RECURRENT_LENGTHS, WK_INT32);
+    inputs[NODE_H] = onnx_input_as(call, RECURRENT_H0, working_dtype(call));
+    inputs[NODE_C] = onnx_input_as(call, RECURRENT_C0, working_dtype(call));
     inputs[NODE_P] = joined_weights(call, PEEPHOLE, PEEPHOLE, peephole_order);
     if (call->inputs[weight_input(0, WEIGHT_HR)])
         emit_projected_layer(call, inputs, hidden, outputs);

@@ -27,11 +27,6 @@ static int axes_of(const export_call *call)
     return call->inputs[0]->rank - 2;
 }
 
-static term unsqueezed(term x, int dim)
-{
-    return (term){x.call, onnx_unsqueeze(x.call, x.value, WK_DIMS(dim)), x.dtype};
-}
-
 static term is_between(term x, double lowest, double highest)
 {
     return term_and(term_above(x, lowest), term_below(x, highest));
@@ -110,8 +105,8 @@ static term pair_taps(term (*combine)(term, term), term a, term b)
     int last = axes_of(a.call) + 1;
     wk_dims merged = {.count = last + 1}; /* a 0 keeps the size */
     merged.items[last] = -1;
-    a = unsqueezed(a, last + 1);
-    term pairs = combine(a, unsqueezed(b, last));
+    a = term_unsqueeze(a, WK_DIMS(last + 1));
+    term pairs = combine(a, term_unsqueeze(b, WK_DIMS(last)));
     return term_binary("Reshape", pairs, (term){a.call, onnx_ints(a.call, merged), WK_INT64});
 }
 
@@ -122,7 +117,7 @@ static grid_table whole_table(export_call *call)
     term grid = term_widened(input_term(call, 1));
     term unordered = term_is_nan(grid);
     grid = clamped(term_where(unordered, term_number(grid, -1), grid), -1e15, 1e15);
-    term samples = {call, onnx_range(call, image.items[0]), WK_INT64};
+    term samples = term_counting(call, image.items[0]);
     grid_table all = {.pixels = term_followed_by_ones(samples, axes_of(call) + 1)};
     for (int axis = 0; axis < axes_of(call); axis++) {
         grid_table along = axis_table(grid, axis);
@@ -132,7 +127,7 @@ static grid_table whole_table(export_call *call)
         all.inside = axis ? pair_taps(term_and, all.inside, along.inside) : along.inside;
     }
     all.pixels = term_where(all.inside, all.pixels, term_integer(call, pixel_count(call)));
-    all.weights = unsqueezed(all.weights, axes_of(call) + 2);
+    all.weights = term_unsqueeze(all.weights, WK_DIMS(axes_of(call) + 2));
     return all;
 }
 
@@ -188,8 +183,9 @@ static void write_grid_scatter(export_call *call)
     grid_table table = whole_table(call);
     int axes = axes_of(call);
     int64_t channels = image_shape(call).items[1];
-    term y = term_mul(unsqueezed(input_with_channels_at_end(call), axes + 1), table.weights);
-    term places = unsqueezed(table.pixels, axes + 2);
+    term y = term_mul(term_unsqueeze(input_with_channels_at_end(call), WK_DIMS(axes + 1)),
+                      table.weights);
+    term places = term_unsqueeze(table.pixels, WK_DIMS(axes + 2));
     onnx_value *zeros = onnx_expand(call, term_number(y, 0).value, y.dtype,
                                     WK_DIMS(pixel_count(call) + 1, channels));
     onnx_value *sums = emit(call, "ScatterND", VALUES(zeros, places.value, y.value),

@@ -1,15 +1,10 @@
-/* Identity, and the operators that run subgraphs. They decide on the host, so a trace unrolls them
+/* The operators that run subgraphs. They decide on the host, so a trace unrolls them
  * where constants and shapes decide, and refuses them where the inputs' values do. */
 #include <string.h>
 
 #include "libtensor/object.h"
 #include "onnx_import/loader.h"
 #include "onnx_import/run.h"
-
-static void import_identity(import_call *call)
-{
-    call->outputs[0] = call->inputs[0];
-}
 
 static bool check_counts(const import_graph *graph, int64_t inputs, int64_t outputs)
 {
@@ -257,7 +252,6 @@ static void import_batched_scan(import_call *call)
 }
 
 const onnx_operator control_operators[] = {
-    {"Identity", 1, import_identity, 1, .passes_on = INPUT(0)},
     {"If", 1, import_if, .required_inputs = 1},
     {"Loop", 1, import_loop, .required_inputs = 0},
     {"Scan", 8, import_batched_scan, .required_inputs = 0},

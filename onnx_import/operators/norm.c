@@ -1,6 +1,7 @@
 #include "libtensor/ops/norm.h"
 #include "libtensor/apply.h"
 #include "libtensor/ops/random.h"
+#include "libtensor/ops/reduce.h"
 #include "onnx_import/operator.h"
 
 static double epsilon_of(const import_call *call)
@@ -14,14 +15,6 @@ static wk_tensor *affine_input(const import_call *call, int index)
     wk_tensor *input = call->inputs[index];
     wk_dtype dtype = call->inputs[0]->dtype;
     return !input || input->dtype == dtype ? input : wk_to(input, widened_dtype(dtype));
-}
-
-static wk_dims dims_between(int first, int end)
-{
-    wk_dims dims = WK_NO_DIMS;
-    for (int dim = first; dim < end; dim++)
-        dims.items[dims.count++] = dim;
-    return dims;
 }
 
 static bool uses_batch_statistics(const import_call *call)

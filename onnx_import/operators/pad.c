@@ -20,11 +20,6 @@ static wk_tensor *paired_amounts(wk_tensor *pads, wk_dims axes, int rank)
     return wk_index_select(ending_in_zero, 0, int_vector((int_list){places, 2 * (int64_t)rank}));
 }
 
-static wk_dims axes_or_all(int_list axes, int rank)
-{
-    return checked_axis_list(axes, axes.count > 0 ? axes.count : rank, rank);
-}
-
 static wk_pad_mode mode_attribute(const import_call *call)
 {
     static const wk_pad_mode modes[] = {WK_PAD_CONSTANT, WK_PAD_REFLECT, WK_PAD_REPLICATE,

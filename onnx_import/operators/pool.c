@@ -1,6 +1,7 @@
 /* At every version a window that starts in the end padding is dropped, and an average never counts
  * what lies beyond the padding. ONNX says so from opset 22, and exporters always meant it. */
 #include "libtensor/ops/pool.h"
+#include "libtensor/ops/reduce.h"
 #include "onnx_import/operators/window.h"
 
 static bool read_pool_window(const import_call *call, node_window *window)
@@ -91,11 +92,8 @@ static void import_lp_pool(import_call *call)
 
 static wk_dims spatial_dims(const wk_tensor *x)
 {
-    wk_dims dims = WK_NO_DIMS;
     check_rank(x, 3, WK_MAX_DIMS, "the input");
-    for (int dim = 2; dim < x->rank; dim++)
-        dims.items[dims.count++] = dim;
-    return dims;
+    return dims_between(2, x->rank);
 }
 
 static void import_global_average_pool(import_call *call)

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "libtensor/ops/reduce.h"
 #include "onnx_import/operators/tensors.h"
 
 /* The result may have a wider dtype than `x`. */
@@ -84,11 +85,7 @@ static void import_reduce(import_call *call)
     unsigned axes =
         checked_axis_set(ints_attribute_or_input(call, "axes", 1, details->axes_moved_at), x->rank);
     bool keepdim = int_attribute(call, "keepdims", 1);
-    wk_dims dims = WK_NO_DIMS;
-    for (int d = 0; d < x->rank; d++) {
-        if (axes >> d & 1)
-            dims.items[dims.count++] = d;
-    }
+    wk_dims dims = reduced_dims(axes);
 
     /* Each element is then reduced alone, so ReduceSumSquare still squares it. */
     if (axes == 0 && int_attribute(call, "noop_with_empty_axes", 0)) {

@@ -4,6 +4,7 @@
 
 #include "libtensor/apply.h"
 #include "onnx_import/operators/quantize.h"
+#include "onnx_import/operators/tensors.h"
 #include "onnx_import/operators/window.h"
 
 /* A resize of any of a tensor's dimensions. */
@@ -154,15 +155,7 @@ static void read_crop(resize_request *request, wk_dims dims, real_list roi)
 
 static wk_dims resized_dims(const import_call *call)
 {
-    int rank = call->inputs[0]->rank;
-    wk_dims dims = dims_attribute(call, "axes", WK_NO_DIMS);
-    unsigned distinct;
-    if (dims.count == 0)
-        dims = dims_from((const int64_t[]){0, 1, 2, 3, 4, 5, 6, 7}, rank);
-    for (int i = 0; i < dims.count; i++)
-        dims.items[i] = checked_axis(dims.items[i], rank);
-    wrap_dim_set(dims, rank, &distinct);
-    return dims;
+    return axes_or_all(ints_attribute(call, "axes"), call->inputs[0]->rank);
 }
 
 /* The choices are in the order of the enums. */

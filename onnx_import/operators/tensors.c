@@ -75,3 +75,8 @@ wk_dims checked_axis_list(int_list axes, int64_t count, int rank)
         list.items[list.count++] = axes.count > 0 ? checked_axis(axes.items[i], rank) : i;
     return list;
 }
+
+wk_dims axes_or_all(int_list axes, int rank)
+{
+    return checked_axis_list(axes, axes.count > 0 ? axes.count : rank, rank);
+}

@@ -41,4 +41,7 @@ unsigned checked_axis_set(int_list axes, int rank);
 /* Axes as indices from 0, none of which may come twice. An empty list means the first `count`. */
 wk_dims checked_axis_list(int_list axes, int64_t count, int rank);
 
+/* The same for any number of axes. An empty list means all. */
+wk_dims axes_or_all(int_list axes, int rank);
+
 #endif

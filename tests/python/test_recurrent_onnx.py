@@ -217,7 +217,7 @@ def test_an_exported_stream_continues_from_its_states(tmp_path):
     np.testing.assert_allclose(np.concatenate(pieces), to_numpy(wk.forward(module, x)), atol=1e-5)
 
 
-@pytest.mark.parametrize(("mode", "drops"), [("MODE_EVAL", False), ("MODE_TRAINING", True)])
+@pytest.mark.parametrize(("mode", "drops"), [("TRACE_EVAL", False), ("TRACE_TRAINING", True)])
 def test_dropout_between_layers_follows_the_mode(tmp_path, mode, drops):
     module, path = wk.nn_gru(3, 8, num_layers=2, dropout=0.5), str(tmp_path / "m.onnx")
     x = wk.randn((5, 2, 3))

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,8 +51,9 @@ static bool open_source(const char *path, source *from)
     if (!text)
         return false;
     json_error_t error;
+    errno = 0;
     json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
-    if (!header && json_error_code(&error) != json_error_out_of_memory)
+    if (!header && errno != ENOMEM)
         return fail(WK_ERROR_FORMAT, "\"%s\": the header is invalid at byte %d: %s", path,
                     SAFETENSORS_PREFIX_SIZE + error.position, error.text);
     from->header = scope_adopt_json(header);

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <string.h>
 
 #include "io/elements.h"
@@ -16,16 +17,18 @@ void wk_save_opts_init(wk_save_opts *opts, size_t size)
     DEFAULT_OPTS(wk_save_opts, opts, size, .metadata = {NULL, 0});
 }
 
-/* Takes the reference to `value`. Jansson tells bad UTF-8 from a lack of memory by no means, and
- * the first is the one that happens. */
+/* Takes the reference to `value`. Only errno tells Jansson's lack of memory from bad UTF-8. */
 static bool add_member(json_t *object, const char *name, json_t *value, const char *what)
 {
     if (json_object_get(object, name)) {
         json_decref(value);
         return fail(WK_ERROR_ARGUMENT, "the %s name \"%s\" is used twice", what, name);
     }
-    return json_object_set_new(object, name, value) == 0 ||
-           fail(WK_ERROR_ARGUMENT, "the %s entry \"%s\" is not valid UTF-8", what, name);
+    if (json_object_set_new(object, name, value) == 0)
+        return true;
+    return errno == ENOMEM
+               ? fail(WK_ERROR_MEMORY, "out of memory for a JSON header")
+               : fail(WK_ERROR_ARGUMENT, "the %s entry \"%s\" is not valid UTF-8", what, name);
 }
 
 static bool add_metadata(json_t *header, wk_metadata metadata)
@@ -90,6 +93,7 @@ static json_t *describe_tensor(const wk_tensor *x, json_int_t offset)
 
 static json_t *build_header(wk_named_tensors tensors, wk_metadata metadata)
 {
+    errno = 0;
     json_t *header = scope_adopt_json(json_object());
     int64_t *offsets = assign_offsets(tensors);
     if (!header || !offsets || !add_metadata(header, metadata))

@@ -1,4 +1,6 @@
+#include <jansson.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "tests/support/test.h"
@@ -186,4 +188,15 @@ TEST(saving_and_loading_survive_each_failed_allocation)
 {
     round_trip trip = {temporary_path("file"), two_tensors()};
     ck_assert_int_gt(fail_each_allocation(save_and_load, &trip), 20);
+}
+
+static void save_checkpoint(void *checkpoint)
+{
+    wk_checkpoint_save(checkpoint, temporary_path("file"));
+}
+
+TEST(saving_survives_each_failed_allocation_of_jansson)
+{
+    json_set_alloc_funcs(failing_malloc, free);
+    ck_assert_int_gt(fail_each_allocation(save_checkpoint, full_checkpoint(two_tensors())), 50);
 }

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -53,6 +54,14 @@ static void release(void *memory, size_t size, void *user)
     (void)size;
     (void)user;
     free(memory);
+}
+
+void *failing_malloc(size_t size)
+{
+    void *memory = allocate(size, NULL);
+    if (!memory)
+        errno = ENOMEM;
+    return memory;
 }
 
 static const wk_allocator counting_allocator = {allocate, release, NULL};

@@ -59,15 +59,21 @@ INTEGER_ROW(add_int32_row, uint32_t, 2, a + b)
 INTEGER_ROW(sub_int32_row, uint32_t, 2, a - b)
 INTEGER_ROW(mul_int32_row, uint32_t, 2, (a * b))
 
-/* The commonest ops on int32 do not go through int64. */
+INTEGER_ROW(add_byte_row, uint8_t, 2, a + b)
+INTEGER_ROW(sub_byte_row, uint8_t, 2, a - b)
+INTEGER_ROW(mul_byte_row, uint8_t, 2, (a * b))
+
+/* The commonest ops on int32 and on bytes do not go through int64. */
 static void run_common(const op_call *call)
 {
-    if (call->outputs[0]->dtype != WK_INT32)
-        run_elementwise(call);
-    else if (call->op == &mul_op)
-        run_rows(call, mul_int32_row, WK_INT32);
+    wk_dtype dtype = call->outputs[0]->dtype;
+    bool adds = call->op == &add_op, multiplies = call->op == &mul_op;
+    if (dtype == WK_INT32)
+        run_rows(call, multiplies ? mul_int32_row : adds ? add_int32_row : sub_int32_row, dtype);
+    else if (dtype == WK_UINT8 || dtype == WK_INT8)
+        run_rows(call, multiplies ? mul_byte_row : adds ? add_byte_row : sub_byte_row, dtype);
     else
-        run_rows(call, call->op == &add_op ? add_int32_row : sub_int32_row, WK_INT32);
+        run_elementwise(call);
 }
 
 typedef struct zero_search {

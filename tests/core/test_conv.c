@@ -34,6 +34,11 @@ static const layer layers[] = {
     /* Depthwise with a channel multiplier. */
     {3, 19, 57, 15, 13, 3, 1, 1, 1, 19},
     {2, 5, 10, 12, 11, 3, 2, 1, 1, 5},
+    /* Groups that are narrower than a vector. */
+    {2, 38, 38, 15, 13, 3, 1, 1, 1, 19},
+    {3, 36, 36, 17, 18, 3, 2, 1, 1, 9},
+    {2, 40, 40, 19, 23, 3, 1, 2, 2, 5},
+    {2, 24, 24, 5, 7, 1, 1, 0, 1, 3},
     /* Winograd: partial tiles, several blocks of tiles, and several chunks and panels. */
     {1, 32, 32, 15, 14, 3, 1, 1, 1, 1},
     {4, 19, 21, 25, 22, 3, 1, 0, 1, 1},

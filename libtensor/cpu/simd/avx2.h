@@ -48,6 +48,11 @@ ALWAYS_INLINE real vec_sum(vec v)
     return two[0] + two[1];
 }
 
+ALWAYS_INLINE vec vec_swap_lanes(vec v, int bits)
+{
+    return _mm256_permutevar8x32_ps(v, (__m256i)((vec_mask){0, 1, 2, 3, 4, 5, 6, 7} ^ bits));
+}
+
 ALWAYS_INLINE vec vec_load_partial(const real *from, int64_t count)
 {
     return _mm256_maskload_ps(from, first_lanes(count));

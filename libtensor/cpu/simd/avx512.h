@@ -39,6 +39,12 @@ ALWAYS_INLINE real vec_sum(vec v)
     return _mm512_reduce_add_ps(v);
 }
 
+ALWAYS_INLINE vec vec_swap_lanes(vec v, int bits)
+{
+    vec_mask lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return _mm512_permutexvar_ps((__m512i)(lanes ^ bits), v);
+}
+
 ALWAYS_INLINE vec vec_load_partial(const real *from, int64_t count)
 {
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);

@@ -9,6 +9,7 @@
  *   vec_sqrt(v), vec_round(v)        ties go to even
  *   vec_sum(v)                       of the lanes
  *   vec_largest(v)                   of the lanes; a NaN among them may be missed
+ *   vec_swap_lanes(v, bits)          lane i is v[i ^ bits], for bits below VEC_WIDTH / 2
  *   vec_load_partial(from, count)    the other lanes are 0, and their memory is not touched
  *   vec_store_partial(to, v, count)  for both, count is from 0 to VEC_WIDTH
  */
@@ -100,6 +101,17 @@ ALWAYS_INLINE vec_mask vec_is_nan(vec v)
 #include "libtensor/cpu/simd/neon.h"
 #else
 #include "libtensor/cpu/simd/plain.h"
+#endif
+
+#if VEC_BYTES == 16
+/* Narrow vectors swap neighbours at most. */
+ALWAYS_INLINE vec vec_swap_lanes(vec v, int bits)
+{
+    vec swapped = v;
+    for (int lane = 0; lane < VEC_WIDTH; lane++)
+        swapped[lane] = v[lane ^ 1];
+    return bits ? swapped : v;
+}
 #endif
 
 /* Loads or stores a whole vector if `count` allows, and else the first `count` lanes. */

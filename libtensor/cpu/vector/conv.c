@@ -27,6 +27,12 @@ static bool is_depthwise(const conv_problem *p, const op_call *call)
            (wide > groups && wide <= MAX_MULTIPLIER * groups && !(p->transposed && fuses));
 }
 
+static bool has_narrow_groups(const conv_problem *p)
+{
+    return p->x_channels == p->y_channels && p->depth < p->x_channels && p->depth < VEC_WIDTH &&
+           VEC_WIDTH % p->depth == 0;
+}
+
 /* All that follows from the shapes. */
 static conv_problem describe(const op_call *call)
 {
@@ -51,9 +57,11 @@ static conv_problem describe(const op_call *call)
                                            attrs->dilation.items[i], attrs->padding.items[i]};
     }
     int64_t taps = p.axes[0].window * p.axes[1].window * p.axes[2].window;
-    p.depthwise = is_depthwise(&p, call);
+    bool narrow = has_narrow_groups(&p);
+    p.depthwise = narrow || is_depthwise(&p, call);
     if (p.depthwise)
-        p.layout = (conv_layout){1, taps, 1, max_int64(p.x_channels, p.y_channels), VEC_WIDTH};
+        p.layout = (conv_layout){1, taps, narrow ? p.depth : 1,
+                                 max_int64(p.x_channels, p.y_channels), VEC_WIDTH};
     else
         p.layout =
             (conv_layout){attrs->groups, taps, p.depth, p.y_channels / attrs->groups, TILE_COLUMNS};
@@ -205,8 +213,11 @@ static void pack_weights(const op_call *call, workspace *space)
     conv_problem p = describe(call);
     real *packed = workspace_take(space, conv_layout_count(&p.layout), sizeof(real));
     int64_t *places = workspace_take(space, p.layout.taps, sizeof(int64_t));
-    if (space->memory && p.batch > 0)
-        conv_pack(&p, call->inputs[CONV_WEIGHT], places, packed);
+    if (!space->memory || p.batch == 0)
+        return;
+    conv_pack(&p, call->inputs[CONV_WEIGHT], places, packed);
+    if (p.depthwise)
+        conv_depthwise_skew(&p, packed);
 }
 
 /* The direct algorithm takes over the memory of an attempt with Winograd's. */

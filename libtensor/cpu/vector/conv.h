@@ -18,6 +18,7 @@
 #define conv_direct_grad PER_VARIANT(conv_direct_grad)
 #define conv_depthwise PER_VARIANT(conv_depthwise)
 #define conv_depthwise_grad PER_VARIANT(conv_depthwise_grad)
+#define conv_depthwise_skew PER_VARIANT(conv_depthwise_skew)
 #define conv_winograd_pays PER_VARIANT(conv_winograd_pays)
 #define conv_winograd PER_VARIANT(conv_winograd)
 #define conv_winograd_grad PER_VARIANT(conv_winograd_grad)
@@ -169,6 +170,9 @@ void conv_direct_grad(const conv_problem *p, workspace *space, real *grad);
 
 void conv_depthwise(const conv_problem *p, workspace *space);
 void conv_depthwise_grad(const conv_problem *p, workspace *space, real *grad);
+
+/* Brings packed weights into the order that conv_depthwise reads. */
+void conv_depthwise_skew(const conv_problem *p, real *packed);
 
 /* Winograd's transforms would spread an infinity or a NaN over a whole tile. These two return false
  * if they met one, and also when they only take memory; the direct algorithm then runs too. */

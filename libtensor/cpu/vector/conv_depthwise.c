@@ -1,6 +1,9 @@
 /* Convolution in which each channel has a window of its own. A vector holds adjacent channels, and
  * a panel of weights is one vector wide. Both directions walk the pixels in strips, and within a
- * strip the channels. */
+ * strip the channels.
+ *
+ * Groups of a few channels, which would leave most of a product's vectors empty, are done here too.
+ * They take a round for each channel of a group: in round r, input c meets output c ^ r. */
 #include <string.h>
 
 #include "libtensor/cpu/parallel.h"
@@ -22,7 +25,7 @@ typedef struct depthwise_job {
 typedef struct strip {
     const real *const *table, *const *outputs;
     int64_t taps;
-    int pixels;
+    int pixels, rounds;
     bool slides; /* its windows are three wide, and each shares two columns with the next */
     const real *weights;
     real *sums; /* NULL in the forward direction */
@@ -41,44 +44,74 @@ ALWAYS_INLINE void load_inputs(vec *inputs, strip s, int64_t tap, int count, int
     }
 }
 
-ALWAYS_INLINE void convolve_vector(const conv_problem *p, strip s, int count, int64_t channel,
-                                   int64_t lanes)
+ALWAYS_INLINE void swap_for_round(vec *vectors, strip s, int round)
 {
-    const real *weights = s.weights + channel * p->layout.taps;
-    vec bias = p->bias ? vec_load_up_to(p->bias + channel, lanes) : vec_splat(0);
-    vec sums[STRIP_PIXELS] = {bias, bias, bias, bias}, inputs[6];
+    if (round == 0)
+        return;
+#pragma GCC unroll 4
+    for (int i = 0; i < s.pixels; i++)
+        vectors[i] = vec_swap_lanes(vectors[i], round);
+}
+
+ALWAYS_INLINE void add_taps(vec *sums, const real *weights, strip s, int count, int64_t channel,
+                            int64_t lanes)
+{
+    vec inputs[6];
     for (int64_t tap = 0; tap < s.taps; tap += count) {
         load_inputs(inputs, s, tap, count, channel, lanes);
 #pragma GCC unroll 3
-        for (int j = 0; j < count; j++) {
-            vec weight = vec_load(weights + (tap + j) * VEC_WIDTH);
+        for (int j = 0; j < count; j++, weights += s.rounds * VEC_WIDTH) {
+            vec weight = vec_load(weights);
 #pragma GCC unroll 4
             for (int i = 0; i < s.pixels; i++)
                 sums[i] = vec_fma(inputs[i + j], weight, sums[i]);
         }
+    }
+}
+
+ALWAYS_INLINE void convolve_vector(const conv_problem *p, strip s, int count, int64_t channel,
+                                   int64_t lanes)
+{
+    const real *weights = s.weights + channel * p->layout.taps * s.rounds;
+    vec bias = p->bias ? vec_load_up_to(p->bias + channel, lanes) : vec_splat(0);
+    vec sums[STRIP_PIXELS] = {bias, bias, bias, bias};
+    for (int round = 0; round < s.rounds; round++) {
+        swap_for_round(sums, s, round);
+        add_taps(sums, weights + round * VEC_WIDTH, s, count, channel, lanes);
+        swap_for_round(sums, s, round);
     }
 #pragma GCC unroll 4
     for (int i = 0; i < s.pixels; i++)
         conv_store(p, s.outputs[i] - p->y + channel, sums[i], lanes);
 }
 
-ALWAYS_INLINE void add_vector_grad(strip s, int count, int64_t channel, int64_t lanes)
+ALWAYS_INLINE void add_tap_grads(real *sums, const vec *grads, strip s, int count, int64_t channel,
+                                 int64_t lanes)
 {
-    real *sums = s.sums + channel * s.taps;
-    vec grads[STRIP_PIXELS], inputs[6];
-#pragma GCC unroll 4
-    for (int i = 0; i < s.pixels; i++)
-        grads[i] = vec_load_up_to(s.outputs[i] + channel, lanes);
+    vec inputs[6];
     for (int64_t tap = 0; tap < s.taps; tap += count) {
         load_inputs(inputs, s, tap, count, channel, lanes);
 #pragma GCC unroll 3
-        for (int j = 0; j < count; j++, sums += VEC_WIDTH) {
+        for (int j = 0; j < count; j++, sums += s.rounds * VEC_WIDTH) {
             vec sum = vec_load(sums);
 #pragma GCC unroll 4
             for (int i = 0; i < s.pixels; i++)
                 sum = vec_fma(inputs[i + j], grads[i], sum);
             vec_store(sums, sum);
         }
+    }
+}
+
+ALWAYS_INLINE void add_vector_grad(strip s, int count, int64_t channel, int64_t lanes)
+{
+    real *sums = s.sums + channel * s.taps * s.rounds;
+    for (int round = 0; round < s.rounds; round++) {
+        vec grads[STRIP_PIXELS];
+#pragma GCC unroll 4
+        for (int i = 0; i < s.pixels; i++)
+            grads[i] = vec_load_up_to(s.outputs[i] + channel, lanes);
+        swap_for_round(grads, s, round);
+        add_tap_grads(sums + round * VEC_WIDTH, grads, s, count, channel, lanes);
     }
 }
 
@@ -100,6 +133,11 @@ ALWAYS_INLINE void run_strip(const conv_problem *p, strip *s, int pixels, bool s
     s->pixels = pixels;
     s->slides = slides;
     int64_t channel = 0;
+    /* The commonest case gets code of its own. */
+    if (slides && s->rounds == 1) {
+        for (; channel + VEC_WIDTH <= p->y_channels; channel += VEC_WIDTH)
+            run_vector(p, *s, channel, VEC_WIDTH);
+    }
     for (; channel + VEC_WIDTH <= p->y_channels; channel += VEC_WIDTH)
         run_vector(p, *s, channel, VEC_WIDTH);
     s->slides = false; /* for the last few channels, that is not worth its code */
@@ -119,8 +157,8 @@ static void run_block(const depthwise_job *job, int64_t first, int64_t count, co
 
     window_axis wide = job->phase.inputs.axes[2];
     bool slides = wide.taps == 3 && wide.step == wide.tap_step;
-    strip s = {table, outputs, job->phase.taps, .sums = sums};
-    s.weights = sums ? NULL : p.weights + job->first_tap * VEC_WIDTH;
+    strip s = {table, outputs, job->phase.taps, .rounds = (int)p.layout.depth, .sums = sums};
+    s.weights = sums ? NULL : p.weights + job->first_tap * s.rounds * VEC_WIDTH;
     for (int64_t column = first % wide.count; count >= STRIP_PIXELS; count -= STRIP_PIXELS) {
         column += STRIP_PIXELS;
         run_strip(&p, &s, STRIP_PIXELS, slides && column <= wide.count);
@@ -128,6 +166,28 @@ static void run_block(const depthwise_job *job, int64_t first, int64_t count, co
     }
     for (; count > 0; count--)
         run_strip(&p, &s, 1, false);
+}
+
+/* In conv_layout a row is a channel of the group, and a lane one of the weight's dimension 0.
+ * Skewed, a row is a round, and a lane an input channel. */
+static void skew(const conv_problem *p, real *weights, bool undo)
+{
+    int64_t rounds = p->layout.depth, size = rounds * VEC_WIDTH;
+    real copy[VEC_WIDTH * VEC_WIDTH];
+    for (int64_t at = 0; rounds > 1 && at < conv_layout_count(&p->layout); at += size) {
+        memcpy(copy, weights + at, (size_t)size * sizeof(real));
+        for (int64_t i = 0; i < size; i++) {
+            int64_t input = i % VEC_WIDTH, output = input ^ i / VEC_WIDTH;
+            int64_t plain = p->transposed ? (output & (rounds - 1)) * VEC_WIDTH + input
+                                          : (input & (rounds - 1)) * VEC_WIDTH + output;
+            weights[at + (undo ? plain : i)] = copy[undo ? i : plain];
+        }
+    }
+}
+
+void conv_depthwise_skew(const conv_problem *p, real *packed)
+{
+    skew(p, packed, false);
 }
 
 static void run_part(void *context, conv_part part)
@@ -151,12 +211,14 @@ static void run_grad_part(void *context, conv_part part)
         for (int64_t at = 0; at < count; at += VEC_WIDTH)
             vec_store(sums + at, vec_load(sums + at) + vec_load(block_sums + at));
     }
+    skew(job->p, sums, true);
 }
 
 /* Threads split the pixels alone, so that each streams through memory of its own. */
 static conv_share share_pixels(const conv_problem *p, int64_t pixels)
 {
-    int parts = parallel_range_count(pixels, ceil_div(ELEMENTWISE_GRAIN / 4, p->y_channels));
+    int parts = parallel_range_count(
+        pixels, ceil_div(ELEMENTWISE_GRAIN / 4, p->y_channels * p->layout.depth));
     return (conv_share){pixels, 1, parts, 1};
 }
 

@@ -24,6 +24,8 @@ def operands(draw, axes, transposed=False):
     dtype, groups = draw.choice(FLOATING), draw.choice([1, 1, 1, 2, 3, 19])
     choices = [1] if groups > 1 and draw.chance() else [1, 2, 3, 5, 17 if groups < 19 else 1]
     inputs, outputs = draw.choice(choices), draw.choice(choices)
+    if groups > 1 and draw.chance(0.3):
+        inputs = outputs = draw.choice([2, 4, 8])
     batch = [] if draw.chance(0.15) else [0 if draw.chance(0.05) else draw.randint(1, 3)]
     sizes = [draw.randint(1, 14 - 3 * axes) for _ in range(axes)]
     window = [draw.randint(1, 4 if axes < 3 else 3) for _ in range(axes)]

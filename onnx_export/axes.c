@@ -184,6 +184,17 @@ probe_point *choose_probe_points(const axis_set *axes, bool dense, bool far, int
     return points + 1;
 }
 
+bool shift_together(const axis_set *axes, int first, int second, int64_t steps, probe_point *point)
+{
+    const dynamic_axis *a = &axes->items[first], *b = &axes->items[second];
+    int64_t amount = steps * max_int64(a->multiple, b->multiple);
+    point->sizes[first] += amount;
+    point->sizes[second] += amount;
+    return amount % a->multiple == 0 && amount % b->multiple == 0 &&
+           (a->is_open || point->sizes[first] <= a->high) &&
+           (b->is_open || point->sizes[second] <= b->high);
+}
+
 bool is_beyond_ranges(const axis_set *axes, const probe_point *point)
 {
     for (int i = 0; i < axes->count; i++) {

@@ -39,6 +39,9 @@ int axis_at(const axis_set *axes, int input, int dim);
  * With `far`, open axes also go beyond their ranges. */
 probe_point *choose_probe_points(const axis_set *axes, bool dense, bool far, int *count);
 
+/* Adds the same amount to two axes of a point. It is false if their ranges rule that out. */
+bool shift_together(const axis_set *axes, int first, int second, int64_t steps, probe_point *point);
+
 bool is_beyond_ranges(const axis_set *axes, const probe_point *point);
 
 /* "at batch=3, time=7", in the current scope. */

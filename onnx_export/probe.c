@@ -13,6 +13,8 @@ enum {
     FAR_HOLLOW_FROM_SIZE = 1 << 16,
 };
 
+static const int64_t pair_steps[] = {1, 2, 5, 13, 67};
+
 typedef enum input_values {
     NO_VALUES, /* so kernels are skipped, and any size costs little */
     TILED,     /* the example's, repeated or cropped, so that tokens stay valid */
@@ -111,6 +113,18 @@ static void try_probe(probe_set *probes, probe_request request, const char *wher
         add_probe(probes, trace, where);
 }
 
+/* Returns whether the model took these sizes. */
+static bool try_point(probe_set *probes, const probe_point *point, input_values values,
+                      char *rejection)
+{
+    int before = probes->count;
+    bool is_far = is_beyond_ranges(&probes->axes, point);
+    if (!is_far || values == NO_VALUES)
+        try_probe(probes, (probe_request){point, values, .is_far = is_far},
+                  describe_point(&probes->axes, point), rejection);
+    return probes->count > before;
+}
+
 static bool has_example_sizes(const probe_set *probes, int which)
 {
     for (const dynamic_axis *axis = probes->axes.items;
@@ -136,13 +150,47 @@ static int count_distinct_sizes(const probe_set *probes, int value, int dim, boo
     return distinct;
 }
 
-static bool check_axes_were_varied(const probe_set *probes, const char *rejection)
+static bool axis_was_varied(const probe_set *probes, const dynamic_axis *axis)
+{
+    int64_t possible = (axis->high - axis->low) / axis->multiple + 1;
+    return count_distinct_sizes(probes, axis->input, axis->dim, false) >=
+           min_int64(ENOUGH_SIZES, possible);
+}
+
+static probe_point point_of(const probe_set *probes, int which)
+{
+    probe_point point = {0};
+    for (int i = 0; i < probes->axes.count; i++)
+        point.sizes[i] =
+            probed_size(probes, which, probes->axes.items[i].input, probes->axes.items[i].dim);
+    return point;
+}
+
+/* An axis may have to grow with another, as a mask does with a cache of keys. The steps start in
+ * turn from the example and from the latest probe, so that the remaining axes differ too. */
+static void probe_in_pairs(probe_set *probes, int index, input_values values)
+{
+    const axis_set *axes = &probes->axes;
+    char rejection[ERROR_MESSAGE_SIZE];
+    for (int other = 0; other < axes->count && !axis_was_varied(probes, &axes->items[index]);
+         other++) {
+        int latest = probes->count - 1;
+        for (int i = 0; other != index && i < COUNT_OF(pair_steps); i++) {
+            probe_point point = point_of(probes, i % 2 ? latest : 0);
+            bool taken = shift_together(axes, index, other, pair_steps[i], &point) &&
+                         try_point(probes, &point, values, rejection);
+            if (i == 0 && !taken)
+                break;
+        }
+    }
+}
+
+static bool vary_every_axis(probe_set *probes, input_values values, const char *rejection)
 {
     for (int i = 0; i < probes->axes.count; i++) {
         const dynamic_axis *axis = &probes->axes.items[i];
-        int64_t possible = (axis->high - axis->low) / axis->multiple + 1;
-        if (count_distinct_sizes(probes, axis->input, axis->dim, false) <
-            min_int64(ENOUGH_SIZES, possible))
+        probe_in_pairs(probes, i, values);
+        if (!axis_was_varied(probes, axis))
             return fail(
                 WK_ERROR_TRACE,
                 "the axis \"%s\" cannot be dynamic, since the model rejects other sizes (%s); fix "
@@ -245,8 +293,9 @@ bool run_probes(probe_set *probes, bool dense)
     int point_count;
     const probe_point *points =
         choose_probe_points(&probes->axes, dense, values == NO_VALUES, &point_count);
-    size_t most =
-        1 + (size_t)point_count + DATA_PROBES + (size_t)max_int64(probes->more_examples.count, 0);
+    int paired = probes->axes.count * probes->axes.count * COUNT_OF(pair_steps);
+    size_t most = 1 + (size_t)point_count + (size_t)paired + DATA_PROBES +
+                  (size_t)max_int64(probes->more_examples.count, 0);
     probes->items = scope_allocate(most, sizeof *probes->items);
     if (!points || !probes->items)
         return false;
@@ -256,11 +305,8 @@ bool run_probes(probe_set *probes, bool dense)
 
     char rejection[ERROR_MESSAGE_SIZE] = "";
     for (int i = 0; i < point_count; i++)
-        try_probe(probes,
-                  (probe_request){&points[i], values,
-                                  .is_far = is_beyond_ranges(&probes->axes, &points[i])},
-                  describe_point(&probes->axes, &points[i]), rejection);
-    if (failed() || !check_axes_were_varied(probes, rejection))
+        try_point(probes, &points[i], values, rejection);
+    if (failed() || !vary_every_axis(probes, values, rejection))
         return false;
     for (int i = 0; from_data && i < DATA_PROBES; i++)
         try_probe(probes, (probe_request){NULL, RESAMPLED, .seed = (uint64_t)i}, "on other values",

@@ -202,6 +202,16 @@ def test_a_model_that_needs_multiples(path, signature):
     check(model, path, [(8,)], [[(4,)], [(100,)]], inputs=signature)
 
 
+def test_a_mask_grows_with_the_cache_that_it_covers(path):
+    def forward(step, past, mask):
+        keys = wk.mul(wk.cat([past, step], 1), mask)
+        return wk.div(keys, float(wk.size(mask, 0) * wk.size(past, 1)))
+
+    inputs = "step[batch, 1], past[batch, n], mask[batch, total]"
+    others = [[(3, 1), (3, 20), (3, 21)], [(1, 1), (1, 1), (1, 2)]]
+    check(module_of(forward), path, [(2, 1), (2, 5), (2, 6)], others, inputs=inputs)
+
+
 def test_further_examples_show_axes_that_depend_on_each_other(path):
     model = module_of(lambda a, b: wk.dot(wk.cat([a, a, wk.ones((1,))], 0), b))
     more = [randn(size) for n in (1, 7) for size in (n, 2 * n + 1)]

@@ -122,6 +122,8 @@ static bool convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtyp
     }
     CONVERT(WK_BOOL, uint8_t, WK_FLOAT32, float, (x + 255) >> 8)
     CONVERT(WK_UINT8, uint8_t, WK_FLOAT32, float, x)
+    CONVERT(WK_INT8, int8_t, WK_FLOAT32, float, x)
+    CONVERT(WK_INT32, int32_t, WK_FLOAT32, float, x)
     CONVERT(WK_FLOAT16, uint16_t, WK_FLOAT32, float, float_from_float16(x))
     CONVERT(WK_BFLOAT16, uint16_t, WK_FLOAT32, float, float_from_bfloat16(x))
     CONVERT(WK_FLOAT32, float, WK_FLOAT16, uint16_t, float16_from_float(x))

@@ -1,4 +1,4 @@
-/* Integer products are summed in float64, which holds them exactly and has fast kernels. */
+/* Integer products are summed in floating types that hold them exactly, and have fast kernels. */
 #include "onnx_import/operators/quantize.h"
 
 #include <math.h>
@@ -108,10 +108,39 @@ static wk_tensor *column_factor(wk_tensor *factor, const wk_tensor *x)
     return factor && factor->rank > 1 ? factor : along_axis(factor, x, -1);
 }
 
+enum {
+    EXACT_FLOAT32_TERMS = 256, /* products of two centred bytes, whose sum stays below 2^24 */
+    MOST_FLOAT32_RUNS = 128    /* whose sum stays below 2^31 */
+};
+
+/* The depth is a weight's, so the number of runs does not follow a dynamic axis. */
+static bool suits_float32(const wk_tensor *a, const wk_tensor *b)
+{
+    return a->rank > 0 && b->rank == 2 && a->sizes[a->rank - 1] == b->sizes[0] && b->sizes[0] > 0 &&
+           b->sizes[0] <= EXACT_FLOAT32_TERMS * MOST_FLOAT32_RUNS;
+}
+
+static bool holds_bytes(const wk_tensor *x, const wk_tensor *zero_point)
+{
+    return element_size(x) == 1 && (!zero_point || zero_point->dtype == x->dtype);
+}
+
 static wk_tensor *integer_product(wk_tensor *a, wk_tensor *a_zero, wk_tensor *b, wk_tensor *b_zero)
 {
-    wk_tensor *left = centred(a, row_factor(a_zero, a), WK_FLOAT64);
-    return wk_matmul(left, centred(b, column_factor(b_zero, b), WK_FLOAT64));
+    bool in_runs = holds_bytes(a, a_zero) && holds_bytes(b, b_zero) && suits_float32(a, b);
+    wk_dtype dtype = in_runs ? WK_FLOAT32 : WK_FLOAT64;
+    wk_tensor *left = centred(a, row_factor(a_zero, a), dtype);
+    wk_tensor *right = centred(b, column_factor(b_zero, b), dtype);
+    if (!in_runs)
+        return wk_matmul(left, right);
+    wk_tensor *sums = NULL;
+    for (int64_t first = 0; first < b->sizes[0]; first += EXACT_FLOAT32_TERMS) {
+        int64_t end = first + EXACT_FLOAT32_TERMS;
+        wk_tensor *run =
+            wk_matmul(wk_slice(left, -1, first, end, 1), wk_slice(right, -2, first, end, 1));
+        sums = sums ? wk_add(sums, wk_to(run, WK_INT32)) : wk_to(run, WK_INT32);
+    }
+    return sums;
 }
 
 static wk_tensor *integer_convolution(const import_call *call, wk_tensor *x, wk_tensor *x_zero,

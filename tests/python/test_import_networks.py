@@ -210,6 +210,8 @@ LAYERS = [
     case(
         "MatMulInteger", 10, BYTES, quantized(np.uint8, 5, 3), np.uint8(7), quantized(np.uint8, 3)
     ),
+    # Sums that float32 could not hold in one piece.
+    case("MatMulInteger", 10, np.full((2, 701), 255, np.uint8), np.full((701, 3), 255, np.uint8)),
     case(
         "QLinearConv",
         10,

@@ -110,11 +110,6 @@ static inline bool is_type(const import_node *node, const char *type)
     return node && node->row && __builtin_strcmp(node->type, type) == 0;
 }
 
-static inline bool is_in_set(unsigned inputs, int index)
-{
-    return inputs >> (index < 31 ? index : 31) & 1;
-}
-
 /* NULL if the node lacks it. */
 const import_attribute *find_attribute(const import_node *node, const char *name);
 

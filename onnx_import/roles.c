@@ -5,6 +5,11 @@
 
 #include "onnx_import/loader.h"
 
+static bool is_in_set(unsigned inputs, int index)
+{
+    return inputs >> (index < 31 ? index : 31) & 1;
+}
+
 /* The constant that `value` is, perhaps through Identity nodes, or NULL. */
 static const import_value *constant_behind(const import_value *value)
 {
@@ -103,10 +108,18 @@ static bool is_mask(const wk_tensor *x)
     return zeros > 0 && ones > 0 && zeros + ones == x->numel;
 }
 
+/* These multiply positions as a weight would. Only their customary name tells them from one. */
+static bool holds_rotary_frequencies(const import_value *value)
+{
+    const char *dot = strrchr(value->name, '.');
+    return strcmp(dot ? dot + 1 : value->name, "inv_freq") == 0;
+}
+
 static bool acts_as_weight(const import_value *value)
 {
     const wk_tensor *x = value->constant;
-    if (!x || !is_floating(x->dtype) || x->rank == 0 || x->numel == 0)
+    if (!x || !is_floating(x->dtype) || x->rank == 0 || x->numel == 0 ||
+        holds_rotary_frequencies(value))
         return false;
     return value->role == ROLE_WEIGHT ||
            (value->role == ROLE_OPERAND && x->numel > 1 && !is_mask(x));

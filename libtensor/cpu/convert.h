@@ -2,16 +2,8 @@
 #ifndef LIBTENSOR_CPU_CONVERT_H
 #define LIBTENSOR_CPU_CONVERT_H
 
+#include "libtensor/cpu/convert_row.h"
 #include "libtensor/tensor.h"
-
-/* Elements of one dtype, `stride` bytes apart. */
-typedef struct strided_row {
-    char *data;
-    int64_t stride;
-    wk_dtype dtype;
-} strided_row;
-
-void convert_row(strided_row to, strided_row from, int64_t count);
 
 /* `from` broadcasts to the shape of `to`. They are the same elements, or do not overlap. */
 void copy_elements(const wk_tensor *to, const wk_tensor *from);

@@ -44,6 +44,8 @@ add_executable(wick_plugin_host hardening/plugin_host.c)
 target_include_directories(wick_plugin_host PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(wick_plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_test(NAME plugin_host COMMAND wick_plugin_host $<TARGET_FILE:wick>)
+# LeakSanitizer crashes where it guesses the bounds of a loaded library's thread-local storage.
+set_tests_properties(plugin_host PROPERTIES ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
 
 # python/test_distributed.py starts this under mpirun.
 if(WICK_MPI)

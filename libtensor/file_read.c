@@ -134,15 +134,6 @@ char *file_read_span(const file_reader *file, int64_t offset, int64_t size)
     return bytes && file_read_at(file, offset, bytes, size) ? bytes : NULL;
 }
 
-char *file_read_whole(const file_reader *file, int64_t limit)
-{
-    if (file->size > limit)
-        return fail_null(WK_ERROR_FORMAT,
-                         "\"%s\" has %" PRId64 " bytes, more than the format's limit of %" PRId64,
-                         file->path, file->size, limit);
-    return file_read_span(file, 0, file->size);
-}
-
 void record_wrong_format(const file_reader *file, const char *expected)
 {
     static const struct {

@@ -29,9 +29,6 @@ bool file_read_at(const file_reader *file, int64_t offset, void *bytes, int64_t 
 /* The same into memory of the current scope, with a NUL after it. */
 char *file_read_span(const file_reader *file, int64_t offset, int64_t size);
 
-/* The whole file in that way. One of more than `limit` bytes is an error. */
-char *file_read_whole(const file_reader *file, int64_t limit);
-
 /* Records that the file is not `expected` ("an ONNX model"), and what it seems to be instead. */
 void record_wrong_format(const file_reader *file, const char *expected);
 

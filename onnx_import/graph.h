@@ -101,7 +101,7 @@ typedef struct import_unit {
 typedef struct import_program {
     wk_onnx_info info;
     arena *memory;
-    int64_t max_loop_trips;
+    int64_t max_bytes, max_loop_trips;
     bool from_pytorch;
 } import_program;
 

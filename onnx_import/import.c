@@ -97,6 +97,7 @@ static bool start_program(loader *self, const file_reader *file, const char *fol
     if (failed())
         return false;
     self->program->memory = retain(self->memory);
+    self->program->max_bytes = options->max_bytes;
     self->program->max_loop_trips = options->max_loop_trips;
     self->model = read_model(&self->reader, self->memory);
     self->program->from_pytorch =

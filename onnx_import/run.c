@@ -111,6 +111,17 @@ static wk_tensor **room_for(int count, wk_tensor **few)
     return count <= OPERATOR_SLOTS ? few : scope_allocate((size_t)count, sizeof(wk_tensor *));
 }
 
+/* A view that repeats elements takes no memory, so no allocator bounds the work of reading it. */
+static bool check_repeats(const graph_run *run, const import_node *node, const wk_tensor *x)
+{
+    int64_t limit = run->state->program->max_bytes, bytes = x->numel * element_size(x);
+    return bytes <= limit || is_hollow(x) || (size_t)bytes <= x->storage->size ||
+           fail(WK_ERROR_UNSUPPORTED,
+                "the %s node \"%s\" expands a value to %s, which is more than the limit of %" PRId64
+                " bytes; see max_bytes",
+                node->type, node->name, SHAPE_TEXT(x), limit);
+}
+
 static void run_node(const graph_run *run, const import_node *node)
 {
     wk_tensor *few_inputs[OPERATOR_SLOTS] = {0}, *few_outputs[OPERATOR_SLOTS] = {0};
@@ -129,7 +140,7 @@ static void run_node(const graph_run *run, const import_node *node)
         if (output && !outputs[i])
             record_error(WK_ERROR_FORMAT, "the %s node \"%s\" gives no output %d for \"%s\"",
                          node->type, node->name, i, output->name);
-        else if (output)
+        else if (output && check_repeats(run, node, outputs[i]))
             store(run, output, outputs[i]);
     }
 }

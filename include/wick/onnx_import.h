@@ -35,7 +35,7 @@ typedef struct wk_import_opts {
     /* Limits for files that come from anywhere. Passing one is a WK_ERROR_UNSUPPORTED. */
     int max_depth;          /* 32, and at most 256: of subgraphs and functions within each other */
     int64_t max_nodes;      /* 2,000,000: with each call of a function written out */
-    int64_t max_bytes;      /* 64 GiB: of the file, and of all its tensors together */
+    int64_t max_bytes;      /* 64 GiB: of the file, its tensors together, and an expanded value */
     int64_t max_loop_trips; /* 10,000,000: of all Loop and Scan nodes in one call of the model */
 } wk_import_opts;
 

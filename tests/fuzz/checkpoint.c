@@ -2,7 +2,8 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-    KINDS = 4
+    KINDS = 4,
+    MOST_EVALUATIONS = 30
 };
 
 typedef struct training {
@@ -11,6 +12,7 @@ typedef struct training {
     wk_schedule *schedule;
     wk_loader *loader;
     wk_tensor *x;
+    int evaluations;
 } training;
 
 static training start_training(int64_t kind)
@@ -38,7 +40,9 @@ static training start_training(int64_t kind)
 
 static wk_tensor *compute_loss(void *context)
 {
-    const training *self = context;
+    training *self = context;
+    if (++self->evaluations > MOST_EVALUATIONS)
+        wk_set_error(WK_ERROR_USER, "the checkpoint's max_iter may be endless");
     wk_zero_grad(self->optimizer);
     wk_tensor *loss = wk_sum(wk_square(wk_forward(self->net, self->x)), WK_NO_DIMS, false);
     wk_backward(loss);

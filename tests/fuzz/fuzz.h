@@ -34,8 +34,7 @@ bool succeeded(const void *result);
 /* Reads every element, for ASan to check. */
 void touch(const wk_tensor *x);
 
-/* A folder of this process's own, and a file in it that holds `bytes`. */
-const char *scratch_folder(void);
+/* The path of a file that holds `bytes`. It is named "input", in a folder of this process's own. */
 const char *as_file(const void *bytes, size_t size);
 
 /* A text of the current scope, which ends where the bytes do. */

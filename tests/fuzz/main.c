@@ -67,11 +67,6 @@ void touch(const wk_tensor *x)
     wk_clone((wk_tensor *)x);
 }
 
-const char *scratch_folder(void)
-{
-    return folder;
-}
-
 const char *as_file(const void *bytes, size_t size)
 {
     REQUIRE(pwrite(input_file, bytes, size, 0) == (ssize_t)size);

@@ -1,4 +1,6 @@
-/* The target for ONNX files: it imports each, runs it, and then trains, exports or plans it. */
+/* The target for ONNX files: it imports each, runs it, and then puts it to one further use. */
+#include "libtensor/scope.h"
+#include "onnx_format/reader.h"
 #include "tests/fuzz/onnx_mutate.h"
 #include "tests/support/samples.h"
 
@@ -43,22 +45,46 @@ static void train(wk_module *module, wk_tensors inputs)
     wk_backward(wk_sum(wk_tensor_at(wk_forward_multi(module, inputs), 0), WK_NO_DIMS, false));
 }
 
-static void export_again(wk_module *module, wk_tensors inputs, int opset)
+static void export_again(wk_module *module, wk_tensors inputs, size_t choice)
 {
+    int opset = WK_LOWEST_OPSET + (int)(choice % (WK_HIGHEST_OPSET - WK_LOWEST_OPSET + 1));
     size_t size;
     const void *bytes =
         wk_export_onnx_to_memory(module, inputs, &size, WK_OPTS(wk_export_opts, .opset = opset));
     succeeded(bytes);
 }
 
+static wk_import_opts limits(void)
+{
+    return *WK_OPTS(wk_import_opts, .max_nodes = 2000, .max_bytes = 1 << 20, .max_loop_trips = 20);
+}
+
+/* Imports the file again, with one axis of its first input freed. */
+static void free_an_axis(wk_module *module, const char *path, size_t choice)
+{
+    const wk_onnx_info *info = wk_onnx_info_of(module);
+    if (!info || info->inputs.count == 0 || info->inputs.items[0].shape.count < 1)
+        return;
+    int rank = info->inputs.items[0].shape.count, freed = (int)(choice % (size_t)rank);
+    static const char fixed[] = "_,_,_,_,_,_,_,_";
+    wk_import_opts options = limits();
+    options.inputs = scope_format("%s[%.*sfree%.*s]",
+                                  text_or_empty(wk_onnx_quote_name(info->inputs.items[0].name)),
+                                  2 * freed, fixed, 2 * (rank - 1 - freed), fixed + 1);
+    module = wk_module_clone(wk_import_onnx(path, &options));
+    wk_tensors inputs = wk_onnx_example_inputs(module, 3);
+    if (are_small(inputs))
+        wk_onnx_inner_values(module, inputs);
+}
+
 static void run(const uint8_t *bytes, size_t size)
 {
-    const wk_import_opts *opts = WK_OPTS(wk_import_opts, .data_folder = scratch_folder(),
-                                         .max_nodes = 2000, .max_loop_trips = 20);
-    wk_module *module = wk_import_onnx_from_memory(bytes, size, opts);
+    const char *path = as_file(bytes, size);
+    wk_import_opts options = limits();
+    wk_module *module = wk_import_onnx(path, &options);
     if (wk_error() == WK_ERROR_UNSUPPORTED) {
         wk_clear_error();
-        succeeded(wk_inspect_onnx(as_file(bytes, size), opts));
+        succeeded(wk_inspect_onnx(path, &options));
         wk_set_error(WK_ERROR_UNSUPPORTED, "it can only be inspected");
     }
     if (!succeeded(module))
@@ -73,11 +99,14 @@ static void run(const uint8_t *bytes, size_t size)
         touch(outputs.items[i]);
 
     /* The size is as good as a choice at random, and keeps the input a plain ONNX file. */
-    if (size % 4 == 1)
+    size_t choice = size / 4;
+    if (size % 4 == 0)
+        free_an_axis(module, path, choice);
+    else if (size % 4 == 1)
         train(module, inputs);
     else if (size % 4 == 2)
-        export_again(module, inputs, WK_LOWEST_OPSET + (int)(size / 4 % 21));
-    else if (size % 4 == 3)
+        export_again(module, inputs, choice);
+    else
         wk_plan_forward(wk_plan_module(module, inputs, NULL), inputs);
 }
 

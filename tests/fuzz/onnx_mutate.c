@@ -20,6 +20,8 @@ static const onnx_operator *const tables[] = {
 enum {
     MOST_PARTS = 4096,
     MOST_ELEMENTS = 128,
+    FLOAT32_CODE = 1,
+    INT64_CODE = 7,
     HIGHEST_DTYPE_CODE = 16
 };
 
@@ -213,7 +215,7 @@ static void change_anything(model_parts *parts)
 
 static int any_dtype_code(void)
 {
-    static const int usual[] = {1, 7}; /* float32 and int64 */
+    static const int usual[] = {FLOAT32_CODE, INT64_CODE};
     return choose(2) ? ONE_OF(usual) : 1 + (int)choose(HIGHEST_DTYPE_CODE);
 }
 
@@ -223,6 +225,11 @@ static void store_odd_number(wk_dtype dtype, void *element)
         store_real(dtype, element, odd_real());
     else
         store_integer(dtype, element, odd_integer());
+}
+
+static void add_size(WkOnnx__Tensor *tensor, size_t size)
+{
+    *(int64_t *)append(&tensor->dims, &tensor->n_dims, sizeof(int64_t)) = (int64_t)size;
 }
 
 /* Gives a tensor as many elements as its shape and dtype need, if that is few. */
@@ -264,6 +271,52 @@ static void change_constant(model_parts *parts)
     refill(tensor);
 }
 
+static void add_entry(WkOnnx__Tensor *tensor, const char *key, const char *value)
+{
+    WkOnnx__Entry *entry = new_part(&wk_onnx__entry__descriptor);
+    entry->key = (char *)key;
+    entry->value = (char *)value;
+    PUSH(tensor, external_data, entry);
+}
+
+/* The model's own file serves as its external data. */
+static void make_external(WkOnnx__Tensor *tensor)
+{
+    static const char *const places[] = {"input", "input", "./input", ".", "absent", "a/../input"};
+    static const char *const numbers[] = {"0", "4", "8", "-1", "999999999999999999", ""};
+    tensor->has_data_location = tensor->data_location = true;
+    add_entry(tensor, "location", ONE_OF(places));
+    add_entry(tensor, choose(2) ? "offset" : "length", ONE_OF(numbers));
+}
+
+/* Turns the last initializer into a sparse one, of one value. */
+static void make_sparse(WkOnnx__Graph *graph)
+{
+    WkOnnx__SparseTensor *sparse = new_part(&wk_onnx__sparse_tensor__descriptor);
+    WkOnnx__Tensor *values = sparse->values = graph->initializers[--graph->n_initializers];
+    WkOnnx__Tensor *indices = sparse->indices = new_part(&wk_onnx__tensor__descriptor);
+    sparse->dims = values->dims;
+    sparse->n_dims = values->n_dims;
+    values->n_dims = 0;
+    add_size(values, 1);
+    add_size(indices, 1);
+    if (choose(2))
+        add_size(indices, sparse->n_dims);
+    indices->has_data_type = true;
+    indices->data_type = INT64_CODE;
+    refill(values);
+    refill(indices);
+    PUSH(graph, sparse_initializers, sparse);
+}
+
+static void change_storage(model_parts *parts)
+{
+    if (parts->model->graph->n_initializers > 0 && choose(2))
+        make_sparse(parts->model->graph);
+    else
+        make_external(ANY(parts, tensor));
+}
+
 /* Feeds a node from a new constant, in place of an input or after the last. */
 static void add_constant(model_parts *parts)
 {
@@ -275,7 +328,7 @@ static void add_constant(model_parts *parts)
     tensor->has_data_type = true;
     tensor->data_type = any_dtype_code();
     for (size_t rank = choose(2) ? choose(2) : choose(6); rank > 0; rank--)
-        *(int64_t *)append(&tensor->dims, &tensor->n_dims, sizeof(int64_t)) = (int64_t)choose(5);
+        add_size(tensor, choose(5));
     refill(tensor);
     change_elements(tensor);
     PUSH(parts->model->graph, initializers, tensor);
@@ -370,7 +423,7 @@ size_t mutate_model(uint8_t *bytes, size_t size, size_t room)
     model_parts *parts = choose(12) ? unpack(bytes, size) : NULL;
     if (!parts)
         return LLVMFuzzerMutate(bytes, size, room);
-    ONE_OF(changes)(parts);
+    (choose(50) ? ONE_OF(changes) : change_storage)(parts);
     return pack(parts, bytes, room);
 }
 

@@ -171,6 +171,21 @@ def test_functions_that_do_not_end():
     )
 
 
+@pytest.mark.parametrize(("op_type", "inputs"), [("Expand", "x, s"), ("ConstantOfShape", "s")])
+def test_a_value_that_repeats_one_element_is_limited_too(op_type, inputs):
+    def summed(*shape):
+        nodes = [node(op_type, inputs, "many"), node("ReduceSum", "many", "y")]
+        return model(nodes, {"x": [1]}, {"y": None}, {"s": shape})
+
+    with pytest.raises(WickError, match="limit of 4000 bytes"):
+        run(load(summed(1001), max_bytes=4000), randn(1))
+    with pytest.raises(WickError, match=r"expands a value to \[1048576, 1048576\].*max_bytes"):
+        run(load(summed(2**20, 2**20)), randn(1))
+    assert run(load(summed(1000), max_bytes=4000), np.ones(1, np.float32)) == [
+        1000 * (op_type == "Expand")
+    ]
+
+
 def test_limits_on_size_and_trips():
     assert_refused(linear(), "limit of 100 bytes", max_bytes=100)
     scalars = {"i": (TensorProto.INT64, []), "go": (TensorProto.BOOL, []), "v": [2]}

@@ -46,7 +46,10 @@ wk_dims reduced_dims(unsigned dims);
 /* The dimensions from `first` to before `end`. */
 static inline wk_dims dims_between(int first, int end)
 {
-    return reduced_dims(first < end ? (1U << end) - (1U << first) : 0);
+    unsigned dims = 0;
+    for (int d = first; d < end && d < WK_MAX_DIMS; d++)
+        dims |= 1U << d;
+    return reduced_dims(dims);
 }
 
 /* The dimension of an op that reduces one, which is 0 for a tensor that has none. */

@@ -6,12 +6,12 @@
 
 #include "autograd/anomaly.h"
 #include "autograd/hook.h"
+#include "autograd/pass_order.h"
 #include "autograd/saved.h"
-#include "autograd/schedule.h"
-#include "libtensor/object.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 void wk_backward_opts_init(wk_backward_opts *opts, size_t size)
 {

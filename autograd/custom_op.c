@@ -5,11 +5,11 @@
 #include <wick/copy.h>
 
 #include "autograd/saved.h"
-#include "libtensor/callback.h"
-#include "libtensor/memory.h"
-#include "libtensor/observer.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/memory.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/creation.h"
-#include "libtensor/scope.h"
 
 struct wk_custom_op {
     user_data user;

@@ -3,7 +3,7 @@
 
 #include <wick/custom_op.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 /* The op's definition, whose `symbolics` is NULL or an object that the op releases. */
 op_def *custom_op_definition(wk_custom_op *op);

@@ -2,8 +2,8 @@
 #include <wick/autograd.h>
 
 #include "autograd/tape.h"
-#include "libtensor/object.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/scope.h"
 
 bool wk_set_grad_enabled(bool enabled)
 {

@@ -2,7 +2,7 @@
 
 #include <wick/autograd.h>
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 
 static wk_tensor *call_hook(const hook_entry *hook, wk_tensor *grad)
 {

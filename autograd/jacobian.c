@@ -6,10 +6,10 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
-#include "libtensor/callback.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 static wk_tensor *jacobian_row(wk_tensor *flat_output, int64_t index, wk_tensor *input,
                                bool create_graph)

@@ -3,10 +3,10 @@
 #include <wick/autograd.h>
 
 #include "autograd/saved.h"
-#include "libtensor/callback.h"
-#include "libtensor/memory.h"
-#include "libtensor/random.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/memory.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/generator.h"
 
 typedef struct kept_input {
     saved_value value;

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "libtensor/op_table.h"
+#include "libtensor/dispatch/op_table.h"
 
 #define TABLE(name) extern const rule name[];
 #include "autograd/rules/tables.def"

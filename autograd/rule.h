@@ -3,7 +3,7 @@
 #ifndef AUTOGRAD_RULE_H
 #define AUTOGRAD_RULE_H
 
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 
 typedef struct backward_input {
     wk_tensor *value; /* NULL unless the rule keeps it */

@@ -1,9 +1,9 @@
 #include "autograd/saved.h"
 
 #include "autograd/recompute.h"
-#include "libtensor/object.h"
-#include "libtensor/scope.h"
-#include "libtensor/write.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/write.h"
 
 void keep_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwritten)
 {

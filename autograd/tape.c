@@ -4,10 +4,10 @@
 
 #include "autograd/anomaly.h"
 #include "autograd/saved.h"
-#include "libtensor/object.h"
-#include "libtensor/observer.h"
-#include "libtensor/scope.h"
-#include "libtensor/view_origin.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/observer.h"
+#include "libtensor/tensor/view_origin.h"
 
 static void destroy_node(void *self)
 {

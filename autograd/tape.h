@@ -7,7 +7,7 @@
 #define AUTOGRAD_TAPE_H
 
 #include "autograd/rule.h"
-#include "libtensor/hooks.h"
+#include "libtensor/base/hooks.h"
 
 typedef struct tape_node tape_node;
 

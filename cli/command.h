@@ -2,7 +2,7 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
-#include "cli/text.h"
+#include "cli/words.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef CLI_INPUTS_H
 #define CLI_INPUTS_H
 
-#include "cli/model.h"
+#include "cli/model_options.h"
 
 #define INPUTS_OPTION(list, help)                 \
     {                                             \

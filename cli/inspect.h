@@ -2,7 +2,7 @@
 #ifndef CLI_INSPECT_H
 #define CLI_INSPECT_H
 
-#include "cli/model.h"
+#include "cli/model_options.h"
 
 typedef struct operator_use {
     const char *name; /* with its domain, unless that is the default one */

@@ -32,7 +32,7 @@ if(WICK_BLAS AND WICK_OPENMP)
 endif()
 
 find_path(WICK_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
-set_source_files_properties(libtensor/interop.c PROPERTIES INCLUDE_DIRECTORIES
+set_source_files_properties(libtensor/tensor/interop.c PROPERTIES INCLUDE_DIRECTORIES
                             ${WICK_DLPACK_INCLUDE})
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)

@@ -1,5 +1,5 @@
 # libwick, shared and static, from one set of objects.
-set(WICK_LAYERS libtensor autograd nn optim io trace onnx_format onnx_export onnx_import)
+set(WICK_LAYERS libtensor autograd nn optim io trace plan onnx_format onnx_export onnx_import)
 
 function(wick_add_objects name)
     add_library(${name} OBJECT ${ARGN})
@@ -25,7 +25,7 @@ wick_add_objects(wick_common ${sources} ${generated}/onnx.pb-c.c)
 
 # Plain loops in the kernels and dtype conversions are worth vectorising.
 set(loop_sources ${sources})
-list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|dtype)")
+list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|tensor/dtype)")
 set_source_files_properties(${loop_sources} ${vector_sources} PROPERTIES COMPILE_OPTIONS
                             $<${WICK_OPTIMIZED}:-O3>)
 # Tracing each comparison in those loops would slow the fuzzers and the tests many times over.

@@ -8,7 +8,7 @@ set(dependencies ZLIB::ZLIB PNG::PNG JPEG::JPEG ${CSV_LIBRARY} m)
 # The same, for the installed archive.
 set(library_files ${PNG_LIBRARY} ${ZLIB_LIBRARIES} ${JPEG_LIBRARIES} ${CSV_LIBRARY})
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(wick_data_objects OBJECT ${sources})
 target_include_directories(wick_data_objects PRIVATE ${PROJECT_SOURCE_DIR}/include
                                                      ${PROJECT_SOURCE_DIR})

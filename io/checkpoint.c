@@ -6,12 +6,12 @@
 #include <wick/checkpoint.h>
 
 #include "io/safetensors.h"
-#include "libtensor/arena.h"
-#include "libtensor/list.h"
-#include "libtensor/memory.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
-#include "libtensor/text.h"
+#include "libtensor/base/arena.h"
+#include "libtensor/base/list.h"
+#include "libtensor/base/memory.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/base/text.h"
+#include "libtensor/tensor/dims.h"
 
 #define VERSION_KEY "wick_checkpoint"
 #define FORMAT_VERSION "1"

@@ -2,10 +2,10 @@
 
 #include <wick/copy.h>
 
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/observer.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
+#include "libtensor/dispatch/observer.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are stored as memory has them");
 

@@ -5,7 +5,7 @@
 #include <wick/file.h>
 #include <wick/save.h>
 
-#include "libtensor/file_read.h"
+#include "libtensor/os/file_read.h"
 
 /* The bytes in a tensor of that shape, whose sizes are not negative, or -1 if that overflows. */
 int64_t stored_size(wk_dtype dtype, wk_dims shape);

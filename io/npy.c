@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "io/elements.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/base/text.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
-#include "libtensor/text.h"
+#include "libtensor/tensor/dims.h"
 
 #define SIGNATURE "\x93NUMPY"
 

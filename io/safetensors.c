@@ -1,6 +1,6 @@
 #include "io/safetensors.h"
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 
 const char *const safetensors_dtype_names[DTYPE_COUNT] = {
     [WK_BOOL] = "BOOL",   [WK_UINT8] = "U8",    [WK_INT8] = "I8",       [WK_UINT16] = "U16",

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <wick/save.h>
 
-#include "libtensor/dtype.h"
+#include "libtensor/tensor/dtype.h"
 
 #define SAFETENSORS_METADATA "__metadata__"
 

@@ -4,9 +4,9 @@
 
 #include "io/elements.h"
 #include "io/safetensors.h"
-#include "libtensor/arena.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/arena.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 
 typedef struct source {
     const file_reader *file;

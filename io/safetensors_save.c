@@ -3,10 +3,10 @@
 
 #include "io/elements.h"
 #include "io/safetensors.h"
-#include "libtensor/list.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/list.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     WIDEST_ELEMENT = 8

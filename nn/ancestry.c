@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libtensor/lock.h"
+#include "libtensor/os/lock.h"
 #include "nn/module.h"
 
 /* A breadth-first search, which leaves in each ancestor the way down to `module`. */

@@ -1,9 +1,9 @@
 /* Calling a module: its scope, its hooks, and its path for errors and traces. */
 #include <stdio.h>
 
-#include "libtensor/list.h"
-#include "libtensor/object.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/list.h"
+#include "libtensor/base/object.h"
+#include "libtensor/tensor/dims.h"
 #include "nn/module.h"
 
 enum {

@@ -9,9 +9,9 @@
 #include <wick/reduce.h>
 #include <wick/view.h>
 
-#include "libtensor/op.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/op.h"
 
 double wk_calculate_gain(const char *nonlinearity, double negative_slope)
 {

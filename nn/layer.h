@@ -4,8 +4,8 @@
 
 #include <wick/layers.h>
 
-#include "libtensor/options.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/options.h"
+#include "libtensor/tensor/dims.h"
 #include "nn/module.h"
 
 typedef wk_tensor *layer_forward(wk_module *self, wk_tensor *x);

@@ -1,7 +1,7 @@
 /* Walking a tree of modules: the lists of its modules and tensors. */
 
-#include "libtensor/list.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/list.h"
+#include "libtensor/tensor/dims.h"
 #include "nn/module.h"
 
 enum {

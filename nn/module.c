@@ -4,10 +4,10 @@
 #include <string.h>
 #include <wick/autograd.h>
 
-#include "libtensor/object.h"
-#include "libtensor/options.h"
-#include "libtensor/shape.h"
-#include "libtensor/text.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/text.h"
+#include "libtensor/tensor/dims.h"
 #include "nn/names.h"
 
 static const char *const kind_names[MEMBER_KIND_COUNT] = {"parameter", "buffer", "submodule"};

@@ -4,10 +4,10 @@
 
 #include <wick/module.h>
 
-#include "libtensor/hooks.h"
-#include "libtensor/map.h"
-#include "libtensor/memory.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/hooks.h"
+#include "libtensor/base/map.h"
+#include "libtensor/base/memory.h"
+#include "libtensor/base/scope.h"
 
 typedef enum member_kind {
     MEMBER_PARAMETER,

@@ -2,7 +2,7 @@
 #ifndef NN_NAMES_H
 #define NN_NAMES_H
 
-#include "libtensor/map.h"
+#include "libtensor/base/map.h"
 
 /* `item` is a struct whose first field is a name that the index lacks. It is not copied. */
 bool names_add(map *index, const void *item);

@@ -5,8 +5,8 @@
 #include <wick/copy.h>
 #include <wick/creation.h>
 
-#include "libtensor/options.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/options.h"
+#include "libtensor/tensor/dims.h"
 #include "nn/module.h"
 #include "nn/names.h"
 #include "nn/state_match.h"

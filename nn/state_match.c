@@ -1,12 +1,12 @@
 #include "nn/state_match.h"
 
+#include "libtensor/base/list.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/base/text.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/list.h"
-#include "libtensor/observer.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
-#include "libtensor/text.h"
-#include "libtensor/write.h"
+#include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/write.h"
+#include "libtensor/tensor/dims.h"
 #include "nn/names.h"
 
 bool state_index(wk_named_tensors state, map *index)

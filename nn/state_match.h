@@ -4,7 +4,7 @@
 
 #include <wick/tensor.h>
 
-#include "libtensor/map.h"
+#include "libtensor/base/map.h"
 
 /* Fills the zeroed `index` for names_find, whose results are wk_named_tensor. It fails for a NULL
  * or a repeated name. The caller frees the index in any case. */

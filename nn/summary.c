@@ -3,8 +3,8 @@
 #include <string.h>
 #include <wick/autograd.h>
 
-#include "libtensor/shape.h"
-#include "libtensor/text.h"
+#include "libtensor/base/text.h"
+#include "libtensor/tensor/dims.h"
 #include "nn/module.h"
 
 enum {

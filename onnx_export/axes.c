@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
-#include "libtensor/text.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/base/text.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     DEFAULT_REACH = 8,

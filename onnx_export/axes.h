@@ -2,8 +2,8 @@
 #ifndef ONNX_EXPORT_AXES_H
 #define ONNX_EXPORT_AXES_H
 
-#include "libtensor/tensor.h"
-#include "onnx_export/signature.h"
+#include "libtensor/tensor/tensor.h"
+#include "onnx_format/axis_string.h"
 
 enum {
     MAX_AXES = 64,

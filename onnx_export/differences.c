@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 
 static bool attributes_equal(const onnx_attribute *a, const onnx_attribute *b)
 {

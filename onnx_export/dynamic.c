@@ -3,7 +3,7 @@
 #include <string.h>
 #include <wick/view.h>
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 #include "onnx_export/differences.h"
 #include "onnx_export/formula.h"
 

@@ -3,13 +3,13 @@
 #include <wick/autograd.h>
 #include <wick/onnx_export.h>
 
-#include "libtensor/callback.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
 #include "onnx_export/dynamic.h"
 #include "onnx_export/naming.h"
 #include "onnx_format/writer.h"
-#include "trace/rewrite.h"
+#include "trace/passes/rewrite.h"
 
 enum {
     DEFAULT_OPSET = 17,

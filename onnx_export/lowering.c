@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "libtensor/object.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/scope.h"
 
 enum {
     UNUSED = -1,

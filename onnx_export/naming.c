@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 
 enum {
     LARGEST_HASHED_CONSTANT = 4096

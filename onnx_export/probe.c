@@ -3,8 +3,8 @@
 #include <string.h>
 #include <wick/autograd.h>
 
-#include "libtensor/scope.h"
-#include "libtensor/text.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/base/text.h"
 
 enum {
     DATA_PROBES = 8,

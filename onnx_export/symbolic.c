@@ -1,6 +1,6 @@
 #include <pthread.h>
 
-#include "libtensor/op_table.h"
+#include "libtensor/dispatch/op_table.h"
 #include "onnx_export/lowering.h"
 
 #define TABLE(name) extern const symbolic name[];

@@ -10,8 +10,8 @@
 #ifndef ONNX_EXPORT_SYMBOLIC_H
 #define ONNX_EXPORT_SYMBOLIC_H
 
-#include "libtensor/op.h"
-#include "onnx_format/graph.h"
+#include "libtensor/dispatch/op.h"
+#include "onnx_format/onnx_graph.h"
 
 typedef struct export_call {
     struct lowering *lowering;

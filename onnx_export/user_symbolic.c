@@ -4,8 +4,8 @@
 #include <wick/onnx_symbolic.h>
 
 #include "autograd/custom_op.h"
-#include "libtensor/callback.h"
-#include "libtensor/options.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/options.h"
 #include "onnx_export/lowering.h"
 
 typedef struct user_symbolic {

@@ -1,4 +1,4 @@
-#include "onnx_format/graph.h"
+#include "onnx_format/onnx_graph.h"
 
 static const int codes[DTYPE_COUNT] = {
     [WK_FLOAT32] = 1, [WK_UINT8] = 2,   [WK_INT8] = 3,      [WK_UINT16] = 4,   [WK_INT16] = 5,

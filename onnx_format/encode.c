@@ -3,7 +3,7 @@
 #include <string.h>
 #include <wick/copy.h>
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "ONNX files are little-endian, and tensors are written as they lie in memory"

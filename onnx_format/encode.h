@@ -3,7 +3,7 @@
 #define ONNX_FORMAT_ENCODE_H
 
 #include "onnx.pb-c.h"
-#include "onnx_format/graph.h"
+#include "onnx_format/onnx_graph.h"
 
 /* A model in which every value and node has its name. The message lives in `memory`, and points to
  * the names and to the elements of contiguous tensors without copying them. */

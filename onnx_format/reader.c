@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "libtensor/memory.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/memory.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     WINDOW_SIZE = 1 << 14,

@@ -6,9 +6,9 @@
 #ifndef ONNX_FORMAT_READER_H
 #define ONNX_FORMAT_READER_H
 
-#include "libtensor/file_read.h"
+#include "libtensor/os/file_read.h"
 #include "onnx.pb-c.h"
-#include "onnx_format/graph.h"
+#include "onnx_format/onnx_graph.h"
 
 typedef struct model_reader {
     const file_reader *file;

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 #include "onnx_format/reader.h"
 
 enum {

@@ -5,9 +5,9 @@
 #include <unistd.h>
 #include <wick/file.h>
 
-#include "libtensor/map.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/map.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     SMALLEST_EXTERNAL_TENSOR = 1024,

@@ -6,7 +6,7 @@
 #include <wick/creation.h>
 #include <wick/reduce.h>
 
-#include "libtensor/options.h"
+#include "libtensor/base/options.h"
 #include "optim/optimizer.h"
 
 /* The gradients that exist and are not empty, each once. Recording is then off in this scope. */

@@ -1,11 +1,11 @@
 /* Optimizers whose update is the user's function. */
 #include <string.h>
 
-#include "libtensor/arena.h"
-#include "libtensor/callback.h"
-#include "libtensor/list.h"
-#include "libtensor/object.h"
-#include "libtensor/options.h"
+#include "libtensor/base/arena.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/list.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/options.h"
 #include "optim/optimizer.h"
 
 typedef struct custom_kind {

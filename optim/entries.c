@@ -1,8 +1,8 @@
 #include "optim/entries.h"
 
-#include "libtensor/list.h"
-#include "libtensor/scope.h"
-#include "libtensor/tensor.h"
+#include "libtensor/base/list.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/tensor.h"
 
 void entries_add(entry_list *list, const char *name, wk_tensor *x)
 {

@@ -4,7 +4,7 @@
 
 #include <wick/tensor.h>
 
-#include "libtensor/memory.h"
+#include "libtensor/base/memory.h"
 
 /* Start it zeroed. Its names and tensors belong to the current scope. */
 typedef LIST_OF(wk_named_tensor) entry_list;

@@ -1,9 +1,9 @@
 /* The optimizers whose update is one fused op: SGD, Adam, AdamW, RMSprop and Adagrad. */
 #include <math.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/update.h"
-#include "libtensor/options.h"
 #include "optim/optimizer.h"
 
 static const double *options_of(const wk_optimizer *optimizer, const param_slot *slot)

@@ -4,7 +4,7 @@
 #include <wick/copy.h>
 
 #include "autograd/tape.h"
-#include "libtensor/object.h"
+#include "libtensor/base/object.h"
 #include "optim/optimizer.h"
 
 wk_tensor *slot_grad(const param_slot *slot)

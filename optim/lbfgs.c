@@ -13,8 +13,8 @@
 #include <wick/reduce.h>
 #include <wick/view.h>
 
-#include "libtensor/object.h"
-#include "libtensor/options.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/options.h"
 #include "optim/line_search.h"
 #include "optim/optimizer.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <wick/autograd.h>
 
-#include "libtensor/object.h"
+#include "libtensor/base/object.h"
 
 bool kept_tensors_add(kept_tensors *list, wk_tensor *x)
 {

@@ -4,11 +4,11 @@
 
 #include <wick/optim.h>
 
-#include "libtensor/hooks.h"
-#include "libtensor/map.h"
-#include "libtensor/memory.h"
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/hooks.h"
+#include "libtensor/base/map.h"
+#include "libtensor/base/memory.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     MAX_OPTIONS = 16,

@@ -1,8 +1,8 @@
 /* The schedules. Each gives a step's rate from the one before, by the formula that PyTorch uses. */
 #include <math.h>
 
-#include "libtensor/callback.h"
-#include "libtensor/options.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/options.h"
 #include "optim/schedule.h"
 
 static bool check_not_negative(double value, const char *name)

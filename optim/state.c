@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/object.h"
+#include "libtensor/base/object.h"
 #include "nn/names.h"
 #include "nn/state_match.h"
 #include "optim/entries.h"

@@ -3,9 +3,9 @@
 #include <wick/autograd.h>
 #include <wick/copy.h>
 
-#include "libtensor/callback.h"
+#include "libtensor/base/callback.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/write.h"
+#include "libtensor/dispatch/write.h"
 #include "optim/optimizer.h"
 
 static double call_closure(const step_run *run)

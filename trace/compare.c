@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "libtensor/cpu/iterator.h"
-#include "trace/graph.h"
+#include "trace/trace_graph.h"
 
 enum {
     DEEPEST_EQUIVALENCE = 6

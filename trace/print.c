@@ -1,5 +1,5 @@
-#include "libtensor/text.h"
-#include "trace/graph.h"
+#include "libtensor/base/text.h"
+#include "trace/trace_graph.h"
 
 enum {
     SHOWN_DIGITS = 7

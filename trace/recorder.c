@@ -2,13 +2,13 @@
 
 #include <string.h>
 
+#include "libtensor/base/object.h"
+#include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/object.h"
-#include "libtensor/observer.h"
-#include "libtensor/random.h"
-#include "libtensor/scope.h"
-#include "libtensor/view_origin.h"
-#include "libtensor/write.h"
+#include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/write.h"
+#include "libtensor/tensor/generator.h"
+#include "libtensor/tensor/view_origin.h"
 
 enum {
     SMALL_STORAGE = 1 << 16

@@ -2,7 +2,7 @@
 #ifndef TRACE_RECORDER_H
 #define TRACE_RECORDER_H
 
-#include "trace/graph.h"
+#include "trace/trace_graph.h"
 
 /* What is traced. */
 typedef struct trace_subject {

@@ -2,10 +2,10 @@
 
 #include <wick/autograd.h>
 
-#include "libtensor/callback.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
-#include "libtensor/write.h"
+#include "libtensor/base/callback.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/write.h"
 #include "nn/module.h"
 
 void wk_trace_opts_init(wk_trace_opts *opts, size_t size)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "autograd/rules/elementwise.h"
+#include "autograd/rules/slope.h"
 
 /* A rule that is one fused op on the value that it keeps, unless the pass is observed. */
 #define FUSED_RULE(name, op, kept, expression) \

@@ -1,5 +1,5 @@
 #include "libtensor/ops/arithmetic.h"
-#include "autograd/rules/elementwise.h"
+#include "autograd/rules/slope.h"
 
 /* Where the exponent is 0, a power of -1 would give 0 times infinity at a base of 0. */
 static wk_tensor *slope_in_base(wk_tensor *base, wk_tensor *exponent)

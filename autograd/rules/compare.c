@@ -1,5 +1,5 @@
 #include "libtensor/ops/compare.h"
-#include "autograd/rules/elementwise.h"
+#include "autograd/rules/slope.h"
 
 BINARY_RULE(where_backward, only_where(call->inputs[2].value, grad),
             except_where(call->inputs[2].value, grad))

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "autograd/rules/elementwise.h"
+#include "autograd/rules/slope.h"
 
 /* As in PyTorch, the origin gives 0. */
 static wk_tensor *inverse_squared_length(wk_tensor *a, wk_tensor *b)

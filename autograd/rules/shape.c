@@ -4,7 +4,7 @@
 #include <wick/view.h>
 
 #include "autograd/rules/shared.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 
 static void cat_backward(backward_call *call)
 {

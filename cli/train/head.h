@@ -2,7 +2,7 @@
 #ifndef CLI_TRAIN_HEAD_H
 #define CLI_TRAIN_HEAD_H
 
-#include "cli/model.h"
+#include "cli/model_options.h"
 
 /* Replaces the weight and bias of the layer that leads to the first output of the imported `model`
  * with random ones, under the same names. It tries the result on `inputs`, in eval mode. */

@@ -1,5 +1,5 @@
 /* The epochs. */
-#include "cli/train/session.h"
+#include "cli/train/training.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Writing the trained model. The file is imported afresh and given the trained weights, so that it
  * keeps its declared axes, its other outputs and a final Softmax. */
-#include "cli/train/session.h"
+#include "cli/train/training.h"
 
 static wk_module *import_result(const session *run)
 {

@@ -1,5 +1,5 @@
 /* Checkpoints, from which a run goes on to the same bits as one that never stopped. */
-#include "cli/train/session.h"
+#include "cli/train/training.h"
 
 #include <inttypes.h>
 #include <unistd.h>

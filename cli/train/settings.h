@@ -2,7 +2,7 @@
 #ifndef CLI_TRAIN_SETTINGS_H
 #define CLI_TRAIN_SETTINGS_H
 
-#include "cli/model.h"
+#include "cli/model_options.h"
 
 extern struct train_settings {
     const char *model, *data, *out;

@@ -1,5 +1,5 @@
 /* wick train */
-#include "cli/train/session.h"
+#include "cli/train/training.h"
 
 /* No file that is written may be another of the run's, except that --out may replace the model. */
 static bool check_paths(void)

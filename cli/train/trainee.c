@@ -1,6 +1,6 @@
 /* The model that is trained, and its optimizer. */
 #include "cli/train/head.h"
-#include "cli/train/session.h"
+#include "cli/train/training.h"
 
 wk_tensors example_inputs(const session *run, int64_t count)
 {

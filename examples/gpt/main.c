@@ -8,7 +8,7 @@
 #include <wick/data.h>
 
 #include "model.h"
-#include "text.h"
+#include "text_file.h"
 #include "tokenizer.h"
 
 static const char usage[] =

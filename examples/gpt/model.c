@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "text.h"
+#include "text_file.h"
 
 typedef struct block {
     wk_module *norm1, *qkv, *project, *norm2, *expand, *reduce;

@@ -7,7 +7,7 @@
 #include <wchar.h>
 #include <wctype.h>
 
-#include "text.h"
+#include "text_file.h"
 
 enum {
     BYTES = 256,

@@ -2,7 +2,7 @@
 #ifndef LIBTENSOR_CPU_BATCH_H
 #define LIBTENSOR_CPU_BATCH_H
 
-#include "libtensor/tensor.h"
+#include "libtensor/tensor/tensor.h"
 
 /* The stride of `x`, which broadcasts to `whole`, along dimension `dim` of that. */
 static inline int64_t broadcast_stride(const wk_tensor *x, const wk_tensor *whole, int dim)

@@ -7,8 +7,8 @@
 #include <omp.h>
 #include <string.h>
 
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/shape.h"
+#include "libtensor/os/parallel.h"
+#include "libtensor/tensor/dims.h"
 
 /* In multiply-adds. */
 enum {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "libtensor/cpu/iterator.h"
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/shape.h"
+#include "libtensor/os/parallel.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     TILE_AREA = 4096,

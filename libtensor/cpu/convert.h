@@ -3,7 +3,7 @@
 #define LIBTENSOR_CPU_CONVERT_H
 
 #include "libtensor/cpu/convert_row.h"
-#include "libtensor/tensor.h"
+#include "libtensor/tensor/tensor.h"
 
 /* `from` broadcasts to the shape of `to`. They are the same elements, or do not overlap. */
 void copy_elements(const wk_tensor *to, const wk_tensor *from);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "libtensor/half.h"
-#include "libtensor/shape.h"
+#include "libtensor/tensor/dims.h"
+#include "libtensor/tensor/half.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -2,7 +2,7 @@
 #ifndef LIBTENSOR_CPU_CONVERT_ROW_H
 #define LIBTENSOR_CPU_CONVERT_ROW_H
 
-#include "libtensor/dtype.h"
+#include "libtensor/tensor/dtype.h"
 
 /* Elements of one dtype, `stride` bytes apart. */
 typedef struct strided_row {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <wick/runtime.h>
 
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 #define TABLE(name) extern const kernel name[];
 #include "libtensor/cpu/generic/tables.def"

@@ -6,7 +6,7 @@
 #ifndef LIBTENSOR_CPU_DISPATCH_H
 #define LIBTENSOR_CPU_DISPATCH_H
 
-#include "libtensor/op_table.h"
+#include "libtensor/dispatch/op_table.h"
 
 /* Each adds all the rows of one variant; vector/variant.c defines them. */
 void add_vector_kernels_avx512(op_table *table);

@@ -1,7 +1,7 @@
 #include "libtensor/cpu/iterator.h"
 
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/shape.h"
+#include "libtensor/os/parallel.h"
+#include "libtensor/tensor/dims.h"
 
 static int64_t broadcast_stride(const wk_tensor *x, int rank, int dim)
 {

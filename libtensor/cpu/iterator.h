@@ -3,7 +3,7 @@
 #ifndef LIBTENSOR_CPU_ITERATOR_H
 #define LIBTENSOR_CPU_ITERATOR_H
 
-#include "libtensor/tensor.h"
+#include "libtensor/tensor/tensor.h"
 
 enum {
     MAX_OPERANDS = 6

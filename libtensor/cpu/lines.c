@@ -1,7 +1,7 @@
 #include "libtensor/cpu/lines.h"
 
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/shape.h"
+#include "libtensor/os/parallel.h"
+#include "libtensor/tensor/dims.h"
 
 typedef struct line_job {
     const line_walk *walk;

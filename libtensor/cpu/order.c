@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/shape.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     BUFFER_LENGTH = 256

@@ -3,7 +3,7 @@
 #ifndef LIBTENSOR_CPU_PHILOX_H
 #define LIBTENSOR_CPU_PHILOX_H
 
-#include "libtensor/random.h"
+#include "libtensor/tensor/generator.h"
 
 enum {
     PHILOX_LANES = 64, /* counters side by side, so that the compiler can vectorise a round */

@@ -2,7 +2,7 @@
 #ifndef LIBTENSOR_CPU_STAGING_H
 #define LIBTENSOR_CPU_STAGING_H
 
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 /* Room for a copy of `x`, which is none if `x` is channels-last as it is. */
 void *take_channels_last(workspace *space, const wk_tensor *x);

@@ -3,9 +3,9 @@
 #include <wick/arithmetic.h>
 #include <wick/shape.h>
 
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
 
 #define HARDTANH_ATTRS ATTRS(hardtanh_attrs, ATTR(hardtanh_attrs, low), ATTR(hardtanh_attrs, high))
 #define LEAKY_RELU_ATTRS ATTRS(leaky_relu_attrs, ATTR(leaky_relu_attrs, slope))

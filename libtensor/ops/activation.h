@@ -3,7 +3,7 @@
 
 #include <wick/activation.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct hardtanh_attrs {
     double low, high;

@@ -3,7 +3,7 @@
 
 #include <wick/arithmetic.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 extern const op_def add_op, sub_op, mul_op, div_op, pow_op, lerp_op;
 extern const op_def floor_divide_op, trunc_divide_op, remainder_op, fmod_op;

@@ -12,9 +12,9 @@
 #include <wick/softmax.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 
 /* The size of dimension -`back`. */
 static int64_t size_from_end(const wk_tensor *x, int back)

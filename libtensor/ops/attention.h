@@ -3,7 +3,7 @@
 
 #include <wick/attention.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct attention_attrs {
     double scale;

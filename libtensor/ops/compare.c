@@ -3,9 +3,9 @@
 #include <wick/copy.h>
 #include <wick/creation.h>
 
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/write.h"
 #include "libtensor/ops/elementwise.h"
-#include "libtensor/scope.h"
-#include "libtensor/write.h"
 
 const op_def eq_op = {"eq", OP_GIVES_BOOL, .infer = infer_elementwise};
 const op_def ne_op = {"ne", OP_GIVES_BOOL, .infer = infer_elementwise};

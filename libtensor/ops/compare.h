@@ -3,7 +3,7 @@
 
 #include <wick/compare.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 extern const op_def eq_op, ne_op, lt_op, le_op, gt_op, ge_op;
 extern const op_def isnan_op, isinf_op, isfinite_op;

@@ -2,9 +2,9 @@
 
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 
 /* Sizes are kept below this, so that sums of a few of them cannot overflow. */
 #define LARGEST_SPAN (INT64_MAX / 8)

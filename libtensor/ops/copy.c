@@ -2,11 +2,11 @@
 
 #include <wick/creation.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/write.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
-#include "libtensor/write.h"
 
 bool infer_like_input(op_call *call)
 {

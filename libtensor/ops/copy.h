@@ -3,7 +3,7 @@
 
 #include <wick/copy.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct convert_attrs {
     wk_dtype dtype;

@@ -3,12 +3,12 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/observer.h"
+#include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/elementwise.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 void wk_tensor_opts_init(wk_tensor_opts *opts, size_t size)
 {

@@ -3,7 +3,7 @@
 
 #include <wick/creation.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct full_like_attrs {
     wk_dtype dtype;

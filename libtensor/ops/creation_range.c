@@ -4,10 +4,10 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/creation.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 static bool infer_range(op_call *call)
 {

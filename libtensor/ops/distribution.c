@@ -8,8 +8,8 @@
 #include <wick/softmax.h>
 #include <wick/view.h>
 
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/elementwise.h"
-#include "libtensor/scope.h"
 
 #define LOG_SQRT_2_PI 0.91893853320467274178
 

@@ -3,12 +3,12 @@
 #include <math.h>
 #include <wick/copy.h>
 
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 /* Describes the output as another op would, which takes its sizes as attributes. */
 static bool infer_as(op_call *call, const op_def *op, const void *attrs)

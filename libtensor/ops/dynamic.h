@@ -3,7 +3,7 @@
 
 #include <wick/dynamic.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 /* (x, shape): a view. The shape is int64. */
 extern const op_def expand_dynamic_op;

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <wick/copy.h>
 
-#include "libtensor/scope.h"
-#include "libtensor/write.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/write.h"
 
 static int count_numbers(wk_tensor *const *operands, int count)
 {

@@ -2,7 +2,7 @@
 #ifndef LIBTENSOR_OPS_ELEMENTWISE_H
 #define LIBTENSOR_OPS_ELEMENTWISE_H
 
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 
 enum {
     MAX_ELEMENTWISE_INPUTS = 4

@@ -4,11 +4,11 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/write.h"
 #include "libtensor/ops/elementwise.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
-#include "libtensor/write.h"
 
 #define INDEX_ATTRS ATTRS(index_attrs, ATTR(index_attrs, dim), ATTR(index_attrs, accumulate))
 

@@ -4,7 +4,7 @@
 
 #include <wick/index.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct index_attrs {
     int dim;

@@ -4,11 +4,11 @@
 #include <wick/copy.h>
 #include <wick/creation.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
 
 static bool infer_nonzero(op_call *call)
 {

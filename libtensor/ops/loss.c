@@ -9,10 +9,10 @@
 #include <wick/creation.h>
 #include <wick/math.h>
 
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/reduce.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 void wk_loss_opts_init(wk_loss_opts *opts, size_t size)
 {

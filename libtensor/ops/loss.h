@@ -3,7 +3,7 @@
 
 #include <wick/loss.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct label_loss_attrs {
     wk_reduction reduction;

@@ -5,11 +5,11 @@
 #include <wick/softmax.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/loss.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 enum {
     DEFAULT_IGNORE_INDEX = -100

@@ -4,10 +4,10 @@
 #include <wick/creation.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/loss.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 void wk_ctc_loss_opts_init(wk_ctc_loss_opts *opts, size_t size)
 {

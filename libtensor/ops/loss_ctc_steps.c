@@ -8,10 +8,10 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/loss.h"
 #include "libtensor/ops/reduce.h"
-#include "libtensor/scope.h"
 
 static wk_tensor *as_column(wk_tensor *integers)
 {

@@ -3,7 +3,7 @@
 
 #include <wick/math.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 extern const op_def sqrt_op, rsqrt_op, exp_op, expm1_op, log_op, log1p_op, log2_op, log10_op,
     erf_op;

@@ -5,9 +5,9 @@
 #include <wick/creation.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 
 static int64_t last_size(const wk_tensor *x)
 {

@@ -3,7 +3,7 @@
 
 #include <wick/matmul.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 /* (a, b): each has at least two dimensions, and the leading ones broadcast. */
 extern const op_def matmul_op;

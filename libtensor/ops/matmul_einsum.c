@@ -6,8 +6,8 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 
 /* A label is a letter's number, from A to Z and a to z, or that of a dimension of "...". Those
  * count up to the last label, so that they line up from the right. */

@@ -10,10 +10,10 @@
 #include <wick/scope.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/spatial.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 static bool check_parameter(const wk_tensor *parameter, const wk_tensor *x, wk_dims shape,
                             const char *role)

@@ -3,7 +3,7 @@
 
 #include <wick/norm.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct norm_attrs {
     double eps;

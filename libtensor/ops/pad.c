@@ -3,10 +3,10 @@
 #include <wick/copy.h>
 #include <wick/creation.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/elementwise.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 void wk_pad_opts_init(wk_pad_opts *opts, size_t size)
 {

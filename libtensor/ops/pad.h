@@ -3,7 +3,7 @@
 
 #include <wick/pad.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct pad_attrs {
     wk_pad_mode mode;

@@ -3,9 +3,9 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 
 static bool infer_pool(op_call *call)
 {

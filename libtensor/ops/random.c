@@ -4,10 +4,10 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/creation.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 /* Applies an op whose one input may be absent. */
 static wk_tensor *draw(wk_generator *generator, const op_def *op, wk_tensor *x, const void *attrs)

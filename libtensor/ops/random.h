@@ -3,8 +3,8 @@
 
 #include <wick/random.h>
 
-#include "libtensor/op.h"
-#include "libtensor/random.h"
+#include "libtensor/dispatch/op.h"
+#include "libtensor/tensor/generator.h"
 
 /* The values are offset + scale * r, where r is in [0, 1), or is standard normal. */
 typedef struct noise_attrs {

@@ -3,7 +3,7 @@
 
 #include <wick/recurrent.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef enum cell_kind {
     CELL_RNN,

@@ -4,11 +4,11 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/recurrent.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 typedef struct layer_stack {
     cell_kind cell;

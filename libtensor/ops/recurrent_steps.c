@@ -7,9 +7,9 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/recurrent.h"
-#include "libtensor/scope.h"
 
 /* One direction on its way through the sequence. */
 typedef struct plain_cell {

@@ -3,8 +3,8 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 
 wk_dims reduced_shape(wk_dims shape, unsigned dims, bool keepdim)
 {

@@ -3,7 +3,7 @@
 
 #include <wick/reduce.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct reduce_attrs {
     unsigned dims; /* a bit for each dimension to reduce */

@@ -7,9 +7,9 @@
 #include <wick/math.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/reduce.h"
-#include "libtensor/scope.h"
 
 wk_tensor *at_least_float32(wk_tensor *x)
 {

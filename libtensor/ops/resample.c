@@ -3,10 +3,10 @@
 #include <math.h>
 #include <wick/copy.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/pool.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 /* A scale may differ from the ratio of the sizes by its rounding, but the windows stay bounded. */
 static bool check_resize_axis(const resize_attrs *attrs, int axis, const wk_tensor *x)

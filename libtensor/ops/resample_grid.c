@@ -8,10 +8,10 @@
 #include <wick/scope.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/options.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/resample.h"
-#include "libtensor/options.h"
-#include "libtensor/scope.h"
 
 grid_taps grid_taps_of(const grid_attrs *attrs, int axis)
 {

@@ -1,6 +1,6 @@
 #include "libtensor/ops/scan.h"
 
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 
 static bool infer_scan(op_call *call)
 {

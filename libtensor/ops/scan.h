@@ -3,7 +3,7 @@
 
 #include <wick/scan.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct scan_attrs {
     int dim;

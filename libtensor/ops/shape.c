@@ -4,11 +4,11 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
 
 static bool multiply_size(int64_t *size, int64_t count)
 {

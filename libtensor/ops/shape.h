@@ -3,7 +3,7 @@
 
 #include <wick/shape.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 /* How a split tensor lay in memory, as from tensor_memory_order. Its gradient is joined in the same
  * order, so that the views before the split can be undone with no copy. Traces ignore it. */

@@ -2,9 +2,9 @@
 #include <wick/copy.h>
 #include <wick/view.h>
 
+#include "libtensor/base/scope.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/shape.h"
-#include "libtensor/scope.h"
 
 static bool check_parts(wk_tensors tensors)
 {

@@ -2,11 +2,11 @@
 #include <limits.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
-#include "libtensor/observer.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/shape.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
 
 static bool check_split_input(const wk_tensor *x, int *dim)
 {

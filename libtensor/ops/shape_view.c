@@ -1,11 +1,11 @@
 /* Views of diagonals and of windows. To put values back, the same view is taken of a tensor of
  * positions, which shows where each value belongs. */
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/shape.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
 
 wk_dims diagonal_order(const diagonal_attrs *attrs, int rank)
 {

@@ -1,6 +1,6 @@
 #include "libtensor/ops/softmax.h"
 
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/copy.h"
 
 #define SOFTMAX_FIELDS                                                         \

@@ -3,7 +3,7 @@
 
 #include <wick/softmax.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct softmax_attrs {
     int dim;

@@ -7,11 +7,11 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/reduce.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
 
 static int64_t line_length(const wk_tensor *x, int dim)
 {

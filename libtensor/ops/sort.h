@@ -3,7 +3,7 @@
 
 #include <wick/sort.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct topk_attrs {
     int64_t k;

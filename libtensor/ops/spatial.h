@@ -3,7 +3,7 @@
 #ifndef LIBTENSOR_OPS_SPATIAL_H
 #define LIBTENSOR_OPS_SPATIAL_H
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 enum {
     MAX_SPATIAL_AXES = 3

@@ -4,7 +4,7 @@
 #ifndef LIBTENSOR_OPS_UPDATE_H
 #define LIBTENSOR_OPS_UPDATE_H
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 enum {
     UPDATE_STATE_COUNT = 3,

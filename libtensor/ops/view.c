@@ -1,7 +1,7 @@
 /* Views that reorder or repeat dimensions. */
 #include "libtensor/ops/view.h"
 
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 
 wk_tensor *write_back_unchanged(const op_call *call, wk_tensor *value)
 {

@@ -3,7 +3,7 @@
 
 #include <wick/view.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 
 typedef struct shape_attrs {
     wk_dims shape;

@@ -1,5 +1,5 @@
 /* Views that regroup the dimensions, and keep the elements' order. */
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/view.h"
 
 /* Finds strides that show `x` in `shape`. Dimensions that follow each other in memory form a run,

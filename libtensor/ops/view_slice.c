@@ -1,7 +1,7 @@
 /* Views of a part of one dimension, and the ops that put such a part back. */
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/view.h"
-#include "libtensor/scope.h"
 
 bool wrap_existing_dim(const wk_tensor *x, int *dim)
 {

@@ -14,7 +14,7 @@
 #include <wick/transformer.h>
 #include <wick/view.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 #include "libtensor/ops/random.h"
 #include "nn/layer.h"
 

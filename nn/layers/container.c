@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "libtensor/apply.h"
-#include "libtensor/list.h"
+#include "libtensor/base/list.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/activation.h"
 #include "nn/layer.h"
 

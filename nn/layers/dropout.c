@@ -1,7 +1,7 @@
 #include <wick/arithmetic.h>
 #include <wick/random.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 #include "libtensor/ops/random.h"
 #include "nn/layer.h"
 

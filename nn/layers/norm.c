@@ -3,7 +3,7 @@
 #include <wick/norm_layers.h>
 #include <wick/view.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 #include "nn/layer.h"
 
 /* Each kind uses the fields that it has. */

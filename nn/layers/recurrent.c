@@ -1,4 +1,4 @@
-#include "nn/layers/recurrent.h"
+#include "nn/layers/recurrent_layer.h"
 
 #include <stdio.h>
 #include <wick/recurrent_layers.h>

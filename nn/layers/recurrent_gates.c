@@ -5,7 +5,7 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
-#include "nn/layers/recurrent.h"
+#include "nn/layers/recurrent_layer.h"
 
 static const wk_recurrent_weights *find_direction(wk_module *module, int64_t layer,
                                                   wk_direction direction)

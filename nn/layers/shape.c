@@ -1,7 +1,7 @@
 #include <wick/shape.h>
 #include <wick/view.h>
 
-#include "libtensor/op.h"
+#include "libtensor/dispatch/op.h"
 #include "libtensor/ops/view.h"
 #include "nn/layer.h"
 

@@ -1,5 +1,5 @@
 #include "libtensor/ops/conv.h"
-#include "onnx_export/symbolics/spatial.h"
+#include "onnx_export/symbolics/spatial_nodes.h"
 
 /* Runtimes have no convolution in bfloat16, and wick's goes through float32 too. */
 static wk_dtype conv_dtype(const export_call *call)

@@ -1,7 +1,7 @@
 #include "libtensor/ops/index.h"
 
 #include "onnx_export/positions.h"
-#include "onnx_export/symbolics/pad.h"
+#include "onnx_export/symbolics/pad_nodes.h"
 
 static void write_index_select(export_call *call)
 {

@@ -2,7 +2,7 @@
 
 #include "libtensor/ops/reduce.h"
 #include "onnx_export/positions.h"
-#include "onnx_export/symbolics/reduce.h"
+#include "onnx_export/symbolics/reduce_nodes.h"
 
 static term sum_all(term x, int rank)
 {

@@ -3,7 +3,7 @@
 
 #include "libtensor/ops/loss.h"
 #include "onnx_export/positions.h"
-#include "onnx_export/symbolics/reduce.h"
+#include "onnx_export/symbolics/reduce_nodes.h"
 
 static term integer_input(export_call *call, int index)
 {

@@ -1,4 +1,4 @@
-#include "onnx_export/symbolics/pad.h"
+#include "onnx_export/symbolics/pad_nodes.h"
 
 #include <math.h>
 #include <wick/copy.h>

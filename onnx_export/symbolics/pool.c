@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "onnx_export/symbolics/spatial.h"
+#include "onnx_export/symbolics/spatial_nodes.h"
 
 static int axes_of(const export_call *call)
 {

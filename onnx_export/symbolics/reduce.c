@@ -1,4 +1,4 @@
-#include "onnx_export/symbolics/reduce.h"
+#include "onnx_export/symbolics/reduce_nodes.h"
 
 #include "libtensor/ops/reduce.h"
 #include "onnx_export/lowering.h"

@@ -6,7 +6,7 @@
 #include <wick/creation.h>
 #include <wick/view.h>
 
-#include "onnx_export/symbolics/spatial.h"
+#include "onnx_export/symbolics/spatial_nodes.h"
 
 enum {
     LARGEST_FACTOR = 1024

@@ -4,7 +4,7 @@
 
 #include "libtensor/ops/resample.h"
 #include "onnx_export/positions.h"
-#include "onnx_export/symbolics/pad.h"
+#include "onnx_export/symbolics/pad_nodes.h"
 
 /* Each is [batch, points..., taps]. `inside` is false for a tap that reads the padding's zeros. */
 typedef struct grid_table {

@@ -1,6 +1,6 @@
 #include "libtensor/ops/softmax.h"
 
-#include "onnx_export/symbolics/reduce.h"
+#include "onnx_export/symbolics/reduce_nodes.h"
 
 term term_softmax(const char *type, term x, int rank, int axis)
 {

@@ -1,6 +1,6 @@
 #include "libtensor/ops/sort.h"
 
-#include "onnx_export/symbolics/reduce.h"
+#include "onnx_export/symbolics/reduce_nodes.h"
 
 /* A tensor with no dimensions is in order as it is. */
 static bool write_trivial_topk(export_call *call)

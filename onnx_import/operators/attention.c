@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 /* [batch, heads, length, features], from that or from [batch, length, heads * features], for which
  * the attribute `name` counts the heads. */

@@ -2,9 +2,9 @@
  * where constants and shapes decide, and refuses them where the inputs' values do. */
 #include <string.h>
 
-#include "libtensor/object.h"
-#include "onnx_import/loader.h"
-#include "onnx_import/run.h"
+#include "libtensor/base/object.h"
+#include "onnx_import/load/loader.h"
+#include "onnx_import/run/run.h"
 
 static bool check_counts(const import_graph *graph, int64_t inputs, int64_t outputs)
 {

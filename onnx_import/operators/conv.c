@@ -1,5 +1,5 @@
 #include "libtensor/ops/conv.h"
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 #include "onnx_import/operators/window.h"
 
 /* The weight's spatial sizes, with which the attribute must agree if it is there. */

@@ -1,4 +1,4 @@
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 static void import_identity(import_call *call)
 {

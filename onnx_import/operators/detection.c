@@ -2,7 +2,7 @@
  */
 #include <math.h>
 
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 /* NonMaxSuppression --------------------------------------------------------------------------- */
 

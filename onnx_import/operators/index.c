@@ -1,7 +1,7 @@
 #include "libtensor/ops/index.h"
 
-#include "libtensor/apply.h"
-#include "onnx_import/graph.h"
+#include "libtensor/dispatch/apply.h"
+#include "onnx_import/import_graph.h"
 #include "onnx_import/operators/tensors.h"
 
 /* Indices along an axis of `x`, with the negative ones counted from the start. */

@@ -1,4 +1,4 @@
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 static wk_nll_loss_opts loss_options(const import_call *call)
 {

@@ -1,4 +1,4 @@
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 /* Until opset 13 it takes integers too. */
 static wk_tensor *erf_in_dtype(wk_tensor *x)

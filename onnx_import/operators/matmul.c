@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 static void import_gemm(import_call *call)
 {

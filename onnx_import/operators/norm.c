@@ -1,8 +1,8 @@
 #include "libtensor/ops/norm.h"
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/reduce.h"
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 static double epsilon_of(const import_call *call)
 {

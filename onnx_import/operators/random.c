@@ -1,6 +1,6 @@
 /* These draw from the thread's generator, which wk_seed restarts. A node's `seed` is not used,
  * since ONNX does not say which values it gives. */
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 enum {
     DRAWS_UNIFORM,

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <strings.h>
 
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 enum {
     SEQUENCE,

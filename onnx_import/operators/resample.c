@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 #include "onnx_import/operators/quantize.h"
 #include "onnx_import/operators/tensors.h"
 #include "onnx_import/operators/window.h"

@@ -1,4 +1,4 @@
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 typedef struct cumulative_operator {
     wk_tensor *(*accumulate)(wk_tensor *x, int dim);

@@ -1,7 +1,7 @@
 /* Fourier transforms, as matrix products in float64, and the windows and filters used with them. */
 #include <math.h>
 
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 enum {
     LARGEST_WHOLE_TRANSFORM = 512, /* a longer one is split by a factor of its length */

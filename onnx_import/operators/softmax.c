@@ -1,4 +1,4 @@
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 /* Before opset 13, all the dimensions from the axis on count as one. */
 static void run_along_axis(import_call *call, wk_tensor *(*function)(wk_tensor *x, int dim))

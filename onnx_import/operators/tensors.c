@@ -1,6 +1,6 @@
 #include "onnx_import/operators/tensors.h"
 
-#include "libtensor/observer.h"
+#include "libtensor/dispatch/observer.h"
 
 bool is_host_readable(const wk_tensor *x)
 {

@@ -2,7 +2,7 @@
 #ifndef ONNX_IMPORT_OPERATORS_TENSORS_H
 #define ONNX_IMPORT_OPERATORS_TENSORS_H
 
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 /* The `run` of a row that is its `binary` function of two inputs of one dtype. */
 void import_binary(import_call *call);

@@ -3,7 +3,7 @@
 #define ONNX_IMPORT_OPERATORS_WINDOW_H
 
 #include "libtensor/ops/spatial.h"
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 /* Each list has one number for each axis, none above INT32_MAX. */
 typedef struct node_window {

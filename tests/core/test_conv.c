@@ -1,9 +1,9 @@
 /* Each convolution algorithm against plain loops in double, at shapes that select it. */
 #include <math.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/conv.h"
-#include "libtensor/scope.h"
 #include "tests/support/test.h"
 
 #define OPTS(...) WK_OPTS(wk_conv_opts, __VA_ARGS__)

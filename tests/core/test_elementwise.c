@@ -1,7 +1,7 @@
 /* The errors and special cases of elementwise ops that PyTorch cannot judge. */
 #include <math.h>
 
-#include "libtensor/error.h"
+#include "libtensor/base/error.h"
 #include "tests/support/test.h"
 
 #define EXACTLY(type, dtype, ...) \

@@ -1,9 +1,9 @@
 /* Walks all ops, and fails where one lacks a derivative, a symbolic or a sample. */
 #include "autograd/rule.h"
+#include "libtensor/base/text.h"
 #include "libtensor/cpu/dispatch.h"
-#include "libtensor/kernel.h"
-#include "libtensor/observer.h"
-#include "libtensor/text.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/dispatch/observer.h"
 #include "onnx_export/lowering.h"
 #include "tests/support/samples.h"
 #include "tests/support/test.h"

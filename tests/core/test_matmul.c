@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "libtensor/thread.h"
+#include "libtensor/os/thread.h"
 #include "tests/support/test.h"
 
 static wk_tensor *zeros(wk_dims shape)

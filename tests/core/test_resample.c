@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "libtensor/apply.h"
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/resample.h"
 #include "tests/support/test.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 #include "tests/support/test.h"
 
 static const char *const instruction_sets[] = {"avx512", "avx2", "neon", "scalar"};

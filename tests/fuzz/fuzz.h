@@ -5,7 +5,7 @@
 #include <wick/data.h>
 #include <wick/wick.h>
 
-#include "libtensor/error.h"
+#include "libtensor/base/error.h"
 
 /* Each function runs in a scope of its own. `run` may leave an error pending. */
 typedef struct fuzz_target {

@@ -1,5 +1,5 @@
 /* The target for ONNX files: it imports each, runs it, and then puts it to one further use. */
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 #include "onnx_format/reader.h"
 #include "tests/fuzz/onnx_mutate.h"
 #include "tests/support/samples.h"

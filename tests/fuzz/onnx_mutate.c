@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "onnx_format/reader.h"
-#include "onnx_import/operator.h"
+#include "onnx_import/run/operator.h"
 
 #define TABLE(name) extern const onnx_operator name[];
 #include "onnx_import/operators/tables.def"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libtensor/thread.h"
+#include "libtensor/os/thread.h"
 #include "tests/support/test.h"
 
 typedef struct pair_of_maps {

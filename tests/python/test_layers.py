@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from wick_api import BUILD, ROOT
 
-CORE = ["libtensor", "autograd", "nn", "optim", "io", "trace"]
+CORE = ["libtensor", "autograd", "nn", "optim", "io", "trace", "plan"]
 CORE += ["onnx_format", "onnx_export", "onnx_import"]
 CLIENTS = ["data", "dist", "cli", "examples", "bench"]  # these have the public API alone
 LAYERS = CORE + CLIENTS
@@ -99,3 +99,8 @@ def test_the_libraries_export_exactly_the_public_functions():
     declared = {name for header in HEADERS for name in functions_in(header)}
     assert symbols(BUILD.glob("libwick*.so"), "-D", "--defined-only") == declared
     assert symbols(BUILD.glob("libwick*.a"), "-g", "--defined-only") == declared
+
+
+def test_no_two_internal_headers_share_a_name():
+    names = [path.name for folder in LAYERS for path in (ROOT / folder).rglob("*.h")]
+    assert {name for name in names if names.count(name) > 1} == set()

@@ -1,8 +1,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/scope.h"
-#include "libtensor/shape.h"
+#include "libtensor/base/scope.h"
+#include "libtensor/tensor/dims.h"
 #include "tests/support/test.h"
 
 /* Check logs every assertion that passes, so these test first and assert only to fail. */

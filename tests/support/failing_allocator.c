@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "libtensor/memory.h"
-#include "libtensor/thread.h"
+#include "libtensor/base/memory.h"
+#include "libtensor/os/thread.h"
 #include "tests/support/test.h"
 
 /* With this many handles or scopes, the request for a larger array is told apart by its size. */

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libtensor/map.h"
+#include "libtensor/base/map.h"
 #include "tests/support/test.h"
 
 typedef struct trial {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libtensor/scope.h"
+#include "libtensor/base/scope.h"
 #include "tests/support/test.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "trace/graph.h" /* before Check, which has a `fail` of its own */
+#include "trace/trace_graph.h" /* before Check, which has a `fail` of its own */
 
 #include "tests/support/samples.h"
 #include "tests/support/test.h"

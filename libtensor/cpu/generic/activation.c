@@ -1,5 +1,5 @@
 #include "libtensor/ops/activation.h"
-#include "libtensor/cpu/elementwise.h"
+#include "libtensor/cpu/elementwise_loop.h"
 
 static int64_t hardtanh(int64_t x, const hardtanh_attrs *attrs)
 {

@@ -1,5 +1,5 @@
 #include "libtensor/ops/arithmetic.h"
-#include "libtensor/cpu/elementwise.h"
+#include "libtensor/cpu/elementwise_loop.h"
 #include "libtensor/cpu/iterator.h"
 
 /* Dividing the lowest integer by -1 would trap. */

@@ -1,5 +1,5 @@
 #include "libtensor/ops/compare.h"
-#include "libtensor/cpu/elementwise.h"
+#include "libtensor/cpu/elementwise_loop.h"
 
 DENSE_ROW(eq_row, uint8_t, int64_t, 2, a == b)
 DENSE_ROW(ne_row, uint8_t, int64_t, 2, a != b)

@@ -1,6 +1,6 @@
 #include "libtensor/ops/copy.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 static void copy_last_input(const op_call *call)
 {

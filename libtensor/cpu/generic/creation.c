@@ -1,7 +1,7 @@
 #include "libtensor/ops/creation.h"
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 #include "libtensor/ops/dynamic.h"
 
 enum {

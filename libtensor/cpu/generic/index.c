@@ -6,8 +6,8 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/iterator.h"
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 typedef struct index_check {
     int64_t lowest, size;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "libtensor/cpu/elementwise.h"
+#include "libtensor/cpu/elementwise_loop.h"
 #include "libtensor/cpu/iterator.h"
 
 typedef struct probability_check {

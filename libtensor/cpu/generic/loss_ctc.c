@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 #include "libtensor/ops/loss.h"
+#include "libtensor/os/parallel.h"
 
 typedef struct ctc_job {
     const op_call *call;

@@ -1,5 +1,5 @@
 #include "libtensor/ops/math.h"
-#include "libtensor/cpu/elementwise.h"
+#include "libtensor/cpu/elementwise_loop.h"
 
 INTEGER_ROW(unchanged_row, int64_t, 1, a)
 

@@ -1,8 +1,8 @@
 /* Products of integers, which wrap around. */
 #include "libtensor/ops/matmul.h"
 #include "libtensor/cpu/iterator.h"
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     CHUNK = 128

@@ -3,7 +3,7 @@
 #include "libtensor/ops/pad.h"
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 typedef struct run {
     int64_t first, step; /* in the input */

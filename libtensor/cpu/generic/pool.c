@@ -1,8 +1,8 @@
 /* Max pooling of integers. */
 #include "libtensor/ops/pool.h"
 
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 typedef struct maximum {
     int64_t value, position;

@@ -4,7 +4,7 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/philox.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 /* Reads a stream from its start. */
 typedef struct bit_reader {

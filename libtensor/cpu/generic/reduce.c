@@ -3,7 +3,7 @@
 
 #include "libtensor/cpu/lines.h"
 #include "libtensor/cpu/order.h"
-#include "libtensor/cpu/reduce.h"
+#include "libtensor/cpu/reduce_loop.h"
 
 enum {
     BUFFER_LENGTH = 256

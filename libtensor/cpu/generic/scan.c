@@ -1,7 +1,7 @@
 #include "libtensor/ops/scan.h"
 
 #include "libtensor/cpu/lines.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 enum {
     BUFFER_LENGTH = 256

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 static void run_cat(const op_call *call)
 {

@@ -4,7 +4,7 @@
 
 #include "libtensor/cpu/lines.h"
 #include "libtensor/cpu/order.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 enum {
     BUFFER_LENGTH = 256,

@@ -1,6 +1,6 @@
 #include "libtensor/ops/view.h"
 #include "libtensor/cpu/convert.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 static void run_reshape(const op_call *call)
 {

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "libtensor/cpu/batch.h"
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec_math.h"
 #include "libtensor/cpu/vector/product.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     BLOCK_QUERIES = 32

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/staging.h"
-#include "libtensor/cpu/vector/conv.h"
+#include "libtensor/cpu/vector/conv_problem.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     MAX_MULTIPLIER = 8

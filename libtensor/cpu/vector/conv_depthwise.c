@@ -6,8 +6,8 @@
  * They take a round for each channel of a group: in round r, input c meets output c ^ r. */
 #include <string.h>
 
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/cpu/vector/conv.h"
+#include "libtensor/cpu/vector/conv_problem.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     BLOCK_PIXELS = 192,

@@ -1,7 +1,7 @@
 /* Convolution as a matrix product whose rows are pixels. The product reads the input in place,
  * through a table of the windows' addresses; a pointwise convolution needs not even that. */
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/cpu/vector/conv.h"
+#include "libtensor/cpu/vector/conv_problem.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     BLOCK_PIXELS = 32 * TILE_ROWS,

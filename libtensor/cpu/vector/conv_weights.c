@@ -1,9 +1,9 @@
 /* Moving weights between PyTorch's order, in which the taps are innermost, and conv_layout. A
  * training step does this three times for each layer, so it goes through transposes in registers.
  */
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec_transpose.h"
-#include "libtensor/cpu/vector/conv.h"
+#include "libtensor/cpu/vector/conv_problem.h"
+#include "libtensor/os/parallel.h"
 
 /* Both sides are many short streams, which the CPU does not fetch ahead by itself. */
 enum {

@@ -1,6 +1,6 @@
 /* Where the windows of a convolution lie, and which thread takes which. */
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/cpu/vector/conv.h"
+#include "libtensor/cpu/vector/conv_problem.h"
+#include "libtensor/os/parallel.h"
 
 static bool is_inside(int64_t position, const window_axis *axis)
 {

@@ -6,7 +6,7 @@
  * made in the cache for each block of tiles, just before they are used. */
 #include <stdatomic.h>
 
-#include "libtensor/cpu/vector/conv.h"
+#include "libtensor/cpu/vector/conv_problem.h"
 #include "libtensor/cpu/vector/winograd.h"
 
 enum {

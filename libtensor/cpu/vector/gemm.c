@@ -1,8 +1,8 @@
 /* The loops around the register tile. */
 #include "libtensor/cpu/vector/gemm.h"
 
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/vector/tile.h"
+#include "libtensor/os/parallel.h"
 
 /* A block of A stays in the second-level cache while the panels of B pass over it. */
 enum {

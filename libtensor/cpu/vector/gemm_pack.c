@@ -1,9 +1,9 @@
 /* Packing the right operand of a product into panels. A row is padded with zeros to whole vectors.
  */
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec_transpose.h"
 #include "libtensor/cpu/vector/gemm.h"
-#include "libtensor/shape.h"
+#include "libtensor/os/parallel.h"
+#include "libtensor/tensor/dims.h"
 
 static void copy_rows(real *to, int64_t width, strided_matrix b)
 {

@@ -1,8 +1,8 @@
 #include "libtensor/ops/matmul.h"
 #include "libtensor/cpu/batch.h"
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/vector/product.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 /* The first matrix in the last two dimensions. A vector is one row. */
 static strided_matrix first_matrix(const wk_tensor *x)

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec.h"
 #include "libtensor/cpu/staging.h"
 #include "libtensor/ops/norm.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     TILE_ROWS = 8,   /* walked together, so that a channel's sums and factors stay in registers */

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec.h"
 #include "libtensor/cpu/staging.h"
 #include "libtensor/ops/norm.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     CHUNK_LENGTH = 64 * VEC_WIDTH /* summed as reals, before the sums are added up as doubles */

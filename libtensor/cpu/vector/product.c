@@ -1,8 +1,8 @@
 #include "libtensor/cpu/vector/product.h"
 
 #include "libtensor/cpu/blas.h"
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/shape.h"
+#include "libtensor/os/parallel.h"
+#include "libtensor/tensor/dims.h"
 
 enum {
     FEW = 4,         /* rows or columns, up to which dot products are faster */

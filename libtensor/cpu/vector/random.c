@@ -1,10 +1,10 @@
 #include "libtensor/ops/random.h"
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/philox.h"
 #include "libtensor/cpu/simd/vec_special.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     BLOCK_LENGTH = PHILOX_BLOCK * sizeof(uint32_t) / sizeof(real),

@@ -1,7 +1,7 @@
-#include "libtensor/cpu/vector/recurrent.h"
+#include "libtensor/cpu/vector/recurrent_problem.h"
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/cpu/parallel.h"
+#include "libtensor/os/parallel.h"
 
 /* The steps in a window times the batch: enough for a product to run at its full speed. */
 enum {

@@ -1,8 +1,8 @@
 #include <float.h>
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/cpu/parallel.h"
-#include "libtensor/cpu/vector/recurrent.h"
+#include "libtensor/cpu/vector/recurrent_problem.h"
+#include "libtensor/os/parallel.h"
 
 typedef struct backward_pass {
     recurrence r;

@@ -1,4 +1,4 @@
-#include "libtensor/cpu/vector/recurrent.h"
+#include "libtensor/cpu/vector/recurrent_problem.h"
 
 typedef struct forward_pass {
     recurrence r;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "libtensor/cpu/reduce.h"
+#include "libtensor/cpu/reduce_loop.h"
 #include "libtensor/cpu/vector/strip.h"
 
 /* How many terms a lane gathers in `real` before they move to the accumulator. */

@@ -2,10 +2,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec.h"
 #include "libtensor/cpu/staging.h"
 #include "libtensor/ops/resample.h"
+#include "libtensor/os/parallel.h"
 
 typedef struct grid_job {
     const grid_attrs *attrs;

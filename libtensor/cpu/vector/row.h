@@ -1,7 +1,7 @@
 #ifndef LIBTENSOR_CPU_VECTOR_ROW_H
 #define LIBTENSOR_CPU_VECTOR_ROW_H
 
-#include "libtensor/cpu/elementwise.h"
+#include "libtensor/cpu/elementwise_loop.h"
 #include "libtensor/cpu/simd/vec.h"
 
 /* Defines a row for run_elementwise from an expression in the vectors a, b and c, the operands, and

@@ -1,7 +1,7 @@
 #include "libtensor/cpu/vector/spans.h"
 
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/staging.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     BLOCK_VECTORS = 4

@@ -5,7 +5,7 @@
 #define LIBTENSOR_CPU_VECTOR_SPANS_H
 
 #include "libtensor/cpu/simd/vec.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 #include "libtensor/ops/spatial.h"
 
 /* The source's items first, first + step, ..., whose weights lie `step` apart too. */

@@ -5,7 +5,7 @@
 
 #include "libtensor/cpu/lines.h"
 #include "libtensor/cpu/simd/vec.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 #define gather_lanes PER_VARIANT(gather_lanes)
 #define for_each_strip PER_VARIANT(for_each_strip)

@@ -4,7 +4,7 @@
 #define LIBTENSOR_CPU_VECTOR_TILE_H
 
 #include "libtensor/cpu/vector/gemm.h"
-#include "libtensor/shape.h"
+#include "libtensor/tensor/dims.h"
 
 /* A problem of at most TILE_COLUMNS columns, and a depth that suits the cache. */
 typedef struct tile_strip {

@@ -2,9 +2,9 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/iterator.h"
-#include "libtensor/cpu/parallel.h"
 #include "libtensor/cpu/simd/vec.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 #ifdef __SSE__
 #include <xmmintrin.h>

@@ -1,6 +1,6 @@
 #include "libtensor/cpu/dispatch.h"
 #include "libtensor/cpu/simd/vec.h"
-#include "libtensor/kernel.h"
+#include "libtensor/dispatch/kernel.h"
 
 #define TABLE(name) extern const kernel PER_VARIANT(name)[];
 #include "libtensor/cpu/vector/tables.def"

@@ -1,0 +1,154 @@
+#include "cli/words.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char *format_list(const char *pattern, va_list arguments)
+{
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = vsnprintf(NULL, 0, pattern, copy);
+    va_end(copy);
+    char *text = length < 0 ? NULL : wk_handle_new((size_t)length + 1, NULL);
+    if (!text) {
+        wk_set_error(WK_ERROR_MEMORY, "out of memory");
+        return "";
+    }
+    vsnprintf(text, (size_t)length + 1, pattern, arguments);
+    return text;
+}
+
+#define FORMAT_ARGUMENTS(text, pattern)                       \
+    va_list arguments;                                        \
+    va_start(arguments, pattern);                             \
+    const char *const text = format_list(pattern, arguments); \
+    va_end(arguments)
+
+const char *format(const char *pattern, ...)
+{
+    FORMAT_ARGUMENTS(text, pattern);
+    return text;
+}
+
+bool fail(const char *pattern, ...)
+{
+    FORMAT_ARGUMENTS(message, pattern);
+    wk_set_error(WK_ERROR_ARGUMENT, message);
+    return false;
+}
+
+bool misuse(const char *pattern, ...)
+{
+    FORMAT_ARGUMENTS(message, pattern);
+    wk_set_error(STATUS_MISUSE, message);
+    return false;
+}
+
+void note(const char *pattern, ...)
+{
+    FORMAT_ARGUMENTS(message, pattern);
+    fprintf(stderr, "wick: %s\n", printable(message));
+}
+
+bool explain_failure(const char *before, const char *after)
+{
+    wk_status status = wk_error();
+    const char *message = format("%s%s%s", before, wk_error_message(), after);
+    wk_clear_error();
+    wk_set_error(status, message);
+    return false;
+}
+
+const char *listed(const char *list, const char *item)
+{
+    return list && *list ? format("%s, %s", list, item) : format("%s", item ? item : "");
+}
+
+bool same_text(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+bool ends_with(const char *text, const char *ending)
+{
+    size_t length = strlen(text), tail = strlen(ending);
+    return length >= tail && strcasecmp(text + length - tail, ending) == 0;
+}
+
+bool is_one_of(const char *word, const char *words)
+{
+    for (;; words++) {
+        size_t length = strcspn(words, "|");
+        if (strlen(word) == length && strncmp(word, words, length) == 0)
+            return true;
+        words += length;
+        if (!*words)
+            return false;
+    }
+}
+
+assignment split_assignment(const char *text)
+{
+    const char *sign = strrchr(text, '=');
+    if (!sign)
+        return (assignment){NULL, text};
+    return (assignment){format("%.*s", (int)(sign - text), text), sign + 1};
+}
+
+const char *printable(const char *text)
+{
+    size_t length = strlen(text);
+    char *masked = wk_handle_new(length + 1, NULL);
+    char *result = wk_handle_new(4 * length + 1, NULL), *end = result;
+    if (!masked || !result)
+        return "";
+    wk_mask_controls(memcpy(masked, text, length + 1));
+    for (size_t i = 0; i < length; i++)
+        end += snprintf(end, 5, masked[i] == text[i] ? "%c" : "\\x%02x", (unsigned char)text[i]);
+    return result;
+}
+
+const char *dims_text(wk_dims dims)
+{
+    const char *sizes = "";
+    for (int i = 0; i < dims.count; i++)
+        sizes = listed(sizes, format("%" PRId64, dims.items[i]));
+    return format("[%s]", sizes);
+}
+
+json_t *json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    return string ? string : json_string(printable(text));
+}
+
+json_t *json_with_item(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+json_t *json_names(wk_names names)
+{
+    json_t *array = json_array();
+    for (int64_t i = 0; i < names.count; i++)
+        array = json_with_item(array, json_text(names.items[i]));
+    return array;
+}
+
+const char *json_to_text(json_t *value, size_t flags)
+{
+    char *dump = value ? json_dumps(value, flags | JSON_ENSURE_ASCII) : NULL;
+    json_decref(value);
+    if (!dump)
+        wk_set_error(WK_ERROR_MEMORY, "out of memory");
+    const char *text = format("%s", dump ? dump : "");
+    free(dump);
+    return text;
+}

@@ -1,0 +1,64 @@
+/* Texts and messages. A returned text belongs to the current scope. It is never NULL: if memory
+ * runs out it is "", and an error is pending. */
+#ifndef CLI_WORDS_H
+#define CLI_WORDS_H
+
+#include <jansson.h>
+#include <wick/wick.h>
+
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+
+static inline bool ok(void)
+{
+    return wk_error() == WK_OK;
+}
+
+/* Records an error, unless one is pending, and returns false. The program exits with status 1. */
+PRINTF_LIKE bool fail(const char *pattern, ...);
+
+/* The same for wrong usage, which gives status 2. */
+PRINTF_LIKE bool misuse(const char *pattern, ...);
+#define STATUS_MISUSE WK_ERROR_USER
+
+/* Puts `before` and `after` around the message of the pending error. Returns false. */
+bool explain_failure(const char *before, const char *after);
+
+/* Prints a line on stderr. */
+PRINTF_LIKE void note(const char *pattern, ...);
+
+PRINTF_LIKE const char *format(const char *pattern, ...);
+
+/* `list` with a comma, unless it is NULL or empty, and then `item`. */
+const char *listed(const char *list, const char *item);
+
+bool same_text(const char *a, const char *b);
+bool ends_with(const char *text, const char *ending);
+
+/* Whether `word` is among `words`, which are separated by bars. */
+bool is_one_of(const char *word, const char *words);
+
+/* Splits "name=value" at the last `=`. Without one, the name is NULL. */
+typedef struct assignment {
+    const char *name, *value;
+} assignment;
+assignment split_assignment(const char *text);
+
+/* A name that cannot drive a terminal: control characters and invalid UTF-8 are written as \xNN. */
+const char *printable(const char *text);
+
+/* A shape as "[2, 3]". */
+const char *dims_text(wk_dims dims);
+
+/* A JSON string. Text that is not UTF-8 is made printable. */
+json_t *json_text(const char *text);
+
+/* Appends `item`, and returns `array`. If either is NULL, it releases both and returns NULL. */
+json_t *json_with_item(json_t *array, json_t *item);
+
+/* An array of strings. */
+json_t *json_names(wk_names names);
+
+/* Consumes `value`, and writes it in ASCII. A NULL, as from a failed json_pack, is an error. */
+const char *json_to_text(json_t *value, size_t flags);
+
+#endif

@@ -1,0 +1,143 @@
+#include <math.h>
+#include <string.h>
+
+#include "data/image/picture.h"
+#include "data/input.h"
+
+#define PNG_SIGNATURE "\x89PNG"
+#define JPEG_SIGNATURE "\xff\xd8\xff"
+
+typedef struct region {
+    int64_t top, left, height, width;
+    bool mirrored;
+} region;
+
+void wk_image_opts_init(wk_image_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_image_opts, opts, size, .color = WK_COLOR_RGB);
+}
+
+static void check_size_option(wk_dims size, const char *name)
+{
+    bool valid = size.count >= 0 && size.count <= 2;
+    for (int d = 0; valid && d < size.count; d++)
+        valid = size.items[d] > 0 && size.items[d] <= INT32_MAX;
+    if (!valid)
+        data_error(WK_ERROR_ARGUMENT, "`%s` must be one or two positive sizes", name);
+}
+
+wk_image_opts read_image_opts(const wk_image_opts *opts)
+{
+    wk_image_opts options = READ_OPTS(wk_image_opts, opts);
+    check_size_option(options.resize, "resize");
+    check_size_option(options.crop, "crop");
+    if (options.color != WK_COLOR_RGB && options.color != WK_COLOR_BGR &&
+        options.color != WK_COLOR_GRAY)
+        data_error(WK_ERROR_ARGUMENT, "%d is not a wk_color", options.color);
+    if (!(options.flip >= 0 && options.flip <= 1))
+        data_error(WK_ERROR_ARGUMENT, "`flip` is %g, which is not a probability", options.flip);
+    for (int c = 0; options.std && c < channels_of(options.color); c++) {
+        if (!(options.std[c] > 0))
+            data_error(WK_ERROR_ARGUMENT, "std[%d] is %g, and must be positive", c, options.std[c]);
+    }
+    return options;
+}
+
+static bool decode(picture *image)
+{
+    const buffer *file = input_read_whole(image->path);
+    if (!file)
+        return false;
+    if (strncmp(file->bytes, PNG_SIGNATURE, strlen(PNG_SIGNATURE)) == 0)
+        return decode_png(file, image);
+    if (strncmp(file->bytes, JPEG_SIGNATURE, strlen(JPEG_SIGNATURE)) == 0)
+        return decode_jpeg(file, image);
+    return fail(WK_ERROR_FORMAT, "\"%s\" is %s", image->path,
+                file->size > 0 ? "neither a PNG nor a JPEG file" : "empty");
+}
+
+static bool resize(picture *image, wk_dims size)
+{
+    if (size.count == 0)
+        return true;
+    if (size.count == 2)
+        return resize_picture(image, size.items[0], size.items[1]);
+    int64_t shorter = image->height < image->width ? image->height : image->width;
+    return resize_picture(image, image->height * size.items[0] / shorter,
+                          image->width * size.items[0] / shorter);
+}
+
+static int64_t crop_offset(int64_t spare, bool random)
+{
+    return random ? wk_item_int(wk_randint(0, spare + 1, WK_NO_DIMS, NULL))
+                  : (int64_t)rint((double)spare / 2);
+}
+
+static bool choose_region(const picture *image, const wk_image_opts *options, region *part)
+{
+    *part = (region){.height = image->height, .width = image->width};
+    if (options->crop.count > 0) {
+        part->height = options->crop.items[0];
+        part->width = options->crop.items[options->crop.count - 1];
+        if (part->height > image->height || part->width > image->width)
+            return fail(WK_ERROR_SHAPE,
+                        "\"%s\" has %" PRId64 " by %" PRId64
+                        " pixels, too few for a crop of %" PRId64 " by %" PRId64,
+                        image->path, image->height, image->width, part->height, part->width);
+        part->top = crop_offset(image->height - part->height, options->random_crop);
+        part->left = crop_offset(image->width - part->width, options->random_crop);
+    }
+    part->mirrored = options->flip == 1 ||
+                     (options->flip > 0 && wk_item(wk_rand(WK_NO_DIMS, NULL)) < options->flip);
+    return !failed();
+}
+
+static int channel_value(const uint8_t *rgb, wk_color color, int channel)
+{
+    if (color == WK_COLOR_GRAY)
+        return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
+    return rgb[color == WK_COLOR_BGR ? RGB_CHANNELS - 1 - channel : channel];
+}
+
+static void fill_plane(float *plane, const picture *image, region part,
+                       const wk_image_opts *options, int channel)
+{
+    double mean = options->mean ? options->mean[channel] : 0;
+    double std = options->std ? options->std[channel] : 1;
+    float levels[UINT8_MAX + 1];
+    for (int level = 0; level <= UINT8_MAX; level++)
+        levels[level] = (float)(((double)level / UINT8_MAX - mean) / std);
+    for (int64_t y = 0; y < part.height; y++) {
+        const uint8_t *row =
+            image->pixels + ((part.top + y) * image->width + part.left) * RGB_CHANNELS;
+        for (int64_t x = 0; x < part.width; x++) {
+            const uint8_t *rgb = row + (part.mirrored ? part.width - 1 - x : x) * RGB_CHANNELS;
+            *plane++ = levels[channel_value(rgb, options->color, channel)];
+        }
+    }
+}
+
+static wk_tensor *read_image(const char *path, const wk_image_opts *options)
+{
+    picture image = {.path = path};
+    region part;
+    if (!decode(&image) || !resize(&image, options->resize) ||
+        !choose_region(&image, options, &part))
+        return NULL;
+    int channels = channels_of(options->color);
+    wk_tensor *x = wk_empty(WK_DIMS(channels, part.height, part.width), NULL);
+    float *planes = wk_data(x);
+    for (int c = 0; planes && c < channels; c++)
+        fill_plane(planes + c * part.height * part.width, &image, part, options, c);
+    return planes ? x : NULL;
+}
+
+wk_tensor *wk_read_image(const char *path, const wk_image_opts *opts)
+{
+    API_CALL;
+    wk_image_opts options = read_image_opts(opts);
+    if (!READY(path))
+        return NULL;
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(scope, read_image(path, &options));
+}

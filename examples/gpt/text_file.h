@@ -1,0 +1,13 @@
+#ifndef GPT_TEXT_FILE_H
+#define GPT_TEXT_FILE_H
+
+/* A whole file as a string of the current scope, or NULL with an error. */
+char *read_text(const char *path);
+
+/* The same for a file in a folder. */
+char *read_text_in(const char *folder, const char *name);
+
+/* Records the error "path: problem". */
+void complain(const char *path, const char *problem);
+
+#endif

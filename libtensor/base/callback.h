@@ -1,0 +1,34 @@
+/* The user data of a callback, which wick owns from the moment that it is given. */
+#ifndef LIBTENSOR_BASE_CALLBACK_H
+#define LIBTENSOR_BASE_CALLBACK_H
+
+#include "libtensor/base/error.h"
+#include "libtensor/base/object.h"
+
+typedef struct user_data {
+    void *pointer;
+    wk_destructor destroy;
+} user_data;
+
+static inline void free_user_data(user_data user)
+{
+    if (user.destroy)
+        user.destroy(user.pointer);
+}
+
+/* An object that starts with a user_data, which `destroy` must free. If `valid` is false or memory
+ * runs out, it frees the user's data and returns NULL. The reference is the caller's. */
+static inline void *callback_new(bool valid, size_t size, wk_destructor destroy, user_data user)
+{
+    user_data *object = valid ? object_new(size, destroy) : NULL;
+    if (object)
+        *object = user;
+    else
+        free_user_data(user);
+    return object;
+}
+
+/* PRESENT for a function, whose pointer C does not let be a void pointer. */
+#define FUNCTION_PRESENT(function) ((function) || (record_missing_argument(#function, 0), false))
+
+#endif

@@ -1,0 +1,226 @@
+#include "libtensor/base/scope.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "libtensor/base/memory.h"
+#include "libtensor/base/object.h"
+#include "libtensor/base/text.h"
+
+enum {
+    ROOT_SCOPE_WARNING_SIZE = 100000,
+    /* Stand-ins for a scope that could not be opened. Closing one still restores the gradient mode.
+     */
+    LOST_SCOPE_WITH_GRAD = 1,
+    LOST_SCOPE_WITHOUT_GRAD = 2
+};
+
+static void warn_of_root_scope(void)
+{
+    if (this_thread.scope_count > 0 || this_thread.handle_count < ROOT_SCOPE_WARNING_SIZE ||
+        this_thread.warned_of_root_scope)
+        return;
+    this_thread.warned_of_root_scope = true;
+    warn("%zu handles were made with no scope open, and will last as long as this thread; put "
+         "wk_scope_open and wk_scope_close around each step",
+         this_thread.handle_count);
+}
+
+static bool grow_handles(void)
+{
+    thread_clean_up_at_exit();
+    warn_of_root_scope();
+    return memory_reserve(&this_thread.handles, &this_thread.handle_capacity,
+                          this_thread.handle_count + 1, sizeof(void *));
+}
+
+void *scope_adopt(void *object)
+{
+    thread_state *thread = &this_thread;
+    if (!object)
+        return NULL;
+    if (thread->handle_count == thread->handle_capacity && !grow_handles()) {
+        release(object);
+        return NULL;
+    }
+    thread->handles[thread->handle_count++] = object;
+    return object;
+}
+
+void *scope_allocate(size_t count, size_t item_size)
+{
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size))
+        size = SIZE_MAX;
+    return scope_adopt(object_new(size, NULL));
+}
+
+static char *allocate_text(void *owner, size_t size)
+{
+    (void)owner;
+    return scope_allocate(size, 1);
+}
+
+char *scope_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_into(allocate_text, NULL, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+static void release_handles_from(size_t first)
+{
+    thread_state *thread = &this_thread;
+    while (thread->handle_count > first)
+        release(thread->handles[--thread->handle_count]);
+}
+
+void scope_close_all(void)
+{
+    this_thread.scope_count = 0;
+    release_handles_from(0);
+    memory_free(this_thread.handles);
+    memory_free(this_thread.scopes);
+    this_thread.handles = NULL;
+    this_thread.scopes = NULL;
+    this_thread.handle_capacity = this_thread.scope_capacity = 0;
+}
+
+/* The pointer is a number, never used twice, so that closing a scope again is a clean error. */
+static wk_scope *scope_of_id(uintptr_t id)
+{
+    return (wk_scope *)id; // NOLINT(performance-no-int-to-ptr)
+}
+
+wk_scope *wk_scope_open(void)
+{
+    thread_state *thread = &this_thread;
+    if (thread->scope_count == thread->scope_capacity) {
+        thread_clean_up_at_exit();
+        if (!memory_reserve(&thread->scopes, &thread->scope_capacity, thread->scope_count + 1,
+                            sizeof(scope_mark)))
+            return scope_of_id(thread->grad_disabled ? LOST_SCOPE_WITHOUT_GRAD
+                                                     : LOST_SCOPE_WITH_GRAD);
+    }
+    uintptr_t id = (uintptr_t)next_serial();
+    thread->scopes[thread->scope_count++] =
+        (scope_mark){id, thread->handle_count, !thread->grad_disabled};
+    return scope_of_id(id);
+}
+
+void wk_scope_close(wk_scope *scope)
+{
+    thread_state *thread = &this_thread;
+    if ((uintptr_t)scope <= LOST_SCOPE_WITHOUT_GRAD) {
+        if (scope)
+            thread->grad_disabled = (uintptr_t)scope == LOST_SCOPE_WITHOUT_GRAD;
+        return;
+    }
+    size_t depth = thread->scope_count;
+    while (depth > 0 && thread->scopes[depth - 1].id != (uintptr_t)scope)
+        depth--;
+    if (depth == 0) {
+        API_CALL;
+        record_error(WK_ERROR_ARGUMENT, "the scope is not open on this thread");
+        return;
+    }
+    scope_mark mark = thread->scopes[depth - 1];
+    thread->scope_count = depth - 1;
+    thread->grad_disabled = !mark.grad_enabled;
+    release_handles_from(mark.first_handle);
+}
+
+void *wk_scope_return(wk_scope *scope, void *handle)
+{
+    retain(handle);
+    wk_scope_close(scope);
+    return scope_adopt(handle);
+}
+
+void *wk_keep(void *handle)
+{
+    this_thread.keep_count++;
+    return retain(handle);
+}
+
+void wk_release(void *handle)
+{
+    release(handle);
+}
+
+void wk_set(void *slot, void *handle)
+{
+    API_CALL;
+    if (!PRESENT(slot) || (!handle && failed()))
+        return;
+    void *old;
+    memcpy(&old, slot, sizeof old);
+    wk_keep(handle);
+    memcpy(slot, &handle, sizeof handle);
+    release(old);
+}
+
+void *wk_share(void *handle)
+{
+    return scope_adopt(retain(handle));
+}
+
+/* The newest place, from `first` on, at which a scope holds `handle`. */
+static void **find_handle(const void *handle, size_t first)
+{
+    for (size_t i = this_thread.handle_count; i > first; i--) {
+        if (this_thread.handles[i - 1] == handle)
+            return &this_thread.handles[i - 1];
+    }
+    return NULL;
+}
+
+static scope_mark *current_scope(void)
+{
+    return this_thread.scope_count > 0 ? &this_thread.scopes[this_thread.scope_count - 1] : NULL;
+}
+
+void *wk_escape(void *handle)
+{
+    scope_mark *scope = current_scope();
+    if (!handle || !scope)
+        return handle;
+    void **place = find_handle(handle, scope->first_handle);
+    if (!place && wk_share(handle))
+        place = &this_thread.handles[this_thread.handle_count - 1];
+    if (!place)
+        return NULL;
+    *place = this_thread.handles[scope->first_handle];
+    this_thread.handles[scope->first_handle++] = handle;
+    return handle;
+}
+
+void wk_drop(void *handle)
+{
+    API_CALL;
+    if (!handle)
+        return;
+    void **place = find_handle(handle, 0);
+    if (!place) {
+        record_error(WK_ERROR_ARGUMENT, "no open scope of this thread holds the handle");
+        return;
+    }
+    size_t index = (size_t)(place - this_thread.handles);
+    memmove(place, place + 1, (--this_thread.handle_count - index) * sizeof *place);
+    for (size_t i = this_thread.scope_count;
+         i > 0 && this_thread.scopes[i - 1].first_handle > index; i--)
+        this_thread.scopes[i - 1].first_handle--;
+    release(handle);
+}
+
+void *wk_handle_new(size_t size, wk_destructor destroy)
+{
+    API_CALL;
+    /* The destructor is set last, since it must not see a handle that its owner never got. */
+    void *handle = scope_allocate(size, 1);
+    if (handle)
+        ((object_header *)handle - 1)->destroy = destroy;
+    return handle;
+}

@@ -1,0 +1,36 @@
+/* The loop around every elementwise kernel. The kernel itself is a function of dense rows; operands
+ * that are strided, broadcast or of another dtype reach it through small buffers. */
+#ifndef LIBTENSOR_CPU_ELEMENTWISE_LOOP_H
+#define LIBTENSOR_CPU_ELEMENTWISE_LOOP_H
+
+#include "libtensor/dispatch/kernel.h"
+
+/* Runs a row function whose rows hold `row_dtype`. The result of an OP_GIVES_BOOL op is in bytes,
+ * and so are bools beside floating rows. */
+void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype);
+
+/* Runs call->kernel->row. Its rows hold the first input's dtype if that is float32 or float64, and
+ * int64_t for any other. */
+void run_elementwise(const op_call *call);
+
+/* Defines a row from an expression in a, b and c, the operands, and `attrs`. */
+#define DENSE_ROW(name, result_type, type, arity, expression)                                     \
+    static void name(void *output, const void *const *inputs, int64_t count, const void *attrs)   \
+    {                                                                                             \
+        (void)attrs;                                                                              \
+        const type *first = inputs[0], *second = inputs[(arity) > 1], *third = inputs[(arity)-1]; \
+        for (int64_t i = 0; i < count; i++) {                                                     \
+            __attribute__((unused)) type a = first[i], b = second[i], c = third[i];               \
+            ((result_type *)output)[i] = (result_type)(expression);                               \
+        }                                                                                         \
+    }
+
+/* For integers and bools. `type` is int64_t, or uint64_t for arithmetic that wraps around. */
+#define INTEGER_ROW(name, type, arity, expression) DENSE_ROW(name, type, type, arity, expression)
+
+/* A kernel's `row` and `unsigned_row`, from one expression. */
+#define SIGNED_AND_UNSIGNED_ROWS(name, unsigned_name, result_type, arity, expression) \
+    DENSE_ROW(name, result_type, int64_t, arity, expression)                          \
+    DENSE_ROW(unsigned_name, result_type, uint64_t, arity, expression)
+
+#endif

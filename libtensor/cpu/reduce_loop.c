@@ -1,0 +1,114 @@
+#include "libtensor/cpu/reduce_loop.h"
+
+#include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/lines.h"
+#include "libtensor/ops/reduce.h"
+#include "libtensor/os/parallel.h"
+
+enum {
+    /* A term is only read, so a thread needs more of them than of an elementwise op's elements. */
+    TERM_GRAIN = 2 * ELEMENTWISE_GRAIN,
+    /* With fewer results than this for each, threads divide the terms instead. */
+    RESULT_GRAIN = 256
+};
+
+typedef struct reduction_job {
+    const op_call *call;
+    const reducer *method;
+    iterator terms; /* those of one result */
+} reduction_job;
+
+/* Neighbouring results that are worked on together. */
+typedef struct result_tile {
+    const reduction_job *job;
+    int64_t offset, stride; /* of their first terms in the input, in bytes */
+    int64_t count;
+    accumulator *totals;
+} result_tile;
+
+static void fold_row(void *context, char *const *data, const int64_t *strides, int64_t count)
+{
+    const result_tile *tile = context;
+    term_block block = {tile->job->call, data[0] + tile->offset, count, strides[0], tile->count,
+                        tile->stride};
+    tile->job->method->fold(tile->totals, &block);
+}
+
+static accumulator *worker_totals(const result_tile *tile, int worker)
+{
+    accumulator *others = tile->job->call->scratch;
+    return worker == 0 ? tile->totals : others + (worker - 1) * REDUCTION_TILE;
+}
+
+static void fold_range(void *context, int64_t begin, int64_t end, int worker)
+{
+    result_tile tile = *(const result_tile *)context;
+    tile.totals = worker_totals(&tile, worker);
+    int64_t identity = tile.job->method->identity.integer; /* its bits, whichever kind it is */
+    for (int64_t i = 0, count = tile.count; i < count; i++)
+        tile.totals[i].integer = identity;
+    iterator_run(&tile.job->terms, begin, end, fold_row, &tile);
+}
+
+static void compute_tile(result_tile *tile)
+{
+    const reduction_job *job = tile->job;
+    int64_t grain = TERM_GRAIN / tile->count;
+    int workers = parallel_range_count(job->terms.count, grain);
+    if (workers == 1)
+        fold_range(tile, 0, job->terms.count, 0);
+    else
+        parallel_for(job->terms.count, grain, fold_range, tile);
+    for (int worker = 1; worker < workers; worker++) {
+        const accumulator *part = worker_totals(tile, worker);
+        for (int64_t i = 0; i < tile->count; i++)
+            tile->totals[i] = job->method->merge(tile->totals[i], part[i]);
+    }
+    if (job->method->finish)
+        job->method->finish(tile->totals, tile->count, job->call);
+}
+
+static void compute_results(void *context, char *const *data, const int64_t *strides, int64_t count)
+{
+    const reduction_job *job = context;
+    wk_dtype dtype = job->call->outputs[0]->dtype;
+    accumulator totals[REDUCTION_TILE];
+    for (int64_t first = 0; first < count; first += REDUCTION_TILE) {
+        result_tile tile = {job, data[0] - job->terms.data[0] + first * strides[0], strides[0],
+                            min_int64(count - first, REDUCTION_TILE), totals};
+        compute_tile(&tile);
+        char *to = data[1] + first * strides[1];
+        if (is_floating(dtype))
+            dtypes[dtype].store_reals(to, strides[1], (const double *)totals, tile.count);
+        else
+            dtypes[dtype].store_integers(to, strides[1], (const int64_t *)totals, tile.count);
+    }
+}
+
+wk_tensor output_with_kept_dims(const op_call *call, int index)
+{
+    const reduce_attrs *attrs = call->attrs;
+    const wk_tensor *output = call->outputs[index];
+    wk_tensor kept = collapse_dims(call->inputs[0], attrs->dims);
+    return dense_tensor_over(output->data, output->dtype, &kept);
+}
+
+void prepare_reduction(op_call *call)
+{
+    int workers = parallel_range_count(call->inputs[0]->numel, TERM_GRAIN / 2);
+    call->scratch_size = (size_t)(workers - 1) * REDUCTION_TILE * sizeof(accumulator);
+}
+
+void run_reduction(const op_call *call, const reducer *method)
+{
+    const reduce_attrs *attrs = call->attrs;
+    wk_tensor terms = collapse_dims(call->inputs[0], ~attrs->dims);
+    wk_tensor first_terms = collapse_dims(call->inputs[0], attrs->dims);
+    wk_tensor output = output_with_kept_dims(call, 0);
+    reduction_job job = {.call = call, .method = method};
+    iterator results;
+    iterator_init(&job.terms, WK_ARRAY(const wk_tensor *, &terms), 1);
+    iterator_init(&results, WK_ARRAY(const wk_tensor *, &first_terms, &output), 2);
+    int64_t grain = max_int64(TERM_GRAIN / max_int64(terms.numel, 1), RESULT_GRAIN);
+    iterator_run_parallel(&results, grain, compute_results, &job);
+}

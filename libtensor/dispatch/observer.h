@@ -1,0 +1,42 @@
+/* The two observers of ops: the tape, and a thread's tracer. libtensor knows only this of them. */
+#ifndef LIBTENSOR_DISPATCH_OBSERVER_H
+#define LIBTENSOR_DISPATCH_OBSERVER_H
+
+#include "libtensor/dispatch/op.h"
+
+/* Each callback reports a failure by recording an error. */
+typedef struct observer {
+    /* An op has run. */
+    void (*after_op)(const op_call *call);
+
+    /* The elements of `x` are about to be changed by ops that it has observed. */
+    void (*before_write)(wk_tensor *x);
+
+    /* From now on `x` stands for `value`: it was written to, or its base was. */
+    void (*after_write)(wk_tensor *x, wk_tensor *value);
+
+    /* The tape alone: `x` is to be a leaf that requires a gradient. */
+    void (*watch)(wk_tensor *x);
+
+    /* The tracer alone: the host is about to read the elements of `x`, and maybe to change them
+     * unobserved. */
+    void (*before_host_access)(const wk_tensor *x, bool writes);
+
+    /* The tracer alone: the host is about to read sizes of `x`. */
+    void (*before_size_query)(const wk_tensor *x);
+
+    /* The tracer alone: the tensor that the object `owner` retains in `slot`, such as a stored
+     * gradient, is about to be replaced. */
+    void (*before_replace)(void *owner, wk_tensor **slot);
+} observer;
+
+/* It sees an op if gradients are enabled and an input has `requires_grad`. It is set when the
+ * library loads. The tracer is this_thread.tracer, and sees every op. */
+extern const observer *tape_observer;
+
+/* To be called before a tensor's values reach the host, or are changed where no observer can see
+ * how. False, with an error, if that cannot be allowed. */
+bool begin_host_read(const wk_tensor *x);
+bool begin_host_write(wk_tensor *x);
+
+#endif

@@ -1,0 +1,104 @@
+/* What an op is. Its kernel, derivative and symbolic are rows in other tables, found by its
+ * address. docs/adding-an-op.md walks through an example. */
+#ifndef LIBTENSOR_DISPATCH_OP_H
+#define LIBTENSOR_DISPATCH_OP_H
+
+#include "libtensor/tensor/dims.h"
+
+typedef struct op_call op_call;
+
+typedef enum attr_kind {
+    ATTR_BOOL,
+    ATTR_INT,
+    ATTR_INT64,
+    ATTR_REAL,
+    ATTR_DIMS
+} attr_kind;
+
+/* A field of an op's attribute struct, so that a trace can compare and print it. Attributes are
+ * plain values: bool, int or an enum, int64_t, double, wk_dims. */
+typedef struct attr_field {
+    const char *name;
+    size_t offset;
+    attr_kind kind;
+} attr_field;
+
+// clang-format off
+#define ATTR(type, field)                                                                          \
+    {#field, offsetof(type, field),                                                                \
+     _Generic(((type *)0)->field, bool: ATTR_BOOL, int: ATTR_INT, unsigned: ATTR_INT,              \
+              int64_t: ATTR_INT64, double: ATTR_REAL, wk_dims: ATTR_DIMS)}
+
+/* In an op_def: ATTRS(slice_attrs, ATTR(slice_attrs, dim), ...), with every field listed. */
+#define ATTRS(type, ...) .attrs_size = sizeof(type), .fields = (const attr_field[]){__VA_ARGS__, {0}}
+// clang-format on
+
+enum {
+    OP_RANDOM = 1 << 0,          /* equal inputs give different outputs, so it is never folded */
+    OP_SHAPE_FROM_DATA = 1 << 1, /* the shape of an output depends on an input's values */
+    OP_SHAPES_ONLY = 1 << 2,     /* it reads its inputs' shapes, and none of their values */
+    OP_UNOBSERVED = 1 << 3,      /* a fused backward or update, which no tape or trace may hold */
+    OP_TO_FLOATING = 1 << 4,     /* elementwise: integer and bool operands become float32 */
+    OP_GIVES_BOOL = 1 << 5,      /* elementwise: the result is bool */
+    OP_WIDE_NUMBERS = 1 << 6,    /* elementwise: numbers are not rounded to a half dtype */
+};
+
+typedef struct op_def {
+    const char *name;
+    unsigned flags;
+    unsigned dtypes;         /* those that its first input may have; 0 allows all */
+    unsigned updated_inputs; /* bits for the inputs that an OP_UNOBSERVED kernel changes */
+    unsigned size_inputs;    /* bits for the inputs whose values are sizes, and are read by infer */
+    unsigned carried_inputs; /* bits for inputs that no result depends on, and that export names */
+    size_t attrs_size;
+    const attr_field *fields;
+
+    /* Checks inputs and attributes, and describes each output with the functions below. */
+    bool (*infer)(op_call *call);
+
+    /* For an op that can make a view: the value of inputs[0] once the view holds `value`, written
+     * in ops. The call has no outputs. */
+    wk_tensor *(*write_back)(const op_call *call, wk_tensor *value);
+
+    /* For an op that the user defines, which has no infer and no kernel: the handle that keeps this
+     * struct alive, and its rows for the exporter, without which a trace sees the ops inside it. */
+    void *owner;
+    void *symbolics;
+} op_def;
+
+struct op_call {
+    const op_def *op;
+    const void *attrs;
+    wk_tensor *const *inputs; /* an optional one may be NULL */
+    wk_tensor **outputs;      /* infer may leave an unwanted one NULL */
+    int input_count, output_count;
+    const wk_tensor *overwritten; /* the result is about to be written into this, or NULL */
+    const wk_tensor *spent;       /* see apply_over */
+
+    /* For the kernel: see libtensor/dispatch/kernel.h. */
+    const struct kernel *kernel;
+    size_t packed_size, scratch_size;
+    void *packed, *scratch;
+    bool packs_once; /* a plan has filled `packed` already, for all its runs */
+};
+
+/* Output `index` is a new contiguous tensor. The tensor_order functions can then reorder it. */
+wk_tensor *describe_output(op_call *call, int index, wk_dtype dtype, wk_dims shape);
+
+/* The same with the shape of `model`, and its order in memory. */
+wk_tensor *describe_output_like(op_call *call, int index, wk_dtype dtype, const wk_tensor *model);
+
+/* Output 0 is `x` with `source` written into it. It has x's order in memory, or source's where x
+ * is one repeated value and so has none, as the zeros of a gradient are. */
+wk_tensor *describe_written(op_call *call, const wk_tensor *x, const wk_tensor *source);
+
+/* The only output is a view that starts `offset` elements after inputs[0]. No kernel runs. */
+bool describe_view(op_call *call, wk_dims shape, const int64_t *strides, int64_t offset);
+
+/* Checks that name a tensor by its role, as in "the weight". Those of NULL tensors pass. */
+bool check_dtype_in(const wk_tensor *x, unsigned allowed, const char *role);
+bool check_same_dtype(const wk_tensor *x, const wk_tensor *input, const char *role);
+bool check_rank(const wk_tensor *x, int lowest, int highest, const char *role);
+bool check_shape(const wk_tensor *x, wk_dims shape, const char *role);
+
+#endif

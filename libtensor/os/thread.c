@@ -1,0 +1,54 @@
+#include "libtensor/os/thread.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <wick/profile.h>
+#include <wick/runtime.h>
+
+#include "libtensor/base/scope.h"
+
+_Thread_local thread_state own_thread_state;
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void clean_up(void *unused)
+{
+    (void)unused;
+    wk_profile_stop(this_thread.profile);
+    scope_close_all();
+    wk_empty_cache();
+    this_thread.cleans_up_at_exit = false;
+}
+
+static void create_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, clean_up) == 0;
+}
+
+void thread_clean_up_at_exit(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (this_thread.cleans_up_at_exit)
+        return;
+    pthread_once(&once, create_exit_key);
+    this_thread.cleans_up_at_exit = has_exit_key && pthread_setspecific(exit_key, &exit_key) == 0;
+}
+
+uint64_t next_serial(void)
+{
+    /* Threads take serials in blocks, so that they do not contend for one counter. */
+    enum {
+        BLOCK = 1 << 20
+    };
+    static _Atomic uint64_t next_block = BLOCK;
+    if (this_thread.next_serial % BLOCK == 0)
+        this_thread.next_serial = atomic_fetch_add(&next_block, BLOCK);
+    return this_thread.next_serial++;
+}
+
+uint64_t serial_above_all(void)
+{
+    this_thread.next_serial = 0;
+    return next_serial();
+}

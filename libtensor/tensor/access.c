@@ -1,0 +1,147 @@
+/* The public queries of a tensor, and the host's access to its values. */
+#include <math.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+
+#include "libtensor/base/scope.h"
+#include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/observer.h"
+
+static bool begin_size_query(const wk_tensor *x)
+{
+    if (!PRESENT(x))
+        return false;
+    if (this_thread.tracer)
+        this_thread.tracer->before_size_query(x);
+    return true;
+}
+
+wk_dtype wk_dtype_of(const wk_tensor *x)
+{
+    API_CALL;
+    return PRESENT(x) ? x->dtype : WK_INFER_DTYPE;
+}
+
+int wk_dim(const wk_tensor *x)
+{
+    API_CALL;
+    return PRESENT(x) ? x->rank : -1;
+}
+
+int64_t wk_size(const wk_tensor *x, int dim)
+{
+    API_CALL;
+    bool valid = begin_size_query(x) && check_rank(x, 1, WK_MAX_DIMS, "the tensor") &&
+                 wrap_dim(&dim, x->rank);
+    return valid ? x->sizes[dim] : -1;
+}
+
+int64_t wk_numel(const wk_tensor *x)
+{
+    API_CALL;
+    return begin_size_query(x) ? x->numel : -1;
+}
+
+wk_dims wk_shape(const wk_tensor *x)
+{
+    API_CALL;
+    return begin_size_query(x) ? shape_of(x) : (wk_dims){.count = -1};
+}
+
+wk_dims wk_strides(const wk_tensor *x)
+{
+    API_CALL;
+    return begin_size_query(x) ? dims_from(x->strides, x->rank) : (wk_dims){.count = -1};
+}
+
+bool wk_is_contiguous(const wk_tensor *x)
+{
+    API_CALL;
+    return PRESENT(x) && x->contiguous;
+}
+
+static bool begin_item_read(const wk_tensor *x)
+{
+    if (!PRESENT(x))
+        return false;
+    if (x->numel != 1)
+        return fail(WK_ERROR_SHAPE, "the tensor %s has %" PRId64 " elements, not one",
+                    SHAPE_TEXT(x), x->numel);
+    return begin_host_read(x);
+}
+
+double wk_item(const wk_tensor *x)
+{
+    API_CALL;
+    return begin_item_read(x) ? load_real(x->dtype, x->data) : NAN;
+}
+
+int64_t wk_item_int(const wk_tensor *x)
+{
+    API_CALL;
+    return begin_item_read(x) ? load_integer(x->dtype, x->data) : -1;
+}
+
+static bool check_array(const wk_tensor *x, const void *array, wk_dtype dtype, int64_t count)
+{
+    if (!PRESENT(x) || !check_dtype(dtype) || (count > 0 && !PRESENT(array)))
+        return false;
+    return count == x->numel ||
+           fail(WK_ERROR_SHAPE,
+                "the array has %" PRId64 " elements, but the tensor %s has %" PRId64, count,
+                SHAPE_TEXT(x), x->numel);
+}
+
+wk_status wk_to_array(const wk_tensor *x, void *array, wk_dtype dtype, int64_t count)
+{
+    API_CALL;
+    if (!check_array(x, array, dtype, count) || !begin_host_read(x))
+        return wk_error();
+    wk_tensor target = dense_tensor_over(array, dtype, x);
+    copy_elements(&target, x);
+    return WK_OK;
+}
+
+wk_status wk_copy_from_array(wk_tensor *x, const void *array, wk_dtype dtype, int64_t count)
+{
+    API_CALL;
+    if (!check_array(x, array, dtype, count))
+        return wk_error();
+    wk_scope *scope = wk_scope_open();
+    wk_copy_(x, wk_from_array(array, dtype, shape_of(x), NULL));
+    wk_scope_close(scope);
+    return wk_error();
+}
+
+static bool check_contiguous(const wk_tensor *x)
+{
+    if (!PRESENT(x))
+        return false;
+    return x->contiguous || fail(WK_ERROR_ARGUMENT,
+                                 "the tensor %s has the strides %s and is not contiguous; use "
+                                 "wk_contiguous, wk_to_array or wk_strided_data",
+                                 SHAPE_TEXT(x), DIMS_TEXT(dims_from(x->strides, x->rank)));
+}
+
+void *wk_strided_data(wk_tensor *x, wk_dims *strides)
+{
+    API_CALL;
+    if (!READY(x, strides) || !begin_host_write(x))
+        return NULL;
+    x->storage->host_writable = true;
+    *strides = dims_from(x->strides, x->rank);
+    return x->data;
+}
+
+void *wk_data(wk_tensor *x)
+{
+    API_CALL;
+    wk_dims strides;
+    return check_contiguous(x) ? wk_strided_data(x, &strides) : NULL;
+}
+
+const void *wk_const_data(const wk_tensor *x)
+{
+    API_CALL;
+    return check_contiguous(x) && begin_host_read(x) ? x->data : NULL;
+}

@@ -1,0 +1,151 @@
+#include "libtensor/tensor/dtype.h"
+
+#include "libtensor/base/error.h"
+#include "libtensor/tensor/half.h"
+
+/* C leaves a conversion out of range undefined. This one gives what x86 gives, on every CPU. */
+static int64_t truncate_real(double x)
+{
+    return x >= -0x1p63 && x < 0x1p63 ? (int64_t)x : INT64_MIN;
+}
+
+static uint64_t truncate_unsigned(double x)
+{
+    return x >= 0x1p63 && x < 0x1p64 ? (uint64_t)x : (uint64_t)truncate_real(x);
+}
+
+/* The dense loop stands apart so that the compiler vectorises it. */
+#define LOAD_ROW(function, wide, type, expression)                                   \
+    static void function(wide to[], const char *from, int64_t stride, int64_t count) \
+    {                                                                                \
+        for (int64_t i = 0; stride == sizeof(type) && i < count; i++) {              \
+            type x = ((const type *)from)[i];                                        \
+            to[i] = (wide)(expression);                                              \
+        }                                                                            \
+        for (int64_t i = 0; stride != sizeof(type) && i < count; i++) {              \
+            type x = *(const type *)(from + i * stride);                             \
+            to[i] = (wide)(expression);                                              \
+        }                                                                            \
+    }
+
+#define STORE_ROW(function, wide, type, expression)                                  \
+    static void function(char *to, int64_t stride, const wide from[], int64_t count) \
+    {                                                                                \
+        for (int64_t i = 0; stride == sizeof(type) && i < count; i++) {              \
+            wide x = from[i];                                                        \
+            ((type *)to)[i] = (type)(expression);                                    \
+        }                                                                            \
+        for (int64_t i = 0; stride != sizeof(type) && i < count; i++) {              \
+            wide x = from[i];                                                        \
+            *(type *)(to + i * stride) = (type)(expression);                         \
+        }                                                                            \
+    }
+
+/* The four conversions of one dtype, each an expression in x. */
+#define CONVERSIONS(name, type, to_real, from_real, to_integer, from_integer) \
+    LOAD_ROW(name##_load_reals, double, type, to_real)                        \
+    STORE_ROW(name##_store_reals, double, type, from_real)                    \
+    LOAD_ROW(name##_load_integers, int64_t, type, to_integer)                 \
+    STORE_ROW(name##_store_integers, int64_t, type, from_integer)
+
+// clang-format off
+CONVERSIONS(boolean, uint8_t, x != 0, x != 0, x != 0, x != 0)
+CONVERSIONS(uint8, uint8_t, x, truncate_real(x), x, x)
+CONVERSIONS(int8, int8_t, x, truncate_real(x), x, x)
+CONVERSIONS(uint16, uint16_t, x, truncate_real(x), x, x)
+CONVERSIONS(int16, int16_t, x, truncate_real(x), x, x)
+CONVERSIONS(uint32, uint32_t, x, truncate_real(x), x, x)
+CONVERSIONS(int32, int32_t, x, truncate_real(x), x, x)
+CONVERSIONS(uint64, uint64_t, x, truncate_unsigned(x), x, x)
+CONVERSIONS(int64, int64_t, x, truncate_real(x), x, x)
+CONVERSIONS(float16, uint16_t, float_from_float16(x), float16_from_float((float)x),
+            truncate_real(float_from_float16(x)), float16_from_float((float)x))
+CONVERSIONS(bfloat16, uint16_t, float_from_bfloat16(x), bfloat16_from_float((float)x),
+            truncate_real(float_from_bfloat16(x)), bfloat16_from_float((float)x))
+CONVERSIONS(float32, float, x, x, truncate_real(x), x)
+CONVERSIONS(float64, double, x, x, truncate_real(x), x)
+
+#define ROWS(name) name##_load_reals, name##_store_reals, name##_load_integers, name##_store_integers
+// clang-format on
+
+const dtype_info dtypes[DTYPE_COUNT] = {
+    [WK_BOOL] = {"bool", 1, KIND_BOOL, false, ROWS(boolean)},
+    [WK_UINT8] = {"uint8", 1, KIND_INTEGER, false, ROWS(uint8)},
+    [WK_INT8] = {"int8", 1, KIND_INTEGER, true, ROWS(int8)},
+    [WK_UINT16] = {"uint16", 2, KIND_INTEGER, false, ROWS(uint16)},
+    [WK_INT16] = {"int16", 2, KIND_INTEGER, true, ROWS(int16)},
+    [WK_UINT32] = {"uint32", 4, KIND_INTEGER, false, ROWS(uint32)},
+    [WK_INT32] = {"int32", 4, KIND_INTEGER, true, ROWS(int32)},
+    [WK_UINT64] = {"uint64", 8, KIND_INTEGER, false, ROWS(uint64)},
+    [WK_INT64] = {"int64", 8, KIND_INTEGER, true, ROWS(int64)},
+    [WK_FLOAT16] = {"float16", 2, KIND_FLOATING, true, ROWS(float16)},
+    [WK_BFLOAT16] = {"bfloat16", 2, KIND_FLOATING, true, ROWS(bfloat16)},
+    [WK_FLOAT32] = {"float32", 4, KIND_FLOATING, true, ROWS(float32)},
+    [WK_FLOAT64] = {"float64", 8, KIND_FLOATING, true, ROWS(float64)},
+};
+
+static bool is_valid(wk_dtype dtype)
+{
+    return (unsigned)dtype < DTYPE_COUNT;
+}
+
+bool check_dtype(wk_dtype dtype)
+{
+    return is_valid(dtype) || fail(WK_ERROR_DTYPE, "%d is not a dtype", (int)dtype);
+}
+
+wk_dtype promote_dtypes(wk_dtype a, wk_dtype b)
+{
+    wk_dtype low = a < b ? a : b;
+    wk_dtype high = a < b ? b : a;
+    if (low == high || low == WK_BOOL)
+        return high;
+    if (is_floating(high))
+        return is_half(low) && is_half(high) ? WK_FLOAT32 : high;
+    if (low == WK_UINT8 && high == WK_INT8)
+        return WK_INT16;
+    if ((dtypes[low].is_signed || low == WK_UINT8) && dtypes[high].is_signed)
+        return high;
+    record_error(WK_ERROR_DTYPE, "%s and %s have no common dtype; convert one with wk_to",
+                 dtypes[a].name, dtypes[b].name);
+    return WK_INFER_DTYPE;
+}
+
+double load_real(wk_dtype dtype, const void *element)
+{
+    double value;
+    dtypes[dtype].load_reals(&value, element, 0, 1);
+    return value;
+}
+
+int64_t load_integer(wk_dtype dtype, const void *element)
+{
+    int64_t value;
+    dtypes[dtype].load_integers(&value, element, 0, 1);
+    return value;
+}
+
+void store_real(wk_dtype dtype, void *element, double value)
+{
+    dtypes[dtype].store_reals(element, 0, &value, 1);
+}
+
+void store_integer(wk_dtype dtype, void *element, int64_t value)
+{
+    dtypes[dtype].store_integers(element, 0, &value, 1);
+}
+
+const char *wk_dtype_name(wk_dtype dtype)
+{
+    return is_valid(dtype) ? dtypes[dtype].name : "invalid";
+}
+
+size_t wk_dtype_size(wk_dtype dtype)
+{
+    return is_valid(dtype) ? (size_t)dtypes[dtype].size : 0;
+}
+
+bool wk_dtype_is_floating_point(wk_dtype dtype)
+{
+    return is_valid(dtype) && is_floating(dtype);
+}

@@ -1,0 +1,125 @@
+/* An imported graph, with its names resolved and its functions written out. Once a module holds it,
+ * it does not change, so clones and threads share it. */
+#ifndef ONNX_IMPORT_IMPORT_GRAPH_H
+#define ONNX_IMPORT_IMPORT_GRAPH_H
+
+#include "onnx_format/reader.h"
+#include "onnx_import/run/operator.h"
+
+typedef struct import_value import_value;
+typedef struct import_node import_node;
+typedef struct import_graph import_graph;
+
+typedef struct value_list {
+    import_value **items;
+    int count;
+} value_list;
+
+/* The kinds of attribute that wick reads but never writes. */
+enum {
+    ONNX_ATTR_GRAPH = 5,
+    ONNX_ATTR_SPARSE_TENSOR = 11
+};
+
+typedef struct import_attribute {
+    const char *name;
+    int kind; /* an onnx_attribute_kind, or one of those */
+    const WkOnnx__Attribute *stored;
+    union {
+        wk_tensor *tensor;
+        import_graph *graph;
+        const char **strings;
+    };
+} import_attribute;
+
+/* How readers use a value. A later one overrides an earlier one. */
+typedef enum value_role {
+    ROLE_NONE,
+    ROLE_OPERAND,
+    ROLE_WEIGHT,
+    ROLE_STATISTIC
+} value_role;
+
+struct import_value {
+    const char *name;
+    import_graph *graph;
+    import_node *producer;        /* NULL for an input or a constant */
+    const WkOnnx__Type *declared; /* or NULL */
+
+    const import_attribute *source; /* what a constant is read from; NULL for other values */
+    bool is_initializer;
+
+    /* Where a run finds it: the first of these that is set. */
+    int member; /* among the module's tensors, or -1 */
+    wk_tensor *constant;
+    int slot;
+
+    /* What the passes over the graph find. */
+    int use_count;
+    int visit;
+    bool varies; /* with the model's inputs */
+    bool is_parameter;
+    bool carries_parameter; /* it is one, or is computed from some and does not vary */
+    value_role role;
+    import_node *owner; /* the node whose child module holds or computes it, or NULL */
+};
+
+struct import_node {
+    const char *type, *domain, *name;
+    const onnx_operator *row; /* NULL if it is unsupported */
+    int opset;
+    value_list inputs, outputs; /* an omitted one is NULL */
+    import_attribute *attributes;
+    int attribute_count;
+    bool held_in_eval;
+    bool varies; /* as its outputs do */
+
+    value_list reads; /* its inputs, and what its subgraphs use from outside */
+    value_list dying; /* the values that no later node needs */
+    int visit;
+    import_node *owner; /* the node, maybe itself, whose child module computes it, or NULL */
+    struct import_child *child; /* of a node that owns itself */
+    int child_index; /* for the call that stands for such a child: its place in the module, else -1
+                      */
+};
+
+struct import_graph {
+    import_node **nodes;
+    int node_count;
+    value_list inputs, outputs;
+};
+
+/* What one module computes: the model's graph, or the part of it that is a child. */
+typedef struct import_unit {
+    import_graph *graph;
+    int slot_count;
+    int member_count; /* tensors and children */
+    bool is_child;
+} import_unit;
+
+/* What an import leaves behind. It is the handle that wk_onnx_info_of returns. */
+typedef struct import_program {
+    wk_onnx_info info;
+    arena *memory;
+    int64_t max_bytes, max_loop_trips;
+    bool from_pytorch;
+} import_program;
+
+static inline bool is_type(const import_node *node, const char *type)
+{
+    return node && node->row && __builtin_strcmp(node->type, type) == 0;
+}
+
+/* NULL if the node lacks it. */
+const import_attribute *find_attribute(const import_node *node, const char *name);
+
+/* A subgraph, whose absence is an error. */
+const import_graph *graph_attribute(const import_call *call, const char *name);
+
+/* Checks that an attribute has a type that some operator of ONNX gives to that name. */
+bool check_attribute_kind(const import_node *node, const import_attribute *attribute);
+
+/* The row for a type of the default domain, or NULL. */
+const onnx_operator *find_operator(const char *type, int opset);
+
+#endif

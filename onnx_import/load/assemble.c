@@ -1,0 +1,159 @@
+/* Making the modules: each child's nodes move into a graph of their own, a call takes their place,
+ * and the constants become parameters and buffers. */
+#include <string.h>
+
+#include "nn/module.h"
+#include "onnx_import/load/loader.h"
+#include "onnx_import/run/run.h"
+
+static bool count_nodes_and_members(loader *self, import_unit *root)
+{
+    for (size_t i = 0; i < self->nodes.count; i++) {
+        const import_node *owner = self->nodes.items[i]->owner;
+        if (!owner)
+            continue;
+        import_child *child = owner->child;
+        child->graph.node_count++;
+        child->graph.inputs.count += self->nodes.items[i]->inputs.count;
+        if (owner == self->nodes.items[i])
+            child->index = root->member_count++;
+    }
+    for (size_t i = 0; i < self->constants.count; i++) {
+        import_value *value = self->constants.items[i];
+        if (is_member(value))
+            value->member = (value->owner ? &value->owner->child->unit : root)->member_count++;
+        else if (!arena_retain(self->memory, value->constant))
+            return false;
+    }
+    return true;
+}
+
+/* The counts so far are the room that is needed. */
+static bool start_child(loader *self, import_child *child)
+{
+    import_graph *graph = child->unit.graph = &child->graph;
+    child->unit.is_child = true;
+    graph->nodes = arena_allocate(self->memory, (size_t)graph->node_count, sizeof(import_node *));
+    child->arguments = new_value_list(self, (size_t)graph->inputs.count);
+    graph->inputs = new_value_list(self, (size_t)graph->inputs.count);
+    graph->node_count = graph->inputs.count = child->arguments.count = 0;
+    return !failed();
+}
+
+/* What the child reads and does not own becomes its input, unless it is a plain constant. */
+static bool move_into_child(loader *self, import_node *node)
+{
+    import_child *child = node->owner->child;
+    import_graph *graph = &child->graph;
+    if (!child->unit.graph && !start_child(self, child))
+        return false;
+    graph->nodes[graph->node_count++] = node;
+    for (int i = 0; i < node->inputs.count; i++) {
+        import_value *input = node->inputs.items[i];
+        if (!input || input->owner == node->owner || (input->source && input->member < 0))
+            continue;
+        child->arguments.items[child->arguments.count++] = input;
+        node->inputs.items[i] = graph->inputs.items[graph->inputs.count++] =
+            new_value(self, graph, input->name);
+    }
+    for (int i = 0; node->owner != node && i < node->outputs.count; i++) {
+        if (node->outputs.items[i])
+            node->outputs.items[i]->graph = graph;
+    }
+    return !failed();
+}
+
+/* The node that the child was made for gives its results, and `call` hands them on. */
+static bool finish_child(loader *self, import_node *head, import_node *call)
+{
+    import_child *child = head->child;
+    import_graph *graph = &child->graph;
+    *call = (import_node){.type = head->type,
+                          .name = child->name,
+                          .inputs = child->arguments,
+                          .outputs = new_value_list(self, (size_t)head->outputs.count),
+                          .child_index = child->index};
+    graph->outputs = new_value_list(self, (size_t)head->outputs.count);
+    graph->outputs.count = call->outputs.count = 0;
+    for (int i = 0; i < head->outputs.count && !failed(); i++) {
+        import_value *outer = head->outputs.items[i];
+        import_value *inner = outer ? new_value(self, graph, outer->name) : NULL;
+        if (!inner)
+            continue;
+        inner->producer = head;
+        outer->producer = call;
+        head->outputs.items[i] = graph->outputs.items[graph->outputs.count++] = inner;
+        call->outputs.items[call->outputs.count++] = outer;
+    }
+    return !failed() && schedule_unit(self, &child->unit);
+}
+
+static bool split_graph(loader *self, import_graph *graph)
+{
+    int count = 0;
+    for (int i = 0; i < graph->node_count; i++) {
+        import_node *node = graph->nodes[i];
+        for (int j = 0; j < node->attribute_count; j++) {
+            if (node->attributes[j].kind == ONNX_ATTR_GRAPH &&
+                !split_graph(self, node->attributes[j].graph))
+                return false;
+        }
+        if (node->owner && !move_into_child(self, node))
+            return false;
+        if (node->owner == node && !finish_child(self, node, &node->child->call))
+            return false;
+        if (!node->owner || node->owner == node)
+            graph->nodes[count++] = node->owner ? &node->child->call : node;
+    }
+    graph->node_count = count;
+    return true;
+}
+
+static void *member_field(wk_module *module, int index)
+{
+    return (void *)&((import_state *)wk_module_state(module))->members[index];
+}
+
+static bool add_child(loader *self, wk_module *root, const import_node *head)
+{
+    import_child *child = head->child;
+    child->module = new_imported_module(self->program, &child->unit, child->type);
+    return child->module &&
+           module_add_member(root, (member){child->name, MEMBER_CHILD, .value = child->module,
+                                            .field = member_field(root, child->index),
+                                            .unprefixed = !child->prefixes_members});
+}
+
+static void add_tensor(wk_module *root, import_value *value)
+{
+    const import_child *child = value->owner ? value->owner->child : NULL;
+    wk_module *module = child ? child->module : root;
+    const char *name =
+        value->name + (child && child->prefixes_members ? strlen(child->name) + 1 : 0);
+    wk_tensor **field = member_field(module, value->member);
+    if (value->is_parameter)
+        wk_register_parameter(module, name, field, value->constant);
+    else
+        wk_register_buffer(module, name, field, value->constant,
+                           value->is_initializer || value->role == ROLE_STATISTIC);
+    value->constant = NULL;
+}
+
+wk_module *assemble_module(loader *self)
+{
+    import_unit *unit =
+        arena_copy(self->memory, &(import_unit){.graph = self->graph}, 1, sizeof *unit);
+    if (!unit || !count_nodes_and_members(self, unit) || !split_graph(self, self->graph) ||
+        !schedule_unit(self, unit))
+        return NULL;
+    wk_module *root = new_imported_module(self->program, unit, "OnnxModel");
+    for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
+        if (self->nodes.items[i]->child)
+            add_child(self, root, self->nodes.items[i]);
+    }
+    for (size_t i = 0; i < self->constants.count && !failed(); i++) {
+        if (self->constants.items[i]->member >= 0)
+            add_tensor(root, self->constants.items[i]);
+    }
+    return failed() ? NULL : root;
+}

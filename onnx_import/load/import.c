@@ -1,0 +1,168 @@
+/* An import from start to end. loader.h lists its steps. */
+#include <string.h>
+
+#include "libtensor/base/object.h"
+#include "libtensor/base/options.h"
+#include "onnx_format/axis_string.h"
+#include "onnx_import/load/loader.h"
+
+enum {
+    DEEPEST_LIMIT = 256 /* the reader and protobuf-c recurse this far on any thread's stack */
+};
+
+void wk_import_opts_init(wk_import_opts *opts, size_t size)
+{
+    DEFAULT_OPTS(wk_import_opts, opts, size, .max_depth = 32, .max_nodes = 2000000,
+                 .max_bytes = (int64_t)64 << 30, .max_loop_trips = 10000000);
+}
+
+/* Whether `pattern` matches all of `name`, or its start up to a dot or a slash. */
+static bool matches(const char *pattern, const char *name)
+{
+    const char *star = NULL, *resume = NULL;
+    for (name += *name == '/' && *pattern != '/';;) {
+        if (!*pattern && (!*name || *name == '.' || *name == '/'))
+            return true;
+        if (*pattern == '*') {
+            star = ++pattern;
+            resume = name;
+        } else if (*name && *pattern == *name) {
+            pattern++;
+            name++;
+        } else if (star && *resume) {
+            pattern = star;
+            name = ++resume;
+        } else {
+            return false;
+        }
+    }
+}
+
+static bool freeze_by_name(const loader *self, wk_module *module)
+{
+    int count;
+    const tensor_spec *patterns =
+        parse_name_list(self->memory, self->options.freeze, "parameter", &count);
+    if (!patterns || count == 0)
+        return patterns;
+    wk_named_tensors parameters = wk_named_parameters(module);
+    wk_named_modules children = wk_named_children(module);
+    for (int i = 0; i < count && !failed(); i++) {
+        bool found = false;
+        for (int64_t j = 0; j < parameters.count; j++) {
+            if (matches(patterns[i].name, parameters.items[j].name))
+                found = wk_requires_grad_(parameters.items[j].tensor, false);
+        }
+        for (int64_t j = 0; j < children.count; j++) {
+            if (matches(patterns[i].name, children.items[j].name))
+                found = wk_freeze(children.items[j].module) == WK_OK;
+        }
+        if (!found)
+            record_error(WK_ERROR_ARGUMENT,
+                         "cannot freeze \"%s\": no parameter or child has such a name",
+                         patterns[i].name);
+    }
+    return !failed();
+}
+
+static bool refuse_unsupported(wk_names unsupported)
+{
+    text_builder text = {0};
+    for (int64_t i = 0; i < unsupported.count; i++)
+        text_append(&text, "%s%s", i > 0 ? ", " : "", unsupported.items[i]);
+    const char *list = text_finish(&text);
+    return list && fail(WK_ERROR_UNSUPPORTED, "the model needs what is unsupported: %s", list);
+}
+
+static void destroy_program(void *self)
+{
+    release(((import_program *)self)->memory);
+}
+
+static bool start_program(loader *self, const file_reader *file, const char *folder)
+{
+    const wk_import_opts *options = &self->options;
+    if (options->max_depth < 0 || options->max_depth > DEEPEST_LIMIT || options->max_nodes < 0 ||
+        options->max_nodes > INT32_MAX / 16 || options->max_bytes < 0 ||
+        options->max_loop_trips < 0)
+        return fail(WK_ERROR_ARGUMENT,
+                    "a limit is negative, or max_depth is above %d, or max_nodes above %d",
+                    DEEPEST_LIMIT, INT32_MAX / 16);
+    if (this_thread.tracer)
+        return fail(WK_ERROR_TRACE, "a model cannot be imported inside a trace");
+    self->reader = (model_reader){file, options->data_folder ? options->data_folder : folder,
+                                  options->max_depth, .max_bytes = options->max_bytes};
+    self->program = wk_handle_new(sizeof *self->program, destroy_program);
+    self->memory = arena_new();
+    if (failed())
+        return false;
+    self->program->memory = retain(self->memory);
+    self->program->max_bytes = options->max_bytes;
+    self->program->max_loop_trips = options->max_loop_trips;
+    self->model = read_model(&self->reader, self->memory);
+    self->program->from_pytorch =
+        self->model && strcmp(text_or_empty(self->model->producer_name), "pytorch") == 0;
+    return self->model;
+}
+
+/* The module, or the info if the model is only `inspected`. */
+static void *load(loader *self, bool inspected)
+{
+    if (!build_main_graph(self) || !arrange_graphs(self) || !check_support(self))
+        return NULL;
+    wk_names unsupported = self->program->info.unsupported;
+    if (unsupported.count > 0 && !inspected && !refuse_unsupported(unsupported))
+        return NULL;
+    if (!declare_inputs(self) || !load_constants(self) ||
+        (unsupported.count == 0 && !free_axes(self)) || !find_parameters(self) ||
+        !plan_children(self) || !describe_program(self))
+        return NULL;
+    if (inspected)
+        return self->program;
+    wk_module *module = assemble_module(self);
+    return module && set_module_description(self, module) && freeze_by_name(self, module) ? module
+                                                                                          : NULL;
+}
+
+static void *load_from(const file_reader *file, const char *folder, const wk_import_opts *opts,
+                       bool inspected)
+{
+    loader self = {.options = READ_OPTS(wk_import_opts, opts)};
+    void *result = !failed() && start_program(&self, file, folder) ? load(&self, inspected) : NULL;
+    map_free(&self.taken_names);
+    memory_free((void *)self.nodes.items);
+    memory_free((void *)self.constants.items);
+    return result;
+}
+
+static void *load_path(const char *path, const wk_import_opts *opts, bool inspected)
+{
+    wk_scope *scope = wk_scope_open();
+    const char *slash = strrchr(path, '/');
+    const char *folder =
+        slash ? scope_format("%.*s", slash == path ? 1 : (int)(slash - path), path) : ".";
+    const file_reader *file = failed() ? NULL : file_open(path);
+    return wk_scope_return(scope, file ? load_from(file, folder, opts, inspected) : NULL);
+}
+
+wk_module *wk_import_onnx(const char *path, const wk_import_opts *opts)
+{
+    API_CALL;
+    return READY(path) ? load_path(path, opts, false) : NULL;
+}
+
+wk_onnx_info *wk_inspect_onnx(const char *path, const wk_import_opts *opts)
+{
+    API_CALL;
+    return READY(path) ? load_path(path, opts, true) : NULL;
+}
+
+wk_module *wk_import_onnx_from_memory(const void *bytes, size_t size, const wk_import_opts *opts)
+{
+    API_CALL;
+    if (!READY(bytes))
+        return NULL;
+    wk_scope *scope = wk_scope_open();
+    const file_reader *file = file_over_memory("the model in memory", bytes, size);
+    return wk_scope_return(scope, file ? load_from(file, NULL, opts, false) : NULL);
+}

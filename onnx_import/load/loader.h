@@ -1,0 +1,100 @@
+/* The steps of an import, in their order. Each is false, with an error recorded, on failure. */
+#ifndef ONNX_IMPORT_LOAD_LOADER_H
+#define ONNX_IMPORT_LOAD_LOADER_H
+
+#include "libtensor/base/map.h"
+#include "libtensor/base/memory.h"
+#include "onnx_import/import_graph.h"
+
+typedef struct loader {
+    wk_import_opts options;
+    model_reader reader;
+    import_program *program;
+    arena
+        *memory; /* the program's. Tensors belong to the import's scope until a module holds them */
+    const WkOnnx__Model *model;
+    import_graph *graph;
+    wk_onnx_value_info *inputs; /* what the module takes */
+    int visit;                  /* the newest mark that a pass has put on values or nodes */
+    map taken_names;            /* of the module's members */
+
+    /* What is in use, in subgraphs too. A node comes after all that it needs. */
+    LIST_OF(import_node *) nodes;
+    LIST_OF(import_value *) constants;
+} loader;
+
+/* build.c: resolves the model's names, and writes out its functions. */
+bool build_main_graph(loader *self);
+
+/* order.c: sorts and prunes the graphs, and lists what is in use. Call it again after a change. */
+bool arrange_graphs(loader *self);
+
+/* order.c: arranges a unit, gives its values their slots, and says when each dies. */
+bool schedule_unit(loader *self, import_unit *unit);
+
+/* support.c: lists what is unsupported in the program's info, and checks the other nodes. */
+bool check_support(loader *self);
+
+/* constants.c: reads the constants and tensor attributes that are in use. */
+bool load_constants(loader *self);
+
+/* signature.c: describes the inputs as the file and the options declare them. */
+bool declare_inputs(loader *self);
+
+/* free_axes.c: makes constant shapes follow the axes that the options free. */
+bool free_axes(loader *self);
+
+/* roles.c: decides which constants are parameters. */
+bool find_parameters(loader *self);
+
+/* children.c: decides which nodes become child modules, and names them and all members. */
+bool plan_children(loader *self);
+
+/* describe.c: fills in the rest of the program's info. */
+bool describe_program(loader *self);
+
+/* assemble.c: the module and its children. */
+wk_module *assemble_module(loader *self);
+
+/* signature.c: gives the module the file's names, axes and metadata. */
+bool set_module_description(loader *self, wk_module *module);
+
+/* Shared by the steps ------------------------------------------------------------------------ */
+
+typedef struct import_child {
+    const char *name, *type;
+    bool prefixes_members; /* their names are its own, a dot, and more */
+
+    /* Filled in by assemble_module. */
+    import_graph graph;
+    import_unit unit;
+    import_node call;     /* what stands for it in the outer graph */
+    value_list arguments; /* the outer graph's values for its inputs */
+    int index;            /* among the model's members */
+    wk_module *module;
+} import_child;
+
+import_value *new_value(loader *self, import_graph *graph, const char *name);
+value_list new_value_list(loader *self, size_t count);
+
+/* A constant that replaces one use of the constant `model`. */
+import_value *new_constant_like(loader *self, const import_value *model, const char *name,
+                                wk_tensor *tensor);
+
+/* The number that ONNX gives the element type of a constant that is not yet read. */
+int64_t stored_element_type(const import_value *constant);
+
+/* Whether a module holds this constant, as a parameter or a buffer. */
+bool is_member(const import_value *value);
+
+/* A value as the file declares it. */
+wk_onnx_value_info describe_declared(const import_value *value);
+
+/* The same with the dtype and shape of a tensor. */
+wk_onnx_value_info describe_actual(const char *name, const wk_tensor *x);
+
+/* An example for an input, with `size` for the axes that are not fixed. Other `variant`s than 0
+ * have other values. */
+wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size, int variant);
+
+#endif

@@ -1,0 +1,198 @@
+#include <string.h>
+
+#include "onnx_import/import_graph.h"
+
+static const char *kind_name(int kind)
+{
+    static const char *const names[] = {NULL,
+                                        "a float",
+                                        "an integer",
+                                        "a string",
+                                        "a tensor",
+                                        "a graph",
+                                        "a list of floats",
+                                        "a list of integers",
+                                        "a list of strings",
+                                        [ONNX_ATTR_SPARSE_TENSOR] = "a sparse tensor"};
+    return (unsigned)kind < COUNT_OF(names) && names[kind] ? names[kind] : "of an unknown type";
+}
+
+static bool fail_for_kind(const import_node *node, const import_attribute *attribute, int expected)
+{
+    return fail(WK_ERROR_FORMAT, "the attribute \"%s\" of the %s node \"%s\" is %s, but must be %s",
+                attribute->name, node->type, node->name, kind_name(attribute->kind),
+                kind_name(expected));
+}
+
+static bool has_word(const char *words, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = strstr(words, word); at && length > 0; at = strstr(at + 1, word)) {
+        if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+            return true;
+    }
+    return false;
+}
+
+/* ONNX gives a name the same type in nearly all operators, so most faults show when loading. */
+bool check_attribute_kind(const import_node *node, const import_attribute *attribute)
+{
+    static const char *const names[] = {
+        [ONNX_ATTR_FLOAT] =
+            "alpha beta bias clip cubic_coeff_a epsilon extrapolation_value gamma "
+            "height_scale high lambd low max mean min momentum p ratio scale seed softcap "
+            "spatial_scale value value_float width_scale",
+        [ONNX_ATTR_INT] =
+            "align_corners allowzero antialias axis batch_axis batch_dims block_size blocksize "
+            "broadcast ceil_mode center_point_box count_include_pad detect_negative "
+            "detect_positive dtype end "
+            "exclude_outside exclusive fmod group hidden_size ignore_index input_forget "
+            "interleaved inverse "
+            "is_causal is_test k keepdims kv_num_heads largest layout linear_before_reset "
+            "noop_with_empty_axes "
+            "num_groups num_heads num_outputs num_scan_inputs onesided output_datatype "
+            "output_dtype p periodic "
+            "q_num_heads reverse saturate seed select_last_index size sorted spatial start "
+            "stash_type "
+            "storage_order time_axis to training_mode transA transB upper value_int",
+        [ONNX_ATTR_STRING] =
+            "approximate auto_pad coordinate_transformation_mode direction equation "
+            "keep_aspect_ratio_policy mode nearest_mode padding_mode reduction to value_string",
+        [ONNX_ATTR_TENSOR] = "value",
+        [ONNX_ATTR_GRAPH] = "body else_branch then_branch",
+        [ONNX_ATTR_FLOATS] = "activation_alpha activation_beta scales value_floats",
+        [ONNX_ATTR_INTS] =
+            "axes dilations directions ends kernel_shape output_padding output_shape paddings pads "
+            "perm scan_input_axes scan_input_directions scan_output_axes scan_output_directions "
+            "shape split "
+            "starts strides value_ints",
+        [ONNX_ATTR_STRINGS] = "activations value_strings",
+    };
+    int expected = 0;
+    for (int kind = 1; kind < COUNT_OF(names); kind++) {
+        if (!has_word(names[kind], attribute->name))
+            continue;
+        if (attribute->kind == kind)
+            return true;
+        expected = kind;
+    }
+    return expected == 0 || fail_for_kind(node, attribute, expected);
+}
+
+const import_attribute *find_attribute(const import_node *node, const char *name)
+{
+    for (int i = 0; i < node->attribute_count; i++) {
+        if (*node->attributes[i].name == *name && strcmp(node->attributes[i].name, name) == 0)
+            return &node->attributes[i];
+    }
+    return NULL;
+}
+
+static const import_attribute *find_of_kind(const import_call *call, const char *name, int kind)
+{
+    const import_attribute *found = failed() ? NULL : find_attribute(call->node, name);
+    return found && (found->kind == kind || fail_for_kind(call->node, found, kind)) ? found : NULL;
+}
+
+bool has_attribute(const import_call *call, const char *name)
+{
+    return find_attribute(call->node, name);
+}
+
+bool require_attribute(const import_call *call, const char *name)
+{
+    return has_attribute(call, name) ||
+           fail(WK_ERROR_FORMAT, "the attribute \"%s\" is missing", name);
+}
+
+int64_t int_attribute(const import_call *call, const char *name, int64_t fallback)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_INT);
+    return found ? found->stored->integer : fallback;
+}
+
+double real_attribute(const import_call *call, const char *name, double fallback)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_FLOAT);
+    return found ? found->stored->real : fallback;
+}
+
+const char *string_attribute(const import_call *call, const char *name, const char *fallback)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_STRING);
+    return found ? text_or_empty((const char *)found->stored->text.data) : fallback;
+}
+
+int_list ints_attribute(const import_call *call, const char *name)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_INTS);
+    return found ? (int_list){found->stored->integers, (int64_t)found->stored->n_integers}
+                 : (int_list){0};
+}
+
+wk_dims dims_attribute(const import_call *call, const char *name, wk_dims fallback)
+{
+    wk_dims dims = dims_of_list(ints_attribute(call, name));
+    return has_attribute(call, name) && !failed() ? dims : fallback;
+}
+
+real_list reals_attribute(const import_call *call, const char *name)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_FLOATS);
+    return found ? (real_list){found->stored->reals, (int64_t)found->stored->n_reals}
+                 : (real_list){0};
+}
+
+string_list strings_attribute(const import_call *call, const char *name)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_STRINGS);
+    return found ? (string_list){found->strings, (int64_t)found->stored->n_texts}
+                 : (string_list){0};
+}
+
+wk_tensor *tensor_attribute(const import_call *call, const char *name)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_TENSOR);
+    return found ? found->tensor : NULL;
+}
+
+const import_graph *graph_attribute(const import_call *call, const char *name)
+{
+    const import_attribute *found =
+        require_attribute(call, name) ? find_of_kind(call, name, ONNX_ATTR_GRAPH) : NULL;
+    return found ? found->graph : NULL;
+}
+
+int choice_attribute(const import_call *call, const char *name, const char *const *choices)
+{
+    const char *chosen = string_attribute(call, name, choices[0]);
+    for (int i = 0; choices[i]; i++) {
+        if (strcmp(chosen, choices[i]) == 0)
+            return i;
+    }
+    refuse_node(call, "the %s \"%.100s\"", name, chosen);
+    return 0;
+}
+
+wk_dtype dtype_attribute(const import_call *call, const char *name, wk_dtype fallback)
+{
+    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_INT);
+    wk_dtype dtype = found ? dtype_of_onnx_code(found->stored->integer) : fallback;
+    if (!found || dtype != WK_INFER_DTYPE)
+        return dtype;
+    refuse_node(call, "the element type %s", onnx_dtype_name(found->stored->integer));
+    return fallback;
+}
+
+int checked_axis(int64_t axis, int rank)
+{
+    if (axis >= -rank && axis < rank)
+        return (int)(axis < 0 ? axis + rank : axis);
+    record_error(WK_ERROR_SHAPE, "the axis %" PRId64 " is outside the %d dimensions", axis, rank);
+    return 0;
+}
+
+int axis_attribute(const import_call *call, const char *name, int64_t fallback, int rank)
+{
+    return checked_axis(int_attribute(call, name, fallback), rank);
+}

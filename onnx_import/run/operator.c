@@ -1,0 +1,124 @@
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "onnx_import/import_graph.h"
+
+#define TABLE(name) extern const onnx_operator name[];
+#include "onnx_import/operators/tables.def"
+#undef TABLE
+
+static const onnx_operator *const tables[] = {
+#define TABLE(name) name,
+#include "onnx_import/operators/tables.def"
+#undef TABLE
+};
+
+const onnx_operator *find_operator(const char *type, int opset)
+{
+    const onnx_operator *newest = NULL;
+    for (int i = 0; i < COUNT_OF(tables); i++) {
+        for (const onnx_operator *row = tables[i]; row->type; row++) {
+            if (*row->type == *type && row->since_opset <= opset && strcmp(row->type, type) == 0 &&
+                (!newest || row->since_opset > newest->since_opset))
+                newest = row;
+        }
+    }
+    return newest && newest->run ? newest : NULL;
+}
+
+void import_unary(import_call *call)
+{
+    call->outputs[0] = call->row->unary(call->inputs[0]);
+}
+
+bool wants_output(const import_call *call, int index)
+{
+    return index < call->output_count && call->node->outputs.items[index];
+}
+
+void refuse_node(const import_call *call, const char *format, ...)
+{
+    char reason[ERROR_MESSAGE_SIZE / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    record_error(WK_ERROR_UNSUPPORTED, "unsupported at opset %d: %s", call->opset, reason);
+}
+
+static wk_tensor *input_at(const import_call *call, int index)
+{
+    return !failed() && index < call->input_count ? call->inputs[index] : NULL;
+}
+
+int64_t int_input(const import_call *call, int index, int64_t fallback)
+{
+    const wk_tensor *x = input_at(call, index);
+    int64_t value = x ? wk_item_int(x) : fallback;
+    return failed() ? fallback : value;
+}
+
+double real_input(const import_call *call, int index, double fallback)
+{
+    const wk_tensor *x = input_at(call, index);
+    double value = x ? wk_item(x) : fallback;
+    return failed() ? fallback : value;
+}
+
+static void *read_elements(const wk_tensor *x, wk_dtype dtype)
+{
+    void *items = x ? scope_allocate((size_t)x->numel, wk_dtype_size(dtype)) : NULL;
+    return items && wk_to_array(x, items, dtype, x->numel) == WK_OK ? items : NULL;
+}
+
+int_list ints_input(const import_call *call, int index)
+{
+    const wk_tensor *x = input_at(call, index);
+    const int64_t *items = read_elements(x, WK_INT64);
+    return (int_list){items, items ? x->numel : 0};
+}
+
+real_list reals_input(const import_call *call, int index)
+{
+    const wk_tensor *x = input_at(call, index);
+    const float *items = read_elements(x, WK_FLOAT32);
+    return (real_list){items, items ? x->numel : 0};
+}
+
+wk_dims dims_input(const import_call *call, int index, wk_dims fallback)
+{
+    wk_dims dims = dims_of_list(ints_input(call, index));
+    return input_at(call, index) ? dims : fallback;
+}
+
+int_list ints_attribute_or_input(const import_call *call, const char *name, int index, int moved_at)
+{
+    return call->opset < moved_at ? ints_attribute(call, name) : ints_input(call, index);
+}
+
+wk_dims dims_of_list(int_list list)
+{
+    if (list.count > WK_MAX_DIMS)
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "a list of %" PRId64 " passes the limit of %d dimensions", list.count,
+                     WK_MAX_DIMS);
+    return list.count > 0 && list.count <= WK_MAX_DIMS ? dims_from(list.items, (int)list.count)
+                                                       : WK_NO_DIMS;
+}
+
+wk_tensor *typed_scalar(double value, wk_dtype dtype)
+{
+    wk_tensor *x = failed() ? NULL : tensor_new(dtype, WK_NO_DIMS);
+    if (x)
+        store_real(dtype, x->data, value);
+    return x;
+}
+
+wk_tensor *int_vector(int_list list)
+{
+    wk_tensor *x = failed() ? NULL : tensor_new(WK_INT64, WK_DIMS(list.count));
+    if (x && list.count > 0)
+        memcpy(x->data, list.items, (size_t)list.count * sizeof *list.items);
+    return x;
+}

@@ -1,0 +1,167 @@
+/* Operators: how each ONNX node is computed with wick's ops, at each version.
+ *
+ * An operator runs at every call of the model, in a scope of its own, and may be traced. It never
+ * writes to an input, other than a running statistic. A failure records an error, to which the
+ * importer adds the node's name. After it the getters here give their fallbacks and wick's ops do
+ * nothing, so an operator needs to check only what it dereferences or uses as an index.
+ *
+ * The file cannot be trusted: an input may have any rank and dtype, and an attribute any value.
+ *
+ * A trace may read on the host what comes from constants and shapes, but not what depends on the
+ * values of the model's inputs. Sizes that come as tensors are best passed on as tensors, to the
+ * ops of dynamic.h, since an exported file then computes them as the original did.
+ */
+#ifndef ONNX_IMPORT_RUN_OPERATOR_H
+#define ONNX_IMPORT_RUN_OPERATOR_H
+
+#include <wick/wick.h>
+
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/op.h"
+
+enum {
+    OPERATOR_SLOTS = 12
+};
+
+typedef enum import_mode {
+    MODE_AS_WRITTEN, /* neither wk_train nor wk_eval was called: the node itself says */
+    MODE_TRAINING,
+    MODE_EVAL
+} import_mode;
+
+typedef struct import_call {
+    const struct onnx_operator *row;
+    const struct import_node *node;
+    const struct graph_run *run;
+    int opset;        /* of the graph or function that the node is in */
+    import_mode mode; /* for a row that `follows_mode` */
+
+    /* Both have at least OPERATOR_SLOTS entries, whatever the counts are. An absent input is NULL.
+     * The operator sets each output that wants_output, and may set others. One may be an input as
+     * it is, but not a wk_scalar: see typed_scalar. */
+    wk_tensor *const *inputs;
+    wk_tensor **outputs;
+    int input_count, output_count;
+} import_call;
+
+/* Sets of inputs. Bit 31 stands for all from there on. */
+#define INPUT(index) (1U << (index))
+#define ALL_INPUTS (~0U)
+
+enum {
+    VARIADIC = -1
+};
+
+/* A table ends with {0}, and is listed in operators/tables.def. Of a type's rows, the newest at or
+ * below the node's opset is used: {"Gemm", 1, import_gemm, 2, .weights = ALL_INPUTS}. */
+typedef struct onnx_operator {
+    const char *type;
+    int since_opset;
+    void (*run)(import_call *call); /* NULL: it is unsupported from this opset on */
+
+    /* The first so many inputs are never NULL. With VARIADIC none is, and there is at least one. */
+    int required_inputs;
+
+    /* What becomes of a floating constant that reaches an input. */
+    unsigned weights;    /* a parameter, as for Conv, MatMul, Gather's table and PRelu's slope */
+    unsigned operands;   /* the same unless it is one number or a mask, as for Add and Mul */
+    unsigned passes_on;  /* what the outputs' readers make of it, as for Transpose and Concat */
+    unsigned statistics; /* a buffer, which the operator may update in place in MODE_TRAINING */
+
+    bool follows_mode; /* the node becomes a child module, whose mode it gets in `mode` */
+
+    /* For rows that share one `run`. */
+    union {
+        wk_tensor *(*unary)(wk_tensor *x);
+        wk_tensor *(*binary)(wk_tensor *a, wk_tensor *b);
+        const void *details;
+        int variant;
+    };
+} onnx_operator;
+
+/* The `run` of a row that is its `unary` function of the first input. */
+void import_unary(import_call *call);
+
+/* Whether PyTorch's exporter wrote the file. */
+bool is_from_pytorch(const import_call *call);
+
+/* Whether the node names output `index`. */
+bool wants_output(const import_call *call, int index);
+
+/* Fails with WK_ERROR_UNSUPPORTED: the node is valid, but wick cannot compute it. */
+void refuse_node(const import_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Attributes -------------------------------------------------------------------------------------
+ * One of another type than was asked for is an error. What they point to lives as long as the
+ * model. */
+
+typedef struct int_list {
+    const int64_t *items;
+    int64_t count;
+} int_list;
+
+typedef struct real_list {
+    const float *items;
+    int64_t count;
+} real_list;
+
+typedef struct string_list {
+    const char *const *items;
+    int64_t count;
+} string_list;
+
+bool has_attribute(const import_call *call, const char *name);
+
+/* The same, but a missing one is an error. */
+bool require_attribute(const import_call *call, const char *name);
+
+int64_t int_attribute(const import_call *call, const char *name, int64_t fallback);
+double real_attribute(const import_call *call, const char *name, double fallback);
+const char *string_attribute(const import_call *call, const char *name, const char *fallback);
+wk_dims dims_attribute(const import_call *call, const char *name, wk_dims fallback);
+
+/* These are empty, or NULL, if the attribute is missing. */
+int_list ints_attribute(const import_call *call, const char *name);
+real_list reals_attribute(const import_call *call, const char *name);
+string_list strings_attribute(const import_call *call, const char *name);
+wk_tensor *tensor_attribute(const import_call *call, const char *name);
+
+/* The place of a string attribute among names, of which the first is the default, as in
+ * choice_attribute(call, "mode", CHOICES("constant", "edge")). Another is refused, and gives 0. */
+#define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+int choice_attribute(const import_call *call, const char *name, const char *const *choices);
+
+/* A dtype by its number in ONNX. One that wick lacks is refused. */
+wk_dtype dtype_attribute(const import_call *call, const char *name, wk_dtype fallback);
+
+/* An axis from -rank to rank - 1, as an index from 0. Another is an error, and gives 0. */
+int checked_axis(int64_t axis, int rank);
+
+/* checked_axis of an integer attribute. */
+int axis_attribute(const import_call *call, const char *name, int64_t fallback, int rank);
+
+/* Inputs that are read on the host ----------------------------------------------------------------
+ * An absent one gives the fallback, or an empty list. Lists belong to the current scope. */
+
+int64_t int_input(const import_call *call, int index, int64_t fallback); /* of one element */
+double real_input(const import_call *call, int index, double fallback);  /* likewise */
+int_list ints_input(const import_call *call, int index);
+real_list reals_input(const import_call *call, int index);
+wk_dims dims_input(const import_call *call, int index, wk_dims fallback);
+
+/* The attribute `name` before the opset `moved_at`, and input `index` from then on. */
+int_list ints_attribute_or_input(const import_call *call, const char *name, int index,
+                                 int moved_at);
+
+/* A list of at most WK_MAX_DIMS integers. A longer one is an error, and gives none. */
+wk_dims dims_of_list(int_list list);
+
+/* Constants ----------------------------------------------------------------------------------- */
+
+/* A tensor with no dimensions that, unlike a wk_scalar, has a dtype of its own. */
+wk_tensor *typed_scalar(double value, wk_dtype dtype);
+
+/* An int64 vector. */
+wk_tensor *int_vector(int_list list);
+
+#endif

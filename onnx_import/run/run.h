@@ -1,0 +1,41 @@
+/* Running a graph. Each value lies in a slot from when it is computed until its last use. */
+#ifndef ONNX_IMPORT_RUN_RUN_H
+#define ONNX_IMPORT_RUN_RUN_H
+
+#include "onnx_import/import_graph.h"
+
+/* The state of an imported module, or of one of its children. */
+typedef struct import_state {
+    import_program *program; /* a reference */
+    const import_unit *unit;
+    void *members[]; /* the module keeps these pointing at its tensors and children */
+} import_state;
+
+/* Sees each operator that runs on this thread, in children too. Either callback may be NULL. */
+typedef struct node_watcher {
+    void (*before)(struct node_watcher *self, const import_node *node, wk_tensor **inputs);
+    void (*after)(struct node_watcher *self, const import_node *node, wk_tensor *const *inputs,
+                  wk_tensor *const *outputs);
+} node_watcher;
+
+/* Sets this thread's watcher, and returns the one before. */
+node_watcher *watch_nodes(node_watcher *watcher);
+
+/* The unit's outputs, in the current scope, for as many inputs as its graph has. */
+wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *const *inputs);
+
+/* Runs a subgraph of the node that is running, and stores its outputs, of the current scope. */
+bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor *const *inputs,
+                  wk_tensor **outputs);
+
+/* Counts one trip of a loop against the limit. */
+bool take_loop_trip(const import_call *call);
+
+/* module.c: a module with no members yet that computes `unit`. */
+wk_module *new_imported_module(import_program *program, const import_unit *unit,
+                               const char *type_name);
+
+/* module.c: the state of a module that an import returned. Any other is an error. */
+const import_state *imported_state(wk_module *module);
+
+#endif

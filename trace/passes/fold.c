@@ -1,0 +1,74 @@
+/* Constant folding, with the kernels that ran the ops in the first place. */
+#include <wick/creation.h>
+
+#include "libtensor/base/scope.h"
+#include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/view.h"
+#include "trace/trace_graph.h"
+
+static int64_t element_count(const trace_value *value)
+{
+    return dims_product(value->shape, 0, value->shape.count);
+}
+
+static bool has_fixed_shape(const trace_value *value)
+{
+    return !value->dynamic_dims && !value->shape_from_data;
+}
+
+static bool can_fold(const trace_node *node, int64_t largest)
+{
+    if (node->op->owner)
+        return false;
+    for (int i = 0; i < node->input_count; i++) {
+        const trace_value *input = node->inputs[i];
+        if (!input)
+            continue;
+        if (node_reads_input(node, i) ? !input->constant || input->varies : !has_fixed_shape(input))
+            return false;
+        largest = max_int64(largest, element_count(input));
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        const trace_value *output = node->outputs[i];
+        if (output && (output->from_input || output->varies || element_count(output) > largest))
+            return false;
+    }
+    return true;
+}
+
+/* An input whose shape alone matters is stood in for by a tensor that takes no memory. */
+static wk_tensor *tensor_for(const trace_value *value)
+{
+    if (!value || value->constant)
+        return value ? value->constant : NULL;
+    return wk_expand(wk_zeros(WK_NO_DIMS, WK_OPTS(wk_tensor_opts, .dtype = value->dtype)),
+                     value->shape);
+}
+
+static void fold_node(wk_trace *trace, const trace_node *node)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_tensor **tensors =
+        scope_allocate((size_t)node->input_count + (size_t)node->output_count, sizeof(wk_tensor *));
+    for (int i = 0; tensors && i < node->input_count; i++)
+        tensors[i] = tensor_for(node->inputs[i]);
+    if (tensors && apply_multi(node->op, tensors, node->input_count, node->attrs,
+                               tensors + node->input_count, node->output_count)) {
+        for (int i = 0; i < node->output_count; i++) {
+            if (node->outputs[i] &&
+                check_traced_shape(node->outputs[i], tensors[node->input_count + i]))
+                node->outputs[i]->constant =
+                    arena_retain(trace->memory, tensors[node->input_count + i]);
+        }
+    }
+    wk_scope_close(scope);
+}
+
+bool trace_fold_constants(wk_trace *trace, int64_t largest)
+{
+    for (size_t i = 0; i < trace->nodes.count && !failed(); i++) {
+        if (can_fold(trace->nodes.items[i], largest))
+            fold_node(trace, trace->nodes.items[i]);
+    }
+    return !failed();
+}

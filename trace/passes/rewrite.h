@@ -1,0 +1,50 @@
+/* Passes that rewrite a graph. A rule looks at one node and those that lead to it, and may make the
+ * node compute the same result in another way. What is then unused is pruned. */
+#ifndef TRACE_PASSES_REWRITE_H
+#define TRACE_PASSES_REWRITE_H
+
+#include "trace/trace_graph.h"
+
+typedef void rewrite_rule(wk_trace *trace, trace_node *node);
+
+/* Shows each node in turn to each rule of a list that ends with NULL. */
+bool trace_rewrite(wk_trace *trace, rewrite_rule *const *rules);
+
+/* The inputs of a node, as two arguments. */
+#define TRACE_VALUES(...) \
+    WK_ARRAY(trace_value *, __VA_ARGS__), WK_LENGTH(trace_value *, __VA_ARGS__)
+
+/* Gives a node another op, and keeps its outputs. It copies the inputs and the attributes. */
+void node_become(wk_trace *trace, trace_node *node, const op_def *op, trace_value *const *inputs,
+                 int input_count, const void *attrs);
+
+/* A value that is not yet used, which belongs to the trace. Both give NULL on failure. */
+trace_value *trace_new_value(wk_trace *trace, wk_dtype dtype, wk_dims shape);
+trace_value *trace_new_constant(wk_trace *trace, wk_tensor *x, const char *name);
+
+/* The node that gives `value` as its first output, if it has that op, and else NULL. */
+trace_node *made_by(const trace_value *value, const op_def *op);
+
+/* The same, if one node alone uses the value. */
+trace_node *made_only_for(const trace_value *value, const op_def *op);
+
+/* The tensor of a value that is the same in every call, and else NULL. */
+wk_tensor *fixed_tensor(const trace_value *value);
+
+/* The number in such a tensor of one element, and else NaN. */
+double fixed_number(const trace_value *value);
+
+/* Whether a value is float32 or float64. In a half type, rewriting would change the rounding. */
+bool has_full_precision(const trace_value *value);
+
+/* Folds a batch norm with fixed statistics into the convolution or linear layer before it. */
+rewrite_rule fold_batch_norm;
+
+/* These find ops that are written out in simpler ones, as they are in ONNX files. */
+rewrite_rule recognize_norm, recognize_norm_affine, recognize_activation, recognize_attention;
+
+/* All the passes of an inference plan. Afterwards the graph can only be run: it has ops with no
+ * derivative and no symbolic, and its constants have no producers. */
+bool trace_fuse_for_inference(wk_trace *trace);
+
+#endif

@@ -1,6 +1,6 @@
 """Prints docs/opsets.md, from exporting every op sample at every opset.
 
-usage: PYTHONPATH=tests/python .venv/judges/bin/python scripts/opset_table.py > docs/opsets.md
+usage: PYTHONPATH=tests/support .venv/judges/bin/python scripts/opset_table.py > docs/opsets.md
 """
 
 import tempfile
@@ -16,7 +16,7 @@ from wick_api import wk
 HEADER = """# Ops by opset
 
 The lowest opset from which each of the tests' op samples exports, and the operators that it then
-becomes at opset 17. A name is a function with some options, and is defined in `tests/ops/`. Where
+becomes at opset 17. A name is a function with some options, and is defined in `tests/samples/`. Where
 its samples differ, the table has the latest opset. `scripts/opset_table.py` writes this page.
 
 | Sample | Fixed shapes | Dynamic axes | Operators |

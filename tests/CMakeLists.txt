@@ -4,15 +4,15 @@ if(NOT CHECK_FOUND)
     return()
 endif()
 
-# The op samples, as a library for the judges in python/ to export and run.
-file(GLOB sample_sources CONFIGURE_DEPENDS ops/*.c)
+# The op samples, as a library for the Python judges to export and run.
+file(GLOB sample_sources CONFIGURE_DEPENDS samples/*.c)
 add_library(sample_objects OBJECT ${sample_sources} support/samples.c support/bridge.c)
 target_include_directories(sample_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
 add_library(wick_samples SHARED)
 target_link_libraries(wick_samples PRIVATE sample_objects wick m)
 
 # One program holds all suites. It links the library's objects, so that tests can reach internals.
-file(GLOB suite_sources CONFIGURE_DEPENDS */test_*.c)
+file(GLOB_RECURSE suite_sources CONFIGURE_DEPENDS test_*.c)
 if(NOT WICK_PROGRAMS)
     list(FILTER suite_sources EXCLUDE REGEX "/tests/data/[^/]*$")
 endif()
@@ -25,7 +25,7 @@ target_link_options(wick_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=c
 if(WICK_PROGRAMS)
     target_link_libraries(wick_tests PRIVATE wick_data_objects)
     set_source_files_properties(data/test_old_checkpoint.c PROPERTIES COMPILE_DEFINITIONS
-                                TEST_DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
+                                TEST_DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 endif()
 # Check's macros are written with GNU extensions.
 target_compile_options(wick_tests PRIVATE -Wno-pedantic)
@@ -47,7 +47,7 @@ add_test(NAME plugin_host COMMAND wick_plugin_host $<TARGET_FILE:wick>)
 # LeakSanitizer crashes where it guesses the bounds of a loaded library's thread-local storage.
 set_tests_properties(plugin_host PROPERTIES ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
 
-# python/test_distributed.py starts this under mpirun.
+# dist/test_distributed.py starts this under mpirun.
 if(WICK_MPI)
     add_executable(wick_dist_checks dist/checks.c)
     target_link_libraries(wick_dist_checks PRIVATE wick_mpi m)

@@ -5,12 +5,12 @@
 #include <string.h>
 
 #define TABLE(name) extern const sample name[];
-#include "tests/ops/tables.def"
+#include "tests/samples/tables.def"
 #undef TABLE
 
 static const sample *const tables[] = {
 #define TABLE(name) name,
-#include "tests/ops/tables.def"
+#include "tests/samples/tables.def"
 #undef TABLE
     NULL,
 };

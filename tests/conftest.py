@@ -1,12 +1,11 @@
 import ast
 import locale
 import subprocess
-from pathlib import Path
 
 import pytest
 from wick_api import ROOT, wk
 
-IMPORT_FOLDERS = [Path(__file__).parent, ROOT / "bench"]
+IMPORT_FOLDERS = [ROOT / "tests/support", ROOT / "bench"]
 
 
 def pytest_addoption(parser):

@@ -12,10 +12,10 @@ npy_argument parse_npy_argument(const char *argument, wk_onnx_value_infos values
     }
     const char *name = split_assignment(argument).name;
     if (name && !strchr(name, '/'))
-        fail("the model has no %s \"%s\"; it has %s", kind, name, value_names(values));
+        reject("the model has no %s \"%s\"; it has %s", kind, name, value_names(values));
     else if (values.count != 1)
-        fail("write NAME=%s to say which %s it is; the model has %s", argument, kind,
-             value_names(values));
+        reject("write NAME=%s to say which %s it is; the model has %s", argument, kind,
+               value_names(values));
     return (npy_argument){ok() ? 0 : -1, argument};
 }
 
@@ -23,11 +23,11 @@ static void place(const wk_onnx_info *info, wk_tensor **inputs, int64_t index, w
 {
     const wk_onnx_value_info *input = &info->inputs.items[index];
     if (inputs[index])
-        fail("the input \"%s\" is given twice", input->name);
+        reject("the input \"%s\" is given twice", input->name);
     const char *cure = tensor ? shape_to_fit(input, wk_shape(tensor), -1) : NULL;
     if (cure)
-        fail("\"%s\" is %s, but the model takes %s; try --shape %s", input->name,
-             dims_text(wk_shape(tensor)), value_type_text(input), cure);
+        reject("\"%s\" is %s, but the model takes %s; try --shape %s", input->name,
+               dims_text(wk_shape(tensor)), value_type_text(input), cure);
     inputs[index] = tensor;
 }
 
@@ -42,7 +42,7 @@ static const char *read_named(const wk_onnx_info *info, wk_tensor **inputs, cons
         if (index >= 0)
             place(info, inputs, index, tensors.items[i].tensor);
         else if (find_value(info->constants, name) >= 0)
-            fail("\"%s\" holds \"%s\", whose value the model fixes", path, name);
+            reject("\"%s\" holds \"%s\", whose value the model fixes", path, name);
         else if (strlen(unused) < 200)
             unused = listed(unused, format("\"%s\"", name));
     }
@@ -66,8 +66,8 @@ wk_tensors read_inputs(const wk_onnx_info *info, text_list files)
     }
     for (int64_t i = 0; i < info->inputs.count; i++)
         if (!inputs[i])
-            fail("--inputs must give \"%s\", %s%s%s", info->inputs.items[i].name,
-                 value_type_text(&info->inputs.items[i]), *unused ? "; it gives " : "", unused);
+            reject("--inputs must give \"%s\", %s%s%s", info->inputs.items[i].name,
+                   value_type_text(&info->inputs.items[i]), *unused ? "; it gives " : "", unused);
     if (*unused && ok())
         note("the model has no use for %s", unused);
     return wk_tensor_list(inputs, info->inputs.count);
@@ -123,7 +123,7 @@ wk_tensors read_or_make_inputs(wk_module *model, text_list files, int64_t prefer
         first_error = first_error ? first_error : format("%s", wk_error_message());
         wk_clear_error();
     }
-    fail("the model does not run on made-up inputs, so give it real ones with --inputs: %s",
-         first_error);
+    reject("the model does not run on made-up inputs, so give it real ones with --inputs: %s",
+           first_error);
     return (wk_tensors){0};
 }

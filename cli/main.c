@@ -76,7 +76,7 @@ static const command *dispatch(char **arguments)
 static int exit_status(const command *chosen)
 {
     if (fflush(stdout) != 0 || ferror(stdout))
-        fail("cannot write to standard output: %s", strerror(errno));
+        reject("cannot write to standard output: %s", strerror(errno));
     if (ok())
         return 0;
     const char *name = chosen ? format("wick %s", chosen->name) : "wick";

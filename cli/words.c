@@ -34,20 +34,6 @@ const char *format(const char *pattern, ...)
     return text;
 }
 
-bool fail(const char *pattern, ...)
-{
-    FORMAT_ARGUMENTS(message, pattern);
-    wk_set_error(WK_ERROR_ARGUMENT, message);
-    return false;
-}
-
-bool misuse(const char *pattern, ...)
-{
-    FORMAT_ARGUMENTS(message, pattern);
-    wk_set_error(STATUS_MISUSE, message);
-    return false;
-}
-
 void note(const char *pattern, ...)
 {
     FORMAT_ARGUMENTS(message, pattern);

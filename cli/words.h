@@ -6,27 +6,25 @@
 #include <jansson.h>
 #include <wick/wick.h>
 
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
-
 static inline bool ok(void)
 {
     return wk_error() == WK_OK;
 }
 
 /* Records an error, unless one is pending, and returns false. The program exits with status 1. */
-PRINTF_LIKE bool fail(const char *pattern, ...);
+#define reject(...) wk_fail(WK_ERROR_ARGUMENT, __VA_ARGS__)
 
 /* The same for wrong usage, which gives status 2. */
-PRINTF_LIKE bool misuse(const char *pattern, ...);
+#define misuse(...) wk_fail(STATUS_MISUSE, __VA_ARGS__)
 #define STATUS_MISUSE WK_ERROR_USER
 
 /* Puts `before` and `after` around the message of the pending error. Returns false. */
 bool explain_failure(const char *before, const char *after);
 
 /* Prints a line on stderr. */
-PRINTF_LIKE void note(const char *pattern, ...);
+WK_PRINTF_LIKE(1, 2) void note(const char *pattern, ...);
 
-PRINTF_LIKE const char *format(const char *pattern, ...);
+WK_PRINTF_LIKE(1, 2) const char *format(const char *pattern, ...);
 
 /* `list` with a comma, unless it is NULL or empty, and then `item`. */
 const char *listed(const char *list, const char *item);

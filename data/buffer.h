@@ -14,7 +14,8 @@ buffer *buffer_new(void);
 
 /* These do nothing, and are false, once an error is pending. So one check can follow many. */
 bool buffer_append(buffer *self, const void *bytes, size_t size);
-bool buffer_format(buffer *self, const char *format, ...) PRINTF_LIKE(2, 3); /* in the C locale */
+bool buffer_format(buffer *self, const char *format, ...)
+    WK_PRINTF_LIKE(2, 3); /* in the C locale */
 
 /* Shortens it to `size` bytes. */
 void buffer_truncate(buffer *self, size_t size);

@@ -7,26 +7,25 @@
 #include <wick/wick.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
-#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
-/* Records an error, prefixed with the public function. */
-void data_error(wk_status status, const char *format, ...) PRINTF_LIKE(2, 3);
-
-/* The same as an expression that is false, or NULL, for `return fail(...)`. */
-#define fail(...) (data_error(__VA_ARGS__), false)
-#define fail_null(...) (data_error(__VA_ARGS__), NULL)
+/* wk_fail as an expression that is plainly false, or NULL, for `return fail(...)`. */
+#define fail(...) (wk_fail(__VA_ARGS__), false)
+#define fail_null(...) (wk_fail(__VA_ARGS__), NULL)
 
 static inline bool failed(void)
 {
     return wk_error() != WK_OK;
 }
 
+static inline void leave_call(const char *const *outer)
+{
+    wk_leave_call(*outer);
+}
+
 /* The first line of a public function, whose name its errors then carry. */
-#define API_CALL                                                                   \
-    const char *const api_outer __attribute__((cleanup(data_api_leave), unused)) = \
-        data_api_enter(__func__)
-const char *data_api_enter(const char *name);
-void data_api_leave(const char *const *outer);
+#define API_CALL                                                               \
+    const char *const api_outer __attribute__((cleanup(leave_call), unused)) = \
+        wk_enter_call(__func__)
 
 /* PRESENT is true if the pointer is not NULL, and else an error that names it. READY also requires
  * that no error is pending: queries use the first, and all else the second. */

@@ -183,16 +183,18 @@ static wk_tensors collect_samples(const wk_loader *loader, const wk_tensor *inde
     wk_tensors batch = {0};
     for (int64_t row = 0; row < count && !failed(); row++) {
         wk_scope *scope = wk_scope_open();
+        const char *outer = wk_enter_call(NULL);
         wk_tensors sample = loader->sample(indices[row], loader->user);
+        wk_leave_call(outer);
         if (!sample.items || sample.count < 1)
-            data_error(WK_ERROR_ARGUMENT, "sample %" PRId64 " has no tensors", indices[row]);
+            wk_fail(WK_ERROR_ARGUMENT, "sample %" PRId64 " has no tensors", indices[row]);
         else if (!failed() && row == 0)
             batch = empty_batch(sample, count);
         if (sample.items && batch.items && !store_sample(batch, row, sample))
-            data_error(WK_ERROR_SHAPE,
-                       "the samples %" PRId64 " and %" PRId64 " of one batch differ in shape, "
-                       "dtype or number of tensors",
-                       indices[0], indices[row]);
+            wk_fail(WK_ERROR_SHAPE,
+                    "the samples %" PRId64 " and %" PRId64 " of one batch differ in shape, "
+                    "dtype or number of tensors",
+                    indices[0], indices[row]);
         if (row == 0)
             batch = wk_scope_return_tensors(scope, batch);
         else
@@ -238,9 +240,9 @@ wk_status wk_loader_seek(wk_loader *loader, int64_t epoch, int64_t position)
     if (!READY(loader))
         return wk_error();
     if (epoch < 0 || epoch == INT64_MAX || position < 0 || position > loader->length) {
-        data_error(WK_ERROR_INDEX,
-                   "there is no batch %" PRId64 " in epoch %" PRId64 "; an epoch has %" PRId64,
-                   position, epoch, loader->length);
+        wk_fail(WK_ERROR_INDEX,
+                "there is no batch %" PRId64 " in epoch %" PRId64 "; an epoch has %" PRId64,
+                position, epoch, loader->length);
         return wk_error();
     }
     epoch += position / loader->length;
@@ -301,7 +303,7 @@ static int64_t saved_number(wk_named_tensors state, const char *name)
         if (state.items[i].name && strcmp(state.items[i].name, name) == 0)
             return wk_item_int(state.items[i].tensor);
     }
-    data_error(WK_ERROR_ARGUMENT, "the state is not a loader's: it has no \"%s\"", name);
+    wk_fail(WK_ERROR_ARGUMENT, "the state is not a loader's: it has no \"%s\"", name);
     return -1;
 }
 
@@ -327,9 +329,9 @@ wk_status wk_loader_load_state_dict(wk_loader *loader, wk_named_tensors state)
     bool same_ranks = saved[WORLD_SIZE] == loader->options.world_size;
     for (int i = same_ranks ? BATCH_SIZE : FIRST_SETTING; i < STATE_SIZE; i++) {
         if (saved[i] != own.fields[i].value)
-            data_error(WK_ERROR_ARGUMENT,
-                       "the state has %s = %" PRId64 ", but this loader has %" PRId64,
-                       own.fields[i].name, saved[i], own.fields[i].value);
+            wk_fail(WK_ERROR_ARGUMENT,
+                    "the state has %s = %" PRId64 ", but this loader has %" PRId64,
+                    own.fields[i].name, saved[i], own.fields[i].value);
     }
     int64_t position = same_ranks ? saved[POSITION] : position_for_other_ranks(loader, saved);
     if (wk_loader_seek(loader, saved[EPOCH], position) == WK_OK) {

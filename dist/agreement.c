@@ -28,7 +28,7 @@ void summarize(call_summary *call, const char *format, ...)
 void summarize_tensor(call_summary *call, const wk_tensor *x)
 {
     if (!x) {
-        dist_fail(WK_ERROR_ARGUMENT, "%s: the tensor is NULL", call->text);
+        wk_fail(WK_ERROR_ARGUMENT, "%s: the tensor is NULL", call->text);
         return;
     }
     wk_dims shape = wk_shape(x);
@@ -64,7 +64,7 @@ static void share_failure(const wk_process_group *group, int64_t rank)
     } report = {wk_error(), ""};
     snprintf(report.message, sizeof report.message, "%s", wk_error_message());
     if (share_from(group, rank, &report, sizeof report))
-        dist_fail(report.status, "rank %d failed: %s", (int)rank, report.message);
+        wk_fail(report.status, "rank %d failed: %s", (int)rank, report.message);
 }
 
 static void share_disagreement(const wk_process_group *group, const call_summary *call,
@@ -76,9 +76,9 @@ static void share_disagreement(const wk_process_group *group, const call_summary
     if (reduce_to_largest(group, ranks, sizeof ranks) &&
         share_from(group, ranks[0], &calls[0], sizeof *calls) &&
         share_from(group, ranks[1], &calls[1], sizeof *calls))
-        dist_fail(WK_ERROR_SHAPE, "the ranks disagree: rank %d calls %s, but rank %d calls %s%s",
-                  (int)ranks[0], calls[0].text, (int)ranks[1], calls[1].text,
-                  strcmp(calls[0].text, calls[1].text) == 0 ? "... (they differ further on)" : "");
+        wk_fail(WK_ERROR_SHAPE, "the ranks disagree: rank %d calls %s, but rank %d calls %s%s",
+                (int)ranks[0], calls[0].text, (int)ranks[1], calls[1].text,
+                strcmp(calls[0].text, calls[1].text) == 0 ? "... (they differ further on)" : "");
 }
 
 bool agree(const wk_process_group *group, const call_summary *call)

@@ -114,12 +114,12 @@ wk_tensor *wk_all_reduce(wk_tensor *x, wk_reduce_op op, wk_process_group *group)
     wk_scope *scope = wk_scope_open();
     call_summary call = {.text = "wk_all_reduce"};
     if ((unsigned)op > WK_REDUCE_MAX)
-        dist_fail(WK_ERROR_ARGUMENT, "wk_all_reduce: %d is not a reduction", (int)op);
+        wk_fail(WK_ERROR_ARGUMENT, "wk_all_reduce: %d is not a reduction", (int)op);
     else
         summarize(&call, " for the %s of", names[op]);
     summarize_tensor(&call, x);
     if (op == WK_REDUCE_MEAN && !wk_dtype_is_floating_point(wk_dtype_of(x)))
-        dist_fail(WK_ERROR_DTYPE, "%s: the dtype must be floating", call.text);
+        wk_fail(WK_ERROR_DTYPE, "%s: the dtype must be floating", call.text);
     if (mpi_reduces_exactly(op, wk_dtype_of(x)))
         return wk_scope_return(scope, reduce_with_mpi(x, op, group, &call));
     return wk_scope_return(scope, agree(group, &call) ? reduce_gathered(wk_all_gather(x, group), op)
@@ -134,8 +134,7 @@ wk_tensor *wk_broadcast_(wk_tensor *x, int root, wk_process_group *group)
     summarize(&call, " from rank %d of", root);
     summarize_tensor(&call, x);
     if (root < 0 || root >= wk_world_size(group))
-        dist_fail(WK_ERROR_ARGUMENT, "%s: there are only %d ranks", call.text,
-                  wk_world_size(group));
+        wk_fail(WK_ERROR_ARGUMENT, "%s: there are only %d ranks", call.text, wk_world_size(group));
     wk_tensor *copy = plain_copy(x, wk_dtype_of(x));
     void *bytes = wk_data(copy);
     if (agree(group, &call) &&

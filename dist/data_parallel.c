@@ -164,7 +164,7 @@ wk_status wk_distribute(wk_optimizer *optimizer, wk_module *model, wk_process_gr
                         const wk_distribute_opts *opts)
 {
     if (!optimizer || !model)
-        dist_fail(WK_ERROR_ARGUMENT, "wk_distribute: the optimizer or the model is NULL");
+        wk_fail(WK_ERROR_ARGUMENT, "wk_distribute: the optimizer or the model is NULL");
     if (!group)
         return wk_error();
     wk_scope *scope = wk_scope_open();

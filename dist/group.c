@@ -1,23 +1,11 @@
 #include "dist/group.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <wick/scope.h>
 
 #include "dist/agreement.h"
 
 static bool started_mpi;
-
-bool dist_fail(wk_status status, const char *format, ...)
-{
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    wk_set_error(status, message);
-    return false;
-}
 
 bool mpi_succeeded(int code)
 {
@@ -26,7 +14,7 @@ bool mpi_succeeded(int code)
     char text[MPI_MAX_ERROR_STRING] = "";
     int length;
     MPI_Error_string(code, text, &length);
-    return dist_fail(WK_ERROR_IO, "MPI failed: %s", text);
+    return wk_fail(WK_ERROR_IO, "MPI failed: %s", text);
 }
 
 static bool mpi_has(int (*query)(int *flag))
@@ -39,9 +27,9 @@ static bool mpi_has(int (*query)(int *flag))
 bool mpi_is_running(void)
 {
     if (mpi_has(MPI_Finalized))
-        return dist_fail(WK_ERROR_ARGUMENT, "MPI has already ended");
+        return wk_fail(WK_ERROR_ARGUMENT, "MPI has already ended");
     return mpi_has(MPI_Initialized) ||
-           dist_fail(WK_ERROR_ARGUMENT, "MPI has not started; call wk_mpi_init or MPI_Init");
+           wk_fail(WK_ERROR_ARGUMENT, "MPI has not started; call wk_mpi_init or MPI_Init");
 }
 
 wk_status wk_mpi_init(int *argc, char ***argv)
@@ -85,7 +73,7 @@ static wk_process_group *group_of(MPI_Comm communicator)
 wk_process_group *wk_process_group_new(MPI_Comm communicator)
 {
     if (communicator == MPI_COMM_NULL) {
-        dist_fail(WK_ERROR_ARGUMENT, "wk_process_group_new: the communicator is MPI_COMM_NULL");
+        wk_fail(WK_ERROR_ARGUMENT, "wk_process_group_new: the communicator is MPI_COMM_NULL");
         return NULL;
     }
     MPI_Comm duplicate;
@@ -113,12 +101,12 @@ wk_process_group *wk_process_group_subset(wk_process_group *group, const int *ra
     call_summary call = {.text = "wk_process_group_subset of"};
     int place = MPI_UNDEFINED;
     if (!ranks || count < 1)
-        dist_fail(WK_ERROR_ARGUMENT, "wk_process_group_subset: no ranks are given");
+        wk_fail(WK_ERROR_ARGUMENT, "wk_process_group_subset: no ranks are given");
     for (int i = 0; ranks && i < count && wk_error() == WK_OK; i++) {
         if (!is_new_rank(group, ranks, i))
-            dist_fail(WK_ERROR_ARGUMENT,
-                      "wk_process_group_subset: rank %d is repeated, or not among the %d", ranks[i],
-                      wk_world_size(group));
+            wk_fail(WK_ERROR_ARGUMENT,
+                    "wk_process_group_subset: rank %d is repeated, or not among the %d", ranks[i],
+                    wk_world_size(group));
         summarize(&call, " %d", ranks[i]);
         place = ranks[i] == wk_rank(group) ? i : place;
     }

@@ -8,9 +8,6 @@ struct wk_process_group {
     int rank, size;
 };
 
-/* Records an error. It is false, for `return dist_fail(...)`. */
-bool dist_fail(wk_status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
 /* Whether an MPI call succeeded; an error with MPI's own text if not. */
 bool mpi_succeeded(int code);
 

@@ -92,14 +92,10 @@ static wk_tensor *read_text(void)
         size_t count = block ? fread(wk_data(block), 1, (size_t)room, file) : 0;
         text = wk_cat(WK_TENSORS(text, wk_narrow(block, 0, 0, (int64_t)count)), 0);
     }
-    char message[1024];
-    if (!file || ferror(file)) {
-        snprintf(message, sizeof message, "cannot read %s: %s", path, strerror(errno));
-        wk_set_error(WK_ERROR_IO, message);
-    } else if (text && wk_numel(text) < 2) {
-        snprintf(message, sizeof message, "%s must hold at least 2 bytes", path);
-        wk_set_error(WK_ERROR_ARGUMENT, message);
-    }
+    if (!file || ferror(file))
+        wk_fail(WK_ERROR_IO, "cannot read %s: %s", path, strerror(errno));
+    else if (text && wk_numel(text) < 2)
+        wk_fail(WK_ERROR_ARGUMENT, "%s must hold at least 2 bytes", path);
     if (file)
         fclose(file);
     return text;

@@ -6,8 +6,8 @@
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
-#include "onnx_export/dynamic.h"
 #include "onnx_export/naming.h"
+#include "onnx_export/varying_sizes.h"
 #include "onnx_format/writer.h"
 #include "trace/passes/rewrite.h"
 

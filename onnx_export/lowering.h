@@ -42,7 +42,7 @@ onnx_value *new_onnx_value(lowering *graph);
 void take_attribute(arena *memory, onnx_attribute *attribute);
 
 /* Fails the export for a reason that another opset might not have. */
-void refuse_target(export_target *target, const char *format, ...) PRINTF_LIKE(2, 3);
+void refuse_target(export_target *target, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
 static inline bool is_initializer(const onnx_value *value)
 {

@@ -71,7 +71,7 @@ void emit_multi(export_call *call, const char *type, onnx_value *const *inputs, 
 
 /* Fails the export, saying why the op cannot be written exactly at this opset. The exporter adds
  * the op's name, its module and the lowest opset that works. */
-void refuse(export_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+void refuse(export_call *call, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
 /* Whether a size of an input or expected result changes with the dynamic axes or with the data. */
 bool onnx_is_dynamic(const onnx_value *x, int dim);

@@ -62,7 +62,8 @@ def read_headers() -> list[Header]:
 
 
 def bare(declaration: str) -> str:
-    """The declaration on one line, without comments or the last semicolon."""
+    """The declaration on one line, without comments, attributes or the last semicolon."""
+    declaration = re.sub(r"\sWK_PRINTF_LIKE\(.*?\)", "", declaration)
     return " ".join(COMMENT.sub("", declaration).split()).removesuffix(";")
 
 

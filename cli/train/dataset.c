@@ -9,15 +9,15 @@
 bool split_samples(dataset *data, int64_t count)
 {
     if (count <= 0)
-        return fail("\"%s\" holds no samples", settings.data);
+        return reject("\"%s\" holds no samples", settings.data);
     if (settings.validation == 0) {
         data->training = wk_arange(0, (double)count, 1, NULL);
         return ok();
     }
     int64_t held = llround(settings.validation * (double)count);
     if (held == 0 || held == count)
-        return fail("--validation %g of %" PRId64 " samples leaves none for %s",
-                    settings.validation, count, held ? "training" : "validation");
+        return reject("--validation %g of %" PRId64 " samples leaves none for %s",
+                      settings.validation, count, held ? "training" : "validation");
     wk_tensor *order = wk_randperm(
         count, WK_OPTS(wk_tensor_opts, .generator = wk_generator_new(~(uint64_t)settings.seed)));
     wk_tensor *is_held = wk_lt(order, wk_scalar_int(held));
@@ -31,7 +31,7 @@ wk_tensor *to_input_dtype(wk_tensor *x, wk_dtype dtype, const char *what)
     wk_tensor *converted = wk_to(x, dtype == WK_INFER_DTYPE ? WK_FLOAT32 : dtype);
     if (converted && !wk_dtype_is_floating_point(wk_dtype_of(converted)) &&
         wk_item(wk_any(wk_ne(converted, x), WK_NO_DIMS, false)) > 0)
-        fail("%s do not all fit the model's %s", what, wk_dtype_name(dtype));
+        reject("%s do not all fit the model's %s", what, wk_dtype_name(dtype));
     return converted;
 }
 
@@ -55,7 +55,7 @@ bool open_dataset(dataset *data, wk_onnx_value_infos inputs)
     const char *path = settings.data;
     struct stat status;
     if (stat(path, &status) != 0)
-        return fail("cannot read \"%s\": %s", path, strerror(errno));
+        return reject("cannot read \"%s\": %s", path, strerror(errno));
     bool is_folder = S_ISDIR(status.st_mode);
     bool is_table = !is_folder && (ends_with(path, ".csv") || ends_with(path, ".tsv") ||
                                    ends_with(path, ".txt") || ends_with(path, ".gz"));
@@ -64,11 +64,11 @@ bool open_dataset(dataset *data, wk_onnx_value_infos inputs)
     if (!data->fields || !check_options(is_folder, is_table))
         return false;
     if (inputs.count == 0)
-        fail("the model has no inputs");
+        reject("the model has no inputs");
     else if (!is_folder && !is_table)
         read_tensor_file(data, inputs);
     else if (inputs.count > 1)
-        fail("a model with several inputs (%s) needs a safetensors file", value_names(inputs));
+        reject("a model with several inputs (%s) needs a safetensors file", value_names(inputs));
     else
         (is_folder ? read_image_folder : read_csv_file)(data, &inputs.items[0]);
     return ok();

@@ -63,7 +63,7 @@ static wk_tensor *read_named_labels(dataset *data, const wk_table *table, int64_
         return NULL;
     for (int64_t row = 0; row < rows; row++)
         if (!*(names[row] = wk_table_text(table, row, column)))
-            fail("row %" PRId64 " of \"%s\" has no class", row + 1, settings.data);
+            reject("row %" PRId64 " of \"%s\" has no class", row + 1, settings.data);
     qsort(names, rows, sizeof *names, compare_names);
     for (int64_t row = 0; row < rows; row++)
         if (count == 0 || !same_text(names[row], names[count - 1]))
@@ -144,9 +144,9 @@ static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value_info *input)
     wk_tensor *fitted = wk_reshape(converted, shape);
     if (!fitted) {
         wk_clear_error();
-        fail("\"%s\" has %" PRId64
-             " columns of features, but the model takes %s; choose them with --feature",
-             settings.data, wk_size(x, 1), value_type_text(input));
+        reject("\"%s\" has %" PRId64
+               " columns of features, but the model takes %s; choose them with --feature",
+               settings.data, wk_size(x, 1), value_type_text(input));
     }
     return fitted;
 }
@@ -171,7 +171,7 @@ void read_csv_file(dataset *data, const wk_onnx_value_info *input)
         if (!includes(targets, column))
             features.items[features.count++] = column;
     if (features.count == 0)
-        fail("\"%s\" has no column besides the target", settings.data);
+        reject("\"%s\" has no column besides the target", settings.data);
     data->fields[0].values = fit_to_input(read_features(data, table, features), input);
     data->fields[1].values = read_target(data, table, targets);
 }

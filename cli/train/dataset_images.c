@@ -11,8 +11,8 @@ static wk_dims image_shape(dataset *data, const wk_onnx_value_info *input)
 {
     wk_dims shape = input->shape.count < 0 ? WK_DIMS(-1, -1, -1, -1) : input->shape;
     if (shape.count != 4)
-        fail("images need an input of four axes, but \"%s\" is %s", input->name,
-             value_type_text(input));
+        reject("images need an input of four axes, but \"%s\" is %s", input->name,
+               value_type_text(input));
     const int64_t *sizes = shape.items;
     data->channels_last = settings.layout
                               ? same_text(settings.layout, "nhwc")
@@ -127,8 +127,8 @@ wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
         labels[i] = wk_tensor_at(sample, 1);
         if (wk_size(images[i], 1) != wk_size(images[0], 1) ||
             wk_size(images[i], 2) != wk_size(images[0], 2))
-            fail("\"%s\" and \"%s\" differ in size, so give --resize H,W or --crop",
-                 wk_image_folder_path(folder, index[0]), wk_image_folder_path(folder, index[i]));
+            reject("\"%s\" and \"%s\" differ in size, so give --resize H,W or --crop",
+                   wk_image_folder_path(folder, index[0]), wk_image_folder_path(folder, index[i]));
     }
     wk_tensor *pixels = wk_stack(wk_tensor_list(images, count), 0);
     if (data->channels_last)

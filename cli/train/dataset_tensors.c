@@ -10,13 +10,13 @@ static wk_tensor *find_tensor(wk_named_tensors file, const char *name)
         if (!same_text(file.items[i].name, name))
             continue;
         if (wk_dim(file.items[i].tensor) == 0)
-            fail("\"%s\" in \"%s\" has no axis to count samples", name, settings.data);
+            reject("\"%s\" in \"%s\" has no axis to count samples", name, settings.data);
         return file.items[i].tensor;
     }
     const char *names = "";
     for (int64_t i = 0; i < file.count && i < 20; i++)
         names = listed(names, format("\"%s\"", file.items[i].name));
-    fail("\"%s\" has no tensor \"%s\"; it has %s", settings.data, name, *names ? names : "none");
+    reject("\"%s\" has no tensor \"%s\"; it has %s", settings.data, name, *names ? names : "none");
     return NULL;
 }
 
@@ -59,8 +59,8 @@ static int target_axis(wk_dims shape, const field *input)
         if (shape.items[axis] != count)
             continue;
         if (found >= 0)
-            fail("say with --batch-axis target=N which axis of %s counts the samples",
-                 dims_text(shape));
+            reject("say with --batch-axis target=N which axis of %s counts the samples",
+                   dims_text(shape));
         found = axis;
     }
     return found < 0 ? 0 : found;
@@ -74,8 +74,8 @@ static field read_input(wk_named_tensors file, const wk_onnx_value_info *input)
     wk_dims shape = wk_shape(values);
     if ((input->shape.count >= 0 && input->shape.count != shape.count) ||
         (input->dtype != WK_INFER_DTYPE && input->dtype != wk_dtype_of(values)))
-        fail("\"%s\" in \"%s\" is %s%s, but the model takes %s", input->name, settings.data,
-             wk_dtype_name(wk_dtype_of(values)), dims_text(shape), value_type_text(input));
+        reject("\"%s\" in \"%s\" is %s%s, but the model takes %s", input->name, settings.data,
+               wk_dtype_name(wk_dtype_of(values)), dims_text(shape), value_type_text(input));
     int axis = given_axis(input->name, shape);
     return (field){values, axis < 0 && ok() ? input_axis(input, shape) : axis};
 }
@@ -102,10 +102,10 @@ void read_tensor_file(dataset *data, wk_onnx_value_infos inputs)
     for (int64_t i = 1; i <= inputs.count; i++) {
         int64_t size = wk_size(fields[i].values, fields[i].batch_axis);
         if (size != count)
-            fail("\"%s\" has %" PRId64 " samples along axis %d, but \"%s\" has %" PRId64
-                 " along axis %d",
-                 inputs.items[0].name, count, fields->batch_axis,
-                 i < inputs.count ? inputs.items[i].name : "target", size, fields[i].batch_axis);
+            reject("\"%s\" has %" PRId64 " samples along axis %d, but \"%s\" has %" PRId64
+                   " along axis %d",
+                   inputs.items[0].name, count, fields->batch_axis,
+                   i < inputs.count ? inputs.items[i].name : "target", size, fields[i].batch_axis);
     }
     split_samples(data, count);
 }

@@ -36,7 +36,7 @@ static void check_unshared(const wk_onnx_info *info, const wk_onnx_value_info *p
         for (int64_t i = 0; i < info->nodes.items[n].inputs.count; i++)
             uses += same_text(info->nodes.items[n].inputs.items[i], parameter->name);
     if (uses > 1)
-        fail("--classes cannot replace \"%s\", which other layers use too", parameter->name);
+        reject("--classes cannot replace \"%s\", which other layers use too", parameter->name);
 }
 
 static head find_head(const wk_onnx_info *info)
@@ -56,9 +56,9 @@ static head find_head(const wk_onnx_info *info)
         found = (head){node, parameter_at(info, node, 1),
                        found.bias ? found.bias : parameter_at(info, node, 2)};
     if (!found.weight)
-        fail("--classes needs a model that ends in a Gemm, MatMul or Conv with weights, but this "
-             "ends in %s",
-             node ? node->type : "no node");
+        reject("--classes needs a model that ends in a Gemm, MatMul or Conv with weights, but this "
+               "ends in %s",
+               node ? node->type : "no node");
     check_unshared(info, found.weight);
     check_unshared(info, found.bias);
     return found;
@@ -98,7 +98,7 @@ static bool try_axis(wk_module *model, head old, int axis, int64_t classes, wk_t
     for (int i = 1; i < output.count; i++)
         has_classes |= output.items[i] == classes;
     if (!has_classes)
-        fail("the output is %s", dims_text(output));
+        reject("the output is %s", dims_text(output));
     wk_scope_close(scope);
     return ok();
 }

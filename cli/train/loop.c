@@ -74,7 +74,7 @@ static tally train_epoch(session *run)
             save_checkpoint(run);
     }
     if (run->epoch_sums.count == 0)
-        fail("every label is -100, so there is nothing to learn from");
+        reject("every label is -100, so there is nothing to learn from");
     const char *line = format("%s: %s", label, tally_text(run->epoch_sums));
     run->epoch_sums = (tally){0};
     tally validation = {0};

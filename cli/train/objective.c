@@ -43,8 +43,8 @@ static bool shapes_agree(wk_dims a, int skipped, wk_dims b)
 
 static wk_tensor *refuse_shapes(wk_tensor *output, wk_tensor *target)
 {
-    fail("for a batch the model gives %s, which does not go with the target's %s",
-         dims_text(wk_shape(output)), dims_text(wk_shape(target)));
+    reject("for a batch the model gives %s, which does not go with the target's %s",
+           dims_text(wk_shape(output)), dims_text(wk_shape(target)));
     return NULL;
 }
 
@@ -58,8 +58,8 @@ static int guess_class_axis(const objective *goal, wk_dims output, wk_dims targe
         return last;
     bool second_fits = !has_labels || shapes_agree(output, 1, target);
     if (second_fits && (!has_labels || shapes_agree(output, last, target)))
-        fail("say with --class-axis which axis of the output %s counts the classes",
-             dims_text(output));
+        reject("say with --class-axis which axis of the output %s counts the classes",
+               dims_text(output));
     return second_fits ? 1 : last;
 }
 
@@ -72,11 +72,11 @@ static wk_tensor *as_rows(wk_tensor *x, int class_axis)
 static void check_classes(const objective *goal, int64_t classes)
 {
     if (goal->named_classes && goal->named_classes != classes)
-        fail("the data has %" PRId64 " classes and the model %" PRId64 "; pass --classes %" PRId64
-             " for a new last layer",
-             goal->named_classes, classes, goal->named_classes);
+        reject("the data has %" PRId64 " classes and the model %" PRId64 "; pass --classes %" PRId64
+               " for a new last layer",
+               goal->named_classes, classes, goal->named_classes);
     if (classes == 1)
-        fail("cross_entropy needs two or more classes, but the model gives one value a sample");
+        reject("cross_entropy needs two or more classes, but the model gives one value a sample");
 }
 
 static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor *target,
@@ -100,7 +100,7 @@ static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor
     wk_tensor *logits = as_rows(output, axis), *labels, *expected;
     if (has_labels) {
         if (is_floating && wk_item(wk_any(wk_ne(target, wk_round(target)), WK_NO_DIMS, false)) > 0)
-            fail("the target's labels must be whole numbers");
+            reject("the target's labels must be whole numbers");
         expected = labels = wk_reshape(wk_to(target, WK_INT64), WK_DIMS(-1));
     } else {
         expected = as_rows(wk_reshape(wk_type_as(target, output), shape), axis);
@@ -124,16 +124,16 @@ wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *tar
     if (!ok())
         return NULL;
     if (!wk_dtype_is_floating_point(wk_dtype_of(output)))
-        fail("the first output \"%s\" is %s, which has no gradient", goal->value,
-             wk_dtype_name(wk_dtype_of(output)));
+        reject("the first output \"%s\" is %s, which has no gradient", goal->value,
+               wk_dtype_name(wk_dtype_of(output)));
     tally batch = {0};
     wk_tensor *loss = is_classifying() ? class_loss(goal, output, target, &batch)
                                        : squared_loss(output, target, &batch);
     if (batch.count > 0) { /* else all labels are ignored, and the mean is NaN */
         batch.loss = wk_item(loss);
         if (!isfinite(batch.loss))
-            fail("the loss is %s: lower --lr, or look for NaN in the data",
-                 isnan(batch.loss) ? "NaN" : "infinite");
+            reject("the loss is %s: lower --lr, or look for NaN in the data",
+                   isnan(batch.loss) ? "NaN" : "infinite");
         *sums = (tally){sums->loss + batch.loss * batch.count, sums->correct + batch.correct,
                         sums->count + batch.count};
     }

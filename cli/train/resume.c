@@ -31,7 +31,7 @@ static void load_checkpoint(session *run)
         const char *then =
             entry->shapes_training ? wk_checkpoint_get_text(checkpoint, entry->name) : NULL;
         if (then && !same_text(then, printable(option_value_text(entry))))
-            fail("%s was %s, and is now %s", entry->name, then, option_value_text(entry));
+            reject("%s was %s, and is now %s", entry->name, then, option_value_text(entry));
     }
     double sums[3] = {0};
     wk_to_array(wk_checkpoint_get_tensor(checkpoint, "sums"), sums, WK_FLOAT64, 3);
@@ -51,12 +51,12 @@ bool resume_if_asked(session *run)
         return true;
     }
     if (!settings.resume)
-        return fail("\"%s\" exists: pass --resume to go on from it, or remove it",
-                    settings.checkpoint);
+        return reject("\"%s\" exists: pass --resume to go on from it, or remove it",
+                      settings.checkpoint);
     load_checkpoint(run);
     int64_t epoch = wk_loader_epoch(run->loader), steps = wk_loader_position(run->loader);
     if (epoch + (steps > 0) > settings.epochs)
-        fail("it is already past --epochs %" PRId64, settings.epochs);
+        reject("it is already past --epochs %" PRId64, settings.epochs);
     if (!ok())
         return explain_failure(format("cannot resume from \"%s\": ", settings.checkpoint), "");
     note("resuming after %" PRId64 " epochs and %" PRId64 " steps", epoch, steps);

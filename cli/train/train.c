@@ -45,7 +45,7 @@ static void train(const char *const *operands)
         return;
     }
     if (run.info->outputs.count == 0) {
-        fail("the model has no outputs");
+        reject("the model has no outputs");
         return;
     }
     if (!open_dataset(&run.data, run.info->inputs) || !prepare_training(&run) ||

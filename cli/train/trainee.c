@@ -41,11 +41,11 @@ static bool check_sample_shapes(const session *run)
         wk_dims shape = wk_shape(sample.items[i]);
         const char *cure = shape_to_fit(input, shape, run->data.fields[i].batch_axis);
         if (cure)
-            fail("a sample of \"%s\" is %s, but the model takes %s; %s the model with "
-                 "`wick convert --shape %s`",
-                 input->name, dims_text(shape), value_type_text(input),
-                 run->data.images ? "change the options for images, or" : "change the data, or",
-                 cure);
+            reject("a sample of \"%s\" is %s, but the model takes %s; %s the model with "
+                   "`wick convert --shape %s`",
+                   input->name, dims_text(shape), value_type_text(input),
+                   run->data.images ? "change the options for images, or" : "change the data, or",
+                   cure);
     }
     return ok();
 }
@@ -68,8 +68,8 @@ static wk_optimizer *make_optimizer(wk_tensors parameters)
     for (int64_t i = 0; i < parameters.count; i++)
         any_trains |= wk_requires_grad(parameters.items[i]);
     if (!any_trains)
-        fail(parameters.count ? "--freeze leaves no parameter to train"
-                              : "the model has no parameter to train");
+        reject(parameters.count ? "--freeze leaves no parameter to train"
+                                : "the model has no parameter to train");
 
     wk_optimizer *optimizer =
         same_text(settings.optimizer, "sgd")

@@ -102,7 +102,7 @@ csv_grid *split_csv(const char *text, size_t limit, int64_t first_line, char del
             break;
     }
     if (csv_error(&parser) == CSV_ENOMEM || csv_error(&parser) == CSV_ETOOBIG)
-        data_error(WK_ERROR_MEMORY, "out of memory for a cell in line %" PRId64, number);
+        wk_fail(WK_ERROR_MEMORY, "out of memory for a cell in line %" PRId64, number);
     csv_free(&parser);
     grid->broken_line = self.row_is_open ? self.row.line : 0;
     return failed() ? NULL : grid;

@@ -141,8 +141,8 @@ int64_t wk_table_find_column(const wk_table *table, const char *name)
     for (int64_t c = 0; c < wk_table_column_count(table); c++)
         buffer_format(names, "%s\"%s\"", c > 0 ? ", " : "", wk_table_column_name(table, c));
     if (names)
-        data_error(WK_ERROR_ARGUMENT, "\"%s\" has %" PRId64 " columns named \"%s\"; it has %s",
-                   table->path->bytes, count, name, names->bytes);
+        wk_fail(WK_ERROR_ARGUMENT, "\"%s\" has %" PRId64 " columns named \"%s\"; it has %s",
+                table->path->bytes, count, name, names->bytes);
     wk_scope_close(scope);
     return -1;
 }

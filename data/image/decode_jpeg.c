@@ -25,8 +25,8 @@ static void on_error(j_common_ptr jpeg)
     decoder *self = jpeg->client_data;
     char message[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, message);
-    data_error(jpeg->err->msg_code == JERR_OUT_OF_MEMORY ? WK_ERROR_MEMORY : WK_ERROR_FORMAT,
-               "\"%s\" is not a valid JPEG file: %s", self->image->path, message);
+    wk_fail(jpeg->err->msg_code == JERR_OUT_OF_MEMORY ? WK_ERROR_MEMORY : WK_ERROR_FORMAT,
+            "\"%s\" is not a valid JPEG file: %s", self->image->path, message);
     longjmp(self->escape, 1);
 }
 
@@ -58,9 +58,9 @@ static void read_pixels(struct jpeg_decompress_struct *jpeg, const buffer *file,
     jpeg_read_header(jpeg, TRUE);
     if (!jpeg->arith_code &&
         (size_t)jpeg->image_height * jpeg->image_width / MOST_PIXELS_A_BYTE > file->size) {
-        data_error(WK_ERROR_FORMAT,
-                   "\"%s\" is not a valid JPEG file: it is too short for the size that it declares",
-                   image->path);
+        wk_fail(WK_ERROR_FORMAT,
+                "\"%s\" is not a valid JPEG file: it is too short for the size that it declares",
+                image->path);
         return;
     }
     int channels = jpeg->num_components == CMYK_CHANNELS ? CMYK_CHANNELS : RGB_CHANNELS;

@@ -21,7 +21,7 @@ static void read_bytes(png_structp png, png_bytep bytes, size_t size)
 static void on_error(png_structp png, png_const_charp message)
 {
     const picture *image = png_get_error_ptr(png);
-    data_error(WK_ERROR_FORMAT, "\"%s\" is not a valid PNG file: %s", image->path, message);
+    wk_fail(WK_ERROR_FORMAT, "\"%s\" is not a valid PNG file: %s", image->path, message);
     png_longjmp(png, 1);
 }
 
@@ -60,7 +60,7 @@ bool decode_png(const buffer *file, picture *image)
     png_infop info = png_create_info_struct(png);
     source from = {file, 0};
     if (!info) {
-        data_error(WK_ERROR_MEMORY, "out of memory for reading \"%s\"", image->path);
+        wk_fail(WK_ERROR_MEMORY, "out of memory for reading \"%s\"", image->path);
     } else if (setjmp(png_jmpbuf(png)) == 0) {
         png_set_read_fn(png, &from, read_bytes);
         read_pixels(png, info, image);

@@ -88,8 +88,8 @@ static size_t store_text(wk_image_folder *folder, const char *text)
 static void add_images(wk_image_folder *folder, buffer *path, int64_t label, int depth)
 {
     if (depth > DEEPEST_FOLDER) {
-        data_error(WK_ERROR_IO, "folders nest more than %d deep, maybe through a link, at \"%s\"",
-                   DEEPEST_FOLDER, path->bytes);
+        wk_fail(WK_ERROR_IO, "folders nest more than %d deep, maybe through a link, at \"%s\"",
+                DEEPEST_FOLDER, path->bytes);
         return;
     }
     wk_scope *scope = wk_scope_open();
@@ -114,7 +114,7 @@ static void add_class(wk_image_folder *folder, buffer *path, const char *name)
     size_t before = folder->samples->size;
     add_images(folder, path, BUFFER_COUNT(folder->classes, size_t), 0);
     if (folder->samples->size == before)
-        data_error(WK_ERROR_FORMAT, "the class \"%s\" has no PNG or JPEG file", path->bytes);
+        wk_fail(WK_ERROR_FORMAT, "the class \"%s\" has no PNG or JPEG file", path->bytes);
     buffer_append(folder->classes, &(size_t){store_text(folder, name)}, sizeof(size_t));
 }
 
@@ -129,7 +129,7 @@ static void add_classes(wk_image_folder *folder, const char *root)
             add_class(folder, path, name);
     }
     if (folder->classes->size == 0)
-        data_error(WK_ERROR_FORMAT, "\"%s\" has no folders; it needs one for each class", root);
+        wk_fail(WK_ERROR_FORMAT, "\"%s\" has no folders; it needs one for each class", root);
 }
 
 static wk_image_folder *folder_new(const wk_image_opts *options)

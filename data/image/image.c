@@ -23,7 +23,7 @@ static void check_size_option(wk_dims size, const char *name)
     for (int d = 0; valid && d < size.count; d++)
         valid = size.items[d] > 0 && size.items[d] <= INT32_MAX;
     if (!valid)
-        data_error(WK_ERROR_ARGUMENT, "`%s` must be one or two positive sizes", name);
+        wk_fail(WK_ERROR_ARGUMENT, "`%s` must be one or two positive sizes", name);
 }
 
 wk_image_opts read_image_opts(const wk_image_opts *opts)
@@ -33,12 +33,12 @@ wk_image_opts read_image_opts(const wk_image_opts *opts)
     check_size_option(options.crop, "crop");
     if (options.color != WK_COLOR_RGB && options.color != WK_COLOR_BGR &&
         options.color != WK_COLOR_GRAY)
-        data_error(WK_ERROR_ARGUMENT, "%d is not a wk_color", options.color);
+        wk_fail(WK_ERROR_ARGUMENT, "%d is not a wk_color", options.color);
     if (!(options.flip >= 0 && options.flip <= 1))
-        data_error(WK_ERROR_ARGUMENT, "`flip` is %g, which is not a probability", options.flip);
+        wk_fail(WK_ERROR_ARGUMENT, "`flip` is %g, which is not a probability", options.flip);
     for (int c = 0; options.std && c < channels_of(options.color); c++) {
         if (!(options.std[c] > 0))
-            data_error(WK_ERROR_ARGUMENT, "std[%d] is %g, and must be positive", c, options.std[c]);
+            wk_fail(WK_ERROR_ARGUMENT, "std[%d] is %g, and must be positive", c, options.std[c]);
     }
     return options;
 }

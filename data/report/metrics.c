@@ -44,16 +44,16 @@ wk_status wk_metrics_add(wk_metrics *metrics, const char *name, int64_t step, do
 {
     API_CALL;
     if (step < 0 || step > largest_step)
-        data_error(WK_ERROR_ARGUMENT, "the step %" PRId64 " is not between 0 and 2^53", step);
+        wk_fail(WK_ERROR_ARGUMENT, "the step %" PRId64 " is not between 0 and 2^53", step);
     series *to = READY(metrics) && PRESENT(name) ? find_or_add_series(metrics, name) : NULL;
     if (!to)
         return wk_error();
     int64_t count = BUFFER_COUNT(to->points, point);
     int64_t last = count > 0 ? (int64_t)BUFFER_ITEMS(to->points, point)[count - 1].step : -1;
     if (step <= last)
-        data_error(WK_ERROR_ARGUMENT,
-                   "the steps of \"%s\" must increase, but %" PRId64 " follows %" PRId64, name,
-                   step, last);
+        wk_fail(WK_ERROR_ARGUMENT,
+                "the steps of \"%s\" must increase, but %" PRId64 " follows %" PRId64, name, step,
+                last);
     buffer_append(to->points, &(point){(double)step, value}, sizeof(point));
     return wk_error();
 }
@@ -162,7 +162,7 @@ wk_status wk_metrics_load_state_dict(wk_metrics *metrics, wk_named_tensors state
 {
     API_CALL;
     if (state.count < 0)
-        data_error(WK_ERROR_ARGUMENT, "a list cannot have %" PRId64 " series", state.count);
+        wk_fail(WK_ERROR_ARGUMENT, "a list cannot have %" PRId64 " series", state.count);
     if (!READY(metrics) || (state.count > 0 && !PRESENT(state.items)))
         return wk_error();
     wk_scope *scope = wk_scope_open();

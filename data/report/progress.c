@@ -43,7 +43,7 @@ typedef struct line {
     char text[LINE_SIZE];
 } line;
 
-PRINTF_LIKE(2, 3) static void append(line *to, const char *format, ...)
+WK_PRINTF_LIKE(2, 3) static void append(line *to, const char *format, ...)
 {
     size_t length = strlen(to->text);
     va_list arguments;
@@ -175,8 +175,8 @@ wk_status wk_progress_report(wk_progress *progress, const char *name, double val
             return WK_OK;
         }
     }
-    data_error(WK_ERROR_ARGUMENT, "a bar shows %d names, and has no room for \"%s\"", MAX_MEASURES,
-               name);
+    wk_fail(WK_ERROR_ARGUMENT, "a bar shows %d names, and has no room for \"%s\"", MAX_MEASURES,
+            name);
     return wk_error();
 }
 
@@ -197,7 +197,7 @@ wk_status wk_progress_advance(wk_progress *progress, int64_t count)
 {
     API_CALL;
     if (count < 0)
-        data_error(WK_ERROR_ARGUMENT, "a bar cannot advance by %" PRId64, count);
+        wk_fail(WK_ERROR_ARGUMENT, "a bar cannot advance by %" PRId64, count);
     if (!READY(progress) || progress->done == progress->total)
         return wk_error();
     weigh_reports(progress, count);

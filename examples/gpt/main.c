@@ -46,7 +46,8 @@ static wk_tensor *read_corpus(const tokenizer *words)
                             : tokenize(words, read_text(corpus));
     if (wk_dim(tokens) != 1 || wk_numel(tokens) < 2 ||
         wk_dtype_is_floating_point(wk_dtype_of(tokens)))
-        complain(corpus, "training needs a sequence of at least two integer tokens");
+        wk_fail(WK_ERROR_USER, "%s: training needs a sequence of at least two integer tokens",
+                corpus);
     return wk_to(tokens, WK_INT64);
 }
 

@@ -69,7 +69,7 @@ static int64_t setting(const char *config, const char *key)
     long value = colon ? strtol(colon + 1, NULL, 10) : 0;
     if (value > 0 && value <= INT32_MAX)
         return value;
-    complain(key, "config.json has no such positive number");
+    wk_fail(WK_ERROR_USER, "%s: config.json has no such positive number", key);
     return 0;
 }
 

@@ -6,25 +6,18 @@
 #include <sys/stat.h>
 #include <wick/wick.h>
 
-void complain(const char *path, const char *problem)
-{
-    char message[4096];
-    snprintf(message, sizeof message, "%.3000s: %s", path, problem);
-    wk_set_error(WK_ERROR_USER, message);
-}
-
 char *read_text(const char *path)
 {
     struct stat info;
     FILE *file = stat(path, &info) == 0 ? fopen(path, "rb") : NULL;
     if (!file) {
-        complain(path, strerror(errno));
+        wk_fail(WK_ERROR_USER, "%s: %s", path, strerror(errno));
         return NULL;
     }
     size_t size = (size_t)info.st_size;
     char *text = wk_handle_new(size + 1, NULL);
     if (text && (fread(text, 1, size, file) != size || strlen(text) != size))
-        complain(path, "it is not a text file");
+        wk_fail(WK_ERROR_USER, "%s: it is not a text file", path);
     fclose(file);
     return wk_error() == WK_OK ? text : NULL;
 }

@@ -7,7 +7,4 @@ char *read_text(const char *path);
 /* The same for a file in a folder. */
 char *read_text_in(const char *folder, const char *name);
 
-/* Records the error "path: problem". */
-void complain(const char *path, const char *problem);
-
 #endif

@@ -32,6 +32,13 @@
 #define WK_END_API _Pragma("GCC visibility pop")
 #endif
 
+/* Has the compiler check the arguments of a function that formats as printf does. */
+#ifdef __GNUC__
+#define WK_PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
+#else
+#define WK_PRINTF_LIKE(text, first)
+#endif
+
 WK_BEGIN_API
 
 /* The most dimensions that a tensor can have. */

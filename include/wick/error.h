@@ -38,6 +38,16 @@ void wk_clear_error(void);
 /* Records an error with a copy of `message`, unless one is pending. Returns the pending status. */
 wk_status wk_set_error(wk_status status, const char *message);
 
+/* The same with a message that is formatted as by printf. It returns false, so that a check can end
+ * in `return wk_fail(WK_ERROR_USER, "%s has no rows", path)`. */
+bool wk_fail(wk_status status, const char *format, ...) WK_PRINTF_LIKE(2, 3);
+
+/* For a library of your own. Between these two, messages start with `name`, unless an outer call
+ * has given one. NULL hides the outer name, as around a user's callback. The name is not copied.
+ * Pass what the first returns to the second. */
+const char *wk_enter_call(const char *name);
+void wk_leave_call(const char *outer);
+
 /* Called on the failing thread when an error is recorded, and with WK_OK for a warning. */
 typedef void (*wk_error_handler)(wk_status status, const char *message, void *user);
 

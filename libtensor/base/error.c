@@ -29,7 +29,7 @@ static int write_prefix(char *text, size_t size)
     return name ? snprintf(text, size, "%.100s: ", name) : 0;
 }
 
-void record_error(wk_status status, const char *format, ...)
+static void record_formatted(wk_status status, const char *format, va_list arguments)
 {
     if (failed())
         return;
@@ -38,12 +38,37 @@ void record_error(wk_status status, const char *format, ...)
     /* The arguments may quote an earlier message, so the text is built apart from it. */
     char text[ERROR_MESSAGE_SIZE];
     int used = write_prefix(text, sizeof text);
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(text + used, sizeof text - (size_t)used, format, arguments);
-    va_end(arguments);
     memcpy(this_thread.error_message, text, strlen(text) + 1);
     notify(status, text);
+}
+
+void record_error(wk_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record_formatted(status, format, arguments);
+    va_end(arguments);
+}
+
+bool wk_fail(wk_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record_formatted(status == WK_OK ? WK_ERROR_USER : status, format ? format : "error",
+                     arguments);
+    va_end(arguments);
+    return false;
+}
+
+const char *wk_enter_call(const char *name)
+{
+    return api_enter(name);
+}
+
+void wk_leave_call(const char *outer)
+{
+    api_leave(&outer);
 }
 
 void record_missing_argument(const char *names, int index)
@@ -94,7 +119,7 @@ void wk_clear_error(void)
 
 wk_status wk_set_error(wk_status status, const char *message)
 {
-    record_error(status == WK_OK ? WK_ERROR_USER : status, "%s", message ? message : "error");
+    wk_fail(status, "%s", message ? message : "error");
     return wk_error();
 }
 

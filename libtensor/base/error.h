@@ -5,17 +5,16 @@
 #include "libtensor/os/thread.h"
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
-#define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 /* Records an error, prefixed with the public function and the module's path. */
-void record_error(wk_status status, const char *format, ...) PRINTF_LIKE(2, 3);
+void record_error(wk_status status, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
 /* The same as an expression that is false, or NULL, for `return fail(...)`. */
 #define fail(...) (record_error(__VA_ARGS__), false)
 #define fail_null(...) (record_error(__VA_ARGS__), NULL)
 
 /* Tells the handler of something that is not an error. */
-void warn(const char *format, ...) PRINTF_LIKE(1, 2);
+void warn(const char *format, ...) WK_PRINTF_LIKE(1, 2);
 
 static inline bool failed(void)
 {

@@ -12,7 +12,7 @@ void *scope_adopt(void *object);
 void *scope_allocate(size_t count, size_t item_size);
 
 /* Formatted text that lasts as long. On failure it is NULL. */
-char *scope_format(const char *format, ...) PRINTF_LIKE(1, 2);
+char *scope_format(const char *format, ...) WK_PRINTF_LIKE(1, 2);
 
 /* Closes every scope of the thread, the root scope too. */
 void scope_close_all(void);

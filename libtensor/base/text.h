@@ -12,10 +12,10 @@ typedef struct text_builder {
     bool incomplete;
 } text_builder;
 
-void text_append(text_builder *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_append(text_builder *text, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
 /* text_append for names from files, through wk_mask_controls. */
-void text_append_masked(text_builder *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_append_masked(text_builder *text, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
 /* Appends a number with up to `digits` significant digits, and a point whatever the locale. */
 void text_append_number(text_builder *text, double value, int digits);
@@ -25,6 +25,6 @@ const char *text_finish(text_builder *text);
 
 /* Formats into the `size` bytes that `allocate` gives, or is NULL if that is. */
 char *format_into(char *(*allocate)(void *owner, size_t size), void *owner, const char *format,
-                  va_list arguments) PRINTF_LIKE(3, 0);
+                  va_list arguments) WK_PRINTF_LIKE(3, 0);
 
 #endif

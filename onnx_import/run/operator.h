@@ -89,7 +89,7 @@ bool is_from_pytorch(const import_call *call);
 bool wants_output(const import_call *call, int index);
 
 /* Fails with WK_ERROR_UNSUPPORTED: the node is valid, but wick cannot compute it. */
-void refuse_node(const import_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+void refuse_node(const import_call *call, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
 /* Attributes -------------------------------------------------------------------------------------
  * One of another type than was asked for is an error. What they point to lives as long as the

@@ -110,3 +110,19 @@ TEST(options_from_an_older_header_get_the_newer_defaults)
     wk_zeros(WK_DIMS(1), &(wk_tensor_opts){0});
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "not made by WK_OPTS");
 }
+
+TEST(a_formatted_error_names_the_outermost_call)
+{
+    const char *outer = wk_enter_call("read_table"), *inner = wk_enter_call("read_row");
+    ck_assert(!wk_fail(WK_ERROR_FORMAT, "row %d of %s is short", 7, "a%s.csv"));
+    wk_leave_call(inner);
+    wk_leave_call(outer);
+    ck_assert_int_eq(wk_error(), WK_ERROR_FORMAT);
+    ck_assert_str_eq(wk_error_message(), "read_table: row 7 of a%s.csv is short");
+    wk_clear_error();
+
+    wk_fail(WK_OK, "%g", 0.5);
+    ck_assert_int_eq(wk_error(), WK_ERROR_USER);
+    ck_assert_str_eq(wk_error_message(), "0.5");
+    wk_clear_error();
+}

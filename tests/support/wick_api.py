@@ -67,6 +67,8 @@ class Library:
         self.set_error_handler(None, None)
 
     def _declare(self, text):
+        if "...)" in text:
+            return  # C tests call the variadic functions
         if match := re.fullmatch(r"(?:typedef )?enum ?\w* ?\{(.*)\} ?(\w*)", text):
             value = -1
             for name, given in re.findall(r"(\w+)(?: = ([^,]+))?", match[1]):

@@ -1,4 +1,4 @@
-#include "onnx_export/dynamic.h"
+#include "onnx_export/varying_sizes.h"
 
 #include <string.h>
 #include <wick/view.h>

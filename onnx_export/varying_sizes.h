@@ -1,5 +1,5 @@
-#ifndef ONNX_EXPORT_DYNAMIC_H
-#define ONNX_EXPORT_DYNAMIC_H
+#ifndef ONNX_EXPORT_VARYING_SIZES_H
+#define ONNX_EXPORT_VARYING_SIZES_H
 
 #include "onnx_export/lowering.h"
 

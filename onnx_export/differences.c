@@ -10,6 +10,8 @@ static bool attributes_equal(const onnx_attribute *a, const onnx_attribute *b)
     if (strcmp(a->name, b->name) != 0 || a->kind != b->kind || a->count != b->count)
         return false;
     switch (a->kind) {
+    case ONNX_ATTR_GRAPH:
+        return false;
     case ONNX_ATTR_FLOAT:
         return a->real == b->real || (a->real != a->real && b->real != b->real);
     case ONNX_ATTR_INT:

@@ -66,6 +66,9 @@ static ProtobufCBinaryData bytes_of(const char *text)
     return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
 }
 
+static WkOnnx__Graph *encode_graph(arena *memory, const onnx_graph *graph, const char *name,
+                                   bool initializers_are_inputs);
+
 static WkOnnx__Attribute *encode_attribute(arena *memory, const onnx_attribute *attribute)
 {
     WkOnnx__Attribute *message = new_message(memory, &wk_onnx__attribute__descriptor);
@@ -89,6 +92,9 @@ static WkOnnx__Attribute *encode_attribute(arena *memory, const onnx_attribute *
         break;
     case ONNX_ATTR_TENSOR:
         message->tensor = encode_tensor(memory, attribute->tensor, NULL);
+        break;
+    case ONNX_ATTR_GRAPH:
+        message->graph = encode_graph(memory, attribute->graph, attribute->name, false);
         break;
     case ONNX_ATTR_FLOATS:
         message->reals = (float *)attribute->reals;
@@ -186,12 +192,13 @@ static void encode_nodes(arena *memory, const onnx_graph *graph, WkOnnx__Graph *
     }
 }
 
-static WkOnnx__Graph *encode_graph(arena *memory, const onnx_graph *graph, int64_t ir_version)
+static WkOnnx__Graph *encode_graph(arena *memory, const onnx_graph *graph, const char *name,
+                                   bool initializers_are_inputs)
 {
     WkOnnx__Graph *message = new_message(memory, &wk_onnx__graph__descriptor);
     if (!message)
         return NULL;
-    message->name = "main";
+    message->name = (char *)name;
     message->inputs =
         new_list(memory, (size_t)graph->input_count + (size_t)graph->initializer_count);
     message->outputs = new_list(memory, (size_t)graph->output_count);
@@ -205,7 +212,7 @@ static WkOnnx__Graph *encode_graph(arena *memory, const onnx_graph *graph, int64
         const onnx_value *value = graph->initializers[i];
         message->initializers[message->n_initializers++] =
             encode_tensor(memory, value->constant, value->name);
-        if (value->is_updated || ir_version < 4) /* until then, every initializer is an input */
+        if (value->is_updated || initializers_are_inputs)
             message->inputs[message->n_inputs++] = encode_value_info(memory, value);
     }
     return message;
@@ -245,6 +252,19 @@ static void add_opset(arena *memory, WkOnnx__Model *model, const char *domain, i
     model->opsets[model->n_opsets++] = opset;
 }
 
+static void add_domains(arena *memory, WkOnnx__Model *model, const onnx_graph *graph)
+{
+    for (int n = 0; n < graph->node_count; n++) {
+        const onnx_node *node = graph->nodes[n];
+        if (node->domain)
+            add_opset(memory, model, node->domain, node->domain_version);
+        for (int i = 0; i < node->attribute_count; i++) {
+            if (node->attributes[i].kind == ONNX_ATTR_GRAPH)
+                add_domains(memory, model, node->attributes[i].graph);
+        }
+    }
+}
+
 WkOnnx__Model *encode_model(arena *memory, const onnx_graph *graph, int opset)
 {
     WkOnnx__Model *model = new_message(memory, &wk_onnx__model__descriptor);
@@ -254,12 +274,8 @@ WkOnnx__Model *encode_model(arena *memory, const onnx_graph *graph, int opset)
     model->ir_version = lowest_ir_version(opset);
     model->producer_name = "wick";
     model->producer_version = WK_VERSION;
-    model->graph = encode_graph(memory, graph, model->ir_version);
+    model->graph = encode_graph(memory, graph, "main", model->ir_version < 4);
     add_opset(memory, model, "", opset);
-    for (int n = 0; n < graph->node_count; n++) {
-        const onnx_node *node = graph->nodes[n];
-        if (node->domain)
-            add_opset(memory, model, node->domain, node->domain_version);
-    }
+    add_domains(memory, model, graph);
     return failed() ? NULL : model;
 }

@@ -30,6 +30,7 @@ typedef enum onnx_attribute_kind {
     ONNX_ATTR_INT = 2,
     ONNX_ATTR_STRING = 3,
     ONNX_ATTR_TENSOR = 4,
+    ONNX_ATTR_GRAPH = 5,
     ONNX_ATTR_FLOATS = 6,
     ONNX_ATTR_INTS = 7,
     ONNX_ATTR_STRINGS = 8,
@@ -44,6 +45,7 @@ typedef struct onnx_attribute {
         float real;
         const char *string;
         wk_tensor *tensor;
+        struct onnx_graph *graph;
         const int64_t *integers;
         const float *reals;
         const char *const *strings;

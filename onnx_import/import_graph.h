@@ -17,7 +17,6 @@ typedef struct value_list {
 
 /* The kinds of attribute that wick reads but never writes. */
 enum {
-    ONNX_ATTR_GRAPH = 5,
     ONNX_ATTR_SPARSE_TENSOR = 11
 };
 

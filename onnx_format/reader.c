@@ -9,7 +9,8 @@
 enum {
     WINDOW_SIZE = 1 << 14,
     LENGTH_SIZE = 5, /* a length is padded to this, so that it can be filled in afterwards */
-    MORE = 0x80
+    MORE = 0x80,
+    DEEPEST_TYPE = 16
 };
 
 typedef enum wire_type {
@@ -22,7 +23,7 @@ typedef enum wire_type {
 typedef struct outliner {
     model_reader *reader;
     int64_t position, window_start, window_end;
-    int depth;
+    int depth, type_depth;
     LIST_OF(uint8_t) outline;
     uint8_t window[WINDOW_SIZE];
 } outliner;
@@ -163,8 +164,11 @@ static bool copy_contents(outliner *self, const wire_field *field,
 static bool is_span(const ProtobufCMessageDescriptor *message,
                     const ProtobufCFieldDescriptor *known, const wire_field *field)
 {
+    enum {
+        STRING_DATA = 6
+    };
     return message == &wk_onnx__tensor__descriptor && field->type == WIRE_BYTES &&
-           field->end > field->start &&
+           field->end > field->start && known->id != STRING_DATA &&
            (known->type == PROTOBUF_C_TYPE_BYTES || known->type == PROTOBUF_C_TYPE_FLOAT ||
             known->type == PROTOBUF_C_TYPE_DOUBLE);
 }
@@ -185,11 +189,14 @@ static bool put_span(outliner *self, const wire_field *field, ProtobufCType type
 
 static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *message, int64_t end);
 
-/* Only graphs nest without bound in onnx.proto. */
+/* Only graphs and types nest without bound in onnx.proto. */
 static bool outline_inner_message(outliner *self, const wire_field *field,
                                   const ProtobufCMessageDescriptor *message)
 {
     bool is_graph = message == &wk_onnx__graph__descriptor;
+    bool is_type = message == &wk_onnx__type__descriptor;
+    if (is_type && self->type_depth == DEEPEST_TYPE)
+        return fail_as_damaged(self, "types that are nested too deeply");
     if (field->type != WIRE_BYTES)
         return fail_as_damaged(self, "a number in place of a message");
     if (is_graph && self->depth > self->reader->max_depth)
@@ -201,8 +208,10 @@ static bool outline_inner_message(outliner *self, const wire_field *field,
         return false;
     size_t start = self->outline.count;
     self->depth += is_graph;
+    self->type_depth += is_type;
     bool ok = outline_message(self, message, field->end);
     self->depth -= is_graph;
+    self->type_depth -= is_type;
     store_varint(self->outline.items + start - LENGTH_SIZE, LENGTH_SIZE,
                  self->outline.count - start);
     return ok;

@@ -1,5 +1,7 @@
-/* An imported graph, with its names resolved and its functions written out. Once a module holds it,
- * it does not change, so clones and threads share it. */
+/* What the importer knows of a file's graph. Each record here is attached to its `original`, which
+ * stays as the file has it, and adds what the passes find and how a run is wired. A part that a
+ * pass makes has no original. Once a module holds all this it does not change, so clones and
+ * threads share it. */
 #ifndef ONNX_IMPORT_IMPORT_GRAPH_H
 #define ONNX_IMPORT_IMPORT_GRAPH_H
 
@@ -15,22 +17,6 @@ typedef struct value_list {
     int count;
 } value_list;
 
-/* The kinds of attribute that wick reads but never writes. */
-enum {
-    ONNX_ATTR_SPARSE_TENSOR = 11
-};
-
-typedef struct import_attribute {
-    const char *name;
-    int kind; /* an onnx_attribute_kind, or one of those */
-    const WkOnnx__Attribute *stored;
-    union {
-        wk_tensor *tensor;
-        import_graph *graph;
-        const char **strings;
-    };
-} import_attribute;
-
 /* How readers use a value. A later one overrides an earlier one. */
 typedef enum value_role {
     ROLE_NONE,
@@ -40,12 +26,13 @@ typedef enum value_role {
 } value_role;
 
 struct import_value {
+    const onnx_value *original;
     const char *name;
     import_graph *graph;
     import_node *producer;        /* NULL for an input or a constant */
     const WkOnnx__Type *declared; /* or NULL */
 
-    const import_attribute *source; /* what a constant is read from; NULL for other values */
+    const onnx_attribute *source; /* what a constant is read from; NULL for other values */
     bool is_initializer;
 
     /* Where a run finds it: the first of these that is set. */
@@ -64,11 +51,12 @@ struct import_value {
 };
 
 struct import_node {
+    const onnx_node *original;
     const char *type, *domain, *name;
     const onnx_operator *row; /* NULL if it is unsupported */
     int opset;
     value_list inputs, outputs; /* an omitted one is NULL */
-    import_attribute *attributes;
+    onnx_attribute *attributes;
     int attribute_count;
     bool held_in_eval;
     bool varies; /* as its outputs do */
@@ -83,6 +71,7 @@ struct import_node {
 };
 
 struct import_graph {
+    const onnx_graph *original;
     import_node **nodes;
     int node_count;
     value_list inputs, outputs;
@@ -109,14 +98,21 @@ static inline bool is_type(const import_node *node, const char *type)
     return node && node->row && __builtin_strcmp(node->type, type) == 0;
 }
 
+/* The graph that attribute `index` holds, or NULL. */
+static inline import_graph *subgraph_at(const import_node *node, int index)
+{
+    const onnx_attribute *attribute = &node->attributes[index];
+    return attribute->kind == ONNX_ATTR_GRAPH ? attribute->graph->analysis : NULL;
+}
+
 /* NULL if the node lacks it. */
-const import_attribute *find_attribute(const import_node *node, const char *name);
+const onnx_attribute *find_attribute(const import_node *node, const char *name);
 
 /* A subgraph, whose absence is an error. */
 const import_graph *graph_attribute(const import_call *call, const char *name);
 
 /* Checks that an attribute has a type that some operator of ONNX gives to that name. */
-bool check_attribute_kind(const import_node *node, const import_attribute *attribute);
+bool check_attribute_kind(const import_node *node, const onnx_attribute *attribute);
 
 /* The row for a type of the default domain, or NULL. */
 const onnx_operator *find_operator(const char *type, int opset);

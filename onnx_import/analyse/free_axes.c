@@ -123,12 +123,12 @@ static bool follow_axis(const axis_trial *self, const import_node *node, const s
                         shape->count > 2 && length <= seen->result.items[shape->count - 1]))
         return true;
     int dim = dim_of_run(seen->result, length);
-    const import_attribute *allow_zero = find_attribute(node, "allowzero");
+    const onnx_attribute *allow_zero = find_attribute(node, "allowzero");
     if (shape->items[dim] == -1)
         return true;
     if (dim == doubled_dim(joined, seen->inputs[0]) &&
         seen->result.items[dim] == seen->inputs[0]->sizes[dim] &&
-        !(allow_zero && allow_zero->stored->integer)) {
+        !(allow_zero && allow_zero->integer)) {
         shape->items[dim] = 0;
         return true;
     }
@@ -161,7 +161,7 @@ static void adapt_reshape(node_watcher *watcher, const import_node *node, wk_ten
     wk_dims shape = written;
     if (!follow_axis(self, node, seen, inputs[0], &shape) || dims_equal(shape, written))
         return;
-    static const import_attribute computed = {.name = "value"};
+    static const onnx_attribute computed = {.name = "value"};
     import_value *replacement =
         new_value(self->loader, self->loader->graph,
                   arena_format(self->loader->memory, "%s/shape", node->name));

@@ -1,11 +1,6 @@
 /* The order in which nodes run, which of them are needed, and how long each value lives. */
 #include "onnx_import/load/loader.h"
 
-static import_graph *subgraph_at(const import_node *node, int index)
-{
-    return node->attributes[index].kind == ONNX_ATTR_GRAPH ? node->attributes[index].graph : NULL;
-}
-
 typedef LIST_OF(import_value *) read_list;
 
 /* Adds, once each, those of `values` that `inside` does not define. */

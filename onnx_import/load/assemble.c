@@ -94,8 +94,7 @@ static bool split_graph(loader *self, import_graph *graph)
     for (int i = 0; i < graph->node_count; i++) {
         import_node *node = graph->nodes[i];
         for (int j = 0; j < node->attribute_count; j++) {
-            if (node->attributes[j].kind == ONNX_ATTR_GRAPH &&
-                !split_graph(self, node->attributes[j].graph))
+            if (subgraph_at(node, j) && !split_graph(self, subgraph_at(node, j)))
                 return false;
         }
         if (node->owner && !move_into_child(self, node))

@@ -14,9 +14,9 @@ int64_t stored_element_type(const import_value *constant)
     enum {
         ONNX_STRING = 8
     };
-    const import_attribute *source = constant->source;
-    const WkOnnx__SparseTensor *sparse = source->stored->sparse_tensor;
-    const WkOnnx__Tensor *tensor = sparse ? sparse->values : source->stored->tensor;
+    const onnx_attribute *source = constant->source;
+    const WkOnnx__SparseTensor *sparse = source->message->sparse_tensor;
+    const WkOnnx__Tensor *tensor = sparse ? sparse->values : source->message->tensor;
     if (tensor)
         return tensor->data_type;
     if (source->kind == ONNX_ATTR_STRING || source->kind == ONNX_ATTR_STRINGS)
@@ -25,9 +25,9 @@ int64_t stored_element_type(const import_value *constant)
         source->kind == ONNX_ATTR_INT || source->kind == ONNX_ATTR_INTS ? WK_INT64 : WK_FLOAT32);
 }
 
-static wk_tensor *read_source(loader *self, const import_attribute *source, const char *name)
+static wk_tensor *read_source(loader *self, const onnx_attribute *source, const char *name)
 {
-    const WkOnnx__Attribute *stored = source->stored;
+    const WkOnnx__Attribute *stored = source->message;
     if (source->kind == ONNX_ATTR_FLOAT)
         return wk_from_array(&stored->real, WK_FLOAT32, WK_NO_DIMS, NULL);
     if (source->kind == ONNX_ATTR_INT)
@@ -44,17 +44,10 @@ static wk_tensor *read_source(loader *self, const import_attribute *source, cons
                      source->name, name);
 }
 
-static void load_attribute(loader *self, const import_node *node, import_attribute *attribute)
+static void load_attribute(loader *self, const import_node *node, onnx_attribute *attribute)
 {
-    const WkOnnx__Attribute *stored = attribute->stored;
     if (attribute->kind == ONNX_ATTR_TENSOR)
         attribute->tensor = arena_retain(self->memory, read_source(self, attribute, node->name));
-    if (attribute->kind != ONNX_ATTR_STRINGS ||
-        !charge_bytes(&self->reader, (int64_t)stored->n_texts, sizeof(char *)))
-        return;
-    attribute->strings = arena_allocate(self->memory, stored->n_texts, sizeof(char *));
-    for (size_t i = 0; attribute->strings && i < stored->n_texts; i++)
-        attribute->strings[i] = text_or_empty((const char *)stored->texts[i].data);
 }
 
 /* A constant of an unsupported type stays NULL, so that the model can still be described. */

@@ -19,14 +19,15 @@ static void describe_nodes(const loader *self, wk_onnx_info *info)
         arena_allocate(self->memory, (size_t)self->graph->node_count, sizeof *nodes);
     for (int i = 0; nodes && i < self->graph->node_count; i++) {
         const import_node *node = self->graph->nodes[i];
-        const import_attribute *axis = find_attribute(node, "axis");
-        nodes[i] = (wk_onnx_node_info){node->type,
-                                       node->domain,
-                                       node->name,
-                                       names_of(self, node->inputs),
-                                       names_of(self, node->outputs),
-                                       node->owner ? node->owner->child->name : "",
-                                       axis ? axis->stored->integer : INT64_MIN};
+        const onnx_attribute *axis = find_attribute(node, "axis");
+        nodes[i] =
+            (wk_onnx_node_info){node->type,
+                                node->domain,
+                                node->name,
+                                names_of(self, node->inputs),
+                                names_of(self, node->outputs),
+                                node->owner ? node->owner->child->name : "",
+                                axis && axis->kind == ONNX_ATTR_INT ? axis->integer : INT64_MIN};
     }
     info->nodes = (wk_onnx_node_infos){nodes, self->graph->node_count};
 }

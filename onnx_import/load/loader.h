@@ -23,7 +23,7 @@ typedef struct loader {
     LIST_OF(import_value *) constants;
 } loader;
 
-/* build.c: resolves the model's names, and writes out its functions. */
+/* build.c: decodes the model's graph, and attaches the importer's records to it. */
 bool build_main_graph(loader *self);
 
 /* order.c: sorts and prunes the graphs, and lists what is in use. Call it again after a change. */

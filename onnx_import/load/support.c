@@ -66,9 +66,9 @@ static void check_result_type(findings *found, const import_node *node)
 {
     static const char *const names[] = {"to", "dtype", "output_dtype", "output_datatype"};
     for (int i = 0; i < COUNT_OF(names); i++) {
-        const import_attribute *type = find_attribute(node, names[i]);
-        if (type && type->kind == ONNX_ATTR_INT && type->stored->integer != 0)
-            check_element_type(found, type->stored->integer);
+        const onnx_attribute *type = find_attribute(node, names[i]);
+        if (type && type->kind == ONNX_ATTR_INT && type->integer != 0)
+            check_element_type(found, type->integer);
     }
 }
 

@@ -17,7 +17,7 @@ static const char *kind_name(int kind)
     return (unsigned)kind < COUNT_OF(names) && names[kind] ? names[kind] : "of an unknown type";
 }
 
-static bool fail_for_kind(const import_node *node, const import_attribute *attribute, int expected)
+static bool fail_for_kind(const import_node *node, const onnx_attribute *attribute, int expected)
 {
     return fail(WK_ERROR_FORMAT, "the attribute \"%s\" of the %s node \"%s\" is %s, but must be %s",
                 attribute->name, node->type, node->name, kind_name(attribute->kind),
@@ -35,7 +35,7 @@ static bool has_word(const char *words, const char *word)
 }
 
 /* ONNX gives a name the same type in nearly all operators, so most faults show when loading. */
-bool check_attribute_kind(const import_node *node, const import_attribute *attribute)
+bool check_attribute_kind(const import_node *node, const onnx_attribute *attribute)
 {
     static const char *const names[] = {
         [ONNX_ATTR_FLOAT] =
@@ -79,18 +79,14 @@ bool check_attribute_kind(const import_node *node, const import_attribute *attri
     return expected == 0 || fail_for_kind(node, attribute, expected);
 }
 
-const import_attribute *find_attribute(const import_node *node, const char *name)
+const onnx_attribute *find_attribute(const import_node *node, const char *name)
 {
-    for (int i = 0; i < node->attribute_count; i++) {
-        if (*node->attributes[i].name == *name && strcmp(node->attributes[i].name, name) == 0)
-            return &node->attributes[i];
-    }
-    return NULL;
+    return onnx_find_attribute(node->attributes, node->attribute_count, name);
 }
 
-static const import_attribute *find_of_kind(const import_call *call, const char *name, int kind)
+static const onnx_attribute *find_of_kind(const import_call *call, const char *name, int kind)
 {
-    const import_attribute *found = failed() ? NULL : find_attribute(call->node, name);
+    const onnx_attribute *found = failed() ? NULL : find_attribute(call->node, name);
     return found && (found->kind == kind || fail_for_kind(call->node, found, kind)) ? found : NULL;
 }
 
@@ -107,27 +103,26 @@ bool require_attribute(const import_call *call, const char *name)
 
 int64_t int_attribute(const import_call *call, const char *name, int64_t fallback)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_INT);
-    return found ? found->stored->integer : fallback;
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_INT);
+    return found ? found->integer : fallback;
 }
 
 double real_attribute(const import_call *call, const char *name, double fallback)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_FLOAT);
-    return found ? found->stored->real : fallback;
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_FLOAT);
+    return found ? found->real : fallback;
 }
 
 const char *string_attribute(const import_call *call, const char *name, const char *fallback)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_STRING);
-    return found ? text_or_empty((const char *)found->stored->text.data) : fallback;
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_STRING);
+    return found ? found->string : fallback;
 }
 
 int_list ints_attribute(const import_call *call, const char *name)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_INTS);
-    return found ? (int_list){found->stored->integers, (int64_t)found->stored->n_integers}
-                 : (int_list){0};
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_INTS);
+    return found ? (int_list){found->integers, found->count} : (int_list){0};
 }
 
 wk_dims dims_attribute(const import_call *call, const char *name, wk_dims fallback)
@@ -138,29 +133,27 @@ wk_dims dims_attribute(const import_call *call, const char *name, wk_dims fallba
 
 real_list reals_attribute(const import_call *call, const char *name)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_FLOATS);
-    return found ? (real_list){found->stored->reals, (int64_t)found->stored->n_reals}
-                 : (real_list){0};
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_FLOATS);
+    return found ? (real_list){found->reals, found->count} : (real_list){0};
 }
 
 string_list strings_attribute(const import_call *call, const char *name)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_STRINGS);
-    return found ? (string_list){found->strings, (int64_t)found->stored->n_texts}
-                 : (string_list){0};
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_STRINGS);
+    return found ? (string_list){found->strings, found->count} : (string_list){0};
 }
 
 wk_tensor *tensor_attribute(const import_call *call, const char *name)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_TENSOR);
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_TENSOR);
     return found ? found->tensor : NULL;
 }
 
 const import_graph *graph_attribute(const import_call *call, const char *name)
 {
-    const import_attribute *found =
+    const onnx_attribute *found =
         require_attribute(call, name) ? find_of_kind(call, name, ONNX_ATTR_GRAPH) : NULL;
-    return found ? found->graph : NULL;
+    return found ? found->graph->analysis : NULL;
 }
 
 int choice_attribute(const import_call *call, const char *name, const char *const *choices)
@@ -176,11 +169,11 @@ int choice_attribute(const import_call *call, const char *name, const char *cons
 
 wk_dtype dtype_attribute(const import_call *call, const char *name, wk_dtype fallback)
 {
-    const import_attribute *found = find_of_kind(call, name, ONNX_ATTR_INT);
-    wk_dtype dtype = found ? dtype_of_onnx_code(found->stored->integer) : fallback;
+    const onnx_attribute *found = find_of_kind(call, name, ONNX_ATTR_INT);
+    wk_dtype dtype = found ? dtype_of_onnx_code(found->integer) : fallback;
     if (!found || dtype != WK_INFER_DTYPE)
         return dtype;
-    refuse_node(call, "the element type %s", onnx_dtype_name(found->stored->integer));
+    refuse_node(call, "the element type %s", onnx_dtype_name(found->integer));
     return fallback;
 }
 

@@ -58,15 +58,17 @@ static bool is_default_domain(const char *domain)
     return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;
 }
 
+/* Of two imports of one domain the higher counts. */
 static int find_version(WkOnnx__Opset *const *opsets, size_t count, const char *domain,
                         int fallback)
 {
+    int64_t highest = -1;
     for (size_t i = 0; i < count; i++) {
         if (domain ? strcmp(text_or_empty(opsets[i]->domain), domain) == 0
                    : is_default_domain(opsets[i]->domain))
-            return (int)max_int64(0, min_int64(opsets[i]->version, INT32_MAX));
+            highest = max_int64(highest, max_int64(0, opsets[i]->version));
     }
-    return fallback;
+    return highest < 0 ? fallback : (int)min_int64(highest, INT32_MAX);
 }
 
 int model_opset(const WkOnnx__Model *model)
@@ -83,7 +85,7 @@ static int domain_version(const name_scope *scope, const char *domain)
     const WkOnnx__Model *model = scope->model;
     const WkOnnx__Function *function = scope->function;
     int version =
-        domain ? find_version(model->opsets, model->n_opsets, domain, 0) : model_opset(model);
+        domain ? find_version(model->opsets, model->n_opsets, domain, 1) : model_opset(model);
     return function ? find_version(function->opsets, function->n_opsets, domain, version) : version;
 }
 

@@ -1,13 +1,10 @@
 /* The elements of stored tensors: in the model's file, in lists of numbers, or in another file. */
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/dims.h"
-#include "onnx_format/reader.h"
+#include "onnx_format/external_file.h"
 
 enum {
     LOCATION_EXTERNAL = 1
@@ -57,52 +54,6 @@ static bool read_external_number(const WkOnnx__Tensor *stored, const char *key, 
                     text);
     *number = strtoll(text, NULL, 10);
     return true;
-}
-
-static bool climbs(const char *relative)
-{
-    for (const char *dots = strstr(relative, ".."); dots; dots = strstr(dots + 1, "..")) {
-        if ((dots == relative || dots[-1] == '/') && (!dots[2] || dots[2] == '/'))
-            return true;
-    }
-    return false;
-}
-
-static bool lies_in(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
-}
-
-static file_reader *open_external(const model_reader *reader, const char *relative,
-                                  const char *name)
-{
-    if (!relative || !*relative)
-        return fail_null(WK_ERROR_FORMAT, "the external data of \"%s\" has no location", name);
-    if (!reader->data_folder)
-        return fail_null(
-            WK_ERROR_IO,
-            "\"%s\" has external data in \"%s\", but the model is in memory; set data_folder", name,
-            relative);
-    char *folder = scope_allocate(PATH_MAX, 1), *path = scope_allocate(PATH_MAX, 1);
-    const char *given = scope_format("%s/%s", reader->data_folder, relative);
-    if (!folder || !path || !given)
-        return NULL;
-    bool leaves = *relative == '/' || climbs(relative);
-    struct stat status = {0};
-    if (!leaves && (!realpath(reader->data_folder, folder) || !realpath(given, path) ||
-                    stat(path, &status) != 0))
-        return fail_null(WK_ERROR_IO, "cannot read \"%s\", the external data of \"%s\": %s", given,
-                         name, strerror(errno));
-    if (leaves || !lies_in(path, folder))
-        return fail_null(
-            WK_ERROR_FORMAT,
-            "the external data of \"%s\" is in \"%s\", which leads outside the model's folder",
-            name, relative);
-    if (!S_ISREG(status.st_mode))
-        return fail_null(WK_ERROR_IO, "\"%s\", the external data of \"%s\", is not a regular file",
-                         given, name);
-    return file_open(path);
 }
 
 static bool check_stored_size(const wk_tensor *x, int64_t size, int64_t needed, const char *unit,

@@ -95,7 +95,7 @@ typedef struct import_program {
 
 static inline bool is_type(const import_node *node, const char *type)
 {
-    return node && node->row && __builtin_strcmp(node->type, type) == 0;
+    return node && node->row && !*node->domain && __builtin_strcmp(node->type, type) == 0;
 }
 
 /* The graph that attribute `index` holds, or NULL. */
@@ -113,8 +113,5 @@ const import_graph *graph_attribute(const import_call *call, const char *name);
 
 /* Checks that an attribute has a type that some operator of ONNX gives to that name. */
 bool check_attribute_kind(const import_node *node, const onnx_attribute *attribute);
-
-/* The row for a type of the default domain, or NULL. */
-const onnx_operator *find_operator(const char *type, int opset);
 
 #endif

@@ -29,7 +29,8 @@ typedef struct wk_import_opts {
     /* false: batch norms use their running statistics, and leave them alone, in every mode. */
     bool hold_batch_norms;
 
-    /* NULL: the model's own folder, or none for a model in memory. External data must lie in it. */
+    /* NULL: the model's own folder, or none for a model in memory. External data must lie in it,
+     * or be a link into the same cache as the model is. */
     const char *data_folder;
 
     /* Limits for files that come from anywhere. Passing one is a WK_ERROR_UNSUPPORTED. */

@@ -18,9 +18,7 @@ value_list new_value_list(loader *self, size_t count)
 
 static const onnx_operator *row_for(const onnx_node *node)
 {
-    return node->domain || node->domain_version > WK_HIGHEST_OPSET
-               ? NULL
-               : find_operator(node->type, node->domain_version);
+    return find_operator(domain_named(node->domain), node->type, node->domain_version);
 }
 
 static bool is_constant_node(const onnx_node *node)
@@ -30,7 +28,7 @@ static bool is_constant_node(const onnx_node *node)
 
 static bool is_built_in(const onnx_node *node)
 {
-    return is_constant_node(node) || row_for(node);
+    return is_constant_node(node) || (!node->domain && row_for(node));
 }
 
 static void attach_values(loader *self, import_graph *graph, onnx_value *const *originals,
@@ -75,18 +73,18 @@ static bool attach_node(loader *self, import_graph *graph, const onnx_node *orig
     import_node *node = arena_allocate(self->memory, 1, sizeof *node);
     if (!node)
         return false;
-    *node = (import_node){
-        .original = original,
-        .type = original->type,
-        .domain = text_or_empty(original->domain),
-        .name = node_label(self->memory, original),
-        .row = row_for(original),
-        .opset = original->domain ? self->program->info.opset : original->domain_version,
-        .inputs = attached_values(self, original->inputs, original->input_count),
-        .outputs = attached_values(self, original->outputs, original->output_count),
-        .attributes = original->attributes,
-        .attribute_count = original->attribute_count,
-        .child_index = -1};
+    *node =
+        (import_node){.original = original,
+                      .type = original->type,
+                      .domain = text_or_empty(original->domain),
+                      .name = node_label(self->memory, original),
+                      .row = row_for(original),
+                      .opset = original->domain_version,
+                      .inputs = attached_values(self, original->inputs, original->input_count),
+                      .outputs = attached_values(self, original->outputs, original->output_count),
+                      .attributes = original->attributes,
+                      .attribute_count = original->attribute_count,
+                      .child_index = -1};
     if (failed())
         return false;
     if (is_constant_node(original))

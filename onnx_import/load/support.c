@@ -74,21 +74,23 @@ static void check_result_type(findings *found, const import_node *node)
 
 static void check_operator(findings *found, const import_node *node)
 {
-    char opset[16];
-    if (*node->domain) {
-        note(found, text_or_empty(arena_format(found->memory, "%.99s.", node->domain)), node->type);
-    } else if (node->opset > WK_HIGHEST_OPSET) {
-        snprintf(opset, sizeof opset, "%d", node->opset);
-        note(found, "opset ", opset);
-    } else if (node->row) {
+    if (node->row) {
         check_node(node);
         check_result_type(found, node);
-    } else if (find_operator(node->type, WK_HIGHEST_OPSET)) {
-        snprintf(opset, sizeof opset, " at opset %d", node->opset);
-        note(found, node->type, opset);
-    } else {
-        note(found, "", node->type);
+        return;
     }
+    operator_domain domain = domain_named(node->domain);
+    const char *name = *node->domain
+                           ? arena_format(found->memory, "%.99s.%.200s", node->domain, node->type)
+                           : node->type;
+    char opset[32];
+    snprintf(opset, sizeof opset, " at opset %d", node->opset);
+    if (domain == DOMAIN_ONNX && node->opset > WK_HIGHEST_OPSET)
+        note(found, "", opset + strlen(" at "));
+    else if (find_operator(domain, node->type, highest_opset(domain)))
+        note(found, text_or_empty(name), opset);
+    else
+        note(found, "", text_or_empty(name));
 }
 
 bool check_support(loader *self)

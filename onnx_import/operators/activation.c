@@ -7,7 +7,10 @@ static void import_leaky_relu(import_call *call)
 
 static void import_thresholded_relu(import_call *call)
 {
-    call->outputs[0] = wk_threshold(call->inputs[0], real_attribute(call, "alpha", 1), 0);
+    /* NaN gives 0, where wk_threshold would keep it. */
+    wk_tensor *x = call->inputs[0];
+    call->outputs[0] =
+        wk_where(wk_gt(x, wk_scalar(real_attribute(call, "alpha", 1))), x, wk_scalar_int(0));
 }
 
 /* Whether the slopes differ along dimension 1 of `x` at most. */

@@ -1,4 +1,5 @@
 #include <float.h>
+#include <math.h>
 
 #include "onnx_import/operators/tensors.h"
 
@@ -25,6 +26,11 @@ void import_binary(import_call *call)
 static wk_tensor *divide_in_dtype(wk_tensor *a, wk_tensor *b)
 {
     return is_floating(a->dtype) ? wk_div(a, b) : wk_trunc_divide(a, b);
+}
+
+static wk_tensor *sign_keeping_nan(wk_tensor *x)
+{
+    return is_floating(x->dtype) ? wk_masked_fill(wk_sign(x), wk_isnan(x), NAN) : wk_sign(x);
 }
 
 static void import_mod(import_call *call)
@@ -100,7 +106,7 @@ const onnx_operator arithmetic_operators[] = {
     {"Pow", 1, import_pow, .required_inputs = 2},
     {"Neg", 1, import_unary, 1, .unary = wk_neg},
     {"Abs", 1, import_unary, 1, .unary = wk_abs},
-    {"Sign", 9, import_unary, 1, .unary = wk_sign},
+    {"Sign", 9, import_unary, 1, .unary = sign_keeping_nan},
     {"Reciprocal", 1, import_unary, 1, .unary = wk_reciprocal},
     {"Sum", 1, import_variadic, VARIADIC, .operands = ALL_INPUTS, .binary = wk_add},
     {"Mean", 1, import_mean, VARIADIC, .operands = ALL_INPUTS, .binary = wk_add},

@@ -84,12 +84,15 @@ static wk_tensor *given_mask(const import_call *call, int64_t keys)
     return mask;
 }
 
-/* Each query sees the past, and the new keys up to its own place. */
+/* Each query sees the past, and the new keys up to its own place. In a padded cache, the queries
+ * belong to the last keys that count. */
 static wk_tensor *causal_mask(const import_call *call, int64_t queries, int64_t keys)
 {
-    int64_t past = call->inputs[PAST_KEY] ? wk_size(call->inputs[PAST_KEY], 2) : 0;
-    wk_tensor *last_seen = wk_add(places_below(queries), wk_scalar_int(past));
-    return wk_le(places_below(keys), wk_unsqueeze(last_seen, 1));
+    wk_tensor *past = call->inputs[PAST_KEY], *counts = call->inputs[KEY_COUNTS];
+    wk_tensor *first = counts && !past
+                           ? wk_sub(wk_reshape(counts, WK_DIMS(-1, 1, 1)), wk_scalar_int(queries))
+                           : wk_scalar_int(past ? wk_size(past, 2) : 0);
+    return wk_le(places_below(keys), wk_unsqueeze(wk_add(places_below(queries), first), -1));
 }
 
 /* The weights of the values, step by step. One of the steps is the node's last output. */
@@ -140,7 +143,7 @@ static void import_attention(import_call *call)
     wk_attention_opts options = *WK_OPTS(
         wk_attention_opts, .attn_mask = given_mask(call, key->sizes[2]),
         .scale = real_attribute(call, "scale", 1 / sqrt((double)query->sizes[3])),
-        .is_causal = causal && fused && !in[PAST_KEY],
+        .is_causal = causal && fused && !in[PAST_KEY] && !in[KEY_COUNTS],
         .enable_gqa = query->sizes[1] != key->sizes[1] || query->sizes[1] != value->sizes[1]);
     if (causal && !options.is_causal)
         options.attn_mask =

@@ -226,7 +226,8 @@ const onnx_operator norm_operators[] = {
      .statistics = INPUT(3) | INPUT(4), .follows_mode = true},
     {"InstanceNormalization", 1, import_instance_norm, 3, .weights = SCALE_AND_BIAS},
     {"GroupNormalization", 18, import_group_norm, 3, .weights = SCALE_AND_BIAS},
-    {"LayerNormalization", 17, import_layer_norm, 2, .weights = SCALE_AND_BIAS},
+    /* ONNX Runtime's optimizer writes it at any opset. */
+    {"LayerNormalization", 1, import_layer_norm, 2, .weights = SCALE_AND_BIAS},
     {"RMSNormalization", 23, import_rms_norm, 2, .weights = INPUT(1)},
     {"LpNormalization", 1, import_lp_normalization, 1, .passes_on = INPUT(0)},
     {"MeanVarianceNormalization", 9, import_mean_variance_normalization, 1, .passes_on = INPUT(0)},

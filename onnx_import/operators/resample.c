@@ -205,10 +205,9 @@ static void import_resize(import_call *call)
     bool crops = request.method.coordinates == RESIZE_TF_CROP_AND_RESIZE;
     if (crops)
         read_crop(&request, dims, reals_input(call, 1));
-    /* Opset 19 brought fractional lengths. Until then the corners are those of the result, as they
-     * still are for PyTorch. */
-    if ((call->opset < 19 || is_from_pytorch(call)) &&
-        (crops || request.method.coordinates == RESIZE_ALIGN_CORNERS)) {
+    /* The corners are those of the result, as in ONNX Runtime and PyTorch. Only onnx's reference
+     * code puts them at a fractional length. */
+    if (crops || request.method.coordinates == RESIZE_ALIGN_CORNERS) {
         request.method.float32_coordinates = false;
         for (int dim = 0; dim < WK_MAX_DIMS; dim++)
             request.dims[dim].scale = 0;

@@ -4,21 +4,41 @@
 
 #include "onnx_import/import_graph.h"
 
-#define TABLE(name) extern const onnx_operator name[];
+#define TABLE(domain, name) extern const onnx_operator name[];
 #include "onnx_import/operators/tables.def"
 #undef TABLE
 
-static const onnx_operator *const tables[] = {
-#define TABLE(name) name,
+static const struct {
+    operator_domain domain;
+    const onnx_operator *rows;
+} tables[] = {
+#define TABLE(domain, name) {domain, name},
 #include "onnx_import/operators/tables.def"
 #undef TABLE
 };
 
-const onnx_operator *find_operator(const char *type, int opset)
+operator_domain domain_named(const char *name)
+{
+    if (!name || !*name || strcmp(name, "ai.onnx") == 0)
+        return DOMAIN_ONNX;
+    if (strcmp(name, "ai.onnx.ml") == 0)
+        return DOMAIN_ML;
+    return strcmp(name, "com.microsoft") == 0 ? DOMAIN_MICROSOFT : DOMAIN_OTHER;
+}
+
+int highest_opset(operator_domain domain)
+{
+    static const int highest[DOMAIN_COUNT] = {
+        [DOMAIN_ONNX] = WK_HIGHEST_OPSET, [DOMAIN_ML] = 5, [DOMAIN_MICROSOFT] = 1};
+    return highest[domain];
+}
+
+const onnx_operator *find_operator(operator_domain domain, const char *type, int opset)
 {
     const onnx_operator *newest = NULL;
-    for (int i = 0; i < COUNT_OF(tables); i++) {
-        for (const onnx_operator *row = tables[i]; row->type; row++) {
+    for (int i = 0; i < COUNT_OF(tables) && opset <= highest_opset(domain); i++) {
+        for (const onnx_operator *row = tables[i].rows; tables[i].domain == domain && row->type;
+             row++) {
             if (*row->type == *type && row->since_opset <= opset && strcmp(row->type, type) == 0 &&
                 (!newest || row->since_opset > newest->since_opset))
                 newest = row;

@@ -33,7 +33,7 @@ typedef struct import_call {
     const struct onnx_operator *row;
     const struct import_node *node;
     const struct graph_run *run;
-    int opset;        /* of the graph or function that the node is in */
+    int opset;        /* of the node's domain, in the graph or function that the node is in */
     import_mode mode; /* for a row that `follows_mode` */
 
     /* Both have at least OPERATOR_SLOTS entries, whatever the counts are. An absent input is NULL.
@@ -79,11 +79,25 @@ typedef struct onnx_operator {
     };
 } onnx_operator;
 
+/* Each domain counts its opsets for itself. wick has no operators of DOMAIN_OTHER. */
+typedef enum operator_domain {
+    DOMAIN_ONNX,
+    DOMAIN_ML,
+    DOMAIN_MICROSOFT,
+    DOMAIN_OTHER,
+    DOMAIN_COUNT
+} operator_domain;
+
+operator_domain domain_named(const char *name);
+
+/* The newest opset of a domain that wick knows. */
+int highest_opset(operator_domain domain);
+
+/* The row for a type, or NULL. */
+const onnx_operator *find_operator(operator_domain domain, const char *type, int opset);
+
 /* The `run` of a row that is its `unary` function of the first input. */
 void import_unary(import_call *call);
-
-/* Whether PyTorch's exporter wrote the file. */
-bool is_from_pytorch(const import_call *call);
 
 /* Whether the node names output `index`. */
 bool wants_output(const import_call *call, int index);

@@ -176,11 +176,6 @@ bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor 
     return ok;
 }
 
-bool is_from_pytorch(const import_call *call)
-{
-    return call->run->state->program->from_pytorch;
-}
-
 bool take_loop_trip(const import_call *call)
 {
     int64_t limit = call->run->state->program->max_loop_trips;

@@ -240,6 +240,41 @@ def test_external_data_stays_in_the_folder(tmp_path):
             wk.import_onnx(save_with_external_weight(folder, location))
 
 
+def link_cache(cache, model_blob, data_blob):
+    """A snapshot whose model and data are links to those files. Returns the model's link."""
+    snapshot = cache / "repository" / "snapshots" / "main"
+    for folder in snapshot, model_blob.parent, data_blob.parent:
+        folder.mkdir(parents=True, exist_ok=True)
+    save_with_external_weight(snapshot, "w.bin").rename(model_blob)
+    data_blob.write_bytes(randn(4, 3).tobytes())
+    (snapshot / "m.onnx").symlink_to(model_blob)
+    (snapshot / "w.bin").symlink_to(data_blob)
+    return snapshot / "m.onnx"
+
+
+@pytest.mark.parametrize(
+    ("model_blob", "data_blob", "accepted"),
+    [
+        ("hub/repository/blobs/1", "hub/repository/blobs/2", True),
+        ("hub/repository/blobs/1", "hub/blobs/cd/2", True),
+        ("hub/blobs/ab/1", "hub/blobs/cd/2", True),
+        ("hub/repository/blobs/1", "hub/other/blobs/2", False),
+        ("hub/repository/blobs/1", "hub/repository/blobs/below/2", False),
+        ("hub/repository/blobs/1", "hub/token", False),
+        ("elsewhere/1", "hub/blobs/cd/2", False),
+    ],
+)
+def test_a_model_and_its_data_linked_into_a_cache(tmp_path, model_blob, data_blob, accepted):
+    path = link_cache(tmp_path / "hub", tmp_path / model_blob, tmp_path / data_blob)
+    (tmp_path / "hub" / "blobs").mkdir(exist_ok=True)
+    (tmp_path / "hub" / "blobs" / ".huggingface-shared-blobs").touch()
+    if accepted:
+        assert_close(run(wk.import_onnx(path), randn(2, 3)), run(load(linear()), randn(2, 3)))
+    else:
+        with pytest.raises(WickError, match="outside the model's folder"):
+            wk.import_onnx(path)
+
+
 def test_missing_external_data(tmp_path):
     (tmp_path / "short").write_bytes(bytes(40))
     os.mkfifo(tmp_path / "pipe")

@@ -158,6 +158,29 @@ def test_softmax_before_opset_13_flattens():
     )
 
 
+def test_the_higher_of_two_opsets_counts():
+    proto = model([node("Softmax", "x", "y")], {"x": [1, 2, 2]}, {"y": [1, 2, 2]}, opset=11)
+    proto.opset_import.add(domain="", version=13)
+    assert_close(run(load(proto), randn(1, 2, 2)), run_onnxruntime(proto, randn(1, 2, 2)))
+
+
+@pytest.mark.parametrize("op_type", ["Sign", "ThresholdedRelu"])
+def test_not_a_number(op_type):
+    proto = model([node(op_type, "x", "y")], {"x": [3]}, {"y": [3]})
+    x = np.array([np.nan, 2, -2], np.float32)
+    assert_close(run(load(proto), x), run_onnxruntime(proto, x))
+
+
+def test_causal_attention_on_a_padded_cache():
+    """Query i sees key j if j <= i + nonpad_kv_seqlen - queries, as onnx's erratum has it."""
+    values = np.tile(np.float32([10, 20, 30, 99]).reshape(1, 1, 4, 1), (2, 1, 1, 1))
+    constants = {"k": 0 * values, "v": values, "n": np.array([3, 1])}
+    nodes = [node("Attention", "q, k, v,,,, n", "y", is_causal=1)]
+    proto = model(nodes, {"q": [2, 1, 2, 1]}, {"y": [2, 1, 2, 1]}, constants, opset=24)
+    expected = np.float32([15, 20, 0, 10]).reshape(2, 1, 2, 1)
+    assert_close(run(load(proto), randn(2, 1, 2, 1)), [expected])
+
+
 def test_an_lstm_with_the_batch_first():
     weights = {"w": randn(1, 16, 3), "r": randn(1, 16, 4)}
     protos = [

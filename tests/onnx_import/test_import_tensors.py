@@ -275,12 +275,13 @@ def test_noise_follows_a_shape_from_data_when_exported(kind, tmp_path):
         wk.plan_module(model, case.tensors())
 
 
-def test_pytorchs_resize_aligns_the_corners_of_its_result(tmp_path):
+@pytest.mark.parametrize("producer", ["pytorch", "tf2onnx"])
+def test_resize_aligns_the_corners_of_its_result(tmp_path, producer):
     corners = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
     case = Case("Resize", 20, Live((1, 1, 7, 5)), "", floats(1, 1, 0.5, 1.5), **corners)
     path = case.save(tmp_path / "case.onnx")
     proto = onnx.load(path)
-    proto.producer_name = "pytorch"
+    proto.producer_name = producer
     onnx.save(proto, path)
     inputs = case.tensors()
     assert_same_results(open_session(path), inputs, wk.forward_multi(wk.import_onnx(path), inputs))

@@ -4,10 +4,10 @@ import random
 import re
 import subprocess
 
+import conformance
 import numpy as np
 import pytest
 import test_export_programs as programs
-import test_import_conformance as conformance
 from python_models import module_of
 from versus_onnxruntime import assert_same_results, load_checked, open_session
 from wick_api import BUILD, WickError, from_numpy, to_numpy, wk
@@ -63,7 +63,7 @@ def check_case(case):
 
 
 def test_conformance_cases_are_right_or_refused():
-    cases = [case for case in conformance.NODE_CASES if conformance.shortfall(case) is None]
+    cases = conformance.PASSING_CASES
     refused = []
     for case in cases:
         try:

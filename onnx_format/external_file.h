@@ -1,0 +1,11 @@
+/* Which files a model may name as its external data. */
+#ifndef ONNX_FORMAT_EXTERNAL_FILE_H
+#define ONNX_FORMAT_EXTERNAL_FILE_H
+
+#include "onnx_format/reader.h"
+
+/* Opens the data of the tensor `name`, as a handle of the current scope. After links are followed,
+ * it must lie in the data folder, or in the cache that the model is a link into. */
+file_reader *open_external(const model_reader *reader, const char *relative, const char *name);
+
+#endif

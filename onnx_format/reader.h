@@ -35,6 +35,20 @@ wk_tensor *read_tensor(model_reader *reader, const WkOnnx__Tensor *stored, const
 wk_tensor *read_sparse_tensor(model_reader *reader, const WkOnnx__SparseTensor *stored,
                               const char *name);
 
+/* Tensors of these types are read with a byte for each element. */
+enum {
+    ONNX_UINT4 = 21,
+    ONNX_INT4 = 22
+};
+
+static inline bool is_nibble_type(int64_t code)
+{
+    return code == ONNX_UINT4 || code == ONNX_INT4;
+}
+
+/* The dtype in which tensors of an element type are read, or WK_INFER_DTYPE. */
+wk_dtype dtype_to_read(int64_t code);
+
 /* The name of an element type by its number in ONNX, also where wick lacks it. */
 const char *onnx_dtype_name(int64_t code);
 

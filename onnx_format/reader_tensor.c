@@ -30,6 +30,13 @@ const char *onnx_dtype_name(int64_t code)
     return code > 0 && code < COUNT_OF(others) && others[code] ? others[code] : "undefined";
 }
 
+wk_dtype dtype_to_read(int64_t code)
+{
+    if (is_nibble_type(code))
+        return code == ONNX_INT4 ? WK_INT8 : WK_UINT8;
+    return dtype_of_onnx_code(code);
+}
+
 static const char *external_entry(const WkOnnx__Tensor *stored, const char *key)
 {
     for (size_t i = 0; i < stored->n_external_data; i++) {
@@ -141,7 +148,7 @@ static bool read_list(model_reader *reader, const WkOnnx__Tensor *stored, wk_ten
 
 static wk_tensor *describe_stored(int64_t code, const int64_t *sizes, size_t rank, const char *name)
 {
-    if (dtype_of_onnx_code(code) == WK_INFER_DTYPE)
+    if (dtype_to_read(code) == WK_INFER_DTYPE)
         return fail_null(WK_ERROR_UNSUPPORTED,
                          "the tensor \"%s\" has the element type %s, which wick lacks", name,
                          onnx_dtype_name(code));
@@ -156,21 +163,42 @@ static wk_tensor *describe_stored(int64_t code, const int64_t *sizes, size_t ran
             return fail_null(WK_ERROR_FORMAT, "the tensor \"%s\" has the impossible shape %s", name,
                              DIMS_TEXT(shape));
     }
-    return tensor_describe(dtype_of_onnx_code(code), shape.items, shape.count);
+    return tensor_describe(dtype_to_read(code), shape.items, shape.count);
+}
+
+static bool read_elements(model_reader *reader, const WkOnnx__Tensor *stored, wk_tensor *x,
+                          const char *name)
+{
+    if (stored->data_location == LOCATION_EXTERNAL)
+        return read_external(reader, stored, x, name);
+    stored_span span;
+    if (stored->raw_data.len != sizeof span)
+        return read_list(reader, stored, x, name);
+    memcpy(&span, stored->raw_data.data, sizeof span);
+    return read_span(reader, reader->file, span, x, name);
+}
+
+/* Each stored byte holds two elements, the first in its low half. */
+static bool read_nibbles(model_reader *reader, const WkOnnx__Tensor *stored, wk_tensor *x,
+                         const char *name)
+{
+    wk_tensor *packed = tensor_describe(WK_UINT8, (const int64_t[]){ceil_div(x->numel, 2)}, 1);
+    if (!packed || !read_elements(reader, stored, packed, name) || !allocate_charged(reader, x))
+        return false;
+    const uint8_t *pairs = packed->data;
+    int sign = x->dtype == WK_INT8 ? 8 : 0;
+    for (int64_t i = 0; i < x->numel; i++)
+        ((int8_t *)x->data)[i] = (int8_t)(((pairs[i / 2] >> (i % 2 * 4) & 15) ^ sign) - sign);
+    wk_drop(packed);
+    return true;
 }
 
 wk_tensor *read_tensor(model_reader *reader, const WkOnnx__Tensor *stored, const char *name)
 {
     wk_tensor *x = describe_stored(stored->data_type, stored->dims, stored->n_dims, name);
-    if (!x)
-        return NULL;
-    if (stored->data_location == LOCATION_EXTERNAL)
-        return read_external(reader, stored, x, name) ? x : NULL;
-    stored_span span;
-    if (stored->raw_data.len != sizeof span)
-        return read_list(reader, stored, x, name) ? x : NULL;
-    memcpy(&span, stored->raw_data.data, sizeof span);
-    return read_span(reader, reader->file, span, x, name) ? x : NULL;
+    if (x && is_nibble_type(stored->data_type))
+        return read_nibbles(reader, stored, x, name) ? x : NULL;
+    return x && read_elements(reader, stored, x, name) ? x : NULL;
 }
 
 /* The place in `x` of a sparse tensor's value, given as that or as coordinates; -1 if outside. */

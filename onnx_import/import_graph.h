@@ -111,6 +111,9 @@ const onnx_attribute *find_attribute(const import_node *node, const char *name);
 /* A subgraph, whose absence is an error. */
 const import_graph *graph_attribute(const import_call *call, const char *name);
 
+/* Whether a row outside the default domain lists the attribute. */
+bool knows_attribute(const onnx_operator *row, const char *name);
+
 /* Checks that an attribute has a type that some operator of ONNX gives to that name. */
 bool check_attribute_kind(const import_node *node, const onnx_attribute *attribute);
 

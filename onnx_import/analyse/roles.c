@@ -5,11 +5,6 @@
 
 #include "onnx_import/load/loader.h"
 
-static bool is_in_set(unsigned inputs, int index)
-{
-    return inputs >> (index < 31 ? index : 31) & 1;
-}
-
 /* The constant that `value` is, perhaps through Identity nodes, or NULL. */
 static const import_value *constant_behind(const import_value *value)
 {

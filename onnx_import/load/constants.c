@@ -55,7 +55,7 @@ bool load_constants(loader *self)
 {
     for (size_t i = 0; i < self->constants.count && !failed(); i++) {
         import_value *value = self->constants.items[i];
-        if (dtype_of_onnx_code(stored_element_type(value)) != WK_INFER_DTYPE)
+        if (dtype_to_read(stored_element_type(value)) != WK_INFER_DTYPE)
             value->constant = read_source(self, value->source, value->name);
     }
     for (size_t i = 0; i < self->nodes.count; i++) {

@@ -1,41 +1,20 @@
 #include <math.h>
 
-#include "onnx_import/run/operator.h"
+#include "onnx_import/operators/heads.h"
 
 /* [batch, heads, length, features], from that or from [batch, length, heads * features], for which
  * the attribute `name` counts the heads. */
-static wk_tensor *split_heads(const import_call *call, wk_tensor *x, const char *name)
+static wk_tensor *heads_of(const import_call *call, wk_tensor *x, const char *name)
 {
     if (failed() || !check_rank(x, 3, 4, "an input"))
         return NULL;
-    if (x->rank == 4)
-        return x;
-    int64_t heads = int_attribute(call, name, 0);
-    if (heads < 1 || x->sizes[2] % heads != 0)
-        return fail_null(WK_ERROR_SHAPE,
-                         "%s is %" PRId64 ", which does not divide the features of %s", name, heads,
-                         SHAPE_TEXT(x));
-    return wk_transpose(
-        wk_reshape(x, WK_DIMS(x->sizes[0], x->sizes[1], heads, x->sizes[2] / heads)), 1, 2);
+    return x->rank == 4 ? x : split_heads(x, int_attribute(call, name, 0), name);
 }
 
-/* Undoes split_heads, if that changed the first input. */
-static wk_tensor *merge_heads(const import_call *call, wk_tensor *x)
+/* Undoes heads_of, if that changed the first input. */
+static wk_tensor *as_first_input(const import_call *call, wk_tensor *x)
 {
-    return call->inputs[0]->rank == 4 ? x : wk_flatten(wk_transpose(x, 1, 2), 2, 3);
-}
-
-static bool check_head_groups(const wk_tensor *query, const wk_tensor *x)
-{
-    return (x->sizes[1] > 0 && query->sizes[1] % x->sizes[1] == 0) ||
-           fail(WK_ERROR_SHAPE, "the heads of the query %s are no multiple of those of %s",
-                SHAPE_TEXT(query), SHAPE_TEXT(x));
-}
-
-/* Keys or values with a head for each of the query's. */
-static wk_tensor *for_query_heads(const wk_tensor *query, wk_tensor *x)
-{
-    return wk_repeat_interleave(x, wk_scalar_int(query->sizes[1] / x->sizes[1]), 1);
+    return call->inputs[0]->rank == 4 ? x : merge_heads(x);
 }
 
 /* Attention ----------------------------------------------------------------------------------- */
@@ -50,23 +29,9 @@ enum {
     KEY_COUNTS
 };
 
-static wk_tensor *after_past(wk_tensor *past, wk_tensor *x)
-{
-    return past ? wk_cat(WK_TENSORS(past, x), 2) : x;
-}
-
 static wk_tensor *places_below(int64_t count)
 {
     return wk_arange(0, (double)count, 1, NULL);
-}
-
-/* A bool or additive mask, or NULL, that also hides what is not `visible`. */
-static wk_tensor *restricted(wk_tensor *mask, wk_tensor *visible)
-{
-    if (!mask)
-        return visible;
-    return mask->dtype == WK_BOOL ? wk_logical_and(mask, visible)
-                                  : wk_where(visible, mask, wk_scalar(-INFINITY));
 }
 
 /* All that hides keys but causality, or NULL. */
@@ -95,44 +60,26 @@ static wk_tensor *causal_mask(const import_call *call, int64_t queries, int64_t 
     return wk_le(places_below(keys), wk_unsqueeze(wk_add(places_below(queries), first), -1));
 }
 
-/* The weights of the values, step by step. One of the steps is the node's last output. */
-static wk_tensor *attention_weights(import_call *call, wk_tensor *query, wk_tensor *key,
-                                    const wk_attention_opts *options)
+/* One of the steps is the node's last output. */
+static wk_tensor *attend_and_show(import_call *call, attention_operands all,
+                                  const wk_attention_opts *options)
 {
-    enum {
-        PRODUCT,
-        CAPPED,
-        MASKED,
-        WEIGHTS,
-        STEP_COUNT
-    };
-    int64_t shown = int_attribute(call, "qk_matmul_output_mode", PRODUCT);
+    int64_t shown = int_attribute(call, "qk_matmul_output_mode", STEP_PRODUCT);
     if (shown < 0 || shown >= STEP_COUNT)
         return fail_null(WK_ERROR_ARGUMENT,
                          "qk_matmul_output_mode is %" PRId64 ", and must be 0 to 3", shown);
-    double cap = real_attribute(call, "softcap", 0);
-    wk_dtype wide = widened_dtype(query->dtype);
-    wk_tensor *steps[STEP_COUNT], *mask = options->attn_mask;
-    wk_tensor *columns = wk_transpose(wk_to(for_query_heads(query, key), wide), 2, 3);
-    wk_tensor *x = wk_mul(wk_matmul(wk_to(query, wide), columns), wk_scalar(options->scale));
-    steps[PRODUCT] = x;
-    steps[CAPPED] = x = cap > 0 ? wk_mul(wk_tanh(wk_div(x, wk_scalar(cap))), wk_scalar(cap)) : x;
-    if (mask)
-        x = mask->dtype == WK_BOOL ? restricted(x, mask) : wk_add(x, mask);
-    steps[MASKED] = x;
-    wk_tensor *sees_nothing = wk_all(wk_eq(x, wk_scalar(-INFINITY)), WK_DIMS(-1), true);
-    steps[WEIGHTS] =
-        wk_masked_fill(wk_softmax(wk_masked_fill(x, sees_nothing, 0), -1), sees_nothing, 0);
-    call->outputs[3] = wk_type_as(steps[shown], query);
-    return steps[WEIGHTS];
+    wk_tensor *steps[STEP_COUNT];
+    wk_tensor *y = attend_in_steps(all, options, real_attribute(call, "softcap", 0), NULL, steps);
+    call->outputs[3] = wk_type_as(steps[shown], all.query);
+    return y;
 }
 
 static void import_attention(import_call *call)
 {
     wk_tensor *const *in = call->inputs;
-    wk_tensor *query = split_heads(call, in[QUERY], "q_num_heads");
-    wk_tensor *key = after_past(in[PAST_KEY], split_heads(call, in[KEY], "kv_num_heads"));
-    wk_tensor *value = after_past(in[PAST_VALUE], split_heads(call, in[VALUE], "kv_num_heads"));
+    wk_tensor *query = heads_of(call, in[QUERY], "q_num_heads");
+    wk_tensor *key = after_past(in[PAST_KEY], heads_of(call, in[KEY], "kv_num_heads"));
+    wk_tensor *value = after_past(in[PAST_VALUE], heads_of(call, in[VALUE], "kv_num_heads"));
     if (!READY(query, key, value) || !check_head_groups(query, key) ||
         !check_head_groups(query, value))
         return;
@@ -148,49 +95,28 @@ static void import_attention(import_call *call)
     if (causal && !options.is_causal)
         options.attn_mask =
             restricted(options.attn_mask, causal_mask(call, query->sizes[2], key->sizes[2]));
-    wk_tensor *y;
-    if (fused) {
-        y = wk_scaled_dot_product_attention(query, key, wk_type_as(value, query), &options);
-    } else {
-        wk_tensor *weights = attention_weights(call, query, key, &options);
-        y = wk_type_as(wk_matmul(weights, wk_type_as(for_query_heads(query, value), weights)),
-                       query);
-    }
-    call->outputs[0] = merge_heads(call, y);
+    wk_tensor *y =
+        fused ? wk_scaled_dot_product_attention(query, key, wk_type_as(value, query), &options)
+              : attend_and_show(call, (attention_operands){query, key, value}, &options);
+    call->outputs[0] = as_first_input(call, y);
 }
 
 /* RotaryEmbedding ----------------------------------------------------------------------------- */
 
-/* The sines or cosines in input `index`, as [batch, 1, length, pairs]. */
-static wk_tensor *rotation_factors(const import_call *call, int index, int64_t pairs)
+/* The sines or cosines in input `index`, at each position. */
+static wk_tensor *rotation_factors(const import_call *call, int index)
 {
     wk_tensor *cache = call->inputs[index], *positions = call->inputs[3];
-    cache = positions ? wk_embedding(positions, cache, NULL) : cache;
-    if (failed() || !check_rank(cache, 3, 3, "the cache at each position"))
-        return NULL;
-    return wk_unsqueeze(wk_narrow(cache, 2, 0, pairs), 1);
+    return positions ? wk_embedding(positions, cache, NULL) : cache;
 }
 
 static void import_rotary_embedding(import_call *call)
 {
-    wk_tensor *x = split_heads(call, call->inputs[0], "num_heads");
-    int64_t features = wk_size(x, 3), rotated = int_attribute(call, "rotary_embedding_dim", 0);
-    rotated = rotated ? rotated : features;
-    if (rotated < 0 || rotated > features || rotated % 2 != 0)
-        record_error(WK_ERROR_SHAPE,
-                     "%" PRId64 " of a head's %" PRId64 " features cannot be rotated in pairs",
-                     rotated, features);
-    bool interleaved = int_attribute(call, "interleaved", 0) != 0;
-    int64_t pairs = rotated / 2, step = interleaved ? 2 : 1;
-    wk_tensor *real = wk_slice(x, 3, 0, pairs * step, step);
-    wk_tensor *imaginary = wk_slice(x, 3, interleaved ? 1 : pairs, rotated, step);
-    wk_tensor *cosine = rotation_factors(call, 1, pairs), *sine = rotation_factors(call, 2, pairs);
-    wk_tensors parts = WK_TENSORS(wk_sub(wk_mul(real, cosine), wk_mul(imaginary, sine)),
-                                  wk_add(wk_mul(real, sine), wk_mul(imaginary, cosine)));
-    wk_tensor *y = interleaved ? wk_flatten(wk_stack(parts, 4), 3, 4) : wk_cat(parts, 3);
-    if (rotated < features)
-        y = wk_cat(WK_TENSORS(y, wk_slice(x, 3, rotated, WK_END, 1)), 3);
-    call->outputs[0] = merge_heads(call, y);
+    wk_tensor *x = heads_of(call, call->inputs[0], "num_heads");
+    rotation by = {rotation_factors(call, 1), rotation_factors(call, 2),
+                   int_attribute(call, "rotary_embedding_dim", 0),
+                   int_attribute(call, "interleaved", 0) != 0};
+    call->outputs[0] = as_first_input(call, rotate_heads(x, by));
 }
 
 /* LinearAttention ----------------------------------------------------------------------------- */
@@ -222,7 +148,7 @@ static wk_tensor *wide_heads(const import_call *call, int index, const char *cou
     if (!x)
         return fail_null(WK_ERROR_ARGUMENT, "the update rule needs input %d", index);
     return check_rank(x, 3, 3, "an input")
-               ? split_heads(call, wk_to(x, widened_dtype(x->dtype)), count_name)
+               ? heads_of(call, wk_to(x, widened_dtype(x->dtype)), count_name)
                : NULL;
 }
 

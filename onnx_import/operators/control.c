@@ -4,22 +4,14 @@
 
 #include "libtensor/base/object.h"
 #include "onnx_import/load/loader.h"
+#include "onnx_import/run/container.h"
 #include "onnx_import/run/run.h"
-
-static bool check_counts(const import_graph *graph, int64_t inputs, int64_t outputs)
-{
-    return graph && ((graph->inputs.count == inputs && graph->outputs.count == outputs) ||
-                     fail(WK_ERROR_FORMAT,
-                          "the subgraph has %d inputs and %d outputs, but the node needs %" PRId64
-                          " and %" PRId64,
-                          graph->inputs.count, graph->outputs.count, inputs, outputs));
-}
 
 static void import_if(import_call *call)
 {
     const import_graph *branch =
         graph_attribute(call, int_input(call, 0, 0) ? "then_branch" : "else_branch");
-    if (check_counts(branch, 0, call->output_count))
+    if (check_subgraph(branch, 0, call->output_count))
         run_subgraph(call, branch, NULL, call->outputs);
 }
 
@@ -75,7 +67,7 @@ static void take_trip(const import_call *call, iteration *self)
         self->inputs[self->supplied_count + i] = retain(self->outputs[i]);
     }
     for (int i = self->carried_count; i < self->body->outputs.count; i++) {
-        if (LIST_PUSH(&self->gathered, self->outputs[i]))
+        if (check_not_container(self->outputs[i]) && LIST_PUSH(&self->gathered, self->outputs[i]))
             retain(self->outputs[i]);
     }
     self->trips++;
@@ -114,7 +106,7 @@ static void import_loop(import_call *call)
     int state_count = call->input_count > 2 ? call->input_count - 2 : 0;
     wk_tensor **carried = scope_allocate((size_t)state_count + 1, sizeof(wk_tensor *));
     if (!carried ||
-        !check_counts(body, state_count + 2, max_int64(call->output_count, state_count) + 1))
+        !check_subgraph(body, state_count + 2, max_int64(call->output_count, state_count) + 1))
         return;
     memcpy((void *)carried, (const void *)(call->inputs + 1),
            ((size_t)state_count + 1) * sizeof(wk_tensor *));
@@ -162,7 +154,7 @@ static bool read_scan_layout(const import_call *call, int first, scan_layout *la
                             ints_attribute(call, "scan_output_axes"),
                             ints_attribute(call, "scan_output_directions")};
     return check_tensor_list((wk_tensors){call->inputs + first, count}, "input", false) &&
-           check_counts(layout->body, count, max_int64(call->output_count, layout->state_count));
+           check_subgraph(layout->body, count, max_int64(call->output_count, layout->state_count));
 }
 
 static void scan(const import_call *call, const scan_layout *layout, wk_tensor *const *inputs,
@@ -253,7 +245,7 @@ static void import_batched_scan(import_call *call)
 
 const onnx_operator control_operators[] = {
     {"If", 1, import_if, .required_inputs = 1},
-    {"Loop", 1, import_loop, .required_inputs = 0},
+    {"Loop", 1, import_loop, .containers = ALL_INPUTS & ~(INPUT(0) | INPUT(1))},
     {"Scan", 8, import_batched_scan, .required_inputs = 0},
     {"Scan", 9, import_scan, .required_inputs = VARIADIC},
     {0},

@@ -51,19 +51,11 @@ static void import_bit_cast(import_call *call)
         call->outputs[0] = with_same_bits(x, dtype);
 }
 
-/* From opset 18 the operators on optionals take a plain tensor in place of an optional one. */
-static void import_optional_has_element(import_call *call)
-{
-    call->outputs[0] = typed_scalar(call->inputs[0] != NULL, WK_BOOL);
-}
-
 const onnx_operator copy_operators[] = {
-    {"Identity", 1, import_identity, 1, .passes_on = INPUT(0)},
+    {"Identity", 1, import_identity, 1, .passes_on = INPUT(0), .containers = INPUT(0)},
     {"Cast", 1, import_cast_to_name, 1, .passes_on = INPUT(0)},
-    {"Cast", 6, import_cast, 1, .passes_on = INPUT(0)},
-    {"CastLike", 15, import_cast_like, 2, .passes_on = INPUT(0)},
+    {"Cast", 6, import_cast, 1, .passes_on = INPUT(0), .nibbles = INPUT(0)},
+    {"CastLike", 15, import_cast_like, 2, .passes_on = INPUT(0), .nibbles = INPUT(0)},
     {"BitCast", 26, import_bit_cast, .required_inputs = 1},
-    {"OptionalHasElement", 18, import_optional_has_element, .required_inputs = 0},
-    {"OptionalGetElement", 18, import_identity, 1, .passes_on = INPUT(0)},
     {0},
 };

@@ -1,31 +1,46 @@
 /* Integer products are summed in floating types that hold them exactly, and have fast kernels. */
 #include "onnx_import/operators/quantize.h"
 
+#include <float.h>
 #include <math.h>
 
+#include "onnx_format/reader.h"
 #include "onnx_import/operators/window.h"
 
-wk_tensor *saturated_integers(wk_tensor *x, wk_dtype dtype)
+/* `x` clamped to what the lowest `bits` of an integer dtype hold. */
+static wk_tensor *saturated(wk_tensor *x, wk_dtype dtype, int bits)
 {
     const dtype_info *info = &dtypes[dtype];
     if (info->kind != KIND_INTEGER || info->size > 4)
         return fail_null(WK_ERROR_UNSUPPORTED, "values cannot be saturated to %s", info->name);
-    double count = ldexp(1, 8 * info->size), lowest = info->is_signed ? -count / 2 : 0;
+    double count = ldexp(1, bits), lowest = info->is_signed ? -count / 2 : 0;
     x = info->size == 4 ? wk_to(x, WK_FLOAT64) : x;
-    return wk_to(wk_clamp(x, wk_scalar(lowest), wk_scalar(lowest + count - 1)), dtype);
+    return wk_clamp(x, wk_scalar(lowest), wk_scalar(lowest + count - 1));
 }
 
-/* `steps` is the value over its scale. The zero point may be NULL. */
-static wk_tensor *quantized(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype)
+wk_tensor *saturated_integers(wk_tensor *x, wk_dtype dtype)
+{
+    return wk_to(saturated(x, dtype, 8 * dtypes[dtype].size), dtype);
+}
+
+static wk_tensor *levels_in_bits(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype, int bits)
 {
     if (failed())
         return NULL;
-    wk_tensor *whole = wk_round(wk_to(steps, widened_dtype(steps->dtype)));
-    return saturated_integers(zero_point ? wk_add(whole, wk_type_as(zero_point, whole)) : whole,
-                              dtype);
+    steps = wk_to(steps, widened_dtype(steps->dtype));
+    wk_tensor *whole = wk_round(steps);
+    if (!failed() && wk_requires_grad(whole))
+        whole = with_gradient_of(whole, wk_clamp(steps, wk_scalar(-FLT_MAX), wk_scalar(FLT_MAX)));
+    return saturated(zero_point ? wk_add(whole, wk_type_as(zero_point, whole)) : whole, dtype,
+                     bits);
 }
 
-static wk_tensor *centred(wk_tensor *x, wk_tensor *zero_point, wk_dtype dtype)
+wk_tensor *quantized_levels(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype)
+{
+    return levels_in_bits(steps, zero_point, dtype, 8 * dtypes[dtype].size);
+}
+
+wk_tensor *centred(wk_tensor *x, wk_tensor *zero_point, wk_dtype dtype)
 {
     return zero_point ? wk_sub(wk_to(x, dtype), wk_to(zero_point, dtype)) : wk_to(x, dtype);
 }
@@ -68,33 +83,47 @@ static wk_dtype optional_dtype(const import_call *call, const char *name, wk_dty
     return int_attribute(call, name, 0) ? dtype_attribute(call, name, fallback) : fallback;
 }
 
-static void import_quantize(import_call *call)
+void import_quantize(import_call *call)
 {
     const wk_tensor *zero_point = call->inputs[2];
-    wk_dtype dtype =
-        zero_point ? zero_point->dtype : optional_dtype(call, "output_dtype", WK_UINT8);
+    int64_t type = zero_point ? stored_input_type(call, 2) : int_attribute(call, "output_dtype", 0);
+    wk_dtype dtype = is_nibble_type(type) ? dtype_to_read(type)
+                     : zero_point         ? zero_point->dtype
+                                          : optional_dtype(call, "output_dtype", WK_UINT8);
+    int bits = is_nibble_type(type) ? 4 : 8 * dtypes[dtype].size;
     wk_dtype precision = optional_dtype(call, "precision", call->inputs[1]->dtype);
     wk_tensor *x = wk_to(call->inputs[0], precision),
               *scale = wk_to(factor_input(call, 1), precision);
-    call->outputs[0] = quantized(wk_div(x, scale), factor_input(call, 2), dtype);
+    give_integers(call, 0, levels_in_bits(wk_div(x, scale), factor_input(call, 2), dtype, bits),
+                  dtype);
 }
 
-static void import_dequantize(import_call *call)
+void import_dequantize(import_call *call)
 {
-    wk_tensor *steps = centred(call->inputs[0], factor_input(call, 2), WK_FLOAT32);
+    wk_tensor *steps = centred(integer_input(call, 0), factor_input(call, 2), WK_FLOAT32);
     wk_tensor *y = wk_mul(steps, wk_to(factor_input(call, 1), WK_FLOAT32));
     call->outputs[0] = wk_to(y, optional_dtype(call, "output_dtype", call->inputs[1]->dtype));
 }
 
+quantization quantize_to_fit(wk_tensor *x)
+{
+    wk_tensor *values = wk_detach(x), *zero = wk_scalar(0);
+    wk_tensor *lowest = wk_clamp(wk_min(values), NULL, zero);
+    wk_tensor *range = wk_sub(wk_clamp(wk_max(values), zero, NULL), lowest);
+    wk_tensor *scale = wk_div(wk_masked_fill(range, wk_eq(range, zero), 1), wk_scalar(UINT8_MAX));
+    wk_tensor *zero_point =
+        wk_to(quantized_levels(wk_div(wk_neg(lowest), scale), NULL, WK_UINT8), WK_UINT8);
+    wk_tensor *levels = quantized_levels(wk_div(x, scale), zero_point, WK_UINT8);
+    bool has_gradient = !failed() && wk_requires_grad(levels);
+    return (quantization){has_gradient ? levels : wk_to(levels, WK_UINT8), scale, zero_point};
+}
+
 static void import_dynamic_quantize(import_call *call)
 {
-    wk_tensor *x = call->inputs[0], *zero = wk_scalar(0);
-    wk_tensor *lowest = wk_clamp(wk_min(x), NULL, zero);
-    wk_tensor *range = wk_sub(wk_clamp(wk_max(x), zero, NULL), lowest);
-    wk_tensor *scale = wk_div(wk_masked_fill(range, wk_eq(range, zero), 1), wk_scalar(UINT8_MAX));
-    call->outputs[1] = scale;
-    call->outputs[2] = quantized(wk_div(wk_neg(lowest), scale), NULL, WK_UINT8);
-    call->outputs[0] = quantized(wk_div(x, scale), call->outputs[2], WK_UINT8);
+    quantization x = quantize_to_fit(call->inputs[0]);
+    give_integers(call, 0, x.levels, WK_UINT8);
+    call->outputs[1] = x.scale;
+    call->outputs[2] = x.zero_point;
 }
 
 /* The factor of a product's first operand, which may be a vector with a number for each row. */
@@ -125,8 +154,10 @@ static bool holds_bytes(const wk_tensor *x, const wk_tensor *zero_point)
     return element_size(x) == 1 && (!zero_point || zero_point->dtype == x->dtype);
 }
 
-static wk_tensor *integer_product(wk_tensor *a, wk_tensor *a_zero, wk_tensor *b, wk_tensor *b_zero)
+wk_tensor *integer_product(wk_tensor *a, wk_tensor *a_zero, wk_tensor *b, wk_tensor *b_zero)
 {
+    if (failed())
+        return NULL;
     bool in_runs = holds_bytes(a, a_zero) && holds_bytes(b, b_zero) && suits_float32(a, b);
     wk_dtype dtype = in_runs ? WK_FLOAT32 : WK_FLOAT64;
     wk_tensor *left = centred(a, row_factor(a_zero, a), dtype);
@@ -154,13 +185,15 @@ static wk_tensor *integer_convolution(const import_call *call, wk_tensor *x, wk_
 static void import_matmul_integer(import_call *call)
 {
     wk_tensor *const *in = call->inputs;
-    call->outputs[0] = wk_to(integer_product(in[0], in[2], in[1], in[3]), WK_INT32);
+    wk_tensor *a = integer_input(call, 0), *b = integer_input(call, 1);
+    give_integers(call, 0, integer_product(a, in[2], b, in[3]), WK_INT32);
 }
 
 static void import_conv_integer(import_call *call)
 {
     wk_tensor *const *in = call->inputs;
-    call->outputs[0] = wk_to(integer_convolution(call, in[0], in[2], in[1], in[3]), WK_INT32);
+    wk_tensor *x = integer_input(call, 0), *weight = integer_input(call, 1);
+    give_integers(call, 0, integer_convolution(call, x, in[2], weight, in[3]), WK_INT32);
 }
 
 /* The inputs of QLinearMatMul and QLinearConv. */
@@ -185,31 +218,41 @@ static wk_tensor *requantized(const import_call *call, wk_tensor *sums, wk_tenso
     if (!failed() && !broadcasts_to(shape_of(scale), shape_of(sums)))
         return fail_null(WK_ERROR_SHAPE, "the scales %s do not suit the result %s",
                          SHAPE_TEXT(scale), SHAPE_TEXT(sums));
-    return quantized(wk_mul(wk_to(sums, WK_FLOAT32), scale), row_factor(zero_point, sums),
-                     zero_point->dtype);
+    return quantized_levels(wk_mul(wk_to(sums, WK_FLOAT32), scale), row_factor(zero_point, sums),
+                            zero_point->dtype);
 }
 
 static void import_qlinear_matmul(import_call *call)
 {
     wk_tensor *const *in = call->inputs;
-    wk_tensor *sums = integer_product(in[Q_A], in[Q_A_ZERO], in[Q_B], in[Q_B_ZERO]);
-    call->outputs[0] = requantized(call, sums, row_factor(in[Q_A_SCALE], in[Q_A]),
-                                   column_factor(in[Q_B_SCALE], in[Q_B]));
+    wk_tensor *sums = integer_product(integer_input(call, Q_A), in[Q_A_ZERO],
+                                      integer_input(call, Q_B), in[Q_B_ZERO]);
+    wk_tensor *levels = requantized(call, sums, row_factor(in[Q_A_SCALE], in[Q_A]),
+                                    column_factor(in[Q_B_SCALE], in[Q_B]));
+    give_integers(call, 0, levels, in[Q_Y_ZERO]->dtype);
+}
+
+wk_tensor *quantized_convolution(const import_call *call, wk_tensor *x)
+{
+    wk_tensor *const *in = call->inputs;
+    wk_tensor *sums =
+        integer_convolution(call, x, in[Q_A_ZERO], integer_input(call, Q_B), in[Q_B_ZERO]);
+    if (in[Q_BIAS])
+        sums = wk_add(sums, wk_to(along_axis(in[Q_BIAS], sums, 1), WK_FLOAT64));
+    return requantized(call, sums, wk_reshape(in[Q_A_SCALE], WK_NO_DIMS),
+                       along_axis(in[Q_B_SCALE], sums, 1));
 }
 
 static void import_qlinear_conv(import_call *call)
 {
-    wk_tensor *const *in = call->inputs;
-    wk_tensor *sums = integer_convolution(call, in[Q_A], in[Q_A_ZERO], in[Q_B], in[Q_B_ZERO]);
-    if (in[Q_BIAS])
-        sums = wk_add(sums, wk_to(along_axis(in[Q_BIAS], sums, 1), WK_FLOAT64));
-    call->outputs[0] = requantized(call, sums, wk_reshape(in[Q_A_SCALE], WK_NO_DIMS),
-                                   along_axis(in[Q_B_SCALE], sums, 1));
+    give_integers(call, 0, quantized_convolution(call, integer_input(call, Q_A)),
+                  call->inputs[Q_Y_ZERO]->dtype);
 }
 
 const onnx_operator quantize_operators[] = {
-    {"QuantizeLinear", 10, import_quantize, .required_inputs = 2},
-    {"DequantizeLinear", 10, import_dequantize, .required_inputs = 2},
+    {"QuantizeLinear", 10, import_quantize, 2, .passes_on = INPUT(0), .nibbles = INPUT(2)},
+    {"DequantizeLinear", 10, import_dequantize, 2, .passes_on = INPUT(0),
+     .nibbles = INPUT(0) | INPUT(2)},
     {"DynamicQuantizeLinear", 11, import_dynamic_quantize, .required_inputs = 1},
     {"MatMulInteger", 10, import_matmul_integer, .required_inputs = 2},
     {"ConvInteger", 10, import_conv_integer, .required_inputs = 2},

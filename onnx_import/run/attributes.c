@@ -34,6 +34,11 @@ static bool has_word(const char *words, const char *word)
     return false;
 }
 
+bool knows_attribute(const onnx_operator *row, const char *name)
+{
+    return row->attributes && has_word(row->attributes, name);
+}
+
 /* ONNX gives a name the same type in nearly all operators, so most faults show when loading. */
 bool check_attribute_kind(const import_node *node, const onnx_attribute *attribute)
 {

@@ -2,6 +2,7 @@
 #include "nn/module.h"
 
 #include "libtensor/base/object.h"
+#include "onnx_import/run/container.h"
 #include "onnx_import/run/run.h"
 
 /* After wk_module_to, floating inputs have the dtype that the weights were given. */
@@ -61,6 +62,13 @@ static wk_tensors imported_forward(wk_module *self, wk_tensors inputs)
 
     /* The caller may write to a result, which must not change the model. */
     for (int i = 0; !state->unit->is_child && i < outputs.count; i++) {
+        if (is_container(outputs.items[i])) {
+            record_error(WK_ERROR_UNSUPPORTED,
+                         "the output \"%s\" is a sequence or an empty optional, which is "
+                         "unsupported; choose tensors as the outputs",
+                         graph->outputs.items[i]->name);
+            return (wk_tensors){0};
+        }
         if (!graph->outputs.items[i]->varies)
             ((wk_tensor **)outputs.items)[i] = wk_clone(outputs.items[i]);
     }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "onnx_import/import_graph.h"
+#include "onnx_import/load/loader.h"
 
 #define TABLE(domain, name) extern const onnx_operator name[];
 #include "onnx_import/operators/tables.def"
@@ -52,6 +52,24 @@ void import_unary(import_call *call)
     call->outputs[0] = call->row->unary(call->inputs[0]);
 }
 
+wk_tensor *standard_result(const import_call *call, const char *type, int opset, wk_tensors inputs)
+{
+    wk_tensor **all = scope_allocate((size_t)inputs.count + OPERATOR_SLOTS, sizeof(wk_tensor *));
+    wk_tensor *outputs[OPERATOR_SLOTS] = {0};
+    if (!all || failed())
+        return NULL;
+    memcpy((void *)all, (const void *)inputs.items, (size_t)inputs.count * sizeof(wk_tensor *));
+    import_call inner = *call;
+    inner.row = find_operator(DOMAIN_ONNX, type, opset);
+    inner.opset = opset;
+    inner.inputs = all;
+    inner.input_count = (int)inputs.count;
+    inner.outputs = outputs;
+    inner.output_count = 1;
+    inner.row->run(&inner);
+    return outputs[0];
+}
+
 bool wants_output(const import_call *call, int index)
 {
     return index < call->output_count && call->node->outputs.items[index];
@@ -65,6 +83,27 @@ void refuse_node(const import_call *call, const char *format, ...)
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
     record_error(WK_ERROR_UNSUPPORTED, "unsupported at opset %d: %s", call->opset, reason);
+}
+
+void refuse_input(const import_call *call, int index, const char *name)
+{
+    if (index < call->input_count && call->inputs[index])
+        refuse_node(call, "the input %s", name);
+}
+
+void refuse_flag(const import_call *call, const char *name)
+{
+    if (int_attribute(call, name, 0) != 0)
+        refuse_node(call, "the attribute %s", name);
+}
+
+/* The file's node is asked, since a child module may get the constant as an argument. */
+int64_t stored_input_type(const import_call *call, int index)
+{
+    const onnx_node *node = call->node->original;
+    const onnx_value *input = node && index < node->input_count ? node->inputs[index] : NULL;
+    const import_value *value = input ? input->analysis : NULL;
+    return value && value->source ? stored_element_type(value) : 0;
 }
 
 static wk_tensor *input_at(const import_call *call, int index)
@@ -133,6 +172,12 @@ wk_tensor *typed_scalar(double value, wk_dtype dtype)
     if (x)
         store_real(dtype, x->data, value);
     return x;
+}
+
+wk_tensor *real_vector(real_list list)
+{
+    return list.count > 0 ? wk_from_array(list.items, WK_FLOAT32, WK_DIMS(list.count), NULL)
+                          : wk_zeros(WK_DIMS(0), NULL);
 }
 
 wk_tensor *int_vector(int_list list)

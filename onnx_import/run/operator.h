@@ -48,6 +48,11 @@ typedef struct import_call {
 #define INPUT(index) (1U << (index))
 #define ALL_INPUTS (~0U)
 
+static inline bool is_in_set(unsigned inputs, int index)
+{
+    return inputs >> (index < 31 ? index : 31) & 1;
+}
+
 enum {
     VARIADIC = -1
 };
@@ -69,6 +74,15 @@ typedef struct onnx_operator {
     unsigned statistics; /* a buffer, which the operator may update in place in MODE_TRAINING */
 
     bool follows_mode; /* the node becomes a child module, whose mode it gets in `mode` */
+
+    /* Inputs that may be more than a tensor of one of wick's dtypes. */
+    unsigned containers; /* a sequence or an empty optional: see container.h */
+    unsigned nibbles;    /* a constant of 4-bit integers, which comes as one of 8-bit integers */
+
+    /* Operators outside the default domain grow within one version. So their rows say what `run`
+     * knows, and a node that has more is unsupported. */
+    int optional_inputs;
+    const char *attributes; /* names with spaces between them */
 
     /* For rows that share one `run`. */
     union {
@@ -99,11 +113,24 @@ const onnx_operator *find_operator(operator_domain domain, const char *type, int
 /* The `run` of a row that is its `unary` function of the first input. */
 void import_unary(import_call *call);
 
+/* The first output of an operator of the default domain, for the attributes of this call's node. */
+wk_tensor *standard_result(const import_call *call, const char *type, int opset, wk_tensors inputs);
+
 /* Whether the node names output `index`. */
 bool wants_output(const import_call *call, int index);
 
 /* Fails with WK_ERROR_UNSUPPORTED: the node is valid, but wick cannot compute it. */
 void refuse_node(const import_call *call, const char *format, ...) WK_PRINTF_LIKE(2, 3);
+
+/* Refuses the node if it has input `index`, whose name is `name`. */
+void refuse_input(const import_call *call, int index, const char *name);
+
+/* Refuses the node if it gives an integer attribute a value other than 0. */
+void refuse_flag(const import_call *call, const char *name);
+
+/* ONNX's number for the element type in which the file stores input `index`, if that is a constant,
+ * and else 0. */
+int64_t stored_input_type(const import_call *call, int index);
 
 /* Attributes -------------------------------------------------------------------------------------
  * One of another type than was asked for is an error. What they point to lives as long as the
@@ -174,6 +201,9 @@ wk_dims dims_of_list(int_list list);
 
 /* A tensor with no dimensions that, unlike a wk_scalar, has a dtype of its own. */
 wk_tensor *typed_scalar(double value, wk_dtype dtype);
+
+/* A float32 vector. */
+wk_tensor *real_vector(real_list list);
 
 /* An int64 vector. */
 wk_tensor *int_vector(int_list list);

@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "libtensor/base/object.h"
+#include "onnx_import/run/container.h"
+#include "onnx_import/run/straight_through.h"
 
 enum {
     PATH_SIZE = 400
@@ -19,7 +21,7 @@ typedef struct node_location {
 typedef struct graph_run {
     const import_state *state;
     import_mode mode;
-    wk_tensor **slots; /* references */
+    wk_tensor **slots, **twins; /* references. See straight_through.h for the twins */
     node_location *location;
     int64_t *loop_trips;
 } graph_run;
@@ -55,12 +57,33 @@ static void store(const graph_run *run, const import_value *value, wk_tensor *x)
     release(old);
 }
 
+static void store_twin(const graph_run *run, const import_value *value, wk_tensor *twin)
+{
+    wk_tensor *old = run->twins[value->slot];
+    run->twins[value->slot] = retain(twin);
+    release(old);
+}
+
 static void clear(const graph_run *run, value_list values, const import_graph *graph)
 {
     for (int i = 0; i < values.count; i++) {
-        if (values.items[i]->graph == graph && !values.items[i]->source)
+        if (values.items[i]->graph == graph && !values.items[i]->source) {
             store(run, values.items[i], NULL);
+            store_twin(run, values.items[i], NULL);
+        }
     }
+}
+
+wk_tensor *input_twin(const import_call *call, int index)
+{
+    const import_value *value = index < call->input_count ? call->node->inputs.items[index] : NULL;
+    return value && value->member < 0 && !value->constant ? call->run->twins[value->slot] : NULL;
+}
+
+void set_output_twin(const import_call *call, int index, wk_tensor *twin)
+{
+    if (wants_output(call, index))
+        store_twin(call->run, call->node->outputs.items[index], twin);
 }
 
 /* A hook or a replacement may give more outputs than the graph uses. */
@@ -71,6 +94,16 @@ static void call_child(const graph_run *run, const import_node *node, wk_tensor 
                                           (wk_tensors){inputs, node->inputs.count});
     for (int i = 0; i < node->outputs.count && i < results.count; i++)
         outputs[i] = results.items[i];
+}
+
+static bool check_containers(const import_call *call)
+{
+    for (int i = 0; i < call->input_count; i++) {
+        if (is_container(call->inputs[i]) && !is_in_set(call->row->containers, i))
+            return fail(WK_ERROR_FORMAT,
+                        "input %d is a sequence or an empty optional, but must be a tensor", i);
+    }
+    return true;
 }
 
 static void call_operator(const graph_run *run, const import_node *node, wk_tensor **inputs,
@@ -96,8 +129,10 @@ static void call_operator(const graph_run *run, const import_node *node, wk_tens
     node_watcher *watcher = current_watcher;
     if (watcher && watcher->before)
         watcher->before(watcher, node, inputs);
-    if (!failed())
+    if (!failed() && check_containers(&call)) {
         node->row->run(&call);
+        carry_twins(&call);
+    }
     if (watcher && watcher->after && !failed())
         watcher->after(watcher, node, inputs, outputs);
 
@@ -165,6 +200,15 @@ static bool run_graph(const graph_run *run, const import_graph *graph, wk_tensor
     return !failed();
 }
 
+bool check_subgraph(const import_graph *graph, int64_t inputs, int64_t outputs)
+{
+    return graph && ((graph->inputs.count == inputs && graph->outputs.count == outputs) ||
+                     fail(WK_ERROR_FORMAT,
+                          "the subgraph has %d inputs and %d outputs, but the node needs %" PRId64
+                          " and %" PRId64,
+                          graph->inputs.count, graph->outputs.count, inputs, outputs));
+}
+
 bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor *const *inputs,
                   wk_tensor **outputs)
 {
@@ -189,7 +233,7 @@ wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *cons
     const import_unit *unit = state->unit;
     size_t output_count = (size_t)unit->graph->outputs.count;
     wk_tensor **outputs =
-        scope_allocate(output_count + (size_t)unit->slot_count, sizeof(wk_tensor *));
+        scope_allocate(output_count + 2 * (size_t)unit->slot_count, sizeof(wk_tensor *));
     if (!outputs)
         return (wk_tensors){0};
     node_location here;
@@ -197,10 +241,13 @@ wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *cons
     here.outer = this_thread.location;
     here.node = NULL;
     int64_t loop_trips = 0;
-    graph_run run = {state, mode, outputs + output_count, &here, &loop_trips};
+    wk_tensor **slots = outputs + output_count;
+    graph_run run = {state, mode, slots, slots + unit->slot_count, &here, &loop_trips};
     if (run_graph(&run, unit->graph, inputs, outputs))
         return (wk_tensors){outputs, (int64_t)output_count};
-    for (int i = 0; i < unit->slot_count; i++)
+    for (int i = 0; i < unit->slot_count; i++) {
         release(run.slots[i]);
+        release(run.twins[i]);
+    }
     return (wk_tensors){0};
 }

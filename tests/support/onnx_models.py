@@ -50,6 +50,14 @@ def run(module, *arrays):
     return [to_numpy(y) for y in wk.forward_multi(module, [from_numpy(x) for x in arrays])]
 
 
+def input_gradient(module, x, *others, slopes):
+    """The first output, and the gradient of its sum, weighted by `slopes`, for the first input."""
+    leaf = from_numpy(x, requires_grad=True)
+    y = wk.forward_multi(module, [leaf, *map(from_numpy, others)])[0]
+    wk.backward(wk.sum(wk.mul(y, from_numpy(slopes)), (), False))
+    return to_numpy(y), to_numpy(wk.grad(leaf))
+
+
 def run_onnxruntime(source, *arrays):
     session = open_session(
         source.SerializeToString() if isinstance(source, onnx.ModelProto) else str(source)
@@ -68,6 +76,11 @@ def assert_close(actual, expected, tolerance=1e-5):
 
 def randn(*shape):
     return np.random.default_rng(shape).standard_normal(shape).astype(np.float32)
+
+
+def four_bit(values, signed):
+    code = onnx.TensorProto.INT4 if signed else onnx.TensorProto.UINT4
+    return np.asarray(values).astype(helper.tensor_dtype_to_np_dtype(code))
 
 
 def by_name(items):

@@ -1,0 +1,107 @@
+#include "onnx_import/operators/heads.h"
+
+#include <math.h>
+
+wk_tensor *split_heads(wk_tensor *x, int64_t heads, const char *name)
+{
+    if (!READY(x) || !check_rank(x, 3, 3, "an input"))
+        return NULL;
+    int64_t features = wk_size(x, 2);
+    if (heads < 1 || features % heads != 0)
+        return fail_null(WK_ERROR_SHAPE,
+                         "%s is %" PRId64 ", which does not divide the features of %s", name, heads,
+                         SHAPE_TEXT(x));
+    wk_tensor *inner = int_vector((int_list){(const int64_t[]){heads, features / heads}, 2});
+    wk_tensor *shape = wk_cat(WK_TENSORS(wk_narrow(wk_shape_tensor(x), 0, 0, 2), inner), 0);
+    return wk_transpose(wk_reshape_dynamic(x, shape), 1, 2);
+}
+
+wk_tensor *merge_heads(wk_tensor *x)
+{
+    return wk_flatten(wk_transpose(x, 1, 2), 2, 3);
+}
+
+bool check_head_groups(const wk_tensor *query, const wk_tensor *x)
+{
+    return (x->sizes[1] > 0 && query->sizes[1] % x->sizes[1] == 0) ||
+           fail(WK_ERROR_SHAPE, "the heads of the query %s are no multiple of those of %s",
+                SHAPE_TEXT(query), SHAPE_TEXT(x));
+}
+
+wk_tensor *after_past(wk_tensor *past, wk_tensor *x)
+{
+    return past ? wk_cat(WK_TENSORS(past, x), 2) : x;
+}
+
+wk_tensor *restricted(wk_tensor *mask, wk_tensor *visible)
+{
+    if (!mask)
+        return visible;
+    return mask->dtype == WK_BOOL ? wk_logical_and(mask, visible)
+                                  : wk_where(visible, mask, wk_scalar(-INFINITY));
+}
+
+/* Keys or values with a head for each of the query's, in a dtype fit for sums. */
+static wk_tensor *for_query_heads(const wk_tensor *query, wk_tensor *x)
+{
+    if (!READY(query, x) || !check_head_groups(query, x))
+        return NULL;
+    wk_tensor *copies = wk_scalar_int(wk_size(query, 1) / max_int64(wk_size(x, 1), 1));
+    return wk_to(wk_repeat_interleave(x, copies, 1), widened_dtype(query->dtype));
+}
+
+/* A query that sees no key gets no weights, and no NaN in its gradient either. */
+static wk_tensor *weights_of(wk_tensor *scores, wk_tensor *sinks)
+{
+    if (sinks) {
+        sinks = wk_reshape(wk_type_as(sinks, scores), WK_DIMS(-1, 1, 1));
+        wk_tensor *column = wk_add(wk_zeros_like(wk_narrow(scores, 3, 0, 1), NULL), sinks);
+        return wk_slice(wk_softmax(wk_cat(WK_TENSORS(column, scores), 3), 3), 3, 1, WK_END, 1);
+    }
+    wk_tensor *sees_nothing = wk_all(wk_eq(scores, wk_scalar(-INFINITY)), WK_DIMS(-1), true);
+    return wk_masked_fill(wk_softmax(wk_masked_fill(scores, sees_nothing, 0), -1), sees_nothing, 0);
+}
+
+wk_tensor *attend_in_steps(attention_operands all, const wk_attention_opts *options, double softcap,
+                           wk_tensor *sinks, wk_tensor *steps[STEP_COUNT])
+{
+    wk_tensor *columns = wk_transpose(for_query_heads(all.query, all.key), 2, 3);
+    wk_tensor *x =
+        wk_mul(wk_matmul(wk_type_as(all.query, columns), columns), wk_scalar(options->scale));
+    steps[STEP_PRODUCT] = x;
+    if (softcap > 0)
+        x = wk_mul(wk_tanh(wk_div(x, wk_scalar(softcap))), wk_scalar(softcap));
+    steps[STEP_CAPPED] = x;
+    wk_tensor *mask = options->attn_mask;
+    if (mask)
+        x = mask->dtype == WK_BOOL ? restricted(x, mask) : wk_add(x, mask);
+    steps[STEP_MASKED] = x;
+    steps[STEP_WEIGHTS] = weights_of(x, sinks);
+    return wk_type_as(wk_matmul(steps[STEP_WEIGHTS], for_query_heads(all.query, all.value)),
+                      all.query);
+}
+
+/* As [batch, 1, length, pairs]. */
+static wk_tensor *for_each_head(wk_tensor *factors, int64_t pairs)
+{
+    if (!READY(factors) || !check_rank(factors, 3, 3, "the cache at each position"))
+        return NULL;
+    return wk_unsqueeze(wk_narrow(factors, 2, 0, pairs), 1);
+}
+
+wk_tensor *rotate_heads(wk_tensor *x, rotation by)
+{
+    int64_t features = wk_size(x, 3), rotated = by.features ? by.features : features;
+    if (rotated < 0 || rotated > features || rotated % 2 != 0)
+        return fail_null(WK_ERROR_SHAPE,
+                         "%" PRId64 " of a head's %" PRId64 " features cannot be rotated in pairs",
+                         rotated, features);
+    int64_t pairs = rotated / 2, step = by.interleaved ? 2 : 1;
+    wk_tensor *real = wk_slice(x, 3, 0, pairs * step, step);
+    wk_tensor *imaginary = wk_slice(x, 3, by.interleaved ? 1 : pairs, rotated, step);
+    wk_tensor *cosine = for_each_head(by.cosines, pairs), *sine = for_each_head(by.sines, pairs);
+    wk_tensors parts = WK_TENSORS(wk_sub(wk_mul(real, cosine), wk_mul(imaginary, sine)),
+                                  wk_add(wk_mul(real, sine), wk_mul(imaginary, cosine)));
+    wk_tensor *y = by.interleaved ? wk_flatten(wk_stack(parts, 4), 3, 4) : wk_cat(parts, 3);
+    return rotated < features ? wk_cat(WK_TENSORS(y, wk_slice(x, 3, rotated, WK_END, 1)), 3) : y;
+}

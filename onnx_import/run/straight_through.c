@@ -1,0 +1,84 @@
+#include "onnx_import/run/straight_through.h"
+
+#include "onnx_import/import_graph.h"
+
+wk_tensor *integer_input(const import_call *call, int index)
+{
+    wk_tensor *twin = input_twin(call, index);
+    return twin ? twin : call->inputs[index];
+}
+
+void give_integers(import_call *call, int index, wk_tensor *values, wk_dtype dtype)
+{
+    call->outputs[index] = wk_to(values, dtype);
+    if (!failed() && wk_requires_grad(values))
+        set_output_twin(call, index, values);
+}
+
+wk_tensor *with_gradient_of(wk_tensor *values, wk_tensor *source)
+{
+    return wk_add(wk_detach(values), wk_type_as(wk_sub(source, wk_detach(source)), values));
+}
+
+static bool has_twins(const import_call *call)
+{
+    for (int i = 0; i < call->input_count; i++) {
+        if (input_twin(call, i))
+            return true;
+    }
+    return false;
+}
+
+static bool works_on_levels(const import_node *node)
+{
+    static const char *const types[] = {"Clip",   "Concat",    "DepthToSpace", "Expand",  "Flatten",
+                                        "Gather", "Identity",  "Max",          "MaxPool", "Min",
+                                        "Pad",    "ReduceMax", "ReduceMin",    "Relu",    "Reshape",
+                                        "Resize", "Slice",     "SpaceToDepth", "Split",   "Squeeze",
+                                        "Tile",   "Transpose", "Unsqueeze",    "Where"};
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        if (is_type(node, types[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Runs the operator again, with floating values in the place of all levels. */
+static void repeat_on_twins(const import_call *call)
+{
+    size_t room = (size_t)(call->input_count + call->output_count) + OPERATOR_SLOTS;
+    wk_tensor **inputs = scope_allocate(2 * room, sizeof(wk_tensor *));
+    if (!inputs)
+        return;
+    wk_dtype dtype = call->outputs[0]->dtype;
+    for (int i = 0; i < call->input_count; i++) {
+        wk_tensor *x = call->inputs[i];
+        inputs[i] = x && x->dtype == dtype ? wk_to(integer_input(call, i), WK_FLOAT32) : x;
+    }
+    import_call again = *call;
+    again.inputs = inputs;
+    again.outputs = inputs + room;
+    if (!failed())
+        call->row->run(&again);
+    for (int i = 0; i < call->output_count && !failed(); i++) {
+        wk_tensor *y = call->outputs[i];
+        if (y && y->dtype == dtype)
+            set_output_twin(call, i, with_gradient_of(wk_to(y, WK_FLOAT32), again.outputs[i]));
+    }
+}
+
+void carry_twins(import_call *call)
+{
+    wk_tensor *y = call->outputs[0];
+    if (!y || failed() || !has_twins(call))
+        return;
+    wk_tensor *twin = input_twin(call, 0);
+    bool is_cast = twin && (is_type(call->node, "Cast") || is_type(call->node, "CastLike"));
+    if (is_cast && is_floating(y->dtype))
+        call->outputs[0] = wk_to(twin, y->dtype);
+    else if (is_cast && y->dtype != WK_BOOL)
+        set_output_twin(call, 0, with_gradient_of(wk_type_as(y, twin), twin));
+    else if (dtypes[y->dtype].kind == KIND_INTEGER && element_size(y) <= 2 &&
+             works_on_levels(call->node))
+        repeat_on_twins(call);
+}

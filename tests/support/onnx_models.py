@@ -40,6 +40,19 @@ def model(nodes, inputs, outputs, initializers=None, opset=17, functions=()):
     )
 
 
+def lone_node(domain, op_type, x, *constants, outputs="y", **attributes):
+    """A model of the input `x`. A constant that is None is left out, as is an unnamed output."""
+    given = {f"c{i}": value for i, value in enumerate(constants) if value is not None}
+    names = ["x"] + [f"c{i}" if f"c{i}" in given else "" for i in range(len(constants))]
+    inputs = {"x": (helper.np_dtype_to_tensor_dtype(x.dtype), list(x.shape))}
+    nodes = [node(op_type, ",".join(names), outputs, domain=domain, **attributes)]
+    proto = model(nodes, inputs, {}, given, opset=14)
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs.split(",") if name)
+    if domain:
+        proto.opset_import.add(domain=domain, version=1)
+    return proto
+
+
 def load(proto, **options):
     """Imports a model, or its bytes."""
     data = proto if isinstance(proto, bytes) else proto.SerializeToString()

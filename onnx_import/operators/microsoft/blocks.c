@@ -1,0 +1,147 @@
+/* Weights of a few bits, with a scale and a zero point for each block of them. */
+#include <math.h>
+
+#include "onnx_format/reader.h"
+#include "onnx_import/operators/quantize.h"
+#include "onnx_import/operators/tensors.h"
+
+static int bits_attribute(const import_call *call)
+{
+    int64_t bits = int_attribute(call, "bits", 4);
+    if (bits == 2 || bits == 4 || bits == 8)
+        return (int)bits;
+    refuse_node(call, "weights of %" PRId64 " bits", bits);
+    return 8;
+}
+
+/* Another value than a positive int32 is an error, and gives 1. */
+static int64_t size_attribute(const import_call *call, const char *name, int64_t fallback)
+{
+    int64_t size = int_attribute(call, name, fallback);
+    if (size >= 1 && size <= INT32_MAX)
+        return size;
+    record_error(WK_ERROR_ARGUMENT, "%s is %" PRId64 ", and must be from 1 to %d", name, size,
+                 INT32_MAX);
+    return 1;
+}
+
+/* The numbers in the bytes along the last dimension. A byte has its first in its lowest bits. */
+static wk_tensor *unpacked(wk_tensor *bytes, int bits)
+{
+    if (!READY(bytes) || !check_dtype_in(bytes, 1U << WK_UINT8, "packed weights") || bits == 8)
+        return bytes;
+    wk_tensor *fields[4], *mask = wk_scalar_int((1 << bits) - 1);
+    for (int64_t i = 0; i < 8 / bits; i++)
+        fields[i] = wk_bitwise_and(wk_bitwise_right_shift(bytes, wk_scalar_int(i * bits)), mask);
+    return wk_flatten(wk_stack((wk_tensors){fields, 8 / bits}, -1), -2, -1);
+}
+
+/* MatMulNBits --------------------------------------------------------------------------------- */
+
+enum {
+    ACTIVATIONS,
+    PACKED,
+    SCALES,
+    ZERO_POINTS,
+    GROUPS,
+    BIAS
+};
+
+/* As [N, blocks]. They may be packed, each row from a new byte, or floating. */
+static wk_tensor *zero_points_of(const import_call *call, wk_dims shape, int bits)
+{
+    wk_tensor *given = call->inputs[ZERO_POINTS];
+    if (!given)
+        return wk_expand(typed_scalar(ldexp(1, bits - 1), WK_UINT8), shape);
+    if (is_floating(given->dtype))
+        return wk_reshape(given, shape);
+    wk_dims bytes = WK_DIMS(shape.items[0], ceil_div(shape.items[1] * bits, 8));
+    return wk_narrow(unpacked(wk_reshape(given, bytes), bits), 1, 0, shape.items[1]);
+}
+
+/* As [N, K]. */
+static wk_tensor *dequantized_weights(const import_call *call)
+{
+    int bits = bits_attribute(call);
+    int64_t rows = size_attribute(call, "N", 0), depth = size_attribute(call, "K", 0);
+    int64_t block = size_attribute(call, "block_size", 0), blocks = ceil_div(depth, block);
+    wk_tensor *levels = unpacked(wk_reshape(call->inputs[PACKED], WK_DIMS(rows, -1)), bits);
+    wk_tensor *scales = wk_reshape(call->inputs[SCALES], WK_DIMS(rows, blocks));
+    wk_tensor *zero_points = zero_points_of(call, WK_DIMS(rows, blocks), bits);
+    wk_dtype dtype = call->inputs[SCALES]->dtype;
+    levels = wk_reshape(levels, WK_DIMS(rows, blocks, block));
+    wk_tensor *weights =
+        wk_mul(centred(levels, wk_unsqueeze(zero_points, 2), dtype), wk_unsqueeze(scales, 2));
+    return wk_narrow(wk_flatten(weights, 1, 2), 1, 0, depth);
+}
+
+/* `accuracy_level` allows a coarser product than this one, and does not ask for it. */
+static void import_matmul_nbits(import_call *call)
+{
+    refuse_input(call, GROUPS, "g_idx");
+    call->outputs[0] =
+        wk_linear(call->inputs[ACTIVATIONS], dequantized_weights(call), call->inputs[BIAS]);
+}
+
+/* GatherBlockQuantized ------------------------------------------------------------------------ */
+
+typedef struct block_gather {
+    wk_tensor *indices; /* a vector, with none negative */
+    int axis, block_axis;
+    wk_tensor *block;
+    int64_t width; /* the gathered levels' along `block_axis`, unless that is `axis` */
+} block_gather;
+
+/* The scale or the zero point of each gathered element. Packed ones may have spare at the end. */
+static wk_tensor *gathered_factors(const block_gather *self, wk_tensor *factors, int packed_bits)
+{
+    if (self->axis == self->block_axis)
+        return wk_index_select(factors, self->axis, wk_floor_divide(self->indices, self->block));
+    factors = wk_index_select(factors, self->axis, self->indices);
+    wk_tensor *blocks = wk_floor_divide(wk_arange(0, (double)self->width, 1, NULL), self->block);
+    return wk_index_select(packed_bits ? unpacked(factors, packed_bits) : factors, self->block_axis,
+                           blocks);
+}
+
+/* `x` with the shape of `indices` in the place of dimension `axis`. */
+static wk_tensor *shaped_as_indices(wk_tensor *x, int axis, wk_tensor *indices)
+{
+    wk_tensor *shape = wk_shape_tensor(x);
+    wk_tensors parts = WK_TENSORS(wk_slice(shape, 0, 0, axis, 1), wk_shape_tensor(indices),
+                                  wk_slice(shape, 0, axis + 1, WK_END, 1));
+    return wk_reshape_dynamic(x, wk_cat(parts, 0));
+}
+
+/* The table has 4-bit elements, or else bytes in which they are packed along the last axis. */
+static void import_gather_block_quantized(import_call *call)
+{
+    wk_tensor *table = call->inputs[0], *scales = call->inputs[2], *zero_points = call->inputs[3];
+    int rank = wk_dim(table), bits = bits_attribute(call);
+    int packed_bits = is_nibble_type(stored_input_type(call, 0)) ? 0 : bits;
+    block_gather self = {.axis = axis_attribute(call, "gather_axis", 0, rank),
+                         .block_axis = axis_attribute(call, "quantize_axis", 1, rank),
+                         .block = wk_scalar_int(size_attribute(call, "block_size", 128))};
+    if (packed_bits ? self.axis != 0 || self.block_axis != rank - 1 || rank < 2 : bits != 4)
+        refuse_node(call, "these axes and bits for a table of this element type");
+    wk_tensor *indices = elements_in_a_row(widened_integers(call->inputs[1], "the indices"));
+    self.indices = wk_where(wk_lt(indices, wk_scalar_int(0)),
+                            wk_add(indices, size_as_tensor(table, self.axis)), indices);
+    wk_tensor *levels = wk_index_select(table, self.axis, self.indices);
+    levels = packed_bits ? unpacked(levels, bits) : levels;
+    self.width = self.axis == self.block_axis ? 0 : wk_size(levels, self.block_axis);
+    if (zero_points)
+        zero_points = gathered_factors(&self, zero_points, packed_bits);
+    else if (packed_bits)
+        zero_points = typed_scalar(ldexp(1, bits - 1), WK_UINT8);
+    wk_tensor *y =
+        wk_mul(centred(levels, zero_points, scales->dtype), gathered_factors(&self, scales, 0));
+    call->outputs[0] = shaped_as_indices(y, self.axis, call->inputs[1]);
+}
+
+const onnx_operator microsoft_block_operators[] = {
+    {"MatMulNBits", 1, import_matmul_nbits, 3, .optional_inputs = 3, .weights = INPUT(BIAS),
+     .attributes = "K N accuracy_level bits block_size"},
+    {"GatherBlockQuantized", 1, import_gather_block_quantized, 3, .optional_inputs = 1,
+     .nibbles = INPUT(0) | INPUT(3), .attributes = "bits block_size gather_axis quantize_axis"},
+    {0},
+};

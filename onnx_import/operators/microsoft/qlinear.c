@@ -1,0 +1,115 @@
+/* Operators that dequantize their inputs, compute as the default domain does, and quantize the
+ * result. A quantized input is followed by its scale and its zero point, which may be omitted. */
+#include "onnx_import/operators/quantize.h"
+
+static wk_tensor *one_number(wk_tensor *x)
+{
+    return x ? wk_reshape(x, WK_NO_DIMS) : NULL;
+}
+
+static bool check_present(const import_call *call, int index)
+{
+    return (index < call->input_count && call->inputs[index]) ||
+           fail(WK_ERROR_FORMAT, "input %d is omitted", index);
+}
+
+static wk_tensor *real_values(const import_call *call, int first)
+{
+    if (!check_present(call, first) || !check_present(call, first + 1))
+        return NULL;
+    wk_tensor *zero_point = first + 2 < call->input_count ? call->inputs[first + 2] : NULL;
+    return wk_mul(centred(integer_input(call, first), one_number(zero_point), WK_FLOAT32),
+                  one_number(call->inputs[first + 1]));
+}
+
+/* The result's scale is input `scale`, and its dtype is that of input `like`. */
+static void give_quantized(import_call *call, wk_tensor *y, int scale, int like)
+{
+    if (failed() || !check_present(call, scale))
+        return;
+    wk_dtype dtype = call->inputs[like]->dtype;
+    wk_tensor *steps = wk_div(y, one_number(call->inputs[scale]));
+    give_integers(call, 0, quantized_levels(steps, one_number(call->inputs[scale + 1]), dtype),
+                  dtype);
+}
+
+static void import_qlinear_binary(import_call *call)
+{
+    wk_tensor *a = real_values(call, 0);
+    give_quantized(call, call->row->binary(a, real_values(call, 3)), 6, 0);
+}
+
+static void import_qlinear_where(import_call *call)
+{
+    wk_tensor *x = real_values(call, 1);
+    give_quantized(call, wk_where(call->inputs[0], x, real_values(call, 4)), 7, 1);
+}
+
+/* With `channels_last`, between [batch, ..., channels] and [batch, channels, ...]. */
+static wk_tensor *with_channels_first(const import_call *call, wk_tensor *x)
+{
+    for (int dim = wk_dim(x) - 1; dim > 1 && int_attribute(call, "channels_last", 0); dim--)
+        x = wk_transpose(x, dim, dim - 1);
+    return x;
+}
+
+static wk_tensor *with_channels_restored(const import_call *call, wk_tensor *x)
+{
+    for (int dim = 1; dim < wk_dim(x) - 1 && int_attribute(call, "channels_last", 0); dim++)
+        x = wk_transpose(x, dim, dim + 1);
+    return x;
+}
+
+/* The row's details name the operator of the default domain. Softmax states that one's opset. */
+static void import_qlinear_unary(import_call *call)
+{
+    int opset = int_attribute(call, "opset", 13) < 13 ? 11 : 13;
+    wk_tensor *x = with_channels_first(call, real_values(call, 0));
+    if (opset == 11 && !has_attribute(call, "axis"))
+        refuse_node(call, "an older softmax that does not state its axis");
+    wk_tensor *y = standard_result(call, call->row->details, opset, WK_TENSORS(x));
+    give_quantized(call, with_channels_restored(call, y), 3, 0);
+}
+
+static void import_qlinear_concat(import_call *call)
+{
+    int count = (call->input_count - 2) / 3;
+    if (count < 1 || call->input_count != 2 + 3 * count)
+        record_error(WK_ERROR_FORMAT, "each input needs its scale and its zero point");
+    wk_tensor **parts = failed() ? NULL : scope_allocate((size_t)count, sizeof(wk_tensor *));
+    for (int i = 0; parts && i < count; i++)
+        parts[i] = real_values(call, 2 + 3 * i);
+    give_quantized(call, standard_result(call, "Concat", 13, (wk_tensors){parts, count}), 0, 1);
+}
+
+static void import_qlinear_conv(import_call *call)
+{
+    wk_tensor *x = with_channels_first(call, integer_input(call, 0));
+    if (x)
+        give_integers(call, 0, with_channels_restored(call, quantized_convolution(call, x)),
+                      call->inputs[7]->dtype);
+}
+
+const onnx_operator microsoft_qlinear_operators[] = {
+    {"QuantizeLinear", 1, import_quantize, 2, .optional_inputs = 1, .passes_on = INPUT(0),
+     .nibbles = INPUT(2), .attributes = "axis"},
+    {"DequantizeLinear", 1, import_dequantize, 2, .optional_inputs = 1, .passes_on = INPUT(0),
+     .nibbles = INPUT(0) | INPUT(2), .attributes = "axis"},
+    {"QLinearAdd", 1, import_qlinear_binary, 2, .optional_inputs = 6, .binary = wk_add},
+    {"QLinearMul", 1, import_qlinear_binary, 2, .optional_inputs = 6, .binary = wk_mul},
+    {"QLinearWhere", 1, import_qlinear_where, .required_inputs = 9},
+    {"QLinearConcat", 1, import_qlinear_concat, VARIADIC, .attributes = "axis"},
+    {"QLinearSigmoid", 1, import_qlinear_unary, 2, .optional_inputs = 3, .details = "Sigmoid"},
+    {"QLinearLeakyRelu", 1, import_qlinear_unary, 2, .optional_inputs = 3, .attributes = "alpha",
+     .details = "LeakyRelu"},
+    {"QLinearSoftmax", 1, import_qlinear_unary, 2, .optional_inputs = 3, .attributes = "axis opset",
+     .details = "Softmax"},
+    {"QLinearAveragePool", 1, import_qlinear_unary, 2, .optional_inputs = 3,
+     .attributes = "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides",
+     .details = "AveragePool"},
+    {"QLinearGlobalAveragePool", 1, import_qlinear_unary, 5, .attributes = "channels_last",
+     .details = "GlobalAveragePool"},
+    {"QLinearConv", 1, import_qlinear_conv, 8, .optional_inputs = 1,
+     .attributes = "auto_pad channels_last dilations group kernel_shape pads strides"},
+    {0},
+};

@@ -286,6 +286,7 @@ def result(dtype, scale=0.04):
 def qlinear_cases(dtype):
     x, image = operand(dtype, 2, 3, 4), operand(dtype, 2, 3, 6, 5)
     chances = np.float32(1 / 256), np.array(np.iinfo(dtype).min, dtype)
+    odd = np.float32(0.5), np.array(3, dtype)
     window = {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 1, 1]}
     joined = lone_node(
         DOMAIN, "QLinearConcat", *x, *operand(dtype, 2, 1, 4), *result(dtype), axis=1
@@ -294,6 +295,7 @@ def qlinear_cases(dtype):
     joined.graph.node[0].input[:] = names[-2:] + names[:-2]
     return [
         case("QLinearAdd", *x, *operand(dtype, 4), *result(dtype)),
+        case("QLinearAdd", x[0], *odd, x[0][0], *odd, np.float32(1), odd[1]),  # Half are ties.
         case("QLinearMul", *x, *operand(dtype, 2, 1, 4), *result(dtype)),
         case("QLinearSigmoid", *x, *result(dtype, 0.01)),
         case("QLinearLeakyRelu", *x, *result(dtype), alpha=0.2),
@@ -362,6 +364,12 @@ QUANTIZED = [
         *(TOKENS[0], PROJECTED[0], noise(24), TOKENS[1], scales() / 9, None, None, None),
         noise(2, 2, 2, 4, 4),
         **{"num_heads": 2, "unidirectional": 1, "outputs": "y,present"},
+    ),
+    case(
+        "QEmbedLayerNormalization",
+        *(WORDS, SEGMENTS, *[levels("uint8", *shape, 8) for shape in ([5], [6], [2], [], [])]),
+        *(PADDED, *[scales() for _ in range(5)], *[levels("uint8") for _ in range(5)]),
+        outputs="y,n",
     ),
     lstm(1),
     lstm(1, noise(1, 24), direction="reverse", per_gate=True, clip=0.7),

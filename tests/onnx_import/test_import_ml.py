@@ -13,6 +13,7 @@ WITH_ZEROS = np.concatenate([X, 0 * X[:1], -abs(X[:1])])
 
 def case(op_type, *operands, **attributes):
     proto = lone_node("ai.onnx.ml", op_type, *operands, **attributes)
+    proto.opset_import[-1].version = 4
     return pytest.param(proto, operands[0], id=op_type)
 
 
@@ -39,6 +40,10 @@ def classifier(x, count, labels, **attributes):
         case("Binarizer", X, threshold=0.25),
         case("OneHotEncoder", WHOLE, cats_int64s=[7, 0, 2]),
         case("OneHotEncoder", WHOLE.astype(np.float32), cats_int64s=[7, 0, 2, -1], zeros=0),
+        case(
+            "LabelEncoder", WHOLE, keys_int64s=[7, 0], values_floats=[1.5, 2.0], default_float=9.0
+        ),
+        case("LabelEncoder", GAPS, keys_floats=[np.nan, float(X.min())], values_int64s=[4, 5]),
         case("ArrayFeatureExtractor", X, np.array([2, 0])),
         case("ArrayFeatureExtractor", WHOLE[0], np.array([[2], [1]])),
         case("LinearRegressor", X, **linear(1)),

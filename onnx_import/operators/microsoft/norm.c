@@ -1,5 +1,6 @@
 /* Layer norms with the sums that come before them in a transformer. */
 #include "libtensor/ops/reduce.h"
+#include "onnx_import/operators/quantize.h"
 #include "onnx_import/operators/tensors.h"
 
 static double epsilon_of(const import_call *call)
@@ -72,6 +73,13 @@ enum {
     POSITIONS
 };
 
+/* The quantized form has no positions. After the mask it has a scale for each of the five inputs
+ * from WORD_TABLE to SHIFT, and then their zero points. */
+enum {
+    FIRST_STEP = MASK + 1,
+    QUANTIZED_COUNT = SHIFT - WORD_TABLE + 1
+};
+
 static bool check_embedding_inputs(wk_tensor *const *in)
 {
     if (!in[WORD_TABLE] || !in[POSITION_TABLE] || !in[SCALE] || !in[SHIFT])
@@ -81,19 +89,34 @@ static bool check_embedding_inputs(wk_tensor *const *in)
     return check_rank(in[WORDS], 2, 2, "input_ids");
 }
 
+/* The real values of input `index`, or of its `rows` unless that is NULL. */
+static wk_tensor *embedding_input(const import_call *call, int index, wk_tensor *rows)
+{
+    wk_tensor *x = rows ? wk_embedding(rows, call->inputs[index], NULL) : call->inputs[index];
+    bool is_quantized = call->row->variant;
+    if (!is_quantized)
+        return x;
+    int step = FIRST_STEP + index - WORD_TABLE, zero_point = step + QUANTIZED_COUNT;
+    if (zero_point >= call->input_count || !call->inputs[step] || !call->inputs[zero_point])
+        return fail_null(WK_ERROR_FORMAT, "input %d lacks its scale or its zero point", index);
+    return wk_mul(centred(x, call->inputs[zero_point], WK_FLOAT32), call->inputs[step]);
+}
+
 /* `mask_index_type` only tells shape inference whether the second output is there. */
 static void import_embed_layer_norm(import_call *call)
 {
     wk_tensor *const *in = call->inputs;
     if (!check_embedding_inputs(in))
         return;
+    bool has_positions = !call->row->variant && in[POSITIONS];
     wk_tensor *positions =
-        in[POSITIONS] ? in[POSITIONS] : count_up_to(size_as_tensor(in[WORDS], 1));
-    wk_tensor *sum = wk_embedding(in[WORDS], in[WORD_TABLE], NULL);
-    sum = wk_add(sum, wk_embedding(positions, in[POSITION_TABLE], NULL));
+        has_positions ? in[POSITIONS] : count_up_to(size_as_tensor(in[WORDS], 1));
+    wk_tensor *sum = embedding_input(call, WORD_TABLE, in[WORDS]);
+    sum = wk_add(sum, embedding_input(call, POSITION_TABLE, positions));
     if (in[SEGMENTS])
-        sum = wk_add(sum, wk_embedding(in[SEGMENTS], in[SEGMENT_TABLE], NULL));
-    call->outputs[0] = normalized_features(call, sum, in[SCALE], in[SHIFT]);
+        sum = wk_add(sum, embedding_input(call, SEGMENT_TABLE, in[SEGMENTS]));
+    wk_tensor *scale = embedding_input(call, SCALE, NULL);
+    call->outputs[0] = normalized_features(call, sum, scale, embedding_input(call, SHIFT, NULL));
     call->outputs[2] = sum;
     if (!wants_output(call, 1))
         return;
@@ -112,7 +135,9 @@ const onnx_operator microsoft_norm_operators[] = {
     {"EmbedLayerNormalization", 1, import_embed_layer_norm, 1, .optional_inputs = 8,
      .weights = INPUT(WORD_TABLE) | INPUT(POSITION_TABLE) | INPUT(SEGMENT_TABLE) | INPUT(SCALE) |
                 INPUT(SHIFT),
-     .attributes = "epsilon mask_index_type"},
+     .attributes = "epsilon mask_index_type", .variant = false},
+    {"QEmbedLayerNormalization", 1, import_embed_layer_norm, 1,
+     .optional_inputs = MASK + 2 * QUANTIZED_COUNT, .attributes = "epsilon", .variant = true},
     {0},
 };
 

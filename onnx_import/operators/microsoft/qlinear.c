@@ -33,10 +33,39 @@ static void give_quantized(import_call *call, wk_tensor *y, int scale, int like)
                   dtype);
 }
 
-static void import_qlinear_binary(import_call *call)
+static wk_tensor *zero_point_or_zero(const import_call *call, int index)
+{
+    return call->inputs[index] ? wk_to(one_number(call->inputs[index]), WK_FLOAT32)
+                               : typed_scalar(0, WK_FLOAT32);
+}
+
+/* levels * factor + addend in float32, with a single rounding. */
+static wk_tensor *fused_multiply_add(wk_tensor *levels, wk_tensor *factor, wk_tensor *addend)
+{
+    return wk_to(wk_add(wk_mul(wk_to(levels, WK_FLOAT64), factor), addend), WK_FLOAT32);
+}
+
+/* Scales that are multiples of each other make ties common. ONNX Runtime's order of operations
+ * rounds them as it does. */
+static void import_qlinear_add(import_call *call)
+{
+    wk_tensor *const *in = call->inputs;
+    if (!check_present(call, 3) || !check_present(call, 4) || !check_present(call, 6))
+        return;
+    wk_tensor *a_ratio = one_number(wk_div(in[1], in[6]));
+    wk_tensor *b_ratio = one_number(wk_div(in[4], in[6]));
+    wk_tensor *zeros = wk_add(wk_mul(a_ratio, zero_point_or_zero(call, 2)),
+                              wk_mul(b_ratio, zero_point_or_zero(call, 5)));
+    wk_tensor *sum = wk_sub(zero_point_or_zero(call, 7), zeros);
+    sum = fused_multiply_add(integer_input(call, 3), b_ratio, sum);
+    sum = fused_multiply_add(integer_input(call, 0), a_ratio, sum);
+    give_integers(call, 0, quantized_levels(sum, NULL, in[0]->dtype), in[0]->dtype);
+}
+
+static void import_qlinear_mul(import_call *call)
 {
     wk_tensor *a = real_values(call, 0);
-    give_quantized(call, call->row->binary(a, real_values(call, 3)), 6, 0);
+    give_quantized(call, wk_mul(a, real_values(call, 3)), 6, 0);
 }
 
 static void import_qlinear_where(import_call *call)
@@ -95,8 +124,8 @@ const onnx_operator microsoft_qlinear_operators[] = {
      .nibbles = INPUT(2), .attributes = "axis"},
     {"DequantizeLinear", 1, import_dequantize, 2, .optional_inputs = 1, .passes_on = INPUT(0),
      .nibbles = INPUT(0) | INPUT(2), .attributes = "axis"},
-    {"QLinearAdd", 1, import_qlinear_binary, 2, .optional_inputs = 6, .binary = wk_add},
-    {"QLinearMul", 1, import_qlinear_binary, 2, .optional_inputs = 6, .binary = wk_mul},
+    {"QLinearAdd", 1, import_qlinear_add, 2, .optional_inputs = 6},
+    {"QLinearMul", 1, import_qlinear_mul, 2, .optional_inputs = 6},
     {"QLinearWhere", 1, import_qlinear_where, .required_inputs = 9},
     {"QLinearConcat", 1, import_qlinear_concat, VARIADIC, .attributes = "axis"},
     {"QLinearSigmoid", 1, import_qlinear_unary, 2, .optional_inputs = 3, .details = "Sigmoid"},

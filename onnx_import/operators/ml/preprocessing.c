@@ -67,6 +67,29 @@ static void import_one_hot_encoder(import_call *call)
     call->outputs[0] = wk_to(matches, WK_FLOAT32);
 }
 
+/* The list of floats `reals`, or else that of integers `integers`. */
+static wk_tensor *either_list(const import_call *call, const char *reals, const char *integers)
+{
+    if (has_attribute(call, reals))
+        return real_vector(reals_attribute(call, reals));
+    return require_attribute(call, integers) ? int_vector(ints_attribute(call, integers)) : NULL;
+}
+
+static void import_label_encoder(import_call *call)
+{
+    wk_tensor *x = wk_unsqueeze(call->inputs[0], -1);
+    wk_tensor *keys = either_list(call, "keys_floats", "keys_int64s");
+    wk_tensor *values = either_list(call, "values_floats", "values_int64s");
+    if (failed() || !check_shape(values, WK_DIMS(wk_size(keys, 0)), "the values"))
+        return;
+    wk_tensor *fallback = is_floating(values->dtype)
+                              ? wk_scalar(real_attribute(call, "default_float", -0.0))
+                              : wk_scalar_int(int_attribute(call, "default_int64", -1));
+    wk_tensor *matches = wk_logical_or(wk_eq(x, keys), wk_logical_and(wk_isnan(x), wk_isnan(keys)));
+    wk_tensor *found = wk_index(values, WK_TENSORS(wk_argmax(wk_to(matches, WK_INT32), -1, false)));
+    call->outputs[0] = wk_where(wk_any(matches, WK_DIMS(-1), false), found, fallback);
+}
+
 /* A vector gives one row. */
 static void import_array_feature_extractor(import_call *call)
 {
@@ -83,6 +106,9 @@ const onnx_operator ml_preprocessing_operators[] = {
     {"Normalizer", 1, import_normalizer, 1, .attributes = "norm"},
     {"Binarizer", 1, import_binarizer, 1, .attributes = "threshold"},
     {"OneHotEncoder", 1, import_one_hot_encoder, 1, .attributes = "cats_int64s zeros"},
+    {"LabelEncoder", 2, import_label_encoder, 1,
+     .attributes = "default_float default_int64 keys_floats keys_int64s values_floats "
+                   "values_int64s"},
     {"ArrayFeatureExtractor", 1, import_array_feature_extractor, .required_inputs = 2},
     {0},
 };

@@ -11,7 +11,8 @@ static bool lists_parameters, lists_values, as_json, as_dot;
 
 static const option options[] = {
     {.help = "Options"},
-    {"--parameters", NULL, "list each parameter", .flag = &lists_parameters},
+    {"--parameters", NULL, "list each parameter, and each tensor that is held",
+     .flag = &lists_parameters},
     {"--values", NULL, "run the model, and list inner values with their shapes",
      .flag = &lists_values},
     INPUTS_OPTION(&input_files, "the inputs for --values, read as by `wick run`"),

@@ -38,6 +38,18 @@ static json_t *values_json(wk_onnx_value_infos values, bool only_parameters)
     return list;
 }
 
+static json_t *held_json(const wk_onnx_info *info)
+{
+    json_t *list = json_array();
+    for (int64_t i = 0; i < info->held.count; i++) {
+        const wk_onnx_value_info *value = &info->constants.items[info->held.items[i].constant];
+        list = json_with_item(list, json_pack("{so so so}", "name", json_text(value->name), "shape",
+                                              shape_json(value), "reason",
+                                              json_text(info->held.items[i].reason)));
+    }
+    return list;
+}
+
 void describe_as_json(const description *model)
 {
     const wk_onnx_info *info = model->info;
@@ -58,6 +70,7 @@ void describe_as_json(const description *model)
     root = with_member(root, "operators", operators);
     root = with_member(root, "parameter_count", json_integer(model->parameter_elements));
     root = with_member(root, "parameters", values_json(info->constants, true));
+    root = with_member(root, "held", held_json(info));
     if (model->lists_values)
         root = with_member(root, "values", values_json(model->values, false));
     root = with_member(root, "metadata", metadata);

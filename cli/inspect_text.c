@@ -31,6 +31,18 @@ static void print_values(wk_onnx_value_infos values, bool only_parameters)
             print_value(&values.items[i], width);
 }
 
+static void print_held(const description *model)
+{
+    wk_onnx_held_tensors held = model->info->held;
+    if (held.count)
+        printf("held: %" PRId64 " tensors\n", held.count);
+    int64_t shown = model->lists_parameters || held.count <= FEW_HELD ? held.count : FEW_HELD;
+    for (int64_t i = 0; i < shown; i++)
+        printf("  %s\n", printable(held_text(model->info, held.items[i])));
+    if (shown < held.count)
+        puts("  ... (--parameters lists them all)");
+}
+
 static void print_metadata(wk_metadata metadata)
 {
     enum {
@@ -65,6 +77,7 @@ void describe_as_text(const description *model)
            model->parameter_tensors);
     if (model->lists_parameters)
         print_values(info->constants, true);
+    print_held(model);
     if (model->lists_values) {
         puts("values:");
         print_values(model->values, false);

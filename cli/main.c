@@ -80,7 +80,7 @@ static int exit_status(const command *chosen)
     if (ok())
         return 0;
     const char *name = chosen ? format("wick %s", chosen->name) : "wick";
-    fprintf(stderr, "%s: %s\n", name, printable(wk_error_message()));
+    fprintf(stderr, "%s: %s\n", name, printable(with_own_cures(wk_error_message())));
     if (wk_error() != STATUS_MISUSE)
         return 1;
     if (chosen)

@@ -71,6 +71,12 @@ const char *value_type_text(const wk_onnx_value_info *value)
                   axes);
 }
 
+const char *held_text(const wk_onnx_info *info, wk_onnx_held_tensor held)
+{
+    const wk_onnx_value_info *value = &info->constants.items[held.constant];
+    return format("%s  %s: %s", value->name, value_type_text(value), held.reason);
+}
+
 const char *shape_to_fit(const wk_onnx_value_info *input, wk_dims shape, int ignored)
 {
     const char *axes = "";

@@ -31,6 +31,12 @@ const char *value_names(wk_onnx_value_infos values);
 /* A value's dtype and shape, as "float32[batch, 3]". */
 const char *value_type_text(const wk_onnx_value_info *value);
 
+/* A held tensor's name, type and reason, and how many such lines a summary shows. */
+const char *held_text(const wk_onnx_info *info, wk_onnx_held_tensor held);
+enum {
+    FEW_HELD = 20
+};
+
 /* The value of --shape that would make an input take `shape`, or NULL if it does so already or has
  * another rank. The axis `ignored`, unless it is -1, may have any size. */
 const char *shape_to_fit(const wk_onnx_value_info *input, wk_dims shape, int ignored);

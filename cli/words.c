@@ -37,7 +37,7 @@ const char *format(const char *pattern, ...)
 void note(const char *pattern, ...)
 {
     FORMAT_ARGUMENTS(message, pattern);
-    fprintf(stderr, "wick: %s\n", printable(message));
+    fprintf(stderr, "wick: %s\n", printable(with_own_cures(message)));
 }
 
 bool explain_failure(const char *before, const char *after)

@@ -21,6 +21,9 @@ static inline bool ok(void)
 /* Puts `before` and `after` around the message of the pending error. Returns false. */
 bool explain_failure(const char *before, const char *after);
 
+/* cures.c: a message of the library, with its cures for C programs put as the command line's. */
+const char *with_own_cures(const char *message);
+
 /* Prints a line on stderr. */
 WK_PRINTF_LIKE(1, 2) void note(const char *pattern, ...);
 

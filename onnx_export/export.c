@@ -7,6 +7,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "onnx_export/naming.h"
+#include "onnx_export/roles.h"
 #include "onnx_export/varying_sizes.h"
 #include "onnx_format/writer.h"
 #include "trace/passes/rewrite.h"
@@ -21,6 +22,7 @@ typedef struct export_job {
     wk_export_opts options;
     trace_subject subject;
     wk_tensors examples;
+    wk_module *module; /* NULL for a function */
     wk_metadata module_metadata;
     const char *path; /* NULL to export into memory */
     void *bytes;
@@ -123,6 +125,7 @@ static void write_graph(export_job *job, const probe_set *probes, lowering *grap
         return;
     add_metadata(memory, model, job->module_metadata);
     add_metadata(memory, model, job->options.metadata);
+    record_roles(memory, model, job->module);
     if (probes->axes.count > 0)
         set_entry(memory, &model->metadata, &model->n_metadata, "wick.checked_axes",
                   describe_checked_ranges(probes));
@@ -196,6 +199,7 @@ static void export_module(export_job *job, wk_module *module)
     wk_export_opts *options = &job->options;
     wk_scope *scope = wk_scope_open();
     job->subject = subject_of_module(module, options->mode, options->allow_host_reads);
+    job->module = module;
     job->module_metadata = wk_module_metadata(module);
     options->inputs = options->inputs ? options->inputs : wk_module_inputs(module);
     options->outputs = options->outputs ? options->outputs : wk_module_outputs(module);

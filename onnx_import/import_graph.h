@@ -25,6 +25,15 @@ typedef enum value_role {
     ROLE_STATISTIC
 } value_role;
 
+/* What the file says that a constant is. */
+typedef enum value_record {
+    RECORD_NONE,
+    RECORD_PARAMETER,
+    RECORD_BUFFER,
+    RECORD_COPY,    /* the exporter computed it from a parameter */
+    RECORD_COMPUTED /* or from none */
+} value_record;
+
 struct import_value {
     const onnx_value *original;
     const char *name;
@@ -48,11 +57,20 @@ struct import_value {
     bool carries_parameter; /* it is one, or is computed from some and does not vary */
     value_role role;
     import_node *owner; /* the node whose child module holds or computes it, or NULL */
+
+    /* Whether a constant trains. See analyse/weights.h. */
+    value_record record;
+    bool is_settled;          /* wick wrote that record, so it is final */
+    bool is_read_directly;    /* by a node that is no Identity, whether that is in use or not */
+    bool is_frozen;           /* a parameter that requires no gradient */
+    const char *source_name;  /* of the parameter that it is a folded copy of, or NULL */
+    const char *held_because; /* why it is no parameter, where a user may expect one, or NULL */
 };
 
 struct import_node {
     const onnx_node *original;
     const char *type, *domain, *name;
+    const char *module_path;  /* of the module that it was part of, or NULL if the file omits it */
     const onnx_operator *row; /* NULL if it is unsupported */
     int opset;
     value_list inputs, outputs; /* an omitted one is NULL */
@@ -90,13 +108,18 @@ typedef struct import_program {
     wk_onnx_info info;
     arena *memory;
     int64_t max_bytes, max_loop_trips;
-    bool from_pytorch;
 } import_program;
 
 static inline bool is_type(const import_node *node, const char *type)
 {
     return node && node->row && !*node->domain && __builtin_strcmp(node->type, type) == 0;
 }
+
+/* Whether the first `length` bytes of `word` are among `words`, which are separated by spaces. */
+bool is_listed(const char *word, size_t length, const char *words);
+
+/* The same for the type of a supported node of the default domain. */
+bool is_among(const import_node *node, const char *types);
 
 /* The graph that attribute `index` holds, or NULL. */
 static inline import_graph *subgraph_at(const import_node *node, int index)

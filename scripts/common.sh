@@ -71,6 +71,7 @@ find_python() {
     elif [[ $1 == torch ]] && command -v micromamba >/dev/null; then
         make_conda_environment "$folder"
         shift
+        set -- exporter "$@" # conda-forge's onnxscript is too old for its PyTorch
     fi
     make_environment "$folder" "$@"
     echo "Using $python" >&2

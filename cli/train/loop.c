@@ -11,19 +11,15 @@ static wk_progress *start_bar(const char *label, int64_t total, int64_t done)
                                  WK_OPTS(wk_progress_opts, .unit = "samples", .initial = done));
 }
 
-static wk_tensor *next_loss(const session *run, wk_loader *loader, wk_progress *bar, tally *sums)
+static void next_batch(const session *run, wk_loader *loader, wk_progress *bar, tally *sums)
 {
     wk_tensor *indices = wk_tensor_at(wk_loader_next(loader), 0);
-    wk_tensors batch = fetch_batch(&run->data, indices, wk_is_grad_enabled());
-    int64_t inputs = run->data.input_count;
-    wk_tensors outputs = wk_forward_multi(run->model, wk_tensor_list(batch.items, inputs));
-    wk_tensor *loss =
-        compute_loss(&run->goal, wk_tensor_at(outputs, 0), wk_tensor_at(batch, inputs), sums);
+    tally batch = process_batch(run, indices);
+    *sums = add_tallies(*sums, batch);
     if (bar) {
-        wk_progress_report(bar, "loss", wk_item(loss));
+        wk_progress_report(bar, "loss", batch.loss / batch.count);
         wk_progress_advance(bar, wk_numel(indices));
     }
-    return loss;
 }
 
 static tally evaluate(const session *run, wk_tensor *indices, const char *label)
@@ -36,7 +32,7 @@ static tally evaluate(const session *run, wk_tensor *indices, const char *label)
     tally sums = {0};
     while (ok() && wk_loader_epoch(loader) == 0) {
         wk_scope *step = wk_scope_open();
-        next_loss(run, loader, bar, &sums);
+        next_batch(run, loader, bar, &sums);
         wk_scope_close(step);
     }
     wk_scope_close(scope);
@@ -47,14 +43,11 @@ static void take_step(session *run, wk_progress *bar, int64_t epoch, int64_t ste
 {
     wk_scope *scope = wk_scope_open();
     wk_zero_grad(run->optimizer);
-    wk_backward(next_loss(run, run->loader, bar, &run->epoch_sums));
-    if (wk_step(run->optimizer) != WK_OK) {
-        bool is_lone =
-            wk_error() == WK_ERROR_SHAPE && step > 1 && settings.batch_size > 1 &&
-            step * settings.batch_size - wk_numel(run->data.training) == settings.batch_size - 1;
-        explain_failure(format("epoch %" PRId64 ", step %" PRId64 ": ", epoch, step),
-                        is_lone ? "; --drop-last leaves out this batch of one" : "");
-    }
+    next_batch(run, run->loader, bar, &run->epoch_sums);
+    if (wk_step(run->optimizer) == WK_OK)
+        round_masters(&run->weights);
+    else
+        explain_failure(format("epoch %" PRId64 ", step %" PRId64 ": ", epoch, step), "");
     wk_scope_close(scope);
 }
 

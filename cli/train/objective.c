@@ -1,30 +1,14 @@
 #include "cli/train/objective.h"
 
+#include "cli/train/masters.h"
+
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 enum {
     IGNORED_LABEL = -100
 };
-
-objective find_objective(const wk_onnx_info *info, const dataset *data)
-{
-    objective goal = {.value = info->outputs.items[0].name,
-                      .is_time_major = data->fields[data->input_count].batch_axis == 1,
-                      .named_classes = data->classes.count};
-    const wk_onnx_node_info *node = producer_of(info, goal.value);
-    while (node_is(node, RESHAPING_OPERATORS))
-        node = producer_of(info, node->inputs.items[0]);
-    if (is_classifying() && node_is(node, "Softmax|LogSoftmax")) {
-        goal.value = node->inputs.items[0];
-        goal.has_softmax = true;
-        goal.softmax_flattens = info->opset < 13;
-        goal.softmax_axis = node->axis != INT64_MIN ? (int)node->axis
-                            : goal.softmax_flattens ? 1
-                                                    : -1;
-    }
-    return goal;
-}
 
 /* Whether two shapes agree but for sizes of 1, once axis `skipped` of the first is left out. */
 static bool shapes_agree(wk_dims a, int skipped, wk_dims b)
@@ -98,6 +82,8 @@ static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor
         return refuse_shapes(output, target);
 
     wk_tensor *logits = as_rows(output, axis), *labels, *expected;
+    if (goal->takes_logarithm)
+        logits = wk_log(wk_maximum(logits, wk_scalar(FLT_MIN)));
     if (has_labels) {
         if (is_floating && wk_item(wk_any(wk_ne(target, wk_round(target)), WK_NO_DIMS, false)) > 0)
             reject("the target's labels must be whole numbers");
@@ -119,25 +105,28 @@ static wk_tensor *squared_loss(wk_tensor *output, wk_tensor *target, tally *batc
     return wk_mse_loss(output, wk_reshape(wk_type_as(target, output), wk_shape(output)), NULL);
 }
 
-wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *target, tally *sums)
+wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *target, tally *batch)
 {
+    *batch = (tally){0};
     if (!ok())
         return NULL;
     if (!wk_dtype_is_floating_point(wk_dtype_of(output)))
         reject("the first output \"%s\" is %s, which has no gradient", goal->value,
                wk_dtype_name(wk_dtype_of(output)));
-    tally batch = {0};
-    wk_tensor *loss = is_classifying() ? class_loss(goal, output, target, &batch)
-                                       : squared_loss(output, target, &batch);
-    if (batch.count > 0) { /* else all labels are ignored, and the mean is NaN */
-        batch.loss = wk_item(loss);
-        if (!isfinite(batch.loss))
-            reject("the loss is %s: lower --lr, or look for NaN in the data",
-                   isnan(batch.loss) ? "NaN" : "infinite");
-        *sums = (tally){sums->loss + batch.loss * batch.count, sums->correct + batch.correct,
-                        sums->count + batch.count};
-    }
+    output = is_half(output) ? wk_to(output, WK_FLOAT32) : output;
+    wk_tensor *loss = is_classifying() ? class_loss(goal, output, target, batch)
+                                       : squared_loss(output, target, batch);
+    double mean = batch->count > 0 ? wk_item(loss) : 0; /* else all labels are ignored */
+    if (!isfinite(mean))
+        reject("the loss is %s: lower --lr, or look for NaN in the data",
+               isnan(mean) ? "NaN" : "infinite");
+    batch->loss = mean * batch->count;
     return loss;
+}
+
+tally add_tallies(tally a, tally b)
+{
+    return (tally){a.loss + b.loss, a.correct + b.correct, a.count + b.count};
 }
 
 const char *tally_text(tally sums)

@@ -8,23 +8,30 @@
 #define RESHAPING_OPERATORS "Identity|Reshape|Flatten|Squeeze|Unsqueeze"
 
 typedef struct objective {
-    const char *value; /* the first output, or the input of a Softmax that leads to it */
-    bool has_softmax;
+    const char *value; /* the first output, or the logits that lead to it */
+    bool has_softmax;  /* a node, whose axis is known */
     int softmax_axis;
     bool softmax_flattens; /* as before opset 13: all axes from that one on count as one */
+    bool follows_softmax;  /* `value` comes from one by steps that cannot be left out */
+    bool takes_logarithm;  /* `value` holds probabilities */
     bool is_time_major;    /* the samples lie along the second axis */
     int64_t named_classes; /* how many the data has, or 0 if they have no names */
 } objective;
 
 objective find_objective(const wk_onnx_info *info, const dataset *data);
 
+/* Sets `takes_logarithm` from what the model gives for `inputs`, in eval mode. */
+void look_for_probabilities(objective *goal, wk_module *model, wk_tensors inputs);
+
 /* Sums over batches. `count` is of the terms in the loss. */
 typedef struct tally {
     double loss, correct, count;
 } tally;
 
-/* The mean loss of a batch, which it also adds to `sums`. */
-wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *target, tally *sums);
+tally add_tallies(tally a, tally b);
+
+/* The mean loss of a batch, in float32 or wider, whose sums it stores. */
+wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *target, tally *batch);
 
 const char *tally_text(tally sums);
 

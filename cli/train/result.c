@@ -2,16 +2,26 @@
  * keeps its declared axes, its other outputs and a final Softmax. */
 #include "cli/train/training.h"
 
+/* With its other outputs, the file may use a tensor in more ways, and so give it another role. */
+static void set_tensor(wk_module *model, wk_named_tensor trained)
+{
+    if (!ok() ||
+        wk_set_parameter(model, trained.name, wk_detach(trained.tensor)) != WK_ERROR_ARGUMENT)
+        return;
+    wk_clear_error();
+    wk_set_buffer(model, trained.name, wk_detach(trained.tensor));
+}
+
 static wk_module *import_result(const session *run)
 {
-    wk_import_opts opts = import_options(run->result_shapes, (text_list){0});
+    wk_import_opts opts = training_options(run, run->result_shapes, (text_list){0});
     wk_module *model = wk_import_onnx(settings.model, &opts);
     wk_named_tensors parameters = wk_named_parameters(run->model),
                      buffers = wk_named_buffers(run->model);
     for (int64_t i = 0; i < parameters.count; i++)
-        wk_set_parameter(model, parameters.items[i].name, wk_detach(parameters.items[i].tensor));
+        set_tensor(model, parameters.items[i]);
     for (int64_t i = 0; i < buffers.count; i++)
-        wk_set_buffer(model, buffers.items[i].name, buffers.items[i].tensor);
+        set_tensor(model, buffers.items[i]);
 
     const dataset *data = &run->data;
     if (data->preprocessing)

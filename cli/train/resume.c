@@ -2,6 +2,7 @@
 #include "cli/train/training.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 void save_checkpoint(const session *run)
@@ -17,33 +18,76 @@ void save_checkpoint(const session *run)
                                            WK_FLOAT64, WK_DIMS(3), NULL));
     wk_checkpoint_put_tensor(checkpoint, "random", wk_generator_get_state(NULL));
     wk_checkpoint_put(checkpoint, "model", wk_state_dict(run->model));
+    wk_checkpoint_put(checkpoint, "masters", wide_masters(&run->weights));
+    wk_checkpoint_put_tensor(checkpoint, "by use", wk_scalar_int(run->by_use_alone));
     wk_checkpoint_put(checkpoint, "optimizer", wk_optimizer_state_dict(run->optimizer));
     wk_checkpoint_put(checkpoint, "loader", wk_loader_state_dict(run->loader));
     wk_checkpoint_save(checkpoint, settings.checkpoint);
     wk_scope_close(scope);
 }
 
-static void load_checkpoint(session *run)
+/* Version 0.1 knew no other way, and left the entry out. */
+static bool was_by_use(const wk_checkpoint *checkpoint)
 {
-    wk_scope *scope = wk_scope_open();
-    wk_checkpoint *checkpoint = wk_checkpoint_load(settings.checkpoint);
+    return !wk_checkpoint_has(checkpoint, "by use") ||
+           wk_item_int(wk_checkpoint_get_tensor(checkpoint, "by use"));
+}
+
+/* An optimizer's state goes by place, and that version gave none to rotary frequencies. */
+wk_named_tensors run_parameters(const session *run)
+{
+    wk_named_tensors all = wk_named_parameters(run->model);
+    if (!run->by_use_alone)
+        return all;
+    wk_named_tensor *items = wk_handle_new((all.count + 1) * sizeof *items, NULL);
+    int64_t count = 0;
+    for (int64_t i = 0; items && i < all.count; i++) {
+        const char *dot = strrchr(all.items[i].name, '.');
+        if (same_text(dot ? dot + 1 : all.items[i].name, "inv_freq"))
+            wk_requires_grad_(all.items[i].tensor, false);
+        else
+            items[count++] = all.items[i];
+    }
+    return (wk_named_tensors){items, count};
+}
+
+/* An option that the checkpoint lacks did not exist then, and must be left alone. */
+static void check_options(const wk_checkpoint *checkpoint)
+{
     for (const option *entry = train_options; entry->help; entry++) {
-        const char *then =
-            entry->shapes_training ? wk_checkpoint_get_text(checkpoint, entry->name) : NULL;
+        if (!entry->shapes_training)
+            continue;
+        const char *then = wk_checkpoint_has(checkpoint, entry->name)
+                               ? wk_checkpoint_get_text(checkpoint, entry->name)
+                               : "unset";
         if (then && !same_text(then, printable(option_value_text(entry))))
             reject("%s was %s, and is now %s", entry->name, then, option_value_text(entry));
     }
+}
+
+static void load_state(session *run)
+{
+    wk_scope *scope = wk_scope_open();
+    const wk_checkpoint *checkpoint = run->resumed;
     double sums[3] = {0};
     wk_to_array(wk_checkpoint_get_tensor(checkpoint, "sums"), sums, WK_FLOAT64, 3);
     run->epoch_sums = (tally){sums[0], sums[1], sums[2]};
     wk_generator_set_state(NULL, wk_checkpoint_get_tensor(checkpoint, "random"));
     wk_load_state_dict(run->model, wk_checkpoint_get(checkpoint, "model"), NULL);
+    restore_masters(&run->weights, wk_checkpoint_has(checkpoint, "masters")
+                                       ? wk_checkpoint_get(checkpoint, "masters")
+                                       : (wk_named_tensors){0});
     wk_optimizer_load_state_dict(run->optimizer, wk_checkpoint_get(checkpoint, "optimizer"));
     wk_loader_load_state_dict(run->loader, wk_checkpoint_get(checkpoint, "loader"));
     wk_scope_close(scope);
 }
 
-bool resume_if_asked(session *run)
+static bool explain_checkpoint(void)
+{
+    return explain_failure(format("cannot resume from \"%s\": ", settings.checkpoint), "");
+}
+
+bool open_checkpoint(session *run)
 {
     if (!settings.checkpoint || access(settings.checkpoint, F_OK) != 0) {
         if (settings.resume)
@@ -53,12 +97,26 @@ bool resume_if_asked(session *run)
     if (!settings.resume)
         return reject("\"%s\" exists: pass --resume to go on from it, or remove it",
                       settings.checkpoint);
-    load_checkpoint(run);
+    run->resumed = wk_checkpoint_load(settings.checkpoint);
+    if (run->resumed) {
+        check_options(run->resumed);
+        run->by_use_alone = was_by_use(run->resumed);
+    }
+    return ok() || explain_checkpoint();
+}
+
+bool restore_checkpoint(session *run)
+{
+    if (!run->resumed)
+        return true;
+    load_state(run);
     int64_t epoch = wk_loader_epoch(run->loader), steps = wk_loader_position(run->loader);
     if (epoch + (steps > 0) > settings.epochs)
         reject("it is already past --epochs %" PRId64, settings.epochs);
     if (!ok())
-        return explain_failure(format("cannot resume from \"%s\": ", settings.checkpoint), "");
+        return explain_checkpoint();
     note("resuming after %" PRId64 " epochs and %" PRId64 " steps", epoch, steps);
+    wk_drop(run->resumed);
+    run->resumed = NULL;
     return true;
 }

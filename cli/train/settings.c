@@ -41,6 +41,8 @@ const option train_options[] = {
      .integer = &settings.classes, .least = 1, .shapes_training = true},
     {"--freeze", "NAMES", "keep these parameters, as in 'conv1,layer1,*.bias'",
      .texts = &settings.freeze, .shapes_training = true},
+    {"--unfreeze", "NAMES", "also train these, which are held or frozen",
+     .texts = &settings.unfreeze, .shapes_training = true},
     {"--hold-batch-norms", NULL, "use and keep their running statistics",
      .flag = &settings.hold_batch_norms, .shapes_training = true},
 

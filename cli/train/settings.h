@@ -11,7 +11,7 @@ extern struct train_settings {
     int64_t epochs, batch_size, seed, opset, classes;
     int64_t class_axis; /* -1 unless given */
     bool no_shuffle, drop_last, hold_batch_norms, quiet;
-    text_list batch_axes, freeze;
+    text_list batch_axes, freeze, unfreeze;
     const char *held_out;
 
     text_list target, features;

@@ -1,6 +1,8 @@
 /* wick train */
 #include "cli/train/training.h"
 
+#include "cli/train/report.h"
+
 /* No file that is written may be another of the run's, except that --out may replace the model. */
 static bool check_paths(void)
 {
@@ -48,9 +50,10 @@ static void train(const char *const *operands)
         reject("the model has no outputs");
         return;
     }
-    if (!open_dataset(&run.data, run.info->inputs) || !prepare_training(&run) ||
-        !resume_if_asked(&run) || !check_result(&run))
+    if (!open_dataset(&run.data, run.info->inputs) || !open_checkpoint(&run) ||
+        !prepare_training(&run) || !restore_checkpoint(&run) || !check_result(&run))
         return;
+    report_weights(run.model);
     if (settings.held_out)
         save_held_out(&run.data, settings.held_out);
     if (run_epochs(&run) && write_result(&run))
@@ -66,7 +69,7 @@ const command train_command = {
         "Trains a model so that its first output matches a target. A safetensors file\n"
         "holds each input by name, and `target`. A CSV file has a row for each sample. A\n"
         "folder of PNG or JPEG images has a folder for each class. With cross_entropy, a\n"
-        "final Softmax is left out of the loss and kept in the file. The preprocessing\n"
+        "final softmax is left out of the loss and kept in the file. The preprocessing\n"
         "and the names of the classes go into the file's metadata.\n",
     .options = train_options,
     .examples = "  wick train model.onnx --data d.safetensors --loss mse --optimizer sgd \\\n"

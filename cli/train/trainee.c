@@ -2,6 +2,8 @@
 #include "cli/train/head.h"
 #include "cli/train/training.h"
 
+#include <inttypes.h>
+
 wk_tensors example_inputs(const session *run, int64_t count)
 {
     wk_tensor *training = run->data.training;
@@ -50,27 +52,86 @@ static bool check_sample_shapes(const session *run)
     return ok();
 }
 
+static const char *joined(text_list names)
+{
+    const char *list = NULL;
+    for (int i = 0; i < names.count; i++)
+        list = listed(list, names.items[i]);
+    return list;
+}
+
+wk_import_opts training_options(const session *run, text_list shapes, text_list selected)
+{
+    wk_import_opts opts = import_options(shapes, selected);
+    opts.freeze = joined(settings.freeze);
+    opts.unfreeze = joined(settings.unfreeze);
+    opts.by_use_alone = run->by_use_alone;
+    return opts;
+}
+
+static wk_module *import_with(session *run, text_list shapes, bool hold_batch_norms)
+{
+    wk_import_opts opts = training_options(run, shapes, (text_list){&run->goal.value, 1});
+    opts.hold_batch_norms = hold_batch_norms;
+    return wk_import_onnx(settings.model, &opts);
+}
+
+/* The size at which the file fixes its batch axes, or 0 if it fixes none, or them at several. */
+static int64_t declared_batch(const session *run)
+{
+    int64_t found = 0;
+    for (int64_t i = 0; i < run->info->inputs.count; i++) {
+        wk_dims shape = run->info->inputs.items[i].shape;
+        int axis = run->data.fields[i].batch_axis;
+        int64_t size = axis < shape.count ? shape.items[axis] : -1;
+        if (size > 0 && found > 0 && size != found)
+            return 0;
+        found = size > 0 ? size : found;
+    }
+    return found;
+}
+
+static bool has_batch_norms(const wk_onnx_info *info)
+{
+    for (int64_t i = 0; i < info->nodes.count; i++)
+        if (node_is(&info->nodes.items[i], "BatchNormalization"))
+            return true;
+    return false;
+}
+
+/* A batch norm that saw a batch in parts would normalise each by its own statistics. */
 static wk_module *import_trainee(session *run)
 {
-    wk_import_opts opts = import_options(freed_axes(run), (text_list){&run->goal.value, 1});
-    opts.hold_batch_norms = settings.hold_batch_norms;
-    for (int i = 0; i < settings.freeze.count; i++)
-        opts.freeze = listed(opts.freeze, settings.freeze.items[i]);
-    wk_module *model = wk_import_onnx(settings.model, &opts);
-    if (settings.classes)
-        replace_head(model, settings.classes, example_inputs(run, settings.batch_size));
+    text_list shapes = freed_axes(run);
+    wk_module *model = import_with(run, shapes, settings.hold_batch_norms);
+    if (wk_error() != WK_ERROR_UNSUPPORTED || shapes.count == 0 ||
+        !(run->fixed_batch = declared_batch(run)))
+        return model;
+    const char *reason = format("%s", wk_error_message());
+    wk_clear_error();
+    model = import_with(run, (text_list){0}, true);
+    if (model)
+        note("sending the samples through %" PRId64 " at a time%s, since %s", run->fixed_batch,
+             has_batch_norms(run->info) ? ", with batch norms held" : "", reason);
     return model;
+}
+
+static bool check_trainable(const session *run)
+{
+    wk_tensors parameters = run->weights.masters;
+    for (int64_t i = 0; i < parameters.count; i++)
+        if (wk_requires_grad(parameters.items[i]))
+            return true;
+    const wk_onnx_info *info = wk_onnx_info_of(run->model);
+    return reject("%s", parameters.count ? "--freeze leaves no parameter to train"
+                        : info && info->held.count
+                            ? "the model has no parameter to train; `wick inspect` says why it "
+                              "holds tensors, and --unfreeze trains them"
+                            : "the model has no parameter to train");
 }
 
 static wk_optimizer *make_optimizer(wk_tensors parameters)
 {
-    bool any_trains = false;
-    for (int64_t i = 0; i < parameters.count; i++)
-        any_trains |= wk_requires_grad(parameters.items[i]);
-    if (!any_trains)
-        reject(parameters.count ? "--freeze leaves no parameter to train"
-                                : "the model has no parameter to train");
-
     wk_optimizer *optimizer =
         same_text(settings.optimizer, "sgd")
             ? wk_sgd(parameters, WK_OPTS(wk_sgd_opts, .momentum = settings.momentum))
@@ -87,7 +148,14 @@ bool prepare_training(session *run)
         return false;
     run->goal = find_objective(run->info, &run->data);
     run->model = import_trainee(run);
-    run->optimizer = make_optimizer(wk_parameters(run->model));
+    int64_t count = run->fixed_batch ? run->fixed_batch : settings.batch_size;
+    if (settings.classes)
+        replace_head(run->model, settings.classes, example_inputs(run, count));
+    look_for_probabilities(&run->goal, run->model, example_inputs(run, count));
+    run->weights = make_masters(run_parameters(run));
+    if (!ok() || !check_trainable(run))
+        return false;
+    run->optimizer = make_optimizer(run->weights.masters);
     run->loader =
         wk_loader_from_tensors(WK_TENSORS(run->data.training), settings.batch_size,
                                WK_OPTS(wk_loader_opts, .shuffle = !settings.no_shuffle,

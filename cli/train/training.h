@@ -3,13 +3,18 @@
 #define CLI_TRAIN_TRAINING_H
 
 #include "cli/train/dataset.h"
+#include "cli/train/masters.h"
 #include "cli/train/objective.h"
 
 typedef struct session {
     const wk_onnx_info *info; /* of the file as it is */
     dataset data;
     objective goal;
-    wk_module *model; /* takes any batch size, and returns the objective's value */
+    wk_checkpoint *resumed; /* until its state is restored, or NULL */
+    bool by_use_alone;      /* as the option of an import */
+    wk_module *model;       /* returns the objective's value */
+    int64_t fixed_batch;    /* the only number of samples that the model takes, or 0 for any */
+    weight_set weights;
     wk_optimizer *optimizer;
     wk_loader *loader; /* of the indices of the training samples */
     tally epoch_sums;
@@ -20,6 +25,9 @@ typedef struct session {
 /* trainee.c: imports the model for training, and makes its optimizer and loader. */
 bool prepare_training(session *run);
 
+/* The options under which each import of the run finds the same parameters. */
+wk_import_opts training_options(const session *run, text_list shapes, text_list selected);
+
 /* The inputs of `count` samples, for trying a model out. */
 wk_tensors example_inputs(const session *run, int64_t count);
 
@@ -27,9 +35,17 @@ wk_tensors example_inputs(const session *run, int64_t count);
 bool check_result(session *run);
 bool write_result(const session *run);
 
-/* resume.c */
-bool resume_if_asked(session *run);
+/* resume.c: a checkpoint is opened before the model is imported, and restored afterwards. */
+bool open_checkpoint(session *run);
+bool restore_checkpoint(session *run);
 void save_checkpoint(const session *run);
+
+/* The model's parameters, in the order in which the run's optimizer holds them. */
+wk_named_tensors run_parameters(const session *run);
+
+/* batch.c: the sums for the samples at `indices`. If gradients are enabled, it leaves those of
+ * their mean loss in the masters. */
+tally process_batch(const session *run, wk_tensor *indices);
 
 /* loop.c: trains for the remaining epochs, and prints the results. */
 bool run_epochs(session *run);

@@ -22,8 +22,8 @@ typedef struct wk_import_opts {
     const char *outputs;
 
     /* NULL. Parameters that are not to require gradients, as in "conv1, layer1, *.bias". Each item
-     * names a parameter, a child, or the part of such names before a dot; `*` stands for any text.
-     * An item that matches nothing is an error. */
+     * names a parameter, a child, a module of the original model, or the part of such names before
+     * a dot; `*` stands for any text. An item that matches nothing is an error. */
     const char *freeze;
 
     /* false: batch norms use their running statistics, and leave them alone, in every mode. */
@@ -38,6 +38,14 @@ typedef struct wk_import_opts {
     int64_t max_nodes;      /* 2,000,000: with each call of a function written out */
     int64_t max_bytes;      /* 64 GiB: of the file, its tensors together, and an expanded value */
     int64_t max_loop_trips; /* 10,000,000: of all Loop and Scan nodes in one call of the model */
+
+    /* NULL. Tensors that are to train although wick would hold them, or `freeze` names them. The
+     * items are as for `freeze`. */
+    const char *unfreeze;
+
+    /* false. If true, each tensor that is used as a weight is a parameter, just as it is stored,
+     * whatever the file records or its values suggest, and children do not nest. */
+    bool by_use_alone;
 } wk_import_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -89,6 +97,16 @@ typedef struct wk_onnx_node_infos {
     int64_t count;
 } wk_onnx_node_infos;
 
+typedef struct wk_onnx_held_tensor {
+    int64_t constant;   /* its place among the info's `constants` */
+    const char *reason; /* as in "it is a mask" */
+} wk_onnx_held_tensor;
+
+typedef struct wk_onnx_held_tensors {
+    const wk_onnx_held_tensor *items;
+    int64_t count;
+} wk_onnx_held_tensors;
+
 /* A handle, which owns all that it points to. Later versions may add fields at its end. */
 typedef struct wk_onnx_info {
     int opset; /* of the default domain, or 0 if the file does not use that */
@@ -104,6 +122,9 @@ typedef struct wk_onnx_info {
 
     /* Each operator or element type that prevents an import, once, as in "com.microsoft.Gelu". */
     wk_names unsupported;
+
+    /* The constants that might be taken for weights but are no parameters. */
+    wk_onnx_held_tensors held;
 } wk_onnx_info;
 
 /* Describes the model at `path`. Unlike an import, it succeeds if operators are unsupported. */

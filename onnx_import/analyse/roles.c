@@ -1,58 +1,6 @@
 /* Which constants are parameters. Each operator's row says what it makes of its inputs, and that is
  * followed backwards through the operators that merely pass a weight on. */
-#include <math.h>
-#include <string.h>
-
-#include "onnx_import/load/loader.h"
-
-/* The constant that `value` is, perhaps through Identity nodes, or NULL. */
-static const import_value *constant_behind(const import_value *value)
-{
-    while (value && is_type(value->producer, "Identity"))
-        value = value->producer->inputs.items[0];
-    return value && value->constant ? value : NULL;
-}
-
-static import_value *copy_constant(loader *self, const import_value *original, const char *name)
-{
-    const wk_tensor *x = original->constant;
-    return charge_bytes(&self->reader, x->numel, element_size(x))
-               ? new_constant_like(self, original, name, wk_clone(original->constant))
-               : NULL;
-}
-
-/* PyTorch's exporter stores weights that happen to be equal once, such as those of fresh norms, and
- * derives the others by Identity nodes. Weights that are really tied have no such node. */
-static void separate_equal_weights(loader *self)
-{
-    if (!self->program->from_pytorch)
-        return;
-    for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
-        const import_node *node = self->nodes.items[i];
-        const import_value *original = is_type(node, "Identity") ? node->inputs.items[0] : NULL;
-        if (!original || !original->is_initializer || !original->constant ||
-            original->use_count < 2 || !is_floating(original->constant->dtype) ||
-            node->outputs.count != 1)
-            continue;
-        import_value *result = node->outputs.items[0];
-        const import_value *copy = copy_constant(self, original, result->name);
-        if (copy)
-            *result = *copy;
-    }
-}
-
-/* A running statistic is updated in place, so each needs a tensor of its own. */
-static void separate_statistics(loader *self, const import_node *node)
-{
-    for (int i = 0; node->row && i < node->inputs.count && !failed(); i++) {
-        const import_value *input = node->inputs.items[i];
-        const import_value *original =
-            is_in_set(node->row->statistics, i) ? constant_behind(input) : NULL;
-        if (original && (original != input || original->use_count > 1))
-            node->inputs.items[i] = copy_constant(
-                self, original, original->use_count > 1 ? input->name : original->name);
-    }
-}
+#include "onnx_import/analyse/weights.h"
 
 /* The bias of a layer with one output is a single number, and yet no scale factor. */
 static bool is_bias_of_layer(const import_node *node, int index)
@@ -88,58 +36,8 @@ static value_role role_of_input(const import_node *node, int index)
     return role;
 }
 
-/* A mask either mixes zeros and ones, or has values that make a softmax ignore their places. */
-static bool is_mask(const wk_tensor *x)
+static void find_uses(const loader *self)
 {
-    const double masking = 1e4;
-    int64_t zeros = 0, ones = 0;
-    for (int64_t i = 0; i < x->numel; i++) {
-        double value = load_real(x->dtype, (const char *)x->data + i * element_size(x));
-        if (value <= -masking || !isfinite(value))
-            return true;
-        zeros += value == 0;
-        ones += value == 1;
-    }
-    return zeros > 0 && ones > 0 && zeros + ones == x->numel;
-}
-
-/* These multiply positions as a weight would. Only their customary name tells them from one. */
-static bool holds_rotary_frequencies(const import_value *value)
-{
-    const char *dot = strrchr(value->name, '.');
-    return strcmp(dot ? dot + 1 : value->name, "inv_freq") == 0;
-}
-
-static bool acts_as_weight(const import_value *value)
-{
-    const wk_tensor *x = value->constant;
-    if (!x || !is_floating(x->dtype) || x->rank == 0 || x->numel == 0 ||
-        holds_rotary_frequencies(value))
-        return false;
-    return value->role == ROLE_WEIGHT ||
-           (value->role == ROLE_OPERAND && x->numel > 1 && !is_mask(x));
-}
-
-static bool mark_parameters(const loader *self, bool initializers)
-{
-    bool found = false;
-    for (size_t i = 0; i < self->constants.count; i++) {
-        import_value *value = self->constants.items[i];
-        if (value->is_initializer == initializers && acts_as_weight(value))
-            found = value->is_parameter = value->carries_parameter = true;
-    }
-    return found;
-}
-
-bool find_parameters(loader *self)
-{
-    separate_equal_weights(self);
-    if (failed() || !arrange_graphs(self))
-        return false;
-    for (size_t i = 0; i < self->nodes.count; i++)
-        separate_statistics(self, self->nodes.items[i]);
-    if (failed() || !arrange_graphs(self))
-        return false;
     for (size_t i = self->nodes.count; i-- > 0;) {
         const import_node *node = self->nodes.items[i];
         for (int j = 0; node->row && j < node->inputs.count; j++) {
@@ -149,8 +47,79 @@ bool find_parameters(loader *self)
                 input->role = role;
         }
     }
-    /* Constant nodes hold the weights only in a file whose initializers do not. */
-    if (!mark_parameters(self, true))
-        mark_parameters(self, false);
+}
+
+static bool acts_as_weight(const import_value *value)
+{
+    const wk_tensor *x = value->constant;
+    return is_floating_constant(value) && x->rank > 0 &&
+           (value->role == ROLE_WEIGHT ||
+            (value->role == ROLE_OPERAND && x->numel > 1 && !is_mask(x)));
+}
+
+static void judge_by_use(import_value *value, bool initializers_are_weights)
+{
+    bool is_listed = value->constant->numel > 1 && (value->is_initializer || value->role);
+    if (!acts_as_weight(value))
+        hold(value, !is_listed                    ? NULL
+                    : value->role == ROLE_OPERAND ? "it is a mask"
+                                                  : "it is not used as a weight");
+    else if (!value->is_initializer && initializers_are_weights)
+        hold(value, "it is a Constant node, and the weights are initializers");
+    else
+        value->is_parameter = true;
+}
+
+static void judge(import_value *value, bool initializers_are_weights)
+{
+    const wk_tensor *x = value->constant;
+    if (x && x->rank > 1 && (x->dtype == WK_INT8 || x->dtype == WK_UINT8))
+        hold(value, "it is quantized");
+    if (!is_floating_constant(value) || value->role == ROLE_STATISTIC)
+        return;
+    if (value->record == RECORD_NONE)
+        judge_by_use(value, initializers_are_weights);
+    else if (value->record == RECORD_BUFFER || value->record == RECORD_COMPUTED)
+        hold(value, x->numel == 1                    ? NULL
+                    : value->record == RECORD_BUFFER ? "the file marks it as a buffer"
+                                                     : "it was computed from no parameter");
+    else
+        value->is_parameter = !value->held_because;
+}
+
+static void judge_constants(const loader *self)
+{
+    bool initializers_are_weights = false;
+    for (size_t i = 0; i < self->constants.count && !initializers_are_weights; i++)
+        initializers_are_weights =
+            self->constants.items[i]->is_initializer && acts_as_weight(self->constants.items[i]);
+    for (size_t i = 0; i < self->constants.count; i++)
+        judge(self->constants.items[i], initializers_are_weights);
+}
+
+static bool restore_sharing(loader *self)
+{
+    torch_signature signature = {0};
+    bool ok = self->options.by_use_alone
+                  ? separate_tensors(self, &signature)
+                  : read_records(self, &signature) && separate_tensors(self, &signature) &&
+                        tie_transposes(self) && settle_folded_copies(self, &signature);
+    map_free(&signature.by_name);
+    map_free(&signature.by_argument);
+    return ok;
+}
+
+bool find_parameters(loader *self)
+{
+    if (!restore_sharing(self))
+        return false;
+    find_uses(self);
+    judge_constants(self);
+    if (!self->options.by_use_alone)
+        hold_doubtful_weights(self);
+    if (failed() || !release_held_tensors(self))
+        return false;
+    for (size_t i = 0; i < self->constants.count; i++)
+        self->constants.items[i]->carries_parameter = self->constants.items[i]->is_parameter;
     return true;
 }

@@ -135,6 +135,8 @@ static void add_tensor(wk_module *root, import_value *value)
     else
         wk_register_buffer(module, name, field, value->constant,
                            value->is_initializer || value->role == ROLE_STATISTIC);
+    if (value->is_frozen && !failed())
+        wk_requires_grad_(*field, false);
     value->constant = NULL;
 }
 

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "onnx_format/role_keys.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/run/run.h"
 
@@ -43,6 +44,32 @@ static wk_onnx_value_infos describe_constants(const loader *self)
     return (wk_onnx_value_infos){items, (int64_t)self->constants.count};
 }
 
+static wk_onnx_held_tensors describe_held(const loader *self)
+{
+    wk_onnx_held_tensor *items = arena_allocate(self->memory, self->constants.count, sizeof *items);
+    int64_t count = 0;
+    for (size_t i = 0; items && i < self->constants.count; i++) {
+        const import_value *value = self->constants.items[i];
+        if (value->held_because)
+            items[count++] = (wk_onnx_held_tensor){(int64_t)i, value->held_because};
+    }
+    return (wk_onnx_held_tensors){items, count};
+}
+
+/* The lists of roles describe one file's tensors, so the next export writes its own. */
+static wk_metadata describe_metadata(const loader *self)
+{
+    const WkOnnx__Model *model = self->model;
+    wk_metadata_entry *entries = arena_allocate(self->memory, model->n_metadata, sizeof *entries);
+    int64_t count = 0;
+    for (size_t i = 0; entries && i < model->n_metadata; i++) {
+        const char *key = text_or_empty(model->metadata[i]->key);
+        if (strcmp(key, PARAMETERS_KEY) != 0 && strcmp(key, BUFFERS_KEY) != 0)
+            entries[count++] = (wk_metadata_entry){key, text_or_empty(model->metadata[i]->value)};
+    }
+    return (wk_metadata){entries, count};
+}
+
 /* Once the inputs have other axes, what the file says of the outputs' sizes may not hold. */
 static wk_onnx_value_infos describe_outputs(const loader *self)
 {
@@ -65,14 +92,11 @@ bool describe_program(loader *self)
     info->ir_version = model->ir_version;
     info->producer = text_or_empty(model->producer_name);
     info->producer_version = text_or_empty(model->producer_version);
-    wk_metadata_entry *entries = arena_allocate(self->memory, model->n_metadata, sizeof *entries);
-    for (size_t i = 0; entries && i < model->n_metadata; i++)
-        entries[i] = (wk_metadata_entry){text_or_empty(model->metadata[i]->key),
-                                         text_or_empty(model->metadata[i]->value)};
-    info->metadata = (wk_metadata){entries, (int64_t)model->n_metadata};
+    info->metadata = describe_metadata(self);
     info->inputs = (wk_onnx_value_infos){self->inputs, self->graph->inputs.count};
     info->outputs = describe_outputs(self);
     info->constants = describe_constants(self);
+    info->held = describe_held(self);
     describe_nodes(self, info);
     return !failed();
 }

@@ -3,7 +3,7 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/options.h"
-#include "onnx_format/axis_string.h"
+#include "libtensor/base/text.h"
 #include "onnx_import/load/loader.h"
 
 enum {
@@ -14,55 +14,6 @@ void wk_import_opts_init(wk_import_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_import_opts, opts, size, .max_depth = 32, .max_nodes = 2000000,
                  .max_bytes = (int64_t)64 << 30, .max_loop_trips = 10000000);
-}
-
-/* Whether `pattern` matches all of `name`, or its start up to a dot or a slash. */
-static bool matches(const char *pattern, const char *name)
-{
-    const char *star = NULL, *resume = NULL;
-    for (name += *name == '/' && *pattern != '/';;) {
-        if (!*pattern && (!*name || *name == '.' || *name == '/'))
-            return true;
-        if (*pattern == '*') {
-            star = ++pattern;
-            resume = name;
-        } else if (*name && *pattern == *name) {
-            pattern++;
-            name++;
-        } else if (star && *resume) {
-            pattern = star;
-            name = ++resume;
-        } else {
-            return false;
-        }
-    }
-}
-
-static bool freeze_by_name(const loader *self, wk_module *module)
-{
-    int count;
-    const tensor_spec *patterns =
-        parse_name_list(self->memory, self->options.freeze, "parameter", &count);
-    if (!patterns || count == 0)
-        return patterns;
-    wk_named_tensors parameters = wk_named_parameters(module);
-    wk_named_modules children = wk_named_children(module);
-    for (int i = 0; i < count && !failed(); i++) {
-        bool found = false;
-        for (int64_t j = 0; j < parameters.count; j++) {
-            if (matches(patterns[i].name, parameters.items[j].name))
-                found = wk_requires_grad_(parameters.items[j].tensor, false);
-        }
-        for (int64_t j = 0; j < children.count; j++) {
-            if (matches(patterns[i].name, children.items[j].name))
-                found = wk_freeze(children.items[j].module) == WK_OK;
-        }
-        if (!found)
-            record_error(WK_ERROR_ARGUMENT,
-                         "cannot freeze \"%s\": no parameter or child has such a name",
-                         patterns[i].name);
-    }
-    return !failed();
 }
 
 static bool refuse_unsupported(wk_names unsupported)
@@ -100,28 +51,28 @@ static bool start_program(loader *self, const file_reader *file, const char *fol
     self->program->max_bytes = options->max_bytes;
     self->program->max_loop_trips = options->max_loop_trips;
     self->model = read_model(&self->reader, self->memory);
-    self->program->from_pytorch =
-        self->model && strcmp(text_or_empty(self->model->producer_name), "pytorch") == 0;
     return self->model;
 }
 
 /* The module, or the info if the model is only `inspected`. */
 static void *load(loader *self, bool inspected)
 {
-    if (!build_main_graph(self) || !arrange_graphs(self) || !check_support(self))
+    if (!build_main_graph(self))
+        return NULL;
+    note_direct_reads(self);
+    if (!arrange_graphs(self) || !check_support(self))
         return NULL;
     wk_names unsupported = self->program->info.unsupported;
     if (unsupported.count > 0 && !inspected && !refuse_unsupported(unsupported))
         return NULL;
     if (!declare_inputs(self) || !load_constants(self) ||
         (unsupported.count == 0 && !free_axes(self)) || !find_parameters(self) ||
-        !plan_children(self) || !describe_program(self))
+        !plan_children(self) || !freeze_parameters(self) || !describe_program(self))
         return NULL;
     if (inspected)
         return self->program;
     wk_module *module = assemble_module(self);
-    return module && set_module_description(self, module) && freeze_by_name(self, module) ? module
-                                                                                          : NULL;
+    return module && set_module_description(self, module) ? module : NULL;
 }
 
 static void *load_from(const file_reader *file, const char *folder, const wk_import_opts *opts,
@@ -132,6 +83,7 @@ static void *load_from(const file_reader *file, const char *folder, const wk_imp
     map_free(&self.taken_names);
     memory_free((void *)self.nodes.items);
     memory_free((void *)self.constants.items);
+    memory_free((void *)self.new_nodes.items);
     return result;
 }
 

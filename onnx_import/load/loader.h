@@ -21,10 +21,14 @@ typedef struct loader {
     /* What is in use, in subgraphs too. A node comes after all that it needs. */
     LIST_OF(import_node *) nodes;
     LIST_OF(import_value *) constants;
+    LIST_OF(import_node *) new_nodes; /* that wait for add_new_nodes */
 } loader;
 
 /* build.c: decodes the model's graph, and attaches the importer's records to it. */
 bool build_main_graph(loader *self);
+
+/* sharing.c: sets `is_read_directly`, before any node is pruned. */
+void note_direct_reads(const loader *self);
 
 /* order.c: sorts and prunes the graphs, and lists what is in use. Call it again after a change. */
 bool arrange_graphs(loader *self);
@@ -47,8 +51,14 @@ bool free_axes(loader *self);
 /* roles.c: decides which constants are parameters. */
 bool find_parameters(loader *self);
 
+/* freeze.c: as part of that, makes parameters of the held tensors that `unfreeze` names. */
+bool release_held_tensors(loader *self);
+
 /* children.c: decides which nodes become child modules, and names them and all members. */
 bool plan_children(loader *self);
+
+/* freeze.c: marks the parameters that `freeze` names and `unfreeze` does not. */
+bool freeze_parameters(loader *self);
 
 /* describe.c: fills in the rest of the program's info. */
 bool describe_program(loader *self);
@@ -80,6 +90,16 @@ value_list new_value_list(loader *self, size_t count);
 /* A constant that replaces one use of the constant `model`. */
 import_value *new_constant_like(loader *self, const import_value *model, const char *name,
                                 wk_tensor *tensor);
+
+/* edits.c: a constant int64 vector of the main graph. */
+import_value *new_size_constant(loader *self, const char *name, wk_dims sizes);
+
+/* edits.c: turns `result` into the output of a new node, with no attributes, on one or two inputs.
+ * The node joins the main graph at add_new_nodes, which arrange_graphs must follow. */
+bool can_add_node(const loader *self, const char *type);
+bool compute_instead(loader *self, import_value *result, const char *type, import_value *first,
+                     import_value *second);
+bool add_new_nodes(loader *self);
 
 /* The number that ONNX gives the element type of a constant that is not yet read. */
 int64_t stored_element_type(const import_value *constant);

@@ -1,4 +1,4 @@
-#include "onnx_import/run/operator.h"
+#include "onnx_import/operators/tensors.h"
 
 /* Until opset 13 it takes integers too. */
 static wk_tensor *erf_in_dtype(wk_tensor *x)
@@ -6,9 +6,21 @@ static wk_tensor *erf_in_dtype(wk_tensor *x)
     return wk_type_as(wk_erf(x), x);
 }
 
+/* Exporters write a deviation or a length with this root. Where that is zero, so is its gradient in
+ * the model that they came from. */
+static wk_tensor *root_flat_at_zero(wk_tensor *x)
+{
+    if (!wk_is_grad_enabled() || !wk_requires_grad(x) || !is_host_readable(x))
+        return wk_sqrt(x);
+    wk_tensor *is_zero = wk_eq(x, wk_scalar(0));
+    if (wk_item(wk_any(is_zero, WK_NO_DIMS, false)) == 0)
+        return wk_sqrt(x);
+    return wk_where(is_zero, wk_detach(x), wk_sqrt(wk_where(is_zero, wk_scalar(1), x)));
+}
+
 const onnx_operator math_operators[] = {
     {"Erf", 9, import_unary, 1, .unary = erf_in_dtype},
-    {"Sqrt", 1, import_unary, 1, .unary = wk_sqrt},
+    {"Sqrt", 1, import_unary, 1, .unary = root_flat_at_zero},
     {"Exp", 1, import_unary, 1, .unary = wk_exp},
     {"Log", 1, import_unary, 1, .unary = wk_log},
     {"Sin", 7, import_unary, 1, .unary = wk_sin},

@@ -1,4 +1,6 @@
-#include "onnx_import/run/operator.h"
+#include <math.h>
+
+#include "onnx_import/operators/tensors.h"
 
 /* Before opset 13, all the dimensions from the axis on count as one. */
 static void run_along_axis(import_call *call, wk_tensor *(*function)(wk_tensor *x, int dim))
@@ -12,9 +14,21 @@ static void run_along_axis(import_call *call, wk_tensor *(*function)(wk_tensor *
             wk_reshape_dynamic(function(wk_flatten(x, axis, -1), axis), wk_shape_tensor(x));
 }
 
+/* A row that is masked all through gives NaN, which exporters then replace with zeros. Its gradient
+ * must be zero too, and not zero times NaN. */
+static wk_tensor *softmax_past_masked_rows(wk_tensor *x, int dim)
+{
+    wk_tensor *y = wk_softmax(x, dim);
+    if (!y || !wk_requires_grad(y) || y->numel == 0 || !is_host_readable(y) ||
+        wk_item(wk_any(wk_isnan(wk_narrow(y, dim, 0, 1)), WK_NO_DIMS, false)) == 0)
+        return y;
+    wk_tensor *masked = wk_all(wk_eq(x, wk_scalar(-INFINITY)), WK_DIMS(dim), true);
+    return wk_where(masked, wk_scalar(NAN), wk_softmax(wk_where(masked, wk_scalar(0), x), dim));
+}
+
 static void import_softmax(import_call *call)
 {
-    run_along_axis(call, wk_softmax);
+    run_along_axis(call, softmax_past_masked_rows);
 }
 
 static void import_log_softmax(import_call *call)

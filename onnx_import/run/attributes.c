@@ -24,19 +24,20 @@ static bool fail_for_kind(const import_node *node, const onnx_attribute *attribu
                 kind_name(expected));
 }
 
-static bool has_word(const char *words, const char *word)
+bool is_listed(const char *word, size_t length, const char *words)
 {
-    size_t length = strlen(word);
-    for (const char *at = strstr(words, word); at && length > 0; at = strstr(at + 1, word)) {
-        if ((at == words || at[-1] == ' ') && (!at[length] || at[length] == ' '))
+    for (const char *at = words; *at; at += *at == ' ') {
+        size_t size = strcspn(at, " ");
+        if (size == length && strncmp(at, word, length) == 0)
             return true;
+        at += size;
     }
     return false;
 }
 
 bool knows_attribute(const onnx_operator *row, const char *name)
 {
-    return row->attributes && has_word(row->attributes, name);
+    return row->attributes && is_listed(name, strlen(name), row->attributes);
 }
 
 /* ONNX gives a name the same type in nearly all operators, so most faults show when loading. */
@@ -75,13 +76,18 @@ bool check_attribute_kind(const import_node *node, const onnx_attribute *attribu
     };
     int expected = 0;
     for (int kind = 1; kind < COUNT_OF(names); kind++) {
-        if (!has_word(names[kind], attribute->name))
+        if (!is_listed(attribute->name, strlen(attribute->name), names[kind]))
             continue;
         if (attribute->kind == kind)
             return true;
         expected = kind;
     }
     return expected == 0 || fail_for_kind(node, attribute, expected);
+}
+
+bool is_among(const import_node *node, const char *types)
+{
+    return node && node->row && !*node->domain && is_listed(node->type, strlen(node->type), types);
 }
 
 const onnx_attribute *find_attribute(const import_node *node, const char *name)

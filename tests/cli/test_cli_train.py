@@ -219,7 +219,7 @@ def test_a_killed_run_resumes_to_the_same_bits():
         ({"target": torch.zeros(9, 2)}, "", 1, "[4, 2]"),
         ({"x": torch.zeros(9, 2, dtype=torch.uint8)}, "", 1, "uint8"),
         ({"x": torch.full((9, 2), torch.nan)}, "", 1, "NaN"),
-        ({}, "", 1, "--drop-last"),
+        ({}, "--unfreeze nothing", 1, 'cannot unfreeze "nothing"'),
         ({"target": torch.full((9,), -100)}, "--drop-last", 1, "nothing to learn"),
         ({}, "--freeze nothing", 1, "nothing"),
         ({}, "--freeze *", 1, "no parameter"),

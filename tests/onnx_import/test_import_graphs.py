@@ -45,7 +45,8 @@ def looping(trips):
 @pytest.mark.parametrize("flag", [False, True])
 def test_if_reads_outer_values_and_has_parameters(flag):
     assert_matches(branching(), randn(2, 3), np.array(flag))
-    assert set(by_name(wk.named_parameters(load(branching())))) == {"w", "gain"}
+    assert set(by_name(wk.named_parameters(load(branching())))) == {"w"}  # `gain` scales the input
+    assert set(by_name(wk.named_parameters(load(branching(), unfreeze="gain")))) == {"w", "gain"}
 
 
 @pytest.mark.parametrize("trips", [0, 1, 4])

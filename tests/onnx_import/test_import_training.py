@@ -130,7 +130,6 @@ def test_scales_shapes_and_masks_are_not_parameters():
         "keep": np.float32([1, 0, 1]),
         "bias": randn(3),
         "mask": np.float32([0, -1e9, 0]),
-        "rotary.inv_freq": np.float32([1, 0.1, 0.01]),
     }
     nodes = [
         node("Gather", "table, ids", "a"),
@@ -138,8 +137,7 @@ def test_scales_shapes_and_masks_are_not_parameters():
         node("Reshape", "b, shape", "c"),
         node("Mul", "c, keep", "d"),
         node("Add", "d, bias", "e"),
-        node("Mul", "e, rotary.inv_freq", "angles"),
-        node("Add", "angles, mask", "f"),
+        node("Add", "e, mask", "f"),
         node("Transpose", "table", "t"),
         node("MatMul", "f, t", "y"),
     ]

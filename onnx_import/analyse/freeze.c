@@ -1,0 +1,123 @@
+/* The options `freeze` and `unfreeze`. A pattern selects tensors by their names, and by the names
+ * of the nodes, children and modules that read them. */
+#include <string.h>
+
+#include "onnx_format/axis_string.h"
+#include "onnx_import/analyse/weights.h"
+
+/* Whether `pattern` matches all of `name`, or its start up to a dot or a slash. */
+static bool matches(const char *pattern, const char *name)
+{
+    const char *star = NULL, *resume = NULL;
+    if (!name || !*name)
+        return false;
+    for (name += *name == '/' && *pattern != '/';;) {
+        if (!*pattern && (!*name || *name == '.' || *name == '/'))
+            return true;
+        if (*pattern == '*') {
+            star = ++pattern;
+            resume = name;
+        } else if (*name && *pattern == *name) {
+            pattern++;
+            name++;
+        } else if (star && *resume) {
+            pattern = star;
+            name = ++resume;
+        } else {
+            return false;
+        }
+    }
+}
+
+static bool names_node(const loader *self, const char *pattern, const import_node *node)
+{
+    return (node->owner && matches(pattern, node->owner->child->name)) ||
+           matches(pattern, node->module_path) ||
+           (!self->options.by_use_alone && matches(pattern, node->name));
+}
+
+/* Going backwards, the mark passes through the nodes that only prepare a weight. Returns whether
+ * the pattern names a child or a module. */
+static bool mark_what_nodes_read(const loader *self, const char *pattern, int mark)
+{
+    bool found = false;
+    for (size_t i = self->nodes.count; i-- > 0;) {
+        const import_node *node = self->nodes.items[i];
+        bool is_named = names_node(self, pattern, node);
+        found |= is_named && (node->owner || node->module_path);
+        for (int j = 0; !node->varies && !self->options.by_use_alone && j < node->outputs.count;
+             j++) {
+            const import_value *output = node->outputs.items[j];
+            is_named |= output && (output->visit == mark || matches(pattern, output->name));
+        }
+        for (int j = 0; is_named && j < node->inputs.count; j++) {
+            import_value *input = node->inputs.items[j];
+            if (input && (!self->options.by_use_alone || input->owner == node->owner))
+                input->visit = mark;
+        }
+    }
+    return found;
+}
+
+typedef void selection_action(import_value *value);
+
+/* A lone number is no weight, unless the pattern spells out its name. */
+static bool apply_pattern(loader *self, const char *pattern, selection_action *act)
+{
+    int mark = ++self->visit;
+    bool found = mark_what_nodes_read(self, pattern, mark);
+    for (size_t i = 0; i < self->constants.count; i++) {
+        import_value *value = self->constants.items[i];
+        if (!is_floating_constant(value) || value->role == ROLE_STATISTIC)
+            continue;
+        bool is_selected = value->visit == mark || matches(pattern, value->name) ||
+                           matches(pattern, value->source_name);
+        if (strcmp(pattern, value->name) == 0 ||
+            (is_selected && (value->is_parameter || value->held_because))) {
+            act(value);
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* Unless `verb` is NULL, each pattern must select something. */
+static bool apply_patterns(loader *self, const char *list, selection_action *act, const char *verb)
+{
+    int count;
+    const tensor_spec *patterns = parse_name_list(self->memory, list, "parameter", &count);
+    for (int i = 0; patterns && i < count; i++) {
+        if (!apply_pattern(self, patterns[i].name, act) && verb)
+            return fail(WK_ERROR_ARGUMENT,
+                        "cannot %s \"%s\": no floating weight, child or module has such a name",
+                        verb, patterns[i].name);
+    }
+    return patterns;
+}
+
+static void freeze(import_value *value)
+{
+    value->is_frozen = value->is_parameter;
+}
+
+static void thaw(import_value *value)
+{
+    value->is_frozen = false;
+}
+
+static void make_parameter(import_value *value)
+{
+    value->is_parameter = true;
+    value->held_because = NULL;
+}
+
+bool release_held_tensors(loader *self)
+{
+    return apply_patterns(self, self->options.unfreeze, make_parameter, NULL);
+}
+
+bool freeze_parameters(loader *self)
+{
+    return apply_patterns(self, self->options.freeze, freeze, "freeze") &&
+           apply_patterns(self, self->options.unfreeze, thaw, "unfreeze");
+}

@@ -1,0 +1,85 @@
+/* The parts of find_parameters, which decides what a weight is. What the file records counts first.
+ * Where it records nothing, use decides, and what is in doubt is held. */
+#ifndef ONNX_IMPORT_ANALYSE_WEIGHTS_H
+#define ONNX_IMPORT_ANALYSE_WEIGHTS_H
+
+#include "onnx_import/load/loader.h"
+
+/* records.c ---------------------------------------------------------------------------------- */
+
+/* A parameter or buffer of the model that PyTorch exported. */
+typedef struct torch_tensor {
+    const char *key;
+    const char *name;
+    bool is_parameter;
+} torch_tensor;
+
+typedef struct torch_signature {
+    map by_name, by_argument;
+} torch_signature;
+
+/* Sets each constant's `record` and `source_name`. The caller frees the signature's maps. */
+bool read_records(loader *self, torch_signature *signature);
+
+/* The tensor that the PyTorch model passed where a node has input `index`, or NULL. */
+const torch_tensor *torch_argument(const torch_signature *signature, const import_node *node,
+                                   int index);
+
+/* A piece of a record's text. */
+typedef struct word {
+    const char *start;
+    size_t length;
+} word;
+
+/* The list of values that the exporter folded into a constant, or NULL. */
+const char *folded_from(const import_value *value);
+
+/* Takes the next item off a list such as "['a', 'b']". It is false at the end. */
+bool next_quoted(const char **list, word *item);
+
+/* sharing.c: undoes what exporters do to equal tensors, and to tied ones ---------------------- */
+
+bool separate_tensors(loader *self, const torch_signature *signature);
+bool tie_transposes(loader *self);
+
+/* copies.c: lets each folded copy of a parameter stand for it, or holds the copy. */
+bool settle_folded_copies(loader *self, const torch_signature *signature);
+
+/* doubts.c: holds what is used as a weight, but seems to belong to the data's preparation. */
+void hold_doubtful_weights(loader *self);
+
+/* looks.c: what the elements of a floating constant show -------------------------------------- */
+
+bool is_uniform(const wk_tensor *x);
+bool is_mask(const wk_tensor *x);
+bool is_nonnegative(const wk_tensor *x);
+bool is_filter_bank(const wk_tensor *x);
+bool holds_sinusoids(const wk_tensor *x);
+
+/* Whether all slices along `dim` are equal. */
+bool repeats_along(const wk_tensor *x, int dim);
+
+/* Whether two of the rows along the last dimension are equal. */
+bool has_equal_rows(const wk_tensor *x);
+
+static inline bool is_floating_constant(const import_value *value)
+{
+    return value && value->constant && is_floating(value->constant->dtype) &&
+           value->constant->numel > 0;
+}
+
+/* The constant that `value` is, perhaps through Identity nodes, or NULL. */
+static inline const import_value *constant_behind(const import_value *value)
+{
+    while (value && is_type(value->producer, "Identity"))
+        value = value->producer->inputs.items[0];
+    return value && value->constant ? value : NULL;
+}
+
+static inline void hold(import_value *value, const char *reason)
+{
+    value->is_parameter = false;
+    value->held_because = reason;
+}
+
+#endif

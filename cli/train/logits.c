@@ -44,7 +44,7 @@ static bool uses_own_reduction(const wk_onnx_info *info, const wk_onnx_node_info
     const wk_onnx_node_info *other = source_of(info, node, 1);
     while (node_is(other, RESHAPING_OPERATORS "|Expand|Reciprocal"))
         other = source_of(info, other, 0);
-    return other && node_is(other, "ReduceSum|ReduceMax|ReduceLogSumExp") &&
+    return node && other && node_is(other, "ReduceSum|ReduceMax|ReduceLogSumExp") &&
            same_text(other->inputs.items[0], node->inputs.items[0]);
 }
 

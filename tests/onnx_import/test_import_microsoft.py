@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from failing_allocator import fail_each_allocation
 from onnx_models import (
     FLOAT,
     assert_close,
@@ -327,7 +328,7 @@ def lstm(directions, *optional, per_gate=False, **attributes):
     factors = [part for _ in weights for part in (scales(*shape), np.zeros(shape, np.int8))]
     return case(
         "DynamicQuantizeLSTM",
-        *(noise(5, 2, 4), *weights, *optional, *factors),
+        *(noise(4, 2, 4), *weights, *optional, *factors),
         **{"hidden_size": 3, "outputs": "y,h,c", **attributes},
     )
 
@@ -374,7 +375,7 @@ QUANTIZED = [
     lstm(1),
     lstm(1, noise(1, 24), direction="reverse", per_gate=True, clip=0.7),
     lstm(1, None, None, None, None, noise(1, 9), input_forget=1),
-    lstm(2, noise(2, 24), i32(2, 4), noise(2, 2, 3), noise(2, 2, 3), direction="bidirectional"),
+    lstm(2, noise(2, 24), i32(2, 3), noise(2, 2, 3), noise(2, 2, 3), direction="bidirectional"),
     *qlinear_cases("uint8"),
     *qlinear_cases("int8"),
 ]
@@ -438,6 +439,15 @@ def test_refusals(example, message):
         run(load(proto), x)
 
 
+EXAMPLES = FUSED + NORMS + ATTENTION + DECODERS + BLOCKS + QUANTIZED
+ONE_OF_EACH = {example.values[0].graph.node[0].op_type: example for example in EXAMPLES}
+
+
+@pytest.mark.parametrize(("proto", "x"), list(ONE_OF_EACH.values()))
+def test_each_allocation_may_fail(proto, x):
+    assert fail_each_allocation(lambda: run(load(proto), x)) > 3
+
+
 def damaged(proto):
     """Copies in which one input is omitted or another one, or one integer attribute is extreme."""
     original = proto.graph.node[0]
@@ -455,7 +465,7 @@ def damaged(proto):
 
 def test_damaged_nodes_give_an_error_or_a_result():
     refused = 0
-    for example in FUSED + NORMS + ATTENTION + DECODERS + BLOCKS + QUANTIZED:
+    for example in EXAMPLES:
         proto, x = example.values
         for copy in damaged(proto):
             try:

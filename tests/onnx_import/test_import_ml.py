@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from failing_allocator import fail_each_allocation
 from onnx_models import assert_close, input_gradient, load, lone_node, randn, run, run_onnxruntime
 from wick_api import WickError
 
@@ -58,6 +59,7 @@ def classifier(x, count, labels, **attributes):
 )
 def test_against_onnxruntime(proto, x):
     assert_close(run(load(proto), x), run_onnxruntime(proto, x))
+    assert fail_each_allocation(lambda: run(load(proto), x)) > 3
 
 
 def test_a_linear_model_passes_gradients_on():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from failing_allocator import fail_each_allocation
 from onnx import TensorProto, helper
 from onnx_models import (
     assert_close,
@@ -82,6 +83,7 @@ def test_gradients_are_those_of_fake_quantization(between, expected):
     proto = model(nodes, {"x": [2, 3, 4]}, {"y": [2, 3, 4]}, constants)
     y, gradient = input_gradient(load(proto), X, slopes=SLOPES)
     assert_close([y, gradient], [*run_onnxruntime(proto, X), expected])
+    assert fail_each_allocation(lambda: input_gradient(load(proto), X, slopes=SLOPES)) > 10
 
 
 def test_a_weight_behind_quantization_trains():

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx.parser
 import pytest
+from failing_allocator import fail_each_allocation
 from onnx import numpy_helper
 from onnx_models import assert_close, by_name, load, randn, run, run_onnxruntime
 from versus_onnxruntime import assert_same_results, open_session
@@ -77,6 +78,12 @@ def test_against_onnxruntime(name, tmp_path):
     assert_close([to_numpy(y) for y in planned], expected)
     wk.export_onnx(module, inputs, tmp_path / "m.onnx")
     assert_same_results(open_session(tmp_path / "m.onnx"), inputs, planned)
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+def test_each_allocation_may_fail(name):
+    module = load(parse(GRAPHS[name]))
+    assert fail_each_allocation(lambda: run(module, X)) > 3
 
 
 def test_gradients_pass_through_a_sequence():

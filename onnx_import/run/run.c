@@ -21,7 +21,7 @@ typedef struct node_location {
 typedef struct graph_run {
     const import_state *state;
     import_mode mode;
-    wk_tensor **slots, **twins; /* references. See straight_through.h for the twins */
+    wk_tensor **slots; /* references */
     node_location *location;
     int64_t *loop_trips;
 } graph_run;
@@ -57,33 +57,12 @@ static void store(const graph_run *run, const import_value *value, wk_tensor *x)
     release(old);
 }
 
-static void store_twin(const graph_run *run, const import_value *value, wk_tensor *twin)
-{
-    wk_tensor *old = run->twins[value->slot];
-    run->twins[value->slot] = retain(twin);
-    release(old);
-}
-
 static void clear(const graph_run *run, value_list values, const import_graph *graph)
 {
     for (int i = 0; i < values.count; i++) {
-        if (values.items[i]->graph == graph && !values.items[i]->source) {
+        if (values.items[i]->graph == graph && !values.items[i]->source)
             store(run, values.items[i], NULL);
-            store_twin(run, values.items[i], NULL);
-        }
     }
-}
-
-wk_tensor *input_twin(const import_call *call, int index)
-{
-    const import_value *value = index < call->input_count ? call->node->inputs.items[index] : NULL;
-    return value && value->member < 0 && !value->constant ? call->run->twins[value->slot] : NULL;
-}
-
-void set_output_twin(const import_call *call, int index, wk_tensor *twin)
-{
-    if (wants_output(call, index))
-        store_twin(call->run, call->node->outputs.items[index], twin);
 }
 
 /* A hook or a replacement may give more outputs than the graph uses. */
@@ -233,7 +212,7 @@ wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *cons
     const import_unit *unit = state->unit;
     size_t output_count = (size_t)unit->graph->outputs.count;
     wk_tensor **outputs =
-        scope_allocate(output_count + 2 * (size_t)unit->slot_count, sizeof(wk_tensor *));
+        scope_allocate(output_count + (size_t)unit->slot_count, sizeof(wk_tensor *));
     if (!outputs)
         return (wk_tensors){0};
     node_location here;
@@ -241,13 +220,13 @@ wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *cons
     here.outer = this_thread.location;
     here.node = NULL;
     int64_t loop_trips = 0;
-    wk_tensor **slots = outputs + output_count;
-    graph_run run = {state, mode, slots, slots + unit->slot_count, &here, &loop_trips};
-    if (run_graph(&run, unit->graph, inputs, outputs))
+    graph_run run = {state, mode, outputs + output_count, &here, &loop_trips};
+    enter_twins();
+    bool ok = run_graph(&run, unit->graph, inputs, outputs);
+    leave_twins();
+    if (ok)
         return (wk_tensors){outputs, (int64_t)output_count};
-    for (int i = 0; i < unit->slot_count; i++) {
+    for (int i = 0; i < unit->slot_count; i++)
         release(run.slots[i]);
-        release(run.twins[i]);
-    }
     return (wk_tensors){0};
 }

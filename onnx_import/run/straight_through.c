@@ -1,6 +1,39 @@
 #include "onnx_import/run/straight_through.h"
 
+#include "libtensor/base/map.h"
+#include "libtensor/base/object.h"
 #include "onnx_import/import_graph.h"
+
+static _Thread_local map twins; /* references, by the serial of the integers */
+static _Thread_local int run_depth;
+
+void enter_twins(void)
+{
+    run_depth++;
+}
+
+void leave_twins(void)
+{
+    if (--run_depth > 0)
+        return;
+    for (size_t i = 0; i < twins.capacity; i++)
+        release(twins.entries[i].value);
+    map_free(&twins);
+}
+
+static wk_tensor *input_twin(const import_call *call, int index)
+{
+    const wk_tensor *x = index < call->input_count ? call->inputs[index] : NULL;
+    return x ? map_get(&twins, x->serial) : NULL;
+}
+
+/* An output that is an input as it came has its twin already. */
+static void set_output_twin(const import_call *call, int index, wk_tensor *twin)
+{
+    const wk_tensor *y = failed() ? NULL : call->outputs[index];
+    if (y && !map_get(&twins, y->serial) && map_put(&twins, y->serial, twin))
+        retain(twin);
+}
 
 wk_tensor *integer_input(const import_call *call, int index)
 {
@@ -22,7 +55,7 @@ wk_tensor *with_gradient_of(wk_tensor *values, wk_tensor *source)
 
 static bool has_twins(const import_call *call)
 {
-    for (int i = 0; i < call->input_count; i++) {
+    for (int i = 0; twins.count > 0 && i < call->input_count; i++) {
         if (input_twin(call, i))
             return true;
     }

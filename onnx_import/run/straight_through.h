@@ -19,8 +19,8 @@ wk_tensor *with_gradient_of(wk_tensor *values, wk_tensor *source);
 /* For a run: passes twins through an operator that has just run, if it merely rearranges them. */
 void carry_twins(import_call *call);
 
-/* run.c: where the twins are kept. An input that has none gives NULL. */
-wk_tensor *input_twin(const import_call *call, int index);
-void set_output_twin(const import_call *call, int index, wk_tensor *twin);
+/* Around a run. Twins last until the outermost one ends, so they reach into child modules. */
+void enter_twins(void);
+void leave_twins(void);
 
 #endif

@@ -100,6 +100,22 @@ def test_a_weight_behind_quantization_trains():
     assert_close([to_numpy(wk.grad(parameters["w"]))], [x.sum(0)[:, None] * unsaturated(w)])
 
 
+def test_a_quantized_weight_that_two_layers_dequantize():
+    nodes = [
+        node("QuantizeLinear", "w, s, z", "q"),
+        node("DequantizeLinear", "q, s, z", "u"),
+        node("DequantizeLinear", "q, s, z", "v"),
+        node("MatMul", "x, u", "a"),
+        node("MatMul", "x, v", "b"),
+        node("Add", "a, b", "y"),
+    ]
+    w, x = randn(4, 3), randn(2, 4)
+    module = load(model(nodes, {"x": [2, 4]}, {"y": [2, 3]}, {"w": w, "s": SCALE, "z": ZERO}))
+    wk.backward(wk.sum(wk.forward(module, from_numpy(x)), (), False))
+    gradient = wk.grad(by_name(wk.named_parameters(module))["w"])
+    assert_close([to_numpy(gradient)], [2 * x.sum(0)[:, None] * unsaturated(w)])
+
+
 def test_gradients_pass_through_dynamic_quantization():
     nodes = [
         node("DynamicQuantizeLinear", "x", "q, step, zero"),

@@ -64,16 +64,9 @@ static bool has_twins(const import_call *call)
 
 static bool works_on_levels(const import_node *node)
 {
-    static const char *const types[] = {"Clip",   "Concat",    "DepthToSpace", "Expand",  "Flatten",
-                                        "Gather", "Identity",  "Max",          "MaxPool", "Min",
-                                        "Pad",    "ReduceMax", "ReduceMin",    "Relu",    "Reshape",
-                                        "Resize", "Slice",     "SpaceToDepth", "Split",   "Squeeze",
-                                        "Tile",   "Transpose", "Unsqueeze",    "Where"};
-    for (int i = 0; i < COUNT_OF(types); i++) {
-        if (is_type(node, types[i]))
-            return true;
-    }
-    return false;
+    return is_among(node, "Clip Concat DepthToSpace Expand Flatten Gather Max MaxPool Min Pad "
+                          "ReduceMax ReduceMin Relu Reshape Resize Slice SpaceToDepth Split "
+                          "Squeeze Tile Transpose Unsqueeze Where");
 }
 
 /* Runs the operator again, with floating values in the place of all levels. */
@@ -106,7 +99,7 @@ void carry_twins(import_call *call)
     if (!y || failed() || !has_twins(call))
         return;
     wk_tensor *twin = input_twin(call, 0);
-    bool is_cast = twin && (is_type(call->node, "Cast") || is_type(call->node, "CastLike"));
+    bool is_cast = twin && is_among(call->node, "Cast CastLike");
     if (is_cast && is_floating(y->dtype))
         call->outputs[0] = wk_to(twin, y->dtype);
     else if (is_cast && y->dtype != WK_BOOL)

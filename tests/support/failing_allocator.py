@@ -28,7 +28,7 @@ ALLOCATOR = libc.malloc(3 * ctypes.sizeof(ctypes.c_void_p))
 
 @functools.cache
 def make_room_for_handles():
-    """The thread's arrays of handles and scopes never shrink, so their growth would look like a leak."""
+    """The arrays of handles and scopes never shrink, so their growth would look like a leak."""
     with wk.scope():
         for _ in range(2000):
             wk.scalar(0.0)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "onnx_import/operators/heads.h"
-#include "onnx_import/operators/microsoft/product.h"
+#include "onnx_import/operators/microsoft/quantized_matmul.h"
 #include "onnx_import/operators/tensors.h"
 
 typedef struct attention_request {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <strings.h>
 
-#include "onnx_import/operators/microsoft/product.h"
+#include "onnx_import/operators/microsoft/quantized_matmul.h"
 #include "onnx_import/operators/tensors.h"
 
 enum {

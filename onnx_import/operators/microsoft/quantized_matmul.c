@@ -1,5 +1,5 @@
 /* Products of 8-bit matrices. */
-#include "onnx_import/operators/microsoft/product.h"
+#include "onnx_import/operators/microsoft/quantized_matmul.h"
 
 static wk_tensor *common_scale(quantization a, quantization b)
 {
@@ -54,7 +54,7 @@ static void import_qgemm(import_call *call)
         call->outputs[0] = wk_mul(sums, scale);
 }
 
-const onnx_operator microsoft_product_operators[] = {
+const onnx_operator microsoft_matmul_operators[] = {
     {"DynamicQuantizeMatMul", 1, import_dynamic_quantize_matmul, 3, .optional_inputs = 2,
      .weights = INPUT(4)},
     {"MatMulIntegerToFloat", 1, import_matmul_integer_to_float, 4, .optional_inputs = 3},

@@ -407,6 +407,25 @@ def test_gradients_pass_straight_through_a_quantized_network():
     assert_close(input_gradient(load(proto), x, slopes=slopes), expected)
 
 
+def test_quantized_attention_has_the_gradient_of_the_attention_that_it_stands_for():
+    weights, steps, zeros = PROJECTED
+    constants = {"w": weights, "t": steps, "n": zeros, "b": PROJECTION[1], "lengths": i32(3, 2)}
+    real = [
+        node("DequantizeLinear", "q, s, z", "a"),
+        node("DequantizeLinear", "w, t, n", "v"),
+        node("Attention", "a, v, b, lengths", "y", domain=DOMAIN, num_heads=2),
+    ]
+    quantized = [
+        node("QAttention", "q, w, b, s, t, lengths, z, n", "y", domain=DOMAIN, num_heads=2)
+    ]
+    results = []
+    for nodes in quantized, real:
+        first = node("DynamicQuantizeLinear", "x", "q, s, z")
+        proto = model([first, *nodes], {"x": [2, 3, 8]}, {"y": [2, 3, 8]}, constants)
+        results.append(input_gradient(load(proto), X, slopes=SELF[0]))
+    assert_close(*results, 1e-3)
+
+
 def test_weights_are_parameters_and_tables_of_angles_are_not():
     assert list(by_name(wk.named_parameters(load(attention().values[0])))) == ["c0", "c1"]
     assert not by_name(wk.named_parameters(load(DECODERS[0].values[0])))

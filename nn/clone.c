@@ -16,6 +16,7 @@ static wk_module *copy_shell(wk_module *original)
         return NULL;
     copy->calls.destroy = NULL;
     copy->training = original->training;
+    copy->is_group = original->is_group;
     copy->mode_unset = original->mode_unset;
     memcpy(copy->state, original->state, original->state_size);
     wk_module_set_signature(copy, original->inputs, original->outputs);
@@ -40,8 +41,12 @@ static void copy_members(const wk_module *original, wk_module *copy, map *copies
     for (int kind = 0; kind < MEMBER_KIND_COUNT; kind++) {
         for (size_t i = 0; !failed() && i < original->members[kind].count; i++) {
             const member *held = original->members[kind].items[i];
-            member wanted = {held->name, held->kind, held->persistent,
-                             .value = copy_of(held, copies), .unprefixed = held->unprefixed};
+            member wanted = {held->name,
+                             held->kind,
+                             held->persistent,
+                             .value = copy_of(held, copies),
+                             .unprefixed = held->unprefixed,
+                             .skips_groups = held->skips_groups};
             if (held->field)
                 wanted.field =
                     (char *)copy->state + ((char *)held->field - (const char *)original->state);

@@ -29,23 +29,35 @@ static bool is_wanted(map *seen, void *handle, unsigned flags, bool *ok)
     return *ok;
 }
 
+typedef struct walk_step {
+    wk_named_module at;
+    const char *outside; /* the path of the nearest module, from this one up, that is no group */
+} walk_step;
+
+static walk_step step_into(walk_step parent, const member *child, unsigned flags)
+{
+    bool skips = flags & FOR_TENSORS && (child->unprefixed || child->skips_groups);
+    const char *start = skips ? parent.outside : parent.at.name;
+    const char *path = skips && child->unprefixed ? start : join_path(start, child->name, flags);
+    wk_module *module = child->value;
+    return (walk_step){{path, module}, module->is_group ? parent.outside : path};
+}
+
 /* Depth first, by a loop. The caller frees `found`, whose paths belong to the current scope. */
 static bool walk_modules(wk_module *root, unsigned flags, module_list *found)
 {
-    module_list pending = {0};
+    LIST_OF(walk_step) pending = {0};
     map seen = {0};
-    bool ok = LIST_PUSH(&pending, (wk_named_module){"", root});
+    bool ok = LIST_PUSH(&pending, (walk_step){{"", root}, ""});
     while (ok && pending.count > 0) {
-        wk_named_module at = pending.items[--pending.count];
-        if (!is_wanted(&seen, at.module, flags, &ok))
+        walk_step here = pending.items[--pending.count];
+        wk_module *module = here.at.module;
+        if (!is_wanted(&seen, module, flags, &ok))
             continue;
-        ok = LIST_PUSH(found, at);
-        for (size_t i = at.module->members[MEMBER_CHILD].count; ok && i > 0; i--) {
-            const member *child = at.module->members[MEMBER_CHILD].items[i - 1];
-            const char *path = child->unprefixed && flags & FOR_TENSORS
-                                   ? at.name
-                                   : join_path(at.name, child->name, flags);
-            ok = path && LIST_PUSH(&pending, (wk_named_module){path, child->value});
+        ok = LIST_PUSH(found, here.at);
+        for (size_t i = module->members[MEMBER_CHILD].count; ok && i > 0; i--) {
+            walk_step next = step_into(here, module->members[MEMBER_CHILD].items[i - 1], flags);
+            ok = next.at.name && LIST_PUSH(&pending, next);
         }
     }
     memory_free(pending.items);

@@ -121,7 +121,8 @@ bool module_add_member(wk_module *module, member wanted)
                       .kind = wanted.kind,
                       .persistent = wanted.persistent,
                       .owner = module,
-                      .unprefixed = wanted.unprefixed};
+                      .unprefixed = wanted.unprefixed,
+                      .skips_groups = wanted.skips_groups};
     if (!set_value(added, wanted.value) || !names_add(&module->members_by_name, added)) {
         free_member(added);
         return false;
@@ -176,22 +177,28 @@ wk_status wk_register_buffer(wk_module *module, const char *name, wk_tensor **fi
     return wk_error();
 }
 
-/* A name may hold dots itself, so each dot is tried as the end of a child's name. */
-static member *search_path(const wk_module *module, const char *path, member_kind kind)
+/* A name may hold dots itself, so each dot is tried as the end of a child's name. Where the path
+ * `skipped` the name of a group, only the members whose names do so too count. */
+static member *search_path(const wk_module *module, const char *path, member_kind kind,
+                           bool skipped)
 {
     member *found = names_find(&module->members_by_name, path);
-    if (found && found->kind == kind)
+    if (found && found->kind == kind && (!skipped || found->skips_groups))
         return found;
     for (const char *dot = strchr(path, '.'); dot; dot = strchr(dot + 1, '.')) {
         member *child = names_find_start(&module->members_by_name, path, (size_t)(dot - path));
-        found =
-            child && child->kind == MEMBER_CHILD ? search_path(child->value, dot + 1, kind) : NULL;
+        found = child && child->kind == MEMBER_CHILD && (!skipped || child->skips_groups)
+                    ? search_path(child->value, dot + 1, kind, false)
+                    : NULL;
         if (found)
             return found;
     }
     for (size_t i = 0; i < module->members[MEMBER_CHILD].count; i++) {
         const member *child = module->members[MEMBER_CHILD].items[i];
-        found = child->unprefixed ? search_path(child->value, path, kind) : NULL;
+        bool is_group = child_of(module, i)->is_group;
+        found = child->unprefixed || is_group
+                    ? search_path(child->value, path, kind, !child->unprefixed)
+                    : NULL;
         if (found)
             return found;
     }
@@ -218,7 +225,7 @@ static member *find_member(const wk_module *module, const char *path, member_kin
 {
     if (!PRESENT(module, path))
         return NULL;
-    member *found = search_path(module, path, kind);
+    member *found = search_path(module, path, kind, false);
     if (!found)
         record_error(WK_ERROR_ARGUMENT, "the %s has no %s \"%s\"%s", module->type_name,
                      kind_names[kind], path, similar_names(module, path, kind));

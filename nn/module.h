@@ -28,6 +28,10 @@ typedef struct member {
     /* The paths of this child's tensors lack its name, until it is replaced. So an imported graph
      * keeps the names that its file gave them. */
     bool unprefixed;
+
+    /* It lies in a group, but its name, as that of its tensors, counts from the module around all
+     * groups. */
+    bool skips_groups;
 } member;
 
 /* What nn/ancestry.c keeps in each module, under its lock. */
@@ -42,6 +46,7 @@ struct wk_module {
     wk_module_opts calls;
     bool training;
     bool mode_unset; /* it came from a file, and computes what that says until it is given a mode */
+    bool is_group; /* of an imported graph's children. The tensors of unprefixed ones skip it too */
     hook_list pre_hooks, hooks;
     LIST_OF(member *) members[MEMBER_KIND_COUNT];
     map members_by_name;

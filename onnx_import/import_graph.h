@@ -83,7 +83,7 @@ struct import_node {
     value_list dying; /* the values that no later node needs */
     int visit;
     import_node *owner; /* the node, maybe itself, whose child module computes it, or NULL */
-    struct import_child *child; /* of a node that owns itself */
+    struct import_child *child; /* of a node that owns itself, and of the call for it */
     int child_index; /* for the call that stands for such a child: its place in the module, else -1
                       */
 };
@@ -101,6 +101,7 @@ typedef struct import_unit {
     int slot_count;
     int member_count; /* tensors and children */
     bool is_child;
+    bool is_group; /* a child that was a module of the original, with children of its own */
 } import_unit;
 
 /* What an import leaves behind. It is the handle that wk_onnx_info_of returns. */
@@ -126,6 +127,15 @@ static inline import_graph *subgraph_at(const import_node *node, int index)
 {
     const onnx_attribute *attribute = &node->attributes[index];
     return attribute->kind == ONNX_ATTR_GRAPH ? attribute->graph->analysis : NULL;
+}
+
+static inline bool has_subgraph(const import_node *node)
+{
+    for (int i = 0; i < node->attribute_count; i++) {
+        if (subgraph_at(node, i))
+            return true;
+    }
+    return false;
 }
 
 /* NULL if the node lacks it. */

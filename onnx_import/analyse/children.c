@@ -14,15 +14,6 @@ static bool reads_parameter(const import_node *node)
     return false;
 }
 
-static bool has_subgraph(const import_node *node)
-{
-    for (int i = 0; i < node->attribute_count; i++) {
-        if (node->attributes[i].kind == ONNX_ATTR_GRAPH)
-            return true;
-    }
-    return false;
-}
-
 static void choose_heads(const loader *self)
 {
     for (size_t i = 0; i < self->nodes.count; i++) {

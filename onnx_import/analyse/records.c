@@ -6,6 +6,11 @@
 #include "onnx_format/role_keys.h"
 #include "onnx_import/analyse/weights.h"
 
+/* Longer names are passed over, since each use of one takes time and memory. */
+enum {
+    LONGEST_NAME = 1000
+};
+
 static const char *value_note(const import_value *value, const char *key)
 {
     return value->original ? onnx_find_note(&value->original->notes, key) : NULL;
@@ -51,7 +56,7 @@ static const char *module_path_of(loader *self, const import_node *node)
     word module = {0}, last = {0};
     for (word next; next_quoted(&scopes, &next); last = next)
         module = last;
-    return module.start ? copy_word(self, module) : NULL;
+    return module.start && module.length <= LONGEST_NAME ? copy_word(self, module) : NULL;
 }
 
 static void index_tensor(loader *self, map *index, torch_tensor tensor)
@@ -71,7 +76,7 @@ static void read_signature(loader *self, torch_signature *signature)
         const char *colon = line ? strstr(line, ": ") : NULL;
         const char *target = colon ? strstr(colon, " target='") : NULL;
         word name;
-        if (!next_quoted(&target, &name))
+        if (!next_quoted(&target, &name) || name.length > LONGEST_NAME)
             continue;
         torch_tensor tensor = {.name = copy_word(self, name),
                                .is_parameter = strstr(colon, ": PARAMETER ") == colon};
@@ -88,7 +93,7 @@ const torch_tensor *torch_argument(const torch_signature *signature, const impor
                                    int index)
 {
     const char *call = node_note(node, "pkg.torch.onnx.fx_node");
-    const char *at = call ? strstr(call, "args = (") : NULL;
+    const char *at = call && index < OPERATOR_SLOTS ? strstr(call, "args = (") : NULL;
     const torch_tensor *wanted = NULL, *last = NULL;
     int count = 0;
     while (at && (at = strchr(at, '%'))) {

@@ -46,7 +46,8 @@ static import_value meant_tensor(loader *self, const torch_signature *signature,
             : stored->use_count < 2 || !node->module_path || lies_in_module(own, node->module_path))
         return (import_value){0};
     if (!meant)
-        return (import_value){.name = arena_format(self->memory, "%s/%s", node->module_path, own)};
+        return (import_value){.name =
+                                  arena_format(self->memory, "%s/%.1000s", node->module_path, own)};
     bool is_folded = folded_from(stored);
     return (import_value){.name = is_folded ? arena_format(self->memory, "%s/folded", meant->name)
                                             : meant->name,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "nn/module.h"
+#include "nn/names.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/run/run.h"
 
@@ -72,6 +73,8 @@ static bool finish_child(loader *self, import_node *head, import_node *call)
                           .name = child->name,
                           .inputs = child->arguments,
                           .outputs = new_value_list(self, (size_t)head->outputs.count),
+                          .module_path = head->module_path,
+                          .child = child,
                           .child_index = child->index};
     graph->outputs = new_value_list(self, (size_t)head->outputs.count);
     graph->outputs.count = call->outputs.count = 0;
@@ -113,14 +116,38 @@ static void *member_field(wk_module *module, int index)
     return (void *)&((import_state *)wk_module_state(module))->members[index];
 }
 
-static bool add_child(loader *self, wk_module *root, const import_node *head)
+/* A child whose name continues its group's goes by the rest. Any other keeps all of its name. */
+static bool add_child(loader *self, wk_module *parent, const char *group, import_child *child)
 {
-    import_child *child = head->child;
-    child->module = new_imported_module(self->program, &child->unit, child->type);
+    size_t length = group ? strlen(group) : 0;
+    bool continues = group && strncmp(child->name, group, length) == 0 &&
+                     child->name[length] == '.' && child->name[length + 1];
+    const char *name = continues ? child->name + length + 1 : child->name;
+    while (name && names_find(&parent->members_by_name, name)) {
+        name = arena_format(self->memory, "%s_", name);
+        child->prefixes_members = false;
+    }
+    child->module = failed() ? NULL : new_imported_module(self->program, &child->unit, child->type);
     return child->module &&
-           module_add_member(root, (member){child->name, MEMBER_CHILD, .value = child->module,
-                                            .field = member_field(root, child->index),
-                                            .unprefixed = !child->prefixes_members});
+           module_add_member(parent, (member){name, MEMBER_CHILD, .value = child->module,
+                                              .field = member_field(parent, child->index),
+                                              .unprefixed = !child->prefixes_members,
+                                              .skips_groups = group && !continues});
+}
+
+static void add_children(loader *self, wk_module *parent, const char *group,
+                         const import_graph *graph)
+{
+    for (int i = 0; i < graph->node_count && !failed(); i++) {
+        const import_node *node = graph->nodes[i];
+        for (int j = 0; j < node->attribute_count; j++) {
+            if (subgraph_at(node, j))
+                add_children(self, parent, group, subgraph_at(node, j));
+        }
+        import_child *child = node->child_index >= 0 ? node->child : NULL;
+        if (child && add_child(self, parent, group, child) && child->unit.is_group)
+            add_children(self, child->module, child->name, &child->graph);
+    }
 }
 
 static void add_tensor(wk_module *root, import_value *value)
@@ -145,13 +172,10 @@ wk_module *assemble_module(loader *self)
     import_unit *unit =
         arena_copy(self->memory, &(import_unit){.graph = self->graph}, 1, sizeof *unit);
     if (!unit || !count_nodes_and_members(self, unit) || !split_graph(self, self->graph) ||
-        !schedule_unit(self, unit))
+        !nest_children(self, unit) || !schedule_unit(self, unit))
         return NULL;
     wk_module *root = new_imported_module(self->program, unit, "OnnxModel");
-    for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
-        if (self->nodes.items[i]->child)
-            add_child(self, root, self->nodes.items[i]);
-    }
+    add_children(self, root, NULL, self->graph);
     for (size_t i = 0; i < self->constants.count && !failed(); i++) {
         if (self->constants.items[i]->member >= 0)
             add_tensor(root, self->constants.items[i]);

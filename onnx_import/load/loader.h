@@ -66,6 +66,9 @@ bool describe_program(loader *self);
 /* assemble.c: the module and its children. */
 wk_module *assemble_module(loader *self);
 
+/* nest.c: as part of that, gathers the children into the modules that the file records. */
+bool nest_children(loader *self, import_unit *root);
+
 /* signature.c: gives the module the file's names, axes and metadata. */
 bool set_module_description(loader *self, wk_module *module);
 
@@ -80,7 +83,7 @@ typedef struct import_child {
     import_unit unit;
     import_node call;     /* what stands for it in the outer graph */
     value_list arguments; /* the outer graph's values for its inputs */
-    int index;            /* among the model's members */
+    int index;            /* among its parent's members */
     wk_module *module;
 } import_child;
 

@@ -100,6 +100,7 @@ wk_module *new_imported_module(import_program *program, const import_unit *unit,
     state->unit = unit;
     module->training = false;
     module->mode_unset = true;
+    module->is_group = unit->is_group;
     return module;
 }
 

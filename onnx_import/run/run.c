@@ -102,7 +102,7 @@ static void call_operator(const graph_run *run, const import_node *node, wk_tens
     const import_node *outer_node = run->location->node;
     this_thread.api_name = node->type;
     run->location->node = node;
-    if (!run->state->unit->is_child)
+    if (!run->state->unit->is_child || run->state->unit->is_group)
         this_thread.location = &run->location->place;
 
     node_watcher *watcher = current_watcher;

@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.21)
 project(wick VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Tensors, autograd and neural networks in C, with ONNX export and import")
 
+set(WICK_SOVERSION 1) # raised when a struct changes
+
 option(WICK_BLAS "Use OpenBLAS for float64 products" ON)
 option(WICK_OPENMP "Run kernels on several threads" ON)
 option(WICK_PROGRAMS "Build libwick_data, the wick program, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})

@@ -59,6 +59,6 @@ void check_backward_for_nan(const op_def *op, const backward_call *call)
     for (int i = 0; i < call->input_count; i++) {
         if (call->inputs[i].needs_grad && has_nan(call->inputs[i].grad))
             record_error(WK_ERROR_AUTOGRAD, "the derivative of %s made a NaN for its input %d, %s",
-                         op->name, i, DIMS_TEXT(call->inputs[i].shape));
+                         op->name, i, EXTENTS_TEXT(call->inputs[i].shape));
     }
 }

@@ -12,6 +12,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/reduce.h"
 
 void wk_backward_opts_init(wk_backward_opts *opts, size_t size)
 {
@@ -59,9 +60,8 @@ static void collect(grad_record *record, wk_tensor *grad, bool last_use)
 /* Undoes the broadcasting and promotion that an input went through. */
 static wk_tensor *fit_to_input(wk_tensor *grad, const tape_value *input)
 {
-    /* Sizes that are equal now may differ in another trace, which must have the same ops. */
-    if (!dims_equal(shape_of(grad), input->shape) || (this_thread.tracer && grad->rank > 0))
-        grad = wk_sum_to_size(grad, input->shape);
+    if (!extents_same(extents_of(grad), input->shape))
+        grad = sum_to(grad, input->shape);
     return grad && grad->dtype != input->dtype ? wk_to(grad, input->dtype) : grad;
 }
 
@@ -172,18 +172,20 @@ static bool check_differentiable(wk_tensors list, const char *role)
     return true;
 }
 
+static bool check_is_one_number(const wk_tensor *output)
+{
+    return output->numel == 1 || fail(WK_ERROR_SHAPE,
+                                      "the output %s has more or less than one element, so it "
+                                      "needs a gradient in grad_outputs",
+                                      SHAPE_TEXT(output));
+}
+
 static wk_tensor *first_gradient(const wk_tensor *output, wk_tensor *given)
 {
     if (given)
-        return check_shape(given, shape_of(output), "the given gradient")
-                   ? wk_to(given, output->dtype)
-                   : NULL;
-    if (output->numel != 1)
-        return fail_null(WK_ERROR_SHAPE,
-                         "the output %s has more or less than one element, so it needs a gradient "
-                         "in grad_outputs",
-                         SHAPE_TEXT(output));
-    return full_of(shape_of(output), output->dtype, 1);
+        return check_same_shape(given, output, "the given gradient") ? wk_to(given, output->dtype)
+                                                                     : NULL;
+    return check_is_one_number(output) ? full_of(extents_of(output), output->dtype, 1) : NULL;
 }
 
 static bool seed_outputs(schedule *plan, wk_tensors outputs, wk_tensors given)

@@ -76,10 +76,10 @@ static void custom_backward(backward_call *call)
     for (int i = 0; i < context.input_count && results.items && !failed(); i++) {
         wk_tensor *grad = call->inputs[i].grad = results.items[i];
         if (grad && call->inputs[i].needs_grad &&
-            !broadcasts_to(call->inputs[i].shape, shape_of(grad)))
-            record_error(WK_ERROR_SHAPE,
-                         "the backward function of %s gave a gradient %s for input %d, %s",
-                         context.op->name, SHAPE_TEXT(grad), i, DIMS_TEXT(call->inputs[i].shape));
+            !broadcasts_to(concrete_dims(call->inputs[i].shape), shape_of(grad)))
+            record_error(
+                WK_ERROR_SHAPE, "the backward function of %s gave a gradient %s for input %d, %s",
+                context.op->name, SHAPE_TEXT(grad), i, EXTENTS_TEXT(call->inputs[i].shape));
     }
 }
 
@@ -185,6 +185,8 @@ static wk_tensors run_op(wk_op_context *context, wk_tensors inputs)
     for (int i = 0; is_one_node && i < call.output_count; i++)
         call.outputs[i]->serial = next_serial();
     if (is_one_node)
+        tracer->before_kernel(&call);
+    if (is_one_node && !failed())
         tracer->after_op(&call);
     if (recorded)
         record_custom_call(context, call, results);

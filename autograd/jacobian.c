@@ -23,7 +23,8 @@ static wk_tensor *jacobian_row(wk_tensor *flat_output, int64_t index, wk_tensor 
                              WK_OPTS(wk_backward_opts, .retain_graph = true,
                                      .create_graph = create_graph, .allow_unused = true)),
             0);
-    return wk_scope_return(scope, row ? row : full_of(shape_of(input), input->dtype, 0));
+    return wk_scope_return(scope,
+                           row ? row : full_of(fixed_extents(shape_of(input)), input->dtype, 0));
 }
 
 wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph)
@@ -37,7 +38,7 @@ wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph)
     for (int d = 0; d < input->rank; d++)
         shape.items[shape.count++] = input->sizes[d];
     if (output->numel == 0)
-        return full_of(shape, input->dtype, 0);
+        return full_of(fixed_extents(shape), input->dtype, 0);
 
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(true);

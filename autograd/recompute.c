@@ -107,7 +107,7 @@ saved_value take_recomputed(const tape_value *value)
     job->slots[slot] = (saved_value){0};
     taken.tensor = scope_adopt(taken.tensor);
     if (job->next_slot == job->slot_count && taken.tensor && taken.tensor->dtype == value->dtype &&
-        dims_equal(shape_of(taken.tensor), value->shape))
+        dims_equal(shape_of(taken.tensor), concrete_dims(value->shape)))
         return taken;
     record_error(WK_ERROR_AUTOGRAD,
                  "the function of an activation checkpoint ran other ops when it was called again");

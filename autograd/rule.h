@@ -7,7 +7,7 @@
 
 typedef struct backward_input {
     wk_tensor *value; /* NULL unless the rule keeps it */
-    wk_dims shape;
+    extents shape;
     wk_dtype dtype;
     bool needs_grad;
 
@@ -18,7 +18,7 @@ typedef struct backward_input {
 
 typedef struct backward_output {
     wk_tensor *value; /* NULL unless the rule keeps it */
-    wk_dims shape;
+    extents shape;
     wk_dtype dtype;
     wk_tensor *grad; /* NULL if this output was not used, but never for all of them */
 } backward_output;

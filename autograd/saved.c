@@ -37,7 +37,7 @@ wk_tensor *unpack_saved(tape_node *node, const tape_value *value)
                          "%s %d of %s, %s %s, is needed for the gradient but was changed in place "
                          "since; change a wk_clone of it instead",
                          is_output ? "output" : "input", index, node->rule->op->name,
-                         wk_dtype_name(value->dtype), DIMS_TEXT(value->shape));
+                         wk_dtype_name(value->dtype), EXTENTS_TEXT(value->shape));
 
     tape_edge edge = is_output ? (tape_edge){node, index} : value->source;
     if (this_thread.grad_disabled || !edge.node || !is_floating(value->dtype))

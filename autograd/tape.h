@@ -47,7 +47,7 @@ typedef struct tape_value {
     hook_list hooks, accumulation_hooks; /* for an output */
     saved_value saved;
     wk_dtype dtype;
-    wk_dims shape;
+    extents shape;
 } tape_value;
 
 /* A leaf is a node with no rule, no inputs and one output. */

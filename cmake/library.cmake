@@ -57,7 +57,7 @@ endforeach()
 
 add_library(wick SHARED ${WICK_OBJECTS})
 add_library(wick::wick ALIAS wick)
-set_target_properties(wick PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(wick PROPERTIES SOVERSION ${WICK_SOVERSION})
 target_include_directories(wick PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(wick PRIVATE wick_dependencies)
 # OpenMP's threads outlive a dlclose, so the library must stay mapped.

@@ -16,7 +16,7 @@ target_link_libraries(wick_data_objects PUBLIC ${dependencies})
 
 add_library(wick_data SHARED)
 add_library(wick::wick_data ALIAS wick_data)
-set_target_properties(wick_data PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+set_target_properties(wick_data PROPERTIES SOVERSION ${WICK_SOVERSION}
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(wick_data PUBLIC wick PRIVATE wick_data_objects)
 # A handle's destructor may run after a dlclose.

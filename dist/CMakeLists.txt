@@ -9,7 +9,7 @@ target_link_libraries(wick_mpi_objects PUBLIC MPI::MPI_C)
 
 add_library(wick_mpi SHARED)
 add_library(wick::wick_mpi ALIAS wick_mpi)
-set_target_properties(wick_mpi PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+set_target_properties(wick_mpi PROPERTIES SOVERSION ${WICK_SOVERSION}
                                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(wick_mpi PUBLIC wick MPI::MPI_C PRIVATE wick_mpi_objects)
 target_link_options(wick_mpi PRIVATE LINKER:-z,nodelete,--gc-sections)

@@ -4,6 +4,7 @@
 
 #include "libtensor/ops/creation.h"
 #include "onnx_export/lowering.h"
+#include "onnx_export/positions.h"
 
 onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype to)
 {
@@ -25,22 +26,6 @@ onnx_value *onnx_input_as(export_call *call, int index, wk_dtype dtype)
 wk_dtype working_dtype(const export_call *call)
 {
     return widened_dtype(call->inputs[0]->dtype);
-}
-
-onnx_value *onnx_reshape_to(export_call *call, onnx_value *x, onnx_value *shape)
-{
-    /* Otherwise a size of 0 means the input's size in that place. */
-    if (call->lowering->target->opset >= 14 && call->lowering->target->may_be_empty)
-        return emit(call, "Reshape", VALUES(x, shape), WITH(INT_ATTR("allowzero", 1)));
-    return emit(call, "Reshape", VALUES(x, shape), NULL);
-}
-
-onnx_value *onnx_reshape(export_call *call, onnx_value *x, wk_dims shape)
-{
-    bool fixed = x && x->rank != ONNX_UNKNOWN_RANK && !x->dynamic_dims;
-    if (fixed && dims_product(shape, 0, shape.count) == 0)
-        return onnx_constant(call, full_of(shape, x->dtype, 0));
-    return onnx_reshape_to(call, x, onnx_ints(call, shape));
 }
 
 onnx_value *onnx_transpose(export_call *call, onnx_value *x, wk_dims order)
@@ -71,16 +56,25 @@ onnx_value *onnx_unsqueeze(export_call *call, onnx_value *x, wk_dims axes)
     return emit_with_axes(call, "Unsqueeze", x, axes);
 }
 
-onnx_value *onnx_expand(export_call *call, onnx_value *x, wk_dtype dtype, wk_dims shape)
+onnx_value *onnx_expand(export_call *call, onnx_value *x, wk_dtype dtype, extents shape)
 {
+    if (x && x->rank == shape.count && extents_same(x->shape, shape))
+        return x;
+    /* A size that `x` has already need not be computed. */
+    extents needed = shape;
+    for (int back = 1; x && back <= x->rank && back <= shape.count; back++) {
+        if (!is_fixed(shape.items[shape.count - back]) &&
+            extent_same(x->shape.items[x->rank - back], shape.items[shape.count - back]))
+            needed.items[shape.count - back] = fixed_extent(1);
+    }
+    onnx_value *sizes = onnx_extents(call, are_fixed(needed) ? needed : shape);
     if (call->opset >= 8)
-        return emit(call, "Expand", VALUES(x, onnx_ints(call, shape)), NULL);
+        return emit(call, "Expand", VALUES(x, sizes), NULL);
     /* A product with ones broadcasts too. Tile makes those, from a shape that may be dynamic. */
     wk_dims ones = {{1, 1, 1, 1, 1, 1, 1, 1}, shape.count};
     wk_dtype wide = is_floating(dtype) || dtype == WK_UINT64 ? dtype : WK_INT64;
-    onnx_value *one = onnx_constant(call, full_of(ones, wide, 1));
-    onnx_value *factor =
-        shape.count > 0 ? emit(call, "Tile", VALUES(one, onnx_ints(call, shape)), NULL) : one;
+    onnx_value *one = onnx_constant(call, full_of(fixed_extents(ones), wide, 1));
+    onnx_value *factor = shape.count > 0 ? emit(call, "Tile", VALUES(one, sizes), NULL) : one;
     return onnx_cast(call, emit(call, "Mul", VALUES(onnx_cast(call, x, dtype, wide), factor), NULL),
                      wide, dtype);
 }
@@ -96,8 +90,8 @@ onnx_value *onnx_slice_by(export_call *call, onnx_value *x, int axis, onnx_value
     /* At opset 10, shape inference takes a slice of a named axis for the whole of it, and runtimes
      * plan their memory by that. A Reshape that changes nothing hides the name. */
     bool may_be_named = x && (x->rank == ONNX_UNKNOWN_RANK || onnx_is_dynamic(x, axis));
-    if (call->opset == 10 && call->lowering->target->has_dynamic_axes && may_be_named)
-        x = onnx_reshape_to(call, x, emit(call, "Shape", VALUES(x), NULL));
+    if (call->opset == 10 && call->lowering->target->axes->count > 0 && may_be_named)
+        x = emit(call, "Reshape", VALUES(x, emit(call, "Shape", VALUES(x), NULL)), NULL);
     return emit(call, "Slice", VALUES(x, start, end, onnx_ints(call, WK_DIMS(axis)), step), NULL);
 }
 
@@ -111,22 +105,24 @@ onnx_value *onnx_slice(export_call *call, onnx_value *x, int axis, int64_t start
                      INTS_ATTR("axes", WK_DIMS(axis))));
 }
 
-onnx_value *onnx_range(export_call *call, int64_t length)
+onnx_value *onnx_narrow(export_call *call, onnx_value *x, int axis, extent start, extent end)
 {
-    if (call->opset >= 11)
-        return emit(call, "Range",
-                    VALUES(onnx_int_scalar(call, 0), onnx_int_scalar(call, length),
-                           onnx_int_scalar(call, 1)),
-                    NULL);
-    if (call->opset >= 9) {
-        onnx_value *ones =
-            onnx_expand(call, onnx_scalar(call, 1, WK_BOOL), WK_BOOL, WK_DIMS(length));
-        return onnx_squeeze(call, emit(call, "NonZero", VALUES(ones), NULL), WK_DIMS(0));
-    }
-    wk_tensor *indices = tensor_new(WK_INT64, WK_DIMS(length));
-    for (int64_t i = 0; indices && i < length; i++)
-        ((int64_t *)indices->data)[i] = i;
-    return onnx_constant(call, indices);
+    if (is_fixed(start) && is_fixed(end))
+        return onnx_slice(call, x, axis, fixed_size(call, start, "the start"),
+                          fixed_size(call, end, "the end"));
+    if (call->opset >= 10)
+        return onnx_slice_by(call, x, axis, onnx_extents(call, EXTENTS(start)),
+                             onnx_extents(call, EXTENTS(end)), NULL);
+    term places = term_add(term_counting(call, extent_sub(end, start)), term_extent(call, start));
+    return emit(call, "Gather", VALUES(x, places.value), WITH(INT_ATTR("axis", axis)));
+}
+
+onnx_value *onnx_range(export_call *call, extent length)
+{
+    if (call->opset < 9)
+        return onnx_constant(call, positions_below(fixed_extent(fixed_size(
+                                       call, length, "without Range or NonZero, the size"))));
+    return term_range(term_extent(call, length)).value;
 }
 
 onnx_value *onnx_reduce(export_call *call, const char *type, onnx_value *x, wk_dims axes,

@@ -25,15 +25,10 @@ void refuse(export_call *call, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    const char *what = describe_in_module(
-        call->op ? call->op->name : "the graph's sizes and outputs", call->lowering->module_path);
+    const char *what = describe_in_module(call->op ? call->op->name : "the graph's outputs",
+                                          call->lowering->module_path);
     refuse_target(call->lowering->target, "%s cannot be exported at opset %d: %s", what,
                   call->opset, reason);
-}
-
-bool onnx_is_dynamic(const onnx_value *x, int dim)
-{
-    return x->dynamic_dims >> dim & 1;
 }
 
 onnx_value *new_onnx_value(lowering *graph)
@@ -104,7 +99,8 @@ void emit_multi(export_call *call, const char *type, onnx_value *const *inputs, 
                 arena_copy(memory, attributes, (size_t)attribute_count, sizeof *attributes),
             .input_count = input_count,
             .output_count = output_count,
-            .attribute_count = attribute_count};
+            .attribute_count = attribute_count,
+            .index = graph->scope->number};
     }
     for (int i = 0; node && i < attribute_count && !failed(); i++)
         take_attribute(memory, &node->attributes[i]);
@@ -135,6 +131,7 @@ onnx_value *onnx_constant(export_call *call, wk_tensor *tensor)
     value->constant = arena_retain(call->lowering->memory, tensor);
     value->dtype = tensor->dtype;
     value->rank = tensor->rank;
+    value->shape = fixed_extents(shape_of(tensor));
     memcpy(value->sizes, tensor->sizes, (size_t)tensor->rank * sizeof *tensor->sizes);
     return value->constant ? value : NULL;
 }

@@ -1,4 +1,4 @@
-/* An export from start to end: trace, probe, fold, lower, make sizes dynamic, name, write. */
+/* An export from start to end: trace, fold, lower, name, write. */
 #include <string.h>
 #include <wick/autograd.h>
 #include <wick/onnx_export.h>
@@ -6,11 +6,12 @@
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
+#include "onnx_export/find_axes.h"
 #include "onnx_export/naming.h"
 #include "onnx_export/roles.h"
-#include "onnx_export/varying_sizes.h"
 #include "onnx_format/writer.h"
 #include "trace/passes/rewrite.h"
+#include "trace/ranges.h"
 
 enum {
     DEFAULT_OPSET = 17,
@@ -34,37 +35,19 @@ void wk_export_opts_init(wk_export_opts *opts, size_t size)
     DEFAULT_OPTS(wk_export_opts, opts, size, .opset = DEFAULT_OPSET, .mode = WK_TRACE_EVAL);
 }
 
-static bool some_value_may_be_empty(const probe_set *probes)
-{
-    for (int which = 0; which < probes->count; which++) {
-        const wk_trace *trace = probes->items[which].trace;
-        for (size_t i = 0; i < trace->values.count; i++) {
-            const trace_value *value = trace->values.items[i];
-            bool holds_sizes = !value->from_input && !probes->main->values.items[i]->dynamic_dims &&
-                               value->dtype == WK_INT64;
-            if (value->shape_from_data ||
-                (!holds_sizes && dims_product(value->shape, 0, value->shape.count) == 0))
-                return true;
-        }
-    }
-    return false;
-}
-
-static lowering *lower_for(const probe_set *probes, export_target *target, bool *rounded)
+static lowering *lower_for(const wk_trace *trace, export_target *target)
 {
     *target->refusal = '\0';
-    lowering *graph = lower_probe(probes, 0, target);
-    return graph && make_sizes_dynamic(graph, probes, rounded) ? graph : NULL;
+    return lower_trace(trace, target);
 }
 
 /* 0 if there is none above the one that was asked for. */
-static int lowest_working_opset(const probe_set *probes, export_target target)
+static int lowest_working_opset(const wk_trace *trace, export_target target)
 {
     while (++target.opset <= WK_HIGHEST_OPSET) {
         wk_clear_error();
         wk_scope *scope = wk_scope_open();
-        bool rounded;
-        bool works = lower_for(probes, &target, &rounded);
+        bool works = lower_for(trace, &target);
         wk_scope_close(scope);
         if (works)
             return target.opset;
@@ -72,12 +55,12 @@ static int lowest_working_opset(const probe_set *probes, export_target target)
     return 0;
 }
 
-static lowering *lower_or_explain(const probe_set *probes, export_target *target, bool *rounded)
+static lowering *lower_or_explain(const wk_trace *trace, export_target *target)
 {
     errors_mute();
-    lowering *graph = lower_for(probes, target, rounded);
+    lowering *graph = lower_for(trace, target);
     bool refused = *target->refusal;
-    int lowest = refused ? lowest_working_opset(probes, *target) : 0;
+    int lowest = refused ? lowest_working_opset(trace, *target) : 0;
     errors_unmute(refused);
     if (lowest)
         record_error(WK_ERROR_TRACE, "%s; the lowest opset that works is %d", target->refusal,
@@ -85,18 +68,6 @@ static lowering *lower_or_explain(const probe_set *probes, export_target *target
     else if (refused)
         record_error(WK_ERROR_TRACE, "%s; no later opset works either", target->refusal);
     return graph;
-}
-
-static bool trace_and_probe(const export_job *job, arena *memory, probe_set *probes, bool dense)
-{
-    *probes = (probe_set){.subject = &job->subject,
-                          .examples = job->examples,
-                          .more_examples = job->options.more_examples,
-                          .main = trace_subject_on(&job->subject, job->examples)};
-    const tensor_spec *specs = probes->main ? parse_signature(memory, job->options.inputs, "input",
-                                                              probes->main->input_count)
-                                            : NULL;
-    return specs && find_axes(&probes->axes, specs, job->examples) && run_probes(probes, dense);
 }
 
 static void add_metadata(arena *memory, WkOnnx__Model *model, wk_metadata entries)
@@ -110,7 +81,7 @@ static void add_metadata(arena *memory, WkOnnx__Model *model, wk_metadata entrie
     }
 }
 
-static void write_graph(export_job *job, const probe_set *probes, lowering *graph)
+static void write_graph(export_job *job, const tensor_spec *inputs, lowering *graph)
 {
     arena *memory = graph->memory;
     const tensor_spec *outputs =
@@ -118,7 +89,7 @@ static void write_graph(export_job *job, const probe_set *probes, lowering *grap
     for (int i = 0; outputs && i < graph->output_count; i++)
         check_spec_fits(&outputs[i], onnx_shape(graph->outputs[i]));
     onnx_graph named;
-    if (failed() || !name_graph(graph, probes->axes.specs, outputs, &named))
+    if (failed() || !name_graph(graph, inputs, outputs, &named))
         return;
     WkOnnx__Model *model = encode_model(memory, &named, job->options.opset);
     if (!model)
@@ -126,9 +97,6 @@ static void write_graph(export_job *job, const probe_set *probes, lowering *grap
     add_metadata(memory, model, job->module_metadata);
     add_metadata(memory, model, job->options.metadata);
     record_roles(memory, model, job->module);
-    if (probes->axes.count > 0)
-        set_entry(memory, &model->metadata, &model->n_metadata, "wick.checked_axes",
-                  describe_checked_ranges(probes));
     if (failed())
         return;
     if (job->path)
@@ -137,46 +105,38 @@ static void write_graph(export_job *job, const probe_set *probes, lowering *grap
         job->bytes = wk_keep(write_model_bytes(model, &job->size));
 }
 
-/* Each probe is folded alike, so that the graphs still correspond. They take the main trace's
- * constants, so their own are left hollow. */
-static bool fold_batch_norms(const probe_set *probes)
+/* The graph at every size of the axes, with its constants folded. */
+static wk_trace *trace_for_export(const export_job *job, const axis_set *axes)
 {
-    static rewrite_rule *const rules[] = {fold_batch_norm, NULL};
-    this_thread.hollow_from = 1;
-    for (int which = 0; which < probes->count; which++) {
-        wk_trace *trace = probes->items[which].trace;
-        if (trace == probes->main)
-            continue;
-        for (size_t i = 0; i < trace->values.count; i++)
-            trace->values.items[i]->varies = probes->main->values.items[i]->varies;
-        trace_rewrite(trace, rules);
-    }
-    this_thread.hollow_from = 0;
-    return trace_rewrite(probes->main, rules);
+    static rewrite_rule *const batch_norm_rules[] = {fold_batch_norm, NULL};
+    trace_subject subject = job->subject;
+    subject.axes = axes;
+    wk_trace *trace = trace_at_every_size(&subject, job->examples);
+    wk_set_grad_enabled(false);
+    if (!trace || (job->options.fold_batch_norm && !trace_rewrite(trace, batch_norm_rules)))
+        return NULL;
+    int64_t largest = job->options.opset < FIRST_FULL_OPSET ? INT64_MAX : LARGEST_FOLDED;
+    return trace_fold_constants(trace, largest) ? trace : NULL;
 }
 
-/* Returns whether it has to be tried again with dense probes. */
-static bool attempt_export(export_job *job, bool dense)
+static void export_by_tracing(export_job *job)
 {
-    arena *memory = arena_new();
-    probe_set probes;
-    if (!memory || !trace_and_probe(job, memory, &probes, dense))
-        return false;
-    wk_set_grad_enabled(false);
-    if (job->options.fold_batch_norm && !fold_batch_norms(&probes))
-        return false;
-    if (!trace_fold_constants(probes.main,
-                              job->options.opset < FIRST_FULL_OPSET ? INT64_MAX : LARGEST_FOLDED))
-        return false;
-    export_target target = {job->options.opset, job->options.allowed_operators,
-                            some_value_may_be_empty(&probes), probes.axes.count > 0, ""};
-    bool rounded = false;
-    lowering *graph = lower_or_explain(&probes, &target, &rounded);
-    if (graph && rounded && !dense)
-        return true;
+    arena *memory = check_tensor_list(job->examples, "input", false) ? arena_new() : NULL;
+    const tensor_spec *inputs =
+        memory ? parse_signature(memory, job->options.inputs, "input", (int)job->examples.count)
+               : NULL;
+    axis_set axes;
+    wk_trace *trace = inputs && find_axes(memory, &axes, inputs, job->examples)
+                          ? trace_for_export(job, &axes)
+                          : NULL;
+    if (!trace)
+        return;
+    export_target target = {job->options.opset, job->options.allowed_operators, &axes, ""};
+    formula_table *outer = use_formulas(&trace->formulas);
+    lowering *graph = lower_or_explain(trace, &target);
     if (graph)
-        write_graph(job, &probes, graph);
-    return false;
+        write_graph(job, inputs, graph);
+    use_formulas(outer);
 }
 
 static void run_export(export_job *job)
@@ -187,11 +147,10 @@ static void run_export(export_job *job)
                      opset, WK_LOWEST_OPSET, WK_HIGHEST_OPSET);
     if (!job->path && job->options.external_data)
         record_error(WK_ERROR_ARGUMENT, "external data needs a file to lie beside");
-    for (bool dense = false, again = true; again && !failed(); dense = true) {
-        wk_scope *scope = wk_scope_open();
-        again = attempt_export(job, dense);
-        wk_scope_close(scope);
-    }
+    wk_scope *scope = wk_scope_open();
+    if (!failed())
+        export_by_tracing(job);
+    wk_scope_close(scope);
 }
 
 static void export_module(export_job *job, wk_module *module)

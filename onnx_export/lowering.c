@@ -4,11 +4,7 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
-
-enum {
-    UNUSED = -1,
-    NEEDED = -2
-};
+#include "onnx_export/positions.h"
 
 /* No operator that symbolics use directly has changed its form since this opset. So an op that
  * needs an operator which is not allowed can be written as for an earlier opset, down to this. */
@@ -21,45 +17,42 @@ static void destroy_lowering(void *self)
     lowering *graph = self;
     memory_free(graph->nodes.items);
     memory_free(graph->values.items);
-    memory_free(graph->held.items);
+    map_free(&graph->axis_names);
+    map_free(&graph->sizes);
     release(graph->memory);
 }
 
-/* `marked` is the value's twin in the main trace, which knows what varies. */
-static onnx_value *describe(onnx_value *value, const trace_value *traced, const trace_value *marked)
+static onnx_value *describe(const lowering *graph, onnx_value *value, const trace_value *traced)
 {
     if (!value)
         return NULL;
     value->dtype = traced->dtype;
     value->rank = traced->shape.count;
-    memcpy(value->sizes, traced->shape.items, sizeof value->sizes);
-    value->dynamic_dims = marked->dynamic_dims;
-    if (!marked->dynamic_dims && marked->producer && node_shape_is_from_data(marked->producer))
-        value->dynamic_dims = (1U << value->rank) - 1;
+    value->shape = traced->sizes;
+    value->dynamic_dims = 0;
+    for (int d = 0; d < value->rank; d++) {
+        extent size = traced->sizes.items[d];
+        value->sizes[d] = size.concrete;
+        value->dynamic_dims |= (unsigned)!is_fixed(size) << d;
+        value->axis_names[d] = is_fixed(size) ? NULL : map_get(&graph->axis_names, size.formula);
+    }
     return value;
 }
 
-typedef struct trace_pair {
-    const wk_trace *traced, *marked;
-} trace_pair;
-
-static onnx_value *value_for(lowering *graph, trace_pair traces, const trace_value *traced)
+onnx_value *lowered_value(lowering *graph, const trace_value *traced)
 {
     if (!traced)
         return NULL;
     onnx_value **known = &graph->of_trace_value[traced->index];
     if (*known)
         return *known;
-    const trace_value *marked = traces.marked->values.items[traced->index];
-    if (marked->dynamic_dims)
-        return fail_null(WK_ERROR_TRACE,
-                         "the model makes a tensor %s from host memory whose shape changes with a "
-                         "dynamic axis; make it with ops, such as wk_arange",
-                         DIMS_TEXT(marked->shape));
-    *known = describe(new_onnx_value(graph), traced, marked);
+    if (!traced->constant)
+        return fail_null(WK_ERROR_TRACE, "a size of the result of %s is needed to compute it",
+                         node_description(traced->producer));
+    *known = describe(graph, new_onnx_value(graph), traced);
     if (*known) {
-        (*known)->constant = marked->varies ? traced->constant : marked->constant;
-        (*known)->name = marked->name;
+        (*known)->constant = traced->constant;
+        (*known)->name = traced->name;
     }
     return *known;
 }
@@ -71,19 +64,19 @@ static bool is_weight(const onnx_value *value)
 }
 
 /* Ops on weights stay in the file, so that each weight is there once, under its own name. */
-static bool is_folded_away(const lowering *graph, const trace_node *marked)
+static bool is_folded_away(const lowering *graph, const trace_node *node)
 {
-    for (int i = 0; i < marked->output_count; i++) {
-        if (marked->outputs[i] && !marked->outputs[i]->constant)
+    for (int i = 0; i < node->output_count; i++) {
+        if (node->outputs[i] && !node->outputs[i]->constant)
             return false;
     }
-    for (int i = 0; i < marked->input_count; i++) {
-        const trace_value *input = marked->inputs[i];
-        if (node_reads_input(marked, i) && ((input->name && is_floating(input->dtype)) ||
-                                            is_weight(graph->of_trace_value[input->index])))
+    for (int i = 0; i < node->input_count; i++) {
+        const trace_value *input = node->inputs[i];
+        if (node_reads_input(node, i) && ((input->name && is_floating(input->dtype)) ||
+                                          is_weight(graph->of_trace_value[input->index])))
             return false;
     }
-    return true;
+    return node->output_count > 0;
 }
 
 static void write_as_for(export_call *call, int opset)
@@ -99,7 +92,8 @@ static void write_as_for(export_call *call, int opset)
 static void run_symbolic(export_call *call)
 {
     export_target *target = call->lowering->target;
-    for (int opset = target->opset; target->allowed_operators && opset >= OLDEST_COMPATIBLE_OPSET;
+    for (int opset = target->opset;
+         target->allowed_operators && !call->node->bodies[0] && opset >= OLDEST_COMPATIBLE_OPSET;
          opset--) {
         errors_mute();
         write_as_for(call, opset);
@@ -112,8 +106,37 @@ static void run_symbolic(export_call *call)
     write_as_for(call, target->opset);
 }
 
-static void bind_outputs(const export_call *call, const trace_node *node, const trace_node *marked)
+onnx_value *varying_attribute(export_call *call, const double *field)
 {
+    size_t offset = (size_t)((const char *)field - (const char *)call->attrs);
+    unsigned bit = 1;
+    for (const varying_attr *attr = call->node->varying_attrs; attr; attr = attr->next, bit <<= 1) {
+        if (attr->offset == offset) {
+            call->used_varying_attrs |= bit;
+            return lowered_value(call->lowering, attr->value);
+        }
+    }
+    return NULL;
+}
+
+static void check_varying_attrs_were_used(export_call *call)
+{
+    unsigned bit = 1;
+    for (const varying_attr *attr = call->node->varying_attrs; attr; attr = attr->next, bit <<= 1) {
+        const attr_field *field = call->op->fields;
+        while (field->offset != attr->offset)
+            field++;
+        if (!(call->used_varying_attrs & bit))
+            refuse(call,
+                   "its %s changes with a size that the model read, and must be fixed; compute "
+                   "that with ops on wk_size_of instead",
+                   field->name);
+    }
+}
+
+static void bind_outputs(const export_call *call)
+{
+    const trace_node *node = call->node;
     for (int i = 0; i < node->output_count && !failed(); i++) {
         onnx_value *output = call->outputs[i];
         if (!node->outputs[i] || (!output && !call->expected[i]))
@@ -124,35 +147,33 @@ static void bind_outputs(const export_call *call, const trace_node *node, const 
             return;
         }
         if (output->rank == ONNX_UNKNOWN_RANK)
-            describe(output, node->outputs[i], marked->outputs[i])->constant =
-                marked->outputs[i]->constant;
+            describe(call->lowering, output, node->outputs[i])->constant =
+                node->outputs[i]->constant;
         call->lowering->of_trace_value[node->outputs[i]->index] = output;
-        if (node_shape_is_from_data(marked))
-            (void)LIST_PUSH(&call->lowering->held, output);
+        if (call->expected[i])
+            offer_sizes(call->lowering, output);
     }
 }
 
-static void lower_node(lowering *graph, trace_pair traces, size_t index, const bool *is_used)
+static void lower_node(lowering *graph, const trace_node *node)
 {
-    const trace_node *node = traces.traced->nodes.items[index];
-    const trace_node *marked = traces.marked->nodes.items[index];
-    if (is_folded_away(graph, marked))
+    if (is_folded_away(graph, node))
         return;
     wk_scope *scope = wk_scope_open();
     onnx_value **inputs = scope_allocate((size_t)node->input_count, sizeof(onnx_value *));
     onnx_value **outputs = scope_allocate((size_t)node->output_count, sizeof(onnx_value *));
     const onnx_value **expected = scope_allocate((size_t)node->output_count, sizeof(onnx_value *));
     for (int i = 0; i < node->input_count && !failed(); i++)
-        inputs[i] = value_for(graph, traces, node->inputs[i]);
+        inputs[i] = lowered_value(graph, node->inputs[i]);
     for (int i = 0; i < node->output_count && !failed(); i++) {
-        if (node->outputs[i] && is_used[node->outputs[i]->index])
-            expected[i] = describe(scope_allocate(1, sizeof(onnx_value)), node->outputs[i],
-                                   marked->outputs[i]);
+        if (node->outputs[i] && node->outputs[i]->is_used)
+            expected[i] = describe(graph, scope_allocate(1, sizeof(onnx_value)), node->outputs[i]);
     }
     export_call call = {.lowering = graph,
                         .opset = graph->target->opset,
                         .op = node->op,
                         .attrs = node->attrs,
+                        .node = node,
                         .inputs = inputs,
                         .input_count = node->input_count,
                         .expected = expected,
@@ -161,111 +182,121 @@ static void lower_node(lowering *graph, trace_pair traces, size_t index, const b
     graph->module_path = node->module_path;
     if (!failed())
         run_symbolic(&call);
-    bind_outputs(&call, node, marked);
+    check_varying_attrs_were_used(&call);
+    bind_outputs(&call);
     wk_scope_close(scope);
 }
 
-static const bool *find_used_values(const wk_trace *trace)
+static bool open_scope(lowering *graph)
 {
-    bool *is_used = scope_allocate(trace->values.count, sizeof *is_used);
-    for (size_t i = 0; is_used && i < trace->nodes.count; i++) {
-        const trace_node *node = trace->nodes.items[i];
-        if (node_shape_is_from_data(node))
-            is_used[node->outputs[0]->index] = true;
-        for (int j = 0; j < node->input_count; j++) {
-            if (node->inputs[j])
-                is_used[node->inputs[j]->index] = true;
-        }
-    }
-    for (size_t i = 0; is_used && i < trace->outputs.count; i++)
-        is_used[trace->outputs.items[i]->index] = true;
-    return is_used;
+    graph_scope scope = {graph->scope, graph->scope_count++, .first_node = graph->nodes.count};
+    graph_scope *kept = arena_copy(graph->memory, &scope, 1, sizeof scope);
+    graph->scope = kept ? kept : graph->scope;
+    return kept;
 }
 
-/* An output needs a name of its own, and so a node of its own. */
-static void bind_graph_outputs(lowering *graph, trace_pair traces)
+static onnx_value **describe_inputs(lowering *graph, trace_value *const *inputs, int count)
 {
-    graph->module_path = "";
+    onnx_value **values = arena_allocate(graph->memory, (size_t)count, sizeof(onnx_value *));
+    for (int i = 0; i < count && !failed(); i++) {
+        values[i] = graph->of_trace_value[inputs[i]->index] =
+            describe(graph, new_onnx_value(graph), inputs[i]);
+        if (values[i])
+            offer_sizes(graph, values[i]);
+    }
+    return values;
+}
+
+/* An output needs a name of its own, and so a node of its own in its graph. It also waits for the
+ * checks, since a runtime drops what no output needs. */
+static onnx_value **lower_outputs(lowering *graph, trace_value *const *traced, int count)
+{
     export_call call = {.lowering = graph, .opset = graph->target->opset};
-    for (int i = 0; i < graph->output_count && !failed(); i++) {
-        const trace_value *traced = traces.traced->outputs.items[i];
-        onnx_value *output = value_for(graph, traces, traced);
-        if (output && (!output->producer || output->is_output))
+    onnx_value **outputs = arena_allocate(graph->memory, (size_t)count, sizeof(onnx_value *));
+    for (int i = 0; i < count && !failed(); i++) {
+        onnx_value *output = lowered_value(graph, traced[i]);
+        if (graph->scope->checked)
+            output = emit(&call, "Gather",
+                          VALUES(onnx_unsqueeze(&call, output, WK_DIMS(0)), graph->scope->checked),
+                          NULL);
+        else if (output && (!output->producer || output->is_output ||
+                            output->producer->index != graph->scope->number))
             output = emit(&call, "Identity", VALUES(output), NULL);
-        graph->outputs[i] = describe(output, traced, traces.marked->outputs.items[i]);
+        outputs[i] = describe(graph, output, traced[i]);
         if (output)
             output->is_output = true;
     }
+    return outputs;
 }
 
-lowering *lower_probe(const probe_set *probes, int which, export_target *target)
+onnx_value *onnx_scalar_input(export_call *call, wk_dtype dtype)
 {
-    trace_pair traces = {probes->items[which].trace, probes->main};
-    const wk_trace *trace = traces.traced;
+    return describe(call->lowering, new_onnx_value(call->lowering), &(trace_value){.dtype = dtype});
+}
+
+onnx_graph *lower_body(export_call *call, int which, onnx_value *const *extra_inputs,
+                       int extra_count)
+{
+    lowering *graph = call->lowering;
+    const trace_body *body = call->node->bodies[which];
+    if (failed() || !open_scope(graph))
+        return NULL;
+    onnx_graph lowered = {.input_count = extra_count + body->input_count,
+                          .output_count = body->output_count};
+    onnx_value **own = describe_inputs(graph, body->inputs, body->input_count);
+    lowered.inputs =
+        arena_allocate(graph->memory, (size_t)lowered.input_count, sizeof(onnx_value *));
+    for (int i = 0; i < lowered.input_count && !failed(); i++)
+        lowered.inputs[i] = i < extra_count ? extra_inputs[i] : own[i - extra_count];
+    for (int i = 0; i < body->node_count && !failed(); i++)
+        lower_node(graph, body->nodes[i]);
+    graph->module_path = call->node->module_path;
+    lowered.outputs = lower_outputs(graph, body->outputs, body->output_count);
+
+    graph_scope *scope = graph->scope;
+    lowered.node_count = (int)(graph->nodes.count - scope->first_node);
+    if (lowered.node_count > 0)
+        lowered.nodes = arena_copy(graph->memory, graph->nodes.items + scope->first_node,
+                                   (size_t)lowered.node_count, sizeof(onnx_node *));
+    graph->nodes.count = scope->first_node;
+    scope->is_closed = true;
+    graph->scope = scope->outer;
+    return failed() ? NULL : arena_copy(graph->memory, &lowered, 1, sizeof lowered);
+}
+
+static void name_axes(lowering *graph)
+{
+    const axis_set *axes = graph->target->axes;
+    for (int i = 0; i < graph->input_count; i++) {
+        extents sizes = graph->trace->values.items[i]->sizes;
+        for (int d = 0; d < sizes.count; d++) {
+            if (!is_fixed(sizes.items[d]))
+                map_put(&graph->axis_names, sizes.items[d].formula,
+                        (void *)axes->items[axes->of_input[i][d]].name);
+        }
+    }
+}
+
+lowering *lower_trace(const wk_trace *trace, export_target *target)
+{
     lowering *graph = failed() ? NULL : wk_handle_new(sizeof *graph, destroy_lowering);
     arena *memory = graph ? retain(arena_new()) : NULL;
     if (!memory)
         return NULL;
-    *graph = (lowering){
-        .memory = memory,
-        .target = target,
-        .of_trace_value = arena_allocate(memory, trace->values.count, sizeof(onnx_value *)),
-        .outputs = arena_allocate(memory, trace->outputs.count, sizeof(onnx_value *)),
-        .input_count = trace->input_count,
-        .output_count = (int)trace->outputs.count};
-    const bool *is_used = find_used_values(trace);
-    for (int i = 0; i < trace->input_count && !failed(); i++)
-        graph->of_trace_value[i] =
-            describe(new_onnx_value(graph), trace->values.items[i], traces.marked->values.items[i]);
+    *graph = (lowering){.memory = memory,
+                        .target = target,
+                        .trace = trace,
+                        .of_trace_value =
+                            arena_allocate(memory, trace->values.count, sizeof(onnx_value *)),
+                        .input_count = trace->input_count,
+                        .output_count = (int)trace->outputs.count};
+    if (!open_scope(graph) || failed())
+        return NULL;
+    name_axes(graph);
+    describe_inputs(graph, trace->values.items, trace->input_count);
     for (size_t i = 0; i < trace->nodes.count && !failed(); i++)
-        lower_node(graph, traces, i, is_used);
-    bind_graph_outputs(graph, traces);
+        lower_node(graph, trace->nodes.items[i]);
+    graph->module_path = "";
+    graph->outputs = lower_outputs(graph, trace->outputs.items, graph->output_count);
     return !failed() && lowering_prune(graph) ? graph : NULL;
-}
-
-static void mark_needed(onnx_value *const *values, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (values[i])
-            values[i]->index = NEEDED;
-    }
-}
-
-static void list_values(lowering *graph, onnx_value *const *values, int count)
-{
-    for (int i = 0; i < count; i++) {
-        if (values[i] && values[i]->index < 0 && LIST_PUSH(&graph->values, values[i]))
-            values[i]->index = (int)graph->values.count - 1;
-    }
-}
-
-bool lowering_prune(lowering *graph)
-{
-    for (; graph->values.count > 0; graph->values.count--)
-        graph->values.items[graph->values.count - 1]->index = UNUSED;
-    mark_needed(graph->outputs, graph->output_count);
-    mark_needed(graph->held.items, (int)graph->held.count);
-    for (size_t i = graph->nodes.count; i-- > 0;) {
-        onnx_node *node = graph->nodes.items[i];
-        node->index = UNUSED;
-        for (int j = 0; j < node->output_count; j++)
-            node->index =
-                node->outputs[j] && node->outputs[j]->index == NEEDED ? NEEDED : node->index;
-        if (node->index == NEEDED)
-            mark_needed(node->inputs, node->input_count);
-    }
-
-    list_values(graph, graph->of_trace_value, graph->input_count);
-    size_t kept = 0;
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        onnx_node *node = graph->nodes.items[i];
-        if (node->index != NEEDED)
-            continue;
-        node->index = (int)kept;
-        graph->nodes.items[kept++] = node;
-        list_values(graph, node->inputs, node->input_count);
-        list_values(graph, node->outputs, node->output_count);
-    }
-    graph->nodes.count = kept;
-    return !failed();
 }

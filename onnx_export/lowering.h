@@ -2,35 +2,55 @@
 #ifndef ONNX_EXPORT_LOWERING_H
 #define ONNX_EXPORT_LOWERING_H
 
-#include "onnx_export/probe.h"
 #include "onnx_export/symbolic.h"
+#include "trace/axes.h"
+#include "trace/trace_graph.h"
 
 /* What one attempt at an export is for, and why it failed if another opset might not. */
 typedef struct export_target {
     int opset;
     const char *allowed_operators;
-    bool may_be_empty; /* some tensor has no elements at some size */
-    bool has_dynamic_axes;
+    const axis_set *axes;
     char refusal[ERROR_MESSAGE_SIZE / 2];
 } export_target;
+
+/* The main graph or a subgraph, while nodes are added to it. */
+typedef struct graph_scope {
+    struct graph_scope *outer;
+    int number;
+    bool is_closed;      /* so its values are out of reach */
+    size_t first_node;   /* where its nodes begin in the list of nodes */
+    onnx_value *checked; /* an int64 0 that a runtime gets only if all the checks pass, or NULL */
+} graph_scope;
 
 typedef struct lowering {
     arena *memory;
     export_target *target;
+    const wk_trace *trace;
     const char *module_path; /* of the op being written */
-    LIST_OF(onnx_node *) nodes;
+    graph_scope *scope;
+    int scope_count;
+    LIST_OF(onnx_node *) nodes;   /* of the open scopes, and in the end of the main graph */
     LIST_OF(onnx_value *) values; /* after lowering_prune: the inputs, and all that are used */
     onnx_value **of_trace_value;  /* by index; the inputs come first */
     onnx_value **outputs;
     int input_count, output_count;
-    LIST_OF(onnx_value *) held; /* kept through pruning, since their sizes may yet be needed */
+    map axis_names; /* by formula */
+    map sizes;      /* see sizes.c */
 } lowering;
 
 /* The row for an op at an opset, or NULL if it has none that old. */
 const symbolic *find_symbolic(const op_def *op, int opset);
 
-/* Lowers one probe's trace, and prunes the result, which is a handle of the current scope. */
-lowering *lower_probe(const probe_set *probes, int which, export_target *target);
+/* Lowers a trace, whose formulas must be in use, and prunes the result, which is a handle of the
+ * current scope. */
+lowering *lower_trace(const wk_trace *trace, export_target *target);
+
+/* The value that stands for one of the trace's, whose node has been lowered. */
+onnx_value *lowered_value(lowering *graph, const trace_value *traced);
+
+/* Notes that a value has its sizes, so that they can be read from it. */
+void offer_sizes(lowering *graph, onnx_value *value);
 
 /* Drops the nodes that no output depends on, and numbers the nodes and values that are left. */
 bool lowering_prune(lowering *graph);
@@ -43,6 +63,12 @@ void take_attribute(arena *memory, onnx_attribute *attribute);
 
 /* Fails the export for a reason that another opset might not have. */
 void refuse_target(export_target *target, const char *format, ...) WK_PRINTF_LIKE(2, 3);
+
+/* A node's attribute of that index if it is a graph, and else NULL. */
+static inline onnx_graph *subgraph_at(const onnx_node *node, int index)
+{
+    return node->attributes[index].kind == ONNX_ATTR_GRAPH ? node->attributes[index].graph : NULL;
+}
 
 static inline bool is_initializer(const onnx_value *value)
 {

@@ -19,22 +19,32 @@ static uint64_t hash_of_constant(const onnx_value *value)
     return hash_bytes(hash, x->data, (size_t)(count * element_size(x)));
 }
 
+static void use_first_of_equals(map *first_with_hash, onnx_node *const *nodes, int count)
+{
+    for (int n = 0; n < count; n++) {
+        onnx_node *node = nodes[n];
+        for (int i = 0; i < node->input_count && !failed(); i++) {
+            if (!is_initializer(node->inputs[i]))
+                continue;
+            uint64_t key = hash_of_constant(node->inputs[i]);
+            onnx_value *first = map_get(first_with_hash, key);
+            if (!first)
+                map_put(first_with_hash, key, node->inputs[i]);
+            else if (tensors_identical(first->constant, node->inputs[i]->constant))
+                node->inputs[i] = first;
+        }
+        for (int i = 0; i < node->attribute_count; i++) {
+            const onnx_graph *inner = subgraph_at(node, i);
+            if (inner)
+                use_first_of_equals(first_with_hash, inner->nodes, inner->node_count);
+        }
+    }
+}
+
 static bool merge_equal_constants(lowering *graph)
 {
     map first_with_hash = {0};
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        onnx_node *node = graph->nodes.items[i];
-        for (int j = 0; j < node->input_count && !failed(); j++) {
-            if (!is_initializer(node->inputs[j]))
-                continue;
-            uint64_t key = hash_of_constant(node->inputs[j]);
-            onnx_value *first = map_get(&first_with_hash, key);
-            if (!first)
-                map_put(&first_with_hash, key, node->inputs[j]);
-            else if (tensors_identical(first->constant, node->inputs[j]->constant))
-                node->inputs[j] = first;
-        }
-    }
+    use_first_of_equals(&first_with_hash, graph->nodes.items, (int)graph->nodes.count);
     map_free(&first_with_hash);
     return !failed() && lowering_prune(graph);
 }
@@ -78,6 +88,17 @@ static void name_interface(name_set *names, onnx_value *const *values, const ten
     }
 }
 
+static void name_node(name_set *names, onnx_node *node);
+
+static void name_subgraph(name_set *names, const onnx_node *owner, const onnx_graph *inner)
+{
+    for (int i = 0; i < inner->input_count && !failed(); i++)
+        inner->inputs[i]->name =
+            claim_name(names, arena_format(names->memory, "%s:body_input_%d", owner->name, i));
+    for (int i = 0; i < inner->node_count && !failed(); i++)
+        name_node(names, inner->nodes[i]);
+}
+
 static void name_node(name_set *names, onnx_node *node)
 {
     arena *memory = names->memory;
@@ -87,8 +108,12 @@ static void name_node(name_set *names, onnx_node *node)
             node->inputs[i]->name =
                 claim_name(names, arena_format(memory, "%s:input_%d", node->name, i));
     }
+    for (int i = 0; i < node->attribute_count && !failed(); i++) {
+        if (subgraph_at(node, i))
+            name_subgraph(names, node, subgraph_at(node, i));
+    }
     for (int i = 0; i < node->output_count && !failed(); i++) {
-        if (node->outputs[i] && !node->outputs[i]->is_output)
+        if (node->outputs[i] && !(node->outputs[i]->is_output && node->outputs[i]->name))
             node->outputs[i]->name =
                 claim_name(names, arena_format(memory, "%s:%d", node->name, i));
     }

@@ -2,6 +2,7 @@
 #define ONNX_EXPORT_NAMING_H
 
 #include "onnx_export/lowering.h"
+#include "onnx_format/axis_string.h"
 
 /* Merges equal constants, gives every value and node a name that no other has, and stores the
  * finished graph in `named`. */

@@ -14,12 +14,14 @@ term term_table(export_call *call, wk_tensor *positions)
     return (term){call, onnx_constant(call, wk_contiguous(positions)), WK_INT64};
 }
 
+term term_extent(export_call *call, extent size)
+{
+    return (term){call, onnx_extent(call, size), WK_INT64};
+}
+
 term term_size(export_call *call, onnx_value *x, int dim)
 {
-    if (!onnx_is_dynamic(x, dim))
-        return term_integer(call, x->sizes[dim]);
-    term shape = {call, emit(call, "Shape", VALUES(x), NULL), WK_INT64};
-    return term_gather(shape, 0, term_integer(call, dim));
+    return term_extent(call, x->shape.items[dim]);
 }
 
 term term_range(term count)
@@ -40,7 +42,7 @@ term term_range(term count)
     return count;
 }
 
-term term_counting(export_call *call, int64_t count)
+term term_counting(export_call *call, extent count)
 {
     return (term){call, onnx_range(call, count), WK_INT64};
 }
@@ -48,7 +50,7 @@ term term_counting(export_call *call, int64_t count)
 term term_positions(export_call *call, onnx_value *x, int dim)
 {
     return onnx_is_dynamic(x, dim) ? term_range(term_size(call, x, dim))
-                                   : term_table(call, positions_below(x->sizes[dim]));
+                                   : term_table(call, positions_below(x->shape.items[dim]));
 }
 
 term term_followed_by_ones(term vector, int count)

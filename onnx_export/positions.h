@@ -9,14 +9,15 @@ term term_integer(export_call *call, int64_t value);
 /* A tensor of positions that a symbolic computed with wick's ops. */
 term term_table(export_call *call, wk_tensor *positions);
 
-/* A size of an input, with no dimensions. */
+/* A size, and that of an input, with no dimensions. */
+term term_extent(export_call *call, extent size);
 term term_size(export_call *call, onnx_value *x, int dim);
 
 /* The vector 0, 1, ... count - 1. */
 term term_range(term count);
 
-/* The same for a count that the symbolic knows, which may differ between probes. */
-term term_counting(export_call *call, int64_t count);
+/* The same for an extent. */
+term term_counting(export_call *call, extent count);
 
 /* That vector for a dimension of an input. */
 term term_positions(export_call *call, onnx_value *x, int dim);

@@ -1,12 +1,11 @@
 /* Symbolics: how each op is written as ONNX nodes, at each opset.
  *
- * A symbolic is written for the sizes that it sees, and puts them freely into constants. For
- * dynamic axes the exporter runs it at several sizes and compares the results: a constant that
- * differs is rewritten through the graph's sizes, and any other difference refuses the export. So
- * sizes belong in constant inputs, not in attributes, and the choice of nodes must not depend on a
- * size that onnx_is_dynamic. A failure records an error, after which every function here does
- * nothing and returns NULL. Nodes whose results are not used are dropped.
- */
+ * A symbolic is written for every size at once. It gets sizes as extents, and hands them to the
+ * functions below, which write a fixed one as a constant and compute a dynamic one in the file. It
+ * chooses its nodes only by what holds at every size, 0 and 1 included (libtensor/tensor/extent.h).
+ *
+ * A failure records an error, after which every function here does nothing and returns NULL. Nodes
+ * whose results are not used are dropped. */
 #ifndef ONNX_EXPORT_SYMBOLIC_H
 #define ONNX_EXPORT_SYMBOLIC_H
 
@@ -19,8 +18,10 @@ typedef struct export_call {
     const struct symbolic *row;
     const op_def *op;
     const void *attrs;
+    const struct trace_node *node;
+    unsigned used_varying_attrs;
 
-    /* These values have their dtype, rank and sizes set, which those made on the way do not. An
+    /* These values have their dtype, rank and shape set, which those made on the way do not. An
      * input that is known at export time has `constant` set too; an absent one is NULL. */
     onnx_value *const *inputs;
     int input_count;
@@ -55,6 +56,7 @@ void write_same_operator(export_call *call);
 #define FLOAT_ATTR(key, value) {key, ONNX_ATTR_FLOAT, .real = (float)(value)}
 #define STRING_ATTR(key, value) {key, ONNX_ATTR_STRING, .string = (value)}
 #define TENSOR_ATTR(key, value) {key, ONNX_ATTR_TENSOR, .tensor = (value)}
+#define GRAPH_ATTR(key, value) {key, ONNX_ATTR_GRAPH, .graph = (value)}
 #define INT_ARRAY_ATTR(key, items, length) {key, ONNX_ATTR_INTS, length, .integers = (items)}
 #define INTS_ATTR(key, dims) INT_ARRAY_ATTR(key, ((wk_dims[]){dims})->items, (dims).count)
 #define FLOATS_ATTR(key, items, length) {key, ONNX_ATTR_FLOATS, length, .reals = (items)}
@@ -74,7 +76,38 @@ void emit_multi(export_call *call, const char *type, onnx_value *const *inputs, 
 void refuse(export_call *call, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
 /* Whether a size of an input or expected result changes with the dynamic axes or with the data. */
-bool onnx_is_dynamic(const onnx_value *x, int dim);
+static inline bool onnx_is_dynamic(const onnx_value *x, int dim)
+{
+    return !is_fixed(x->shape.items[dim]);
+}
+
+/* A size for an attribute or a table. If it is dynamic, the export is refused: "`what` must be
+ * fixed". */
+int64_t fixed_size(export_call *call, extent size, const char *what);
+wk_dims fixed_sizes(export_call *call, extents sizes, const char *what);
+
+/* Sizes as int64: one with no dimensions, and vectors. None of them is a `constant` unless all its
+ * sizes are fixed. They take the sizes of inputs and attributes, and those of expected results that
+ * the op's size rule gives. */
+onnx_value *onnx_extent(export_call *call, extent size);
+onnx_value *onnx_extents(export_call *call, extents sizes);
+onnx_value *onnx_extent_array(export_call *call, const extent *sizes, int count);
+
+/* Whether a size can be 0 although no axis of an input is. */
+bool may_vanish(extent size);
+
+/* The float64 value of a real among the call's attributes, if the model computes it from sizes that
+ * it read, and else NULL. If the symbolic does not ask, such a model is refused. See
+ * term_attribute. */
+onnx_value *varying_attribute(export_call *call, const double *field);
+
+/* Writes a body of the call's node as a subgraph. It takes `extra_inputs`, which the body lacks,
+ * and then the body's own. */
+onnx_graph *lower_body(export_call *call, int which, onnx_value *const *extra_inputs,
+                       int extra_count);
+
+/* A value for such an input. */
+onnx_value *onnx_scalar_input(export_call *call, wk_dtype dtype);
 
 /* Constants. A symbolic may compute one with wick's ops, from its inputs' constants. If it is a
  * weight, the symbolic should then set its `name`, with onnx_name_after. */
@@ -92,21 +125,28 @@ wk_dtype working_dtype(const export_call *call);
 
 /* Common nodes, each in the form that the opset has for it. */
 onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype to);
-onnx_value *onnx_reshape(export_call *call, onnx_value *x, wk_dims shape);
-onnx_value *onnx_reshape_to(export_call *call, onnx_value *x, onnx_value *shape);
 onnx_value *onnx_transpose(export_call *call, onnx_value *x, wk_dims order);
 onnx_value *onnx_squeeze(export_call *call, onnx_value *x, wk_dims axes);
 onnx_value *onnx_unsqueeze(export_call *call, onnx_value *x, wk_dims axes);
-onnx_value *onnx_expand(export_call *call, onnx_value *x, wk_dtype dtype, wk_dims shape);
+onnx_value *onnx_expand(export_call *call, onnx_value *x, wk_dtype dtype, extents shape);
 onnx_value *onnx_concat(export_call *call, onnx_value *const *parts, int count, int axis);
 onnx_value *onnx_slice(export_call *call, onnx_value *x, int axis, int64_t start, int64_t end);
+
+/* To sizes of which one may be -1, or to a vector of `rank` sizes. Both are right for a size of 0.
+ */
+onnx_value *onnx_reshape(export_call *call, onnx_value *x, extents shape);
+onnx_value *onnx_reshape_to(export_call *call, onnx_value *x, onnx_value *shape, int rank);
+
+/* onnx_slice with extents. Dynamic ones need opset 9, and must lie from 0 to the size of the axis.
+ */
+onnx_value *onnx_narrow(export_call *call, onnx_value *x, int axis, extent start, extent end);
 
 /* From opset 10: a slice by vectors of one element. `step` may be NULL. */
 onnx_value *onnx_slice_by(export_call *call, onnx_value *x, int axis, onnx_value *start,
                           onnx_value *end, onnx_value *step);
 
 /* The int64 vector 0, 1, ... length - 1. */
-onnx_value *onnx_range(export_call *call, int64_t length);
+onnx_value *onnx_range(export_call *call, extent length);
 
 /* ReduceSum, ReduceMax and their kin, over a list of axes that is not empty. */
 onnx_value *onnx_reduce(export_call *call, const char *type, onnx_value *x, wk_dims axes,

@@ -50,6 +50,13 @@ term term_number(term model, double value)
     return (term){model.call, onnx_scalar(model.call, value, model.dtype), model.dtype};
 }
 
+term term_attribute(term model, const double *field)
+{
+    onnx_value *varying = varying_attribute(model.call, field);
+    return varying ? term_cast((term){model.call, varying, WK_FLOAT64}, model.dtype)
+                   : term_number(model, *field);
+}
+
 /* As known_number, but also of a weight, which the file must go on using by its name. */
 static double present_number(term x)
 {

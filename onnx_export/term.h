@@ -46,6 +46,9 @@ void write_elementwise_operator(export_call *call);
 /* A constant of the dtype of `model`. */
 term term_number(term model, double value);
 
+/* The same for a real among the call's attributes, which the file computes if the model does. */
+term term_attribute(term model, const double *field);
+
 /* The value of a constant with no dimensions, or else NaN. */
 double known_number(term x);
 

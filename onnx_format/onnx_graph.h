@@ -7,6 +7,7 @@
 #include <wick/module.h>
 
 #include "libtensor/base/arena.h"
+#include "libtensor/tensor/extent.h"
 #include "libtensor/tensor/tensor.h"
 #include "onnx.pb-c.h"
 
@@ -25,7 +26,8 @@ typedef struct onnx_value {
     struct onnx_node *producer; /* NULL for a graph input or an initializer */
     wk_tensor *constant;        /* its elements, if they are known */
     wk_dtype dtype;
-    int rank; /* ONNX_UNKNOWN_RANK if the dtype and sizes are not known */
+    int rank;      /* ONNX_UNKNOWN_RANK if the dtype and sizes are not known */
+    extents shape; /* in an export; the next three are what the file says of it */
     int64_t sizes[WK_MAX_DIMS];
     unsigned dynamic_dims;               /* bits for the sizes that are not fixed */
     const char *axis_names[WK_MAX_DIMS]; /* of those, where they have one */

@@ -25,6 +25,7 @@ typedef struct plan_source {
     int state_count;
     size_t state_size; /* of all its tensors, each aligned */
     char *first_state;
+    wk_named_tensors read_weights; /* as they were when the model read values from them */
 } plan_source;
 
 struct wk_plan {
@@ -96,10 +97,35 @@ static void keep_first_state(plan_source *source, wk_tensors examples)
     }
 }
 
+static bool check_fixed_sizes(const wk_trace *trace)
+{
+    for (size_t i = 0; i < trace->nodes.count; i++) {
+        if (!node_has_fixed_sizes(trace->nodes.items[i]))
+            return fail(WK_ERROR_TRACE,
+                        "the shape of the result of %s depends on the inputs' values, and a plan "
+                        "needs fixed shapes",
+                        node_description(trace->nodes.items[i]));
+    }
+    return true;
+}
+
+static wk_named_tensors copy_read_weights(arena *memory, const wk_trace *traced)
+{
+    size_t count = traced->read_weights.count;
+    wk_named_tensor *copies = arena_allocate(memory, count, sizeof *copies);
+    for (size_t i = 0; i < count && !failed(); i++) {
+        const trace_value *weight = traced->read_weights.items[i];
+        copies[i] = (wk_named_tensor){arena_format(memory, "%s", weight->name),
+                                      arena_retain(memory, tensor_snapshot(weight->constant))};
+    }
+    return (wk_named_tensors){copies, (int64_t)count};
+}
+
 static const plan_source *source_of(const wk_trace *traced, wk_tensors examples, int state_count)
 {
-    wk_trace *trace =
-        traced && check_state(traced, state_count) ? trace_copy_structure(traced) : NULL;
+    wk_trace *trace = traced && check_fixed_sizes(traced) && check_state(traced, state_count)
+                          ? trace_copy_structure(traced)
+                          : NULL;
     plan_source *source = trace ? arena_allocate(trace->memory, 1, sizeof *source) : NULL;
     if (!source)
         return NULL;
@@ -110,21 +136,29 @@ static const plan_source *source_of(const wk_trace *traced, wk_tensors examples,
                 arena_retain(trace->memory, tensor_snapshot(value->constant));
     }
     *source = (plan_source){trace, trace->input_count - state_count,
-                            (int)trace->outputs.count - state_count, .state_count = state_count};
+                            (int)trace->outputs.count - state_count, .state_count = state_count,
+                            .read_weights = copy_read_weights(trace->memory, traced)};
     keep_first_state(source, examples);
     return failed() ? NULL : source;
 }
 
-static wk_tensor *find_weight(wk_named_tensors weights, const trace_value *value)
+static wk_tensor *find_tensor(wk_named_tensors weights, const char *name)
 {
     for (int64_t i = 0; weights.items && i < weights.count; i++) {
         wk_named_tensor item = weights.items[i];
-        if (item.name && item.tensor && strcmp(item.name, value->name) == 0)
-            return check_tensor(item.tensor, value, scope_format("\"%s\"", item.name))
-                       ? tensor_alias(item.tensor)
-                       : NULL;
+        if (item.name && item.tensor && strcmp(item.name, name) == 0)
+            return item.tensor;
     }
-    return fail_null(WK_ERROR_ARGUMENT, "the weights lack \"%s\"", value->name);
+    return NULL;
+}
+
+static wk_tensor *find_weight(wk_named_tensors weights, const trace_value *value)
+{
+    const wk_tensor *weight = find_tensor(weights, value->name);
+    if (!weight)
+        return fail_null(WK_ERROR_ARGUMENT, "the weights lack \"%s\"", value->name);
+    return check_tensor(weight, value, scope_format("\"%s\"", value->name)) ? tensor_alias(weight)
+                                                                            : NULL;
 }
 
 /* A plan of a function knows no tensor by name, so it would ignore them all. */
@@ -137,6 +171,21 @@ static bool check_weights_are_used(const wk_trace *trace, wk_named_tensors weigh
     return weights.count == 0 ||
            fail(WK_ERROR_ARGUMENT,
                 "the plan has no named weights; only a module's plan can be refreshed");
+}
+
+/* What the model did with such values is frozen into the graph. */
+static bool check_read_weights(const plan_source *source, wk_named_tensors weights)
+{
+    for (int64_t i = 0; i < source->read_weights.count; i++) {
+        wk_named_tensor old = source->read_weights.items[i];
+        const wk_tensor *now = find_tensor(weights, old.name);
+        if (now && !tensors_identical(now, old.tensor))
+            return fail(WK_ERROR_TRACE,
+                        "\"%s\" has changed, and the model read numbers or sizes from it on the "
+                        "host; make a new plan",
+                        old.name);
+    }
+    return true;
 }
 
 static plan_program *compile(const plan_source *source, wk_named_tensors weights, int threads)
@@ -180,12 +229,13 @@ static wk_plan *new_plan(const plan_source *source, const plan_program *program)
     return scope_adopt(plan);
 }
 
-static wk_plan *plan_subject(const trace_subject *subject, wk_tensors inputs, wk_plan_opts options)
+static wk_plan *plan_subject(trace_subject *subject, wk_tensors inputs, wk_plan_opts options)
 {
     if (options.num_threads < 0 || options.num_threads > MAX_THREADS)
         return fail_null(WK_ERROR_ARGUMENT, "%d threads are outside the limits of 0 and %d",
                          options.num_threads, MAX_THREADS);
     wk_set_grad_enabled(false);
+    subject->is_for_plan = true;
     const plan_source *source =
         source_of(trace_subject_on(subject, inputs), inputs, options.state_count);
     int threads = options.num_threads ? options.num_threads : wk_num_threads();
@@ -232,7 +282,9 @@ static bool check_untraced(void)
 wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights)
 {
     API_CALL;
-    if (!READY(plan) || !check_untraced() || !check_weights_are_used(plan->source->trace, weights))
+    if (!READY(plan) || !check_untraced() ||
+        !check_weights_are_used(plan->source->trace, weights) ||
+        !check_read_weights(plan->source, weights))
         return wk_error();
     wk_scope *scope = wk_scope_open();
     size_t states_size = 2 * plan->source->state_size;

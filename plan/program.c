@@ -216,11 +216,6 @@ static bool check_plannable(const trace_node *node)
     if (node->op->owner)
         return fail(WK_ERROR_TRACE, "the custom op %s has no kernel that a plan could run",
                     node_description(node));
-    if (node_shape_is_from_data(node))
-        return fail(WK_ERROR_TRACE,
-                    "the shape of the result of %s depends on the inputs' values, and a plan needs "
-                    "fixed shapes",
-                    node_description(node));
     return true;
 }
 

@@ -1,142 +1,230 @@
-/* Comparing tensors, nodes, and two traces of one model. */
+/* Comparing two traces of one model. Only the pruned graphs decide whether they agree. But a number
+ * is best caught where it first comes in, which may be a node that was pruned. */
 #include <string.h>
 
-#include "libtensor/cpu/iterator.h"
-#include "trace/trace_graph.h"
+#include "libtensor/base/scope.h"
+#include "trace/varying.h"
 
-enum {
-    DEEPEST_EQUIVALENCE = 6
-};
+typedef struct comparison {
+    wk_trace *a, *b;
+    const char *where;
+    bool is_pruned;
+    trace_difference *found;
+} comparison;
 
-typedef struct bit_comparison {
-    size_t item_size;
-    bool equal;
-} bit_comparison;
-
-static void compare_row(void *context, char *const *data, const int64_t *strides, int64_t count)
+static const formula *formula_in(const wk_trace *trace, extent size)
 {
-    bit_comparison *state = context;
-    for (int64_t i = 0; i < count && state->equal; i++)
-        state->equal =
-            memcmp(data[0] + i * strides[0], data[1] + i * strides[1], state->item_size) == 0;
+    return size.formula ? map_get(&trace->formulas.by_number, size.formula) : NULL;
 }
 
-bool tensors_identical(const wk_tensor *a, const wk_tensor *b)
+static bool extents_agree(const comparison *self, extent a, extent b)
 {
-    if (a->dtype != b->dtype || !same_shape(a, b) || is_hollow(a) || is_hollow(b))
-        return false;
-    if (a->data == b->data && same_layout(a, b))
+    const formula *first = formula_in(self->a, a), *second = formula_in(self->b, b);
+    return first && second ? first->hash == second->hash
+                           : !first && !second && a.concrete == b.concrete;
+}
+
+static void add_difference(comparison *self, varying_place place)
+{
+    trace_difference *found = self->found;
+    if (found->place_count < COUNT_OF(found->places))
+        found->places[found->place_count++] = place;
+}
+
+static bool has_problem(comparison *self, const char *problem)
+{
+    self->found->problem = problem ? problem : "";
+    return false;
+}
+
+static bool runs_other_ops(comparison *self, const trace_node *a, const trace_node *b)
+{
+    return has_problem(
+        self,
+        scope_format("the model runs other ops %s: %s there, where the example has %s, or they "
+                     "take other values; branch on wk_size_of with wk_cond, loop with wk_scan "
+                     "or wk_while, or narrow the range",
+                     self->where, b ? node_description(b) : "nothing more",
+                     a ? node_description(a) : "nothing more"));
+}
+
+static bool constants_agree(comparison *self, const trace_value *a, const trace_value *b,
+                            size_t moment)
+{
+    if (!dims_equal(a->shape, b->shape))
+        return has_problem(
+            self,
+            scope_format("the model makes a tensor from host memory that is %s "
+                         "for the example and %s %s; make it with ops, such as wk_arange_dynamic",
+                         DIMS_TEXT(a->shape), DIMS_TEXT(b->shape), self->where));
+    if (a->varying ? a->varying == b->varying : tensors_identical(a->constant, b->constant))
         return true;
-    bit_comparison state = {(size_t)element_size(a), true};
-    if (a->contiguous && b->contiguous)
-        return memcmp(a->data, b->data, (size_t)a->numel * state.item_size) == 0;
-    iterator walk;
-    iterator_init(&walk, WK_ARRAY(const wk_tensor *, a, b), 2);
-    iterator_run(&walk, 0, walk.count, compare_row, &state);
-    return state.equal;
+    add_difference(self, (varying_place){.ordinal = a->ordinal, .moment = moment});
+    return false;
 }
 
-static bool attrs_equal(const trace_node *a, const trace_node *b)
+static bool values_correspond(const comparison *self, const trace_value *a, const trace_value *b)
+{
+    if (!a || !b)
+        return a == b;
+    return (!self->is_pruned || a->index == b->index) && a->dtype == b->dtype &&
+           a->shape.count == b->shape.count && !a->constant == !b->constant;
+}
+
+static bool lists_correspond(const comparison *self, trace_value *const *a, trace_value *const *b,
+                             size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!values_correspond(self, a[i], b[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool listed_constants_agree(comparison *self, trace_value *const *a, trace_value *const *b,
+                                   size_t count, size_t moment)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (a[i] && a[i]->constant && !constants_agree(self, a[i], b[i], moment))
+            return false;
+    }
+    return true;
+}
+
+static bool is_varying(const trace_node *node, size_t offset)
+{
+    const varying_attr *attr = node->varying_attrs;
+    while (attr && attr->offset != offset)
+        attr = attr->next;
+    return attr;
+}
+
+/* Notes a real that differs, and leaves extents to the caller. */
+static bool field_may_agree(comparison *self, const trace_node *a, const trace_node *b,
+                            const attr_field *field)
 {
     static const size_t sizes[] = {[ATTR_BOOL] = sizeof(bool),
                                    [ATTR_INT] = sizeof(int),
                                    [ATTR_INT64] = sizeof(int64_t),
-                                   [ATTR_REAL] = sizeof(double)};
+                                   [ATTR_REAL] = sizeof(double),
+                                   [ATTR_EXTENT] = 0};
+    const void *first = (const char *)a->attrs + field->offset;
+    const void *second = (const char *)b->attrs + field->offset;
+    if (field->kind == ATTR_DIMS)
+        return dims_equal(*(const wk_dims *)first, *(const wk_dims *)second);
+    if (field->kind == ATTR_EXTENTS)
+        return ((const extents *)first)->count == ((const extents *)second)->count;
+    if (memcmp(first, second, sizes[field->kind]) == 0 ||
+        (is_varying(a, field->offset) && is_varying(b, field->offset)))
+        return true;
+    if (field->kind == ATTR_REAL)
+        add_difference(self,
+                       (varying_place){a->op, a->ordinal, field->offset, .moment = a->moment});
+    return field->kind == ATTR_REAL;
+}
+
+static bool attrs_agree(comparison *self, const trace_node *a, const trace_node *b)
+{
     for (const attr_field *field = a->op->fields; field && field->name; field++) {
-        const void *first = (const char *)a->attrs + field->offset;
-        const void *second = (const char *)b->attrs + field->offset;
-        if (field->kind == ATTR_DIMS
-                ? !dims_equal(*(const wk_dims *)first, *(const wk_dims *)second)
-                : memcmp(first, second, sizes[field->kind]) != 0)
+        if (!field_may_agree(self, a, b, field))
+            return has_problem(
+                self, scope_format("%s is given another %s %s, and ONNX takes only a fixed one; "
+                                   "narrow the range, or use an op that adapts to the size",
+                                   node_description(a), field->name, self->where));
+    }
+    extent *first[MOST_ATTR_EXTENTS], *second[MOST_ATTR_EXTENTS];
+    int count = find_attr_extents(a->op, a->attrs, first);
+    find_attr_extents(b->op, b->attrs, second);
+    for (int i = 0; i < count; i++) {
+        if (extents_agree(self, *first[i], *second[i]))
+            continue;
+        size_t offset = (size_t)((const char *)first[i] - (const char *)a->attrs);
+        add_difference(self, (varying_place){a->op, a->ordinal, offset, .moment = a->moment});
+        const formula *both[] = {formula_in(self->a, *first[i]), formula_in(self->b, *second[i])};
+        for (int j = 0; j < COUNT_OF(both); j++)
+            self->found->causes =
+                both[j] ? joined_causes(self->found->causes, both[j]->causes) : self->found->causes;
+    }
+    return self->found->place_count == 0;
+}
+
+static bool results_agree(comparison *self, const trace_node *a, const trace_node *b)
+{
+    for (int i = 0; self->is_pruned && i < a->output_count; i++) {
+        for (int d = 0; a->outputs[i] && d < a->outputs[i]->sizes.count; d++) {
+            if (!extents_agree(self, a->outputs[i]->sizes.items[d], b->outputs[i]->sizes.items[d]))
+                return runs_other_ops(self, a, b);
+        }
+    }
+    return true;
+}
+
+static bool node_lists_agree(comparison *self, trace_node *const *a, size_t a_count,
+                             trace_node *const *b, size_t b_count);
+
+static bool bodies_agree(comparison *self, const trace_node *a, const trace_node *b)
+{
+    for (int i = 0; self->is_pruned && i < COUNT_OF(a->bodies) && a->bodies[i]; i++) {
+        const trace_body *first = a->bodies[i], *second = b->bodies[i];
+        if (!node_lists_agree(self, first->nodes, (size_t)first->node_count, second->nodes,
+                              (size_t)second->node_count))
+            return false;
+        if (first->output_count != second->output_count ||
+            !lists_correspond(self, first->outputs, second->outputs, (size_t)first->output_count))
+            return runs_other_ops(self, a, b);
+    }
+    return true;
+}
+
+static bool nodes_agree(comparison *self, const trace_node *a, const trace_node *b)
+{
+    if (a->op != b->op || a->input_count != b->input_count || a->output_count != b->output_count ||
+        !lists_correspond(self, a->inputs, b->inputs, (size_t)a->input_count) ||
+        !lists_correspond(self, a->outputs, b->outputs, (size_t)a->output_count))
+        return runs_other_ops(self, a, b);
+    return bodies_agree(self, a, b) &&
+           listed_constants_agree(self, a->inputs, b->inputs, (size_t)a->input_count, a->moment) &&
+           attrs_agree(self, a, b) && results_agree(self, a, b);
+}
+
+static bool node_lists_agree(comparison *self, trace_node *const *a, size_t a_count,
+                             trace_node *const *b, size_t b_count)
+{
+    for (size_t i = 0; i < a_count || i < b_count; i++) {
+        if (i == a_count || i == b_count)
+            return runs_other_ops(self, i < a_count ? a[i] : NULL, i < b_count ? b[i] : NULL);
+        if (!nodes_agree(self, a[i], b[i]))
             return false;
     }
     return true;
 }
 
-static bool values_equivalent(const trace_value *a, const trace_value *b, int depth);
-
-static bool nodes_equivalent(const trace_node *a, const trace_node *b, int depth)
+static bool pruned_graphs_agree(comparison *self)
 {
-    if (a == b)
-        return true;
-    bool same = depth > 0 && a->op == b->op && !(a->op->flags & OP_RANDOM) &&
-                a->input_count == b->input_count && attrs_equal(a, b);
-    for (int i = 0; same && i < a->input_count; i++)
-        same = values_equivalent(a->inputs[i], b->inputs[i], depth - 1);
-    return same;
-}
-
-static bool values_equivalent(const trace_value *a, const trace_value *b, int depth)
-{
-    if (a == b || !a || !b)
-        return a == b;
-    if (a->producer && b->producer)
-        return a == a->producer->outputs[0] && b == b->producer->outputs[0] &&
-               nodes_equivalent(a->producer, b->producer, depth);
-    return a->constant && b->constant && !a->varies && !b->varies &&
-           tensors_identical(a->constant, b->constant);
-}
-
-bool trace_nodes_equivalent(const trace_node *a, const trace_node *b)
-{
-    return nodes_equivalent(a, b, DEEPEST_EQUIVALENCE);
-}
-
-static bool values_correspond(trace_value *const *a, trace_value *const *b, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (!a[i] != !b[i])
-            return false;
-        if (a[i] && (a[i]->index != b[i]->index || a[i]->dtype != b[i]->dtype ||
-                     a[i]->shape.count != b[i]->shape.count))
-            return false;
-    }
-    return true;
-}
-
-static bool nodes_correspond(const trace_node *a, const trace_node *b)
-{
-    return a->op == b->op && a->input_count == b->input_count &&
-           a->output_count == b->output_count &&
-           values_correspond(a->inputs, b->inputs, (size_t)a->input_count) &&
-           values_correspond(a->outputs, b->outputs, (size_t)a->output_count);
-}
-
-static const char *describe_step(const wk_trace *trace, size_t index)
-{
-    return index < trace->nodes.count ? node_description(trace->nodes.items[index]) : "the end";
-}
-
-static bool check_same_structure(const wk_trace *a, const wk_trace *b, const char *where)
-{
-    size_t same = 0;
-    while (same < a->nodes.count && same < b->nodes.count &&
-           nodes_correspond(a->nodes.items[same], b->nodes.items[same]))
-        same++;
-    if (same == a->nodes.count && same == b->nodes.count && a->outputs.count == b->outputs.count &&
-        values_correspond(a->outputs.items, b->outputs.items, a->outputs.count))
-        return true;
-    return fail(WK_ERROR_TRACE,
-                "the model runs other ops %s: step %zu is %s there and %s for the example, or they "
-                "take other values; avoid branches and loops on that size, or narrow its range as "
-                "in \"time=2..64\"",
-                where, same, describe_step(b, same), describe_step(a, same));
-}
-
-bool trace_mark_differences(wk_trace *trace, const wk_trace *other, const char *where)
-{
-    if (!check_same_structure(trace, other, where))
+    const wk_trace *a = self->a, *b = self->b;
+    if (!node_lists_agree(self, a->nodes.items, a->nodes.count, b->nodes.items, b->nodes.count))
         return false;
-    for (size_t i = 0; i < trace->values.count; i++) {
-        trace_value *value = trace->values.items[i];
-        const trace_value *twin = other->values.items[i];
-        for (int d = 0; d < value->shape.count; d++)
-            value->dynamic_dims |= (unsigned)(value->shape.items[d] != twin->shape.items[d]) << d;
-        value->varies |= value->dynamic_dims != 0;
-        if (value->producer)
-            value->varies |= !attrs_equal(value->producer, twin->producer);
-        else if (value->constant && !value->varies)
-            value->varies = !tensors_identical(value->constant, twin->constant);
-    }
-    return true;
+    if (a->outputs.count != b->outputs.count || a->values.count != b->values.count ||
+        !lists_correspond(self, a->outputs.items, b->outputs.items, a->outputs.count) ||
+        !lists_correspond(self, a->values.items, b->values.items, a->values.count))
+        return has_problem(self, scope_format("the model returns other values %s; branch on "
+                                              "wk_size_of with wk_cond, or narrow the range",
+                                              self->where));
+    return listed_constants_agree(self, a->values.items, b->values.items, a->values.count,
+                                  a->log.count);
+}
+
+bool traces_agree(wk_trace *a, wk_trace *b, const char *where, trace_difference *difference)
+{
+    trace_difference in_log;
+    in_log.place_count = difference->place_count = 0;
+    in_log.causes = difference->causes = (size_causes){0};
+    in_log.problem = difference->problem = NULL;
+    if (pruned_graphs_agree(&(comparison){a, b, where, true, difference}))
+        return true;
+    node_lists_agree(&(comparison){a, b, where, false, &in_log}, a->log.items, a->log.count,
+                     b->log.items, b->log.count);
+    if (in_log.place_count > 0 && !in_log.problem)
+        *difference = in_log;
+    return false;
 }

@@ -2,14 +2,20 @@
 #ifndef TRACE_RECORDER_H
 #define TRACE_RECORDER_H
 
+#include "trace/axes.h"
 #include "trace/trace_graph.h"
 
-/* What is traced. */
+/* What is traced, and how. */
 typedef struct trace_subject {
     wk_function function;
     void *user;
     wk_named_tensors state; /* gives names to the tensors from outside */
     bool allow_host_reads;
+    bool is_for_plan; /* which has fixed sizes and no bodies, so control flow runs on the host */
+
+    const axis_set *axes;                 /* NULL if all sizes of the inputs are fixed */
+    const struct varying_places *varying; /* or NULL */
+    bool skips_large_results;             /* the call is made for its graph alone */
 } trace_subject;
 
 /* Calls the function once on `inputs`, which it may change, and returns the pruned graph. Whatever

@@ -57,7 +57,8 @@ trace_subject subject_of_module(wk_module *module, wk_trace_mode mode, bool allo
         set_mode_for_scope(module, mode == WK_TRACE_TRAINING);
     else if (mode != WK_TRACE_AS_IS)
         record_error(WK_ERROR_ARGUMENT, "%d is not a mode", (int)mode);
-    return (trace_subject){call_module, module, wk_state_dict(module), allow_host_reads};
+    return (trace_subject){call_module, module, wk_state_dict(module),
+                           .allow_host_reads = allow_host_reads};
 }
 
 /* Each copy is a value of its own, also where one tensor is given twice. */
@@ -89,7 +90,7 @@ static void mark_stored_values(wk_trace *second, const wk_trace *first)
         trace_value *value = second->values.items[i];
         const trace_value *earlier =
             value->producer ? NULL : map_get(&first->by_serial, value->serial);
-        if (earlier && (earlier->from_input || (earlier->producer && second->kept_handles)))
+        if (earlier && (is_variable(earlier) || (earlier->producer && second->kept_handles)))
             value->is_state = true;
     }
 }
@@ -115,6 +116,8 @@ static bool check_stateless(const wk_trace *trace)
             return refuse_state(output, "an output");
         matters[output->index] = true;
     }
+    for (size_t i = 0; i < trace->values.count; i++)
+        matters[i] |= trace->values.items[i]->gives_size;
     for (size_t i = trace->nodes.count; i-- > 0;) {
         const trace_node *node = trace->nodes.items[i];
         bool node_matters = false;

@@ -4,26 +4,26 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/copy.h"
 
-enum {
-    PRUNED = -1,
-    NEEDED = -2
-};
-
 static void destroy_trace(void *self)
 {
     wk_trace *trace = self;
     memory_free(trace->nodes.items);
     memory_free(trace->values.items);
     memory_free(trace->outputs.items);
+    memory_free(trace->log.items);
+    memory_free(trace->read_weights.items);
     map_free(&trace->by_serial);
+    map_free(&trace->formulas.by_number);
     release(trace->memory);
 }
 
 wk_trace *trace_new(void)
 {
     wk_trace *trace = wk_handle_new(sizeof *trace, destroy_trace);
-    if (trace)
+    if (trace) {
         trace->memory = retain(arena_new());
+        trace->formulas = (formula_table){trace->memory, .salt = next_serial()};
+    }
     return trace && trace->memory ? trace : NULL;
 }
 
@@ -79,62 +79,17 @@ wk_trace *trace_copy_structure(const wk_trace *trace)
     return failed() ? NULL : copy;
 }
 
-static void mark_needed(trace_value *const *values, size_t count)
+int find_attr_extents(const op_def *op, const void *attrs, extent **found)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (values[i])
-            values[i]->index = NEEDED;
+    int count = 0;
+    for (const attr_field *field = op->fields; field && field->name; field++) {
+        void *place = (char *)attrs + field->offset;
+        if (field->kind == ATTR_EXTENT)
+            found[count++] = place;
+        for (int d = 0; field->kind == ATTR_EXTENTS && d < ((extents *)place)->count; d++)
+            found[count++] = &((extents *)place)->items[d];
     }
-}
-
-/* A size from data can reach later ops as a plain number, as in a gradient's shape. */
-static bool is_needed(const trace_node *node)
-{
-    if (node_shape_is_from_data(node))
-        return true;
-    for (int i = 0; i < node->output_count; i++) {
-        if (node->outputs[i] && node->outputs[i]->index == NEEDED)
-            return true;
-    }
-    return false;
-}
-
-static void list_values(wk_trace *trace, trace_value *const *values, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (values[i] && values[i]->index < 0 && LIST_PUSH(&trace->values, values[i]))
-            values[i]->index = (int)trace->values.count - 1;
-    }
-}
-
-bool trace_prune(wk_trace *trace)
-{
-    for (size_t i = 0; i < trace->values.count; i++)
-        trace->values.items[i]->index = PRUNED;
-    mark_needed(trace->outputs.items, trace->outputs.count);
-    for (size_t i = trace->nodes.count; i-- > 0;) {
-        trace_node *node = trace->nodes.items[i];
-        if (is_needed(node))
-            mark_needed(node->inputs, (size_t)node->input_count);
-        else
-            trace->nodes.items[i] = NULL;
-    }
-
-    trace->values.count = (size_t)trace->input_count;
-    for (int i = 0; i < trace->input_count; i++)
-        trace->values.items[i]->index = i;
-    size_t kept = 0;
-    for (size_t i = 0; i < trace->nodes.count; i++) {
-        trace_node *node = trace->nodes.items[i];
-        if (!node)
-            continue;
-        trace->nodes.items[kept++] = node;
-        list_values(trace, node->inputs, (size_t)node->input_count);
-        list_values(trace, node->outputs, (size_t)node->output_count);
-    }
-    trace->nodes.count = kept;
-    list_values(trace, trace->outputs.items, trace->outputs.count);
-    return !failed();
+    return count;
 }
 
 bool node_reads_input(const trace_node *node, int index)
@@ -143,15 +98,15 @@ bool node_reads_input(const trace_node *node, int index)
            !(node->op == &copy_op && index == 0);
 }
 
-bool node_shape_is_from_data(const trace_node *node)
+bool node_has_fixed_sizes(const trace_node *node)
 {
-    bool any_input = node->op->flags & OP_SHAPE_FROM_DATA;
-    for (int i = 0; i < node->input_count; i++) {
-        bool decides = any_input || (i < 32 && node->op->size_inputs >> i & 1);
-        if (decides && node->inputs[i] && node->inputs[i]->from_input)
-            return true;
-    }
-    return false;
+    extent *sizes[MOST_ATTR_EXTENTS];
+    bool fixed = true;
+    for (int i = find_attr_extents(node->op, node->attrs, sizes); i-- > 0;)
+        fixed &= is_fixed(*sizes[i]);
+    for (int i = 0; i < node->output_count; i++)
+        fixed &= !node->outputs[i] || are_fixed(node->outputs[i]->sizes);
+    return fixed;
 }
 
 bool check_traced_shape(const trace_value *value, const wk_tensor *x)

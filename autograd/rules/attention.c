@@ -56,7 +56,7 @@ static void sum_over_groups(backward_input *x)
     if (!x->needs_grad || !x->grad)
         return;
     int head_dim = x->grad->rank - 3;
-    int64_t heads = x->shape.items[x->shape.count - 3];
+    int64_t heads = x->shape.items[x->shape.count - 3].concrete;
     wk_dims shape = shape_of(x->grad);
     shape.items[head_dim] /= heads;
     x->grad = wk_sum(wk_reshape(x->grad, dims_with(shape, head_dim, heads)), WK_DIMS(-3), false);

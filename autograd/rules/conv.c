@@ -38,9 +38,9 @@ static void conv_backward(backward_call *call)
     conv_attrs attrs = shared_attrs(call);
     bias_backward(call);
     if (weight->needs_grad)
-        weight->grad = weight_grad(weight->shape, x->value, call->grad, attrs);
+        weight->grad = weight_grad(concrete_dims(weight->shape), x->value, call->grad, attrs);
     if (x->needs_grad)
-        x->grad = input_grad(x->shape, call->grad, weight->value, attrs);
+        x->grad = input_grad(concrete_dims(x->shape), call->grad, weight->value, attrs);
 }
 
 static void conv_transpose_backward(backward_call *call)
@@ -57,7 +57,7 @@ static void conv_transpose_backward(backward_call *call)
     }
     bias_backward(call);
     if (weight->needs_grad)
-        weight->grad = weight_grad(weight->shape, call->grad, x->value, attrs);
+        weight->grad = weight_grad(concrete_dims(weight->shape), call->grad, x->value, attrs);
     if (x->needs_grad)
         x->grad = apply(&conv_op, INPUTS(call->grad, weight->value, NULL), &attrs);
 }
@@ -67,7 +67,7 @@ static void conv_weight_grad_backward(backward_call *call)
     backward_input *x = &call->inputs[0], *grad = &call->inputs[1];
     conv_attrs attrs = shared_attrs(call);
     if (x->needs_grad)
-        x->grad = input_grad(x->shape, grad->value, call->grad, attrs);
+        x->grad = input_grad(concrete_dims(x->shape), grad->value, call->grad, attrs);
     if (grad->needs_grad)
         grad->grad = apply(&conv_op, INPUTS(x->value, call->grad, NULL), &attrs);
 }

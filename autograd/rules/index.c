@@ -15,9 +15,9 @@ static void index_select_backward(backward_call *call)
 }
 
 /* How often `index` names the row that each of its elements names, with a last dimension of 1. */
-static wk_tensor *frequencies(wk_tensor *index, int64_t rows, wk_dtype dtype)
+static wk_tensor *frequencies(wk_tensor *index, extent rows, wk_dtype dtype)
 {
-    wk_tensor *zeros = expanded_full(WK_DIMS(rows, 1), WK_INT64, 0);
+    wk_tensor *zeros = expanded_full(EXTENTS(rows, fixed_extent(1)), WK_INT64, 0);
     wk_tensor *counts = write_at(zeros, 0, index, wk_to(wk_scalar_int(1), WK_INT64), true);
     return wk_to(select_at(counts, 0, index), widened_dtype(dtype));
 }
@@ -65,7 +65,7 @@ static void scatter_backward(backward_call *call)
     if (!source->needs_grad)
         return;
     source->grad = wk_gather(call->grad, attrs->dim, index->value);
-    if (!dims_equal(source->shape, index->shape))
+    if (!extents_same(source->shape, index->shape))
         source->grad = pad_to_shape(source->grad, source->shape);
 }
 

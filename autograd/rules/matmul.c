@@ -45,7 +45,8 @@ static void fused_linear_backward(backward_call *call)
     wk_tensor *grads[3];
     apply_multi(&linear_backward_op, INPUTS(as_rows(call->grad), as_rows(x->value), weight->value),
                 &attrs, grads, 3);
-    x->grad = grads[0] && x->shape.count != 2 ? wk_reshape(grads[0], x->shape) : grads[0];
+    x->grad =
+        grads[0] && x->shape.count != 2 ? wk_reshape(grads[0], concrete_dims(x->shape)) : grads[0];
     weight->grad = grads[1];
     bias->grad = grads[2];
 }
@@ -62,7 +63,7 @@ static void linear_backward(backward_call *call)
     if (weight->needs_grad)
         weight->grad = wk_matmul(wk_t(as_rows(call->grad)), as_rows(x->value));
     if (bias->needs_grad)
-        bias->grad = wk_sum_to_size(call->grad, bias->shape);
+        bias->grad = wk_sum_to_size(call->grad, concrete_dims(bias->shape));
 }
 
 const rule matmul_rules[] = {

@@ -54,7 +54,8 @@ static wk_tensor *widened(const backward_call *call, wk_tensor *x, wk_dims shape
 static wk_tensor *sum_to_parameter(wk_tensor *terms, const norm_form *form,
                                    const backward_input *parameter)
 {
-    return wk_reshape(wk_sum_to_size(terms, form->parameter_shape), parameter->shape);
+    return wk_reshape(wk_sum_to_size(terms, form->parameter_shape),
+                      concrete_dims(parameter->shape));
 }
 
 /* Sets the parameters' gradients, and returns that of the normalized values. */
@@ -77,7 +78,7 @@ static void norm_backward(backward_call *call)
     }
     const norm_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[NORM_X];
-    norm_form form = form_of(attrs, x->shape);
+    norm_form form = form_of(attrs, concrete_dims(x->shape));
     wk_tensor *centered = widened(call, x->value, form.shape);
     if (attrs->centered)
         centered = wk_sub(centered, wk_mean(centered, form.dims, true));
@@ -90,7 +91,7 @@ static void norm_backward(backward_call *call)
     wk_tensor *along_x = wk_mul(normal, wk_mean(wk_mul(grad, normal), form.dims, true));
     if (attrs->centered)
         grad = wk_sub(grad, wk_mean(grad, form.dims, true));
-    x->grad = wk_reshape(wk_mul(wk_sub(grad, along_x), inverse_std), x->shape);
+    x->grad = wk_reshape(wk_mul(wk_sub(grad, along_x), inverse_std), concrete_dims(x->shape));
 }
 
 static void batch_norm_backward(backward_call *call)
@@ -102,7 +103,7 @@ static void batch_norm_backward(backward_call *call)
         fused_backward(call, mean->value, variance->value);
         return;
     }
-    norm_form form = form_of(attrs, x->shape);
+    norm_form form = form_of(attrs, concrete_dims(x->shape));
     wk_tensor *inverse_std = wk_rsqrt(
         wk_add(widened(call, variance->value, form.parameter_shape), wk_scalar(attrs->eps)));
     wk_tensor *centered = wk_sub(widened(call, x->value, form.shape),
@@ -110,7 +111,7 @@ static void batch_norm_backward(backward_call *call)
     wk_tensor *normal = wk_mul(centered, inverse_std);
     wk_tensor *grad = wk_mul(affine_backward(call, &form, normal), inverse_std);
     if (x->needs_grad)
-        x->grad = wk_reshape(grad, x->shape);
+        x->grad = wk_reshape(grad, concrete_dims(x->shape));
     if (mean->needs_grad)
         mean->grad = wk_neg(sum_to_parameter(grad, &form, mean));
     if (variance->needs_grad)

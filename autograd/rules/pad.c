@@ -10,26 +10,28 @@
 /* Padding the positions of a dimension shows where each element of the result came from. */
 static void pad_backward(backward_call *call)
 {
-    const pad_attrs *attrs = call->attrs;
+    pad_attrs attrs = *(const pad_attrs *)call->attrs;
     backward_input *x = &call->inputs[0];
-    wk_tensor *amounts = call->inputs[1].value;
-    if (attrs->mode == WK_PAD_CONSTANT) {
-        x->grad = wk_pad_dynamic(call->grad, wk_neg(amounts), NULL);
+    if (attrs.mode == WK_PAD_CONSTANT) {
+        attrs.value = 0;
+        for (int d = 0; d < x->shape.count; d++) {
+            attrs.before.items[d] = extent_times(attrs.before.items[d], -1);
+            attrs.after.items[d] = extent_times(attrs.after.items[d], -1);
+        }
+        x->grad = apply(&pad_op, INPUTS(call->grad), &attrs);
         return;
     }
     x->grad = call->grad;
-    wk_dims shape = call->outputs[0].shape;
-    for (int64_t pair = 0; pair < amounts->numel / 2; pair++) {
-        int dim = shape.count - 1 - (int)pair;
-        shape.items[dim] = x->shape.items[dim];
-        wk_tensor *origins = wk_pad_dynamic(positions_below(shape.items[dim]),
-                                            wk_slice(amounts, 0, 2 * pair, 2 * pair + 2, 1),
-                                            WK_OPTS(wk_pad_opts, .mode = attrs->mode));
-        x->grad = write_at(expanded_full(shape, x->dtype, 0), dim, origins, x->grad, true);
+    extents shape = call->outputs[0].shape;
+    for (int d = 0; d < shape.count; d++) {
+        shape.items[d] = x->shape.items[d];
+        if (!is_fixed_at(attrs.before.items[d], 0) || !is_fixed_at(attrs.after.items[d], 0))
+            x->grad = write_at(expanded_full(shape, x->dtype, 0), d,
+                               padded_positions_in(shape.items[d], &attrs, d), x->grad, true);
     }
 }
 
 const rule pad_rules[] = {
-    {&pad_op, pad_backward, .keeps = KEEP_INPUT(1)},
+    {&pad_op, .backward = pad_backward},
     {0},
 };

@@ -6,22 +6,24 @@
 #include <wick/view.h>
 
 #include "autograd/rule.h"
+#include "libtensor/ops/creation.h"
+#include "libtensor/ops/view.h"
 
 static pool_attrs backward_attrs(const backward_call *call)
 {
     pool_attrs attrs = *(const pool_attrs *)call->attrs;
-    attrs.input_size = spatial_sizes(call->inputs[0].shape);
+    attrs.input_size = spatial_sizes(concrete_dims(call->inputs[0].shape));
     return attrs;
 }
 
 static wk_tensor *scatter_to_positions(wk_tensor *grad, wk_tensor *positions,
                                        const backward_input *x)
 {
-    wk_dims flat =
-        WK_DIMS(x->shape.items[0], x->shape.items[1], dims_product(x->shape, 2, x->shape.count));
-    wk_tensor *zeros = wk_zeros(flat, WK_OPTS(wk_tensor_opts, .dtype = x->dtype));
+    extents flat =
+        EXTENTS(x->shape.items[0], x->shape.items[1], extents_product(x->shape, 2, x->shape.count));
+    wk_tensor *zeros = full_of(flat, x->dtype, 0);
     wk_tensor *index = wk_flatten(wk_to(positions, WK_INT64), 2, -1);
-    return wk_reshape(wk_scatter_add(zeros, 2, index, wk_flatten(grad, 2, -1)), x->shape);
+    return reshape_to(wk_scatter_add(zeros, 2, index, wk_flatten(grad, 2, -1)), x->shape);
 }
 
 static void max_pool_backward(backward_call *call)

@@ -9,12 +9,14 @@
 #include <wick/view.h>
 
 #include "autograd/rules/shared.h"
+#include "libtensor/ops/dynamic.h"
+#include "libtensor/ops/view.h"
 
 /* A result or its gradient, in a shape that broadcasts against the input. */
 static wk_tensor *with_kept_dims(const backward_call *call, wk_tensor *reduced)
 {
     const reduce_attrs *attrs = call->attrs;
-    return wk_reshape(reduced, reduced_shape(call->inputs[0].shape, attrs->dims, true));
+    return reshape_to(reduced, reduced_extents(call->inputs[0].shape, attrs->dims, true));
 }
 
 /* Runs a reduction over the dimensions that the call reduced, and keeps them. */
@@ -26,16 +28,16 @@ static wk_tensor *reduce_alike(const backward_call *call, const op_def *op, wk_t
 
 static void sum_backward(backward_call *call)
 {
-    call->inputs[0].grad = wk_expand(with_kept_dims(call, call->grad), call->inputs[0].shape);
+    call->inputs[0].grad = expand_to(with_kept_dims(call, call->grad), call->inputs[0].shape);
 }
 
 static void mean_backward(backward_call *call)
 {
     const reduce_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
-    wk_tensor *share = wk_div(at_least_float32(call->grad),
-                              wk_scalar((double)reduced_count(x->shape, attrs->dims)));
-    x->grad = wk_expand(with_kept_dims(call, wk_to(share, x->dtype)), x->shape);
+    wk_tensor *share =
+        wk_div(at_least_float32(call->grad), extent_tensor(reduced_extent(x->shape, attrs->dims)));
+    x->grad = expand_to(with_kept_dims(call, wk_to(share, x->dtype)), x->shape);
 }
 
 /* The product of the other elements is that of the nonzero ones times that of the zeros. A lone

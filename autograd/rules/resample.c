@@ -9,7 +9,7 @@
 static void resize_backward(backward_call *call)
 {
     resize_attrs attrs = *(const resize_attrs *)call->attrs;
-    attrs.input_size = spatial_sizes(call->inputs[0].shape);
+    attrs.input_size = spatial_sizes(concrete_dims(call->inputs[0].shape));
     call->inputs[0].grad = apply(&resize_backward_op, INPUTS(call->grad), &attrs);
 }
 
@@ -40,7 +40,7 @@ static void grid_sample_backward(backward_call *call)
 {
     grid_attrs attrs = *(const grid_attrs *)call->attrs;
     backward_input *image = &call->inputs[0], *grid = &call->inputs[1];
-    attrs.input_size = spatial_sizes(image->shape);
+    attrs.input_size = spatial_sizes(concrete_dims(image->shape));
     if (image->needs_grad)
         image->grad = apply(&grid_scatter_op, INPUTS(call->grad, grid->value), &attrs);
     if (grid->needs_grad)

@@ -5,17 +5,17 @@
 
 #include "autograd/rules/shared.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/ops/view.h"
 
 static void cat_backward(backward_call *call)
 {
     int dim = ((const cat_attrs *)call->attrs)->dim;
-    int64_t first = 0;
+    extent first = fixed_extent(0);
     for (int i = 0; i < call->input_count; i++) {
         backward_input *part = &call->inputs[i];
-        int64_t end = first + part->shape.items[dim];
         if (part->needs_grad)
-            part->grad = wk_slice(call->grad, dim, first, end, 1);
-        first = end;
+            part->grad = narrow_to(call->grad, dim, first, part->shape.items[dim]);
+        first = extent_add(first, part->shape.items[dim]);
     }
 }
 
@@ -37,17 +37,15 @@ static void repeat_backward(backward_call *call)
     const repeat_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
     wk_tensor *grad = call->grad;
-    wk_dims shape = call->outputs[0].shape;
+    extents shape = call->outputs[0].shape;
     for (int d = 0; d < attrs->counts.count; d++) {
         shape.items[d] = x->shape.items[d];
-        wk_dims tiles = WK_DIMS(dims_product(shape, 0, d), attrs->counts.items[d],
-                                dims_product(shape, d, shape.count));
-
-        /* A trace must not depend on a count, which may follow a dynamic size. */
-        if (attrs->counts.items[d] != 1 || this_thread.tracer)
-            grad = wk_sum(wk_reshape(grad, tiles), WK_DIMS(1), false);
+        extents tiles = EXTENTS(extents_product(shape, 0, d), attrs->counts.items[d],
+                                extents_product(shape, d, shape.count));
+        if (!is_fixed_at(attrs->counts.items[d], 1))
+            grad = wk_sum(reshape_to(grad, tiles), WK_DIMS(1), false);
     }
-    x->grad = wk_reshape(grad, shape);
+    x->grad = reshape_to(grad, shape);
 }
 
 static void flip_backward(backward_call *call)
@@ -58,9 +56,12 @@ static void flip_backward(backward_call *call)
 static void roll_backward(backward_call *call)
 {
     const roll_attrs *attrs = call->attrs;
-    int64_t size = call->inputs[0].shape.items[attrs->dim];
-    int64_t shift = attrs->shift == INT64_MIN ? roll_distance(attrs->shift, size) : attrs->shift;
-    call->inputs[0].grad = wk_roll(call->grad, WK_DIMS(-shift), WK_DIMS(attrs->dim));
+    extent size = call->inputs[0].shape.items[attrs->dim];
+    extent shift = is_fixed_at(attrs->shift, INT64_MIN)
+                       ? extent_mod(extent_add(attrs->shift, size), size)
+                       : attrs->shift;
+    call->inputs[0].grad =
+        apply(&roll_op, INPUTS(call->grad), &(roll_attrs){attrs->dim, extent_times(shift, -1)});
 }
 
 static void triangle_backward(backward_call *call)

@@ -3,10 +3,11 @@
 #include <wick/reduce.h>
 
 #include "autograd/rules/shared.h"
+#include "libtensor/ops/reduce.h"
 
 static void reshape_backward(backward_call *call)
 {
-    call->inputs[0].grad = wk_reshape(call->grad, call->inputs[0].shape);
+    call->inputs[0].grad = reshape_to(call->grad, call->inputs[0].shape);
 }
 
 static void permute_backward(backward_call *call)
@@ -17,7 +18,7 @@ static void permute_backward(backward_call *call)
 
 static void expand_backward(backward_call *call)
 {
-    call->inputs[0].grad = wk_sum_to_size(call->grad, call->inputs[0].shape);
+    call->inputs[0].grad = sum_to(call->grad, call->inputs[0].shape);
 }
 
 static void slice_backward(backward_call *call)
@@ -30,7 +31,7 @@ static void select_backward(backward_call *call)
 {
     const select_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[0];
-    x->grad = wk_select_scatter(zeros_for(x), call->grad, attrs->dim, attrs->index);
+    x->grad = scatter_item(zeros_for(x), call->grad, attrs->dim, attrs->index);
 }
 
 static void slice_scatter_backward(backward_call *call)
@@ -44,13 +45,11 @@ static void slice_scatter_backward(backward_call *call)
 
 const rule view_rules[] = {
     {&reshape_op, .backward = reshape_backward},
-    {&reshape_dynamic_op, .backward = reshape_backward},
     {&permute_op, .backward = permute_backward},
     {&expand_op, .backward = expand_backward},
     {&slice_op, .backward = slice_backward},
     {&select_op, .backward = select_backward},
     {&slice_scatter_op, .backward = slice_scatter_backward},
-    {&shape_op, .no_derivative = "its result is integers"},
     {&detach_op, .no_derivative = "it ends the history on purpose"},
     {0},
 };

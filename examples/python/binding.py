@@ -7,7 +7,7 @@ import ctypes as c
 from collections.abc import Callable, Sequence
 from typing import Any
 
-library = c.CDLL("libwick.so.0")
+library = c.CDLL("libwick.so.1")
 FLOAT32, FLOAT64 = 11, 12
 
 

@@ -18,10 +18,12 @@ typedef struct wk_export_opts {
     /* NULL: the module's signature, or else "input", or "input_0", "input_1" and so on.
      *
      * The inputs' names, each with its axes if any is dynamic: "tokens[batch, time], mask[batch,
-     * time]". An axis is a name, or `_` or its size if it is fixed. A name may be followed by the
-     * range to check, by default from 1 to 8 times the example, and by what the size must be a
-     * multiple of: "image[batch, 3, height=32..512%16, width%16]". A name that holds spaces or any
-     * of []=%," goes in double quotes, in which a backslash escapes the next character. */
+     * time]". An axis is a name, or `_` or its size if it is fixed. A name may be followed by a
+     * range, and by what the size is a multiple of: "image[batch, 3, height=32..512%16, width%16]".
+     * A range matters only if the model reads that axis as a plain integer, as with wk_size; the
+     * file then fails outside it. It always fails for a size that is no such multiple. A name that
+     * holds spaces or any of []=%," goes in double quotes, in which a backslash escapes the next
+     * character. */
     const char *inputs;
 
     /* NULL: likewise "output". Axes need no naming: one that follows an input's gets its name. */
@@ -33,10 +35,6 @@ typedef struct wk_export_opts {
     /* false: put the large tensors in a second file, "<path>.<hash>.data", as happens anyway above
      * 2 GB. Such files from earlier exports to the same path are then removed. */
     bool external_data;
-
-    /* None: further sets of inputs, one set after another. They show sizes that the model takes
-     * where its axes depend on each other, or values that give other data-dependent shapes. */
-    wk_tensors more_examples;
 
     /* NULL: all. Otherwise the only operators that the file may use, as in "Conv, Relu, Gemm". */
     const char *allowed_operators;
@@ -55,9 +53,9 @@ void wk_export_opts_init(wk_export_opts *opts, size_t size);
 
 /* Traces `module` on the example `inputs`, and writes it to `path`. The file computes what the
  * module does, or else the export fails with WK_ERROR_TRACE, naming the op, its module and the
- * lowest opset that works. For dynamic axes the module is called at several sizes, mostly on
- * tensors that have shapes but no values. The module and an existing file are unchanged on failure,
- * and the same model always gives the same bytes. */
+ * lowest opset that works. A module that reads a dynamic size as a plain integer is called at every
+ * size of the declared ranges, on tensors that have shapes but no values. The module and an
+ * existing file are unchanged on failure, and the same model always gives the same bytes. */
 wk_status wk_export_onnx(wk_module *module, wk_tensors inputs, const char *path,
                          const wk_export_opts *opts);
 

@@ -2,6 +2,7 @@
 #ifndef WICK_VIEW_H
 #define WICK_VIEW_H
 
+#include <wick/dynamic.h>
 #include <wick/tensor.h>
 
 WK_BEGIN_API
@@ -15,12 +16,6 @@ wk_tensor *wk_reshape(wk_tensor *x, wk_dims shape);
 
 /* wk_reshape that never copies, and fails where it would have to. */
 wk_tensor *wk_view(wk_tensor *x, wk_dims shape);
-
-/* The sizes of `x` as an int64 vector. Unlike wk_shape, a trace follows where they go. */
-wk_tensor *wk_shape_tensor(wk_tensor *x);
-
-/* wk_reshape to the sizes in an int64 vector. */
-wk_tensor *wk_reshape_dynamic(wk_tensor *x, wk_tensor *shape);
 
 /* Merges the dimensions from `start_dim` to `end_dim`, both included, as wk_reshape would. */
 wk_tensor *wk_flatten(wk_tensor *x, int start_dim, int end_dim);

@@ -9,6 +9,7 @@
 #include <wick/base.h>
 #include <wick/checkpoint.h>
 #include <wick/compare.h>
+#include <wick/control.h>
 #include <wick/conv.h>
 #include <wick/copy.h>
 #include <wick/creation.h>

@@ -32,14 +32,9 @@ static bool gives_hollow_outputs(const op_call *call)
 {
     for (int i = 0; i < call->input_count; i++) {
         if (call->inputs[i] && is_hollow(call->inputs[i]))
-            return !(call->op->flags & OP_SHAPES_ONLY);
+            return true;
     }
-    int64_t limit = this_thread.hollow_from;
-    for (int i = 0; limit > 0 && i < call->output_count; i++) {
-        if (call->outputs[i] && call->outputs[i]->numel >= limit)
-            return !(call->op->flags & OP_SHAPES_ONLY);
-    }
-    return false;
+    return call->skips_kernel || this_thread.skips_kernels;
 }
 
 static bool begin_updates(const op_call *call)
@@ -80,10 +75,15 @@ bool apply_call(op_call *call)
     if (failed())
         return false;
     bool recorded = is_recorded(call->inputs, call->input_count);
-    if (failed() || !infer_call(call) || !compute_outputs(call))
+    const observer *tracer = this_thread.tracer;
+    if (failed() || !infer_call(call))
         return false;
-    if (this_thread.tracer)
-        this_thread.tracer->after_op(call);
+    if (tracer)
+        tracer->before_kernel(call);
+    if (failed() || !compute_outputs(call))
+        return false;
+    if (tracer)
+        tracer->after_op(call);
     if (recorded)
         tape_observer->after_op(call);
     return !failed();

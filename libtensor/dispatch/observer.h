@@ -22,8 +22,18 @@ typedef struct observer {
      * unobserved. */
     void (*before_host_access)(const wk_tensor *x, bool writes);
 
-    /* The tracer alone: the host is about to read sizes of `x`. */
-    void (*before_size_query)(const wk_tensor *x);
+    /* The tracer alone: an op has described its outputs. The tracer may change how they are laid
+     * out, give the call attributes with other formulas, and set `skips_kernel`. */
+    void (*before_kernel)(op_call *call);
+
+    /* The tracer alone: the extents of `x`, or NULL if it has not met it, and so all are fixed. */
+    const extents *(*find_extents)(const wk_tensor *x);
+
+    /* The tracer alone: the extent for an element of a small integer tensor. */
+    extent (*find_element)(const wk_tensor *x, int index, int64_t concrete);
+
+    /* The tracer alone: see read_extent. */
+    void (*before_size_read)(extent size, const char *cure);
 
     /* The tracer alone: the tensor that the object `owner` retains in `slot`, such as a stored
      * gradient, is about to be replaced. */
@@ -38,5 +48,9 @@ extern const observer *tape_observer;
  * how. False, with an error, if that cannot be allowed. */
 bool begin_host_read(const wk_tensor *x);
 bool begin_host_write(wk_tensor *x);
+
+/* Records the error for a hollow tensor whose values are needed, and notes that a call with values
+ * might succeed. It is false. */
+bool fail_for_lack_of_values(void);
 
 #endif

@@ -1,5 +1,7 @@
 #include "libtensor/dispatch/op.h"
 
+#include "libtensor/dispatch/observer.h"
+
 wk_tensor *describe_output(op_call *call, int index, wk_dtype dtype, wk_dims shape)
 {
     call->outputs[index] = tensor_describe(dtype, shape.items, shape.count);
@@ -33,6 +35,17 @@ bool describe_view(op_call *call, wk_dims shape, const int64_t *strides, int64_t
     if (view)
         tensor_attach(view, x->storage, x->offset + offset, strides);
     return view;
+}
+
+void sizes_like_input(const op_call *call, extents *outputs)
+{
+    for (int i = 0; i < call->output_count; i++)
+        outputs[i] = extents_of(call->inputs[0]);
+}
+
+bool check_has_values(const wk_tensor *x)
+{
+    return !is_hollow(x) || is_speculating() || fail_for_lack_of_values();
 }
 
 static const char *describe_dtypes(unsigned set)
@@ -84,4 +97,9 @@ bool check_shape(const wk_tensor *x, wk_dims shape, const char *role)
         return true;
     return fail(WK_ERROR_SHAPE, "%s has the shape %s, where %s is expected", role, SHAPE_TEXT(x),
                 DIMS_TEXT(shape));
+}
+
+bool check_same_shape(const wk_tensor *x, const wk_tensor *model, const char *role)
+{
+    return check_shape(x, shape_of(model), role);
 }

@@ -3,7 +3,7 @@
 #ifndef LIBTENSOR_DISPATCH_OP_H
 #define LIBTENSOR_DISPATCH_OP_H
 
-#include "libtensor/tensor/dims.h"
+#include "libtensor/tensor/extent.h"
 
 typedef struct op_call op_call;
 
@@ -12,11 +12,14 @@ typedef enum attr_kind {
     ATTR_INT,
     ATTR_INT64,
     ATTR_REAL,
-    ATTR_DIMS
+    ATTR_DIMS,
+    ATTR_EXTENT,
+    ATTR_EXTENTS
 } attr_kind;
 
 /* A field of an op's attribute struct, so that a trace can compare and print it. Attributes are
- * plain values: bool, int or an enum, int64_t, double, wk_dims. */
+ * plain values: bool, int or an enum, int64_t, double, wk_dims, extent, extents. A size is an
+ * extent, so that it can be dynamic. */
 typedef struct attr_field {
     const char *name;
     size_t offset;
@@ -27,7 +30,8 @@ typedef struct attr_field {
 #define ATTR(type, field)                                                                          \
     {#field, offsetof(type, field),                                                                \
      _Generic(((type *)0)->field, bool: ATTR_BOOL, int: ATTR_INT, unsigned: ATTR_INT,              \
-              int64_t: ATTR_INT64, double: ATTR_REAL, wk_dims: ATTR_DIMS)}
+              int64_t: ATTR_INT64, double: ATTR_REAL, wk_dims: ATTR_DIMS,                          \
+              extent: ATTR_EXTENT, extents: ATTR_EXTENTS)}
 
 /* In an op_def: ATTRS(slice_attrs, ATTR(slice_attrs, dim), ...), with every field listed. */
 #define ATTRS(type, ...) .attrs_size = sizeof(type), .fields = (const attr_field[]){__VA_ARGS__, {0}}
@@ -41,6 +45,7 @@ enum {
     OP_TO_FLOATING = 1 << 4,     /* elementwise: integer and bool operands become float32 */
     OP_GIVES_BOOL = 1 << 5,      /* elementwise: the result is bool */
     OP_WIDE_NUMBERS = 1 << 6,    /* elementwise: numbers are not rounded to a half dtype */
+    OP_VIEW_OR_COPY = 1 << 7,    /* strides decide whether the result is a view */
 };
 
 typedef struct op_def {
@@ -48,13 +53,17 @@ typedef struct op_def {
     unsigned flags;
     unsigned dtypes;         /* those that its first input may have; 0 allows all */
     unsigned updated_inputs; /* bits for the inputs that an OP_UNOBSERVED kernel changes */
-    unsigned size_inputs;    /* bits for the inputs whose values are sizes, and are read by infer */
     unsigned carried_inputs; /* bits for inputs that no result depends on, and that export names */
     size_t attrs_size;
     const attr_field *fields;
 
     /* Checks inputs and attributes, and describes each output with the functions below. */
     bool (*infer)(op_call *call);
+
+    /* Under a trace, after infer: says which extents the outputs have, from those of the inputs and
+     * attributes. What it leaves as it is, or all if there is no rule, is taken to be a dynamic
+     * size of its own. That is always safe, but it equals no other size and has no axis's name. */
+    void (*size_rule)(const op_call *call, extents *outputs);
 
     /* For an op that can make a view: the value of inputs[0] once the view holds `value`, written
      * in ops. The call has no outputs. */
@@ -74,6 +83,8 @@ struct op_call {
     int input_count, output_count;
     const wk_tensor *overwritten; /* the result is about to be written into this, or NULL */
     const wk_tensor *spent;       /* see apply_over */
+    bool skips_kernel;            /* the outputs are to be hollow */
+    void *traced;                 /* the tracer's, between its two looks at the call */
 
     /* For the kernel: see libtensor/dispatch/kernel.h. */
     const struct kernel *kernel;
@@ -95,10 +106,18 @@ wk_tensor *describe_written(op_call *call, const wk_tensor *x, const wk_tensor *
 /* The only output is a view that starts `offset` elements after inputs[0]. No kernel runs. */
 bool describe_view(op_call *call, wk_dims shape, const int64_t *strides, int64_t offset);
 
+/* The size rule of an op whose outputs all have the shape of its first input. */
+void sizes_like_input(const op_call *call, extents *outputs);
+
+/* For the infer of an op whose shape comes from the values of `x`. While is_speculating, it passes
+ * a hollow tensor too, and the op then takes any shape that it could have. */
+bool check_has_values(const wk_tensor *x);
+
 /* Checks that name a tensor by its role, as in "the weight". Those of NULL tensors pass. */
 bool check_dtype_in(const wk_tensor *x, unsigned allowed, const char *role);
 bool check_same_dtype(const wk_tensor *x, const wk_tensor *input, const char *role);
 bool check_rank(const wk_tensor *x, int lowest, int highest, const char *role);
 bool check_shape(const wk_tensor *x, wk_dims shape, const char *role);
+bool check_same_shape(const wk_tensor *x, const wk_tensor *model, const char *role);
 
 #endif

@@ -32,8 +32,14 @@ static bool notify_host_access(const wk_tensor *x, bool writes)
         if (failed())
             return false;
     }
-    return !is_hollow(x) ||
-           fail(WK_ERROR_TRACE, "the tensor was made by a shape probe, and has no values");
+    return !is_hollow(x) || fail_for_lack_of_values();
+}
+
+bool fail_for_lack_of_values(void)
+{
+    this_thread.lacked_values = true;
+    return fail(WK_ERROR_TRACE, "values are needed on the host that were not computed, as they are "
+                                "not in a branch that the example does not take");
 }
 
 bool begin_host_read(const wk_tensor *x)
@@ -88,11 +94,11 @@ typedef struct new_values {
 /* Runs the ops that give the new values, for the observers alone: their kernels are skipped. */
 static bool derive_new_values(wk_tensor *target, wk_tensor *source, bool recorded, new_values *to)
 {
-    int64_t hollow_from = this_thread.hollow_from;
-    this_thread.hollow_from = 1;
+    bool skipped_kernels = this_thread.skips_kernels;
+    this_thread.skips_kernels = true;
     wk_tensor *x = target;
     wk_tensor *value = apply(&copy_op, INPUTS(target, source), NULL);
-    for (; value && x->origin; x = x->origin->inputs[0]) {
+    for (; value && x->origin; x = x->origin->parent) {
         if (!to->owner && x->origin->history != VIEW_TRACKED) {
             if (recorded && x->origin->history == VIEW_UNRECORDED)
                 record_error(WK_ERROR_AUTOGRAD, "the target is a view that was made with gradients "
@@ -104,7 +110,7 @@ static bool derive_new_values(wk_tensor *target, wk_tensor *source, bool recorde
         op_call call = view_origin_call(x->origin);
         value = call.op->write_back(&call, value);
     }
-    this_thread.hollow_from = hollow_from;
+    this_thread.skips_kernels = skipped_kernels;
     to->base = x;
     to->base_value = value;
     if (!to->owner) {

@@ -39,7 +39,7 @@ static bool infer_threshold(op_call *call)
            infer_elementwise(call);
 }
 
-const op_def relu_op = {"relu", .dtypes = DTYPES_RECTIFIED, .infer = infer_elementwise};
+const op_def relu_op = {"relu", .dtypes = DTYPES_RECTIFIED, ELEMENTWISE};
 const op_def hardtanh_op = {"hardtanh", HARDTANH_ATTRS, .dtypes = DTYPES_RECTIFIED,
                             .infer = infer_hardtanh};
 const op_def threshold_op = {
@@ -47,41 +47,35 @@ const op_def threshold_op = {
     ATTRS(threshold_attrs, ATTR(threshold_attrs, threshold), ATTR(threshold_attrs, value)),
     .dtypes = DTYPES_RECTIFIED, .infer = infer_threshold};
 const op_def leaky_relu_op = {"leaky_relu", LEAKY_RELU_ATTRS, .dtypes = DTYPES_FLOATING,
-                              .infer = infer_elementwise};
-const op_def elu_op = {"elu", ELU_ATTRS, .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+                              ELEMENTWISE};
+const op_def elu_op = {"elu", ELU_ATTRS, .dtypes = DTYPES_FLOATING, ELEMENTWISE};
 const op_def softplus_op = {
     "softplus", ATTRS(softplus_attrs, ATTR(softplus_attrs, beta), ATTR(softplus_attrs, threshold)),
-    .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
-const op_def sigmoid_op = {"sigmoid", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def tanh_op = {"tanh", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def softsign_op = {"softsign", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def prelu_op = {"prelu", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
-const op_def log_sigmoid_op = {"log_sigmoid", .dtypes = DTYPES_FLOATING,
-                               .infer = infer_elementwise};
-const op_def hardsigmoid_op = {"hardsigmoid", .dtypes = DTYPES_FLOATING,
-                               .infer = infer_elementwise};
-const op_def hardswish_op = {"hardswish", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
-const op_def gelu_op = {"gelu", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
-const op_def gelu_tanh_op = {"gelu_tanh", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
-const op_def silu_op = {"silu", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
-const op_def mish_op = {"mish", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
+    .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def sigmoid_op = {"sigmoid", OP_TO_FLOATING, ELEMENTWISE};
+const op_def tanh_op = {"tanh", OP_TO_FLOATING, ELEMENTWISE};
+const op_def softsign_op = {"softsign", OP_TO_FLOATING, ELEMENTWISE};
+const op_def prelu_op = {"prelu", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def log_sigmoid_op = {"log_sigmoid", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def hardsigmoid_op = {"hardsigmoid", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def hardswish_op = {"hardswish", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def gelu_op = {"gelu", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def gelu_tanh_op = {"gelu_tanh", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def silu_op = {"silu", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def mish_op = {"mish", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
 
-const op_def relu_backward_op = {"relu_backward", .dtypes = DTYPES_FLOATING,
-                                 .infer = infer_elementwise};
-const op_def sigmoid_backward_op = {"sigmoid_backward", OP_UNOBSERVED, .infer = infer_elementwise};
-const op_def tanh_backward_op = {"tanh_backward", OP_UNOBSERVED, .infer = infer_elementwise};
+const op_def relu_backward_op = {"relu_backward", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def sigmoid_backward_op = {"sigmoid_backward", OP_UNOBSERVED, ELEMENTWISE};
+const op_def tanh_backward_op = {"tanh_backward", OP_UNOBSERVED, ELEMENTWISE};
 const op_def hardtanh_backward_op = {"hardtanh_backward", OP_UNOBSERVED, HARDTANH_ATTRS,
-                                     .infer = infer_elementwise};
+                                     ELEMENTWISE};
 const op_def leaky_relu_backward_op = {"leaky_relu_backward", OP_UNOBSERVED, LEAKY_RELU_ATTRS,
-                                       .infer = infer_elementwise};
-const op_def elu_backward_op = {"elu_backward", OP_UNOBSERVED, ELU_ATTRS,
-                                .infer = infer_elementwise};
-const op_def hardswish_backward_op = {"hardswish_backward", OP_UNOBSERVED,
-                                      .infer = infer_elementwise};
-const op_def gelu_backward_op = {"gelu_backward", OP_UNOBSERVED, .infer = infer_elementwise};
-const op_def gelu_tanh_backward_op = {"gelu_tanh_backward", OP_UNOBSERVED,
-                                      .infer = infer_elementwise};
-const op_def silu_backward_op = {"silu_backward", OP_UNOBSERVED, .infer = infer_elementwise};
+                                       ELEMENTWISE};
+const op_def elu_backward_op = {"elu_backward", OP_UNOBSERVED, ELU_ATTRS, ELEMENTWISE};
+const op_def hardswish_backward_op = {"hardswish_backward", OP_UNOBSERVED, ELEMENTWISE};
+const op_def gelu_backward_op = {"gelu_backward", OP_UNOBSERVED, ELEMENTWISE};
+const op_def gelu_tanh_backward_op = {"gelu_tanh_backward", OP_UNOBSERVED, ELEMENTWISE};
+const op_def silu_backward_op = {"silu_backward", OP_UNOBSERVED, ELEMENTWISE};
 
 UNARY_FUNCTIONS(wk_relu, wk_relu_, relu_op)
 UNARY_FUNCTIONS(wk_sigmoid, wk_sigmoid_, sigmoid_op)

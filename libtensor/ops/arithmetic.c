@@ -4,27 +4,25 @@
 
 #include "libtensor/ops/elementwise.h"
 
-const op_def add_op = {"add", .infer = infer_elementwise};
-const op_def sub_op = {"sub", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def mul_op = {"mul", OP_WIDE_NUMBERS, .infer = infer_elementwise};
-const op_def div_op = {"div", OP_TO_FLOATING | OP_WIDE_NUMBERS, .infer = infer_elementwise};
-const op_def floor_divide_op = {"floor_divide", .dtypes = DTYPES_NUMERIC,
-                                .infer = infer_elementwise};
-const op_def trunc_divide_op = {"trunc_divide", .dtypes = DTYPES_NUMERIC,
-                                .infer = infer_elementwise};
-const op_def remainder_op = {"remainder", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def fmod_op = {"fmod", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def pow_op = {"pow", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def neg_op = {"neg", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def abs_op = {"abs", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def sign_op = {"sign", .infer = infer_elementwise};
-const op_def reciprocal_op = {"reciprocal", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def lerp_op = {"lerp", .dtypes = DTYPES_FLOATING, .infer = infer_elementwise};
-const op_def maximum_op = {"maximum", .infer = infer_elementwise};
-const op_def minimum_op = {"minimum", .infer = infer_elementwise};
-const op_def clamp_op = {"clamp", .infer = infer_elementwise};
-const op_def clamp_min_op = {"clamp_min", .infer = infer_elementwise};
-const op_def clamp_max_op = {"clamp_max", .infer = infer_elementwise};
+const op_def add_op = {"add", ELEMENTWISE};
+const op_def sub_op = {"sub", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def mul_op = {"mul", OP_WIDE_NUMBERS, ELEMENTWISE};
+const op_def div_op = {"div", OP_TO_FLOATING | OP_WIDE_NUMBERS, ELEMENTWISE};
+const op_def floor_divide_op = {"floor_divide", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def trunc_divide_op = {"trunc_divide", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def remainder_op = {"remainder", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def fmod_op = {"fmod", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def pow_op = {"pow", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def neg_op = {"neg", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def abs_op = {"abs", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def sign_op = {"sign", ELEMENTWISE};
+const op_def reciprocal_op = {"reciprocal", OP_TO_FLOATING, ELEMENTWISE};
+const op_def lerp_op = {"lerp", .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def maximum_op = {"maximum", ELEMENTWISE};
+const op_def minimum_op = {"minimum", ELEMENTWISE};
+const op_def clamp_op = {"clamp", ELEMENTWISE};
+const op_def clamp_min_op = {"clamp_min", ELEMENTWISE};
+const op_def clamp_max_op = {"clamp_max", ELEMENTWISE};
 
 BINARY_FUNCTIONS(wk_add, wk_add_, add_op)
 BINARY_FUNCTIONS(wk_sub, wk_sub_, sub_op)

@@ -7,22 +7,22 @@
 #include "libtensor/dispatch/write.h"
 #include "libtensor/ops/elementwise.h"
 
-const op_def eq_op = {"eq", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def ne_op = {"ne", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def lt_op = {"lt", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def le_op = {"le", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def gt_op = {"gt", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def ge_op = {"ge", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def isnan_op = {"isnan", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def isinf_op = {"isinf", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def isfinite_op = {"isfinite", OP_GIVES_BOOL, .infer = infer_elementwise};
-const op_def and_op = {"and", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, .infer = infer_elementwise};
-const op_def or_op = {"or", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, .infer = infer_elementwise};
-const op_def xor_op = {"xor", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, .infer = infer_elementwise};
-const op_def not_op = {"not", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, .infer = infer_elementwise};
-const op_def left_shift_op = {"left_shift", .dtypes = DTYPES_INTEGER, .infer = infer_elementwise};
-const op_def right_shift_op = {"right_shift", .dtypes = DTYPES_INTEGER, .infer = infer_elementwise};
-const op_def where_op = {"where", .infer = infer_elementwise};
+const op_def eq_op = {"eq", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def ne_op = {"ne", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def lt_op = {"lt", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def le_op = {"le", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def gt_op = {"gt", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def ge_op = {"ge", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def isnan_op = {"isnan", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def isinf_op = {"isinf", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def isfinite_op = {"isfinite", OP_GIVES_BOOL, ELEMENTWISE};
+const op_def and_op = {"and", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, ELEMENTWISE};
+const op_def or_op = {"or", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, ELEMENTWISE};
+const op_def xor_op = {"xor", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, ELEMENTWISE};
+const op_def not_op = {"not", .dtypes = DTYPES_BOOL | DTYPES_INTEGER, ELEMENTWISE};
+const op_def left_shift_op = {"left_shift", .dtypes = DTYPES_INTEGER, ELEMENTWISE};
+const op_def right_shift_op = {"right_shift", .dtypes = DTYPES_INTEGER, ELEMENTWISE};
+const op_def where_op = {"where", ELEMENTWISE};
 
 BINARY_FUNCTIONS(wk_eq, wk_eq_, eq_op)
 BINARY_FUNCTIONS(wk_ne, wk_ne_, ne_op)

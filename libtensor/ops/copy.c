@@ -20,7 +20,7 @@ static bool infer_convert(op_call *call)
 }
 
 const op_def convert_op = {"convert", ATTRS(convert_attrs, ATTR(convert_attrs, dtype)),
-                           .infer = infer_convert};
+                           .infer = infer_convert, .size_rule = sizes_like_input};
 
 wk_tensor *wk_to(wk_tensor *x, wk_dtype dtype)
 {
@@ -52,8 +52,8 @@ static bool infer_contiguous(op_call *call)
     return describe_output(call, 0, x->dtype, shape_of(x));
 }
 
-const op_def contiguous_op = {"contiguous", .infer = infer_contiguous,
-                              .write_back = write_back_unchanged};
+const op_def contiguous_op = {"contiguous", OP_VIEW_OR_COPY, .infer = infer_contiguous,
+                              .size_rule = sizes_like_input, .write_back = write_back_unchanged};
 
 wk_tensor *wk_contiguous(wk_tensor *x)
 {
@@ -71,7 +71,7 @@ static bool infer_copy(op_call *call)
     return describe_output_like(call, 0, target->dtype, target);
 }
 
-const op_def copy_op = {"copy", .infer = infer_copy};
+const op_def copy_op = {"copy", .infer = infer_copy, .size_rule = sizes_like_input};
 
 wk_tensor *wk_copy_(wk_tensor *x, wk_tensor *source)
 {

@@ -21,4 +21,7 @@ extern const op_def copy_op;
 /* The infer step of an op whose output has its first input's dtype, shape and order in memory. */
 bool infer_like_input(op_call *call);
 
+/* In an op_def: that, with its size rule. */
+#define LIKE_INPUT .infer = infer_like_input, .size_rule = sizes_like_input
+
 #endif

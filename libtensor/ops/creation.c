@@ -9,6 +9,7 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/view.h"
 
 void wk_tensor_opts_init(wk_tensor_opts *opts, size_t size)
 {
@@ -49,31 +50,63 @@ wk_tensor *wk_scalar_int(int64_t value)
     return x;
 }
 
-wk_tensor *expanded_full(wk_dims shape, wk_dtype dtype, double value)
+wk_tensor *expanded_full(extents shape, wk_dtype dtype, double value)
 {
-    return wk_expand(wk_to(wk_scalar(value), dtype), shape);
+    return expand_to(wk_to(wk_scalar(value), dtype), shape);
 }
 
-wk_tensor *full_of(wk_dims shape, wk_dtype dtype, double value)
+static bool check_new_shape(extents shape)
 {
     if (!check_rank_limit(shape.count))
-        return NULL;
+        return false;
     for (int d = 0; d < shape.count; d++) {
-        if (shape.items[d] < 0)
-            return fail_null(WK_ERROR_SHAPE, "the shape %s has a negative size", DIMS_TEXT(shape));
+        if (shape.items[d].concrete < 0)
+            return fail(WK_ERROR_SHAPE, "the shape %s has a negative size", EXTENTS_TEXT(shape));
     }
+    return true;
+}
+
+wk_tensor *full_of(extents shape, wk_dtype dtype, double value)
+{
+    if (!check_new_shape(shape))
+        return NULL;
     wk_scope *scope = wk_scope_open();
     return wk_scope_return(scope, wk_clone(expanded_full(shape, dtype, value)));
 }
 
-wk_tensor *wk_full(wk_dims shape, double value, const wk_tensor_opts *opts)
+static wk_tensor *full_with(extents shape, double value, const wk_tensor_opts *opts)
 {
-    API_CALL;
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
     wk_dtype dtype = dtype_or(&options, WK_FLOAT32);
     if (!check_value_fits(value, dtype))
         return NULL;
     return finish_creation(full_of(shape, dtype, value), &options);
+}
+
+wk_tensor *wk_full(wk_dims shape, double value, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return full_with(fixed_extents(shape), value, opts);
+}
+
+wk_tensor *wk_full_dynamic(wk_tensor *shape, double value, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    extents sizes;
+    return READY(shape) && extents_in(shape, "the shape", &sizes) ? full_with(sizes, value, opts)
+                                                                  : NULL;
+}
+
+wk_tensor *wk_zeros_dynamic(wk_tensor *shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return wk_full_dynamic(shape, 0, opts);
+}
+
+wk_tensor *wk_ones_dynamic(wk_tensor *shape, const wk_tensor_opts *opts)
+{
+    API_CALL;
+    return wk_full_dynamic(shape, 1, opts);
 }
 
 wk_tensor *wk_zeros(wk_dims shape, const wk_tensor_opts *opts)
@@ -106,8 +139,9 @@ static bool infer_full_like(op_call *call)
 }
 
 const op_def full_like_op = {
-    "full_like", ATTRS(full_like_attrs, ATTR(full_like_attrs, dtype), ATTR(full_like_attrs, value)),
-    .infer = infer_full_like};
+    "full_like", OP_SHAPES_ONLY,
+    ATTRS(full_like_attrs, ATTR(full_like_attrs, dtype), ATTR(full_like_attrs, value)),
+    .infer = infer_full_like, .size_rule = sizes_like_input};
 
 wk_tensor *wk_full_like(wk_tensor *x, double value, const wk_tensor_opts *opts)
 {
@@ -133,16 +167,21 @@ wk_tensor *wk_ones_like(wk_tensor *x, const wk_tensor_opts *opts)
     return wk_full_like(x, 1, opts);
 }
 
+static wk_tensor *describe_like(const wk_tensor *x, wk_dtype dtype)
+{
+    wk_tensor *empty = failed() ? NULL : tensor_new(dtype, shape_of(x));
+    if (empty)
+        tensor_order_like(empty, x);
+    return empty;
+}
+
 wk_tensor *wk_empty_like(wk_tensor *x, const wk_tensor_opts *opts)
 {
     API_CALL;
     if (this_thread.tracer || !READY(x))
         return wk_zeros_like(x, opts);
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
-    wk_tensor *empty = failed() ? NULL : tensor_new(dtype_or(&options, x->dtype), shape_of(x));
-    if (empty)
-        tensor_order_like(empty, x);
-    return finish_creation(empty, &options);
+    return finish_creation(describe_like(x, dtype_or(&options, x->dtype)), &options);
 }
 
 wk_tensor *wk_from_array(const void *array, wk_dtype dtype, wk_dims shape,

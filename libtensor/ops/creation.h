@@ -17,7 +17,7 @@ extern const op_def full_like_op;
  */
 typedef struct range_attrs {
     wk_dtype dtype;
-    int64_t count;
+    extent count;
     double start, end, step;
 } range_attrs;
 
@@ -34,12 +34,12 @@ static inline wk_dtype dtype_or(const wk_tensor_opts *opts, wk_dtype inferred)
 }
 
 /* A tensor whose every element is `value`, with no options to read. */
-wk_tensor *full_of(wk_dims shape, wk_dtype dtype, double value);
+wk_tensor *full_of(extents shape, wk_dtype dtype, double value);
 
 /* The same as a view of one element, which takes no memory. */
-wk_tensor *expanded_full(wk_dims shape, wk_dtype dtype, double value);
+wk_tensor *expanded_full(extents shape, wk_dtype dtype, double value);
 
 /* The int64 vector 0, 1, ... count - 1. */
-wk_tensor *positions_below(int64_t count);
+wk_tensor *positions_below(extent count);
 
 #endif

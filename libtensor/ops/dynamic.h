@@ -1,24 +1,36 @@
+/* Extents as tensors. extent_in and extents_in lead back. */
 #ifndef LIBTENSOR_OPS_DYNAMIC_H
 #define LIBTENSOR_OPS_DYNAMIC_H
 
 #include <wick/dynamic.h>
 
-#include "libtensor/dispatch/op.h"
+#include "libtensor/dispatch/apply.h"
 
-/* (x, shape): a view. The shape is int64. */
-extern const op_def expand_dynamic_op;
+typedef struct sizes_attrs {
+    extents sizes;
+    bool is_scalar; /* there is one, and the result has no dimensions */
+} sizes_attrs;
 
-typedef struct slice_dynamic_attrs {
-    int dim;
-} slice_dynamic_attrs;
+/* (): the sizes as int64. */
+extern const op_def sizes_op;
 
-/* (x, start, end, step): a view. The last three are int64 of the shape [1]. */
-extern const op_def slice_dynamic_op;
+/* A number, as from wk_scalar_int, for arithmetic on values: a count to divide by, say. */
+wk_tensor *extent_tensor(extent size);
 
-/* (start, end, step), of one dtype and with no dimensions */
-extern const op_def arange_dynamic_op;
+/* An int64 vector. */
+wk_tensor *extents_tensor(extents sizes);
 
-/* A copy of `x` in which the slice with these three `bounds` holds `value`. */
-wk_tensor *scatter_dynamic_slice(wk_tensor *x, int dim, wk_tensor *const *bounds, wk_tensor *value);
+typedef struct require_attrs {
+    extent excess;
+    const char *demand; /* lasts as long as the trace; traces ignore it */
+} require_attrs;
+
+/* (), with no output. Only a trace ever holds it. */
+extern const op_def require_op;
+
+/* Makes an exported file fail where `excess`, which is never negative, is not 0. It is for sizes at
+ * which the model works but its trace does not hold. `demand` says what must be so, as in
+ * "wk_chunk gives all its chunks", and names the node that fails. */
+void require_none(extent excess, const char *demand);
 
 #endif

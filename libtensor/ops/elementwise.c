@@ -72,6 +72,13 @@ bool infer_elementwise(op_call *call)
     return true;
 }
 
+void elementwise_sizes(const op_call *call, extents *outputs)
+{
+    outputs[0] = extents_of(call->inputs[0]);
+    for (int i = 1; i < call->input_count; i++)
+        outputs[0] = extents_broadcast(outputs[0], extents_of(call->inputs[i]));
+}
+
 /* The dtype that the op computes in, or WK_INFER_DTYPE on failure. */
 static wk_dtype common_dtype(const op_def *op, wk_tensor *const *operands, int count)
 {

@@ -21,6 +21,10 @@ bool check_number_fits(const wk_tensor *x, wk_dtype dtype);
 /* The infer step of an elementwise op. The output has the dtype of the first input, or is bool,
  * and follows the memory order of the first input that is not broadcast. */
 bool infer_elementwise(op_call *call);
+void elementwise_sizes(const op_call *call, extents *outputs);
+
+/* In an op_def: those two. */
+#define ELEMENTWISE .infer = infer_elementwise, .size_rule = elementwise_sizes
 
 /* Checks the operands for NULL, converts them to their common dtype, and applies the op. If all are
  * numbers, the result is a number. */

@@ -9,6 +9,7 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/write.h"
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/view.h"
 
 #define INDEX_ATTRS ATTRS(index_attrs, ATTR(index_attrs, dim), ATTR(index_attrs, accumulate))
 
@@ -39,6 +40,21 @@ wk_dims selected_shape(wk_dims x, int dim, wk_dims index)
     return shape;
 }
 
+extents selected_extents(extents x, int dim, extents index)
+{
+    extents shape = extents_without(x, dim);
+    for (int d = 0; d < index.count; d++)
+        shape = extents_with(shape, dim + d, index.items[d]);
+    return shape;
+}
+
+static void index_select_sizes(const op_call *call, extents *outputs)
+{
+    const index_attrs *attrs = call->attrs;
+    outputs[0] =
+        selected_extents(extents_of(call->inputs[0]), attrs->dim, extents_of(call->inputs[1]));
+}
+
 static bool find_selected_shape(const op_call *call, wk_dims *shape)
 {
     const index_attrs *attrs = call->attrs;
@@ -56,7 +72,8 @@ static bool infer_index_select(op_call *call)
            describe_output(call, 0, call->inputs[0]->dtype, shape);
 }
 
-const op_def index_select_op = {"index_select", INDEX_ATTRS, .infer = infer_index_select};
+const op_def index_select_op = {"index_select", INDEX_ATTRS, .infer = infer_index_select,
+                                .size_rule = index_select_sizes};
 
 wk_tensor *select_at(wk_tensor *x, int dim, wk_tensor *index)
 {
@@ -82,7 +99,7 @@ void wk_embedding_opts_init(wk_embedding_opts *opts, size_t size)
 const op_def embedding_op = {"embedding",
                              ATTRS(embedding_attrs, ATTR(embedding_attrs, padding_idx),
                                    ATTR(embedding_attrs, scale_grad_by_freq)),
-                             .infer = infer_index_select};
+                             .infer = infer_index_select, .size_rule = index_select_sizes};
 
 bool wrap_padding_idx(int64_t *index, int64_t rows)
 {
@@ -102,7 +119,9 @@ wk_tensor *wk_embedding(wk_tensor *input, wk_tensor *weight, const wk_embedding_
         return NULL;
     embedding_attrs attrs = {.padding_idx = options.padding_idx,
                              .scale_grad_by_freq = options.scale_grad_by_freq};
-    if (!wrap_padding_idx(&attrs.padding_idx, weight->sizes[0]))
+    bool counts_rows = options.padding_idx != WK_NO_PADDING_IDX;
+    if (!wrap_padding_idx(&attrs.padding_idx,
+                          counts_rows ? read_extent(extent_of(weight, 0), NULL) : 0))
         return NULL;
 
     wk_scope *scope = wk_scope_open();
@@ -123,7 +142,8 @@ static bool infer_index_write(op_call *call)
     return describe_written(call, x, source);
 }
 
-const op_def index_write_op = {"index_write", INDEX_ATTRS, .infer = infer_index_write};
+const op_def index_write_op = {"index_write", INDEX_ATTRS, .infer = infer_index_write,
+                               .size_rule = sizes_like_input};
 
 static wk_tensor *write_indexed(const op_def *op, wk_tensor *x, wk_tensor *index, wk_tensor *source,
                                 index_attrs attrs)
@@ -167,17 +187,23 @@ static wk_tensor *finish_write(const op_def *op, wk_tensor *x, int dim, wk_tenso
     return with_rank_of(write_indexed(op, at_least_vector(x), index, source, attrs), x);
 }
 
+static bool check_items_fit(const wk_tensor *x, int dim, const wk_tensor *index,
+                            const wk_tensor *source)
+{
+    wk_dims shape = x->rank > 0 ? shape_of(x) : WK_DIMS(1);
+    shape.items[dim] = index->numel;
+    return check_shape(source, shape, "the source");
+}
+
 static wk_tensor *write_items(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source,
                               unsigned manner)
 {
     if (!READY(x, index, source) || !wrap_dim(&dim, x->rank) ||
         !check_rank(index, 0, 1, "the index"))
         return NULL;
-    wk_dims shape = x->rank > 0 ? shape_of(x) : WK_DIMS(1);
-    shape.items[dim] = index->numel;
     wk_scope *scope = wk_scope_open();
     source = at_least_vector(source);
-    check_shape(source, shape, "the source");
+    check_items_fit(x, dim, index, source);
     return wk_scope_return(scope, finish_write(&index_write_op, x, dim,
                                                at_least_vector(as_index(index)), source, manner));
 }
@@ -225,7 +251,12 @@ static bool infer_gather(op_call *call)
            describe_output(call, 0, x->dtype, shape_of(index));
 }
 
-const op_def gather_op = {"gather", INDEX_ATTRS, .infer = infer_gather};
+static void gather_sizes(const op_call *call, extents *outputs)
+{
+    outputs[0] = extents_of(call->inputs[1]);
+}
+
+const op_def gather_op = {"gather", INDEX_ATTRS, .infer = infer_gather, .size_rule = gather_sizes};
 
 wk_tensor *wk_gather(wk_tensor *x, int dim, wk_tensor *index)
 {
@@ -247,7 +278,8 @@ static bool infer_scatter(op_call *call)
            check_same_dtype(source, x, "the source") && describe_output_like(call, 0, x->dtype, x);
 }
 
-const op_def scatter_op = {"scatter", INDEX_ATTRS, .infer = infer_scatter};
+const op_def scatter_op = {"scatter", INDEX_ATTRS, .infer = infer_scatter,
+                           .size_rule = sizes_like_input};
 
 static wk_tensor *write_elements(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source,
                                  unsigned manner)
@@ -257,7 +289,7 @@ static wk_tensor *write_elements(wk_tensor *x, int dim, wk_tensor *index, wk_ten
         return NULL;
     wk_scope *scope = wk_scope_open();
     if (source->is_number)
-        source = wk_expand(wk_to(source, x->dtype), shape_of(index));
+        source = expand_to(wk_to(source, x->dtype), extents_of(index));
     index = at_least_vector(as_index(index));
     return wk_scope_return(
         scope, finish_write(&scatter_op, x, dim, index, at_least_vector(source), manner));

@@ -34,7 +34,7 @@ bool wrap_padding_idx(int64_t *index, int64_t rows);
 
 typedef struct wrap_index_attrs {
     int dim; /* for the message */
-    int64_t size;
+    extent size;
 } wrap_index_attrs;
 
 /* (index), which may be negative: checks it, and counts it from the start. */
@@ -45,6 +45,7 @@ extern const op_def nonzero_op;
 
 /* The shape of index_select's result. The caller knows that it has not too many dimensions. */
 wk_dims selected_shape(wk_dims x, int dim, wk_dims index);
+extents selected_extents(extents x, int dim, extents index);
 
 /* These two ops as they are. */
 wk_tensor *select_at(wk_tensor *x, int dim, wk_tensor *index);

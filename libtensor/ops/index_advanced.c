@@ -6,6 +6,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/view.h"
@@ -13,12 +14,24 @@
 static bool infer_nonzero(op_call *call)
 {
     const wk_tensor *x = call->inputs[0];
-    if (is_hollow(x))
-        return fail(WK_ERROR_TRACE, "the shape depends on the values of a large tensor");
-    return describe_output(call, 0, WK_INT64, WK_DIMS(find_nonzero(x, NULL), x->rank));
+    return check_has_values(x) &&
+           describe_output(call, 0, WK_INT64,
+                           WK_DIMS(is_hollow(x) ? x->numel : find_nonzero(x, NULL), x->rank));
 }
 
-const op_def nonzero_op = {"nonzero", OP_SHAPE_FROM_DATA, .infer = infer_nonzero};
+static void nonzero_sizes(const op_call *call, extents *outputs)
+{
+    outputs[0].items[1] = fixed_extent(call->inputs[0]->rank);
+}
+
+const op_def nonzero_op = {"nonzero", OP_SHAPE_FROM_DATA, .infer = infer_nonzero,
+                           .size_rule = nonzero_sizes};
+
+static bool check_broadcast(wk_tensor *a, wk_tensor *b)
+{
+    wk_dims shape;
+    return broadcast_shapes(INPUTS(a, b), &shape);
+}
 
 wk_tensor *wk_nonzero(wk_tensor *x)
 {
@@ -29,13 +42,13 @@ wk_tensor *wk_nonzero(wk_tensor *x)
 wk_tensor *wk_masked_select(wk_tensor *x, wk_tensor *mask)
 {
     API_CALL;
-    wk_dims shape;
     if (!READY(x, mask) || !check_dtype_in(mask, DTYPES_BOOL, "the mask") ||
-        !broadcast_shapes(INPUTS(x, mask), &shape))
+        !check_broadcast(x, mask))
         return NULL;
+    extents shape = extents_broadcast(extents_of(x), extents_of(mask));
     wk_scope *scope = wk_scope_open();
-    wk_tensor *chosen = wk_select(wk_nonzero(wk_flatten(wk_expand(mask, shape), 0, -1)), 1, 0);
-    return wk_scope_return(scope, select_at(wk_flatten(wk_expand(x, shape), 0, -1), 0, chosen));
+    wk_tensor *chosen = wk_select(wk_nonzero(wk_flatten(expand_to(mask, shape), 0, -1)), 1, 0);
+    return wk_scope_return(scope, select_at(wk_flatten(expand_to(x, shape), 0, -1), 0, chosen));
 }
 
 static bool infer_wrap_index(op_call *call)
@@ -46,7 +59,13 @@ static bool infer_wrap_index(op_call *call)
 const op_def wrap_index_op = {
     "wrap_index",
     ATTRS(wrap_index_attrs, ATTR(wrap_index_attrs, dim), ATTR(wrap_index_attrs, size)),
-    .infer = infer_wrap_index};
+    .infer = infer_wrap_index, .size_rule = sizes_like_input};
+
+static bool check_mask(const wk_tensor *mask, const wk_tensor *x, int dim)
+{
+    return check_rank(mask, 1, WK_MAX_DIMS, "the mask") &&
+           check_shape(mask, dims_from(x->sizes + dim, mask->rank), "the mask");
+}
 
 /* Stores the checked index, if any, of the dimensions of `x` from `dim` on that `given` covers. */
 static void resolve_index(const wk_tensor *x, int dim, wk_tensor *given, wk_tensor **resolved)
@@ -54,11 +73,10 @@ static void resolve_index(const wk_tensor *x, int dim, wk_tensor *given, wk_tens
     if (given->dtype != WK_BOOL) {
         wk_tensor *index = as_index(given);
         resolved[dim] =
-            apply(&wrap_index_op, INPUTS(index), &(wrap_index_attrs){dim, x->sizes[dim]});
+            apply(&wrap_index_op, INPUTS(index), &(wrap_index_attrs){dim, extent_of(x, dim)});
         return;
     }
-    if (!check_rank(given, 1, WK_MAX_DIMS, "the mask") ||
-        !check_shape(given, dims_from(x->sizes + dim, given->rank), "the mask"))
+    if (!check_mask(given, x, dim))
         return;
     wk_tensor *positions = wk_nonzero(given);
     for (int d = 0; d < given->rank; d++)
@@ -99,7 +117,7 @@ static bool merge_indices(wk_tensor *x, wk_tensors indices, merged_index *to)
         wk_dims *group = resolved[d] ? &indexed : &others;
         group->items[group->count++] = d;
         if (resolved[d] && to->index)
-            to->index = wk_add(wk_mul(to->index, wk_scalar_int(x->sizes[d])), resolved[d]);
+            to->index = wk_add(wk_mul(to->index, extent_tensor(extent_of(x, d))), resolved[d]);
         else if (resolved[d])
             to->index = resolved[d];
     }
@@ -135,7 +153,7 @@ static wk_tensor *as_values(wk_tensor *values, const wk_tensor *x)
 static wk_tensor *put_into_copy(const merged_index *at, wk_tensor *values, bool accumulate)
 {
     wk_tensor *written = write_at(at->merged, at->dim, at->index, values, accumulate);
-    return wk_permute(wk_reshape(written, shape_of(at->permuted)), inverse_order(at->order));
+    return wk_permute(reshape_to(written, extents_of(at->permuted)), inverse_order(at->order));
 }
 
 wk_tensor *wk_index_put(wk_tensor *x, wk_tensors indices, wk_tensor *values, bool accumulate)

@@ -150,7 +150,7 @@ static wk_tensor *weigh_and_reduce(wk_tensor *losses, wk_tensor *weight, wk_redu
 }
 
 const op_def binary_cross_entropy_op = {"binary_cross_entropy", .dtypes = DTYPES_FLOATING,
-                                        .infer = infer_elementwise};
+                                        ELEMENTWISE};
 
 wk_tensor *wk_binary_cross_entropy(wk_tensor *x, wk_tensor *target, const wk_bce_opts *opts)
 {

@@ -66,9 +66,9 @@ static bool infer_label_loss(op_call *call)
 const op_def cross_entropy_op = {"cross_entropy", LABEL_LOSS_FIELDS, .infer = infer_label_loss};
 const op_def nll_loss_op = {"nll_loss", LABEL_LOSS_FIELDS, .infer = infer_label_loss};
 const op_def cross_entropy_backward_op = {"cross_entropy_backward", OP_UNOBSERVED,
-                                          LABEL_LOSS_FIELDS, .infer = infer_like_input};
+                                          LABEL_LOSS_FIELDS, LIKE_INPUT};
 const op_def nll_loss_backward_op = {"nll_loss_backward", OP_UNOBSERVED, LABEL_LOSS_FIELDS,
-                                     .infer = infer_like_input};
+                                     LIKE_INPUT};
 
 static wk_tensor *label_loss(const op_def *op, wk_tensor *x, wk_tensor *labels, wk_tensor *weight,
                              const label_loss_attrs *attrs)

@@ -24,16 +24,18 @@ static wk_tensor *state_classes(wk_tensor *targets, wk_tensor *lengths, wk_tenso
 {
     if (!READY(lengths, states))
         return NULL;
-    wk_tensor *starts = targets->rank == 1 ? wk_sub(wk_cumsum(lengths, 0), lengths)
-                                           : wk_mul(as_column(positions_below(targets->sizes[0])),
-                                                    wk_scalar_int(targets->sizes[1]));
+    wk_tensor *starts = targets->rank == 1
+                            ? wk_sub(wk_cumsum(lengths, 0), lengths)
+                            : wk_mul(as_column(positions_below(fixed_extent(targets->sizes[0]))),
+                                     wk_scalar_int(targets->sizes[1]));
     wk_tensor *labels_before = wk_floor_divide(states, wk_scalar_int(2));
     wk_tensor *is_odd = wk_ne(states, wk_add(labels_before, labels_before));
     wk_tensor *is_label = wk_logical_and(is_odd, wk_lt(labels_before, lengths));
     wk_tensor *places =
         wk_where(is_label, wk_add(starts, labels_before), wk_scalar_int(targets->numel));
     wk_tensor *labels = wk_reshape(wk_to(targets, WK_INT64), WK_DIMS(targets->numel));
-    wk_tensor *table = wk_cat(WK_TENSORS(labels, full_of(WK_DIMS(1), WK_INT64, (double)blank)), 0);
+    wk_tensor *table =
+        wk_cat(WK_TENSORS(labels, full_of(EXTENTS(fixed_extent(1)), WK_INT64, (double)blank)), 0);
     return wk_reshape(wk_index_select(table, 0, wk_flatten(places, 0, 1)),
                       WK_DIMS(lengths->sizes[0], states->numel));
 }
@@ -43,7 +45,7 @@ static wk_tensor *shift_states(wk_tensor *x, int64_t distance, double fill)
 {
     if (!x)
         return NULL;
-    wk_tensor *padding = full_of(WK_DIMS(x->sizes[0], distance), x->dtype, fill);
+    wk_tensor *padding = full_of(fixed_extents(WK_DIMS(x->sizes[0], distance)), x->dtype, fill);
     return wk_slice(wk_cat(WK_TENSORS(padding, x), 1), 1, 0, -distance, 1);
 }
 
@@ -56,7 +58,7 @@ wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs)
     wk_dims shape = shape_of(log_probs);
     shape.items[2] = 2 * targets->sizes[targets->rank - 1] + 1;
     wk_tensor *frames = as_column(inputs[2]), *lengths = as_column(inputs[3]);
-    wk_tensor *states = positions_below(shape.items[2]);
+    wk_tensor *states = positions_below(fixed_extent(shape.items[2]));
     wk_tensor *classes = state_classes(targets, lengths, states, attrs->blank);
     wk_tensor *cannot_skip = wk_eq(classes, shift_states(classes, 2, 0));
     wk_tensor *emissions = wk_gather(at_least_float32(log_probs), 2, wk_expand(classes, shape));

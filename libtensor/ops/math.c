@@ -2,31 +2,31 @@
 
 #include "libtensor/ops/elementwise.h"
 
-const op_def sqrt_op = {"sqrt", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def rsqrt_op = {"rsqrt", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def exp_op = {"exp", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def expm1_op = {"expm1", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def log_op = {"log", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def log1p_op = {"log1p", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def log2_op = {"log2", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def log10_op = {"log10", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def erf_op = {"erf", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def sin_op = {"sin", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def cos_op = {"cos", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def tan_op = {"tan", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def asin_op = {"asin", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def acos_op = {"acos", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def atan_op = {"atan", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def sinh_op = {"sinh", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def cosh_op = {"cosh", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def asinh_op = {"asinh", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def acosh_op = {"acosh", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def atanh_op = {"atanh", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def atan2_op = {"atan2", OP_TO_FLOATING, .infer = infer_elementwise};
-const op_def floor_op = {"floor", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def ceil_op = {"ceil", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def round_op = {"round", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
-const op_def trunc_op = {"trunc", .dtypes = DTYPES_NUMERIC, .infer = infer_elementwise};
+const op_def sqrt_op = {"sqrt", OP_TO_FLOATING, ELEMENTWISE};
+const op_def rsqrt_op = {"rsqrt", OP_TO_FLOATING, ELEMENTWISE};
+const op_def exp_op = {"exp", OP_TO_FLOATING, ELEMENTWISE};
+const op_def expm1_op = {"expm1", OP_TO_FLOATING, ELEMENTWISE};
+const op_def log_op = {"log", OP_TO_FLOATING, ELEMENTWISE};
+const op_def log1p_op = {"log1p", OP_TO_FLOATING, ELEMENTWISE};
+const op_def log2_op = {"log2", OP_TO_FLOATING, ELEMENTWISE};
+const op_def log10_op = {"log10", OP_TO_FLOATING, ELEMENTWISE};
+const op_def erf_op = {"erf", OP_TO_FLOATING, ELEMENTWISE};
+const op_def sin_op = {"sin", OP_TO_FLOATING, ELEMENTWISE};
+const op_def cos_op = {"cos", OP_TO_FLOATING, ELEMENTWISE};
+const op_def tan_op = {"tan", OP_TO_FLOATING, ELEMENTWISE};
+const op_def asin_op = {"asin", OP_TO_FLOATING, ELEMENTWISE};
+const op_def acos_op = {"acos", OP_TO_FLOATING, ELEMENTWISE};
+const op_def atan_op = {"atan", OP_TO_FLOATING, ELEMENTWISE};
+const op_def sinh_op = {"sinh", OP_TO_FLOATING, ELEMENTWISE};
+const op_def cosh_op = {"cosh", OP_TO_FLOATING, ELEMENTWISE};
+const op_def asinh_op = {"asinh", OP_TO_FLOATING, ELEMENTWISE};
+const op_def acosh_op = {"acosh", OP_TO_FLOATING, ELEMENTWISE};
+const op_def atanh_op = {"atanh", OP_TO_FLOATING, ELEMENTWISE};
+const op_def atan2_op = {"atan2", OP_TO_FLOATING, ELEMENTWISE};
+const op_def floor_op = {"floor", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def ceil_op = {"ceil", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def round_op = {"round", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
+const op_def trunc_op = {"trunc", .dtypes = DTYPES_NUMERIC, ELEMENTWISE};
 
 UNARY_FUNCTIONS(wk_sqrt, wk_sqrt_, sqrt_op)
 UNARY_FUNCTIONS(wk_rsqrt, wk_rsqrt_, rsqrt_op)

@@ -6,21 +6,12 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/creation.h"
 #include "libtensor/ops/elementwise.h"
 
 void wk_pad_opts_init(wk_pad_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_pad_opts, opts, size, .mode = WK_PAD_CONSTANT);
-}
-
-pad_amounts read_pad_amounts(const wk_tensor *amounts, int rank)
-{
-    pad_amounts read = {{.count = rank}, {.count = rank}};
-    const int64_t *items = amounts->data;
-    for (int64_t i = 0; i < amounts->numel; i++)
-        (i % 2 ? &read.after : &read.before)->items[rank - 1 - i / 2] =
-            items[i * amounts->strides[0]];
-    return read;
 }
 
 static bool find_padded_size(wk_pad_mode mode, int64_t before, int64_t after, int64_t *size)
@@ -38,18 +29,10 @@ static bool find_padded_size(wk_pad_mode mode, int64_t before, int64_t after, in
 static bool infer_pad(op_call *call)
 {
     const pad_attrs *attrs = call->attrs;
-    const wk_tensor *x = call->inputs[0], *given = call->inputs[1];
-    if (given->rank != 1 || given->numel % 2 != 0 || given->numel / 2 > x->rank)
-        return fail(
-            WK_ERROR_SHAPE,
-            "the amounts have the shape %s, and must be at most one pair for each dimension of %s",
-            SHAPE_TEXT(given), SHAPE_TEXT(x));
-    if (is_hollow(given))
-        return fail(WK_ERROR_TRACE, "the amounts depend on the values of a large tensor");
-    pad_amounts amounts = read_pad_amounts(given, x->rank);
+    const wk_tensor *x = call->inputs[0];
     wk_dims shape = shape_of(x);
     for (int d = 0; d < x->rank; d++) {
-        int64_t before = amounts.before.items[d], after = amounts.after.items[d];
+        int64_t before = attrs->before.items[d].concrete, after = attrs->after.items[d].concrete;
         if (!find_padded_size(attrs->mode, before, after, &shape.items[d]))
             return fail(WK_ERROR_SHAPE,
                         "dimension %d of %s cannot be padded by %" PRId64 " and %" PRId64, d,
@@ -61,25 +44,56 @@ static bool infer_pad(op_call *call)
     return true;
 }
 
-const op_def pad_op = {"pad", .size_inputs = 1U << 1,
-                       ATTRS(pad_attrs, ATTR(pad_attrs, mode), ATTR(pad_attrs, value)),
-                       .infer = infer_pad};
+static void pad_sizes(const op_call *call, extents *outputs)
+{
+    const pad_attrs *attrs = call->attrs;
+    outputs[0] = extents_of(call->inputs[0]);
+    for (int d = 0; d < outputs[0].count; d++)
+        outputs[0].items[d] = extent_add(outputs[0].items[d],
+                                         extent_add(attrs->before.items[d], attrs->after.items[d]));
+}
+
+const op_def pad_op = {"pad",
+                       ATTRS(pad_attrs, ATTR(pad_attrs, mode), ATTR(pad_attrs, value),
+                             ATTR(pad_attrs, before), ATTR(pad_attrs, after),
+                             ATTR(pad_attrs, turns_once)),
+                       .infer = infer_pad, .size_rule = pad_sizes};
+
+static bool check_pad(const wk_tensor *x, int64_t count, wk_pad_opts options)
+{
+    if (!check_value_fits(options.value, x->dtype))
+        return false;
+    if (count % 2 != 0 || count / 2 > x->rank)
+        return fail(WK_ERROR_SHAPE,
+                    "there are %" PRId64
+                    " amounts, and there must be at most one pair for each dimension of %s",
+                    count, SHAPE_TEXT(x));
+    if ((unsigned)options.mode > WK_PAD_CIRCULAR)
+        return fail(WK_ERROR_ARGUMENT, "%d is not a padding mode", (int)options.mode);
+    return options.mode == WK_PAD_CONSTANT || options.value == 0 ||
+           fail(WK_ERROR_ARGUMENT, "the value %g is for constant padding alone", options.value);
+}
+
+/* Where amount `index` of wk_pad's list belongs. */
+static extent *amount_at(pad_attrs *attrs, int index)
+{
+    return &(index % 2 ? &attrs->after : &attrs->before)
+                ->items[attrs->before.count - 1 - index / 2];
+}
 
 wk_tensor *wk_pad_dynamic(wk_tensor *x, wk_tensor *pad, const wk_pad_opts *opts)
 {
     API_CALL;
     wk_pad_opts options = READ_OPTS(wk_pad_opts, opts);
-    if (!READY(x, pad) || !check_dtype_in(pad, DTYPES_INTEGER, "the vector of amounts") ||
-        !check_value_fits(options.value, x->dtype))
+    if (!READY(x, pad) || !check_rank(pad, 1, 1, "the list of amounts"))
         return NULL;
-    if ((unsigned)options.mode > WK_PAD_CIRCULAR)
-        return fail_null(WK_ERROR_ARGUMENT, "%d is not a padding mode", (int)options.mode);
-    if (options.mode != WK_PAD_CONSTANT && options.value != 0)
-        return fail_null(WK_ERROR_ARGUMENT, "the value %g is for constant padding alone",
-                         options.value);
-    wk_scope *scope = wk_scope_open();
-    pad_attrs attrs = {options.mode, options.value};
-    return wk_scope_return(scope, apply(&pad_op, INPUTS(x, wk_to(pad, WK_INT64)), &attrs));
+    int64_t count = read_extent(extent_of(pad, 0), NULL);
+    pad_attrs attrs = no_padding(x->rank, options.mode, options.value);
+    if (!check_pad(x, count, options))
+        return NULL;
+    for (int i = 0; i < count; i++)
+        element_in(pad, i, "the list of amounts", amount_at(&attrs, i));
+    return apply(&pad_op, INPUTS(x), &attrs);
 }
 
 /* PyTorch's limit: no element is repeated twice at one end. */
@@ -100,20 +114,41 @@ static bool check_single_turn(const wk_tensor *x, wk_dims pad, wk_pad_mode mode)
 wk_tensor *wk_pad(wk_tensor *x, wk_dims pad, const wk_pad_opts *opts)
 {
     API_CALL;
-    wk_pad_mode mode = READ_OPTS(wk_pad_opts, opts).mode;
-    if (!READY(x) || !check_rank_limit(pad.count) ||
-        ((mode == WK_PAD_REFLECT || mode == WK_PAD_CIRCULAR) && !check_single_turn(x, pad, mode)))
+    wk_pad_opts options = READ_OPTS(wk_pad_opts, opts);
+    bool turns = options.mode == WK_PAD_REFLECT || options.mode == WK_PAD_CIRCULAR;
+    if (!READY(x) || !check_rank_limit(pad.count) || !check_pad(x, pad.count, options) ||
+        (turns && !check_single_turn(x, pad, options.mode)))
         return NULL;
-    wk_scope *scope = wk_scope_open();
-    wk_tensor *amounts = wk_from_array(pad.items, WK_INT64, WK_DIMS(pad.count), NULL);
-    return wk_scope_return(scope, wk_pad_dynamic(x, amounts, opts));
+    pad_attrs attrs = no_padding(x->rank, options.mode, options.value);
+    attrs.turns_once = turns;
+    for (int i = 0; i < pad.count; i++)
+        *amount_at(&attrs, i) = fixed_extent(pad.items[i]);
+    return apply(&pad_op, INPUTS(x), &attrs);
 }
 
-wk_tensor *pad_to_shape(wk_tensor *x, wk_dims shape)
+wk_tensor *pad_dim(wk_tensor *x, int dim, extent before, extent after, double value)
 {
-    int64_t amounts[2 * WK_MAX_DIMS] = {0};
-    for (int d = 0; x && d < shape.count; d++)
-        amounts[2 * (shape.count - d) - 1] = shape.items[d] - x->sizes[d];
-    return wk_pad_dynamic(
-        x, wk_from_array(amounts, WK_INT64, WK_DIMS(2 * (int64_t)shape.count), NULL), NULL);
+    if (!READY(x))
+        return NULL;
+    pad_attrs attrs = no_padding(x->rank, WK_PAD_CONSTANT, value);
+    attrs.before.items[dim] = before;
+    attrs.after.items[dim] = after;
+    return apply(&pad_op, INPUTS(x), &attrs);
+}
+
+wk_tensor *pad_to_shape(wk_tensor *x, extents shape)
+{
+    if (!READY(x))
+        return NULL;
+    pad_attrs attrs = no_padding(x->rank, WK_PAD_CONSTANT, 0);
+    for (int d = 0; d < x->rank; d++)
+        attrs.after.items[d] = extent_sub(shape.items[d], extent_of(x, d));
+    return apply(&pad_op, INPUTS(x), &attrs);
+}
+
+wk_tensor *padded_positions_in(extent size, const pad_attrs *attrs, int dim)
+{
+    pad_attrs line = {attrs->mode, 0, EXTENTS(attrs->before.items[dim]),
+                      EXTENTS(attrs->after.items[dim]), attrs->turns_once};
+    return apply(&pad_op, INPUTS(positions_below(size)), &line);
 }

@@ -8,20 +8,27 @@
 typedef struct pad_attrs {
     wk_pad_mode mode;
     double value;
+    extents before, after; /* an amount for each dimension of x */
+    bool turns_once;       /* wk_pad has checked that no element is repeated twice at one end */
 } pad_attrs;
 
-/* (x, amounts): an int64 vector in wk_pad's order. */
+/* (x) */
 extern const op_def pad_op;
 
-/* The amounts of each dimension of x. */
-typedef struct pad_amounts {
-    wk_dims before, after;
-} pad_amounts;
+/* Attributes that leave a tensor of `rank` dimensions as it is. */
+static inline pad_attrs no_padding(int rank, wk_pad_mode mode, double value)
+{
+    return (pad_attrs){mode, value, {.count = rank}, {.count = rank}, false};
+}
 
-/* Reads the op's second input, for an x of `rank` dimensions. */
-pad_amounts read_pad_amounts(const wk_tensor *amounts, int rank);
+/* `x` with `value` before and after one dimension. */
+wk_tensor *pad_dim(wk_tensor *x, int dim, extent before, extent after, double value);
 
 /* `x` with zeros after the end of each dimension, up to `shape`. */
-wk_tensor *pad_to_shape(wk_tensor *x, wk_dims shape);
+wk_tensor *pad_to_shape(wk_tensor *x, extents shape);
+
+/* Where each place along dimension `dim` of the result comes from, if that had `size` items. The
+ * mode is not WK_PAD_CONSTANT. */
+wk_tensor *padded_positions_in(extent size, const pad_attrs *attrs, int dim);
 
 #endif

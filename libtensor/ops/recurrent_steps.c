@@ -130,7 +130,7 @@ static wk_tensor *initial_state(wk_tensor *const *inputs, int index, int directi
 {
     const wk_tensor *x = inputs[RECURRENT_X];
     return inputs[index] ? wk_select(inputs[index], 0, direction)
-                         : full_of(WK_DIMS(x->sizes[1], width), x->dtype, 0);
+                         : full_of(fixed_extents(WK_DIMS(x->sizes[1], width)), x->dtype, 0);
 }
 
 void recurrent_in_steps(wk_tensor *const *inputs, const recurrent_attrs *attrs, wk_tensor **outputs)

@@ -5,6 +5,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/view.h"
 
 wk_dims reduced_shape(wk_dims shape, unsigned dims, bool keepdim)
 {
@@ -24,6 +25,22 @@ int64_t reduced_count(wk_dims shape, unsigned dims)
     for (int d = 0; d < shape.count; d++)
         count *= dims >> d & 1 ? shape.items[d] : 1;
     return count;
+}
+
+extents reduced_extents(extents shape, unsigned dims, bool keepdim)
+{
+    extents reduced = NO_EXTENTS;
+    for (int d = 0; d < shape.count; d++) {
+        if (keepdim || !(dims >> d & 1))
+            reduced.items[reduced.count++] = dims >> d & 1 ? fixed_extent(1) : shape.items[d];
+    }
+    return reduced;
+}
+
+extent reduced_extent(extents shape, unsigned dims)
+{
+    extents reduced = reduced_extents(shape, ~dims, false);
+    return extents_product(reduced, 0, reduced.count);
 }
 
 wk_dims reduced_dims(unsigned dims)
@@ -92,21 +109,30 @@ static bool infer_extreme_with_index(op_call *call)
     return infer_extreme(call) && describe_reduced(call, 1, WK_INT64);
 }
 
-#define REDUCE_ATTRS ATTRS(reduce_attrs, ATTR(reduce_attrs, dims), ATTR(reduce_attrs, keepdim))
+static void reduce_sizes(const op_call *call, extents *outputs)
+{
+    const reduce_attrs *attrs = call->attrs;
+    for (int i = 0; i < call->output_count; i++)
+        outputs[i] = reduced_extents(extents_of(call->inputs[0]), attrs->dims, attrs->keepdim);
+}
 
-const op_def sum_op = {"sum", REDUCE_ATTRS, .infer = infer_total};
-const op_def prod_op = {"prod", REDUCE_ATTRS, .infer = infer_total};
-const op_def mean_op = {"mean", .dtypes = DTYPES_FLOATING, REDUCE_ATTRS, .infer = infer_reduce};
-const op_def amax_op = {"amax", REDUCE_ATTRS, .infer = infer_extreme};
-const op_def amin_op = {"amin", REDUCE_ATTRS, .infer = infer_extreme};
-const op_def any_op = {"any", .dtypes = DTYPES_BOOL, REDUCE_ATTRS, .infer = infer_reduce};
-const op_def all_op = {"all", .dtypes = DTYPES_BOOL, REDUCE_ATTRS, .infer = infer_reduce};
-const op_def max_dim_op = {"max_dim", REDUCE_ATTRS, .infer = infer_extreme_with_index};
-const op_def min_dim_op = {"min_dim", REDUCE_ATTRS, .infer = infer_extreme_with_index};
+#define REDUCTION                                                               \
+    ATTRS(reduce_attrs, ATTR(reduce_attrs, dims), ATTR(reduce_attrs, keepdim)), \
+        .size_rule = reduce_sizes
+
+const op_def sum_op = {"sum", REDUCTION, .infer = infer_total};
+const op_def prod_op = {"prod", REDUCTION, .infer = infer_total};
+const op_def mean_op = {"mean", .dtypes = DTYPES_FLOATING, REDUCTION, .infer = infer_reduce};
+const op_def amax_op = {"amax", REDUCTION, .infer = infer_extreme};
+const op_def amin_op = {"amin", REDUCTION, .infer = infer_extreme};
+const op_def any_op = {"any", .dtypes = DTYPES_BOOL, REDUCTION, .infer = infer_reduce};
+const op_def all_op = {"all", .dtypes = DTYPES_BOOL, REDUCTION, .infer = infer_reduce};
+const op_def max_dim_op = {"max_dim", REDUCTION, .infer = infer_extreme_with_index};
+const op_def min_dim_op = {"min_dim", REDUCTION, .infer = infer_extreme_with_index};
 const op_def norm_op = {"norm", .dtypes = DTYPES_FLOATING,
                         ATTRS(p_norm_attrs, ATTR(p_norm_attrs, reduce.dims),
                               ATTR(p_norm_attrs, reduce.keepdim), ATTR(p_norm_attrs, p)),
-                        .infer = infer_norm};
+                        .infer = infer_norm, .size_rule = reduce_sizes};
 
 static wk_tensor *reduce(const op_def *op, wk_tensor *x, wk_dims dims, bool keepdim)
 {
@@ -120,25 +146,57 @@ wk_tensor *wk_sum(wk_tensor *x, wk_dims dims, bool keepdim)
     return reduce(&sum_op, x, dims, keepdim);
 }
 
-wk_tensor *wk_sum_to_size(wk_tensor *x, wk_dims shape)
+static bool check_broadcasts_to_input(extents shape, const wk_tensor *x)
 {
-    API_CALL;
-    if (!READY(x) || !check_rank_limit(shape.count))
-        return NULL;
-    if (!broadcasts_to(shape, shape_of(x)))
-        return fail_null(WK_ERROR_SHAPE, "%s does not broadcast to the input %s", DIMS_TEXT(shape),
-                         SHAPE_TEXT(x));
+    return broadcasts_to(concrete_dims(shape), shape_of(x)) ||
+           fail(WK_ERROR_SHAPE, "%s does not broadcast to the input %s", EXTENTS_TEXT(shape),
+                SHAPE_TEXT(x));
+}
 
+/* Sums over dimension `dim` at those sizes where `size` is 1, and is `x` at the others. */
+static wk_tensor *sum_if_broadcast(wk_tensor *x, int dim, extent size)
+{
+    extents shape = extents_of(x);
+    extent copies = extent_div(shape.items[dim], extent_max(size, fixed_extent(1)));
+    shape.items[dim] = size;
+    extents stacked =
+        EXTENTS(extents_product(shape, 0, dim), copies, extents_product(shape, dim, shape.count));
+    return reshape_to(wk_sum(reshape_to(x, stacked), WK_DIMS(1), false), shape);
+}
+
+wk_tensor *sum_to(wk_tensor *x, extents shape)
+{
+    if (!READY(x) || !check_rank_limit(shape.count) || !check_broadcasts_to_input(shape, x))
+        return NULL;
     reduce_attrs attrs = {.keepdim = true};
     int added = x->rank - shape.count;
     for (int d = 0; d < x->rank; d++)
-        attrs.dims |= (unsigned)(d < added || shape.items[d - added] == 1) << d;
-    /* A trace gets the sum even if it is over nothing, so that it is the same at every size. */
+        attrs.dims |= (unsigned)(d < added || is_fixed_at(shape.items[d - added], 1)) << d;
     wk_scope *scope = wk_scope_open();
-    wk_tensor *sum = attrs.dims || (this_thread.tracer && is_floating(x->dtype))
-                         ? apply(&sum_op, INPUTS(x), &attrs)
-                         : x;
-    return wk_scope_return(scope, wk_reshape(sum, shape));
+    x = attrs.dims ? apply(&sum_op, INPUTS(x), &attrs) : x;
+    for (int d = 0; x && d < shape.count; d++) {
+        extent size = shape.items[d], own = extent_of(x, added + d);
+        if (!is_fixed(size) && !surely_not(size, 1) &&
+            !extent_same(extent_broadcast(size, own), size))
+            x = sum_if_broadcast(x, added + d, size);
+    }
+    return wk_scope_return(scope, reshape_to(x, shape));
+}
+
+wk_tensor *wk_sum_to_size(wk_tensor *x, wk_dims shape)
+{
+    API_CALL;
+    return sum_to(x, fixed_extents(shape));
+}
+
+wk_tensor *wk_sum_to_size_dynamic(wk_tensor *x, wk_tensor *shape)
+{
+    API_CALL;
+    extents sizes;
+    if (!READY(x, shape) || !extents_in(shape, "the shape", &sizes))
+        return NULL;
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(scope, sum_to(is_floating(x->dtype) ? x : wk_to(x, WK_INT64), sizes));
 }
 
 wk_tensor *wk_mean(wk_tensor *x, wk_dims dims, bool keepdim)

@@ -36,9 +36,14 @@ wk_tensor *at_least_float32(wk_tensor *x);
 
 /* The shape that a reduction of `shape` has. */
 wk_dims reduced_shape(wk_dims shape, unsigned dims, bool keepdim);
+extents reduced_extents(extents shape, unsigned dims, bool keepdim);
 
 /* How many elements go into each result. */
 int64_t reduced_count(wk_dims shape, unsigned dims);
+extent reduced_extent(extents shape, unsigned dims);
+
+/* wk_sum_to_size with extents. */
+wk_tensor *sum_to(wk_tensor *x, extents shape);
 
 /* The reduced dimensions, in rising order. */
 wk_dims reduced_dims(unsigned dims);

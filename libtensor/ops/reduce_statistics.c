@@ -9,7 +9,10 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/dynamic.h"
+#include "libtensor/ops/pad.h"
 #include "libtensor/ops/reduce.h"
+#include "libtensor/ops/view.h"
 
 wk_tensor *at_least_float32(wk_tensor *x)
 {
@@ -27,9 +30,9 @@ static wk_tensor *variance(wk_tensor *x, wk_dims dims, double correction, bool k
     wk_tensor *wide = at_least_float32(x);
     wk_tensor *shifted = wk_sub(wide, wk_detach(wk_mean(wide, dims, true)));
     wk_tensor *deviations = wk_sub(shifted, wk_mean(shifted, dims, true));
-    double freedom = (double)reduced_count(shape_of(x), attrs.dims) - correction;
-    return wk_div(wk_sum(wk_square(deviations), dims, keepdim),
-                  wk_scalar(freedom < 0 ? 0 : freedom));
+    wk_tensor *count = extent_tensor(reduced_extent(extents_of(x), attrs.dims));
+    wk_tensor *freedom = wk_maximum(wk_sub(count, wk_scalar(correction)), wk_scalar(0));
+    return wk_div(wk_sum(wk_square(deviations), dims, keepdim), freedom);
 }
 
 wk_tensor *wk_var(wk_tensor *x, wk_dims dims, double correction, bool keepdim)
@@ -74,6 +77,16 @@ wk_tensor *wk_norm(wk_tensor *x, double p, wk_dims dims, bool keepdim)
     return wk_scope_return(scope, norm_of_any_order(x, dims, &attrs));
 }
 
+/* The largest elements, where that of none is minus infinity. */
+static wk_tensor *largest_of_any_number(wk_tensor *x, unsigned dims)
+{
+    for (int d = 0; x && d < x->rank; d++) {
+        if (dims >> d & 1 && !surely_at_least(extent_of(x, d), 1))
+            x = pad_dim(x, d, fixed_extent(0), fixed_extent(1), -INFINITY);
+    }
+    return wk_amax(x, reduced_dims(dims), true);
+}
+
 wk_tensor *wk_logsumexp(wk_tensor *x, wk_dims dims, bool keepdim)
 {
     API_CALL;
@@ -82,9 +95,9 @@ wk_tensor *wk_logsumexp(wk_tensor *x, wk_dims dims, bool keepdim)
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_tensor *wide = at_least_float32(x);
-    wk_tensor *shift = (x->numel > 0 ? wk_amax : wk_sum)(wk_detach(wide), dims, true);
+    wk_tensor *shift = largest_of_any_number(wk_detach(wide), attrs.dims);
     shift = wk_masked_fill(shift, wk_isinf(shift), 0);
     wk_tensor *result = wk_add(wk_log(wk_sum(wk_exp(wk_sub(wide, shift)), dims, true)), shift);
-    result = wk_reshape(result, reduced_shape(shape_of(x), attrs.dims, keepdim));
+    result = drop_dims(result, keepdim ? 0 : attrs.dims);
     return wk_scope_return(scope, is_floating(x->dtype) ? wk_to(result, x->dtype) : result);
 }

@@ -26,11 +26,11 @@ typedef struct split_attrs {
     joined_order order;
 } split_attrs;
 
-/* (x): a contiguous copy of each part */
+/* (x): a contiguous copy of each part. A trace gets it only where all sizes are fixed. */
 extern const op_def split_op;
 
 typedef struct repeat_attrs {
-    wk_dims counts; /* one for each dimension, or none for a plain copy */
+    extents counts; /* one for each dimension, or none for a plain copy */
 } repeat_attrs;
 
 /* (x): the result is contiguous. */
@@ -45,11 +45,11 @@ typedef struct flip_attrs {
 
 typedef struct roll_attrs {
     int dim;
-    int64_t shift; /* as the caller gave it */
+    extent shift; /* as the caller gave it */
 } roll_attrs;
 
 typedef struct triangle_attrs {
-    int64_t diagonal;
+    extent diagonal;
     bool upper;
 } triangle_attrs;
 
@@ -60,7 +60,7 @@ typedef struct diagonal_attrs {
 
 typedef struct unfold_attrs {
     int dim;
-    int64_t size, step;
+    extent size, step;
 } unfold_attrs;
 
 /* (x): the last two are views. */
@@ -76,7 +76,20 @@ static inline int64_t roll_distance(int64_t shift, int64_t size)
 wk_dims diagonal_order(const diagonal_attrs *attrs, int rank);
 
 /* Where a diagonal lies in a matrix that is flattened. */
-wk_tensor *diagonal_positions_in(int64_t rows, int64_t columns, int64_t offset);
+wk_tensor *diagonal_positions_in(extent rows, extent columns, int64_t offset);
+
+/* The length of that diagonal, and the number of windows in a dimension of `size`. */
+extent diagonal_length(extent rows, extent columns, int64_t offset);
+extent window_count(const unfold_attrs *attrs, extent size);
+
+/* Where the items of the windows lie in such a dimension. */
+wk_tensor *window_positions_in(extent size, const unfold_attrs *attrs);
+
+/* wk_repeat with a count for each dimension of `x`. */
+wk_tensor *repeat_by(wk_tensor *x, extents counts);
+
+/* wk_triu, or else wk_tril. */
+wk_tensor *triangle_of(wk_tensor *x, extent diagonal, bool upper);
 
 /* A copy of `x` whose diagonal holds `value`. */
 wk_tensor *scatter_diagonal(wk_tensor *x, const diagonal_attrs *attrs, wk_tensor *value);

@@ -5,6 +5,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/shape.h"
+#include "libtensor/ops/view.h"
 
 static bool check_parts(wk_tensors tensors)
 {
@@ -36,7 +37,28 @@ static bool infer_cat(op_call *call)
     return true;
 }
 
-const op_def cat_op = {"cat", ATTRS(cat_attrs, ATTR(cat_attrs, dim)), .infer = infer_cat};
+static void cat_sizes(const op_call *call, extents *outputs)
+{
+    int dim = ((const cat_attrs *)call->attrs)->dim;
+    extents *shape = outputs;
+    *shape = extents_of(call->inputs[0]);
+    for (int i = 1; i < call->input_count; i++) {
+        extents part = extents_of(call->inputs[i]);
+        for (int d = 0; d < part.count; d++)
+            shape->items[d] =
+                (d == dim ? extent_add : extent_of_equals)(shape->items[d], part.items[d]);
+    }
+}
+
+const op_def cat_op = {"cat", ATTRS(cat_attrs, ATTR(cat_attrs, dim)), .infer = infer_cat,
+                       .size_rule = cat_sizes};
+
+/* As in PyTorch, the shape [0] fits any other. */
+static bool check_fits_any_shape(const wk_tensor *x, const wk_tensor *model, int dim)
+{
+    return x->numel == 0 || fail(WK_ERROR_SHAPE, "%s and %s cannot be joined along dimension %d",
+                                 SHAPE_TEXT(model), SHAPE_TEXT(x), dim);
+}
 
 static wk_tensor *join(wk_tensors tensors, int dim)
 {
@@ -49,12 +71,13 @@ static wk_tensor *join(wk_tensors tensors, int dim)
     if (!parts || failed() || !wrap_dim(&dim, model->rank))
         return NULL;
     wk_dtype dtype = result_dtype(tensors.items, (int)tensors.count);
-    wk_dims no_items = shape_of(model);
-    no_items.items[dim] = 0;
+    extents no_items = extents_of(model);
+    no_items.items[dim] = fixed_extent(0);
     for (int64_t i = 0; i < tensors.count; i++) {
         wk_tensor *x = tensors.items[i];
-        bool fits_any_shape = x->rank == 1 && x->numel == 0 && model->rank > 1;
-        parts[i] = wk_to(fits_any_shape ? wk_reshape(x, no_items) : x, dtype);
+        if (x->rank == 1 && model->rank > 1 && check_fits_any_shape(x, model, dim))
+            x = reshape_to(x, no_items);
+        parts[i] = wk_to(x, dtype);
     }
     return apply(&cat_op, parts, (int)tensors.count, &(cat_attrs){.dim = dim});
 }
@@ -74,7 +97,7 @@ wk_tensor *wk_stack(wk_tensors tensors, int dim)
     wk_scope *scope = wk_scope_open();
     wk_tensor **parts = scope_allocate((size_t)tensors.count, sizeof(wk_tensor *));
     for (int64_t i = 0; parts && i < tensors.count; i++) {
-        check_shape(tensors.items[i], shape_of(tensors.items[0]), "a tensor of the list");
+        check_same_shape(tensors.items[i], tensors.items[0], "a tensor of the list");
         parts[i] = wk_unsqueeze(tensors.items[i], dim);
     }
     return wk_scope_return(scope, parts ? wk_cat((wk_tensors){parts, tensors.count}, dim) : NULL);

@@ -5,25 +5,13 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/shape.h"
 #include "libtensor/ops/view.h"
 
 static bool check_split_input(const wk_tensor *x, int *dim)
 {
     return READY(x) && wrap_existing_dim(x, dim);
-}
-
-wk_tensor *wk_narrow(wk_tensor *x, int dim, int64_t start, int64_t length)
-{
-    API_CALL;
-    if (!check_split_input(x, &dim))
-        return NULL;
-    int64_t size = x->sizes[dim];
-    if (start < -size || start > size || length < 0 || length > (start < 0 ? -start : size - start))
-        return fail_null(WK_ERROR_INDEX,
-                         "dimension %d of %s does not have %" PRId64 " items from %" PRId64 " on",
-                         dim, SHAPE_TEXT(x), length, start);
-    return wk_slice(x, dim, start, start < 0 && length == -start ? WK_END : start + length, 1);
 }
 
 /* The length of part `index`, which starts at `first` in a dimension of `size`. */
@@ -51,7 +39,15 @@ const op_def split_op = {"split",
                          ATTRS(split_attrs, ATTR(split_attrs, dim), ATTR(split_attrs, sizes)),
                          .infer = infer_split};
 
-typedef wk_tensors splitter(wk_tensor *x, const split_attrs *attrs, int64_t count);
+/* How a dimension is cut: `sizes` are the lengths of the first parts, and the others repeat the
+ * last, as far as the dimension goes. */
+typedef struct partition {
+    int dim;
+    extents sizes;
+    int64_t count;
+} partition;
+
+typedef wk_tensors splitter(wk_tensor *x, const partition *cut);
 
 static wk_tensor **new_parts(int64_t count)
 {
@@ -60,71 +56,91 @@ static wk_tensor **new_parts(int64_t count)
     return scope_allocate((size_t)count, sizeof(wk_tensor *));
 }
 
-static wk_tensors split_into_copies(wk_tensor *x, const split_attrs *attrs, int64_t count)
+static wk_tensors apply_split(wk_tensor *x, const partition *cut, joined_order order)
 {
-    wk_tensor **parts = new_parts(count);
-    bool done = parts && apply_multi(&split_op, INPUTS(x), attrs, parts, (int)count);
-    return done ? (wk_tensors){parts, count} : (wk_tensors){0};
+    split_attrs attrs = {cut->dim, read_extents(cut->sizes, NULL), order};
+    wk_tensor **parts = new_parts(cut->count);
+    bool done = parts && apply_multi(&split_op, INPUTS(x), &attrs, parts, (int)cut->count);
+    return done ? (wk_tensors){parts, cut->count} : (wk_tensors){0};
 }
 
 /* A slice's gradient is as large as `x`. So the views take the history of one split, whose kernel
  * is skipped, and the backward pass joins their gradients in one step. */
-static void share_history(wk_tensor *x, const split_attrs *attrs, wk_tensors views)
+static void share_history(wk_tensor *x, const partition *cut, wk_tensors views)
 {
-    split_attrs ordered = *attrs;
-    ordered.order.known = true;
-    tensor_memory_order(x, ordered.order.dims);
+    joined_order order = {.known = true};
+    tensor_memory_order(x, order.dims);
     wk_scope *scope = wk_scope_open();
-    int64_t hollow_from = this_thread.hollow_from;
-    this_thread.hollow_from = 1;
-    wk_tensors copies = split_into_copies(x, &ordered, views.count);
-    this_thread.hollow_from = hollow_from;
+    bool skipped_kernels = this_thread.skips_kernels;
+    this_thread.skips_kernels = true;
+    wk_tensors copies = apply_split(x, cut, order);
+    this_thread.skips_kernels = skipped_kernels;
     for (int64_t i = 0; i < copies.count; i++)
         tape_observer->after_write(views.items[i], copies.items[i]);
     wk_scope_close(scope);
 }
 
-static wk_tensors split_into_views(wk_tensor *x, const split_attrs *attrs, int64_t count)
+static wk_tensors split_into_views(wk_tensor *x, const partition *cut)
 {
-    wk_tensor **parts = new_parts(count);
-    for (int64_t i = 0, first = 0; parts && i < count; i++) {
-        int64_t end = first + part_length(attrs, i, first, x->sizes[attrs->dim]);
-        parts[i] = wk_slice(x, attrs->dim, first, i + 1 < count ? end : WK_END, 1);
-        first = end;
+    wk_tensor **parts = new_parts(cut->count);
+    extent first = fixed_extent(0);
+    for (int64_t i = 0; parts && i < cut->count; i++) {
+        extent length = cut->sizes.items[min_int64(i, cut->sizes.count - 1)];
+        bool takes_the_rest = i + 1 == cut->count && cut->sizes.count == 1;
+        parts[i] = takes_the_rest ? slice_between(x, cut->dim, first, fixed_extent(WK_END))
+                                  : narrow_to(x, cut->dim, first, length);
+        first = extent_add(first, length);
     }
-    wk_tensors views = {parts, count};
+    wk_tensors views = {parts, cut->count};
     if (parts && !failed() && !this_thread.tracer && is_recorded(INPUTS(x)))
-        share_history(x, attrs, views);
+        share_history(x, cut, views);
     return failed() ? (wk_tensors){0} : views;
+}
+
+static wk_tensors split_into_copies(wk_tensor *x, const partition *cut)
+{
+    if (are_fixed(extents_of(x)))
+        return apply_split(x, cut, (joined_order){0});
+    wk_tensors views = split_into_views(x, cut);
+    wk_tensor **parts = new_parts(views.count);
+    for (int64_t i = 0; parts && i < views.count; i++)
+        parts[i] = apply(&repeat_op, &views.items[i], 1, &(repeat_attrs){NO_EXTENTS});
+    return failed() ? (wk_tensors){0} : (wk_tensors){parts, views.count};
+}
+
+static bool check_split_size(extent size, int64_t split_size)
+{
+    return split_size > 0 || (split_size == 0 && size.concrete == 0) ||
+           fail(WK_ERROR_ARGUMENT, "%" PRId64 " items cannot be split into parts of %" PRId64,
+                size.concrete, split_size);
 }
 
 static wk_tensors split_evenly(splitter *split, wk_tensor *x, int64_t split_size, int dim)
 {
-    if (!check_split_input(x, &dim))
+    if (!check_split_input(x, &dim) || !check_split_size(extent_of(x, dim), split_size))
         return (wk_tensors){0};
-    int64_t size = x->sizes[dim];
-    if (split_size < 0 || (split_size == 0 && size > 0)) {
-        record_error(WK_ERROR_ARGUMENT, "%" PRId64 " items cannot be split into parts of %" PRId64,
-                     size, split_size);
-        return (wk_tensors){0};
-    }
-    return split(x, &(split_attrs){dim, .sizes = WK_DIMS(split_size)},
-                 size > 0 ? ceil_div(size, split_size) : 1);
+    extent length = fixed_extent(split_size);
+    extent count = extent_max(extent_ceil_div(extent_of(x, dim), length), fixed_extent(1));
+    const char *cure =
+        "use wk_chunk, which gives a fixed number of parts, or loop over them with wk_while";
+    return split(x, &(partition){dim, EXTENTS(length), read_extent(count, cure)});
 }
 
-static wk_tensors split_by_sizes(splitter *split, wk_tensor *x, wk_dims sizes, int dim)
+static bool check_part_sizes(const wk_tensor *x, extents sizes, int dim)
 {
-    if (!check_split_input(x, &dim) || !check_rank_limit(sizes.count))
-        return (wk_tensors){0};
     int64_t left = x->sizes[dim];
     for (int i = 0; i < sizes.count && left >= 0; i++)
-        left = sizes.items[i] < 0 ? -1 : left - sizes.items[i];
-    if (left != 0)
-        record_error(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
-                     DIMS_TEXT(sizes), dim, SHAPE_TEXT(x));
-    return left != 0 || sizes.count == 0
-               ? (wk_tensors){0}
-               : split(x, &(split_attrs){dim, .sizes = sizes}, sizes.count);
+        left = sizes.items[i].concrete < 0 ? -1 : left - sizes.items[i].concrete;
+    return left == 0 || fail(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
+                             EXTENTS_TEXT(sizes), dim, SHAPE_TEXT(x));
+}
+
+static wk_tensors split_by_sizes(splitter *split, wk_tensor *x, extents sizes, int dim)
+{
+    if (!check_split_input(x, &dim) || !check_rank_limit(sizes.count) ||
+        !check_part_sizes(x, sizes, dim) || sizes.count == 0)
+        return (wk_tensors){0};
+    return split(x, &(partition){dim, sizes, sizes.count});
 }
 
 wk_tensors wk_split(wk_tensor *x, int64_t split_size, int dim)
@@ -142,13 +158,38 @@ wk_tensors wk_split_copy(wk_tensor *x, int64_t split_size, int dim)
 wk_tensors wk_split_with_sizes(wk_tensor *x, wk_dims sizes, int dim)
 {
     API_CALL;
-    return split_by_sizes(split_into_views, x, sizes, dim);
+    return split_by_sizes(split_into_views, x, fixed_extents(sizes), dim);
 }
 
 wk_tensors wk_split_with_sizes_copy(wk_tensor *x, wk_dims sizes, int dim)
 {
     API_CALL;
-    return split_by_sizes(split_into_copies, x, sizes, dim);
+    return split_by_sizes(split_into_copies, x, fixed_extents(sizes), dim);
+}
+
+wk_tensors wk_split_with_sizes_dynamic(wk_tensor *x, wk_tensor *sizes, int dim)
+{
+    API_CALL;
+    extents lengths;
+    if (!READY(x, sizes) || !extents_in(sizes, "the list of sizes", &lengths))
+        return (wk_tensors){0};
+    return split_by_sizes(split_into_views, x, lengths, dim);
+}
+
+/* The example shows how many chunks the model expects. If that is all of them, a file need only
+ * fail where there would be fewer. */
+static int64_t check_chunk_count(extent size, extent length, int64_t chunks)
+{
+    bool has_all = size.concrete == 0 || ceil_div(size.concrete, length.concrete) == chunks;
+    if (!has_all && (is_fixed(size) || !is_speculating()))
+        return read_extent(extent_choose(extent_is_equal(size, fixed_extent(0)),
+                                         fixed_extent(chunks), extent_ceil_div(size, length)),
+                           "give an example that is long enough for all the chunks");
+    extent rest = extent_sub(size, extent_times(length, chunks - 1));
+    require_none(
+        extent_mul(extent_is_below(rest, fixed_extent(1)), extent_min(size, fixed_extent(1))),
+        "wk_chunk gives all its chunks");
+    return chunks;
 }
 
 wk_tensors wk_chunk(wk_tensor *x, int64_t chunks, int dim)
@@ -158,22 +199,22 @@ wk_tensors wk_chunk(wk_tensor *x, int64_t chunks, int dim)
         record_error(WK_ERROR_ARGUMENT, "there cannot be %" PRId64 " chunks", chunks);
     if (chunks <= 0 || !check_split_input(x, &dim))
         return (wk_tensors){0};
-    if (x->sizes[dim] == 0)
-        return split_into_views(x, &(split_attrs){dim, .sizes = WK_DIMS(0)}, chunks);
-    return wk_split(x, ceil_div(x->sizes[dim], chunks), dim);
+    extent size = extent_of(x, dim), length = extent_ceil_div(size, fixed_extent(chunks));
+    return split_into_views(
+        x, &(partition){dim, EXTENTS(length), check_chunk_count(size, length, chunks)});
 }
 
 wk_tensors wk_unbind(wk_tensor *x, int dim)
 {
     API_CALL;
-    if (!check_split_input(x, &dim) || x->sizes[dim] == 0)
-        return (wk_tensors){0};
-    wk_tensor **items = new_parts(x->sizes[dim]);
-
+    int64_t count = check_split_input(x, &dim)
+                        ? read_extent(extent_of(x, dim), "loop over the items with wk_scan")
+                        : 0;
+    wk_tensor **items = count > 0 ? new_parts(count) : NULL;
     /* Only the tape gains from a split. */
-    bool splits = !this_thread.tracer && is_recorded(INPUTS(x));
+    bool splits = items && !this_thread.tracer && is_recorded(INPUTS(x));
     wk_tensors parts = splits ? wk_split(x, 1, dim) : (wk_tensors){0};
-    for (int64_t i = 0; items && !failed() && i < x->sizes[dim]; i++)
-        items[i] = parts.items ? wk_squeeze(parts.items[i], WK_DIMS(dim)) : wk_select(x, dim, i);
-    return failed() ? (wk_tensors){0} : (wk_tensors){items, x->sizes[dim]};
+    for (int64_t i = 0; items && !failed() && i < count; i++)
+        items[i] = parts.items ? drop_dims(parts.items[i], 1U << dim) : wk_select(x, dim, i);
+    return failed() ? (wk_tensors){0} : (wk_tensors){items, count};
 }

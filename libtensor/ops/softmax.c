@@ -3,9 +3,8 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/copy.h"
 
-#define SOFTMAX_FIELDS                                                         \
-    .dtypes = DTYPES_FLOATING, ATTRS(softmax_attrs, ATTR(softmax_attrs, dim)), \
-    .infer = infer_like_input
+#define SOFTMAX_FIELDS \
+    .dtypes = DTYPES_FLOATING, ATTRS(softmax_attrs, ATTR(softmax_attrs, dim)), LIKE_INPUT
 
 const op_def softmax_op = {"softmax", SOFTMAX_FIELDS};
 const op_def log_softmax_op = {"log_softmax", SOFTMAX_FIELDS};

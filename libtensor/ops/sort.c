@@ -65,7 +65,7 @@ wk_tensor *wk_argsort(wk_tensor *x, int dim, bool descending)
 /* The order of a matrix's rows: stable sorts by each column, from the last to the first. */
 static wk_tensor *row_order(wk_tensor *rows)
 {
-    wk_tensor *order = positions_below(rows->sizes[0]);
+    wk_tensor *order = positions_below(fixed_extent(rows->sizes[0]));
     for (int64_t column = rows->sizes[1] - 1; column >= 0 && order; column--) {
         wk_scope *scope = wk_scope_open();
         wk_tensor *keys = wk_index_select(wk_select(rows, 1, column), 0, order);
@@ -87,7 +87,7 @@ static wk_unique_result group_rows(wk_tensor *rows)
     wk_tensor *sorted = wk_index_select(rows, 0, order);
     wk_tensor *later = wk_slice(sorted, 0, 1, WK_END, 1);
     wk_tensor *differs = wk_any(wk_ne(later, wk_slice(sorted, 0, 0, -1, 1)), WK_DIMS(1), false);
-    wk_tensor *edge = full_of(WK_DIMS(1), WK_BOOL, 1);
+    wk_tensor *edge = full_of(fixed_extents(WK_DIMS(1)), WK_BOOL, 1);
     wk_tensor *is_boundary =
         wk_slice(wk_cat(WK_TENSORS(edge, differs, edge), 0), 0, 0, count + 1, 1);
     wk_tensor *boundaries = wk_select(wk_nonzero(is_boundary), 1, 0);

@@ -2,6 +2,8 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/view.h"
 
+#include <wick/dynamic.h>
+
 /* Finds strides that show `x` in `shape`. Dimensions that follow each other in memory form a run,
  * and each new dimension must lie within one run. */
 static bool find_view_strides(const wk_tensor *x, wk_dims shape, int64_t *strides)
@@ -27,10 +29,8 @@ static bool find_view_strides(const wk_tensor *x, wk_dims shape, int64_t *stride
     return true;
 }
 
-bool complete_shape(const wk_tensor *x, wk_dims *shape)
+static bool complete_shape(const wk_tensor *x, wk_dims *shape)
 {
-    if (!check_rank_limit(shape->count))
-        return false;
     int inferred = -1;
     int64_t known = 1;
     bool valid = true;
@@ -49,80 +49,112 @@ bool complete_shape(const wk_tensor *x, wk_dims *shape)
     return true;
 }
 
-static bool describe_reshaped(op_call *call, wk_dims shape)
+/* In a branch that is not taken, dynamic sizes need not agree. */
+static bool describe_speculatively(op_call *call, wk_dims shape)
 {
+    for (int d = 0; d < shape.count; d++)
+        shape.items[d] = shape.items[d] < 0 ? 1 : shape.items[d];
+    call->skips_kernel = true;
+    return describe_output(call, 0, call->inputs[0]->dtype, shape);
+}
+
+static bool infer_reshape(op_call *call)
+{
+    const reshape_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0];
+    wk_dims shape = concrete_dims(attrs->shape);
+    if (is_speculating() && !(are_fixed(attrs->shape) && are_fixed(extents_of(x)))) {
+        errors_mute();
+        bool suits = complete_shape(x, &shape);
+        errors_unmute(true);
+        if (!suits)
+            return describe_speculatively(call, shape);
+    }
     int64_t strides[WK_MAX_DIMS];
     if (!complete_shape(x, &shape))
         return false;
     if (find_view_strides(x, shape, strides))
         return describe_view(call, shape, strides, 0);
+    if (attrs->is_view)
+        return fail(
+            WK_ERROR_SHAPE,
+            "a tensor %s with the strides %s has no view as %s; use wk_reshape, which copies",
+            SHAPE_TEXT(x), DIMS_TEXT(dims_from(x->strides, x->rank)), DIMS_TEXT(shape));
     return describe_output(call, 0, x->dtype, shape);
 }
 
-static bool infer_reshape(op_call *call)
+extents completed_extents(extents shape, extent count)
 {
-    const shape_attrs *attrs = call->attrs;
-    return describe_reshaped(call, attrs->shape);
+    for (int d = 0; d < shape.count; d++) {
+        if (is_fixed_at(shape.items[d], -1)) {
+            extents others = extents_without(shape, d);
+            shape.items[d] = extent_div(count, extents_product(others, 0, others.count));
+            return shape;
+        }
+    }
+    for (int d = 0; d < shape.count; d++) {
+        if (!surely_at_least(shape.items[d], 0))
+            shape.items[d].formula = UNKNOWN_FORMULA;
+    }
+    return shape;
+}
+
+static void reshape_sizes(const op_call *call, extents *outputs)
+{
+    const reshape_attrs *attrs = call->attrs;
+    outputs[0] = completed_extents(attrs->shape, element_count_of(call->inputs[0]));
 }
 
 static wk_tensor *write_back_reshape(const op_call *call, wk_tensor *value)
 {
-    return wk_reshape(value, shape_of(call->inputs[0]));
+    return reshape_to(value, extents_of(call->inputs[0]));
 }
 
-const op_def reshape_op = {"reshape", ATTRS(shape_attrs, ATTR(shape_attrs, shape)),
-                           .infer = infer_reshape, .write_back = write_back_reshape};
+const op_def reshape_op = {
+    "reshape",
+    OP_VIEW_OR_COPY,
+    ATTRS(reshape_attrs, ATTR(reshape_attrs, shape), ATTR(reshape_attrs, is_view)),
+    .infer = infer_reshape,
+    .size_rule = reshape_sizes,
+    .write_back = write_back_reshape};
+
+static wk_tensor *regroup(wk_tensor *x, const reshape_attrs *attrs)
+{
+    return READY(x) && check_rank_limit(attrs->shape.count) ? apply(&reshape_op, INPUTS(x), attrs)
+                                                            : NULL;
+}
+
+wk_tensor *reshape_to(wk_tensor *x, extents shape)
+{
+    return regroup(x, &(reshape_attrs){shape, false});
+}
 
 wk_tensor *wk_reshape(wk_tensor *x, wk_dims shape)
 {
     API_CALL;
-    if (!READY(x) || !complete_shape(x, &shape))
-        return NULL;
-    return apply(&reshape_op, INPUTS(x), &(shape_attrs){shape});
+    return regroup(x, &(reshape_attrs){fixed_extents(shape), false});
 }
 
 wk_tensor *wk_view(wk_tensor *x, wk_dims shape)
 {
     API_CALL;
-    int64_t strides[WK_MAX_DIMS];
-    if (!READY(x) || !complete_shape(x, &shape))
-        return NULL;
-    if (!find_view_strides(x, shape, strides))
-        return fail_null(
-            WK_ERROR_SHAPE,
-            "a tensor %s with the strides %s has no view as %s; use wk_reshape, which copies",
-            SHAPE_TEXT(x), DIMS_TEXT(dims_from(x->strides, x->rank)), DIMS_TEXT(shape));
-    return wk_reshape(x, shape);
+    return regroup(x, &(reshape_attrs){fixed_extents(shape), true});
 }
-
-static bool infer_shape(op_call *call)
-{
-    return describe_output(call, 0, WK_INT64, WK_DIMS(call->inputs[0]->rank));
-}
-
-const op_def shape_op = {"shape", OP_SHAPES_ONLY, .infer = infer_shape};
-
-wk_tensor *wk_shape_tensor(wk_tensor *x)
-{
-    API_CALL;
-    return READY(x) ? apply(&shape_op, INPUTS(x), NULL) : NULL;
-}
-
-static bool infer_reshape_dynamic(op_call *call)
-{
-    wk_dims shape;
-    return dims_from_tensor(call->inputs[1], &shape) && describe_reshaped(call, shape);
-}
-
-const op_def reshape_dynamic_op = {"reshape_dynamic", .size_inputs = 1U << 1,
-                                   .infer = infer_reshape_dynamic,
-                                   .write_back = write_back_reshape};
 
 wk_tensor *wk_reshape_dynamic(wk_tensor *x, wk_tensor *shape)
 {
     API_CALL;
-    return READY(x, shape) ? apply(&reshape_dynamic_op, INPUTS(x, shape), NULL) : NULL;
+    reshape_attrs attrs = {.is_view = false};
+    return READY(x, shape) && extents_in(shape, "the shape", &attrs.shape) ? regroup(x, &attrs)
+                                                                           : NULL;
+}
+
+wk_tensor *wk_view_dynamic(wk_tensor *x, wk_tensor *shape)
+{
+    API_CALL;
+    reshape_attrs attrs = {.is_view = true};
+    return READY(x, shape) && extents_in(shape, "the shape", &attrs.shape) ? regroup(x, &attrs)
+                                                                           : NULL;
 }
 
 wk_tensor *wk_flatten(wk_tensor *x, int start_dim, int end_dim)
@@ -133,11 +165,11 @@ wk_tensor *wk_flatten(wk_tensor *x, int start_dim, int end_dim)
     if (start_dim > end_dim)
         return fail_null(WK_ERROR_SHAPE, "the start dimension %d comes after the end dimension %d",
                          start_dim, end_dim);
-    wk_dims shape = x->rank > 0 ? shape_of(x) : WK_DIMS(1);
-    shape.items[start_dim] = dims_product(shape, start_dim, end_dim + 1);
+    extents shape = x->rank > 0 ? extents_of(x) : EXTENTS(fixed_extent(1));
+    shape.items[start_dim] = extents_product(shape, start_dim, end_dim + 1);
     for (int d = end_dim; d > start_dim; d--)
-        shape = dims_without(shape, d);
-    return wk_reshape(x, shape);
+        shape = extents_without(shape, d);
+    return reshape_to(x, shape);
 }
 
 wk_tensor *wk_unsqueeze(wk_tensor *x, int dim)
@@ -145,19 +177,34 @@ wk_tensor *wk_unsqueeze(wk_tensor *x, int dim)
     API_CALL;
     if (!READY(x) || !check_rank_limit(x->rank + 1) || !wrap_dim(&dim, x->rank + 1))
         return NULL;
-    return wk_reshape(x, dims_with(shape_of(x), dim, 1));
+    return reshape_to(x, extents_with(extents_of(x), dim, fixed_extent(1)));
+}
+
+wk_tensor *drop_dims(wk_tensor *x, unsigned dims)
+{
+    if (!READY(x))
+        return NULL;
+    extents shape = extents_of(x);
+    for (int d = x->rank - 1; d >= 0; d--)
+        shape = dims >> d & 1 ? extents_without(shape, d) : shape;
+    return reshape_to(x, shape);
+}
+
+static bool reads_as_one(extent size)
+{
+    const char *cure =
+        "name only dimensions of a fixed size in wk_squeeze, or use wk_select(x, dim, 0)";
+    return !surely_not(size, 1) && read_extent(size, cure) == 1;
 }
 
 wk_tensor *wk_squeeze(wk_tensor *x, wk_dims dims)
 {
     API_CALL;
-    unsigned chosen;
+    unsigned chosen, ones = 0;
     if (!READY(x) || !wrap_dim_set(dims, x->rank, &chosen))
         return NULL;
-    wk_dims shape = shape_of(x);
-    for (int d = x->rank - 1; d >= 0; d--) {
-        if (x->sizes[d] == 1 && (dims.count == 0 || chosen >> d & 1))
-            shape = dims_without(shape, d);
-    }
-    return wk_reshape(x, shape);
+    for (int d = 0; d < x->rank; d++)
+        ones |= (unsigned)((dims.count == 0 || chosen >> d & 1) && reads_as_one(extent_of(x, d)))
+                << d;
+    return drop_dims(x, ones);
 }

@@ -1,19 +1,18 @@
 /* The public queries of a tensor, and the host's access to its values. */
 #include <math.h>
+#include <stdio.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/tensor/extent.h"
 
-static bool begin_size_query(const wk_tensor *x)
+/* A cure in code is of use only to a caller who wrote the call. */
+static const char *cure_for(const char *function, const char *cure)
 {
-    if (!PRESENT(x))
-        return false;
-    if (this_thread.tracer)
-        this_thread.tracer->before_size_query(x);
-    return true;
+    return this_thread.api_name == function ? cure : NULL;
 }
 
 wk_dtype wk_dtype_of(const wk_tensor *x)
@@ -31,27 +30,44 @@ int wk_dim(const wk_tensor *x)
 int64_t wk_size(const wk_tensor *x, int dim)
 {
     API_CALL;
-    bool valid = begin_size_query(x) && check_rank(x, 1, WK_MAX_DIMS, "the tensor") &&
-                 wrap_dim(&dim, x->rank);
-    return valid ? x->sizes[dim] : -1;
+    int place = dim;
+    if (!PRESENT(x) || !check_rank(x, 1, WK_MAX_DIMS, "the tensor") || !wrap_dim(&place, x->rank))
+        return -1;
+    extent size = extent_of(x, place);
+    if (is_fixed(size))
+        return size.concrete;
+    char cure[160];
+    snprintf(
+        cure, sizeof cure,
+        "write wk_size_of(x, %d) for wk_size(x, %d), and pass it to ops as a tensor or in WK_SIZES",
+        dim, dim);
+    return read_extent(size, cure_for(__func__, cure));
 }
 
 int64_t wk_numel(const wk_tensor *x)
 {
     API_CALL;
-    return begin_size_query(x) ? x->numel : -1;
+    const char *cure =
+        "write wk_numel_of(x) for wk_numel(x), and pass it to ops as a tensor or in WK_SIZES";
+    return PRESENT(x) ? read_extent(element_count_of(x), cure_for(__func__, cure)) : -1;
 }
 
 wk_dims wk_shape(const wk_tensor *x)
 {
     API_CALL;
-    return begin_size_query(x) ? shape_of(x) : (wk_dims){.count = -1};
+    const char *cure = "write wk_shape_tensor(x) for wk_shape(x), as in wk_reshape_dynamic(y, "
+                       "wk_shape_tensor(x)), or read the fixed sizes alone with wk_size";
+    return PRESENT(x) ? read_extents(extents_of(x), cure_for(__func__, cure))
+                      : (wk_dims){.count = -1};
 }
 
 wk_dims wk_strides(const wk_tensor *x)
 {
     API_CALL;
-    return begin_size_query(x) ? dims_from(x->strides, x->rank) : (wk_dims){.count = -1};
+    if (!PRESENT(x))
+        return (wk_dims){.count = -1};
+    read_extents(extents_of(x), NULL);
+    return dims_from(x->strides, x->rank);
 }
 
 bool wk_is_contiguous(const wk_tensor *x)

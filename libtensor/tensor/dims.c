@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libtensor/tensor/extent.h"
+
 const char *dims_text(wk_dims dims, char *text)
 {
     int used = snprintf(text, DIMS_TEXT_SIZE, "[");
@@ -52,16 +54,11 @@ wk_dims dims_with(wk_dims dims, int index, int64_t item)
 
 bool dims_from_tensor(const wk_tensor *vector, wk_dims *dims)
 {
-    if (vector->rank != 1 || vector->numel > WK_MAX_DIMS ||
-        dtypes[vector->dtype].kind != KIND_INTEGER)
-        return fail(WK_ERROR_SHAPE, "sizes must be a vector of up to %d integers, not %s %s",
-                    WK_MAX_DIMS, wk_dtype_name(vector->dtype), SHAPE_TEXT(vector));
-    if (is_hollow(vector))
-        return fail(WK_ERROR_TRACE, "the sizes depend on the values of a large tensor");
-    *dims = (wk_dims){.count = (int)vector->numel};
-    dtypes[vector->dtype].load_integers(dims->items, vector->data,
-                                        vector->strides[0] * element_size(vector), vector->numel);
-    return true;
+    extents sizes;
+    if (!extents_in(vector, "the list of sizes", &sizes))
+        return false;
+    *dims = read_extents(sizes, NULL);
+    return !failed();
 }
 
 bool wrap_dim(int *dim, int rank)

@@ -12,17 +12,7 @@
 
 static void destroy_origin(void *self)
 {
-    view_origin *origin = self;
-    for (int i = 0; i < origin->input_count; i++)
-        release(origin->inputs[i]);
-}
-
-/* A copy, since the view stays where it is whatever is later written to the sizes. */
-static wk_tensor *keep_sizes(const wk_tensor *sizes)
-{
-    wk_tensor *copy = retain(sizes ? tensor_snapshot(sizes) : NULL);
-    wk_drop(copy);
-    return copy;
+    release(((view_origin *)self)->parent);
 }
 
 bool view_record_origin(const op_call *call)
@@ -42,22 +32,17 @@ bool view_record_origin(const op_call *call)
     if (detaches)
         origin->history = VIEW_DETACHED;
     origin->op = call->op;
-    origin->input_count = call->input_count;
-    origin->inputs[0] = retain(parent);
-    for (int i = 1; i < call->input_count; i++)
-        origin->inputs[i] = keep_sizes(call->inputs[i]);
+    origin->parent = retain(parent);
     if (call->op->attrs_size)
         memcpy(origin->attrs, call->attrs, call->op->attrs_size);
     call->outputs[0]->origin = origin;
-    return !failed();
+    return true;
 }
 
 op_call view_origin_call(const view_origin *origin)
 {
-    return (op_call){.op = origin->op,
-                     .attrs = origin->attrs,
-                     .inputs = origin->inputs,
-                     .input_count = origin->input_count};
+    return (op_call){
+        .op = origin->op, .attrs = origin->attrs, .inputs = &origin->parent, .input_count = 1};
 }
 
 static void drop_history(wk_tensor *view)
@@ -72,7 +57,7 @@ static void replay_from_fresh_parent(wk_tensor *view)
     view_origin *origin = view->origin;
     wk_scope *scope = wk_scope_open();
     this_thread.grad_disabled = origin->history != VIEW_TRACKED;
-    wk_tensor *value = apply(origin->op, origin->inputs, origin->input_count, origin->attrs);
+    wk_tensor *value = apply(origin->op, INPUTS(origin->parent), origin->attrs);
     if (value && !same_layout(value, view))
         record_error(WK_ERROR_ARGUMENT, "the layout of a view's base has been changed");
     if (value && !failed()) {
@@ -89,7 +74,7 @@ static void replay_from_fresh_parent(wk_tensor *view)
 void view_replay(wk_tensor *view)
 {
     LIST_OF(wk_tensor *) stale = {0};
-    for (; view_is_stale(view) && LIST_PUSH(&stale, view); view = view->origin->inputs[0])
+    for (; view_is_stale(view) && LIST_PUSH(&stale, view); view = view->origin->parent)
         continue;
     while (stale.count > 0 && !failed())
         replay_from_fresh_parent(stale.items[--stale.count]);

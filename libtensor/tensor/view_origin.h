@@ -5,10 +5,6 @@
 
 #include "libtensor/dispatch/op.h"
 
-enum {
-    MAX_VIEW_INPUTS = 5
-};
-
 typedef enum view_history {
     VIEW_TRACKED,    /* its gradient history is its parent's */
     VIEW_DETACHED,   /* it has a history of its own */
@@ -20,8 +16,7 @@ typedef struct view_origin {
     uint64_t base_serial; /* the value of the base that the view stands for */
     view_history history;
     const op_def *op;
-    wk_tensor *inputs[MAX_VIEW_INPUTS]; /* the parent, then any tensors of sizes */
-    int input_count;
+    wk_tensor *parent;
     max_align_t attrs[];
 } view_origin;
 

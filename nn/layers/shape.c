@@ -22,6 +22,15 @@ typedef struct unflatten_layer {
     wk_dims sizes;
 } unflatten_layer;
 
+static bool check_make_up(extents sizes, wk_dims given, const wk_tensor *x, int dim)
+{
+    bool fits = extents_product(sizes, 0, sizes.count).concrete == x->sizes[dim];
+    for (int i = 0; i < sizes.count; i++)
+        fits &= sizes.items[i].concrete >= 0;
+    return fits || fail(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
+                        DIMS_TEXT(given), dim, SHAPE_TEXT(x));
+}
+
 static wk_tensor *unflatten_forward(wk_module *self, wk_tensor *x)
 {
     const unflatten_layer *s = layer_state(self);
@@ -30,14 +39,14 @@ static wk_tensor *unflatten_forward(wk_module *self, wk_tensor *x)
         !wrap_dim(&dim, x->rank))
         return NULL;
     /* The sizes go by that dimension alone, since another one may be empty. */
-    wk_dims sizes = s->sizes, shape = wk_shape(x);
-    const wk_tensor *line = tensor_describe(x->dtype, &shape.items[dim], 1);
-    if (!line || !complete_shape(line, &sizes))
+    extents shape = extents_of(x),
+            sizes = completed_extents(fixed_extents(s->sizes), shape.items[dim]);
+    if (!check_make_up(sizes, s->sizes, x, dim))
         return NULL;
-    shape = dims_without(shape, dim);
+    shape = extents_without(shape, dim);
     for (int i = 0; i < sizes.count; i++)
-        shape = dims_with(shape, dim + i, sizes.items[i]);
-    return wk_reshape(x, shape);
+        shape = extents_with(shape, dim + i, sizes.items[i]);
+    return reshape_to(x, shape);
 }
 
 wk_module *wk_nn_unflatten(int dim, wk_dims sizes)

@@ -36,16 +36,16 @@ static onnx_value *repeated_heads(export_call *call, int index)
     wk_dims shape = onnx_shape(x), ones = {{1, 1, 1, 1, 1, 1, 1, 1}, x->rank};
     onnx_value *groups =
         onnx_expand(call, onnx_unsqueeze(call, working, WK_DIMS(head_dim + 1)), working_dtype(call),
-                    dims_with(ones, head_dim + 1, heads / shape.items[head_dim]));
+                    fixed_extents(dims_with(ones, head_dim + 1, heads / shape.items[head_dim])));
     shape.items[head_dim] = heads;
-    return onnx_reshape(call, groups, shape);
+    return onnx_reshape(call, groups, fixed_extents(shape));
 }
 
 /* The positions along an input's length. Less takes integers only from opset 9. */
 static onnx_value *positions_in(export_call *call, int index)
 {
     const onnx_value *x = call->inputs[index];
-    return onnx_cast(call, onnx_range(call, x->sizes[x->rank - 2]), WK_INT64,
+    return onnx_cast(call, onnx_range(call, fixed_extent(x->sizes[x->rank - 2])), WK_INT64,
                      call->opset < 9 ? WK_FLOAT32 : WK_INT64);
 }
 

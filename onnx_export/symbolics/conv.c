@@ -101,11 +101,11 @@ static onnx_value *swap_batch_and_channels(export_call *call, int index, int64_t
     if (groups == 1)
         return onnx_transpose(call, x, (wk_dims){{1, 0, 2, 3, 4}, shape.count});
     shape.items[1] = channels;
-    x = onnx_reshape(call, x, dims_with(shape, 1, groups));
+    x = onnx_reshape(call, x, fixed_extents(dims_with(shape, 1, groups)));
     x = onnx_transpose(call, x, (wk_dims){{2, 1, 0, 3, 4, 5}, shape.count + 1});
     shape.items[0] = channels;
     shape.items[1] = groups * batch;
-    return onnx_reshape(call, x, shape);
+    return onnx_reshape(call, x, fixed_extents(shape));
 }
 
 /* A convolution that sums over the batch, with the gradient as its window. Stride and dilation

@@ -12,10 +12,9 @@ static void write_copy(export_call *call)
     const onnx_value *target = call->inputs[0];
     onnx_value *source = call->inputs[1];
     onnx_value *converted = onnx_cast(call, source, source->dtype, target->dtype);
-    bool same = !target->dynamic_dims && !source->dynamic_dims &&
-                dims_equal(onnx_shape(source), onnx_shape(target));
-    call->outputs[0] =
-        same ? converted : onnx_expand(call, converted, target->dtype, onnx_shape(target));
+    call->outputs[0] = extents_same(source->shape, target->shape)
+                           ? converted
+                           : onnx_expand(call, converted, target->dtype, target->shape);
 }
 
 const symbolic copy_symbolics[] = {

@@ -14,7 +14,7 @@ static void write_wrap_index(export_call *call)
     const wrap_index_attrs *attrs = call->attrs;
     term index = input_term(call, 0);
     set_output(
-        term_where(term_below(index, 0), term_add(index, term_integer(call, attrs->size)), index));
+        term_where(term_below(index, 0), term_add(index, term_extent(call, attrs->size)), index));
 }
 
 static void write_gather_from_flat(export_call *call)
@@ -28,7 +28,8 @@ static void write_gather_from_flat(export_call *call)
                          : term_followed_by_ones(term_positions(call, index, d), x->rank - 1 - d);
         flat = d == 0 ? place : term_add(term_mul(flat, term_size(call, x, d)), place);
     }
-    set_output(term_gather((term){call, onnx_reshape(call, x, WK_DIMS(-1)), x->dtype}, 0, flat));
+    set_output(term_gather((term){call, onnx_reshape(call, x, EXTENTS(fixed_extent(-1))), x->dtype},
+                           0, flat));
 }
 
 static void write_gather(export_call *call)
@@ -54,7 +55,7 @@ static term sums_by_comparing(term index, term source)
 
 static bool may_differ(const onnx_value *a, const onnx_value *b, int dim)
 {
-    return a->sizes[dim] != b->sizes[dim] || onnx_is_dynamic(a, dim) || onnx_is_dynamic(b, dim);
+    return !extent_same(a->shape.items[dim], b->shape.items[dim]);
 }
 
 /* Adds zeros where scatter's index is smaller than its input. */
@@ -62,16 +63,15 @@ static term padded_to_input(term sums)
 {
     const export_call *call = sums.call;
     const onnx_value *x = call->inputs[0], *index = call->inputs[1];
-    pad_amounts amounts = {{.count = x->rank}, {.count = x->rank}};
+    pad_attrs amounts = no_padding(x->rank, WK_PAD_CONSTANT, 0);
     bool needed = false;
     for (int d = 0; call->op == &scatter_op && d < x->rank; d++) {
         if (d != ((const index_attrs *)call->attrs)->dim && may_differ(x, index, d)) {
-            amounts.after.items[d] = x->sizes[d] - index->sizes[d];
+            amounts.after.items[d] = extent_sub(x->shape.items[d], index->shape.items[d]);
             needed = true;
         }
     }
-    return needed ? term_cast(term_pad(sums, amounts, (pad_attrs){WK_PAD_CONSTANT, 0}), sums.dtype)
-                  : sums;
+    return needed ? term_cast(term_pad(sums, &amounts), sums.dtype) : sums;
 }
 
 /* Scatters into the op's first input. The index and the source have one shape. */
@@ -104,7 +104,8 @@ static void write_scatter(export_call *call)
     term source = input_term(call, 2);
     for (int d = 0; d < index->rank; d++) {
         if (may_differ(index, call->inputs[2], d))
-            source.value = onnx_slice(call, source.value, d, 0, index->sizes[d]);
+            source.value =
+                onnx_narrow(call, source.value, d, fixed_extent(0), index->shape.items[d]);
     }
     scatter_elements(input_term(call, 1), source);
 }
@@ -114,13 +115,13 @@ static void write_index_write(export_call *call)
 {
     int dim = ((const index_attrs *)call->attrs)->dim;
     const onnx_value *x = call->inputs[0];
-    wk_dims index_shape = onnx_shape(call->inputs[1]), shape = onnx_shape(x);
-    shape.items[dim] = dims_product(index_shape, 0, index_shape.count);
+    extents index_shape = call->inputs[1]->shape, shape = x->shape;
+    shape.items[dim] = extents_product(index_shape, 0, index_shape.count);
     term index = input_term(call, 1), source = input_term(call, 2);
     source.value =
-        onnx_expand(call, source.value, source.dtype, selected_shape(shape, dim, index_shape));
+        onnx_expand(call, source.value, source.dtype, selected_extents(shape, dim, index_shape));
     if (index_shape.count != 1) {
-        index.value = onnx_reshape(call, index.value, WK_DIMS(-1));
+        index.value = onnx_reshape(call, index.value, EXTENTS(fixed_extent(-1)));
         source.value = onnx_reshape(call, source.value, shape);
     }
     index.value =

@@ -26,7 +26,7 @@ static void write_label_loss_in_steps(export_call *call)
     term labels = term_unsqueeze(term_cast(input_term(call, 1), WK_INT64), WK_DIMS(dim));
     term ignore_index = term_integer(call, attrs->ignore_index);
     term counts = term_not(term_equal(labels, ignore_index));
-    term positions = term_unsqueeze(term_counting(call, classes), trailing);
+    term positions = term_unsqueeze(term_counting(call, fixed_extent(classes)), trailing);
     term is_label = term_and(term_equal(labels, positions), counts);
 
     term terms = term_widened(input_term(call, 0)), weight = term_number(terms, 1);

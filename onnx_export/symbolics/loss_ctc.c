@@ -39,7 +39,7 @@ static term state_classes(export_call *call, term sequences, term states)
     term is_label = term_and(is_odd, term_less(labels_before, as_column(integer_input(call, 3))));
     term places = term_plus(term_add(target_starts(call, sequences), labels_before), 1);
     onnx_value *labels =
-        onnx_reshape_to(call, integer_input(call, 1).value, onnx_ints(call, WK_DIMS(-1)));
+        onnx_reshape(call, integer_input(call, 1).value, EXTENTS(fixed_extent(-1)));
     onnx_value *table =
         onnx_concat(call, VALUES(onnx_ints(call, WK_DIMS(attrs->blank)), labels), 0);
     return term_gather((term){call, table, WK_INT64}, 0,
@@ -94,8 +94,8 @@ static void write_ctc_loss(export_call *call)
     const onnx_value *input = call->inputs[0], *targets = call->inputs[1];
     if (onnx_is_dynamic(input, 0))
         refuse(call, "it needs a fixed number of frames; pad them, and give input_lengths");
-    term states = term_counting(call, 2 * targets->sizes[targets->rank - 1] + 1);
-    term alpha = final_alpha(call, term_counting(call, input->sizes[1]), states);
+    term states = term_counting(call, fixed_extent(2 * targets->sizes[targets->rank - 1] + 1));
+    term alpha = final_alpha(call, term_counting(call, fixed_extent(input->sizes[1])), states);
     term to_end = term_sub(term_times(as_column(integer_input(call, 3)), 2), states);
     term unfinished = term_or(term_below(to_end, 0), term_above(to_end, 1));
     term ends = term_where(unfinished, term_number(alpha, CTC_IMPOSSIBLE), alpha);

@@ -25,9 +25,9 @@ static onnx_value *parameter_or(export_call *call, int index, wk_dims shape, dou
         fixed &= !onnx_is_dynamic(call->inputs[NORM_X],
                                   attrs->dims ? call->inputs[NORM_X]->rank - 1 - i : 1);
     if (fixed)
-        return onnx_constant(call, full_of(shape, working_dtype(call), fallback));
+        return onnx_constant(call, full_of(fixed_extents(shape), working_dtype(call), fallback));
     return onnx_expand(call, onnx_scalar(call, fallback, working_dtype(call)), working_dtype(call),
-                       shape);
+                       fixed_extents(shape));
 }
 
 static void set_result(export_call *call, onnx_value *y)
@@ -170,11 +170,11 @@ static void write_group_norm(export_call *call)
     }
     wk_dims shape = onnx_shape(call->inputs[NORM_X]);
     int64_t count = dims_product(shape, 1, shape.count) / attrs->groups;
-    onnx_value *groups =
-        onnx_reshape(call, operand(call, NORM_X), WK_DIMS(shape.items[0], attrs->groups, count));
+    onnx_value *groups = onnx_reshape(call, operand(call, NORM_X),
+                                      fixed_extents(WK_DIMS(shape.items[0], attrs->groups, count)));
     normalized result = normalize_over(call, groups, WK_DIMS(2));
     set_statistics(call, result, WK_DIMS(2), count);
-    result.values.value = onnx_reshape(call, result.values.value, shape);
+    result.values.value = onnx_reshape(call, result.values.value, fixed_extents(shape));
     finish_with_parameters(result.values, dims_between(1, shape.count - 1));
 }
 

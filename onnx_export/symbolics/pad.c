@@ -14,57 +14,57 @@ static const char *const mode_names[] = {
     [WK_PAD_CIRCULAR] = "wrap",
 };
 
-/* `pads` is in ONNX's order: all the amounts before, then all those after. */
-static term pad_by(term x, onnx_value *pads, pad_attrs attrs)
-{
-    term value = term_for_node(term_number(x, attrs.value));
-    x = term_for_node(x);
-    x.value = emit(x.call, "Pad",
-                   VALUES(x.value, pads, attrs.mode == WK_PAD_CONSTANT ? value.value : NULL),
-                   WITH(STRING_ATTR("mode", mode_names[attrs.mode])));
-    return x;
-}
-
-term term_pad(term x, pad_amounts amounts, pad_attrs attrs)
+term term_pad(term x, const pad_attrs *attrs)
 {
     export_call *call = x.call;
-    int rank = amounts.before.count, length = 2 * rank;
-    int64_t pads[2 * WK_MAX_DIMS];
+    const char *mode = mode_names[attrs->mode];
+    int rank = attrs->before.count;
+    extent amounts[2 * WK_MAX_DIMS];
     for (int d = 0; d < rank; d++) {
-        pads[d] = amounts.before.items[d];
-        pads[rank + d] = amounts.after.items[d];
+        amounts[d] = attrs->before.items[d];
+        amounts[rank + d] = attrs->after.items[d];
     }
-    if (call->opset >= 11)
-        return pad_by(x, onnx_constant(call, wk_from_array(pads, WK_INT64, WK_DIMS(length), NULL)),
-                      attrs);
-
-    double value = known_number(term_number(x, attrs.value));
+    if (call->opset >= 11) {
+        term value = term_for_node(term_attribute(x, &attrs->value));
+        x = term_for_node(x);
+        x.value = emit(call, "Pad",
+                       VALUES(x.value, onnx_extent_array(call, amounts, 2 * rank),
+                              attrs->mode == WK_PAD_CONSTANT ? value.value : NULL),
+                       WITH(STRING_ATTR("mode", mode)));
+        return x;
+    }
+    int64_t pads[2 * WK_MAX_DIMS];
+    for (int i = 0; i < 2 * rank; i++)
+        pads[i] = fixed_size(call, amounts[i], "the amounts of Pad");
+    double value = known_number(term_number(x, attrs->value));
     if (x.dtype == WK_INT64 || x.dtype == WK_UINT64 || ((float)value != value && !isnan(value)))
         refuse(call, "Pad takes only floating tensors, and a value that float32 holds");
     x = is_floating(x.dtype) ? term_for_node(x) : term_cast(x, WK_FLOAT64);
     return term_unary_with("Pad", x,
-                           WITH(INT_ARRAY_ATTR("pads", pads, length),
-                                STRING_ATTR("mode", mode_names[attrs.mode]),
+                           WITH(INT_ARRAY_ATTR("pads", pads, 2 * rank), STRING_ATTR("mode", mode),
                                 FLOAT_ATTR("value", value)));
 }
 
 /* Whether runtimes pad by these amounts as wick does. They cut before they pad, and may not go
  * round a dimension twice. */
-static bool suits_pad_node(const export_call *call, pad_amounts amounts, wk_pad_mode mode)
+static bool suits_pad_node(const export_call *call, const pad_attrs *attrs)
 {
     const onnx_value *x = call->inputs[0];
-    if (mode == WK_PAD_CONSTANT)
+    if (attrs->mode == WK_PAD_CONSTANT)
         return true;
-    if (mode == WK_PAD_CIRCULAR && call->opset < 19)
+    if (attrs->mode == WK_PAD_CIRCULAR && call->opset < 19)
         return false;
     for (int d = 0; d < x->rank; d++) {
-        int64_t before = amounts.before.items[d], after = amounts.after.items[d];
-        bool too_far = max_int64(before, after) > x->sizes[d] - (mode == WK_PAD_REFLECT);
-        if (min_int64(before, after) < 0 ||
-            (mode != WK_PAD_REPLICATE && too_far && !onnx_is_dynamic(x, d)))
+        extent before = attrs->before.items[d], after = attrs->after.items[d],
+               most = extent_max(before, after);
+        bool turns_once =
+            attrs->turns_once || attrs->mode == WK_PAD_REPLICATE || is_fixed_at(most, 0) ||
+            surely_at_most(extent_plus(most, attrs->mode == WK_PAD_REFLECT), x->shape.items[d]);
+        if (!turns_once || !surely_at_least(extent_min(before, after), 0))
             return false;
     }
-    return call->opset >= 11 || is_floating(x->dtype);
+    return call->opset >= 11 ||
+           (is_floating(x->dtype) && are_fixed(attrs->before) && are_fixed(attrs->after));
 }
 
 /* Where each place along a padded dimension of `size` comes from. */
@@ -84,57 +84,30 @@ static term padded_positions(term size, term before, term after, wk_pad_mode mod
     return term_add(term_modulo(term_sub(places, cut), term_maximum(period, one)), cut);
 }
 
-static term pad_by_gathering(export_call *call, term x, int64_t pair, wk_pad_mode mode)
+static term pad_by_gathering(term x, const pad_attrs *attrs, int dim)
 {
-    onnx_value *input = call->inputs[0];
-    wk_tensor *known = call->inputs[1]->constant;
-    int dim = input->rank - 1 - (int)pair;
-    if (known && !onnx_is_dynamic(input, dim)) {
-        wk_tensor *ends = wk_slice(known, 0, 2 * pair, 2 * pair + 2, 1);
-        wk_tensor *table = wk_pad_dynamic(positions_below(input->sizes[dim]), ends,
-                                          WK_OPTS(wk_pad_opts, .mode = mode));
-        return term_gather(x, dim, term_table(call, table));
-    }
-    term amounts = input_term(call, 1);
-    term before = term_gather(amounts, 0, term_integer(call, 2 * pair));
-    term after = term_gather(amounts, 0, term_integer(call, 2 * pair + 1));
-    return term_gather(x, dim, padded_positions(term_size(call, input, dim), before, after, mode));
-}
-
-/* Amounts that the file computes, in ONNX's order. */
-static onnx_value *reordered_amounts(export_call *call)
-{
-    int64_t rank = call->inputs[0]->rank, count = call->inputs[1]->sizes[0];
-    int64_t places[2 * WK_MAX_DIMS];
-    for (int64_t i = 0; i < 2 * rank; i++)
-        places[i] = min_int64(2 * (rank - 1 - i % rank) + i / rank, count);
-    term with_zero = {
-        call, onnx_concat(call, VALUES(call->inputs[1], onnx_ints(call, WK_DIMS(0))), 0), WK_INT64};
-    return term_gather(with_zero, 0,
-                       term_table(call, wk_from_array(places, WK_INT64, WK_DIMS(2 * rank), NULL)))
-        .value;
+    export_call *call = x.call;
+    extent size = call->inputs[0]->shape.items[dim], before = attrs->before.items[dim],
+           after = attrs->after.items[dim];
+    if (are_fixed(EXTENTS(size, before, after)))
+        return term_gather(x, dim, term_table(call, padded_positions_in(size, attrs, dim)));
+    return term_gather(x, dim,
+                       padded_positions(term_extent(call, size), term_extent(call, before),
+                                        term_extent(call, after), attrs->mode));
 }
 
 static void write_pad(export_call *call)
 {
     const pad_attrs *attrs = call->attrs;
-    const wk_tensor *known = call->inputs[1]->constant;
-    int64_t pairs = call->inputs[1]->sizes[0] / 2;
-    pad_amounts amounts = known ? read_pad_amounts(known, call->inputs[0]->rank) : (pad_amounts){0};
     term x = input_term(call, 0);
-    if (onnx_is_dynamic(call->inputs[1], 0)) {
-        refuse(call, "the number of amounts must be fixed");
-    } else if (pairs > 0 && known && suits_pad_node(call, amounts, attrs->mode)) {
-        x = term_pad(x, amounts, *attrs);
-    } else if (pairs > 0 && attrs->mode == WK_PAD_CONSTANT) {
-        if (call->opset < 11)
-            refuse(call, "the amounts of Pad must be constant");
-        x = pad_by(x, reordered_amounts(call), *attrs);
-    } else {
-        for (int64_t pair = 0; pair < pairs; pair++)
-            x = pad_by_gathering(call, x, pair, attrs->mode);
+    bool as_one_node = suits_pad_node(call, attrs), pads = false;
+    for (int d = 0; d < attrs->before.count; d++) {
+        if (is_fixed_at(attrs->before.items[d], 0) && is_fixed_at(attrs->after.items[d], 0))
+            continue;
+        pads = true;
+        x = as_one_node ? x : pad_by_gathering(x, attrs, d);
     }
-    set_output(x);
+    set_output(as_one_node && pads ? term_pad(x, attrs) : x);
 }
 
 const symbolic pad_symbolics[] = {

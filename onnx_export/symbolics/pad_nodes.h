@@ -5,6 +5,6 @@
 #include "onnx_export/term.h"
 
 /* A Pad node with an amount for each dimension of `x`. The result may have a wider dtype. */
-term term_pad(term x, pad_amounts amounts, pad_attrs attrs);
+term term_pad(term x, const pad_attrs *attrs);
 
 #endif

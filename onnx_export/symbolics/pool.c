@@ -42,12 +42,12 @@ static bool as_floor_pooling(const export_call *call, pool_attrs *plain)
                 return false;
             plain->kernel.items[axis] = plain->stride.items[axis] = size / windows;
         }
-        int64_t stride = plain->stride.items[axis], extent = pool_extent(plain, axis);
+        int64_t stride = plain->stride.items[axis], reach = pool_extent(plain, axis);
         int64_t *end = &plain->padding_end.items[axis];
-        int64_t needed = (windows - 1) * stride + extent - size - plain->padding.items[axis];
+        int64_t needed = (windows - 1) * stride + reach - size - plain->padding.items[axis];
         if (plain->ceil_mode)
             *end = is_dynamic_axis(call, axis) ? *end + stride - 1 : max_int64(*end, needed);
-        *end = min_int64(*end, extent - 1);
+        *end = min_int64(*end, reach - 1);
     }
     return true;
 }
@@ -130,7 +130,8 @@ static dynamic_windows windows_in_graph(export_call *call, int axis)
 {
     const pool_attrs *attrs = call->attrs;
     int64_t size = call->inputs[0]->sizes[2 + axis];
-    term places = term_followed_by_ones(term_counting(call, window_count(call, axis)), 1);
+    term places =
+        term_followed_by_ones(term_counting(call, fixed_extent(window_count(call, axis))), 1);
     if (is_adaptive(attrs))
         return adaptive_windows(places, axis);
     term start =
@@ -143,7 +144,7 @@ static dynamic_windows windows_in_graph(export_call *call, int axis)
         all.divisor = term_plus(term_times(places, 0), axis == 0 ? attrs->divisor_override : 1);
     else if (attrs->count_include_pad)
         all.divisor = count_before(start, axis, size + attrs->padding_end.items[axis]);
-    all.slots = term_counting(call, attrs->kernel.items[axis]);
+    all.slots = term_counting(call, fixed_extent(attrs->kernel.items[axis]));
     return all;
 }
 
@@ -196,9 +197,10 @@ static void gather_maxima(term x, onnx_value **results)
     if (call->expected[1]) {
         if (call->opset < 11)
             refuse(call, "its indices need GatherElements");
-        onnx_value *plane = onnx_range(call, dims_product(shape, 2, shape.count));
+        onnx_value *plane = onnx_range(call, fixed_extent(dims_product(shape, 2, shape.count)));
         positions.value =
-            onnx_expand(call, onnx_reshape(call, plane, spatial_sizes(shape)), WK_INT64, shape);
+            onnx_expand(call, onnx_reshape(call, plane, fixed_extents(spatial_sizes(shape))),
+                        WK_INT64, fixed_extents(shape));
     }
     for (int axis = axes_of(call) - 1; axis >= 0; axis--) {
         term indices = pool_table(call, axis, TABLE_FOR_MAXIMUM, x.dtype).indices;

@@ -12,7 +12,9 @@ enum {
 
 static term filled(export_call *call, wk_dims shape, wk_dtype dtype, double value)
 {
-    return (term){call, onnx_expand(call, onnx_scalar(call, value, dtype), dtype, shape), dtype};
+    return (term){call,
+                  onnx_expand(call, onnx_scalar(call, value, dtype), dtype, fixed_extents(shape)),
+                  dtype};
 }
 
 /* Returns the result and stores the mask. */

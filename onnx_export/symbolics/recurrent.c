@@ -78,8 +78,9 @@ static onnx_value *join_now(export_call *call, const weight_list *list, wk_dims 
     wk_tensor *parts[4 * COUNT_OF(list->items)];
     int64_t rows = list->model->sizes[0] / list->gates.count, count = 0;
     for (int i = 0; i < list->count; i++) {
-        wk_tensor *x = list->items[i] ? list->items[i]->constant
-                                      : full_of(onnx_shape(list->model), list->model->dtype, 0);
+        wk_tensor *x = list->items[i]
+                           ? list->items[i]->constant
+                           : full_of(fixed_extents(onnx_shape(list->model)), list->model->dtype, 0);
         for (int g = 0; g < list->gates.count; g++)
             parts[count++] = wk_narrow(x, 0, list->gates.places[g] * rows, rows);
     }
@@ -95,17 +96,17 @@ static onnx_value *join_by_nodes(export_call *call, const weight_list *list, wk_
     int64_t rows = list->model->sizes[0] / list->gates.count;
     int count = 0;
     for (int i = 0; i < list->count; i++) {
-        onnx_value *x =
-            list->items[i]
-                ? list->items[i]
-                : onnx_constant(call, full_of(onnx_shape(list->model), list->model->dtype, 0));
+        onnx_value *x = list->items[i]
+                            ? list->items[i]
+                            : onnx_constant(call, full_of(fixed_extents(onnx_shape(list->model)),
+                                                          list->model->dtype, 0));
         for (int g = 0; g < list->gates.count; g++) {
             int64_t start = list->gates.places[g] * rows;
             parts[count++] =
                 list->gates.count == 1 ? x : onnx_slice(call, x, 0, start, start + rows);
         }
     }
-    return onnx_reshape(call, onnx_concat(call, parts, count, 0), shape);
+    return onnx_reshape(call, onnx_concat(call, parts, count, 0), fixed_extents(shape));
 }
 
 /* The weights from `first` to `last` of each direction, as [directions, rows, ...], or NULL if all
@@ -210,7 +211,7 @@ static onnx_value *first_steps(export_call *call, int direction)
             onnx_unsqueeze(call, onnx_input_as(call, RECURRENT_LENGTHS, WK_INT64), WK_DIMS(1));
         first = emit(call, "Sub", VALUES(lengths, onnx_int_scalar(call, 1)), NULL);
     }
-    onnx_value *times = onnx_unsqueeze(call, onnx_range(call, steps), WK_DIMS(1, 2));
+    onnx_value *times = onnx_unsqueeze(call, onnx_range(call, fixed_extent(steps)), WK_DIMS(1, 2));
     return onnx_cast(call, emit(call, "Equal", VALUES(times, first), NULL), WK_BOOL,
                      working_dtype(call));
 }
@@ -254,7 +255,7 @@ static onnx_value *merge_directions(export_call *call, onnx_value *y)
     if (directions_of(call) == 1)
         return onnx_squeeze(call, y, WK_DIMS(1));
     return onnx_reshape(call, onnx_transpose(call, y, WK_DIMS(0, 2, 1, 3)),
-                        onnx_shape(call->expected[RECURRENT_Y]));
+                        fixed_extents(onnx_shape(call->expected[RECURRENT_Y])));
 }
 
 static void write_recurrent(export_call *call)

@@ -2,6 +2,7 @@
 
 #include "libtensor/ops/reduce.h"
 #include "onnx_export/lowering.h"
+#include "onnx_export/positions.h"
 
 term comparable_input(export_call *call)
 {
@@ -19,15 +20,8 @@ term term_reduce(const char *type, term x, wk_dims axes, bool keepdims)
 
 static term reduce_call_dims(const char *type, term x)
 {
-    const export_call *call = x.call;
-    const reduce_attrs *attrs = call->attrs;
-    /* wk_sum_to_size also sums over a dynamic size that happens to be 1, which changes nothing. */
-    unsigned dims = attrs->dims;
-    for (int d = 0; call->op == &sum_op && attrs->keepdim && d < call->inputs[0]->rank; d++) {
-        if (onnx_is_dynamic(call->expected[0], d) && call->inputs[0]->sizes[d] == 1)
-            dims &= ~(1U << d);
-    }
-    return term_reduce(type, x, reduced_dims(dims), attrs->keepdim);
+    const reduce_attrs *attrs = x.call->attrs;
+    return term_reduce(type, x, reduced_dims(attrs->dims), attrs->keepdim);
 }
 
 static void write_total(export_call *call)
@@ -45,13 +39,13 @@ static void write_extreme(export_call *call)
 static void write_mean(export_call *call)
 {
     const reduce_attrs *attrs = call->attrs;
-    if (!call->lowering->target->may_be_empty) {
+    extent count = reduced_extent(call->inputs[0]->shape, attrs->dims);
+    if (!may_vanish(count)) {
         write_total(call);
         return;
     }
     term sum = reduce_call_dims("ReduceSum", term_widened(input_term(call, 0)));
-    int64_t count = reduced_count(onnx_shape(call->inputs[0]), attrs->dims);
-    set_output(term_div(sum, term_number(sum, (double)count)));
+    set_output(term_div(sum, term_cast(term_extent(call, count), sum.dtype)));
 }
 
 /* A count, unlike a maximum, is defined for no elements. */

@@ -150,7 +150,7 @@ static term result_places(export_call *call, int axis)
     int64_t size = call->inputs[0]->sizes[2 + axis], results = attrs->output_size.items[axis];
     double scale = attrs->axes[axis].scale;
     if (attrs->float32_sizes ? scale == 0 : floor((double)size * scale) != (double)results)
-        return term_counting(call, results);
+        return term_counting(call, fixed_extent(results));
     wk_dtype real = attrs->float32_sizes ? WK_FLOAT32 : WK_FLOAT64;
     term scaled = term_times(term_cast(term_integer(call, size), real), scale);
     return term_range(term_cast(scaled, WK_INT64));

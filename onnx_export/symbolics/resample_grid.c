@@ -117,7 +117,7 @@ static grid_table whole_table(export_call *call)
     term grid = term_widened(input_term(call, 1));
     term unordered = term_is_nan(grid);
     grid = clamped(term_where(unordered, term_number(grid, -1), grid), -1e15, 1e15);
-    term samples = term_counting(call, image.items[0]);
+    term samples = term_counting(call, fixed_extent(image.items[0]));
     grid_table all = {.pixels = term_followed_by_ones(samples, axes_of(call) + 1)};
     for (int axis = 0; axis < axes_of(call); axis++) {
         grid_table along = axis_table(grid, axis);
@@ -150,10 +150,10 @@ static void write_grid_sample(export_call *call)
 {
     grid_table table = whole_table(call);
     term pixels = input_with_channels_at_end(call);
-    pixels.value =
-        onnx_reshape(call, pixels.value, WK_DIMS(pixel_count(call), image_shape(call).items[1]));
-    pixels = term_pad(pixels, (pad_amounts){WK_DIMS(0, 0), WK_DIMS(1, 0)},
-                      (pad_attrs){.mode = WK_PAD_CONSTANT});
+    pixels.value = onnx_reshape(
+        call, pixels.value, fixed_extents(WK_DIMS(pixel_count(call), image_shape(call).items[1])));
+    pixels = term_pad(pixels, &(pad_attrs){.before = fixed_extents(WK_DIMS(0, 0)),
+                                           .after = fixed_extents(WK_DIMS(1, 0))});
     term y = term_mul(term_gather(pixels, 0, table.pixels), table.weights);
     y.value = onnx_reduce(call, "ReduceSum", y.value, WK_DIMS(axes_of(call) + 1), false);
     set_output_from_channels_at_end(y);
@@ -187,11 +187,11 @@ static void write_grid_scatter(export_call *call)
                       table.weights);
     term places = term_unsqueeze(table.pixels, WK_DIMS(axes + 2));
     onnx_value *zeros = onnx_expand(call, term_number(y, 0).value, y.dtype,
-                                    WK_DIMS(pixel_count(call) + 1, channels));
+                                    fixed_extents(WK_DIMS(pixel_count(call) + 1, channels)));
     onnx_value *sums = emit(call, "ScatterND", VALUES(zeros, places.value, y.value),
                             WITH(STRING_ATTR("reduction", "add")));
     wk_dims shape = dims_with(dims_without(image_shape(call), 1), axes + 1, channels);
-    y.value = onnx_reshape(call, onnx_slice(call, sums, 0, 0, -1), shape);
+    y.value = onnx_reshape(call, onnx_slice(call, sums, 0, 0, -1), fixed_extents(shape));
     set_output_from_channels_at_end(y);
 }
 

@@ -30,7 +30,7 @@ static void write_repeat(export_call *call)
     onnx_value *x = call->inputs[0];
     call->outputs[0] = attrs->counts.count == 0
                            ? x
-                           : emit(call, "Tile", VALUES(x, onnx_ints(call, attrs->counts)), NULL);
+                           : emit(call, "Tile", VALUES(x, onnx_extents(call, attrs->counts)), NULL);
 }
 
 /* The position for each place is the number of runs that end at or before it. */
@@ -56,7 +56,7 @@ static void write_flip_by_gathering(export_call *call)
             x, dim,
             onnx_is_dynamic(input, dim)
                 ? term_sub(last, term_positions(call, input, dim))
-                : term_table(call, wk_flip(positions_below(input->sizes[dim]), WK_DIMS(0))));
+                : term_table(call, wk_flip(positions_below(input->shape.items[dim]), WK_DIMS(0))));
     }
     set_output(x);
 }
@@ -83,15 +83,12 @@ static void write_roll(export_call *call)
     const roll_attrs *attrs = call->attrs;
     onnx_value *x = call->inputs[0];
     int dim = attrs->dim;
-    if (onnx_is_dynamic(x, dim)) {
-        term origins = term_sub(term_positions(call, x, dim), term_integer(call, attrs->shift));
-        term period = term_maximum(term_size(call, x, dim), term_integer(call, 1));
-        set_output(term_gather(input_term(call, 0), dim, term_modulo(origins, period)));
-        return;
-    }
-    int64_t cut = x->sizes[dim] - roll_distance(attrs->shift, x->sizes[dim]);
-    call->outputs[0] = onnx_concat(
-        call, VALUES(onnx_slice(call, x, dim, cut, WK_END), onnx_slice(call, x, dim, 0, cut)), dim);
+    extent size = x->shape.items[dim];
+    extent cut = extent_sub(size, extent_mod(attrs->shift, extent_max(size, fixed_extent(1))));
+    call->outputs[0] = onnx_concat(call,
+                                   VALUES(onnx_narrow(call, x, dim, cut, size),
+                                          onnx_narrow(call, x, dim, fixed_extent(0), cut)),
+                                   dim);
 }
 
 static void write_triangle_by_mask(export_call *call)
@@ -99,7 +96,7 @@ static void write_triangle_by_mask(export_call *call)
     const triangle_attrs *attrs = call->attrs;
     onnx_value *input = call->inputs[0];
     term rows = term_followed_by_ones(term_positions(call, input, input->rank - 2), 1);
-    term edge = term_add(rows, term_integer(call, attrs->diagonal));
+    term edge = term_add(rows, term_extent(call, attrs->diagonal));
     term columns = term_positions(call, input, input->rank - 1);
     term outside = attrs->upper ? term_less(columns, edge) : term_less(edge, columns);
     term x = input_term(call, 0);
@@ -112,7 +109,7 @@ static void write_triangle(export_call *call)
     term x = input_term(call, 0);
     if (x.dtype != WK_BOOL)
         x = is_floating(x.dtype) ? term_for_node(x) : term_cast(x, WK_INT64);
-    x.value = emit(call, "Trilu", VALUES(x.value, onnx_int_scalar(call, attrs->diagonal)),
+    x.value = emit(call, "Trilu", VALUES(x.value, onnx_extent(call, attrs->diagonal)),
                    WITH(INT_ATTR("upper", attrs->upper)));
     set_output(x);
 }
@@ -122,23 +119,23 @@ static term diagonal_positions(export_call *call)
 {
     const diagonal_attrs *attrs = call->attrs;
     onnx_value *x = call->inputs[0];
-    if (!onnx_is_dynamic(x, attrs->dim1) && !onnx_is_dynamic(x, attrs->dim2))
-        return term_table(call, diagonal_positions_in(x->sizes[attrs->dim1], x->sizes[attrs->dim2],
-                                                      attrs->offset));
-    term rows = term_size(call, x, attrs->dim1), columns = term_size(call, x, attrs->dim2);
-    term zero = term_integer(call, 0), offset = term_integer(call, attrs->offset);
-    term first_column = term_maximum(offset, zero), first_row = term_sub(first_column, offset);
-    term length = term_minimum(term_sub(rows, first_row), term_sub(columns, first_column));
-    term steps = term_range(term_maximum(length, zero));
-    return term_add(term_mul(term_add(steps, first_row), columns), term_add(steps, first_column));
+    extent rows = x->shape.items[attrs->dim1], columns = x->shape.items[attrs->dim2];
+    if (is_fixed(rows) && is_fixed(columns))
+        return term_table(call, diagonal_positions_in(rows, columns, attrs->offset));
+    extent first =
+        attrs->offset >= 0 ? fixed_extent(attrs->offset) : extent_times(columns, -attrs->offset);
+    term steps = term_counting(call, diagonal_length(rows, columns, attrs->offset));
+    return term_add(term_mul(steps, term_extent(call, extent_plus(columns, 1))),
+                    term_extent(call, first));
 }
 
 static void write_diagonal(export_call *call)
 {
     const diagonal_attrs *attrs = call->attrs;
     onnx_value *x = call->inputs[0];
-    wk_dims flat = onnx_shape(call->expected[0]);
-    flat.items[flat.count - 1] = x->sizes[attrs->dim1] * x->sizes[attrs->dim2];
+    extents flat = call->expected[0]->shape;
+    flat.items[flat.count - 1] =
+        extent_mul(x->shape.items[attrs->dim1], x->shape.items[attrs->dim2]);
     onnx_value *moved = onnx_transpose(call, x, diagonal_order(attrs, x->rank));
     term matrices = {call, onnx_reshape(call, moved, flat), x->dtype};
     set_output(term_gather(matrices, flat.count - 1, diagonal_positions(call)));
@@ -147,13 +144,12 @@ static void write_diagonal(export_call *call)
 static term window_positions(export_call *call)
 {
     const unfold_attrs *attrs = call->attrs;
-    onnx_value *x = call->inputs[0];
-    if (!onnx_is_dynamic(x, attrs->dim))
-        return term_table(
-            call, wk_unfold(positions_below(x->sizes[attrs->dim]), 0, attrs->size, attrs->step));
-    term size = term_integer(call, attrs->size), step = term_integer(call, attrs->step);
-    term count = term_plus(term_div(term_sub(term_size(call, x, attrs->dim), size), step), 1);
-    return term_add(term_followed_by_ones(term_mul(term_range(count), step), 1), term_range(size));
+    extent size = call->inputs[0]->shape.items[attrs->dim];
+    if (are_fixed(EXTENTS(size, attrs->size, attrs->step)))
+        return term_table(call, window_positions_in(size, attrs));
+    term starts =
+        term_mul(term_counting(call, window_count(attrs, size)), term_extent(call, attrs->step));
+    return term_add(term_followed_by_ones(starts, 1), term_counting(call, attrs->size));
 }
 
 static void write_unfold(export_call *call)

@@ -47,9 +47,10 @@ term pad_axes(term x, wk_dims before, wk_dims after, double value)
     wk_dims none = {.count = before.count};
     if (dims_equal(before, none) && dims_equal(after, none))
         return x;
-    pad_amounts amounts = {dims_with(dims_with(before, 0, 0), 0, 0),
-                           dims_with(dims_with(after, 0, 0), 0, 0)};
-    return term_pad(x, amounts, (pad_attrs){.mode = WK_PAD_CONSTANT, .value = value});
+    pad_attrs amounts = {WK_PAD_CONSTANT, value,
+                         fixed_extents(dims_with(dims_with(before, 0, 0), 0, 0)),
+                         .after = fixed_extents(dims_with(dims_with(after, 0, 0), 0, 0))};
+    return term_pad(x, &amounts);
 }
 
 typedef struct table_rows {

@@ -1,61 +1,45 @@
 #include "libtensor/ops/view.h"
+#include "libtensor/ops/creation.h"
+#include "libtensor/ops/dynamic.h"
+#include "onnx_export/positions.h"
 #include "onnx_export/symbolic.h"
+
+#include <wick/wick.h>
 
 static void write_unchanged(export_call *call)
 {
     call->outputs[0] = call->inputs[0];
 }
 
-static bool keeps_fixed_shape(const export_call *call)
-{
-    const onnx_value *x = call->inputs[0];
-    const onnx_value *result = call->expected[0];
-    return !x->dynamic_dims && !result->dynamic_dims &&
-           dims_equal(onnx_shape(x), onnx_shape(result));
-}
-
-static bool is_fixed_at_one(const onnx_value *x, int dim)
-{
-    return x->sizes[dim] == 1 && !onnx_is_dynamic(x, dim);
-}
-
-/* Whether `larger` is `smaller` with dimensions of size 1 added, at every size, and if so where.
- * Dynamic sizes cannot be compared, but a single one on each side must be the same. */
-static bool find_added_ones(const onnx_value *smaller, const onnx_value *larger, wk_dims *axes)
+/* Whether `larger` is `smaller` with dimensions of size 1 added, and if so where. */
+static bool find_added_ones(extents smaller, extents larger, wk_dims *axes)
 {
     int matched = 0;
     *axes = WK_NO_DIMS;
-    for (int d = 0; d < larger->rank; d++) {
-        bool dynamic = onnx_is_dynamic(larger, d);
-        if (matched < smaller->rank && dynamic == onnx_is_dynamic(smaller, matched) &&
-            (dynamic || larger->sizes[d] == smaller->sizes[matched]))
+    for (int d = 0; d < larger.count; d++) {
+        if (matched < smaller.count && extent_same(larger.items[d], smaller.items[matched]))
             matched++;
-        else if (is_fixed_at_one(larger, d))
+        else if (is_fixed_at(larger.items[d], 1))
             axes->items[axes->count++] = d;
         else
             return false;
     }
-    return matched == smaller->rank && __builtin_popcount(larger->dynamic_dims) <= 1;
+    return matched == smaller.count;
 }
 
 static void write_reshape(export_call *call)
 {
     onnx_value *x = call->inputs[0];
-    const onnx_value *result = call->expected[0];
+    extents given = ((const reshape_attrs *)call->attrs)->shape, result = call->expected[0]->shape;
     wk_dims axes;
-    if (find_added_ones(x, result, &axes))
+    for (int d = 0; d < given.count; d++)
+        given.items[d] = is_fixed(result.items[d]) ? result.items[d] : given.items[d];
+    if (find_added_ones(x->shape, result, &axes))
         call->outputs[0] = onnx_unsqueeze(call, x, axes);
-    else if (find_added_ones(result, x, &axes))
+    else if (find_added_ones(result, x->shape, &axes))
         call->outputs[0] = onnx_squeeze(call, x, axes);
     else
-        call->outputs[0] = onnx_reshape(call, x, onnx_shape(result));
-}
-
-static void write_reshape_dynamic(export_call *call)
-{
-    onnx_value *shape = call->inputs[1];
-    call->outputs[0] =
-        onnx_reshape_to(call, call->inputs[0], onnx_cast(call, shape, shape->dtype, WK_INT64));
+        call->outputs[0] = onnx_reshape(call, x, given);
 }
 
 static void write_permute(export_call *call)
@@ -67,86 +51,82 @@ static void write_permute(export_call *call)
 static void write_expand(export_call *call)
 {
     onnx_value *x = call->inputs[0];
-    call->outputs[0] =
-        keeps_fixed_shape(call) ? x : onnx_expand(call, x, x->dtype, onnx_shape(call->expected[0]));
+    call->outputs[0] = onnx_expand(call, x, x->dtype, ((const expand_attrs *)call->attrs)->shape);
 }
 
 static void write_select(export_call *call)
 {
     const select_attrs *attrs = call->attrs;
-    onnx_value *x = call->inputs[0];
-    int64_t index =
-        attrs->index + (attrs->index < 0 && call->opset < 11 ? x->sizes[attrs->dim] : 0);
-    call->outputs[0] = emit(call, "Gather", VALUES(x, onnx_int_scalar(call, index)),
-                            WITH(INT_ATTR("axis", attrs->dim)));
+    extent index = attrs->index, size = call->inputs[0]->shape.items[attrs->dim];
+    if (call->opset < 11)
+        index = extent_add(index, extent_mul(extent_is_below(index, fixed_extent(0)), size));
+    set_output(term_gather(input_term(call, 0), attrs->dim, term_extent(call, index)));
 }
 
-static onnx_value *slice_indices(export_call *call, slice_range range, int64_t step)
+static bool takes_everything(const slice_attrs *attrs, extent size)
 {
-    onnx_value *steps = emit(
-        call, "Mul", VALUES(onnx_range(call, range.length), onnx_int_scalar(call, step)), NULL);
-    return emit(call, "Add", VALUES(steps, onnx_int_scalar(call, range.first)), NULL);
+    return is_fixed_at(attrs->step, 1) && is_fixed_at(attrs->start, 0) &&
+           surely_at_most(size, attrs->end);
 }
 
-static onnx_value *slice_with_step(export_call *call, onnx_value *x, int axis,
-                                   const slice_attrs *attrs)
+/* The places that a slice takes of a dimension of `size`. */
+static term slice_positions(export_call *call, const slice_attrs *attrs, extent size)
 {
-    if (attrs->step == 1)
-        return onnx_slice(call, x, axis, attrs->start, attrs->end);
-    return onnx_slice_by(call, x, axis, onnx_ints(call, WK_DIMS(attrs->start)),
-                         onnx_ints(call, WK_DIMS(attrs->end)),
-                         onnx_ints(call, WK_DIMS(attrs->step)));
+    term steps =
+        term_mul(term_counting(call, slice_length(attrs, size)), term_extent(call, attrs->step));
+    return term_add(steps, term_extent(call, slice_first(attrs, size)));
 }
 
 static void write_slice(export_call *call)
 {
     const slice_attrs *attrs = call->attrs;
     onnx_value *x = call->inputs[0];
-    if (attrs->step == 1 || call->opset >= 10) {
-        call->outputs[0] = slice_with_step(call, x, attrs->dim, attrs);
-        return;
-    }
-    onnx_value *indices =
-        slice_indices(call, resolve_slice(attrs, x->sizes[attrs->dim]), attrs->step);
-    call->outputs[0] = emit(call, "Gather", VALUES(x, indices), WITH(INT_ATTR("axis", attrs->dim)));
+    extent size = x->shape.items[attrs->dim];
+    bool has_step = !is_fixed_at(attrs->step, 1);
+    if (takes_everything(attrs, size))
+        call->outputs[0] = x;
+    else if (!has_step && is_fixed(attrs->start) && is_fixed(attrs->end))
+        call->outputs[0] = onnx_narrow(call, x, attrs->dim, attrs->start, attrs->end);
+    else if (call->opset >= 10)
+        call->outputs[0] =
+            onnx_slice_by(call, x, attrs->dim, onnx_extents(call, EXTENTS(attrs->start)),
+                          onnx_extents(call, EXTENTS(attrs->end)),
+                          has_step ? onnx_extents(call, EXTENTS(attrs->step)) : NULL);
+    else
+        set_output(
+            term_gather(input_term(call, 0), attrs->dim, slice_positions(call, attrs, size)));
 }
 
 /* Where each position of the result lies in the input followed by the source. */
-static onnx_value *scatter_positions(export_call *call, const slice_attrs *attrs,
-                                     const onnx_value *x, const onnx_value *source)
+static onnx_value *scatter_positions(export_call *call, const slice_attrs *attrs, extent size)
 {
-    int64_t size = x->sizes[attrs->dim];
-    slice_range range = resolve_slice(attrs, size);
-    if (call->opset >= 11 &&
-        (onnx_is_dynamic(x, attrs->dim) || onnx_is_dynamic(source, attrs->dim))) {
-        onnx_value *own = onnx_range(call, size);
-        onnx_value *appended = emit(
-            call, "Add", VALUES(onnx_range(call, range.length), onnx_int_scalar(call, size)), NULL);
-        return emit(call, "ScatterElements",
-                    VALUES(own, slice_with_step(call, own, 0, attrs), appended), NULL);
+    extent length = slice_length(attrs, size);
+    if (are_fixed(EXTENTS(size, attrs->start, attrs->end, attrs->step, length))) {
+        slice_attrs along = {0, attrs->start, attrs->end, attrs->step, attrs->length};
+        wk_tensor *appended = wk_add(positions_below(length), extent_tensor(size));
+        return onnx_constant(
+            call, apply(&slice_scatter_op, INPUTS(positions_below(size), appended), &along));
     }
-    wk_tensor *table = tensor_new(WK_INT64, WK_DIMS(size));
-    for (int64_t i = 0; table && i < size; i++)
-        ((int64_t *)table->data)[i] = i;
-    for (int64_t i = 0; table && i < range.length; i++)
-        ((int64_t *)table->data)[range.first + i * attrs->step] = size + i;
-    return onnx_constant(call, table);
+    term appended = term_add(term_counting(call, length), term_extent(call, size));
+    return emit(
+        call, call->opset >= 11 ? "ScatterElements" : "Scatter",
+        VALUES(onnx_range(call, size), slice_positions(call, attrs, size).value, appended.value),
+        NULL);
 }
 
 static void write_slice_scatter(export_call *call)
 {
     const slice_attrs *attrs = call->attrs;
     onnx_value *both = onnx_concat(call, call->inputs, 2, attrs->dim);
-    onnx_value *positions = scatter_positions(call, attrs, call->inputs[0], call->inputs[1]);
+    onnx_value *positions =
+        scatter_positions(call, attrs, call->inputs[0]->shape.items[attrs->dim]);
     call->outputs[0] =
         emit(call, "Gather", VALUES(both, positions), WITH(INT_ATTR("axis", attrs->dim)));
 }
 
 const symbolic view_symbolics[] = {
     {&detach_op, 7, .write = write_unchanged},
-    {&shape_op, 7, write_same_operator, "Shape"},
     {&reshape_op, 7, .write = write_reshape},
-    {&reshape_dynamic_op, 7, .write = write_reshape_dynamic},
     {&permute_op, 7, .write = write_permute},
     {&expand_op, 7, .write = write_expand},
     {&select_op, 7, .write = write_select},

@@ -11,7 +11,8 @@ static wk_tensor *wrapped_indices(wk_tensor *indices, wk_tensor *x, int axis)
     if (failed())
         return NULL;
     if (are_sizes_readable(x))
-        return apply(&wrap_index_op, INPUTS(indices), &(wrap_index_attrs){axis, x->sizes[axis]});
+        return apply(&wrap_index_op, INPUTS(indices),
+                     &(wrap_index_attrs){axis, extent_of(x, axis)});
     wk_tensor *from_end = wk_add(indices, size_as_tensor(x, axis));
     return wk_where(wk_lt(indices, wk_scalar_int(0)), from_end, indices);
 }

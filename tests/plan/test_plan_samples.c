@@ -27,7 +27,7 @@ static wk_tensors call_bound(wk_tensors variables, void *user)
 static bool has_shape_from_data(const wk_trace *trace)
 {
     for (size_t i = 0; i < trace->nodes.count; i++) {
-        if (node_shape_is_from_data(trace->nodes.items[i]))
+        if (!node_has_fixed_sizes(trace->nodes.items[i]))
             return true;
     }
     return false;

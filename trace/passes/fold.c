@@ -11,26 +11,21 @@ static int64_t element_count(const trace_value *value)
     return dims_product(value->shape, 0, value->shape.count);
 }
 
-static bool has_fixed_shape(const trace_value *value)
-{
-    return !value->dynamic_dims && !value->shape_from_data;
-}
-
 static bool can_fold(const trace_node *node, int64_t largest)
 {
-    if (node->op->owner)
+    if (node->op->owner || node->bodies[0] || node->output_count == 0)
         return false;
     for (int i = 0; i < node->input_count; i++) {
         const trace_value *input = node->inputs[i];
         if (!input)
             continue;
-        if (node_reads_input(node, i) ? !input->constant || input->varies : !has_fixed_shape(input))
+        if (node_reads_input(node, i) && !input->constant)
             return false;
         largest = max_int64(largest, element_count(input));
     }
     for (int i = 0; i < node->output_count; i++) {
         const trace_value *output = node->outputs[i];
-        if (output && (output->from_input || output->varies || element_count(output) > largest))
+        if (output && (is_variable(output) || element_count(output) > largest))
             return false;
     }
     return true;
@@ -64,11 +59,19 @@ static void fold_node(wk_trace *trace, const trace_node *node)
     wk_scope_close(scope);
 }
 
+static void fold_nodes(wk_trace *trace, trace_node *const *nodes, size_t count, int64_t largest)
+{
+    for (size_t i = 0; i < count && !failed(); i++) {
+        if (can_fold(nodes[i], largest))
+            fold_node(trace, nodes[i]);
+        for (int j = 0; j < COUNT_OF(nodes[i]->bodies) && nodes[i]->bodies[j]; j++)
+            fold_nodes(trace, nodes[i]->bodies[j]->nodes, (size_t)nodes[i]->bodies[j]->node_count,
+                       largest);
+    }
+}
+
 bool trace_fold_constants(wk_trace *trace, int64_t largest)
 {
-    for (size_t i = 0; i < trace->nodes.count && !failed(); i++) {
-        if (can_fold(trace->nodes.items[i], largest))
-            fold_node(trace, trace->nodes.items[i]);
-    }
+    fold_nodes(trace, trace->nodes.items, trace->nodes.count, largest);
     return !failed();
 }

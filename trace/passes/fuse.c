@@ -36,7 +36,7 @@ static void skip_identity(wk_trace *trace, trace_node *node)
     (void)trace;
     const op_def *op = node->op;
     bool keeps_values = op == &convert_op || op == &detach_op || op == &contiguous_op ||
-                        op == &copy_op || op == &reshape_op || op == &reshape_dynamic_op;
+                        op == &copy_op || op == &reshape_op;
     trace_value *x = keeps_values ? node->inputs[op == &copy_op] : NULL, *y = node->outputs[0];
     if (x && y && x->dtype == y->dtype && dims_equal(x->shape, y->shape))
         y->replacement = x;

@@ -7,7 +7,7 @@
 static void count_uses(wk_trace *trace)
 {
     for (size_t i = 0; i < trace->values.count; i++)
-        trace->values.items[i]->uses = 0;
+        trace->values.items[i]->uses = trace->values.items[i]->gives_size;
     for (size_t i = 0; i < trace->outputs.count; i++)
         trace->outputs.items[i]->uses++;
     for (size_t i = 0; i < trace->nodes.count; i++) {
@@ -66,7 +66,8 @@ void node_become(wk_trace *trace, trace_node *node, const op_def *op, trace_valu
 
 trace_value *trace_new_value(wk_trace *trace, wk_dtype dtype, wk_dims shape)
 {
-    trace_value value = {.dtype = dtype, .shape = shape, .index = -1};
+    trace_value value = {
+        .dtype = dtype, .shape = shape, .sizes = fixed_extents(shape), .index = -1};
     return arena_copy(trace->memory, &value, 1, sizeof value);
 }
 
@@ -93,7 +94,7 @@ trace_node *made_only_for(const trace_value *value, const op_def *op)
 
 wk_tensor *fixed_tensor(const trace_value *value)
 {
-    return value && !value->varies ? value->constant : NULL;
+    return value ? value->constant : NULL;
 }
 
 double fixed_number(const trace_value *value)

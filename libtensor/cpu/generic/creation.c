@@ -49,33 +49,30 @@ static void run_arange(const op_call *call)
         store_integer_steps(call->outputs[0], (int64_t)attrs->start, (int64_t)attrs->step);
 }
 
-static void run_arange_dynamic(const op_call *call)
-{
-    const wk_tensor *start = call->inputs[0], *step = call->inputs[2];
-    if (is_floating(start->dtype))
-        store_real_steps(call->outputs[0], load_real(start->dtype, start->data),
-                         load_real(step->dtype, step->data), 0);
-    else
-        store_integer_steps(call->outputs[0], load_integer(start->dtype, start->data),
-                            load_integer(step->dtype, step->data));
-}
-
 /* The second half counts back from the end, so that both ends are exact. */
 static void run_linspace(const op_call *call)
 {
     const range_attrs *attrs = call->attrs;
-    int64_t half = attrs->count == 1 ? 1 : attrs->count / 2;
-    double step = (attrs->end - attrs->start) / (double)max_int64(attrs->count - 1, 1);
+    int64_t count = attrs->count.concrete;
+    int64_t half = count == 1 ? 1 : count / 2;
+    double step = (attrs->end - attrs->start) / (double)max_int64(count - 1, 1);
     wk_tensor first = part_of(call->outputs[0], 0, 0, half, 1);
-    wk_tensor second = part_of(call->outputs[0], 0, half, attrs->count - half, 1);
+    wk_tensor second = part_of(call->outputs[0], 0, half, count - half, 1);
     store_real_steps(&first, attrs->start, step, 0);
     store_real_steps(&second, attrs->end, step, 1 - second.numel);
+}
+
+static void run_sizes(const op_call *call)
+{
+    const sizes_attrs *attrs = call->attrs;
+    for (int i = 0; i < attrs->sizes.count; i++)
+        ((int64_t *)call->outputs[0]->data)[i] = attrs->sizes.items[i].concrete;
 }
 
 const kernel creation_kernels[] = {
     {&full_like_op, .run = run_full_like},
     {&arange_op, .run = run_arange},
-    {&arange_dynamic_op, .run = run_arange_dynamic},
+    {&sizes_op, .run = run_sizes},
     {&linspace_op, .run = run_linspace},
     {0},
 };

@@ -243,12 +243,12 @@ static void run_scatter(const op_call *call)
 static void run_wrap_index(const op_call *call)
 {
     const wrap_index_attrs *attrs = call->attrs;
-    if (!check_indices(call->inputs[0], attrs->dim, -attrs->size, attrs->size))
+    if (!check_indices(call->inputs[0], attrs->dim, -attrs->size.concrete, attrs->size.concrete))
         return;
     copy_elements(call->outputs[0], call->inputs[0]);
     int64_t *index = call->outputs[0]->data;
     for (int64_t i = 0; i < call->outputs[0]->numel; i++)
-        index[i] += index[i] < 0 ? attrs->size : 0;
+        index[i] += index[i] < 0 ? attrs->size.concrete : 0;
 }
 
 typedef struct nonzero_search {

@@ -37,7 +37,7 @@ static run run_at(wk_pad_mode mode, int64_t position, int64_t size)
 }
 
 /* The dimensions before `dim` are settled: there `output` and `x` have equal sizes. */
-static void pad_from(const pad_attrs *attrs, const pad_amounts *amounts,
+static void pad_from(const pad_attrs *attrs,
                      int dim, // NOLINT(misc-no-recursion): once for each dimension
                      const wk_tensor *output, wk_tensor x)
 {
@@ -45,10 +45,11 @@ static void pad_from(const pad_attrs *attrs, const pad_amounts *amounts,
         copy_elements(output, &x);
         return;
     }
-    int64_t before = amounts->before.items[dim];
+    int64_t before = attrs->before.items[dim].concrete;
     if (attrs->mode == WK_PAD_CIRCULAR) {
         int64_t cut = max_int64(-before, 0);
-        x = part_of(&x, dim, cut, x.sizes[dim] - cut + min_int64(amounts->after.items[dim], 0), 1);
+        x = part_of(&x, dim, cut,
+                    x.sizes[dim] - cut + min_int64(attrs->after.items[dim].concrete, 0), 1);
         before += cut;
     }
     for (int64_t done = 0; done < output->sizes[dim];) {
@@ -59,7 +60,7 @@ static void pad_from(const pad_attrs *attrs, const pad_amounts *amounts,
             fill_elements(&block, attrs->value);
         } else {
             wk_tensor source = part_of(&x, dim, next.first, length, next.step);
-            pad_from(attrs, amounts, dim + 1, &block, source);
+            pad_from(attrs, dim + 1, &block, source);
         }
         done += length;
     }
@@ -68,9 +69,9 @@ static void pad_from(const pad_attrs *attrs, const pad_amounts *amounts,
 static void run_pad(const op_call *call)
 {
     const wk_tensor *x = call->inputs[0];
-    pad_amounts amounts = read_pad_amounts(call->inputs[1], x->rank);
+
     if (call->outputs[0]->numel > 0)
-        pad_from(call->attrs, &amounts, 0, call->outputs[0], *x);
+        pad_from(call->attrs, 0, call->outputs[0], *x);
 }
 
 const kernel pad_kernels[] = {

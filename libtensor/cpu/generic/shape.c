@@ -86,7 +86,7 @@ static void run_roll(const op_call *call)
 {
     const roll_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0], *output = call->outputs[0];
-    int64_t size = x->sizes[attrs->dim], distance = roll_distance(attrs->shift, size);
+    int64_t size = x->sizes[attrs->dim], distance = roll_distance(attrs->shift.concrete, size);
     copy_items(output, distance, x, 0, attrs->dim, size - distance);
     copy_items(output, 0, x, size - distance, attrs->dim, distance);
 }
@@ -101,7 +101,8 @@ static void zero_outside_triangle(void *context, int64_t begin, int64_t end, int
     int64_t size = element_size(output);
     for (int64_t i = begin; i < end; i++) {
         char *row = (char *)output->data + i * columns * size;
-        int64_t edge = max_int64(0, min_int64(i % rows + attrs->diagonal + !attrs->upper, columns));
+        int64_t edge =
+            max_int64(0, min_int64(i % rows + attrs->diagonal.concrete + !attrs->upper, columns));
         if (attrs->upper)
             memset(row, 0, (size_t)(edge * size));
         else

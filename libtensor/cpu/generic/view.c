@@ -9,27 +9,18 @@ static void run_reshape(const op_call *call)
     copy_elements(&output, x);
 }
 
-static void run_shape(const op_call *call)
-{
-    int64_t *sizes = call->outputs[0]->data;
-    for (int d = 0; d < call->inputs[0]->rank; d++)
-        sizes[d] = call->inputs[0]->sizes[d];
-}
-
 static void run_slice_scatter(const op_call *call)
 {
     const slice_attrs *attrs = call->attrs;
     const wk_tensor *output = call->outputs[0];
     slice_range range = resolve_slice(attrs, output->sizes[attrs->dim]);
-    wk_tensor part = part_of(output, attrs->dim, range.first, range.length, attrs->step);
+    wk_tensor part = part_of(output, attrs->dim, range.first, range.length, attrs->step.concrete);
     copy_elements(output, call->inputs[0]);
     copy_elements(&part, call->inputs[1]);
 }
 
 const kernel view_kernels[] = {
     {&reshape_op, .run = run_reshape},
-    {&reshape_dynamic_op, .run = run_reshape},
-    {&shape_op, .run = run_shape},
     {&slice_scatter_op, .run = run_slice_scatter},
     {0},
 };

@@ -3,7 +3,6 @@
 #include "libtensor/base/text.h"
 #include "libtensor/cpu/dispatch.h"
 #include "libtensor/dispatch/kernel.h"
-#include "libtensor/dispatch/observer.h"
 #include "onnx_export/lowering.h"
 #include "tests/support/samples.h"
 #include "tests/support/test.h"
@@ -27,49 +26,27 @@ static void list_all_ops(void)
 #undef TABLE
 }
 
-static void note_op(const op_call *call)
-{
-    *op_table_entry(&sampled_ops, call->op) = (map_entry){(uintptr_t)call->op, (void *)call->op};
-}
-
-static void ignore_tensor(wk_tensor *x)
-{
-    (void)x;
-}
-
-static void ignore_write(wk_tensor *x, wk_tensor *value)
-{
-    (void)x;
-    (void)value;
-}
-
-static void ignore_access(const wk_tensor *x, bool writes)
-{
-    (void)x;
-    (void)writes;
-}
-
-static void ignore_slot(void *owner, wk_tensor **slot)
-{
-    (void)owner;
-    (void)slot;
-}
-
-static void ignore_query(const wk_tensor *x)
-{
-    (void)x;
-}
-
 /* With its gradient, since some ops appear only there. */
-static void run_sample(const sample *row)
+static wk_tensors run_sample(wk_tensors inputs, void *row)
 {
-    wk_scope *scope = wk_scope_open();
-    wk_tensors inputs = sample_inputs(row, WK_FLOAT32, USUAL_N, USUAL_M);
     for (int64_t i = 0; i < inputs.count; i++)
         wk_requires_grad_(inputs.items[i], wk_dtype_of(inputs.items[i]) == WK_FLOAT32);
-    wk_tensor *result = row->call(inputs.items);
+    wk_tensor *result = ((const sample *)row)->call(inputs.items);
     if (wk_requires_grad(result))
         wk_backward(wk_sum(result, WK_NO_DIMS, false));
+    return WK_TENSORS(result);
+}
+
+static void note_ops_of(const sample *row)
+{
+    wk_scope *scope = wk_scope_open();
+    const wk_trace *trace = wk_trace_function(
+        run_sample, (void *)row, sample_inputs(row, WK_FLOAT32, USUAL_N, USUAL_M), NULL);
+    ck_assert_msg(trace, "%s: %s", row->name, wk_error_message());
+    for (size_t i = 0; i < trace->log.count; i++) {
+        const op_def *op = trace->log.items[i]->op;
+        *op_table_entry(&sampled_ops, op) = (map_entry){(uintptr_t)op, (void *)op};
+    }
     wk_scope_close(scope);
 }
 
@@ -86,12 +63,8 @@ static void append_what_is_missing(text_builder *missing, const op_def *op)
 
 TEST(every_op_has_a_derivative_a_symbolic_and_a_sample)
 {
-    static const observer watcher = {note_op,       ignore_tensor, ignore_write, NULL,
-                                     ignore_access, ignore_query,  ignore_slot};
-    this_thread.tracer = &watcher;
     for (int i = 0; sample_at(i); i++)
-        run_sample(sample_at(i));
-    this_thread.tracer = NULL;
+        note_ops_of(sample_at(i));
     ASSERT_OK();
 
     list_all_ops();

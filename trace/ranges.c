@@ -1,0 +1,317 @@
+/* The survey of declared ranges. A pass compares the trace at each combination of sizes with the
+ * example's. At the first that differs in a number, that place is marked and the survey starts
+ * again, so a whole pass with no difference is a proof. */
+#include "trace/ranges.h"
+
+#include <string.h>
+#include <wick/wick.h>
+
+#include "libtensor/base/scope.h"
+#include "libtensor/base/text.h"
+#include "libtensor/cpu/convert.h"
+
+enum {
+    LARGEST_TABLES = 1 << 28, /* in bytes, all together */
+    MOST_PASSES = 1 << 14
+};
+
+typedef struct surveyor {
+    range_survey found;
+    trace_subject subject;
+    wk_tensors examples;
+    int64_t first_combination; /* where the last pass ended, since more may differ there */
+} surveyor;
+
+typedef enum outcome {
+    AGREES,
+    STARTS_AGAIN,
+    FAILS
+} outcome;
+
+void sizes_of_combination(const range_survey *survey, int64_t combination, int64_t *sizes)
+{
+    for (int i = survey->axes->count - 1; i >= 0; i--) {
+        const dynamic_axis *axis = &survey->axes->items[i];
+        if (!(survey->places.axes >> i & 1))
+            continue;
+        sizes[i] = axis->low + combination % size_count(axis) * axis->multiple;
+        combination /= size_count(axis);
+    }
+}
+
+static const char *describe_sizes(const range_survey *survey, const int64_t *sizes)
+{
+    text_builder text = {0};
+    for (int i = 0; i < survey->axes->count; i++) {
+        if (survey->places.axes >> i & 1)
+            text_append(&text, "%s%s=%" PRId64, text.count > 0 ? ", " : "at ",
+                        survey->axes->items[i].name, sizes[i]);
+    }
+    return text_finish(&text);
+}
+
+/* The example's values are repeated or cropped, so that tokens stay valid. */
+static wk_tensor *tiled(wk_tensor *example, wk_dims shape)
+{
+    if (example->numel == 0)
+        return wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = example->dtype));
+    wk_tensor *x = wk_detach(example);
+    for (int d = 0; d < shape.count; d++) {
+        wk_tensor *places = wk_arange(0, (double)shape.items[d], 1, NULL);
+        x = wk_index_select(x, d, wk_remainder(places, wk_scalar_int(example->sizes[d])));
+    }
+    return x;
+}
+
+static wk_tensor *input_at(const surveyor *self, int input, const int64_t *sizes)
+{
+    wk_tensor *example = self->examples.items[input];
+    wk_dims shape = shape_of(example);
+    for (int d = 0; d < shape.count; d++) {
+        int axis = self->found.axes->of_input[input][d];
+        shape.items[d] = axis == FIXED_AXIS ? shape.items[d] : sizes[axis];
+    }
+    bool is_hollow_one = self->subject.skips_large_results;
+    wk_tensor *x = is_hollow_one ? tensor_describe(example->dtype, shape.items, shape.count)
+                                 : tiled(example, shape);
+    if (!x || (is_hollow_one && !tensor_allocate(x, true)))
+        return NULL;
+    x->is_number = example->is_number;
+    return wk_requires_grad_(x, example->requires_grad);
+}
+
+static wk_trace *trace_at(const surveyor *self, const int64_t *sizes)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_tensor **inputs = scope_allocate((size_t)self->examples.count, sizeof(wk_tensor *));
+    for (int i = 0; inputs && i < self->examples.count; i++)
+        inputs[i] = input_at(self, i, sizes);
+    return wk_scope_return(
+        scope, trace_subject_on(&self->subject, (wk_tensors){inputs, self->examples.count}));
+}
+
+static bool was_rejected(void)
+{
+    return failed() && wk_error() != WK_ERROR_TRACE && wk_error() != WK_ERROR_MEMORY;
+}
+
+/* The other axes stay dynamic, so any sizes of theirs will do. One may have to grow along, as a
+ * mask does with a cache, so each is tried so, and then all. NULL with no error if none suits. */
+static wk_trace *trace_where_accepted(const surveyor *self, int64_t *sizes)
+{
+    const axis_set *axes = self->found.axes;
+    uint64_t varying = self->found.places.axes;
+    int64_t growth = 0;
+    for (int i = 0; i < axes->count; i++)
+        growth += varying >> i & 1 ? sizes[i] - axes->items[i].example : 0;
+    for (int follower = -1; follower <= axes->count; follower++) {
+        if (follower >= 0 && follower < axes->count && varying >> follower & 1)
+            continue;
+        bool is_possible = true;
+        for (int i = 0; i < axes->count; i++) {
+            if (!(varying >> i & 1))
+                sizes[i] = axes->items[i].example +
+                           (i == follower || follower == axes->count ? growth : 0);
+            is_possible &= sizes[i] >= 0 && sizes[i] % axes->items[i].multiple == 0;
+        }
+        errors_mute();
+        wk_trace *trace = is_possible ? trace_at(self, sizes) : NULL;
+        errors_unmute(was_rejected());
+        if (trace || failed())
+            return trace;
+    }
+    return NULL;
+}
+
+static outcome add_axes_to_survey(surveyor *self, uint64_t axes)
+{
+    self->found.places.axes |= axes;
+    self->first_combination = 0;
+    if (combination_count(self->found.axes, self->found.places.axes) <= MOST_COMBINATIONS)
+        return STARTS_AGAIN;
+    record_error(
+        WK_ERROR_TRACE,
+        "the model mixes sizes that it read as plain integers with the axis \"%s\", and the "
+        "ranges have more than the %d combinations that can be checked; use wk_size_of and "
+        "WK_SIZES, or declare narrower ranges",
+        self->found.axes->items[63 - __builtin_clzll(axes)].name, MOST_COMBINATIONS);
+    return FAILS;
+}
+
+static outcome learn_from(surveyor *self, const trace_difference *difference, const char *where)
+{
+    varying_places *places = &self->found.places;
+    if (difference->problem) {
+        record_error(WK_ERROR_TRACE, "%s", difference->problem);
+        return FAILS;
+    }
+    if (difference->causes.axes & ~places->axes)
+        return add_axes_to_survey(self, difference->causes.axes & ~places->axes);
+    bool learned = false;
+    for (int i = 0; i < difference->place_count && !difference->causes.data; i++) {
+        const varying_place *place = &difference->places[i];
+        if (place->ordinal != NO_ORDINAL && !find_place(places, place))
+            learned |= add_place(places, *place);
+    }
+    if (!learned)
+        record_error(WK_ERROR_TRACE,
+                     "the model passes on other numbers %s, and also runs other ops or follows the "
+                     "inputs' values there; use wk_size_of and WK_SIZES, or narrow the range",
+                     where);
+    return failed() ? FAILS : STARTS_AGAIN;
+}
+
+static void make_tables(surveyor *self, const wk_trace *reference)
+{
+    range_survey *found = &self->found;
+    double bytes = 0;
+    found->accepted =
+        wk_zeros(WK_DIMS(found->combination_count), WK_OPTS(wk_tensor_opts, .dtype = WK_UINT8));
+    found->tables = scope_allocate(found->places.count, sizeof(wk_tensor *));
+    for (size_t i = 0; i < found->places.count && !failed(); i++) {
+        const trace_value *value = reference->varying_values[i];
+        if (!value || value->index < 0)
+            continue;
+        bytes += (double)found->combination_count *
+                 (double)(value->constant->numel * element_size(value->constant));
+        if (bytes > LARGEST_TABLES)
+            record_error(
+                WK_ERROR_TRACE,
+                "the tensors that the model fills on the host for each size would take more than "
+                "%d MB; compute them with ops from wk_size_of, or narrow the ranges",
+                LARGEST_TABLES >> 20);
+        else
+            found->tables[i] =
+                tensor_new(value->dtype, WK_DIMS(found->combination_count, value->constant->numel));
+    }
+}
+
+static bool has_negative(const wk_tensor *row)
+{
+    for (int64_t i = 0; dtypes[row->dtype].kind == KIND_INTEGER && i < row->numel; i++) {
+        if (load_integer(row->dtype, (char *)row->data + i * element_size(row)) < 0)
+            return true;
+    }
+    return false;
+}
+
+/* The trace took a varying integer to be a size, unless the survey had seen it below 0. */
+static outcome fill_tables(surveyor *self, const wk_trace *trace, int64_t combination)
+{
+    range_survey *found = &self->found;
+    outcome result = AGREES;
+    ((uint8_t *)found->accepted->data)[combination] = 1;
+    for (size_t i = 0; i < found->places.count; i++) {
+        const wk_tensor *table = found->tables[i],
+                        *x = trace->varying_values[i] ? trace->varying_values[i]->constant : NULL;
+        if (!x || is_hollow(x))
+            continue;
+        wk_tensor *row = table ? NULL : tensor_new(x->dtype, shape_of(x));
+        char *data = table ? (char *)table->data + combination * x->numel * element_size(x)
+                     : row ? row->data
+                           : NULL;
+        if (!data)
+            return FAILS;
+        wk_tensor target = dense_tensor_over(data, x->dtype, x);
+        copy_elements(&target, x);
+        if (!found->places.items[i].may_be_negative && has_negative(&target)) {
+            found->places.items[i].may_be_negative = true;
+            result = STARTS_AGAIN;
+        }
+    }
+    return result;
+}
+
+static outcome try_combination(surveyor *self, wk_trace *reference, int64_t combination)
+{
+    int64_t sizes[MAX_AXES];
+    sizes_of_combination(&self->found, combination, sizes);
+    wk_trace *trace = trace_where_accepted(self, sizes);
+    if (!trace)
+        return failed() ? FAILS : AGREES;
+    if (trace->read_axes & ~self->found.places.axes)
+        return add_axes_to_survey(self, trace->read_axes & ~self->found.places.axes);
+    const char *where = describe_sizes(&self->found, sizes);
+    trace_difference difference;
+    if (!where)
+        return FAILS;
+    if (!traces_agree(reference, trace, where, &difference))
+        return learn_from(self, &difference, where);
+    return fill_tables(self, trace, combination);
+}
+
+/* A long stride that still meets every combination finds the differences early. */
+static int64_t stride_through(int64_t count)
+{
+    for (int64_t stride = count * 5 / 13 + 1;; stride++) {
+        int64_t a = count, b = stride;
+        for (int64_t rest = a % b; rest != 0; rest = a % b)
+            a = b, b = rest;
+        if (b == 1)
+            return stride;
+    }
+}
+
+static outcome run_pass(surveyor *self, wk_trace **reference)
+{
+    range_survey *found = &self->found;
+    int64_t sizes[MAX_AXES];
+    for (int i = 0; i < found->axes->count; i++)
+        sizes[i] = found->axes->items[i].example;
+    *reference = trace_at(self, sizes);
+    if (!*reference)
+        return FAILS;
+    if ((*reference)->read_axes & ~found->places.axes)
+        return add_axes_to_survey(self, (*reference)->read_axes & ~found->places.axes);
+    int64_t count = found->combination_count =
+        (int64_t)combination_count(found->axes, found->places.axes);
+    make_tables(self, *reference);
+    int64_t stride = stride_through(count), combination = self->first_combination;
+    outcome result = failed() ? FAILS : AGREES;
+    for (int64_t done = 0; done < count && result == AGREES; done++) {
+        wk_scope *scope = wk_scope_open();
+        self->first_combination = combination;
+        result = try_combination(self, *reference, combination);
+        combination = (combination + stride) % count;
+        wk_scope_close(scope);
+    }
+    return result;
+}
+
+static wk_trace *run_survey(surveyor *self)
+{
+    for (int pass = 0; pass < MOST_PASSES; pass++) {
+        wk_scope *scope = wk_scope_open();
+        wk_trace *reference;
+        errors_mute();
+        outcome result = run_pass(self, &reference);
+        bool needs_values = this_thread.lacked_values && self->subject.skips_large_results &&
+                            wk_error() == WK_ERROR_TRACE;
+        errors_unmute(needs_values);
+        if (needs_values)
+            self->subject.skips_large_results = false;
+        else if (result != STARTS_AGAIN)
+            return wk_scope_return(
+                scope, result == AGREES && tabulate(reference, &self->found) ? reference : NULL);
+        wk_scope_close(scope);
+    }
+    return fail_null(
+        WK_ERROR_TRACE,
+        "the model computes too many numbers from plain sizes; use wk_size_of and WK_SIZES");
+}
+
+wk_trace *trace_at_every_size(const trace_subject *subject, wk_tensors examples)
+{
+    wk_trace *trace = trace_subject_on(subject, examples);
+    if (!trace || !trace->read_axes)
+        return trace;
+    surveyor self = {{subject->axes, .places = {.axes = trace->read_axes}}, *subject, examples, 0};
+    self.subject.varying = &self.found.places;
+    /* A model that stores tensors must not be left holding some that have no values. */
+    self.subject.skips_large_results = !trace->kept_handles;
+    this_thread.lacked_values = false;
+    trace = run_survey(&self);
+    memory_free(self.found.places.items);
+    map_free(&self.found.places.by_key);
+    return trace;
+}

@@ -42,6 +42,42 @@ wk_custom_op *bridge_custom_op(const char *name, python_forward forward)
     return wk_custom_op_new(name, op_function, op_function, stored, wk_release);
 }
 
+static wk_tensors call_first(wk_tensors inputs, void *callbacks)
+{
+    return call_python(callbacks, inputs);
+}
+
+static wk_tensors call_second(wk_tensors inputs, void *callbacks)
+{
+    return call_python((python_forward *)callbacks + 1, inputs);
+}
+
+static wk_tensor *ask_first(wk_tensors state, void *callbacks)
+{
+    wk_tensors answer = call_first(state, callbacks);
+    return answer.count > 0 ? answer.items[0] : NULL;
+}
+
+wk_tensors bridge_cond(wk_tensor *condition, python_forward if_true, python_forward if_false,
+                       wk_tensors inputs)
+{
+    python_forward callbacks[] = {if_true, if_false};
+    return wk_cond(condition, call_first, call_second, (void *)callbacks, inputs);
+}
+
+wk_tensors bridge_while(python_forward goes_on, python_forward body, wk_tensors state,
+                        const wk_while_opts *opts)
+{
+    python_forward callbacks[] = {goes_on, body};
+    return wk_while(ask_first, call_second, (void *)callbacks, state, opts);
+}
+
+wk_tensors bridge_scan(python_forward body, wk_tensors state, wk_tensors sequences,
+                       const wk_scan_opts *opts)
+{
+    return wk_scan(call_first, (void *)&body, state, sequences, opts);
+}
+
 wk_tensors bridge_same_tensors(wk_tensors inputs, void *user)
 {
     (void)user;

@@ -1,4 +1,4 @@
-"""Modules and ops whose forward function is written in Python."""
+"""Modules, ops, branches and loops whose functions are written in Python."""
 
 import traceback
 
@@ -7,7 +7,9 @@ from wick_api import WickError, wk
 CALLBACKS = []
 
 
-def as_callback(function):
+def brief_callback(function):
+    """It lasts only as long as the caller holds it."""
+
     def forward(inputs, outputs):
         try:
             results = function(*wk.from_c(inputs))
@@ -18,7 +20,11 @@ def as_callback(function):
         except Exception:
             wk.raw("wk_set_error")(wk.ERROR_TRACE, traceback.format_exc().encode())
 
-    CALLBACKS.append(wk.types["python_forward"](forward))
+    return wk.types["python_forward"](forward)
+
+
+def as_callback(function):
+    CALLBACKS.append(brief_callback(function))
     return CALLBACKS[-1]
 
 
@@ -31,3 +37,15 @@ def module_of(function, **children):
 
 def custom_op_of(name, function):
     return wk.bridge_custom_op(name, as_callback(function))
+
+
+def cond(condition, if_true, if_false, inputs):
+    return wk.bridge_cond(condition, brief_callback(if_true), brief_callback(if_false), inputs)
+
+
+def while_loop(goes_on, body, state, **options):
+    return wk.bridge_while(brief_callback(goes_on), brief_callback(body), state, **options)
+
+
+def scan(body, state, sequences, **options):
+    return wk.bridge_scan(brief_callback(body), state, sequences, **options)

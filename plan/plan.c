@@ -113,7 +113,7 @@ static wk_named_tensors copy_read_weights(arena *memory, const wk_trace *traced)
 {
     size_t count = traced->read_weights.count;
     wk_named_tensor *copies = arena_allocate(memory, count, sizeof *copies);
-    for (size_t i = 0; i < count && !failed(); i++) {
+    for (size_t i = 0; copies && i < count; i++) {
         const trace_value *weight = traced->read_weights.items[i];
         copies[i] = (wk_named_tensor){arena_format(memory, "%s", weight->name),
                                       arena_retain(memory, tensor_snapshot(weight->constant))};
@@ -138,7 +138,8 @@ static const plan_source *source_of(const wk_trace *traced, wk_tensors examples,
     *source = (plan_source){trace, trace->input_count - state_count,
                             (int)trace->outputs.count - state_count, .state_count = state_count,
                             .read_weights = copy_read_weights(trace->memory, traced)};
-    keep_first_state(source, examples);
+    if (!failed())
+        keep_first_state(source, examples);
     return failed() ? NULL : source;
 }
 

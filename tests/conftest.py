@@ -61,3 +61,9 @@ def comma_locale(tmp_path, monkeypatch):
     locale.setlocale(locale.LC_NUMERIC, "de_DE")
     yield
     locale.setlocale(locale.LC_NUMERIC, before)
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Where a test exports its model."""
+    return str(tmp_path / "model.onnx")

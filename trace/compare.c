@@ -1,5 +1,6 @@
 /* Comparing two traces of one model. Only the pruned graphs decide whether they agree. But a number
- * is best caught where it first comes in, which may be a node that was pruned. */
+ * that has gone into a formula, or has changed the ops, must be caught where it came in, which may
+ * be a node that was pruned. */
 #include <string.h>
 
 #include "libtensor/base/scope.h"
@@ -222,6 +223,8 @@ bool traces_agree(wk_trace *a, wk_trace *b, const char *where, trace_difference 
     in_log.problem = difference->problem = NULL;
     if (pruned_graphs_agree(&(comparison){a, b, where, true, difference}))
         return true;
+    if (!difference->problem && !has_causes(difference->causes))
+        return false;
     node_lists_agree(&(comparison){a, b, where, false, &in_log}, a->log.items, a->log.count,
                      b->log.items, b->log.count);
     if (in_log.place_count > 0 && !in_log.problem)

@@ -37,12 +37,12 @@ const extent *elements_of(recorder *self, trace_value *value, const wk_tensor *x
     if (*elements || !is_small_and_whole(value, x) || (is_hollow(x) && !is_variable(value)))
         return *elements;
     *elements = arena_allocate(self->trace->memory, (size_t)x->numel, sizeof(extent));
-    bool is_signed = !value->varying || value->varying->may_be_negative;
-    formula leaf = {FORMULA_ELEMENT, .low = is_signed ? -LARGEST_INTEGER : 0,
-                    .high = LARGEST_INTEGER, .source = value,
+    formula leaf = {FORMULA_ELEMENT, .high = LARGEST_INTEGER, .source = value,
                     .causes = {value->causes.axes, value->causes.data || value->from_input}};
     for (; *elements && leaf.place < x->numel; leaf.place++) {
         int64_t concrete = element_at(x, leaf.place);
+        bool is_signed = !value->varying || value->varying->may_be_negative || concrete < 0;
+        leaf.low = is_signed ? -LARGEST_INTEGER : 0;
         (*elements)[leaf.place] =
             is_variable(value) ? new_leaf(leaf, concrete) : fixed_extent(concrete);
     }
@@ -181,8 +181,11 @@ static void become_sizes(recorder *self, trace_node *node, const extent *element
     size_causes causes = causes_of_all(attrs.sizes);
     const void *kept =
         causes.data ? NULL : arena_copy(self->trace->memory, &attrs, 1, sizeof attrs);
-    if (!kept)
+    /* The log keeps the op too, since that is where a varying number would come in. */
+    trace_node *original = kept ? arena_copy(self->trace->memory, node, 1, sizeof *node) : NULL;
+    if (!original || !LIST_PUSH(&self->trace->log, node))
         return;
+    self->trace->log.items[self->trace->log.count - 2] = original;
     node->op = &sizes_op;
     node->attrs = kept;
     node->input_count = 0;

@@ -138,7 +138,8 @@ static outcome add_axes_to_survey(surveyor *self, uint64_t axes)
     return FAILS;
 }
 
-static outcome learn_from(surveyor *self, const trace_difference *difference, const char *where)
+static outcome learn_from_difference(surveyor *self, const trace_difference *difference,
+                                     const char *where)
 {
     varying_places *places = &self->found.places;
     if (difference->problem) {
@@ -186,40 +187,46 @@ static void make_tables(surveyor *self, const wk_trace *reference)
     }
 }
 
-static bool has_negative(const wk_tensor *row)
+static bool has_negative(const wk_tensor *x)
 {
-    for (int64_t i = 0; dtypes[row->dtype].kind == KIND_INTEGER && i < row->numel; i++) {
-        if (load_integer(row->dtype, (char *)row->data + i * element_size(row)) < 0)
+    bool holds_sizes = dtypes[x->dtype].kind == KIND_INTEGER && (x->rank <= 1 || x->numel == 1);
+    for (int64_t i = 0; holds_sizes && i < x->numel; i++) {
+        int64_t offset = i > 0 ? i * x->strides[0] * element_size(x) : 0;
+        if (load_integer(x->dtype, (char *)x->data + offset) < 0)
             return true;
     }
     return false;
 }
 
-/* The trace took a varying integer to be a size, unless the survey had seen it below 0. */
-static outcome fill_tables(surveyor *self, const wk_trace *trace, int64_t combination)
+/* What a trace shows by itself: another axis that is read, or a varying integer that is negative,
+ * where traces had taken it for a size. */
+static outcome learn_from_trace(surveyor *self, const wk_trace *trace)
 {
-    range_survey *found = &self->found;
+    varying_places *places = &self->found.places;
+    if (trace->read_axes & ~places->axes)
+        return add_axes_to_survey(self, trace->read_axes & ~places->axes);
     outcome result = AGREES;
-    ((uint8_t *)found->accepted->data)[combination] = 1;
-    for (size_t i = 0; i < found->places.count; i++) {
-        const wk_tensor *table = found->tables[i],
-                        *x = trace->varying_values[i] ? trace->varying_values[i]->constant : NULL;
-        if (!x || is_hollow(x))
-            continue;
-        wk_tensor *row = table ? NULL : tensor_new(x->dtype, shape_of(x));
-        char *data = table ? (char *)table->data + combination * x->numel * element_size(x)
-                     : row ? row->data
-                           : NULL;
-        if (!data)
-            return FAILS;
-        wk_tensor target = dense_tensor_over(data, x->dtype, x);
-        copy_elements(&target, x);
-        if (!found->places.items[i].may_be_negative && has_negative(&target)) {
-            found->places.items[i].may_be_negative = true;
+    for (size_t i = 0; i < places->count; i++) {
+        const trace_value *value = trace->varying_values[i];
+        if (value && !places->items[i].may_be_negative && has_negative(value->constant)) {
+            places->items[i].may_be_negative = true;
             result = STARTS_AGAIN;
         }
     }
     return result;
+}
+
+static void fill_tables(const range_survey *found, const wk_trace *trace, int64_t combination)
+{
+    ((uint8_t *)found->accepted->data)[combination] = 1;
+    for (size_t i = 0; i < found->places.count; i++) {
+        if (!found->tables[i])
+            continue;
+        const wk_tensor *x = trace->varying_values[i]->constant;
+        char *row = (char *)found->tables[i]->data + combination * x->numel * element_size(x);
+        wk_tensor target = dense_tensor_over(row, x->dtype, x);
+        copy_elements(&target, x);
+    }
 }
 
 static outcome try_combination(surveyor *self, wk_trace *reference, int64_t combination)
@@ -229,15 +236,17 @@ static outcome try_combination(surveyor *self, wk_trace *reference, int64_t comb
     wk_trace *trace = trace_where_accepted(self, sizes);
     if (!trace)
         return failed() ? FAILS : AGREES;
-    if (trace->read_axes & ~self->found.places.axes)
-        return add_axes_to_survey(self, trace->read_axes & ~self->found.places.axes);
+    outcome learned = learn_from_trace(self, trace);
+    if (learned != AGREES)
+        return learned;
     const char *where = describe_sizes(&self->found, sizes);
     trace_difference difference;
     if (!where)
         return FAILS;
     if (!traces_agree(reference, trace, where, &difference))
-        return learn_from(self, &difference, where);
-    return fill_tables(self, trace, combination);
+        return learn_from_difference(self, &difference, where);
+    fill_tables(&self->found, trace, combination);
+    return AGREES;
 }
 
 /* A long stride that still meets every combination finds the differences early. */
@@ -259,15 +268,14 @@ static outcome run_pass(surveyor *self, wk_trace **reference)
     for (int i = 0; i < found->axes->count; i++)
         sizes[i] = found->axes->items[i].example;
     *reference = trace_at(self, sizes);
-    if (!*reference)
-        return FAILS;
-    if ((*reference)->read_axes & ~found->places.axes)
-        return add_axes_to_survey(self, (*reference)->read_axes & ~found->places.axes);
+    outcome result = *reference ? learn_from_trace(self, *reference) : FAILS;
+    if (result != AGREES)
+        return result;
     int64_t count = found->combination_count =
         (int64_t)combination_count(found->axes, found->places.axes);
     make_tables(self, *reference);
     int64_t stride = stride_through(count), combination = self->first_combination;
-    outcome result = failed() ? FAILS : AGREES;
+    result = failed() ? FAILS : AGREES;
     for (int64_t done = 0; done < count && result == AGREES; done++) {
         wk_scope *scope = wk_scope_open();
         self->first_combination = combination;

@@ -27,10 +27,9 @@ extern const op_def permute_op;
 typedef struct slice_attrs {
     int dim;
     extent start, end, step;
-    extent length; /* what it must come to, or else ANY_LENGTH */
+    bool has_length; /* as from wk_narrow: the ends lie within the dimension, this far apart */
+    extent length;
 } slice_attrs;
-
-#define ANY_LENGTH fixed_extent(-1)
 
 typedef struct select_attrs {
     int dim;

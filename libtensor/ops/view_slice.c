@@ -38,7 +38,7 @@ extent slice_first(const slice_attrs *attrs, extent size)
 
 extent slice_length(const slice_attrs *attrs, extent size)
 {
-    if (!extent_same(attrs->length, ANY_LENGTH))
+    if (attrs->has_length)
         return attrs->length;
     extent span = extent_sub(place_of_end(attrs->end, size), slice_first(attrs, size));
     return extent_ceil_div(extent_max(span, fixed_extent(0)), attrs->step);
@@ -63,7 +63,7 @@ static bool infer_slice(op_call *call)
     const wk_tensor *x = call->inputs[0];
     slice_range range = resolve_slice(attrs, x->sizes[attrs->dim]);
     wk_dims shape = shape_of(x);
-    if (!extent_same(attrs->length, ANY_LENGTH) && attrs->length.concrete != range.length) {
+    if (attrs->has_length && attrs->length.concrete != range.length) {
         shape.items[attrs->dim] = max_int64(attrs->length.concrete, 0); /* see check_narrow */
         call->skips_kernel = true;
         return describe_output(call, 0, x->dtype, shape);
@@ -88,7 +88,7 @@ static wk_tensor *write_back_slice(const op_call *call, wk_tensor *value)
 
 #define SLICE_ATTRS                                                                              \
     ATTRS(slice_attrs, ATTR(slice_attrs, dim), ATTR(slice_attrs, start), ATTR(slice_attrs, end), \
-          ATTR(slice_attrs, step), ATTR(slice_attrs, length))
+          ATTR(slice_attrs, step), ATTR(slice_attrs, has_length), ATTR(slice_attrs, length))
 
 const op_def slice_op = {"slice", SLICE_ATTRS, .infer = infer_slice, .size_rule = slice_sizes,
                          .write_back = write_back_slice};
@@ -101,12 +101,12 @@ static wk_tensor *slice_of(wk_tensor *x, slice_attrs attrs)
 static slice_attrs fixed_slice(int dim, int64_t start, int64_t end, int64_t step)
 {
     return (slice_attrs){dim, fixed_extent(start), fixed_extent(end), fixed_extent(step),
-                         ANY_LENGTH};
+                         .has_length = false};
 }
 
 wk_tensor *slice_between(wk_tensor *x, int dim, extent start, extent end)
 {
-    return slice_of(x, (slice_attrs){dim, start, end, fixed_extent(1), ANY_LENGTH});
+    return slice_of(x, (slice_attrs){dim, start, end, fixed_extent(1), .has_length = false});
 }
 
 wk_tensor *wk_slice(wk_tensor *x, int dim, int64_t start, int64_t end, int64_t step)
@@ -119,7 +119,7 @@ wk_tensor *wk_slice_dynamic(wk_tensor *x, int dim, wk_tensor *start, wk_tensor *
                             wk_tensor *step)
 {
     API_CALL;
-    slice_attrs attrs = {dim, .length = ANY_LENGTH};
+    slice_attrs attrs = {dim, .has_length = false};
     return read_slice(start, end, step, &attrs) ? slice_of(x, attrs) : NULL;
 }
 
@@ -152,7 +152,7 @@ static slice_attrs narrowing(const wk_tensor *x, int dim, extent start, extent l
         start = extent_add(start, extent_mul(is_negative, extent_of(x, dim)));
         end = extent_add(start, length);
     }
-    return (slice_attrs){dim, start, end, fixed_extent(1), length};
+    return (slice_attrs){dim, start, end, fixed_extent(1), true, length};
 }
 
 wk_tensor *narrow_to(wk_tensor *x, int dim, extent start, extent length)
@@ -185,7 +185,7 @@ static bool infer_slice_scatter(op_call *call)
     const wk_tensor *source = call->inputs[1];
     wk_dims shape = shape_of(x);
     shape.items[attrs->dim] = resolve_slice(attrs, x->sizes[attrs->dim]).length;
-    if (is_speculating() && !extent_same(attrs->length, ANY_LENGTH)) {
+    if (is_speculating() && attrs->has_length) {
         shape.items[attrs->dim] = max_int64(attrs->length.concrete, 0);
         call->skips_kernel = true;
     }
@@ -214,7 +214,7 @@ wk_tensor *wk_slice_scatter_dynamic(wk_tensor *x, wk_tensor *source, int dim, wk
                                     wk_tensor *end, wk_tensor *step)
 {
     API_CALL;
-    slice_attrs attrs = {dim, .length = ANY_LENGTH};
+    slice_attrs attrs = {dim, .has_length = false};
     return read_slice(start, end, step, &attrs) ? scatter_slice(x, source, attrs) : NULL;
 }
 

@@ -102,7 +102,8 @@ static onnx_value *scatter_positions(export_call *call, const slice_attrs *attrs
 {
     extent length = slice_length(attrs, size);
     if (are_fixed(EXTENTS(size, attrs->start, attrs->end, attrs->step, length))) {
-        slice_attrs along = {0, attrs->start, attrs->end, attrs->step, attrs->length};
+        slice_attrs along = *attrs;
+        along.dim = 0;
         wk_tensor *appended = wk_add(positions_below(length), extent_tensor(size));
         return onnx_constant(
             call, apply(&slice_scatter_op, INPUTS(positions_below(size), appended), &along));

@@ -1,4 +1,4 @@
-"""What the exporter does beyond single ops: dynamic sizes, refusals, names, options and files."""
+"""What the exporter does beyond single ops: writes, refusals, names, options and files."""
 
 import ctypes
 import os
@@ -8,37 +8,10 @@ import signal
 import numpy as np
 import onnx
 import pytest
+from export_checks import axes, check, operators, randn
 from python_models import custom_op_of, module_of
 from versus_onnxruntime import assert_same_results, load_checked, open_session, run_session
 from wick_api import WickError, from_numpy, to_numpy, wk
-
-
-@pytest.fixture
-def path(tmp_path):
-    return str(tmp_path / "model.onnx")
-
-
-def randn(*shape):
-    return wk.randn(shape)
-
-
-def check(model, path, example, others=(), **options):
-    """Exports on one list of shapes, and compares in ONNX Runtime on that and the others."""
-    wk.export_onnx(model, [randn(*shape) for shape in example], path, **options)
-    proto, session = load_checked(path), open_session(path)
-    for shapes in [example, *others]:
-        inputs = [randn(*shape) for shape in shapes]
-        eager = wk.forward_multi(model, [wk.clone(x) for x in inputs])
-        assert_same_results(session, inputs, eager, what=str(shapes))
-    return proto
-
-
-def operators(proto):
-    return [node.op_type for node in proto.graph.node]
-
-
-def axes(value):
-    return [dim.dim_param or dim.dim_value or None for dim in value.type.tensor_type.shape.dim]
 
 
 def mlp():
@@ -46,48 +19,11 @@ def mlp():
     return wk.nn_sequential([first, wk.nn_relu(), wk.nn_linear(300, 2)])
 
 
-def causal_attention(x):
-    batch, time, width = wk.shape(x)
-    heads = wk.transpose(wk.reshape(x, (batch, time, 2, width // 2)), 1, 2)
-    scores = wk.matmul(heads, wk.transpose(heads, 2, 3))
-    future = wk.triu(wk.ones((time, time), dtype=wk.BOOL), 1)
-    weights = wk.softmax(wk.masked_fill(scores, future, -np.inf), -1)
-    return wk.reshape(wk.transpose(wk.matmul(weights, heads), 1, 2), (batch * time, width))
-
-
-@pytest.mark.parametrize("opset", [11, 13, 17, 23])
-def test_sizes_read_on_the_host_follow_the_axes(path, opset):
-    others = [[(1, 11, 8)], [(5, 1, 8)], [(3, 70, 8)]]
-    check(module_of(causal_attention), path, [(2, 6, 8)], others, inputs="x[b, t, _]", opset=opset)
-
-
-FORMULAS = {
-    "size": lambda n, m: n,
-    "affine": lambda n, m: 3 * n - 7,
-    "product": lambda n, m: n * m,
-    "sum": lambda n, m: n + m + 1,
-    "quotient": lambda n, m: (n + 5) // 8,
-    "reciprocal": lambda n, m: 1 / n,
-    "root": lambda n, m: 2 / m**0.5,
-    "ratio": lambda n, m: n / m,
-}
-
-
-@pytest.mark.parametrize("formula", FORMULAS)
-def test_a_number_made_from_sizes_is_never_the_traced_constant(path, formula):
-    model = module_of(lambda x: wk.mul(x, float(FORMULAS[formula](*wk.shape(x)))))
-    others = [[(n, 40 - n)] for n in range(1, 40)]
-    check(model, path, [(4, 3)], others, inputs="x[n, m]")
-
-
 REFUSALS = {
-    "no simple function": lambda x: wk.mul(x, float(min(wk.size(x, 0), 9))),
     "runs other ops at n=1": lambda x: wk.neg(x) if wk.size(x, 0) == 1 else wk.exp(x),
     "reads a traced tensor": lambda x: wk.neg(x) if wk.item(wk.max(x)) > 0 else x,
-    "depend on its inputs' values": lambda x: wk.mul(x, wk.size(wk.nonzero(x), 0)),
+    "depends on the inputs' values": lambda x: wk.mul(x, wk.size(wk.nonzero(x), 0)),
     "from host memory": lambda x: wk.add(x, from_numpy(np.ones((wk.size(x, 0), 1), "f"))),
-    "rejects other sizes": lambda x: wk.reshape(x, (12,)),
-    "do not show how": lambda x: wk.neg(wk.nonzero(x)),
 }
 
 
@@ -96,49 +32,8 @@ def test_what_cannot_be_exact_is_refused_and_the_old_file_stays(path, message):
     wk.export_onnx(mlp(), [randn(1, 4)], path)
     before = onnx.load(path)
     with pytest.raises(WickError, match=message):
-        wk.export_onnx(module_of(REFUSALS[message]), [randn(4, 3)], path, inputs="x[n, 3]")
+        wk.export_onnx(module_of(REFUSALS[message]), [randn(4, 3)], path, inputs="x[n=1..9, 3]")
     assert onnx.load(path) == before
-
-
-@pytest.mark.parametrize("offset", [1, 3, 6])
-def test_a_rounded_size_is_not_mistaken_for_one_that_rounds_otherwise(path, offset):
-    def forward(x):
-        strided = wk.slice(x, 0, 5, wk.END, 16)
-        return wk.mul(wk.neg(strided), float((wk.size(x, 0) + 4 + offset) // 16))
-
-    check(module_of(forward), path, [(64,)], [[(n,)] for n in range(1, 40)], inputs="x[n]")
-
-
-def test_the_smaller_of_two_sizes_is_not_mistaken_for_one_of_them(path):
-    model = module_of(lambda x: wk.mul(x, float(min(wk.shape(x)))))
-    with pytest.raises(WickError, match="no simple function"):
-        check(model, path, [(2, 50)], [[(10, 7)]], inputs="x[n=1..10, m=7..100]")
-
-
-def test_sizes_from_data_are_not_mistaken_for_each_other(path):
-    def forward(x):
-        positive = wk.masked_select(x, wk.gt(x, 0))
-        return wk.cat([positive, wk.ones_like(wk.masked_select(x, wk.ge(x, 0)))], 0)
-
-    model, with_zeros = module_of(forward), [from_numpy(np.float32([0, 1, 0, -1] * 4))]
-    with pytest.raises(WickError, match="give more_examples"):
-        wk.export_onnx(model, [randn(16)], path)
-    wk.export_onnx(model, [randn(16)], path, more_examples=with_zeros)
-    assert_same_results(open_session(path), with_zeros, wk.forward_multi(model, with_zeros))
-
-
-def count_by_gradient(x):
-    wk.set_grad_enabled(True)
-    shift = wk.zeros((), requires_grad=True)
-    total = wk.sum(wk.add(wk.masked_select(x, wk.gt(x, 0)), shift), (), False)
-    return wk.autograd_grad([total], [shift])[0]
-
-
-@pytest.mark.parametrize(
-    "forward", [count_by_gradient, lambda x: wk.ones_like(wk.masked_select(x, wk.gt(x, 0)))]
-)
-def test_a_size_from_data_is_followed_where_the_values_are_unused(path, forward):
-    check(module_of(forward), path, [(32,)], [[(32,)]] * 8)
 
 
 def test_a_write_is_not_frozen_when_read_through_an_older_alias(path):
@@ -165,57 +60,10 @@ def test_a_view_stays_in_place_when_the_sizes_that_made_it_change(path):
     check(module_of(forward), path, [(6,)])
 
 
-def test_a_declared_range_leaves_out_a_branch(path):
-    model = module_of(REFUSALS["runs other ops at n=1"])
-    proto = check(model, path, [(4, 3)], [[(2, 3)]], inputs="x[n=2..50, 3]")
-    assert {p.key: p.value for p in proto.metadata_props} == {"wick.checked_axes": "n=2..50"}
-
-
-def test_a_size_that_is_steady_for_small_inputs_is_followed(path):
-    def forward(x):
-        pooled = wk.max_pool1d(x, (32,), ceil_mode=True)
-        return wk.div(pooled, float(wk.size(pooled, 2)))
-
-    check(module_of(forward), path, [(1, 1, 2)], [[(1, 1, 33)], [(1, 1, 500)]], inputs="x[1, 1, n]")
-
-
-def test_a_branch_far_above_the_example_is_found(path):
-    model = module_of(lambda x: wk.neg(x) if wk.size(x, 0) > 512 else wk.abs(x))
-    with pytest.raises(WickError, match="runs other ops at n=1022"):
-        wk.export_onnx(model, [randn(2)], path, inputs="x[n]")
-
-
 def test_host_reads_can_be_allowed(path):
     model = module_of(REFUSALS["reads a traced tensor"])
     wk.export_onnx(model, [wk.ones((2,))], path, allow_host_reads=True)
     assert operators(load_checked(path)) == ["Neg"]
-
-
-def test_a_size_that_depends_on_the_data_is_followed(path):
-    model = module_of(lambda x: wk.mean(wk.masked_select(x, wk.gt(x, 0.0)), (), False))
-    check(model, path, [(9, 5)], [[(9, 5)]] * 5)
-
-
-@pytest.mark.parametrize("signature", ["x[n%4]", "x[n]"])
-def test_a_model_that_needs_multiples(path, signature):
-    model = module_of(lambda x: wk.cumsum(wk.reshape(x, (2, wk.size(x, 0) // 4, 2)), 1))
-    check(model, path, [(8,)], [[(4,)], [(100,)]], inputs=signature)
-
-
-def test_a_mask_grows_with_the_cache_that_it_covers(path):
-    def forward(step, past, mask):
-        keys = wk.mul(wk.cat([past, step], 1), mask)
-        return wk.div(keys, float(wk.size(mask, 0) * wk.size(past, 1)))
-
-    inputs = "step[batch, 1], past[batch, n], mask[batch, total]"
-    others = [[(3, 1), (3, 20), (3, 21)], [(1, 1), (1, 1), (1, 2)]]
-    check(module_of(forward), path, [(2, 1), (2, 5), (2, 6)], others, inputs=inputs)
-
-
-def test_further_examples_show_axes_that_depend_on_each_other(path):
-    model = module_of(lambda a, b: wk.dot(wk.cat([a, a, wk.ones((1,))], 0), b))
-    more = [randn(size) for n in (1, 7) for size in (n, 2 * n + 1)]
-    check(model, path, [(3,), (7,)], [[(10,), (21,)]], inputs="a[n], b[m]", more_examples=more)
 
 
 @pytest.mark.parametrize("opset", [7, 11, 17])

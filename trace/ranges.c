@@ -313,12 +313,12 @@ wk_trace *trace_at_every_size(const trace_subject *subject, wk_tensors examples)
     wk_trace *trace = trace_subject_on(subject, examples);
     if (!trace || !trace->read_axes)
         return trace;
-    surveyor self = {{subject->axes, .places = {.axes = trace->read_axes}}, *subject, examples, 0};
+    surveyor self = {{.axes = subject->axes}, *subject, examples, 0};
     self.subject.varying = &self.found.places;
     /* A model that stores tensors must not be left holding some that have no values. */
     self.subject.skips_large_results = !trace->kept_handles;
     this_thread.lacked_values = false;
-    trace = run_survey(&self);
+    trace = add_axes_to_survey(&self, trace->read_axes) == FAILS ? NULL : run_survey(&self);
     memory_free(self.found.places.items);
     map_free(&self.found.places.by_key);
     return trace;

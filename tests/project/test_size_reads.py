@@ -1,4 +1,4 @@
-"""No op, derivative rule, layer, operator or symbolic takes a size that may be dynamic for an integer.
+"""No op, rule, layer, operator or symbolic takes a size that may be dynamic for an integer.
 
 A size is an integer only in `sizes`, `numel` and `concrete`, and through the few functions below.
 Those may appear in an op's `infer`, in checks, in messages, and in what only such code calls. All

@@ -161,11 +161,12 @@ static void close_body(recorder *self, open_body *open, recorded_body *recorded)
 static void explain_speculation(const construct *self)
 {
     wk_status status = wk_error();
-    bool is_from_sizes = status == WK_ERROR_SHAPE || status == WK_ERROR_INDEX;
+    bool is_from_sizes =
+        status == WK_ERROR_SHAPE || status == WK_ERROR_INDEX || status == WK_ERROR_ARGUMENT;
     const char *message = is_from_sizes ? scope_format("%s", wk_error_message()) : NULL;
     errors_unmute(message != NULL);
     if (message)
-        record_error(status,
+        record_error(WK_ERROR_TRACE,
                      "%s that the example does not reach fails at the example's sizes (%s); give "
                      "an example whose sizes suit it too",
                      self->op == &cond_op ? "a branch" : "a loop's body", message);

@@ -70,14 +70,15 @@ static bool record_branches(node_builder *self)
     const trace_value *condition = &find_value(current_recorder(), cond->inputs.items[0])->value;
     self->causes =
         (size_causes){condition->causes.axes, condition->causes.data || condition->from_input};
+    int taken = is_known_to_be(cond->inputs.items[0], false);
     make_room_for_outputs(self, first.count);
     for (int i = 0; i < first.count && !failed(); i++) {
         if (!check_same_kind(cond, "result", i, second.items[i], first.items[i],
                              "in the other branch"))
             return false;
-        extents others = self->bodies[1].body->outputs[i]->sizes;
+        extents others = self->bodies[1 - taken].body->outputs[i]->sizes;
         self->dtypes[i] = first.items[i]->dtype;
-        self->sizes[i] = self->bodies[0].body->outputs[i]->sizes;
+        self->sizes[i] = self->bodies[taken].body->outputs[i]->sizes;
         self->causes = joined_causes(
             self->causes, joined_causes(causes_of_all(self->sizes[i]), causes_of_all(others)));
         forget_differences(&self->sizes[i], others);
@@ -180,10 +181,24 @@ static wk_tensors compute_unobserved(const construct *self)
     return wk_scope_return_tensors(scope, results);
 }
 
+static bool has_unknown(extents sizes)
+{
+    for (int d = 0; d < sizes.count; d++) {
+        if (sizes.items[d].formula == UNKNOWN_FORMULA)
+            return true;
+    }
+    return false;
+}
+
+/* Where only values could tell their sizes, any will do in a branch that is not taken. */
 static wk_tensors hollow_outputs(const node_builder *self)
 {
+    const construct *made = self->construct;
+    bool is_decided = made->op == &cond_op && has_values(made->inputs);
     wk_tensor **outputs = scope_allocate((size_t)self->output_count, sizeof(wk_tensor *));
     for (int i = 0; i < self->output_count && !failed(); i++) {
+        if (has_unknown(self->sizes[i]) && !is_decided && !is_speculating())
+            fail_for_lack_of_values();
         wk_dims shape = concrete_dims(self->sizes[i]);
         outputs[i] = tensor_describe(self->dtypes[i], shape.items, shape.count);
         if (outputs[i])

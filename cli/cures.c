@@ -13,6 +13,7 @@ static const struct {
     {"or max_depth is above", "or --max-depth is above"},
     {"or max_nodes above", "or --max-nodes above"},
     {"the import's `inputs` option can free it", "`wick convert --shape` can free it"},
+    {"so give it real ones", "so give it real ones with --inputs"},
     {"; use ops such as wk_where, or set allow_host_reads", ""},
     {"; use wk_shape_tensor, or set allow_host_reads", ""},
     {"; convert with wk_to, or save as safetensors", "; use a safetensors file"},

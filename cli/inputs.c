@@ -31,9 +31,24 @@ static void place(const wk_onnx_info *info, wk_tensor **inputs, int64_t index, w
     inputs[index] = tensor;
 }
 
+/* Whether `name` is that of an input with a default, which `tensor` then replaces. */
+static bool override_default(wk_module *model, const char *name, wk_tensor *tensor)
+{
+    const wk_onnx_info *info = wk_onnx_info_of(model);
+    int64_t index = info && tensor ? find_value(info->defaults, name) : -1;
+    if (index < 0)
+        return false;
+    const wk_onnx_value_info *input = &info->defaults.items[index];
+    if (wk_dtype_of(tensor) != input->dtype)
+        reject("the input \"%s\" is %s, but the model takes %s", name,
+               wk_dtype_name(wk_dtype_of(tensor)), wk_dtype_name(input->dtype));
+    (input->is_parameter ? wk_set_parameter : wk_set_buffer)(model, name, tensor);
+    return true;
+}
+
 /* Returns `unused` with the names that are no inputs added. */
-static const char *read_named(const wk_onnx_info *info, wk_tensor **inputs, const char *path,
-                              const char *unused)
+static const char *read_named(wk_module *model, const wk_onnx_info *info, wk_tensor **inputs,
+                              const char *path, const char *unused)
 {
     wk_named_tensors tensors = wk_load_safetensors(path, NULL);
     for (int64_t i = 0; i < tensors.count; i++) {
@@ -41,6 +56,8 @@ static const char *read_named(const wk_onnx_info *info, wk_tensor **inputs, cons
         int64_t index = find_value(info->inputs, name);
         if (index >= 0)
             place(info, inputs, index, tensors.items[i].tensor);
+        else if (override_default(model, name, tensors.items[i].tensor))
+            continue;
         else if (find_value(info->constants, name) >= 0)
             reject("\"%s\" holds \"%s\", whose value the model fixes", path, name);
         else if (strlen(unused) < 200)
@@ -49,15 +66,22 @@ static const char *read_named(const wk_onnx_info *info, wk_tensor **inputs, cons
     return unused;
 }
 
-wk_tensors read_inputs(const wk_onnx_info *info, text_list files)
+wk_tensors read_inputs(wk_module *model, text_list files)
 {
-    wk_tensor **inputs = wk_handle_new((info->inputs.count + 1) * sizeof *inputs, NULL);
+    const wk_onnx_info *info = wk_onnx_info_of(model);
+    wk_tensor **inputs =
+        info ? wk_handle_new((info->inputs.count + 1) * sizeof *inputs, NULL) : NULL;
     if (!inputs)
         return (wk_tensors){0};
     const char *unused = "";
     for (int i = 0; i < files.count && ok(); i++) {
         if (!ends_with(files.items[i], ".npy")) {
-            unused = read_named(info, inputs, files.items[i], unused);
+            unused = read_named(model, info, inputs, files.items[i], unused);
+            continue;
+        }
+        assignment given = split_assignment(files.items[i]);
+        if (given.name && find_value(info->defaults, given.name) >= 0) {
+            override_default(model, given.name, wk_load_npy(given.value, NULL));
             continue;
         }
         npy_argument file = parse_npy_argument(files.items[i], info->inputs, "input");
@@ -73,57 +97,7 @@ wk_tensors read_inputs(const wk_onnx_info *info, text_list files)
     return wk_tensor_list(inputs, info->inputs.count);
 }
 
-/* Examples whose free leading axis is small, so that the others can be as large as an image's. */
-static wk_tensors thin_examples(wk_module *model, const wk_onnx_info *info, int64_t size,
-                                int64_t leading)
-{
-    wk_tensors examples = wk_onnx_example_inputs(model, size);
-    wk_tensor **items = wk_handle_new((examples.count + 1) * sizeof *items, NULL);
-    for (int64_t i = 0; items && i < examples.count; i++) {
-        wk_dims declared = info->inputs.items[i].shape;
-        bool is_free = declared.count > 1 && declared.items[0] < 0;
-        items[i] = is_free ? wk_narrow(examples.items[i], 0, 0, leading) : examples.items[i];
-    }
-    return wk_tensor_list(items, examples.count);
-}
-
-static bool has_free_axis(wk_onnx_value_infos values)
-{
-    for (int64_t i = 0; i < values.count; i++)
-        for (int axis = 0; axis < values.items[i].shape.count; axis++)
-            if (values.items[i].shape.items[axis] < 0)
-                return true;
-    return false;
-}
-
-static bool accepts(wk_module *model, wk_tensors inputs)
-{
-    wk_scope *scope = wk_scope_open();
-    wk_set_grad_enabled(false);
-    wk_forward_multi(model, inputs);
-    wk_scope_close(scope);
-    return ok();
-}
-
 wk_tensors read_or_make_inputs(wk_module *model, text_list files, int64_t preferred)
 {
-    const wk_onnx_info *info = wk_onnx_info_of(model);
-    if (!info)
-        return (wk_tensors){0};
-    if (files.count)
-        return read_inputs(info, files);
-
-    const int64_t sizes[] = {preferred, 8, 32, 224};
-    int tries = has_free_axis(info->inputs) ? (int)(sizeof sizes / sizeof *sizes) : 1;
-    const char *first_error = NULL;
-    for (int i = 0; i < tries; i++) {
-        wk_tensors inputs = thin_examples(model, info, sizes[i], preferred);
-        if (accepts(model, inputs))
-            return inputs;
-        first_error = first_error ? first_error : format("%s", wk_error_message());
-        wk_clear_error();
-    }
-    reject("the model does not run on made-up inputs, so give it real ones with --inputs: %s",
-           first_error);
-    return (wk_tensors){0};
+    return files.count ? read_inputs(model, files) : wk_onnx_working_inputs(model, preferred);
 }

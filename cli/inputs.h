@@ -16,8 +16,9 @@ typedef struct npy_argument {
 } npy_argument;
 npy_argument parse_npy_argument(const char *argument, wk_onnx_value_infos values, const char *kind);
 
-/* The model's inputs, in order, from safetensors and .npy files. */
-wk_tensors read_inputs(const wk_onnx_info *info, text_list files);
+/* The model's inputs, in order, from safetensors and .npy files. Values for inputs that have
+ * defaults go into the model. */
+wk_tensors read_inputs(wk_module *model, text_list files);
 
 /* Those, or if there are no files, made-up inputs that the model takes. Their free axes have the
  * size `preferred` if that works. */

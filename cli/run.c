@@ -42,7 +42,7 @@ static void run(const char *const *operands)
     const wk_onnx_info *info = wk_onnx_info_of(model);
     if (!info)
         return;
-    wk_tensors inputs = read_inputs(info, input_files);
+    wk_tensors inputs = read_inputs(model, input_files);
     for (int i = 0; i < output_files.count; i++)
         check_writable(destination(info, output_files.items[i]).path);
 

@@ -6,9 +6,12 @@
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
+#include "nn/module.h"
 #include "onnx_export/naming.h"
 #include "onnx_export/roles.h"
+#include "onnx_export/source.h"
 #include "onnx_export/varying_sizes.h"
+#include "onnx_format/schema.h"
 #include "onnx_format/writer.h"
 #include "trace/passes/rewrite.h"
 
@@ -110,6 +113,44 @@ static void add_metadata(arena *memory, WkOnnx__Model *model, wk_metadata entrie
     }
 }
 
+/* The model with its description and metadata. */
+static WkOnnx__Model *encode_job(const export_job *job, arena *memory, const onnx_graph *graph)
+{
+    WkOnnx__Model *model = encode_model(memory, graph, job->options.opset);
+    if (!model)
+        return NULL;
+    if (job->module && job->module->source)
+        keep_description(model, job->module->source->origin(job->module));
+    add_metadata(memory, model, job->module_metadata);
+    add_metadata(memory, model, job->options.metadata);
+    record_roles(memory, model, job->module);
+    return model;
+}
+
+static void write_model(export_job *job, arena *memory, WkOnnx__Model *model)
+{
+    if (failed())
+        return;
+    if (job->path)
+        write_model_file(memory, model, job->path, job->options.external_data);
+    else
+        job->bytes = wk_keep(write_model_bytes(model, &job->size));
+}
+
+/* Returns whether the module has to be traced instead. */
+static bool copy_source(export_job *job)
+{
+    const onnx_source *source = job->module->source;
+    arena *memory = arena_new();
+    const onnx_graph *graph =
+        memory ? source->copy(job->module, &job->options, job->examples, memory) : NULL;
+    if (graph)
+        write_model(job, memory, encode_job(job, memory, graph));
+    else if (!failed() && job->examples.count == 0)
+        job->examples = source->make_examples(job->module);
+    return !graph;
+}
+
 static void write_graph(export_job *job, const probe_set *probes, lowering *graph)
 {
     arena *memory = graph->memory;
@@ -118,23 +159,14 @@ static void write_graph(export_job *job, const probe_set *probes, lowering *grap
     for (int i = 0; outputs && i < graph->output_count; i++)
         check_spec_fits(&outputs[i], onnx_shape(graph->outputs[i]));
     onnx_graph named;
-    if (failed() || !name_graph(graph, probes->axes.specs, outputs, &named))
+    if (failed() || !name_graph(graph, probes->axes.specs, outputs, &named) ||
+        !check_dtypes_allowed(&named, job->options.opset))
         return;
-    WkOnnx__Model *model = encode_model(memory, &named, job->options.opset);
-    if (!model)
-        return;
-    add_metadata(memory, model, job->module_metadata);
-    add_metadata(memory, model, job->options.metadata);
-    record_roles(memory, model, job->module);
-    if (probes->axes.count > 0)
+    WkOnnx__Model *model = encode_job(job, memory, &named);
+    if (model && probes->axes.count > 0)
         set_entry(memory, &model->metadata, &model->n_metadata, "wick.checked_axes",
                   describe_checked_ranges(probes));
-    if (failed())
-        return;
-    if (job->path)
-        write_model_file(memory, model, job->path, job->options.external_data);
-    else
-        job->bytes = wk_keep(write_model_bytes(model, &job->size));
+    write_model(job, memory, model);
 }
 
 /* Each probe is folded alike, so that the graphs still correspond. They take the main trace's
@@ -187,6 +219,8 @@ static void run_export(export_job *job)
                      opset, WK_LOWEST_OPSET, WK_HIGHEST_OPSET);
     if (!job->path && job->options.external_data)
         record_error(WK_ERROR_ARGUMENT, "external data needs a file to lie beside");
+    if (!failed() && job->module && job->module->source && !copy_source(job))
+        return;
     for (bool dense = false, again = true; again && !failed(); dense = true) {
         wk_scope *scope = wk_scope_open();
         again = attempt_export(job, dense);

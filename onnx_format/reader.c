@@ -272,6 +272,15 @@ static void leave_to_arena(void *memory, void *block)
     (void)block;
 }
 
+ProtobufCBinaryData *without_terminators(arena *memory, const ProtobufCBinaryData *texts,
+                                         size_t count)
+{
+    ProtobufCBinaryData *copies = arena_copy(memory, texts, count, sizeof *texts);
+    for (size_t i = 0; copies && i < count; i++)
+        copies[i].len -= copies[i].len > 0;
+    return copies;
+}
+
 const WkOnnx__Model *read_model(model_reader *reader, arena *memory)
 {
     const file_reader *file = reader->file;

@@ -27,6 +27,10 @@ typedef struct stored_span {
 /* The model, in `memory`. Its byte strings end with a NUL. */
 const WkOnnx__Model *read_model(model_reader *reader, arena *memory);
 
+/* Such byte strings as the file has them, in `memory`. */
+ProtobufCBinaryData *without_terminators(arena *memory, const ProtobufCBinaryData *texts,
+                                         size_t count);
+
 /* Counts memory that the file asks for against the limit. */
 bool charge_bytes(model_reader *reader, int64_t count, int64_t item_size);
 

@@ -16,12 +16,34 @@ enum {
     HASH_DIGITS = 16,
 };
 
+typedef void tensor_visitor(WkOnnx__Tensor *tensor, void *user);
+
+/* The initializers and the tensors of attributes, in subgraphs too. */
+static void visit_tensors(const WkOnnx__Graph *graph, tensor_visitor *visit, void *user)
+{
+    for (size_t i = 0; i < graph->n_initializers; i++)
+        visit(graph->initializers[i], user);
+    for (size_t n = 0; n < graph->n_nodes; n++) {
+        for (size_t i = 0; i < graph->nodes[n]->n_attributes; i++) {
+            const WkOnnx__Attribute *attribute = graph->nodes[n]->attributes[i];
+            if (attribute->graph)
+                visit_tensors(attribute->graph, visit, user);
+            if (attribute->tensor)
+                visit(attribute->tensor, user);
+        }
+    }
+}
+
+static void add_size(WkOnnx__Tensor *tensor, void *sum)
+{
+    *(uint64_t *)sum += tensor->raw_data.len;
+}
+
 /* protobuf-c measures a nested message in 32 bits, so the tensors are added up apart. */
 static bool fits_in_one_file(const WkOnnx__Model *model)
 {
     uint64_t tensor_bytes = 0;
-    for (size_t i = 0; i < model->graph->n_initializers; i++)
-        tensor_bytes += model->graph->initializers[i]->raw_data.len;
+    visit_tensors(model->graph, add_size, &tensor_bytes);
     return tensor_bytes < INT32_MAX && wk_onnx__model__get_packed_size(model) < INT32_MAX;
 }
 
@@ -41,31 +63,37 @@ static bool is_large(const WkOnnx__Tensor *tensor)
     return tensor->raw_data.len >= SMALLEST_EXTERNAL_TENSOR;
 }
 
-static uint64_t hash_of_large_tensors(const WkOnnx__Graph *graph)
+static void hash_if_large(WkOnnx__Tensor *tensor, void *user)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < graph->n_initializers; i++) {
-        const WkOnnx__Tensor *tensor = graph->initializers[i];
-        if (is_large(tensor))
-            hash = hash_bytes(hash, tensor->raw_data.data, tensor->raw_data.len);
-    }
-    return hash;
+    uint64_t *hash = user;
+    if (is_large(tensor))
+        *hash = hash_bytes(*hash, tensor->raw_data.data, tensor->raw_data.len);
 }
 
-static void move_to_file(arena *memory, WkOnnx__Tensor *tensor, wk_file *file, const char *name,
-                         uint64_t *offset)
+typedef struct data_file {
+    arena *memory;
+    wk_file *file;
+    const char *name;
+    uint64_t size;
+} data_file;
+
+static void move_if_large(WkOnnx__Tensor *tensor, void *user)
 {
     static const char zeros[EXTERNAL_ALIGNMENT];
-    size_t padding = -*offset % EXTERNAL_ALIGNMENT;
+    data_file *data = user;
+    arena *memory = data->memory;
+    if (!is_large(tensor) || failed())
+        return;
+    size_t padding = -data->size % EXTERNAL_ALIGNMENT;
     size_t length = tensor->raw_data.len;
-    wk_file_write(file, zeros, padding);
-    wk_file_write(file, tensor->raw_data.data, length);
-    set_entry(memory, &tensor->external_data, &tensor->n_external_data, "location", name);
+    wk_file_write(data->file, zeros, padding);
+    wk_file_write(data->file, tensor->raw_data.data, length);
+    set_entry(memory, &tensor->external_data, &tensor->n_external_data, "location", data->name);
     set_entry(memory, &tensor->external_data, &tensor->n_external_data, "offset",
-              arena_format(memory, "%" PRIu64, *offset + padding));
+              arena_format(memory, "%" PRIu64, data->size + padding));
     set_entry(memory, &tensor->external_data, &tensor->n_external_data, "length",
               arena_format(memory, "%zu", length));
-    *offset += padding + length;
+    data->size += padding + length;
     tensor->has_raw_data = false;
     tensor->raw_data.len = 0;
     tensor->has_data_location = true;
@@ -83,18 +111,15 @@ static const char *file_name(const char *path)
 static const char *write_external_data(arena *memory, WkOnnx__Graph *graph, const char *path,
                                        bool *is_new)
 {
-    const char *data_path = arena_format(memory, "%s.%0*" PRIx64 ".data", path, HASH_DIGITS,
-                                         hash_of_large_tensors(graph));
+    uint64_t hash = 0;
+    visit_tensors(graph, hash_if_large, &hash);
+    const char *data_path = arena_format(memory, "%s.%0*" PRIx64 ".data", path, HASH_DIGITS, hash);
     if (!data_path)
         return NULL;
     *is_new = access(data_path, F_OK) != 0;
-    wk_file *file = wk_file_create(data_path);
-    uint64_t offset = 0;
-    for (size_t i = 0; i < graph->n_initializers && !failed(); i++) {
-        if (is_large(graph->initializers[i]))
-            move_to_file(memory, graph->initializers[i], file, file_name(data_path), &offset);
-    }
-    return wk_file_commit(file) == WK_OK ? data_path : NULL;
+    data_file data = {memory, wk_file_create(data_path), .name = file_name(data_path)};
+    visit_tensors(graph, move_if_large, &data);
+    return wk_file_commit(data.file) == WK_OK ? data_path : NULL;
 }
 
 static bool is_data_file_of(const char *name, const char *model_name)

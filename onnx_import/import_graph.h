@@ -41,7 +41,8 @@ struct import_value {
     import_node *producer;        /* NULL for an input or a constant */
     const WkOnnx__Type *declared; /* or NULL */
 
-    const onnx_attribute *source; /* what a constant is read from; NULL for other values */
+    const onnx_attribute *source;    /* what a constant is read from; NULL for other values */
+    const WkOnnx__Attribute *opaque; /* that source's elements, if wick lacks their type */
     bool is_initializer;
 
     /* Where a run finds it: the first of these that is set. */
@@ -108,6 +109,7 @@ typedef struct import_unit {
 typedef struct import_program {
     wk_onnx_info info;
     arena *memory;
+    const WkOnnx__Model *model;
     int64_t max_bytes, max_loop_trips;
 } import_program;
 

@@ -57,7 +57,10 @@ void wk_export_opts_init(wk_export_opts *opts, size_t size);
  * module does, or else the export fails with WK_ERROR_TRACE, naming the op, its module and the
  * lowest opset that works. For dynamic axes the module is called at several sizes, mostly on
  * tensors that have shapes but no values. The module and an existing file are unchanged on failure,
- * and the same model always gives the same bytes. */
+ * and the same model always gives the same bytes.
+ *
+ * A module that an import returned needs no `inputs`: pass (wk_tensors){0}. Its nodes are copied
+ * with the present weights, and it is traced only where docs/import.md says so. */
 wk_status wk_export_onnx(wk_module *module, wk_tensors inputs, const char *path,
                          const wk_export_opts *opts);
 

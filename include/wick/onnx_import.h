@@ -46,6 +46,10 @@ typedef struct wk_import_opts {
     /* false. If true, each tensor that is used as a weight is a parameter, just as it is stored,
      * whatever the file records or its values suggest, and children do not nest. */
     bool by_use_alone;
+
+    /* false: import a model even if it needs what is unsupported. It cannot be called, but it can
+     * be exported wherever its nodes can be copied. This does not go with `inputs`. */
+    bool allow_unsupported;
 } wk_import_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -56,7 +60,7 @@ void wk_import_opts_init(wk_import_opts *opts, size_t size);
  *
  * It computes exactly what the file says until wk_train or wk_eval is called. From then on batch
  * norms and dropout follow the mode. Weights are parameters under their names in the file, and the
- * signature and metadata are the file's, so wk_export_onnx keeps them.
+ * signature and metadata are the file's. wk_export_onnx copies its nodes, and needs no inputs.
  *
  * An invalid file is a WK_ERROR_FORMAT. WK_ERROR_UNSUPPORTED lists all unsupported operators. */
 wk_module *wk_import_onnx(const char *path, const wk_import_opts *opts);
@@ -125,6 +129,10 @@ typedef struct wk_onnx_info {
 
     /* The constants that might be taken for weights but are no parameters. */
     wk_onnx_held_tensors held;
+
+    /* The constants that the file also lists as inputs, so that a caller may give other values:
+     * with wk_set_parameter for a parameter, and else with wk_set_buffer. */
+    wk_onnx_value_infos defaults;
 } wk_onnx_info;
 
 /* Describes the model at `path`. Unlike an import, it succeeds if operators are unsupported. */
@@ -135,8 +143,15 @@ wk_onnx_info *wk_onnx_info_of(wk_module *module);
 
 /* Inputs that suit an imported module: `size` for each axis that is not fixed, zeros for integers,
  * and ones for bool and for inputs whose names hold "mask". Floating values are spread over [0, 1),
- * and are the same each time. It fails if the file does not state an input's dtype and rank. */
+ * and are the same each time. Where an axis has "past" in its name, as a decoder's cache does, one
+ * with "total" or "+" in its name is twice as long. It fails if the file does not state an input's
+ * dtype and rank. */
 wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size);
+
+/* Such inputs that the module has been seen to take. A free leading axis has `size`, and the others
+ * the first of `size`, 8, 32 and 224 that works, if need be with an empty cache. Sizes that do not
+ * fit are ruled out without computing. If none works, the error is that of the first. */
+wk_tensors wk_onnx_working_inputs(wk_module *module, int64_t size);
 
 /* Calls an imported module on `inputs`, in the mode that it is in, and lists the outputs of the
  * nodes of its main graph with their dtypes and shapes. The list belongs to the current scope. */

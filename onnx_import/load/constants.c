@@ -1,4 +1,5 @@
 /* Reading the tensors that a graph uses: initializers, Constant nodes and attributes. */
+#include "onnx_format/opaque.h"
 #include "onnx_import/load/loader.h"
 
 static wk_tensor *from_list(loader *self, const void *items, wk_dtype dtype, size_t count)
@@ -46,8 +47,14 @@ static wk_tensor *read_source(loader *self, const onnx_attribute *source, const 
 
 static void load_attribute(loader *self, const import_node *node, onnx_attribute *attribute)
 {
-    if (attribute->kind == ONNX_ATTR_TENSOR)
+    const WkOnnx__Attribute *stored = attribute->message;
+    bool has_tensors =
+        stored->tensor || stored->sparse_tensor || stored->n_tensors || stored->n_sparse_tensors;
+    if (node->row && attribute->kind == ONNX_ATTR_TENSOR &&
+        (!stored->tensor || dtype_of_onnx_code(stored->tensor->data_type) != WK_INFER_DTYPE))
         attribute->tensor = arena_retain(self->memory, read_source(self, attribute, node->name));
+    else if (has_tensors && self->makes_module)
+        attribute->message = read_opaque(&self->reader, self->memory, stored, node->name);
 }
 
 /* A constant of an unsupported type stays NULL, so that the model can still be described. */
@@ -57,10 +64,13 @@ bool load_constants(loader *self)
         import_value *value = self->constants.items[i];
         if (dtype_to_read(stored_element_type(value)) != WK_INFER_DTYPE)
             value->constant = read_source(self, value->source, value->name);
+        if (!value->constant && self->makes_module && !failed())
+            value->opaque =
+                read_opaque(&self->reader, self->memory, value->source->message, value->name);
     }
     for (size_t i = 0; i < self->nodes.count; i++) {
         const import_node *node = self->nodes.items[i];
-        for (int j = 0; node->row && j < node->attribute_count && !failed(); j++)
+        for (int j = 0; j < node->attribute_count && !failed(); j++)
             load_attribute(self, node, &node->attributes[j]);
     }
     return !failed();

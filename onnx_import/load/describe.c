@@ -1,5 +1,4 @@
-/* What the caller can learn about a model: its info, example inputs, and its inner values. */
-#include <math.h>
+/* What the caller can learn about a model: its info, and its inner values. */
 #include <string.h>
 
 #include "onnx_format/role_keys.h"
@@ -70,6 +69,18 @@ static wk_metadata describe_metadata(const loader *self)
     return (wk_metadata){entries, count};
 }
 
+static wk_onnx_value_infos describe_defaults(const loader *self, wk_onnx_value_infos constants)
+{
+    wk_onnx_value_info *items = arena_allocate(self->memory, self->constants.count, sizeof *items);
+    int64_t count = 0;
+    for (int64_t i = 0; items && constants.items && i < constants.count; i++) {
+        const import_value *value = self->constants.items[i];
+        if (value->original && value->original->is_updated && value->graph == self->graph)
+            items[count++] = constants.items[i];
+    }
+    return (wk_onnx_value_infos){items, count};
+}
+
 /* Once the inputs have other axes, what the file says of the outputs' sizes may not hold. */
 static wk_onnx_value_infos describe_outputs(const loader *self)
 {
@@ -97,6 +108,7 @@ bool describe_program(loader *self)
     info->outputs = describe_outputs(self);
     info->constants = describe_constants(self);
     info->held = describe_held(self);
+    info->defaults = describe_defaults(self, info->constants);
     describe_nodes(self, info);
     return !failed();
 }
@@ -106,38 +118,6 @@ wk_onnx_info *wk_onnx_info_of(wk_module *module)
     API_CALL;
     const import_state *state = PRESENT(module) ? imported_state(module) : NULL;
     return state ? wk_share(state->program) : NULL;
-}
-
-wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size, int variant)
-{
-    const double golden_ratio = 0.6180339887498949;
-    wk_dims shape = input->shape;
-    if (input->dtype == WK_INFER_DTYPE || shape.count < 0)
-        return fail_null(WK_ERROR_ARGUMENT,
-                         "the file does not state the dtype and rank of the input \"%s\"",
-                         input->name);
-    for (int d = 0; d < shape.count; d++)
-        shape.items[d] = shape.items[d] < 0 ? size : shape.items[d];
-    wk_tensor *x = failed() ? NULL : tensor_new(input->dtype, shape);
-    bool is_mask = input->dtype == WK_BOOL || strstr(input->name, "mask");
-    for (int64_t i = 0; x && i < x->numel; i++) {
-        double value = is_floating(x->dtype)
-                           ? fmod(golden_ratio * (double)((i + 1) * (1 + 6 * variant)), 1)
-                           : variant % 2;
-        store_real(x->dtype, (char *)x->data + i * element_size(x), is_mask ? 1 : value);
-    }
-    return x;
-}
-
-wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size)
-{
-    API_CALL;
-    const import_state *state = READY(module) ? imported_state(module) : NULL;
-    wk_onnx_value_infos inputs = state ? state->program->info.inputs : (wk_onnx_value_infos){0};
-    wk_tensor **items = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
-    for (int64_t i = 0; items && i < inputs.count; i++)
-        items[i] = example_input(&inputs.items[i], size, 0);
-    return failed() ? (wk_tensors){0} : (wk_tensors){items, inputs.count};
 }
 
 typedef struct value_collector {

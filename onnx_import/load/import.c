@@ -4,7 +4,9 @@
 #include "libtensor/base/object.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/text.h"
+#include "nn/module.h"
 #include "onnx_import/load/loader.h"
+#include "onnx_import/write/copy_graph.h"
 
 enum {
     DEEPEST_LIMIT = 256 /* the reader and protobuf-c recurse this far on any thread's stack */
@@ -16,8 +18,11 @@ void wk_import_opts_init(wk_import_opts *opts, size_t size)
                  .max_bytes = (int64_t)64 << 30, .max_loop_trips = 10000000);
 }
 
-static bool refuse_unsupported(wk_names unsupported)
+bool check_runnable(const wk_onnx_info *info)
 {
+    wk_names unsupported = info->unsupported;
+    if (unsupported.count == 0)
+        return true;
     text_builder text = {0};
     for (int64_t i = 0; i < unsupported.count; i++)
         text_append(&text, "%s%s", i > 0 ? ", " : "", unsupported.items[i]);
@@ -50,7 +55,7 @@ static bool start_program(loader *self, const file_reader *file, const char *fol
     self->program->memory = retain(self->memory);
     self->program->max_bytes = options->max_bytes;
     self->program->max_loop_trips = options->max_loop_trips;
-    self->model = read_model(&self->reader, self->memory);
+    self->program->model = self->model = read_model(&self->reader, self->memory);
     return self->model;
 }
 
@@ -63,7 +68,9 @@ static void *load(loader *self, bool inspected)
     if (!arrange_graphs(self) || !check_support(self))
         return NULL;
     wk_names unsupported = self->program->info.unsupported;
-    if (unsupported.count > 0 && !inspected && !refuse_unsupported(unsupported))
+    self->makes_module = !inspected;
+    bool must_run = !self->options.allow_unsupported || self->options.inputs;
+    if (!inspected && must_run && !check_runnable(&self->program->info))
         return NULL;
     if (!declare_inputs(self) || !load_constants(self) ||
         (unsupported.count == 0 && !free_axes(self)) || !find_parameters(self) ||
@@ -72,6 +79,8 @@ static void *load(loader *self, bool inspected)
     if (inspected)
         return self->program;
     wk_module *module = assemble_module(self);
+    if (module)
+        module->source = &imported_source;
     return module && set_module_description(self, module) ? module : NULL;
 }
 

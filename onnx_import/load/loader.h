@@ -8,6 +8,7 @@
 
 typedef struct loader {
     wk_import_opts options;
+    bool makes_module; /* or else the file is only described */
     model_reader reader;
     import_program *program;
     arena
@@ -115,6 +116,16 @@ wk_onnx_value_info describe_declared(const import_value *value);
 
 /* The same with the dtype and shape of a tensor. */
 wk_onnx_value_info describe_actual(const char *name, const wk_tensor *x);
+
+/* The text of the signature that an import gives its module, in the current scope. */
+const char *signature_text(wk_onnx_value_infos values, bool are_inputs);
+
+/* Fails with a list of what is unsupported, unless nothing is. */
+bool check_runnable(const wk_onnx_info *info);
+
+/* Calls a module without changing it, and sets the modes of the current scope for that. With
+ * `shapes_only`, large values are left hollow. */
+wk_tensors try_forward(wk_module *module, wk_tensors inputs, bool shapes_only);
 
 /* An example for an input, with `size` for the axes that are not fixed. Other `variant`s than 0
  * have other values. */

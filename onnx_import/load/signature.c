@@ -109,7 +109,7 @@ static void append_axis(text_builder *text, const wk_onnx_value_info *value, int
         append_quoted_name(text, text_or_empty(scope_format("%s_%d", value->name, dim)));
 }
 
-static const char *signature_text(wk_onnx_value_infos values, bool are_inputs)
+const char *signature_text(wk_onnx_value_infos values, bool are_inputs)
 {
     text_builder text = {0};
     for (const wk_onnx_value_info *value = values.items; value < values.items + values.count;

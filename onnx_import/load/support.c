@@ -83,6 +83,11 @@ static void check_result_type(findings *found, const import_node *node)
             !(is_nibble_type(type->integer) && is_type(node, "QuantizeLinear")))
             check_element_type(found, type->integer);
     }
+    for (int i = 0; i < node->attribute_count; i++) {
+        const WkOnnx__Attribute *stored = node->attributes[i].message;
+        if (stored && stored->tensor)
+            check_element_type(found, stored->tensor->data_type);
+    }
 }
 
 /* Only the readers in the set `allowed` know that the bytes which they get stand for 4 bits. */

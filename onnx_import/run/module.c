@@ -2,6 +2,7 @@
 #include "nn/module.h"
 
 #include "libtensor/base/object.h"
+#include "onnx_import/load/loader.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/run.h"
 
@@ -51,7 +52,8 @@ static wk_tensors imported_forward(wk_module *self, wk_tensors inputs)
     if (inputs.count != graph->inputs.count)
         record_error(WK_ERROR_ARGUMENT, "the imported %s takes %d inputs, not %" PRId64,
                      state->unit->is_child ? "node" : "model", graph->inputs.count, inputs.count);
-    if (failed() || !check_tensor_list(inputs, "input", false))
+    if (failed() || !check_runnable(&state->program->info) ||
+        !check_tensor_list(inputs, "input", false))
         return (wk_tensors){0};
     for (int i = 0; !state->unit->is_child && i < inputs.count; i++) {
         if (!check_input(self, &state->program->info.inputs.items[i], inputs.items[i]))
@@ -104,10 +106,16 @@ wk_module *new_imported_module(import_program *program, const import_unit *unit,
     return module;
 }
 
+const import_state *state_if_imported(const wk_module *module)
+{
+    return module->calls.forward_multi == imported_forward ? (const import_state *)module->state
+                                                           : NULL;
+}
+
 const import_state *imported_state(wk_module *module)
 {
-    const import_state *state = (const import_state *)module->state;
-    if (module->calls.forward_multi != imported_forward || state->unit->is_child)
+    const import_state *state = state_if_imported(module);
+    if (!state || state->unit->is_child)
         return fail_null(WK_ERROR_ARGUMENT, "the %s was not returned by an import",
                          module->type_name);
     return state;

@@ -38,6 +38,9 @@ bool take_loop_trip(const import_call *call);
 wk_module *new_imported_module(import_program *program, const import_unit *unit,
                                const char *type_name);
 
+/* module.c: the state of an imported module or child, and NULL for any other. */
+const import_state *state_if_imported(const wk_module *module);
+
 /* module.c: the state of a module that an import returned. Any other is an error. */
 const import_state *imported_state(wk_module *module);
 

@@ -229,13 +229,13 @@ def test_bench():
     assert "softmax" in result.stderr
 
 
-@pytest.mark.parametrize(("low", "high", "types"), [(0, 1, ["Clip"]), (1, 0, ["Max", "Min"])])
-def test_convert_keeps_a_clip_whose_bounds_are_initializers(low, high, types):
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (1, 0)])
+def test_convert_keeps_a_clip_whose_bounds_are_initializers(low, high):
     bounds = [numpy_helper.from_array(np.float32(v), n) for v, n in [(low, "low"), (high, "high")]]
     node = helper.make_node("Clip", ["x", "low", "high"], ["y"])
     save_model("clip.onnx", [node], {"x": ["n", 3]}, {"y": ["n", 3]}, bounds)
     wick("convert clip.onnx out.onnx --opset 11")
-    assert [node.op_type for node in onnx.load("out.onnx").graph.node] == types
+    assert [node.op_type for node in onnx.load("out.onnx").graph.node] == ["Clip"]
     assert_allclose(onnxruntime_outputs("out.onnx", x=X)[0], X.clip(low, high))
 
 

@@ -4,7 +4,18 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import assert_close, by_name, graph, load, model, node, randn, run, run_onnxruntime
+from onnx_models import (
+    TRACED,
+    assert_close,
+    by_name,
+    graph,
+    load,
+    model,
+    node,
+    randn,
+    run,
+    run_onnxruntime,
+)
 from versus_onnxruntime import load_checked
 from wick_api import WickError, from_numpy, to_numpy, wk
 
@@ -88,12 +99,12 @@ def test_scan_with_axes_and_directions():
     )
 
 
-def test_control_flow_is_exported_exactly_or_refused(tmp_path):
+def test_control_flow_is_traced_exactly_or_refused(tmp_path):
     path, x = tmp_path / "m.onnx", randn(2, 3)
     with pytest.raises(WickError, match="If .*on the host"):
-        wk.export_onnx(load(branching()), [from_numpy(x), from_numpy(True)], path)
+        wk.export_onnx(load(branching()), [from_numpy(x), from_numpy(True)], path, **TRACED)
     assert not path.exists()
-    wk.export_onnx(load(looping(3)), [from_numpy(x)], path)
+    wk.export_onnx(load(looping(3)), [from_numpy(x)], path, **TRACED)
     assert_close(run_onnxruntime(path, x + 1), run_onnxruntime(looping(3), x + 1))
 
 

@@ -5,7 +5,17 @@ import onnx
 import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import assert_close, by_name, load, model, node, randn, run, run_onnxruntime
+from onnx_models import (
+    TRACED,
+    assert_close,
+    by_name,
+    load,
+    model,
+    node,
+    randn,
+    run,
+    run_onnxruntime,
+)
 from wick_api import WickError, from_numpy, to_numpy, wk
 
 
@@ -277,14 +287,15 @@ def test_matches_onnxruntime(proto, x):
     assert_close(run(load(proto), x), run_onnxruntime(proto, x), 1e-4)
 
 
+@pytest.mark.parametrize("way", [{}, TRACED], ids=["copied", "traced"])
 @pytest.mark.parametrize(("proto", "x"), LAYERS + RECURRENT)
-def test_survives_export_and_import(proto, x, tmp_path):
+def test_survives_export_and_import(proto, x, way, tmp_path):
     path, op_type = tmp_path / "again.onnx", proto.graph.node[0].op_type
-    if op_type == "NonMaxSuppression":
+    if op_type == "NonMaxSuppression" and way:
         with pytest.raises(WickError, match="NonMaxSuppression"):
-            wk.export_onnx(load(proto), [from_numpy(x)], path)
+            wk.export_onnx(load(proto), [from_numpy(x)], path, **way)
         return
-    wk.export_onnx(load(proto), [from_numpy(x)], path)
+    wk.export_onnx(load(proto), [from_numpy(x)], path, **way)
     other = np.flip(x, -1).copy()
     expected = run_onnxruntime(proto, other)
     assert_close(run_onnxruntime(path, other), expected, 1e-4)

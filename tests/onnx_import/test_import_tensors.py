@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from onnx_models import TRACED
 from versus_onnxruntime import assert_same_results, load_checked, open_session
 from wick_api import WickError, from_numpy, to_numpy, wk
 
@@ -234,11 +235,12 @@ def test_matches_onnxruntime(case, tmp_path):
         assert_same_results(session, inputs, wk.forward_multi(model, inputs))
 
 
+@pytest.mark.parametrize("way", [{}, TRACED], ids=["copied", "traced"])
 @pytest.mark.parametrize("opset", [11, 21])
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_is_exported_with_its_dynamic_axis(case, opset, tmp_path):
+def test_is_exported_with_its_dynamic_axis(case, opset, way, tmp_path):
     model, path = wk.import_onnx(case.save(tmp_path / "case.onnx")), str(tmp_path / "again.onnx")
-    wk.export_onnx(model, case.tensors(), path, opset=opset)
+    wk.export_onnx(model, case.tensors(), path, opset=opset, **way)
     load_checked(path)
     session = open_session(path)
     for n in [1, 4, 7]:
@@ -249,7 +251,7 @@ def test_is_exported_with_its_dynamic_axis(case, opset, tmp_path):
 @pytest.mark.parametrize("case", [c for c in CASES if c.before in (FOUND, TUPLES)], ids=str)
 def test_sizes_that_depend_on_data_are_not_frozen(case, tmp_path):
     model, path = wk.import_onnx(case.save(tmp_path / "case.onnx")), str(tmp_path / "again.onnx")
-    wk.export_onnx(model, case.tensors(), path, inputs="x0[4, 4, 6]")
+    wk.export_onnx(model, case.tensors(), path, inputs="x0[4, 4, 6]", **TRACED)
     other = [from_numpy(case.arrays()[0] + 1)]
     assert_same_results(open_session(path), other, wk.forward_multi(model, other))
 
@@ -259,14 +261,16 @@ def test_a_maximum_that_is_empty_only_for_the_example_is_not_exported(tmp_path):
         Case("ReduceMax", 13, "found", before=FOUND).save(tmp_path / "case.onnx")
     )
     with pytest.raises(WickError, match="depend on its inputs' values"):
-        wk.export_onnx(model, [wk.zeros((4, 4, 6))], tmp_path / "again.onnx", inputs="x0[4, 4, 6]")
+        wk.export_onnx(
+            model, [wk.zeros((4, 4, 6))], tmp_path / "again.onnx", inputs="x0[4, 4, 6]", **TRACED
+        )
 
 
 @pytest.mark.parametrize("kind", ["RandomNormalLike", "RandomUniformLike"])
 def test_noise_follows_a_shape_from_data_when_exported(kind, tmp_path):
     case = Case(kind, 13, "found", dtype=onnx.TensorProto.FLOAT, before=FOUND)
     model, path = wk.import_onnx(case.save(tmp_path / "case.onnx")), str(tmp_path / "again.onnx")
-    wk.export_onnx(model, case.tensors(), path)
+    wk.export_onnx(model, case.tensors(), path, **TRACED)
     (x,) = case.arrays(7)
     (noise,) = open_session(path).run(None, {"x0": x})
     assert noise.shape == (3, (x > 0).sum())

@@ -8,6 +8,9 @@ from wick_api import from_numpy, to_numpy, wk
 
 FLOAT = onnx.TensorProto.FLOAT
 
+# Options that make an export trace an imported module, which it would otherwise copy.
+TRACED = {"fold_batch_norm": True}
+
 
 def node(op_type, inputs, outputs, **attributes):
     """Inputs and outputs are names with commas between them."""

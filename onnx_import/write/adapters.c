@@ -1,0 +1,579 @@
+/* What has changed in each operator from opset to opset, beyond its schema. */
+#include "onnx_import/write/adaptation.h"
+
+enum {
+    FIRST_WITH_NEGATIVE_AXES = 11
+};
+
+static int rank_of(const adaptation *self, int index)
+{
+    return facts_of(input_of(self, index)).rank;
+}
+
+static int type_of(const adaptation *self, int index)
+{
+    return facts_of(input_of(self, index)).type;
+}
+
+static bool type_is(const adaptation *self, const char *words)
+{
+    return is_word_in(self->node->type, words);
+}
+
+static bool has_output(const adaptation *self, int index)
+{
+    return index < self->node->output_count && self->node->outputs[index];
+}
+
+static bool all_within(int_list list, int64_t low, int64_t high)
+{
+    for (int64_t i = 0; i < list.count; i++) {
+        if (list.items[i] < low || list.items[i] > high)
+            return false;
+    }
+    return list.count >= 0;
+}
+
+static int_list ints_in(const adaptation *self, const char *name)
+{
+    const onnx_attribute *found = attribute_in(self, name, ONNX_ATTR_INTS);
+    return found ? (int_list){found->integers, found->count} : (int_list){0};
+}
+
+/* Axes ---------------------------------------------------------------------------------------- */
+
+static int64_t *from_start(adaptation *self, int_list axes, int64_t rank)
+{
+    int64_t *items =
+        arena_copy(self->copier->memory, axes.items, (size_t)axes.count, sizeof *items);
+    for (int64_t i = 0; items && i < axes.count; i++) {
+        items[i] += items[i] < 0 && rank > 0 ? rank : 0;
+        refuse_if(self, items[i] < 0);
+    }
+    return items;
+}
+
+static void count_axes_from_start(adaptation *self)
+{
+    if (!falls_below(self, FIRST_WITH_NEGATIVE_AXES))
+        return;
+    int64_t rank = rank_of(self, 0), axis = int_in(self, "axis", 0);
+    int_list axes = ints_in(self, "axes");
+    rank += rank >= 0 && type_is(self, "Unsqueeze") ? axes.count : 0;
+    if (axis < 0) {
+        refuse_if(self, axis + rank < 0);
+        set_int(self, "axis", axis + rank);
+    }
+    if (!all_within(axes, 0, INT64_MAX))
+        set_attribute(self, (onnx_attribute){"axes", ONNX_ATTR_INTS, (int)axes.count,
+                                             .integers = from_start(self, axes, rank)});
+}
+
+static void adapt_squeeze(adaptation *self)
+{
+    move_operand(self, "axes", ONNX_ATTR_INTS, 1, 13, 0);
+}
+
+static void adapt_reduction(adaptation *self)
+{
+    int opset = type_is(self, "ReduceSum") ? 13 : 18;
+    if (falls_below(self, opset) && constant_ints(self, 1).count == 0)
+        set_input(self, 1, NULL);
+    if (falls_below(self, opset) && input_of(self, 1))
+        drop_attribute(self, "noop_with_empty_axes");
+    move_operand(self, "axes", ONNX_ATTR_INTS, 1, opset, 0);
+}
+
+/* Before opset 13 they work on all axes from theirs on, taken as one. */
+static void adapt_softmax(adaptation *self)
+{
+    int64_t rank = rank_of(self, 0), axis = int_in(self, "axis", self->from < 13 ? 1 : -1);
+    if (!rises_to(self, 13) && !falls_below(self, 13))
+        return;
+    set_int(self, "axis", axis);
+    if (axis == -1 || (rank > 0 && axis == rank - 1))
+        return;
+    onnx_value *x = input_of(self, 0), *y = divert_output(self, 0);
+    if (self->to >= 13) {
+        set_input(self, 0, add_helper(self, "Flatten", OPERANDS(x), WITH_INT("axis", axis), NULL));
+        set_int(self, "axis", 1);
+        place_node(self);
+        onnx_value *shape = add_helper(self, "Shape", OPERANDS(x), NULL, NULL);
+        add_helper(self, "Reshape", OPERANDS(y ? self->node->outputs[0] : NULL, shape),
+                   self->to > 13 ? WITH_INT("allowzero", 1) : NULL, y);
+        return;
+    }
+    int64_t *order = arena_allocate(self->copier->memory, WK_MAX_DIMS, sizeof *order);
+    axis += axis < 0 ? rank : 0;
+    refuse_if(self, !y || !order || axis < 0 || axis >= rank || rank > WK_MAX_DIMS);
+    if (self->is_refused)
+        return;
+    for (int d = 0; order && d < rank; d++)
+        order[d] = d == axis ? rank - 1 : d == rank - 1 ? axis : d;
+    const onnx_attribute swap[] = {{"perm", ONNX_ATTR_INTS, (int)rank, .integers = order}, {0}};
+    set_input(self, 0, add_helper(self, "Transpose", OPERANDS(x), swap, NULL));
+    set_int(self, "axis", rank - 1);
+    place_node(self);
+    add_helper(self, "Transpose", OPERANDS(self->node->outputs[0]), swap, y);
+}
+
+/* Shapes and parts ---------------------------------------------------------------------------- */
+
+static onnx_value *int_value(adaptation *self, int64_t value)
+{
+    return ints_value(self, &value, 1);
+}
+
+static void adapt_reshape(adaptation *self)
+{
+    move_operand(self, "shape", ONNX_ATTR_INTS, 1, 5, 0);
+    int_list shape = constant_ints(self, 1);
+    bool may_have_zero = shape.count < 0;
+    for (int64_t i = 0; i < shape.count; i++)
+        may_have_zero |= shape.items[i] == 0;
+    if (falls_below(self, 14) && !may_have_zero)
+        drop_attribute(self, "allowzero");
+}
+
+static void adapt_shape(adaptation *self)
+{
+    int64_t start = int_in(self, "start", 0), end = int_in(self, "end", INT64_MAX);
+    if (!falls_below(self, 15) || (start == 0 && end == INT64_MAX) || !has_output(self, 0))
+        return;
+    drop_attribute(self, "start");
+    drop_attribute(self, "end");
+    onnx_value *part = divert_output(self, 0);
+    place_node(self);
+    add_helper(self, "Slice",
+               OPERANDS(self->node->outputs[0], int_value(self, start), int_value(self, end)), NULL,
+               part);
+}
+
+static void adapt_slice(adaptation *self)
+{
+    if (falls_below(self, 10) && all_within(constant_ints(self, 4), 1, 1))
+        set_input(self, 4, NULL);
+    move_operand(self, "starts", ONNX_ATTR_INTS, 1, 10, 0);
+    move_operand(self, "ends", ONNX_ATTR_INTS, 2, 10, 0);
+    move_operand(self, "axes", ONNX_ATTR_INTS, 3, 10, 0);
+    int_list axes = constant_ints(self, 3);
+    if (!falls_below(self, FIRST_WITH_NEGATIVE_AXES) || !input_of(self, 3) ||
+        all_within(axes, 0, INT64_MAX))
+        return;
+    refuse_if(self, axes.count < 0);
+    if (axes.count > 0)
+        set_input(self, 3, ints_value(self, from_start(self, axes, rank_of(self, 0)), axes.count));
+}
+
+/* The sizes that `num_outputs` stands for: rounded up, with the rest in the last part. */
+static onnx_value *sizes_of_parts(adaptation *self, int count)
+{
+    int64_t axis = int_in(self, "axis", 0);
+    int64_t size = known_size(input_of(self, 0),
+                              axis < 0 && rank_of(self, 0) > 0 ? axis + rank_of(self, 0) : axis);
+    int64_t *items = arena_allocate(self->copier->memory, (size_t)count, sizeof *items);
+    if (size >= 0) {
+        int64_t part = size / count + (size % count != 0);
+        for (int i = 0; items && i < count; i++, size -= min_int64(part, size))
+            items[i] = min_int64(part, size);
+        return ints_value(self, items, count);
+    }
+    onnx_value *shape = add_helper(self, "Shape", OPERANDS(input_of(self, 0)), NULL, NULL);
+    onnx_value *whole =
+        add_helper(self, "Gather", OPERANDS(shape, int_value(self, axis)), NULL, NULL);
+    onnx_value *padded =
+        add_helper(self, "Add", OPERANDS(whole, int_value(self, count - 1)), NULL, NULL);
+    onnx_value *part =
+        add_helper(self, "Div", OPERANDS(padded, int_value(self, count)), NULL, NULL);
+    onnx_value *taken =
+        add_helper(self, "Mul", OPERANDS(part, int_value(self, count - 1)), NULL, NULL);
+    onnx_value *rest = add_helper(self, "Sub", OPERANDS(whole, taken), NULL, NULL);
+    onnx_value *parts =
+        add_helper(self, "Tile", OPERANDS(part, int_value(self, count - 1)), NULL, NULL);
+    return add_helper(self, "Concat", OPERANDS(parts, rest), WITH_INT("axis", 0), NULL);
+}
+
+static void adapt_split(adaptation *self)
+{
+    int count = self->node->output_count;
+    refuse_if(self, count == 0 || !input_of(self, 0) || (self->from < 2 && input_of(self, 1)));
+    if (falls_below(self, 18) && !self->is_refused && int_in(self, "num_outputs", 0) == count) {
+        drop_attribute(self, "num_outputs");
+        set_input(self, 1, count > 1 ? sizes_of_parts(self, count) : NULL);
+    }
+    move_operand(self, "split", ONNX_ATTR_INTS, 1, 13, 0);
+    if (rises_to(self, 18) && !input_of(self, 1))
+        set_int(self, "num_outputs", count);
+}
+
+static void adapt_concat(adaptation *self)
+{
+    if (rises_to(self, 4))
+        set_int(self, "axis", int_in(self, "axis", 1));
+}
+
+static void adapt_pad(adaptation *self)
+{
+    refuse_if(self, falls_below(self, 19) && string_is(self, "mode", "constant", "wrap"));
+    move_operand(self, "pads", ONNX_ATTR_INTS, 1, 11, 0);
+    move_operand(self, "value", ONNX_ATTR_FLOAT, 2, 11, type_of(self, 0));
+}
+
+static void adapt_top_k(adaptation *self)
+{
+    move_operand(self, "k", ONNX_ATTR_INT, 1, 10, 0);
+    if (falls_below(self, 11)) {
+        drop_attribute(self, "sorted");
+        refuse_if(self, int_in(self, "axis", -1) < -1);
+    }
+}
+
+/* Negative indices came with negative axes. */
+static void adapt_gather(adaptation *self)
+{
+    if (falls_below(self, FIRST_WITH_NEGATIVE_AXES))
+        refuse_if(self,
+                  !all_within(constant_ints(self, type_is(self, "OneHot") ? 0 : 1), 0, INT64_MAX) ||
+                      (type_is(self, "OneHot") && int_in(self, "axis", -1) < -1));
+}
+
+static void adapt_scatter(adaptation *self)
+{
+    refuse_if(self, falls_below(self, 18) && string_is(self, "reduction", "none", "max min"));
+    if (type_is(self, "Scatter") && self->to >= 11) {
+        self->node->type = "ScatterElements";
+        self->from = 11;
+    }
+}
+
+/* Arithmetic ---------------------------------------------------------------------------------- */
+
+/* Before opset 7, `axis` says where the second input's axes start among the first's. */
+static void adapt_broadcast(adaptation *self)
+{
+    if (!rises_to(self, 7))
+        return;
+    if (attribute_in(self, "axis", ONNX_ATTR_INT) && int_in(self, "broadcast", 0))
+        refuse_if(self, rank_of(self, 1) < 0 ||
+                            int_in(self, "axis", 0) != rank_of(self, 0) - rank_of(self, 1));
+    drop_attribute(self, "axis");
+    drop_attribute(self, "broadcast");
+}
+
+static void adapt_variadic(adaptation *self)
+{
+    refuse_if(self, falls_below(self, 8) && self->node->input_count > 1);
+}
+
+static void adapt_gemm(adaptation *self)
+{
+    wk_dtype dtype = dtype_of_onnx_code(type_of(self, 0));
+    drop_attribute(self, "broadcast");
+    if (falls_below(self, 11) && !input_of(self, 2) && dtype != WK_INFER_DTYPE)
+        set_input(self, 2, constant_value(self, typed_scalar(0, dtype)));
+}
+
+/* A bound that an old Clip does not state is the end of float32's range. */
+static void adapt_clip(adaptation *self)
+{
+    bool lacks_bound = !input_of(self, 1) || !input_of(self, 2);
+    refuse_if(self, falls_below(self, 11) && lacks_bound &&
+                        type_of(self, 0) == onnx_dtype_code(WK_FLOAT64));
+    move_operand(self, "min", ONNX_ATTR_FLOAT, 1, 11, type_of(self, 0));
+    move_operand(self, "max", ONNX_ATTR_FLOAT, 2, 11, type_of(self, 0));
+}
+
+static void adapt_cast(adaptation *self)
+{
+    refuse_if(self, attribute_in(self, "to", ONNX_ATTR_STRING));
+    if (!type_is(self, "CastLike") || self->to >= 15 || type_of(self, 1) == TYPE_UNKNOWN)
+        return;
+    self->node->type = "Cast";
+    set_int(self, "to", type_of(self, 1));
+    set_input(self, 1, NULL);
+}
+
+/* Scales for each channel need opset 13. */
+static void adapt_quantization(adaptation *self)
+{
+    if (!falls_below(self, 13))
+        return;
+    refuse_if(self, rank_of(self, 1) != 0 &&
+                        (rank_of(self, 1) != 1 || known_size(input_of(self, 1), 0) != 1));
+    drop_attribute(self, "axis");
+}
+
+static void adapt_dft(adaptation *self)
+{
+    if (rises_to(self, 20)) {
+        int64_t axis = int_in(self, "axis", 1);
+        set_input(self, 2, constant_value(self, wk_from_array(&axis, WK_INT64, WK_NO_DIMS, NULL)));
+        drop_attribute(self, "axis");
+    } else if (falls_below(self, 20)) {
+        set_int(self, "axis", -2);
+        move_operand(self, "axis", ONNX_ATTR_INT, 2, 20, 0);
+    }
+}
+
+/* Layers -------------------------------------------------------------------------------------- */
+
+/* Until opset 14 it is the further outputs that ask for training, and they are others. */
+static void adapt_batch_norm(adaptation *self)
+{
+    if (!rises_to(self, 14) && !falls_below(self, 14))
+        return;
+    for (int i = 1; i < self->node->output_count; i++)
+        refuse_if(self, has_output(self, i));
+    self->node->output_count = (int)min_int64(self->node->output_count, 1);
+}
+
+/* The mask had the input's dtype until opset 10, and no stated values out of training until 12. */
+static void adapt_dropout(adaptation *self)
+{
+    if (falls_below(self, 12)) {
+        refuse_if(self, input_of(self, 2) && !all_within(constant_ints(self, 2), 0, 0));
+        set_input(self, 2, NULL);
+        if (constant_reals(self, 1).count != 1)
+            set_input(self, 1, NULL);
+        drop_attribute(self, "seed");
+    }
+    move_operand(self, "ratio", ONNX_ATTR_FLOAT, 1, 12, onnx_dtype_code(WK_FLOAT32));
+    if (!has_output(self, 1) || (!rises_to(self, 10) && !falls_below(self, 12)))
+        return;
+    wk_dtype dtype = self->from < 10 ? dtype_of_onnx_code(type_of(self, 0)) : WK_BOOL;
+    refuse_if(self, dtype == WK_INFER_DTYPE || input_of(self, 2));
+    if (self->is_refused)
+        return;
+    wk_tensor *one = arena_retain(self->copier->memory, wk_unsqueeze(typed_scalar(1, dtype), 0));
+    onnx_value *shape = add_helper(self, "Shape", OPERANDS(input_of(self, 0)), NULL, NULL);
+    add_helper(self, "ConstantOfShape", OPERANDS(shape),
+               (const onnx_attribute[]){{"value", ONNX_ATTR_TENSOR, .tensor = one}, {0}},
+               self->node->outputs[1]);
+    self->node->output_count = 1;
+}
+
+static bool may_start_in_padding(const adaptation *self)
+{
+    int_list kernel = ints_in(self, "kernel_shape"), strides = ints_in(self, "strides"),
+             pads = ints_in(self, "pads");
+    for (int64_t d = 0; d < kernel.count; d++) {
+        double padding = kernel.count + d < pads.count ? (double)pads.items[kernel.count + d] : 0;
+        if (padding + (d < strides.count ? (double)strides.items[d] : 1) > (double)kernel.items[d])
+            return true;
+    }
+    return false;
+}
+
+/* From opset 22 on, a last window that starts in the padding is left out. */
+static void adapt_pool(adaptation *self)
+{
+    refuse_if(self, attribute_in(self, "p", ONNX_ATTR_FLOAT));
+    if ((rises_to(self, 22) || falls_below(self, 22)) && int_in(self, "ceil_mode", 0))
+        refuse_if(self, may_start_in_padding(self));
+    if (self->to < self->from && all_within(ints_in(self, "dilations"), 1, 1))
+        drop_attribute(self, "dilations");
+}
+
+static void adapt_recurrence(adaptation *self)
+{
+    drop_attribute(self, "output_sequence");
+}
+
+/* Its slopes went with the channels. */
+static void adapt_prelu(adaptation *self)
+{
+    const wk_tensor *slope = known_constant(input_of(self, 1));
+    refuse_if(self, rises_to(self, 7) && (!slope || slope->numel != 1));
+}
+
+static void adapt_selu(adaptation *self)
+{
+    refuse_if(self, rises_to(self, 6));
+}
+
+/* Its weights went with the groups. */
+static void adapt_group_norm(adaptation *self)
+{
+    refuse_if(self, rises_to(self, 21));
+}
+
+/* Resampling ---------------------------------------------------------------------------------- */
+
+static const char coordinates[] = "coordinate_transformation_mode";
+
+static bool only_enlarges(const adaptation *self, int index)
+{
+    real_list scales = constant_reals(self, index);
+    for (int64_t i = 0; i < scales.count; i++) {
+        if (!(scales.items[i] >= 1))
+            return false;
+    }
+    return scales.count > 0;
+}
+
+/* Runtimes disagree on how opset 10 rounds where it shrinks. */
+static void leave_first_resize(adaptation *self, bool enlarges)
+{
+    if (string_is(self, "mode", "nearest", "nearest")) {
+        refuse_if(self, !enlarges);
+        set_string(self, "nearest_mode", "floor");
+    }
+    set_string(self, coordinates, "asymmetric");
+    set_input(self, 2, input_of(self, 1));
+    set_input(self, 1, NULL);
+}
+
+static void return_to_first_resize(adaptation *self)
+{
+    bool is_nearest = string_is(self, "mode", "nearest", "nearest");
+    refuse_if(self, !string_is(self, coordinates, "half_pixel", "asymmetric") ||
+                        !string_is(self, "mode", "nearest", "nearest linear") ||
+                        (is_nearest && !string_is(self, "nearest_mode", "", "floor")) ||
+                        ((is_nearest || self->to < 10) && !only_enlarges(self, 2)));
+    drop_attribute(self, coordinates);
+    drop_attribute(self, "nearest_mode");
+    set_input(self, 1, input_of(self, 2));
+    set_input(self, 2, NULL);
+}
+
+/* Opsets 11 and 12 take an empty tensor for an input that is left out. */
+static void mark_omitted_inputs(adaptation *self)
+{
+    for (int i = 1; i <= 2; i++) {
+        bool is_unused = i == 1 ? !string_is(self, coordinates, "", "tf_crop_and_resize")
+                                : input_of(self, 3) != NULL;
+        if (self->to < 13 && !input_of(self, i))
+            set_input(self, i, constant_value(self, tensor_new(WK_FLOAT32, WK_DIMS(0))));
+        else if (self->to >= 13 && self->from < 13 && is_unused)
+            set_input(self, i, NULL);
+    }
+}
+
+static void adapt_resize(adaptation *self)
+{
+    bool was_upsample = type_is(self, "Upsample");
+    self->from = was_upsample ? (int)min_int64(self->from, 9) : self->from;
+    refuse_if(
+        self,
+        self->from < 7 ||
+            (rises_to(self, 13) && string_is(self, coordinates, "", "tf_half_pixel_for_nn")) ||
+            (falls_below(self, 19) && string_is(self, coordinates, "", "half_pixel_symmetric")));
+    if (falls_below(self, 11))
+        return_to_first_resize(self);
+    else if (falls_below(self, 10))
+        refuse_if(self, !only_enlarges(self, 1));
+    if (was_upsample && string_is(self, "mode", "", "bilinear"))
+        set_string(self, "mode", "linear");
+    move_operand(self, "scales", ONNX_ATTR_FLOATS, 1, 9, 0);
+    if (rises_to(self, 11))
+        leave_first_resize(self, was_upsample || only_enlarges(self, 1));
+    if (self->to >= 11)
+        mark_omitted_inputs(self);
+    if (self->to < 10 && !was_upsample) {
+        schema source = find_schema("Resize", self->from), plain = find_schema("Resize", 10);
+        drop_defaults(self, &source, &plain);
+        self->from = 9;
+    }
+    self->node->type = self->to < 10 ? "Upsample" : "Resize";
+}
+
+static void adapt_grid_sample(adaptation *self)
+{
+    bool is_cubic = string_is(self, "mode", "", "cubic bicubic");
+    if (!rises_to(self, 20) && !falls_below(self, 20))
+        return;
+    refuse_if(self, self->to < 20 && rank_of(self, 0) != 4 && rank_of(self, 1) != 4);
+    if (is_cubic)
+        set_string(self, "mode", self->to < 20 ? "bicubic" : "cubic");
+    else if (string_is(self, "mode", "", "linear bilinear"))
+        drop_attribute(self, "mode");
+}
+
+static void adapt_roi_align(adaptation *self)
+{
+    if (rises_to(self, 16) && !attribute_in(self, coordinates, ONNX_ATTR_STRING))
+        set_string(self, coordinates, "output_half_pixel");
+    if (falls_below(self, 16)) {
+        refuse_if(self, !string_is(self, coordinates, "half_pixel", "output_half_pixel"));
+        drop_attribute(self, coordinates);
+    }
+}
+
+/* Control flow -------------------------------------------------------------------------------- */
+
+/* Before opset 11 both branches had to give the same shapes. */
+static void adapt_if(adaptation *self)
+{
+    const onnx_attribute *a = attribute_in(self, "then_branch", ONNX_ATTR_GRAPH),
+                         *b = attribute_in(self, "else_branch", ONNX_ATTR_GRAPH);
+    if (!falls_below(self, 11) || !a || !b)
+        return;
+    for (int i = 0; i < a->graph->output_count && i < b->graph->output_count; i++) {
+        const onnx_value *x = a->graph->outputs[i], *y = b->graph->outputs[i];
+        refuse_if(self, facts_of(x).rank < 0 || facts_of(x).rank != facts_of(y).rank);
+        for (int d = 0; d < facts_of(x).rank; d++)
+            refuse_if(self, known_size(x, d) != known_size(y, d));
+    }
+}
+
+static void adapt_scan(adaptation *self)
+{
+    refuse_if(self, rises_to(self, 9) || falls_below(self, 9));
+    if (falls_below(self, FIRST_WITH_NEGATIVE_AXES))
+        refuse_if(self, !all_within(ints_in(self, "scan_input_axes"), 0, INT64_MAX) ||
+                            !all_within(ints_in(self, "scan_output_axes"), 0, INT64_MAX));
+}
+
+#define REDUCTIONS                                                                              \
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd " \
+    "ReduceSum ReduceSumSquare"
+
+/* Each row that lists a node's type applies, in this order. */
+static const struct {
+    const char *types;
+    void (*run)(adaptation *self);
+} adapters[] = {
+    {"Add And Div Equal Greater Less Mul Or Pow Sub Xor", adapt_broadcast},
+    {"AveragePool LpPool MaxPool GlobalLpPool", adapt_pool},
+    {"BatchNormalization", adapt_batch_norm},
+    {"Cast CastLike", adapt_cast},
+    {"Clip", adapt_clip},
+    {"Concat", adapt_concat},
+    {"DequantizeLinear QuantizeLinear", adapt_quantization},
+    {"DFT", adapt_dft},
+    {"Dropout", adapt_dropout},
+    {"Gather OneHot", adapt_gather},
+    {"Gemm", adapt_gemm},
+    {"GridSample", adapt_grid_sample},
+    {"GroupNormalization", adapt_group_norm},
+    {"GRU LSTM RNN", adapt_recurrence},
+    {"Hardmax LogSoftmax Softmax", adapt_softmax},
+    {"If", adapt_if},
+    {"Max Mean Min Sum", adapt_variadic},
+    {"Pad", adapt_pad},
+    {"PRelu", adapt_prelu},
+    {REDUCTIONS, adapt_reduction},
+    {"Reshape", adapt_reshape},
+    {"Resize Upsample", adapt_resize},
+    {"RoiAlign", adapt_roi_align},
+    {"Scan", adapt_scan},
+    {"Scatter ScatterElements ScatterND", adapt_scatter},
+    {"Selu", adapt_selu},
+    {"Shape", adapt_shape},
+    {"Slice", adapt_slice},
+    {"Split", adapt_split},
+    {"Squeeze Unsqueeze", adapt_squeeze},
+    {"TopK", adapt_top_k},
+    {"ArgMax ArgMin Compress Concat Flatten Gather Hardmax LogSoftmax Slice Softmax Split Squeeze "
+     "Unsqueeze " REDUCTIONS,
+     count_axes_from_start},
+};
+
+void adapt(adaptation *self)
+{
+    for (int i = 0; i < COUNT_OF(adapters) && !self->is_refused && !self->is_placed && !failed();
+         i++) {
+        if (type_is(self, adapters[i].types))
+            adapters[i].run(self);
+    }
+}

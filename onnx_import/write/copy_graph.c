@@ -1,0 +1,389 @@
+/* The copy follows the graph that the module runs, through its children, so it has each change that
+ * the import made, and the tensors that the module holds now. */
+#include "onnx_import/write/copy_graph.h"
+
+#include "nn/module.h"
+#include "onnx_format/opaque.h"
+#include "onnx_import/load/loader.h"
+#include "onnx_import/write/copy_node.h"
+#include "onnx_import/write/facts.h"
+#include "onnx_import/write/finishing.h"
+
+/* A graph that is being copied. */
+typedef struct open_graph {
+    const import_graph *source;
+    struct open_graph *outer;
+    onnx_node_list nodes;
+    LIST_OF(onnx_value *) initializers;
+} open_graph;
+
+typedef struct graph_copier {
+    node_copier base;
+    interface interface;
+    const char *allowed_operators;
+    wk_module *module; /* the model or child whose nodes are being copied */
+    open_graph *open;
+    map copies; /* of values */
+} graph_copier;
+
+static const import_state *state_of(const graph_copier *self)
+{
+    return state_if_imported(self->module);
+}
+
+static bool has_hooks(const wk_module *module)
+{
+    return module->pre_hooks.first || module->hooks.first;
+}
+
+/* The child that a call stands for, or NULL if it was replaced or has hooks. */
+static wk_module *plain_child(const import_state *state, const import_node *call)
+{
+    wk_module *child = state->members[call->child_index];
+    const import_state *inner = state_if_imported(child);
+    return inner && inner->unit == &call->child->unit && !has_hooks(child) ? child : NULL;
+}
+
+static wk_tensor *present_tensor(const import_state *state, const import_value *value)
+{
+    return value->member >= 0 ? state->members[value->member] : value->constant;
+}
+
+/* What has become of the weights -------------------------------------------------------------- */
+
+static void compare_with_file(interface *changes, const import_state *state, value_list values)
+{
+    for (int i = 0; i < values.count; i++) {
+        const import_value *value = values.items[i];
+        const wk_tensor *x = value && value->member >= 0 ? present_tensor(state, value) : NULL;
+        if (!x || !value->source->message)
+            continue;
+        wk_dtype stored = dtype_of_onnx_code(stored_element_type(value));
+        if (stored != x->dtype && stored != WK_INFER_DTYPE)
+            changes->floating = x->dtype;
+        const WkOnnx__Tensor *tensor = value->source->message->tensor;
+        if (tensor && value->original &&
+            !dims_equal(shape_of(x), dims_from(tensor->dims, (int)tensor->n_dims)))
+            changes->sizes_changed = true;
+    }
+}
+
+/* False if a child is not plain. */
+static bool survey(interface *changes, const import_state *state, const import_graph *graph)
+{
+    compare_with_file(changes, state, graph->outputs);
+    for (int n = 0; n < graph->node_count; n++) {
+        const import_node *node = graph->nodes[n];
+        compare_with_file(changes, state, node->inputs);
+        if (node->child_index >= 0) {
+            const wk_module *child = plain_child(state, node);
+            const import_state *inner = child ? state_if_imported(child) : NULL;
+            if (!inner || !survey(changes, inner, inner->unit->graph))
+                return false;
+        }
+        for (int i = 0; i < node->attribute_count; i++) {
+            if (subgraph_at(node, i) && !survey(changes, state, subgraph_at(node, i)))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Values -------------------------------------------------------------------------------------- */
+
+static bool is_graph_output(const import_graph *graph, const import_value *value)
+{
+    for (int i = 0; i < graph->outputs.count; i++) {
+        if (graph->outputs.items[i] == value)
+            return true;
+    }
+    return false;
+}
+
+static onnx_value *new_copy(graph_copier *self, const import_value *value)
+{
+    onnx_value copy = {.name = value->name, .rank = ONNX_UNKNOWN_RANK, .declared = value->declared};
+    if (value->original) {
+        copy.notes = value->original->notes;
+        copy.tensor_notes = value->original->tensor_notes;
+        copy.is_updated = value->original->is_updated;
+    }
+    bool is_stale = self->interface.sizes_changed || self->base.retyped;
+    if (is_stale && !is_graph_output(self->interface.state->unit->graph, value)) {
+        value_facts facts = facts_of(&copy);
+        copy.analysis =
+            self->base.retyped ? NULL : arena_copy(self->base.memory, &facts, 1, sizeof facts);
+        copy.declared = copy.is_updated && !self->base.retyped ? copy.declared : NULL;
+    }
+    onnx_value *result = arena_copy(self->base.memory, &copy, 1, sizeof copy);
+    return result && map_put(&self->copies, (uintptr_t)value, result) ? result : NULL;
+}
+
+static bool add_initializer(open_graph *home, onnx_value *value)
+{
+    const wk_tensor *x = value->constant;
+    if (x) {
+        value->dtype = x->dtype;
+        value->rank = x->rank;
+        for (int d = 0; d < x->rank; d++)
+            value->sizes[d] = x->sizes[d];
+    }
+    return LIST_PUSH(&home->initializers, value);
+}
+
+static void add_constant_node(graph_copier *self, open_graph *home, const import_value *value,
+                              onnx_value *copy)
+{
+    arena *memory = self->base.memory;
+    const onnx_node *original = value->original ? value->original->producer : NULL;
+    onnx_attribute attribute =
+        copy->constant ? (onnx_attribute){"value", ONNX_ATTR_TENSOR, .tensor = copy->constant}
+                       : *copy->stored;
+    onnx_node node = {"Constant",
+                      .name = original ? original->name : NULL,
+                      .outputs = arena_copy(memory, &copy, 1, sizeof(onnx_value *)),
+                      .attributes = arena_copy(memory, &attribute, 1, sizeof attribute),
+                      .output_count = 1,
+                      .attribute_count = 1,
+                      .notes = original ? original->notes : (onnx_notes){0}};
+    copy->producer = arena_copy(memory, &node, 1, sizeof node);
+    if (!failed() && !LIST_PUSH(&home->nodes, copy->producer))
+        copy->producer = NULL;
+}
+
+/* Whether a Constant node of the target opset can hold the value. */
+static bool suits_constant_node(const graph_copier *self, const onnx_value *copy)
+{
+    schema target = find_schema("Constant", self->base.opset);
+    const char *form = copy->constant ? "value" : copy->stored->name;
+    return is_allowed("Constant", self->allowed_operators) &&
+           target.outputs.items->types >> facts_of(copy).type & 1 &&
+           (is_word_in(form, "value") || has_passing_attribute(&target, form));
+}
+
+/* What the file packed is packed again. */
+static bool give_elements(graph_copier *self, const import_value *value, onnx_value *copy)
+{
+    enum {
+        FIRST_WITH_SPARSE = 11
+    };
+    arena *memory = self->base.memory;
+    wk_tensor *x = present_tensor(state_of(self), value);
+    int64_t type = value->source->message ? stored_element_type(value) : TYPE_UNKNOWN;
+    onnx_attribute stored = {value->source->name, value->source->kind, .message = value->opaque};
+    if (x && is_nibble_type(type)) {
+        stored = (onnx_attribute){"value", ONNX_ATTR_TENSOR,
+                                  .message = pack_nibbles(memory, x, (int)type)};
+    } else if (x && stored.kind == ONNX_ATTR_SPARSE_TENSOR &&
+               self->base.opset >= FIRST_WITH_SPARSE) {
+        stored.message = pack_sparse(memory, x);
+        type = onnx_dtype_code(x->dtype);
+    } else if (x) {
+        copy->constant = x;
+        return true;
+    }
+    value_facts facts = {type > 0 && type < TYPE_OTHER ? (int)type : TYPE_OTHER,
+                         x ? x->rank : ONNX_UNKNOWN_RANK};
+    copy->stored = arena_copy(memory, &stored, 1, sizeof stored);
+    copy->analysis = arena_copy(memory, &facts, 1, sizeof facts);
+    return !failed() && stored.message;
+}
+
+/* It goes to the graph that the file has it in, where that is first needed. */
+static onnx_value *copy_constant(graph_copier *self, const import_value *value)
+{
+    open_graph *home = self->open;
+    while (home->outer && home->source != value->graph)
+        home = home->outer;
+    onnx_value *copy = new_copy(self, value);
+    if (!copy || !give_elements(self, value, copy))
+        return NULL;
+    if (!value->is_initializer && suits_constant_node(self, copy)) {
+        add_constant_node(self, home, value, copy);
+        return failed() ? NULL : copy;
+    }
+    const WkOnnx__Attribute *packed = copy->constant ? NULL : copy->stored->message;
+    bool holds_tensor =
+        !packed || packed->tensor || (packed->sparse_tensor && packed->sparse_tensor->values);
+    return holds_tensor && add_initializer(home, copy) ? copy : NULL;
+}
+
+/* The copies of values, which are made if they are new. NULL for a refusal too. */
+static onnx_value **copies_of(graph_copier *self, value_list values)
+{
+    onnx_value **copies =
+        arena_allocate(self->base.memory, (size_t)values.count, sizeof(onnx_value *));
+    for (int i = 0; copies && i < values.count; i++) {
+        const import_value *value = values.items[i];
+        copies[i] = value ? map_get(&self->copies, (uintptr_t)value) : NULL;
+        if (!value || copies[i])
+            continue;
+        copies[i] = value->source ? copy_constant(self, value) : new_copy(self, value);
+        if (!copies[i])
+            return NULL;
+    }
+    return copies;
+}
+
+/* Nodes and graphs ---------------------------------------------------------------------------- */
+
+static bool copy_nodes(graph_copier *self, const import_graph *graph);
+
+static bool bind(graph_copier *self, value_list values, onnx_value *const *copies)
+{
+    for (int i = 0; i < values.count && !failed(); i++)
+        map_put(&self->copies, (uintptr_t)values.items[i], copies[i]);
+    return !failed();
+}
+
+static bool copy_child(graph_copier *self, const import_node *call, onnx_value *const *inputs,
+                       onnx_value *const *outputs)
+{
+    wk_module *parent = self->module;
+    self->module = plain_child(state_of(self), call);
+    const import_graph *graph = state_of(self)->unit->graph;
+    bool ok = bind(self, graph->inputs, inputs) && bind(self, graph->outputs, outputs) &&
+              copy_nodes(self, graph);
+    self->module = parent;
+    return ok;
+}
+
+/* Those that copy_node made have no place yet, and so no rank. */
+static bool add_new_constants(open_graph *graph, size_t first)
+{
+    for (size_t n = first; n < graph->nodes.count; n++) {
+        const onnx_node *node = graph->nodes.items[n];
+        for (int i = 0; i < node->input_count; i++) {
+            onnx_value *value = node->inputs[i];
+            if (value && value->constant && value->rank == ONNX_UNKNOWN_RANK && !value->producer &&
+                !add_initializer(graph, value))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool copy_nodes(graph_copier *self, const import_graph *graph)
+{
+    const wk_module *module = self->module;
+    import_mode mode = module->mode_unset ? MODE_AS_WRITTEN
+                       : module->training ? MODE_TRAINING
+                                          : MODE_EVAL;
+    for (int n = 0; n < graph->node_count; n++) {
+        const import_node *node = graph->nodes[n];
+        onnx_value **inputs = copies_of(self, node->inputs),
+                   **outputs = copies_of(self, node->outputs);
+        size_t first = self->open->nodes.count;
+        if (!inputs || !outputs)
+            return false;
+        if (node->child_index >= 0
+                ? !copy_child(self, node, inputs, outputs)
+                : !copy_node(&self->base, node, mode, inputs, outputs, &self->open->nodes) ||
+                      !add_new_constants(self->open, first))
+            return false;
+    }
+    return true;
+}
+
+/* A graph's own inputs and outputs keep their types where the other values lose them. */
+static void declare_ends(graph_copier *self, value_list values, onnx_value *const *copies,
+                         bool are_outputs)
+{
+    bool is_main = !self->open->outer;
+    for (int i = 0; i < values.count; i++) {
+        onnx_value *copy = copies[i];
+        bool is_own = values.items[i]->graph == self->open->source;
+        copy->is_output |= are_outputs && is_own;
+        if (!is_main && is_own && self->interface.sizes_changed)
+            copy->declared = without_sizes(self->base.memory, values.items[i]->declared);
+        wk_dtype dtype = is_main && !are_outputs ? self->interface.inputs[i].dtype : WK_INFER_DTYPE;
+        value_facts facts = {dtype == WK_INFER_DTYPE ? TYPE_UNKNOWN : onnx_dtype_code(dtype),
+                             ONNX_UNKNOWN_RANK};
+        if (facts.type != TYPE_UNKNOWN) {
+            facts.rank = self->interface.inputs[i].shape.count;
+            copy->analysis = arena_copy(self->base.memory, &facts, 1, sizeof facts);
+        }
+    }
+}
+
+static onnx_graph *close_graph(arena *memory, const open_graph *open, onnx_value **inputs,
+                               onnx_value **outputs)
+{
+    const import_graph *source = open->source;
+    onnx_graph graph = {.nodes = arena_allocate(memory,
+                                                open->nodes.count + (size_t)source->outputs.count,
+                                                sizeof(onnx_node *)),
+                        .inputs = inputs,
+                        .outputs = outputs,
+                        .initializers = arena_copy(memory, open->initializers.items,
+                                                   open->initializers.count, sizeof(onnx_value *)),
+                        .input_count = source->inputs.count,
+                        .output_count = source->outputs.count,
+                        .initializer_count = (int)open->initializers.count,
+                        .name = source->original->name,
+                        .notes = source->original->notes};
+    for (size_t n = 0; graph.nodes && n < open->nodes.count; n++)
+        graph.nodes[graph.node_count++] = open->nodes.items[n];
+    return failed() ? NULL : arena_copy(memory, &graph, 1, sizeof graph);
+}
+
+static onnx_graph *copy_graph(node_copier *base, const import_graph *source)
+{
+    graph_copier *self = (graph_copier *)base;
+    open_graph open = {source, .outer = self->open};
+    self->open = &open;
+    onnx_value **inputs = copies_of(self, source->inputs), **outputs = NULL;
+    if (inputs)
+        declare_ends(self, source->inputs, inputs, false);
+    if (inputs && copy_nodes(self, source))
+        outputs = copies_of(self, source->outputs);
+    if (outputs)
+        declare_ends(self, source->outputs, outputs, true);
+    onnx_graph *graph = outputs ? close_graph(base->memory, &open, inputs, outputs) : NULL;
+    self->open = open.outer;
+    memory_free((void *)open.nodes.items);
+    memory_free((void *)open.initializers.items);
+    return graph;
+}
+
+static onnx_graph *copy_module(wk_module *module, const wk_export_opts *options,
+                               wk_tensors examples, arena *memory)
+{
+    const import_state *state = state_if_imported(module);
+    graph_copier self = {{memory, options->opset, .copy_subgraph = copy_graph},
+                         {memory, module, state, examples, .floating = WK_INFER_DTYPE},
+                         options->allowed_operators,
+                         .module = module};
+    onnx_graph *graph = NULL;
+    if (!options->fold_batch_norm && !has_hooks(module) &&
+        survey(&self.interface, state, state->unit->graph) &&
+        plan_interface(&self.interface, options)) {
+        self.base.retyped = self.interface.floating != WK_INFER_DTYPE;
+        graph = copy_graph(&self.base, state->unit->graph);
+    }
+    map_free(&self.copies);
+    if (graph && apply_interface(&self.interface, graph)) {
+        prune_graph(graph);
+        if (uses_only(graph, options->allowed_operators))
+            return name_parts(memory, graph) ? graph : NULL;
+    }
+    if (state->program->info.unsupported.count > 0)
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "the model cannot be copied to opset %d as it is, and wick cannot rewrite it, "
+                     "since it needs %s; try its own opset, %d",
+                     options->opset, state->program->info.unsupported.items[0],
+                     state->program->info.opset);
+    return NULL;
+}
+
+static wk_tensors make_examples(wk_module *module)
+{
+    return wk_onnx_working_inputs(module, 2);
+}
+
+static const WkOnnx__Model *origin(wk_module *module)
+{
+    return state_if_imported(module)->program->model;
+}
+
+const onnx_source imported_source = {copy_module, make_examples, origin};

@@ -23,7 +23,7 @@ static bool count_nodes_and_members(loader *self, import_unit *root)
         import_value *value = self->constants.items[i];
         if (is_member(value))
             value->member = (value->owner ? &value->owner->child->unit : root)->member_count++;
-        else if (!arena_retain(self->memory, value->constant))
+        else if (value->constant && !arena_retain(self->memory, value->constant))
             return false;
     }
     return true;

@@ -62,15 +62,12 @@ static bool has_cache(wk_onnx_value_infos inputs)
     return false;
 }
 
-/* An axis that leads one input has that size wherever its name occurs. */
+/* The axis that leads the first input may lie further back in a recurrent state. */
 static bool is_leading(wk_onnx_value_infos inputs, const wk_onnx_value_info *input, int dim)
 {
     const char *axis = input->axis_names[dim];
-    for (int64_t i = 0; *axis && i < inputs.count; i++) {
-        if (inputs.items[i].shape.count > 1 && strcmp(inputs.items[i].axis_names[0], axis) == 0)
-            return true;
-    }
-    return dim == 0 && input->shape.count > 1;
+    return (dim == 0 && input->shape.count > 1) || (*axis && inputs.items->shape.count > 1 &&
+                                                    strcmp(inputs.items->axis_names[0], axis) == 0);
 }
 
 static wk_onnx_value_info with_sizes(wk_onnx_value_infos inputs, int64_t index, free_sizes sizes)

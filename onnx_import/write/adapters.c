@@ -60,10 +60,9 @@ static void count_axes_from_start(adaptation *self)
     int64_t rank = rank_of(self, 0), axis = int_in(self, "axis", 0);
     int_list axes = ints_in(self, "axes");
     rank += rank >= 0 && type_is(self, "Unsqueeze") ? axes.count : 0;
-    if (axis < 0) {
-        refuse_if(self, axis + rank < 0);
+    refuse_if(self, axis < 0 && axis < -rank);
+    if (axis < 0 && !self->is_refused)
         set_int(self, "axis", axis + rank);
-    }
     if (!all_within(axes, 0, INT64_MAX))
         set_attribute(self, (onnx_attribute){"axes", ONNX_ATTR_INTS, (int)axes.count,
                                              .integers = from_start(self, axes, rank)});
@@ -104,7 +103,7 @@ static void adapt_softmax(adaptation *self)
         return;
     }
     int64_t *order = arena_allocate(self->copier->memory, WK_MAX_DIMS, sizeof *order);
-    axis += axis < 0 ? rank : 0;
+    axis += axis < 0 && rank > 0 ? rank : 0;
     refuse_if(self, !y || !order || axis < 0 || axis >= rank || rank > WK_MAX_DIMS);
     if (self->is_refused)
         return;

@@ -59,8 +59,10 @@ static void compare_with_file(interface *changes, const import_state *state, val
         if (!x || !value->source->message)
             continue;
         wk_dtype stored = dtype_of_onnx_code(stored_element_type(value));
-        if (stored != x->dtype && stored != WK_INFER_DTYPE)
-            changes->floating = x->dtype;
+        if (stored != x->dtype && stored != WK_INFER_DTYPE) {
+            changes->retyped = true;
+            changes->floating = is_floating(x->dtype) ? x->dtype : changes->floating;
+        }
         const WkOnnx__Tensor *tensor = value->source->message->tensor;
         if (tensor && value->original &&
             !dims_equal(shape_of(x), dims_from(tensor->dims, (int)tensor->n_dims)))
@@ -91,15 +93,6 @@ static bool survey(interface *changes, const import_state *state, const import_g
 
 /* Values -------------------------------------------------------------------------------------- */
 
-static bool is_graph_output(const import_graph *graph, const import_value *value)
-{
-    for (int i = 0; i < graph->outputs.count; i++) {
-        if (graph->outputs.items[i] == value)
-            return true;
-    }
-    return false;
-}
-
 static onnx_value *new_copy(graph_copier *self, const import_value *value)
 {
     onnx_value copy = {.name = value->name, .rank = ONNX_UNKNOWN_RANK, .declared = value->declared};
@@ -108,8 +101,7 @@ static onnx_value *new_copy(graph_copier *self, const import_value *value)
         copy.tensor_notes = value->original->tensor_notes;
         copy.is_updated = value->original->is_updated;
     }
-    bool is_stale = self->interface.sizes_changed || self->base.retyped;
-    if (is_stale && !is_graph_output(self->interface.state->unit->graph, value)) {
+    if (self->interface.sizes_changed || self->base.retyped) {
         value_facts facts = facts_of(&copy);
         copy.analysis =
             self->base.retyped ? NULL : arena_copy(self->base.memory, &facts, 1, sizeof facts);
@@ -293,7 +285,7 @@ static void declare_ends(graph_copier *self, value_list values, onnx_value *cons
     for (int i = 0; i < values.count; i++) {
         onnx_value *copy = copies[i];
         bool is_own = values.items[i]->graph == self->open->source;
-        copy->is_output |= are_outputs && is_own;
+        copy->is_output |= are_outputs && is_own && !is_main;
         if (!is_main && is_own && self->interface.sizes_changed)
             copy->declared = without_sizes(self->base.memory, values.items[i]->declared);
         wk_dtype dtype = is_main && !are_outputs ? self->interface.inputs[i].dtype : WK_INFER_DTYPE;
@@ -358,7 +350,7 @@ static onnx_graph *copy_module(wk_module *module, const wk_export_opts *options,
     if (!options->fold_batch_norm && !has_hooks(module) &&
         survey(&self.interface, state, state->unit->graph) &&
         plan_interface(&self.interface, options)) {
-        self.base.retyped = self.interface.floating != WK_INFER_DTYPE;
+        self.base.retyped = self.interface.retyped;
         graph = copy_graph(&self.base, state->unit->graph);
     }
     map_free(&self.copies);

@@ -5,7 +5,8 @@
 #include "onnx_import/import_graph.h"
 
 enum {
-    VARIABLE_COUNT = 26
+    VARIABLE_COUNT = 26,
+    LONGEST_IDENTITY_CHAIN = 16
 };
 
 bool is_word_in(const char *word, const char *words)
@@ -51,10 +52,15 @@ int64_t known_size(const onnx_value *value, int64_t axis)
                : -1;
 }
 
+static bool is_identity(const onnx_node *node)
+{
+    return node && !node->domain && node->input_count == 1 && strcmp(node->type, "Identity") == 0;
+}
+
 wk_tensor *known_constant(const onnx_value *value)
 {
-    while (value && !value->constant && value->producer && !value->producer->domain &&
-           value->producer->input_count == 1 && strcmp(value->producer->type, "Identity") == 0)
+    for (int step = 0; step < LONGEST_IDENTITY_CHAIN && value && is_identity(value->producer);
+         step++)
         value = value->producer->inputs[0];
     return value && !value->is_updated ? value->constant : NULL;
 }
@@ -188,6 +194,7 @@ bool infer_facts(arena *memory, const onnx_node *node, const schema *version)
     for (int i = 0; i < node->output_count && !failed(); i++) {
         value_facts facts = {output_type(node, version, i),
                              i == 0 ? output_rank(node) : ONNX_UNKNOWN_RANK};
+        facts.rank = facts.rank <= WK_MAX_DIMS ? facts.rank : ONNX_UNKNOWN_RANK;
         if (node->outputs[i])
             node->outputs[i]->analysis = arena_copy(memory, &facts, 1, sizeof facts);
     }

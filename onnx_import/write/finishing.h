@@ -14,6 +14,7 @@ typedef struct interface {
     wk_onnx_value_info *inputs;
     const struct tensor_spec *outputs;
     bool names_output_axes; /* the specs of the outputs are the caller's, not the file's */
+    bool retyped;           /* some tensor has another dtype than in the file */
     wk_dtype floating;      /* what wk_module_to made of the weights, or WK_INFER_DTYPE */
     bool sizes_changed;     /* so the sizes that the file declares may not hold */
     bool may_not_run;       /* a fixed size changed, which only a call can show to work */

@@ -232,14 +232,15 @@ static const char *axis_with_sizes(const interface *self, const sighting *seen, 
     return found;
 }
 
-/* Whether the file calls an axis of an output as it does one of an input. */
-static bool follows_an_input(const interface *self, const char *name)
+/* Whether the file gives an axis of an input this name, and that axis had this size. */
+static bool follows_an_input(const interface *self, const sighting *seen, const char *name,
+                             int64_t size)
 {
     value_list inputs = self->state->unit->graph->inputs;
     for (int i = 0; *name && i < inputs.count; i++) {
         wk_onnx_value_info written = describe_declared(inputs.items[i]);
         for (int d = 0; d < written.shape.count; d++) {
-            if (strcmp(written.axis_names[d], name) == 0)
+            if (strcmp(written.axis_names[d], name) == 0 && seen->inputs[i].shape.items[d] == size)
                 return true;
         }
     }
@@ -257,9 +258,9 @@ static wk_onnx_value_info sighted_output(const interface *self, const sighting *
     wk_onnx_value_info output = unknown_sizes(first->dtype, rank);
     for (int d = 0; d < rank; d++) {
         int64_t size = first->shape.items[d], other = second->shape.items[d];
-        bool is_sure =
-            rank == written.shape.count &&
-            (written.shape.items[d] >= 0 || follows_an_input(self, written.axis_names[d]));
+        bool is_sure = rank == written.shape.count &&
+                       (written.shape.items[d] >= 0 ||
+                        follows_an_input(self, seen, written.axis_names[d], size));
         if (is_sure && size == other)
             output.shape.items[d] = size;
         else if (size != other && (is_sure || d == 0))
@@ -268,7 +269,7 @@ static wk_onnx_value_info sighted_output(const interface *self, const sighting *
     return output;
 }
 
-static bool is_declared(const onnx_value *value)
+static bool is_declared(const import_value *value)
 {
     const WkOnnx__TensorType *tensor = value->declared ? value->declared->tensor_type : NULL;
     return tensor ? tensor->shape && tensor->elem_type : declared_type(value->declared);
@@ -280,9 +281,9 @@ static void declare_output(const interface *self, const sighting *seen, int inde
     const import_value *original = self->state->unit->graph->outputs.items[index];
     const tensor_spec *spec = &self->outputs[index];
     value_facts facts = facts_of(value);
-    bool is_stale = self->sizes_changed || !is_declared(value);
+    bool is_stale = self->sizes_changed || !is_declared(original);
     bool names_axes = self->names_output_axes && spec->rank != UNSTATED;
-    if (!is_stale && !names_axes && self->floating == WK_INFER_DTYPE)
+    if (!is_stale && !names_axes && !self->retyped)
         return;
     wk_onnx_value_info output = !is_stale       ? describe_declared(original)
                                 : seen->outputs ? sighted_output(self, seen, index)
@@ -304,10 +305,7 @@ static void declare_output(const interface *self, const sighting *seen, int inde
 static onnx_value *name_output(arena *memory, onnx_graph *graph, int index, const char *name)
 {
     onnx_value *value = graph->outputs[index];
-    bool keeps_name = !value->producer;
-    for (int i = 0; i < index; i++)
-        keeps_name |= graph->outputs[i] == value;
-    if (keeps_name && strcmp(value->name, name) != 0) {
+    if ((!value->producer || value->is_output) && strcmp(value->name, name) != 0) {
         value_facts facts = facts_of(value);
         onnx_value result = {.rank = ONNX_UNKNOWN_RANK,
                              .declared = value->declared,
@@ -330,13 +328,13 @@ bool apply_interface(const interface *self, onnx_graph *graph)
     const import_graph *original = self->state->unit->graph;
     for (int i = 0; i < graph->input_count; i++) {
         graph->inputs[i]->name = self->inputs[i].name;
-        if (self->sizes_changed || self->floating != WK_INFER_DTYPE)
+        if (self->sizes_changed || self->retyped)
             graph->inputs[i]->declared =
                 redeclared(self->memory, original->inputs.items[i]->declared, &self->inputs[i]);
     }
     bool needs_calls = self->sizes_changed;
     for (int i = 0; i < graph->output_count; i++)
-        needs_calls |= !is_declared(graph->outputs[i]);
+        needs_calls |= !is_declared(original->outputs.items[i]);
     sighting seen[SIGHTINGS] = {0};
     if (needs_calls && !failed())
         sight_all(self, seen);

@@ -239,6 +239,23 @@ def test_convert_keeps_a_clip_whose_bounds_are_initializers(low, high):
     assert_allclose(onnxruntime_outputs("out.onnx", x=X)[0], X.clip(low, high))
 
 
+def test_an_input_with_a_default_may_be_given():
+    gain = numpy_helper.from_array(np.float32([2]), "gain")
+    node = helper.make_node("Mul", ["x", "gain"], ["y"])
+    save_model("gain.onnx", [node], {"x": ["n", 3], "gain": [1]}, {"y": ["n", 3]}, [gain])
+    wick("convert gain.onnx out.onnx")
+    np.save("gain.npy", np.float32([5]))
+    for more, factor in ("", 2), ("--inputs gain=gain.npy", 5):
+        wick(f"run out.onnx --inputs x.npy {more} --outputs y.npy")
+        assert_allclose(np.load("y.npy"), factor * X)
+
+
+def test_convert_keeps_an_operator_that_cannot_be_run():
+    save_model("det.onnx", [helper.make_node("Unheard", ["x"], ["y"])], {"x": [3]}, {"y": [3]})
+    wick("convert det.onnx out.onnx")
+    assert onnx.load("out.onnx").graph.node == onnx.load("det.onnx").graph.node
+
+
 def test_a_fixed_axis_that_does_not_fit_names_the_cure():
     save_model("one.onnx", [helper.make_node("Neg", ["x"], ["y"])], {"x": [1, 3]}, {"y": [1, 3]})
     line = "run one.onnx --inputs x.npy --outputs y.npy"

@@ -30,8 +30,8 @@ def copied(module, path, opset):
     except WickError:
         return None
     model = onnx.load(path)
-    traced = any(":" in name for node in model.graph.node for name in [*node.input, *node.output])
-    return None if traced or any(node.name for node in model.graph.node) else model
+    is_traced = any(node.name.endswith(f"/{node.op_type}") for node in model.graph.node)
+    return None if is_traced else model
 
 
 def is_valid(model):
@@ -98,3 +98,5 @@ def test_other_opsets_give_the_same(case, tmp_path):
             if was_valid:
                 onnx.checker.check_model(result, full_check=True)
             assert not is_comparable or matches(case, tmp_path / "m.onnx") is not False, opset
+        elif opset >= own_opset(original) >= 7 and case.name != "test_scan_sum":  # of opset 8
+            pytest.fail(f"it was not copied to opset {opset}")

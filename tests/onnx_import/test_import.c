@@ -37,6 +37,24 @@ TEST(an_import_survives_each_failed_allocation)
     ck_assert_int_gt(fail_each_allocation(import_and_train, &model), 10);
 }
 
+static void import_and_copy(void *context)
+{
+    const model_bytes *model = context;
+    wk_module *module = wk_import_onnx_from_memory(
+        model->bytes, model->size, WK_OPTS(wk_import_opts, .inputs = "input[batch, _, _, _]"));
+    size_t size;
+    wk_onnx_working_inputs(module, 2);
+    wk_export_onnx_to_memory(
+        module, (wk_tensors){0}, &size,
+        WK_OPTS(wk_export_opts, .opset = 7, .inputs = "x[rows, _, _, _]", .outputs = "y"));
+}
+
+TEST(a_copy_survives_each_failed_allocation)
+{
+    model_bytes model = small_model();
+    ck_assert_int_gt(fail_each_allocation(import_and_copy, &model), 10);
+}
+
 static wk_tensors give_zeros(wk_module *module, wk_tensors inputs, wk_tensors outputs, void *seen)
 {
     (void)module;

@@ -6,9 +6,12 @@
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
+#include "nn/module.h"
 #include "onnx_export/find_axes.h"
 #include "onnx_export/naming.h"
 #include "onnx_export/roles.h"
+#include "onnx_export/source.h"
+#include "onnx_format/schema.h"
 #include "onnx_format/writer.h"
 #include "trace/passes/rewrite.h"
 #include "trace/ranges.h"
@@ -81,6 +84,44 @@ static void add_metadata(arena *memory, WkOnnx__Model *model, wk_metadata entrie
     }
 }
 
+/* The model with its description and metadata. */
+static WkOnnx__Model *encode_job(const export_job *job, arena *memory, const onnx_graph *graph)
+{
+    WkOnnx__Model *model = encode_model(memory, graph, job->options.opset);
+    if (!model)
+        return NULL;
+    if (job->module && job->module->source)
+        keep_description(model, job->module->source->origin(job->module));
+    add_metadata(memory, model, job->module_metadata);
+    add_metadata(memory, model, job->options.metadata);
+    record_roles(memory, model, job->module);
+    return model;
+}
+
+static void write_model(export_job *job, arena *memory, WkOnnx__Model *model)
+{
+    if (failed())
+        return;
+    if (job->path)
+        write_model_file(memory, model, job->path, job->options.external_data);
+    else
+        job->bytes = wk_keep(write_model_bytes(model, &job->size));
+}
+
+/* Returns whether the module has to be traced instead. */
+static bool copy_source(export_job *job)
+{
+    const onnx_source *source = job->module->source;
+    arena *memory = arena_new();
+    const onnx_graph *graph =
+        memory ? source->copy(job->module, &job->options, job->examples, memory) : NULL;
+    if (graph)
+        write_model(job, memory, encode_job(job, memory, graph));
+    else if (!failed() && job->examples.count == 0)
+        job->examples = source->make_examples(job->module);
+    return !graph;
+}
+
 static void write_graph(export_job *job, const tensor_spec *inputs, lowering *graph)
 {
     arena *memory = graph->memory;
@@ -89,20 +130,10 @@ static void write_graph(export_job *job, const tensor_spec *inputs, lowering *gr
     for (int i = 0; outputs && i < graph->output_count; i++)
         check_spec_fits(&outputs[i], onnx_shape(graph->outputs[i]));
     onnx_graph named;
-    if (failed() || !name_graph(graph, inputs, outputs, &named))
+    if (failed() || !name_graph(graph, inputs, outputs, &named) ||
+        !check_dtypes_allowed(&named, job->options.opset))
         return;
-    WkOnnx__Model *model = encode_model(memory, &named, job->options.opset);
-    if (!model)
-        return;
-    add_metadata(memory, model, job->module_metadata);
-    add_metadata(memory, model, job->options.metadata);
-    record_roles(memory, model, job->module);
-    if (failed())
-        return;
-    if (job->path)
-        write_model_file(memory, model, job->path, job->options.external_data);
-    else
-        job->bytes = wk_keep(write_model_bytes(model, &job->size));
+    write_model(job, memory, encode_job(job, memory, &named));
 }
 
 /* The graph at every size of the axes, with its constants folded. */
@@ -148,7 +179,8 @@ static void run_export(export_job *job)
     if (!job->path && job->options.external_data)
         record_error(WK_ERROR_ARGUMENT, "external data needs a file to lie beside");
     wk_scope *scope = wk_scope_open();
-    if (!failed())
+    bool is_copied = !failed() && job->module && job->module->source && !copy_source(job);
+    if (!is_copied && !failed())
         export_by_tracing(job);
     wk_scope_close(scope);
 }

@@ -156,6 +156,8 @@ TEST(sizes_mix_integers_and_tensors)
 static wk_tensors nested_step(wk_tensors inputs, void *weight)
 {
     wk_tensors sum = WK_TENSORS(wk_add(inputs.items[0], wk_abs(inputs.items[1])));
+    if (!sum.items)
+        return sum;
     wk_tensors chosen = wk_cond(is_below_100(sum, NULL), times_weight, unchanged, weight, sum);
     wk_tensor *grown = wk_tensor_at(wk_while(is_below_100, times_weight, weight, chosen, NULL), 0);
     return WK_TENSORS(wk_tanh(grown), grown);

@@ -2,50 +2,77 @@
 
 import re
 
+import numpy as np
 import pytest
-from samples import SAMPLES, USUAL_SIZES
-from versus_onnxruntime import (
-    HIGHEST_RUNNABLE_OPSET,
-    OPSETS,
-    assert_same_results,
-    load_checked,
-    open_session,
-)
-from wick_api import WickError, wk
+from samples import BOUND, SAMPLES, USUAL_SIZES, BehindSlice, WithGradients
+from versus_onnxruntime import HIGHEST_RUNNABLE_OPSET, OPSETS, load_checked, open_session
+from wick_api import WickError, to_numpy, wk
 
-OTHER_SIZES = [(1, 1), (1, 9), (2, 7), (4, 13), (10, 8), (29, 53)]
+DYNAMIC_SAMPLES = [sample for sample in SAMPLES if sample.has_dynamic_axes]
+SIZES = [USUAL_SIZES, (0, 6), (3, 0), (0, 0), (1, 1), (1, 9), (2, 7), (4, 13), (10, 8), (29, 53)]
+SIZES_AROUND_BOUND = [USUAL_SIZES, (BOUND - 1, 2), (BOUND + 9, 7), (2, BOUND), (3, 2 * BOUND + 1)]
 
 
-def judge(sample, path, sizes_to_try):
-    session = open_session(path)
-    for sizes in sizes_to_try:
-        inputs = sample.inputs(sizes)
-        try:
-            eager = sample.run(inputs)
-        except WickError:
-            assert sizes != USUAL_SIZES
-            continue
-        assert_same_results(
-            session, inputs, eager, values=not sample.is_random, what=f"n, m = {sizes}"
-        )
-
-
-def export_at_every_opset(sample, path, dynamic):
-    """Judges each file, and returns the refusals by opset."""
-    refusals = {}
-    for opset in OPSETS:
+def eager_cases(sample, all_sizes):
+    """The inputs and the results as arrays, by the sizes that the sample accepts."""
+    cases = {}
+    for sizes in all_sizes:
         with wk.scope():
             try:
-                if message := sample.export(path, opset, dynamic):
+                inputs = sample.inputs(sizes)
+                cases[sizes] = [[to_numpy(x) for x in xs] for xs in (inputs, sample.run(inputs))]
+            except WickError:
+                if sizes == USUAL_SIZES:
+                    raise
+    return cases
+
+
+def assert_close(actual, expected, sizes):
+    if expected.dtype.kind != "f":
+        np.testing.assert_array_equal(actual, expected)
+        return
+    if 0 in sizes:  # ONNX leaves a reduction over nothing to the runtime
+        actual = np.where(np.isfinite(expected), actual, expected)
+    if not np.all(np.abs(actual - expected) <= 1e-4):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+
+
+def judge(sample, session, cases):
+    names = [value.name for value in session.get_inputs()]
+    for sizes, (inputs, results) in cases.items():
+        try:
+            outputs = session.run(None, dict(zip(names, inputs, strict=True)))
+            for actual, expected in zip(outputs, results, strict=True):
+                assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+                if not sample.is_random:
+                    with np.errstate(invalid="ignore"):
+                        assert_close(actual, expected, sizes)
+        except Exception as failure:
+            failure.add_note(f"n, m = {sizes}")
+            raise
+
+
+def export_and_judge(sample, path, opsets, all_sizes, optimized=False):
+    """Returns the refusals by opset. With several sizes, the axes are dynamic."""
+    cases, refusals = eager_cases(sample, all_sizes), {}
+    for opset in opsets:
+        with wk.scope():
+            try:
+                if message := sample.export(path, opset, dynamic=len(all_sizes) > 1):
                     refusals[opset] = message
                     continue
                 load_checked(path)
                 if opset <= HIGHEST_RUNNABLE_OPSET:
-                    judge(sample, path, [USUAL_SIZES, *(OTHER_SIZES if dynamic else [])])
+                    judge(sample, open_session(path, optimized), cases)
             except Exception as failure:
                 failure.add_note(f"{sample} at opset {opset}, in {path}")
                 raise
     return refusals
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("samples") / "sample.onnx"
 
 
 def assert_refusals_name_the_lowest_opset(refusals):
@@ -57,21 +84,46 @@ def assert_refusals_name_the_lowest_opset(refusals):
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=str)
-def test_fixed_shapes(sample, tmp_path):
-    refusals = export_at_every_opset(sample, str(tmp_path / "sample.onnx"), dynamic=False)
+def test_fixed_shapes(sample, path):
+    refusals = export_and_judge(sample, path, OPSETS, [USUAL_SIZES])
     assert_refusals_name_the_lowest_opset(refusals)
     assert 17 not in refusals, refusals[17]
 
 
-@pytest.mark.parametrize("sample", [s for s in SAMPLES if s.has_dynamic_axes], ids=str)
-def test_dynamic_axes(sample, tmp_path):
-    refusals = export_at_every_opset(sample, str(tmp_path / "sample.onnx"), dynamic=True)
+@pytest.mark.parametrize("sample", DYNAMIC_SAMPLES, ids=str)
+def test_dynamic_axes(sample, path):
+    refusals = export_and_judge(sample, path, OPSETS, SIZES)
     assert_refusals_name_the_lowest_opset(refusals)
     assert 17 not in refusals, refusals[17]
+
+
+@pytest.mark.parametrize("sample", DYNAMIC_SAMPLES, ids=str)
+def test_behind_a_slice(sample, path):
+    sliced = BehindSlice(sample.index)
+    refusals = export_and_judge(sliced, path, [11, 17], SIZES_AROUND_BOUND, optimized=True)
+    assert 17 not in refusals, refusals[17]
+
+
+@pytest.mark.parametrize("sample", DYNAMIC_SAMPLES, ids=str)
+def test_gradients(sample, path):
+    refusals = export_and_judge(WithGradients(sample.index), path, [12, 17], SIZES[:-1])
+    assert 17 not in refusals, refusals[17]
+
+
+@pytest.mark.parametrize("sample", DYNAMIC_SAMPLES, ids=str)
+def test_the_example_leaves_no_mark(sample, path):
+    for variant, opset in (sample, 11), (WithGradients(sample.index), 17):
+        files = {}
+        for sizes in eager_cases(variant, [USUAL_SIZES, (0, 0), (1, 1), (6, 6), (2, 13)]):
+            with wk.scope():
+                is_refused = variant.export(path, opset, True, sizes)
+            files[sizes] = None if is_refused else path.read_bytes()
+        differing = [sizes for sizes in files if files[sizes] != files[USUAL_SIZES]]
+        assert not differing, f"{type(variant).__name__} at opset {opset}"
 
 
 @pytest.mark.parametrize(("opset", "share"), [(11, 0.05), (13, 0.02)])
-def test_few_samples_are_refused(opset, share, tmp_path):
-    refusals = [sample.export(str(tmp_path / "sample.onnx"), opset, False) for sample in SAMPLES]
+def test_few_samples_are_refused(opset, share, path):
+    refusals = [sample.export(path, opset, False) for sample in SAMPLES]
     refused = [message for message in refusals if message]
     assert len(refused) <= share * len(SAMPLES), "\n".join(refused)

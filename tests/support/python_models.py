@@ -49,3 +49,22 @@ def while_loop(goes_on, body, state, **options):
 
 def scan(body, state, sequences, **options):
     return wk.bridge_scan(brief_callback(body), state, sequences, **options)
+
+
+def is_floating(x):
+    return wk.dtype_is_floating_point(wk.dtype_of(x))
+
+
+def with_gradients(function, inputs):
+    """The results, and then the gradients of half their squares for the inputs that have any."""
+    was_enabled = wk.set_grad_enabled(True)
+    try:
+        given = [wk.requires_grad_(wk.detach(x), True) if is_floating(x) else x for x in inputs]
+        results = function(*given)
+        outputs, leaves = ([x for x in xs if wk.requires_grad(x)] for xs in (results, given))
+        grads = outputs and wk.autograd_grad(
+            outputs, leaves, grad_outputs=outputs, allow_unused=True
+        )
+        return [wk.detach(x) for x in results + grads if x]
+    finally:
+        wk.set_grad_enabled(was_enabled)

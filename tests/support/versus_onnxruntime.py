@@ -16,10 +16,11 @@ def load_checked(path):
     return onnx.load(path)
 
 
-def open_session(path):
-    """With its optimiser off, so that it runs the nodes that were written."""
+def open_session(path, optimized=False):
+    """With its optimiser off unless asked, so that it runs the nodes that were written."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(path, options)
 

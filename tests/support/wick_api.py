@@ -54,6 +54,7 @@ class Library:
         self.types = dict(PRIMITIVES)
         self.constants = {"WK_MAX_DIMS": 8, "WK_END": 2**63 - 1}
         self.signatures = {}
+        self.functions = {}
         self.parameter_texts = {}
         self.result_texts = {}
         includes = "".join(f'#include "{ROOT / header}"\n' for header in headers)
@@ -124,11 +125,15 @@ class Library:
 
     def raw(self, name):
         """The C function itself, with its signature set."""
-        function = next(getattr(lib, name) for lib in self.libraries if hasattr(lib, name))
-        function.restype, function.argtypes = self.signatures[name]
-        return function
+        if name not in self.functions:
+            function = next(getattr(lib, name) for lib in self.libraries if hasattr(lib, name))
+            function.restype, function.argtypes = self.signatures[name]
+            self.functions[name] = function
+        return self.functions[name]
 
     def to_c(self, value, wanted):
+        if type(value) is wanted:
+            return value
         if wanted is Tensor and isinstance(value, int | float):
             return self.scalar(value) if isinstance(value, float) else self.scalar_int(value)
         if wanted is ctypes.c_char_p and isinstance(value, str | Path):

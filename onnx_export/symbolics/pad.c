@@ -46,13 +46,14 @@ term term_pad(term x, const pad_attrs *attrs)
 }
 
 /* Whether runtimes pad by these amounts as wick does. They cut before they pad, and may not go
- * round a dimension twice. */
+ * round a dimension twice, nor round an empty tensor. */
 static bool suits_pad_node(const export_call *call, const pad_attrs *attrs)
 {
     const onnx_value *x = call->inputs[0];
     if (attrs->mode == WK_PAD_CONSTANT)
         return true;
-    if (attrs->mode == WK_PAD_CIRCULAR && call->opset < 19)
+    bool has_elements = surely_at_least(extents_product(x->shape, 0, x->rank), 1);
+    if (attrs->mode == WK_PAD_CIRCULAR && (call->opset < 19 || !has_elements))
         return false;
     for (int d = 0; d < x->rank; d++) {
         extent before = attrs->before.items[d], after = attrs->after.items[d],

@@ -23,7 +23,8 @@ SAMPLE_CALL(pad_by_tensor_circular,
             wk_pad_dynamic(x[0], x[1], WK_OPTS(wk_pad_opts, .mode = WK_PAD_CIRCULAR)))
 SAMPLE_CALL(pad_cutting_all, wk_pad(x[0], WK_DIMS(-3, 2), WK_OPTS(wk_pad_opts, .value = 1.5)))
 SAMPLE_CALL(pad_empty, wk_pad(wk_narrow(x[0], 1, 0, 0), WK_DIMS(1, 2, 1, 0), NULL))
-SAMPLE_CALL(pad_by_size, wk_pad(x[0], WK_DIMS(wk_size(x[1], 0) - 1, 0), NULL))
+SAMPLE_CALL(pad_by_size,
+            wk_pad_dynamic(x[0], WK_SIZES(wk_sub(wk_size_of(x[1], 0), wk_scalar_int(1)), 0), NULL))
 SAMPLE_CALL(pad_reflect_of_dynamic_size,
             wk_pad(x[0], WK_DIMS(1, 1, 2, 1), WK_OPTS(wk_pad_opts, .mode = WK_PAD_REFLECT)))
 SAMPLE_CALL(pad_replicate_integers,

@@ -40,7 +40,7 @@ SAMPLE_CALL(shape_split_with_sizes_copy,
 SAMPLE_CALL(shape_chunk, last_times_first(wk_chunk(x[0], 3, 1)))
 SAMPLE_CALL(shape_unbind, last_times_first(wk_unbind(x[0], 1)))
 SAMPLE_CALL(shape_repeat, wk_repeat(x[0], WK_DIMS(2, 1, 3)))
-SAMPLE_CALL(shape_repeat_by_size, wk_repeat(x[0], WK_DIMS(wk_size(x[1], 0), 1)))
+SAMPLE_CALL(shape_repeat_by_size, wk_repeat_dynamic(x[0], WK_SIZES(wk_size_of(x[1], 0), 1)))
 SAMPLE_CALL(shape_repeat_interleave, wk_repeat_interleave(x[0], wk_scalar_int(3), 1))
 SAMPLE_CALL(shape_repeat_interleave_by_counts, wk_repeat_interleave(x[0], x[1], 1))
 SAMPLE_CALL(shape_flip, wk_flip(x[0], WK_DIMS(0, -1)))

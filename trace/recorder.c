@@ -8,10 +8,6 @@
 #include "trace/recording.h"
 #include "trace/varying.h"
 
-enum {
-    LARGEST_SMALL_RESULT = 256 /* such results may be sizes, so they are always computed */
-};
-
 /* What is found before an op's kernel, for after it. */
 typedef struct started_call {
     trace_node *node;
@@ -145,14 +141,8 @@ void finish_node(recorder *self, trace_node *node, const op_call *call, const ex
 }
 
 /* A branch that is not taken must not compute on the inputs, whose values may not suit it. */
-static bool skips_kernel(const recorder *self, const trace_node *node, const op_call *call)
+static bool skips_kernel(const trace_node *node)
 {
-    if (!self->subject->skips_large_results && !is_speculating())
-        return false;
-    for (int i = 0; i < call->output_count; i++) {
-        if (call->outputs[i] && call->outputs[i]->numel > LARGEST_SMALL_RESULT)
-            return true;
-    }
     for (int i = 0; is_speculating() && i < node->input_count; i++) {
         if (node->inputs[i] && node->inputs[i]->from_input)
             return true;
@@ -169,7 +159,7 @@ static void before_kernel(op_call *call)
     call->attrs = started.node->attrs;
     started.sizes = apply_size_rule(self, started.node, call, &started.causes);
     started.may_be_view = !failed() && settle_view_or_copy(started.node, call, started.sizes);
-    call->skips_kernel |= skips_kernel(self, started.node, call);
+    call->skips_kernel |= skips_kernel(started.node);
     call->traced = arena_copy(self->trace->memory, &started, 1, sizeof started);
 }
 
@@ -304,8 +294,11 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
     formula_table *outer_formulas = use_formulas(&self.trace->formulas);
     this_thread.location = NULL;
     this_thread.tracer = &self.callbacks;
+    int64_t hollow_from = this_thread.hollow_from;
+    this_thread.hollow_from = subject->skips_large_results ? SMALLEST_LARGE_RESULT : hollow_from;
     add_inputs(&self, inputs);
     run_and_add_outputs(&self, inputs);
+    this_thread.hollow_from = hollow_from;
     this_thread.tracer = NULL;
     this_thread.location = outer_location;
     use_formulas(outer_formulas);

@@ -9,6 +9,10 @@ enum {
     MOST_ELEMENTS = 2 * WK_MAX_DIMS /* of an integer tensor whose elements have extents */
 };
 
+enum {
+    SMALLEST_LARGE_RESULT = 257 /* smaller ones may be sizes, so they are computed even so */
+};
+
 typedef enum layout_kind {
     LAYOUT_FIXED,     /* its strides are the same in every call */
     LAYOUT_ROW_MAJOR, /* it is contiguous at every size */

@@ -34,7 +34,12 @@ static bool gives_hollow_outputs(const op_call *call)
         if (call->inputs[i] && is_hollow(call->inputs[i]))
             return true;
     }
-    return call->skips_kernel || this_thread.skips_kernels;
+    int64_t limit = this_thread.hollow_from;
+    for (int i = 0; limit > 0 && i < call->output_count; i++) {
+        if (call->outputs[i] && call->outputs[i]->numel >= limit)
+            return true;
+    }
+    return call->skips_kernel;
 }
 
 static bool begin_updates(const op_call *call)

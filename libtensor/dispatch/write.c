@@ -94,8 +94,8 @@ typedef struct new_values {
 /* Runs the ops that give the new values, for the observers alone: their kernels are skipped. */
 static bool derive_new_values(wk_tensor *target, wk_tensor *source, bool recorded, new_values *to)
 {
-    bool skipped_kernels = this_thread.skips_kernels;
-    this_thread.skips_kernels = true;
+    int64_t hollow_from = this_thread.hollow_from;
+    this_thread.hollow_from = 1;
     wk_tensor *x = target;
     wk_tensor *value = apply(&copy_op, INPUTS(target, source), NULL);
     for (; value && x->origin; x = x->origin->parent) {
@@ -110,7 +110,7 @@ static bool derive_new_values(wk_tensor *target, wk_tensor *source, bool recorde
         op_call call = view_origin_call(x->origin);
         value = call.op->write_back(&call, value);
     }
-    this_thread.skips_kernels = skipped_kernels;
+    this_thread.hollow_from = hollow_from;
     to->base = x;
     to->base_value = value;
     if (!to->owner) {

@@ -40,10 +40,10 @@ wk_tensor *positions_below(extent count)
 {
     /* A write_back runs with kernels skipped, but the tape keeps its indices and needs their
      * values. */
-    bool skipped_kernels = this_thread.skips_kernels;
-    this_thread.skips_kernels = false;
+    int64_t hollow_from = this_thread.hollow_from;
+    this_thread.hollow_from = 0;
     wk_tensor *positions = apply(&arange_op, NULL, 0, &(range_attrs){WK_INT64, count, .step = 1});
-    this_thread.skips_kernels = skipped_kernels;
+    this_thread.hollow_from = hollow_from;
     return positions;
 }
 

@@ -71,10 +71,10 @@ static void share_history(wk_tensor *x, const partition *cut, wk_tensors views)
     joined_order order = {.known = true};
     tensor_memory_order(x, order.dims);
     wk_scope *scope = wk_scope_open();
-    bool skipped_kernels = this_thread.skips_kernels;
-    this_thread.skips_kernels = true;
+    int64_t hollow_from = this_thread.hollow_from;
+    this_thread.hollow_from = 1;
     wk_tensors copies = apply_split(x, cut, order);
-    this_thread.skips_kernels = skipped_kernels;
+    this_thread.hollow_from = hollow_from;
     for (int64_t i = 0; i < copies.count; i++)
         tape_observer->after_write(views.items[i], copies.items[i]);
     wk_scope_close(scope);

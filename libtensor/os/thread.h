@@ -33,7 +33,7 @@ typedef struct thread_state {
     struct formula_table *formulas; /* those of the extents, while a trace is made or read */
     bool speculates;                /* see is_speculating */
     bool lacked_values;             /* see fail_for_lack_of_values */
-    bool skips_kernels;             /* ops give hollow results */
+    int64_t hollow_from;            /* if positive, ops skip their kernels for outputs this large */
     uint64_t next_serial;
     int workers;         /* the threads that the running kernel was prepared for */
     bool blas_forbidden; /* kernels keep out of OpenBLAS, which allocates and locks for itself */

@@ -189,12 +189,15 @@ bool record_body(const construct *self, int which, const body_input *inputs, int
     bool speculated = this_thread.speculates, explains = speculates && !speculated && !failed();
     if (explains)
         errors_mute();
+    int64_t hollow_from = this_thread.hollow_from;
     this_thread.speculates |= speculates;
+    this_thread.hollow_from = speculates ? SMALLEST_LARGE_RESULT : hollow_from;
     wk_scope *scope = wk_scope_open();
     wk_tensors results = call_body(self, which, recorded->inputs);
     add_outputs(tracer, results);
     recorded->results = wk_scope_return_tensors(scope, results);
     this_thread.speculates = speculated;
+    this_thread.hollow_from = hollow_from;
     if (explains)
         explain_speculation(self);
     close_body(tracer, &open, recorded);

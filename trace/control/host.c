@@ -161,9 +161,10 @@ static wk_tensors end_journey(const journey *self)
 /* Only a call of the body shows the shapes of what it would have stacked. */
 static wk_tensors stack_nothing(const construct *loop, wk_tensors state)
 {
-    this_thread.skips_kernels = true;
+    int64_t hollow_from = this_thread.hollow_from;
+    this_thread.hollow_from = 1;
     wk_tensors hollow = copies_of(state);
-    this_thread.skips_kernels = false;
+    this_thread.hollow_from = hollow_from;
     bool speculated = this_thread.speculates;
     this_thread.speculates = true;
     wk_tensors results = call_body(loop, 0, hollow);

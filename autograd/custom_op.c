@@ -58,6 +58,14 @@ static wk_tensors call_user(wk_op_function function, wk_op_context *context, wk_
     return failed() ? (wk_tensors){0} : function(context, tensors, context->op->user.pointer);
 }
 
+static bool check_gradient(const backward_input *x, int index, const char *op_name)
+{
+    return !x->grad || !x->needs_grad ||
+           broadcasts_to(concrete_dims(x->shape), shape_of(x->grad)) ||
+           fail(WK_ERROR_SHAPE, "the backward function of %s gave a gradient %s for input %d, %s",
+                op_name, SHAPE_TEXT(x->grad), index, EXTENTS_TEXT(x->shape));
+}
+
 static void custom_backward(backward_call *call)
 {
     wk_op_context context = *(const wk_op_context *)call->attrs;
@@ -74,12 +82,8 @@ static void custom_backward(backward_call *call)
                      "the backward function of %s gave %" PRId64 " gradients for %d inputs",
                      context.op->name, results.count, context.input_count);
     for (int i = 0; i < context.input_count && results.items && !failed(); i++) {
-        wk_tensor *grad = call->inputs[i].grad = results.items[i];
-        if (grad && call->inputs[i].needs_grad &&
-            !broadcasts_to(concrete_dims(call->inputs[i].shape), shape_of(grad)))
-            record_error(
-                WK_ERROR_SHAPE, "the backward function of %s gave a gradient %s for input %d, %s",
-                context.op->name, SHAPE_TEXT(grad), i, EXTENTS_TEXT(call->inputs[i].shape));
+        call->inputs[i].grad = results.items[i];
+        check_gradient(&call->inputs[i], i, context.op->name);
     }
 }
 

@@ -71,7 +71,7 @@ wk_tensor *wk_grad(const wk_tensor *x)
 wk_status wk_set_grad(wk_tensor *x, wk_tensor *grad)
 {
     API_CALL;
-    if (!READY(x, grad) || !check_shape(grad, shape_of(x), "the gradient") ||
+    if (!READY(x, grad) || !check_same_shape(grad, x, "the gradient") ||
         !check_same_dtype(grad, x, "the gradient"))
         return wk_error();
     if (grad == x || (grad->origin && grad->storage == x->storage))

@@ -16,7 +16,7 @@ void run_grad_hooks(const hook_list *hooks, wk_tensor **grad)
     FOR_EACH_HOOK (hook, hooks) {
         wk_tensor *given = failed() ? NULL : wk_share(*grad);
         wk_tensor *result = given ? call_hook(hook, given) : NULL;
-        if (result && check_shape(result, shape_of(given), role) &&
+        if (result && check_same_shape(result, given, role) &&
             check_same_dtype(result, given, role))
             wk_set(grad, result);
     }

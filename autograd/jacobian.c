@@ -4,12 +4,12 @@
 #include <wick/autograd.h>
 #include <wick/copy.h>
 #include <wick/shape.h>
-#include <wick/view.h>
 
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/view.h"
 
 static wk_tensor *jacobian_row(wk_tensor *flat_output, int64_t index, wk_tensor *input,
                                bool create_graph)
@@ -23,8 +23,7 @@ static wk_tensor *jacobian_row(wk_tensor *flat_output, int64_t index, wk_tensor 
                              WK_OPTS(wk_backward_opts, .retain_graph = true,
                                      .create_graph = create_graph, .allow_unused = true)),
             0);
-    return wk_scope_return(scope,
-                           row ? row : full_of(fixed_extents(shape_of(input)), input->dtype, 0));
+    return wk_scope_return(scope, row ? row : full_of(extents_of(input), input->dtype, 0));
 }
 
 wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph)
@@ -34,20 +33,22 @@ wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph)
         return NULL;
     if (!wk_requires_grad(input))
         return fail_null(WK_ERROR_AUTOGRAD, "the input does not require a gradient");
-    wk_dims shape = shape_of(output);
+    extents shape = extents_of(output);
     for (int d = 0; d < input->rank; d++)
-        shape.items[shape.count++] = input->sizes[d];
-    if (output->numel == 0)
-        return full_of(fixed_extents(shape), input->dtype, 0);
+        shape.items[shape.count++] = extent_of(input, d);
+    int64_t count = read_extent(element_count_of(output),
+                                "wk_jacobian runs a pass for each element of the output, so sum "
+                                "that over its dynamic dimensions first");
+    if (count == 0)
+        return full_of(shape, input->dtype, 0);
 
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(true);
     wk_tensor *flat = wk_flatten(output, 0, -1);
-    wk_tensor **rows = scope_allocate((size_t)output->numel, sizeof(wk_tensor *));
-    for (int64_t i = 0; rows && i < output->numel && !failed(); i++)
+    wk_tensor **rows = scope_allocate((size_t)count, sizeof(wk_tensor *));
+    for (int64_t i = 0; rows && i < count && !failed(); i++)
         rows[i] = jacobian_row(flat, i, input, create_graph);
-    return wk_scope_return(scope,
-                           wk_reshape(wk_stack((wk_tensors){rows, output->numel}, 0), shape));
+    return wk_scope_return(scope, reshape_to(wk_stack((wk_tensors){rows, count}, 0), shape));
 }
 
 void wk_gradcheck_opts_init(wk_gradcheck_opts *opts, size_t size)
@@ -89,8 +90,8 @@ static void check_pair(const gradient_check *check, wk_tensors outputs, int64_t 
                        int64_t input)
 {
     const wk_gradcheck_opts *options = &check->options;
-    int64_t rows = outputs.items[output]->numel;
-    int64_t columns = check->inputs.items[input]->numel;
+    int64_t rows = wk_numel(outputs.items[output]);
+    int64_t columns = wk_numel(check->inputs.items[input]);
     const double *analytic = wk_const_data(wk_contiguous(
         wk_jacobian(wk_flatten(outputs.items[output], 0, -1), check->inputs.items[input], false)));
     for (int64_t column = 0; analytic && column < columns && !failed(); column++) {

@@ -95,6 +95,14 @@ static void run_again(recomputation *job)
     wk_scope_close(scope);
 }
 
+static bool check_ran_alike(const recomputation *job, const wk_tensor *x, const tape_value *value)
+{
+    return (job->next_slot == job->slot_count && x && x->dtype == value->dtype &&
+            dims_equal(shape_of(x), concrete_dims(value->shape))) ||
+           fail(WK_ERROR_AUTOGRAD,
+                "the function of an activation checkpoint ran other ops when it was called again");
+}
+
 saved_value take_recomputed(const tape_value *value)
 {
     recomputation *job = value->saved.recomputed_by;
@@ -106,12 +114,7 @@ saved_value take_recomputed(const tape_value *value)
     saved_value taken = job->slots[slot];
     job->slots[slot] = (saved_value){0};
     taken.tensor = scope_adopt(taken.tensor);
-    if (job->next_slot == job->slot_count && taken.tensor && taken.tensor->dtype == value->dtype &&
-        dims_equal(shape_of(taken.tensor), concrete_dims(value->shape)))
-        return taken;
-    record_error(WK_ERROR_AUTOGRAD,
-                 "the function of an activation checkpoint ran other ops when it was called again");
-    return (saved_value){0};
+    return check_ran_alike(job, taken.tensor, value) ? taken : (saved_value){0};
 }
 
 wk_tensors wk_activation_checkpoint(wk_function function, void *user, wk_destructor destroy,

@@ -57,6 +57,12 @@ term term_attribute(term model, const double *field)
                    : term_number(model, *field);
 }
 
+term term_times_attribute(term x, const double *field)
+{
+    return varying_attribute(x.call, field) ? term_mul(x, term_attribute(x, field))
+                                            : term_times(x, *field);
+}
+
 /* As known_number, but also of a weight, which the file must go on using by its name. */
 static double present_number(term x)
 {

@@ -49,6 +49,9 @@ term term_number(term model, double value);
 /* The same for a real among the call's attributes, which the file computes if the model does. */
 term term_attribute(term model, const double *field);
 
+/* `x` times such a real. */
+term term_times_attribute(term x, const double *field);
+
 /* The value of a constant with no dimensions, or else NaN. */
 double known_number(term x);
 

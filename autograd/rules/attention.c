@@ -5,9 +5,9 @@
 #include <wick/creation.h>
 #include <wick/matmul.h>
 #include <wick/reduce.h>
-#include <wick/view.h>
 
 #include "autograd/rule.h"
+#include "libtensor/ops/view.h"
 
 static wk_tensor *transposed(wk_tensor *x)
 {
@@ -56,10 +56,10 @@ static void sum_over_groups(backward_input *x)
     if (!x->needs_grad || !x->grad)
         return;
     int head_dim = x->grad->rank - 3;
-    int64_t heads = x->shape.items[x->shape.count - 3].concrete;
-    wk_dims shape = shape_of(x->grad);
-    shape.items[head_dim] /= heads;
-    x->grad = wk_sum(wk_reshape(x->grad, dims_with(shape, head_dim, heads)), WK_DIMS(-3), false);
+    extent heads = x->shape.items[x->shape.count - 3];
+    extents shape = extents_of(x->grad);
+    shape.items[head_dim] = extent_div(shape.items[head_dim], heads);
+    x->grad = wk_sum(reshape_to(x->grad, extents_with(shape, head_dim, heads)), WK_DIMS(-3), false);
 }
 
 static void attention_backward(backward_call *call)

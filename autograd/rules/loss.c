@@ -20,11 +20,11 @@ static wk_tensor *scaled_targets(const backward_call *call)
     const label_loss_attrs *attrs = call->attrs;
     const backward_input *x = &call->inputs[0];
     int rank = x->shape.count, dim = class_dim(rank);
-    int64_t classes = x->shape.items[dim].concrete;
+    extent classes = x->shape.items[dim];
     wk_tensor *labels = wk_unsqueeze(wk_to(call->inputs[1].value, WK_INT64), dim);
     wk_tensor *ignored = wk_eq(labels, wk_scalar_int(attrs->ignore_index));
-    wk_tensor *is_label = wk_eq(wk_masked_fill(labels, ignored, -1),
-                                along_classes(positions_below(fixed_extent(classes)), rank));
+    wk_tensor *is_label =
+        wk_eq(wk_masked_fill(labels, ignored, -1), along_classes(positions_below(classes), rank));
     wk_tensor *weights =
         call->inputs[2].value ? along_classes(call->inputs[2].value, rank) : wk_scalar(1);
     wk_tensor *targets = wk_mul(wk_to(is_label, x->dtype), weights);
@@ -36,7 +36,7 @@ static wk_tensor *scaled_targets(const backward_call *call)
     double smoothing = attrs->label_smoothing;
     if (smoothing > 0)
         targets = wk_add(wk_mul(targets, wk_scalar(1 - smoothing)),
-                         wk_mul(weights, wk_scalar(smoothing / (double)classes)));
+                         wk_mul(weights, smoothing_share(smoothing, classes)));
     return wk_mul(targets, wk_where(ignored, wk_scalar(0), grad));
 }
 

@@ -1,16 +1,16 @@
 #include "libtensor/ops/matmul.h"
 
-#include <wick/reduce.h>
-#include <wick/view.h>
-
 #include "autograd/rule.h"
+#include "libtensor/ops/reduce.h"
+#include "libtensor/ops/view.h"
 
 /* `x` as a matrix whose columns are its last dimension. It may be NULL. */
 static wk_tensor *as_rows(wk_tensor *x)
 {
     if (!x || x->rank == 2)
         return x;
-    return wk_reshape(x, WK_DIMS(dims_product(shape_of(x), 0, x->rank - 1), x->sizes[x->rank - 1]));
+    extents shape = extents_of(x);
+    return reshape_to(x, EXTENTS(extents_product(shape, 0, x->rank - 1), shape.items[x->rank - 1]));
 }
 
 static wk_tensor *transposed(wk_tensor *x)
@@ -45,8 +45,7 @@ static void fused_linear_backward(backward_call *call)
     wk_tensor *grads[3];
     apply_multi(&linear_backward_op, INPUTS(as_rows(call->grad), as_rows(x->value), weight->value),
                 &attrs, grads, 3);
-    x->grad =
-        grads[0] && x->shape.count != 2 ? wk_reshape(grads[0], concrete_dims(x->shape)) : grads[0];
+    x->grad = grads[0] && x->shape.count != 2 ? reshape_to(grads[0], x->shape) : grads[0];
     weight->grad = grads[1];
     bias->grad = grads[2];
 }
@@ -63,7 +62,7 @@ static void linear_backward(backward_call *call)
     if (weight->needs_grad)
         weight->grad = wk_matmul(wk_t(as_rows(call->grad)), as_rows(x->value));
     if (bias->needs_grad)
-        bias->grad = wk_sum_to_size(call->grad, concrete_dims(bias->shape));
+        bias->grad = sum_to(call->grad, bias->shape);
 }
 
 const rule matmul_rules[] = {

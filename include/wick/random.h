@@ -70,6 +70,16 @@ wk_tensor *wk_multinomial(wk_tensor *weights, int64_t num_samples, bool replacem
  * is false or `p` is 0, it returns `x` itself. */
 wk_tensor *wk_dropout(wk_tensor *x, double p, bool training);
 
+/* wk_rand, wk_randn, wk_randint, wk_randperm and wk_multinomial with sizes that may be dynamic: see
+ * wick/dynamic.h. */
+wk_tensor *wk_rand_dynamic(wk_tensor *shape, const wk_tensor_opts *opts);
+wk_tensor *wk_randn_dynamic(wk_tensor *shape, const wk_tensor_opts *opts);
+wk_tensor *wk_randint_dynamic(wk_tensor *low, wk_tensor *high, wk_tensor *shape,
+                              const wk_tensor_opts *opts);
+wk_tensor *wk_randperm_dynamic(wk_tensor *n, const wk_tensor_opts *opts);
+wk_tensor *wk_multinomial_dynamic(wk_tensor *weights, wk_tensor *num_samples, bool replacement,
+                                  wk_generator *generator);
+
 WK_END_API
 
 #endif

@@ -17,6 +17,9 @@ wk_tensor *wk_argsort(wk_tensor *x, int dim, bool descending);
  * the size of `dim` gives WK_ERROR_INDEX. */
 wk_values_indices wk_topk(wk_tensor *x, int64_t k, int dim, bool largest);
 
+/* wk_topk with a `k` that may be dynamic: see wick/dynamic.h. */
+wk_values_indices wk_topk_dynamic(wk_tensor *x, wk_tensor *k, int dim, bool largest);
+
 /* All three are NULL on failure. None has a gradient. */
 typedef struct wk_unique_result {
     wk_tensor *values;  /* the distinct items, ascending; each NaN is distinct */

@@ -41,11 +41,11 @@ static bool infer_threshold(op_call *call)
 
 const op_def relu_op = {"relu", .dtypes = DTYPES_RECTIFIED, ELEMENTWISE};
 const op_def hardtanh_op = {"hardtanh", HARDTANH_ATTRS, .dtypes = DTYPES_RECTIFIED,
-                            .infer = infer_hardtanh};
+                            .infer = infer_hardtanh, .size_rule = elementwise_sizes};
 const op_def threshold_op = {
     "threshold",
     ATTRS(threshold_attrs, ATTR(threshold_attrs, threshold), ATTR(threshold_attrs, value)),
-    .dtypes = DTYPES_RECTIFIED, .infer = infer_threshold};
+    .dtypes = DTYPES_RECTIFIED, .infer = infer_threshold, .size_rule = elementwise_sizes};
 const op_def leaky_relu_op = {"leaky_relu", LEAKY_RELU_ATTRS, .dtypes = DTYPES_FLOATING,
                               ELEMENTWISE};
 const op_def elu_op = {"elu", ELU_ATTRS, .dtypes = DTYPES_FLOATING, ELEMENTWISE};
@@ -188,33 +188,40 @@ wk_tensor *wk_softplus(wk_tensor *x, double beta, double threshold)
     return elementwise(&softplus_op, INPUTS(x), &(softplus_attrs){beta, threshold});
 }
 
+static bool check_slopes(const wk_tensor *weight, const wk_tensor *x)
+{
+    if (!check_rank(weight, 0, 1, "the weight") || !check_same_dtype(weight, x, "the weight"))
+        return false;
+    int64_t channels = x->rank > 1 ? x->sizes[1] : 1;
+    return weight->numel == 1 || weight->numel == channels ||
+           fail(WK_ERROR_SHAPE, "the input %s has %" PRId64 " channels, but the weight is %s",
+                SHAPE_TEXT(x), channels, SHAPE_TEXT(weight));
+}
+
 wk_tensor *wk_prelu(wk_tensor *x, wk_tensor *weight)
 {
     API_CALL;
-    if (!READY(x, weight) || !check_rank(weight, 0, 1, "the weight") ||
-        !check_same_dtype(weight, x, "the weight"))
+    if (!READY(x, weight) || !check_slopes(weight, x))
         return NULL;
-    int64_t channels = x->rank > 1 ? x->sizes[1] : 1;
-    if (weight->numel != 1 && weight->numel != channels)
-        return fail_null(WK_ERROR_SHAPE,
-                         "the input %s has %" PRId64 " channels, but the weight is %s",
-                         SHAPE_TEXT(x), channels, SHAPE_TEXT(weight));
-    wk_dims shape = WK_NO_DIMS;
+    extents shape = NO_EXTENTS;
     for (int d = 1; d < x->rank; d++)
-        shape.items[shape.count++] = d == 1 ? weight->numel : 1;
+        shape.items[shape.count++] = d == 1 ? element_count_of(weight) : fixed_extent(1);
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, apply(&prelu_op, INPUTS(x, wk_reshape(weight, shape)), NULL));
+    return wk_scope_return(scope, apply(&prelu_op, INPUTS(x, reshape_to(weight, shape)), NULL));
+}
+
+static bool check_even(const wk_tensor *x, int dim)
+{
+    return x->sizes[dim] % 2 == 0 ||
+           fail(WK_ERROR_SHAPE, "dimension %d of the input %s has an odd size", dim, SHAPE_TEXT(x));
 }
 
 wk_tensor *wk_glu(wk_tensor *x, int dim)
 {
     API_CALL;
     if (!READY(x) || !check_dtype_in(x, DTYPES_FLOATING, "the input") ||
-        !wrap_existing_dim(x, &dim))
+        !wrap_existing_dim(x, &dim) || !check_even(x, dim))
         return NULL;
-    if (x->sizes[dim] % 2 != 0)
-        return fail_null(WK_ERROR_SHAPE, "dimension %d of the input %s has an odd size", dim,
-                         SHAPE_TEXT(x));
     wk_scope *scope = wk_scope_open();
     wk_tensors halves = wk_chunk(x, 2, dim);
     wk_tensor *gate = wk_sigmoid(wk_tensor_at(halves, 1));

@@ -49,7 +49,8 @@ static bool infer_add_alpha(op_call *call)
 }
 
 const op_def add_alpha_op = {"add_alpha", ATTRS(add_alpha_attrs, ATTR(add_alpha_attrs, alpha)),
-                             .dtypes = DTYPES_NUMERIC, .infer = infer_add_alpha};
+                             .dtypes = DTYPES_NUMERIC, .infer = infer_add_alpha,
+                             .size_rule = elementwise_sizes};
 
 wk_tensor *wk_add_alpha(wk_tensor *a, wk_tensor *b, double alpha)
 {

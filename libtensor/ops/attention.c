@@ -4,22 +4,29 @@
 #include <wick/arithmetic.h>
 #include <wick/compare.h>
 #include <wick/copy.h>
-#include <wick/creation.h>
+#include <wick/math.h>
 #include <wick/matmul.h>
 #include <wick/random.h>
 #include <wick/reduce.h>
-#include <wick/shape.h>
 #include <wick/softmax.h>
-#include <wick/view.h>
 
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/creation.h"
+#include "libtensor/ops/dynamic.h"
+#include "libtensor/ops/shape.h"
+#include "libtensor/ops/view.h"
 
 /* The size of dimension -`back`. */
 static int64_t size_from_end(const wk_tensor *x, int back)
 {
     return x->sizes[x->rank - back];
+}
+
+static extent extent_from_end(const wk_tensor *x, int back)
+{
+    return extent_of(x, x->rank - back);
 }
 
 static bool check_operands(const wk_tensor *query, const wk_tensor *key, const wk_tensor *value,
@@ -105,6 +112,20 @@ static bool infer_attention(op_call *call)
            describe_rows_like(call, 0, shape, call->inputs[ATTENTION_QUERY]);
 }
 
+static void attention_sizes(const op_call *call, extents *outputs)
+{
+    const attention_attrs *attrs = call->attrs;
+    extents shape = extents_of(call->inputs[ATTENTION_QUERY]);
+    for (int i = ATTENTION_KEY; i <= ATTENTION_VALUE; i++) {
+        extents batch = extents_of(call->inputs[i]);
+        for (int back = 1; back <= (attrs->grouped ? 3 : 2); back++)
+            batch.items[batch.count - back] = fixed_extent(1);
+        shape = extents_broadcast(shape, batch);
+    }
+    shape.items[shape.count - 1] = extent_from_end(call->inputs[ATTENTION_VALUE], 1);
+    outputs[0] = shape;
+}
+
 static bool infer_attention_backward(op_call *call)
 {
     wk_dims shape = shape_of(call->inputs[ATTENTION_GRAD]);
@@ -121,7 +142,8 @@ static bool infer_attention_backward(op_call *call)
     ATTRS(attention_attrs, ATTR(attention_attrs, scale), ATTR(attention_attrs, causal), \
           ATTR(attention_attrs, grouped))
 
-const op_def attention_op = {"attention", ATTENTION_ATTRS, .infer = infer_attention};
+const op_def attention_op = {"attention", ATTENTION_ATTRS, .infer = infer_attention,
+                             .size_rule = attention_sizes};
 const op_def attention_backward_op = {"attention_backward", OP_UNOBSERVED, ATTENTION_ATTRS,
                                       .infer = infer_attention_backward};
 
@@ -134,10 +156,13 @@ wk_tensor *attention_operand(wk_tensor *x, const wk_tensor *query, const attenti
 {
     if (!attrs->grouped)
         return widened(x);
-    int64_t group = size_from_end(query, 3) / size_from_end(x, 3);
+    extent heads = extent_from_end(query, 3);
+    extent group = extent_div(heads, extent_from_end(x, 3));
+    extents shape = extents_of(x);
     wk_tensor *repeated =
-        wk_expand(wk_unsqueeze(widened(x), -3), dims_with(shape_of(x), x->rank - 2, group));
-    return wk_flatten(repeated, -4, -3);
+        expand_to(wk_unsqueeze(widened(x), -3), extents_with(shape, x->rank - 2, group));
+    shape.items[x->rank - 3] = heads;
+    return reshape_to(repeated, shape);
 }
 
 wk_tensor *attention_weights(wk_tensor *query, wk_tensor *key, wk_tensor *mask,
@@ -147,8 +172,8 @@ wk_tensor *attention_weights(wk_tensor *query, wk_tensor *key, wk_tensor *mask,
     wk_tensor *scaled = wk_mul(widened(query), wk_scalar(attrs->scale));
     wk_tensor *scores = wk_matmul(scaled, wk_transpose(key, -2, -1));
     if (scores && attrs->causal) {
-        wk_dims square = WK_DIMS(size_from_end(scores, 2), size_from_end(scores, 1));
-        wk_tensor *future = wk_triu(wk_ones(square, WK_OPTS(wk_tensor_opts, .dtype = WK_BOOL)), 1);
+        extents square = EXTENTS(extent_from_end(scores, 2), extent_from_end(scores, 1));
+        wk_tensor *future = wk_triu(full_of(square, WK_BOOL, 1), 1);
         scores = wk_masked_fill(scores, future, -INFINITY);
     }
     if (!mask)
@@ -172,6 +197,22 @@ static wk_tensor *attend_with_dropout(wk_tensor *const *inputs, const attention_
     return wk_to(wk_matmul(wk_dropout(weights, p, true), value), query->dtype);
 }
 
+/* Scales by the inverse root of the number of features. An attribute cannot follow a dynamic one,
+ * so then the query is scaled instead. */
+static void use_default_scale(wk_tensor **inputs, attention_attrs *attrs)
+{
+    wk_tensor *query = inputs[ATTENTION_QUERY];
+    extent features =
+        extent_of_equals(extent_from_end(query, 1), extent_from_end(inputs[ATTENTION_KEY], 1));
+    features = extent_max(features, fixed_extent(1));
+    if (is_fixed(features)) {
+        attrs->scale = 1 / sqrt((double)read_extent(features, NULL));
+        return;
+    }
+    attrs->scale = 1;
+    inputs[ATTENTION_QUERY] = wk_div(query, wk_sqrt(wk_to(extent_tensor(features), WK_FLOAT64)));
+}
+
 void wk_attention_opts_init(wk_attention_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_attention_opts, opts, size, .scale = NAN);
@@ -187,12 +228,13 @@ wk_tensor *wk_scaled_dot_product_attention(wk_tensor *query, wk_tensor *key, wk_
     if (!READY(query, key, value) || !check_attention(inputs, options.enable_gqa, &shape))
         return NULL;
     attention_attrs attrs = {options.scale, options.is_causal, options.enable_gqa};
-    if (isnan(attrs.scale))
-        attrs.scale = 1 / sqrt((double)max_int64(size_from_end(query, 1), 1));
-
     wk_scope *scope = wk_scope_open();
+    if (isnan(attrs.scale))
+        use_default_scale(inputs, &attrs);
     if (query->dtype == WK_FLOAT64 && options.attn_mask && options.attn_mask->dtype == WK_FLOAT32)
         inputs[ATTENTION_MASK] = wk_to(options.attn_mask, WK_FLOAT64);
+    if (failed())
+        return wk_scope_return(scope, NULL);
     return wk_scope_return(scope, options.dropout_p != 0
                                       ? attend_with_dropout(inputs, &attrs, options.dropout_p)
                                       : apply(&attention_op, inputs, COUNT_OF(inputs), &attrs));

@@ -6,10 +6,11 @@
 #include <wick/math.h>
 #include <wick/reduce.h>
 #include <wick/softmax.h>
-#include <wick/view.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/random.h"
+#include "libtensor/ops/view.h"
 
 #define LOG_SQRT_2_PI 0.91893853320467274178
 
@@ -18,27 +19,38 @@ static bool check_logits(const wk_tensor *logits)
     return READY(logits) && check_rank(logits, 1, WK_MAX_DIMS, "the tensor of logits");
 }
 
+static bool check_broadcast(wk_tensor *a, wk_tensor *b)
+{
+    wk_dims shape;
+    return broadcast_shapes(INPUTS(a, b), &shape);
+}
+
+static extents common_shape(const wk_tensor *a, const wk_tensor *b)
+{
+    return extents_broadcast(extents_of(a), extents_of(b));
+}
+
 wk_tensor *wk_categorical_sample(wk_tensor *logits, wk_generator *generator)
 {
     API_CALL;
     if (!check_logits(logits))
         return NULL;
-    wk_dims rows = dims_from(logits->sizes, logits->rank - 1);
-    wk_dims matrix = WK_DIMS(dims_product(rows, 0, rows.count), logits->sizes[rows.count]);
+    extents rows = extents_without(extents_of(logits), logits->rank - 1);
+    extents matrix = EXTENTS(extents_product(rows, 0, rows.count), extent_of(logits, rows.count));
     wk_scope *scope = wk_scope_open();
-    wk_tensor *weights = wk_reshape(wk_softmax(wk_detach(logits), -1), matrix);
-    return wk_scope_return(scope, wk_reshape(wk_multinomial(weights, 1, true, generator), rows));
+    wk_tensor *weights = reshape_to(wk_softmax(wk_detach(logits), -1), matrix);
+    return wk_scope_return(scope, reshape_to(wk_multinomial(weights, 1, true, generator), rows));
 }
 
 static wk_tensor *pick_log_probabilities(wk_tensor *logits, wk_tensor *value)
 {
     wk_tensor *index = wk_unsqueeze(value, -1);
-    wk_dims shape;
-    if (!index || !broadcast_shapes(INPUTS(logits, index), &shape))
+    if (!index || !check_broadcast(logits, index))
         return NULL;
-    wk_tensor *table = wk_expand(wk_log_softmax(logits, -1), shape);
-    shape.items[shape.count - 1] = 1;
-    return wk_select(wk_gather(table, -1, wk_expand(index, shape)), -1, 0);
+    extents shape = common_shape(logits, index);
+    wk_tensor *table = expand_to(wk_log_softmax(logits, -1), shape);
+    shape.items[shape.count - 1] = fixed_extent(1);
+    return wk_select(wk_gather(table, -1, expand_to(index, shape)), -1, 0);
 }
 
 wk_tensor *wk_categorical_log_prob(wk_tensor *logits, wk_tensor *value)
@@ -66,14 +78,14 @@ wk_tensor *wk_categorical_entropy(wk_tensor *logits)
 wk_tensor *wk_normal_rsample(wk_tensor *mean, wk_tensor *std, wk_generator *generator)
 {
     API_CALL;
-    wk_dims shape;
-    if (!READY(mean, std) || !broadcast_shapes(INPUTS(mean, std), &shape))
+    if (!READY(mean, std) || !check_broadcast(mean, std))
         return NULL;
+    extents shape = common_shape(mean, std);
     wk_dtype dtype =
         mean->is_number && std->is_number ? WK_FLOAT32 : result_dtype(INPUTS(mean, std));
     wk_scope *scope = wk_scope_open();
     wk_tensor *noise =
-        wk_randn(shape, WK_OPTS(wk_tensor_opts, .dtype = dtype, .generator = generator));
+        standard_normal(shape, WK_OPTS(wk_tensor_opts, .dtype = dtype, .generator = generator));
     return wk_scope_return(scope, wk_add(mean, wk_mul(std, noise)));
 }
 
@@ -97,11 +109,11 @@ wk_tensor *wk_normal_log_prob(wk_tensor *mean, wk_tensor *std, wk_tensor *value)
 wk_tensor *wk_normal_entropy(wk_tensor *mean, wk_tensor *std)
 {
     API_CALL;
-    wk_dims shape;
-    if (!READY(mean, std) || !broadcast_shapes(INPUTS(mean, std), &shape))
+    if (!READY(mean, std) || !check_broadcast(mean, std))
         return NULL;
+    extents shape = common_shape(mean, std);
     wk_scope *scope = wk_scope_open();
     wk_tensor *spread =
-        wk_expand(std->is_number ? wk_to(std, result_dtype(INPUTS(mean, std))) : std, shape);
+        expand_to(std->is_number ? wk_to(std, result_dtype(INPUTS(mean, std))) : std, shape);
     return wk_scope_return(scope, wk_add(wk_log(spread), wk_scalar(0.5 + LOG_SQRT_2_PI)));
 }

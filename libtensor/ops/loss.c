@@ -11,6 +11,7 @@
 
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/reduce.h"
 
@@ -83,17 +84,23 @@ static wk_tensor *smooth_l1_penalty(wk_tensor *difference, double bound)
     return wk_div(huber_penalty(difference, bound), wk_scalar(bound));
 }
 
+static void warn_of_broadcast(const wk_tensor *x, const wk_tensor *target,
+                              const wk_tensor *difference)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (difference && !same_shape(x, target) && !atomic_flag_test_and_set(&warned))
+        warn("a loss compares the input %s with the target %s, so they are broadcast to %s",
+             SHAPE_TEXT(x), SHAPE_TEXT(target), SHAPE_TEXT(difference));
+}
+
 static wk_tensor *difference_loss(wk_tensor *x, wk_tensor *target, difference_penalty *penalty,
                                   double bound, wk_reduction reduction)
 {
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
     if (!READY(x, target) || !check_dtype_in(x, DTYPES_FLOATING, "the input"))
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_tensor *difference = wk_sub(x, target);
-    if (difference && !same_shape(x, target) && !atomic_flag_test_and_set(&warned))
-        warn("a loss compares the input %s with the target %s, so they are broadcast to %s",
-             SHAPE_TEXT(x), SHAPE_TEXT(target), SHAPE_TEXT(difference));
+    warn_of_broadcast(x, target, difference);
     wk_tensor *loss = reduce_losses(penalty(at_least_float32(difference), bound), reduction);
     return wk_scope_return(scope, wk_type_as(loss, difference));
 }
@@ -200,6 +207,6 @@ wk_tensor *wk_kl_div(wk_tensor *log_probs, wk_tensor *target, const wk_kl_div_op
     wk_tensor *loss = reduce_losses(wk_mul(probs, wk_sub(logs, log_probs)),
                                     per_sample ? WK_REDUCTION_SUM : options.reduction);
     if (per_sample && log_probs->rank > 0)
-        loss = wk_div(loss, wk_scalar((double)log_probs->sizes[0]));
+        loss = wk_div(loss, extent_tensor(extent_of(log_probs, 0)));
     return wk_scope_return(scope, wk_to(loss, result_dtype(INPUTS(log_probs, target))));
 }

@@ -38,6 +38,12 @@ extern const op_def ctc_loss_backward_op;
 /* It stands in for the logarithm of 0, whose differences and gradients would be NaN. */
 #define CTC_IMPOSSIBLE (-1e30)
 
+/* The labels, with blanks around them. */
+static inline extent ctc_state_count(extent labels)
+{
+    return extent_plus(extent_times(labels, 2), 1);
+}
+
 /* ctc_loss_op in ordinary ops, for inputs that it accepts, so that its gradient has one too. */
 wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs);
 
@@ -55,5 +61,8 @@ wk_tensor *reduce_losses(wk_tensor *losses, wk_reduction reduction);
 
 /* A view of a vector over the classes that broadcasts against an input of this rank. */
 wk_tensor *along_classes(wk_tensor *vector, int rank);
+
+/* As a number: what label smoothing gives to each class. */
+wk_tensor *smoothing_share(double smoothing, extent classes);
 
 #endif

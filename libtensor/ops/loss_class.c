@@ -9,6 +9,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/copy.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/loss.h"
 
 enum {
@@ -35,10 +36,24 @@ wk_tensor *along_classes(wk_tensor *vector, int rank)
     return wk_reshape(vector, shape);
 }
 
+wk_tensor *smoothing_share(double smoothing, extent classes)
+{
+    return is_fixed(classes) ? wk_scalar(smoothing / (double)read_extent(classes, NULL))
+                             : wk_div(wk_scalar(smoothing), extent_tensor(classes));
+}
+
 static bool check_scores_and_weight(const wk_tensor *x, const wk_tensor *weight)
 {
     return check_rank(x, 1, WK_MAX_DIMS, "the input") &&
            check_shape(weight, WK_DIMS(x->sizes[class_dim(x->rank)]), "the weight");
+}
+
+static bool check_label_shape(const wk_tensor *x, const wk_tensor *labels)
+{
+    wk_dims samples = dims_without(shape_of(x), class_dim(x->rank));
+    return dims_equal(shape_of(labels), samples) ||
+           fail(WK_ERROR_SHAPE, "the input %s needs labels of shape %s, but the target is %s",
+                SHAPE_TEXT(x), DIMS_TEXT(samples), SHAPE_TEXT(labels));
 }
 
 static bool infer_label_loss(op_call *call)
@@ -48,14 +63,21 @@ static bool infer_label_loss(op_call *call)
     if (!check_reduction(attrs->reduction) || !check_scores_and_weight(x, weight) ||
         !check_same_dtype(weight, x, "the weight"))
         return false;
-    wk_dims samples = dims_without(shape_of(x), class_dim(x->rank));
-    if (!dims_equal(shape_of(labels), samples))
-        return fail(WK_ERROR_SHAPE, "the input %s needs labels of shape %s, but the target is %s",
-                    SHAPE_TEXT(x), DIMS_TEXT(samples), SHAPE_TEXT(labels));
-    return (labels->dtype == WK_UINT8 ||
+    return check_label_shape(x, labels) &&
+           (labels->dtype == WK_UINT8 ||
             check_dtype_in(labels, DTYPE_BIT(WK_INT64), "the target")) &&
            describe_output(call, 0, x->dtype,
-                           attrs->reduction == WK_REDUCTION_NONE ? samples : WK_NO_DIMS);
+                           attrs->reduction == WK_REDUCTION_NONE ? shape_of(labels) : WK_NO_DIMS);
+}
+
+static void label_loss_sizes(const op_call *call, extents *outputs)
+{
+    const label_loss_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[0], *labels = call->inputs[1];
+    extents samples = extents_without(extents_of(x), class_dim(x->rank));
+    for (int d = 0; d < samples.count; d++)
+        samples.items[d] = extent_of_equals(samples.items[d], extent_of(labels, d));
+    outputs[0] = attrs->reduction == WK_REDUCTION_NONE ? samples : NO_EXTENTS;
 }
 
 #define LABEL_LOSS_FIELDS                                      \
@@ -63,8 +85,10 @@ static bool infer_label_loss(op_call *call)
     ATTRS(label_loss_attrs, ATTR(label_loss_attrs, reduction), \
           ATTR(label_loss_attrs, ignore_index), ATTR(label_loss_attrs, label_smoothing))
 
-const op_def cross_entropy_op = {"cross_entropy", LABEL_LOSS_FIELDS, .infer = infer_label_loss};
-const op_def nll_loss_op = {"nll_loss", LABEL_LOSS_FIELDS, .infer = infer_label_loss};
+const op_def cross_entropy_op = {"cross_entropy", LABEL_LOSS_FIELDS, .infer = infer_label_loss,
+                                 .size_rule = label_loss_sizes};
+const op_def nll_loss_op = {"nll_loss", LABEL_LOSS_FIELDS, .infer = infer_label_loss,
+                            .size_rule = label_loss_sizes};
 const op_def cross_entropy_backward_op = {"cross_entropy_backward", OP_UNOBSERVED,
                                           LABEL_LOSS_FIELDS, LIKE_INPUT};
 const op_def nll_loss_backward_op = {"nll_loss_backward", OP_UNOBSERVED, LABEL_LOSS_FIELDS,
@@ -78,11 +102,17 @@ static wk_tensor *label_loss(const op_def *op, wk_tensor *x, wk_tensor *labels, 
     return apply(op, INPUTS(x, labels, weight), attrs);
 }
 
+/* A target of the input's rank and another shape was most likely meant as labels. */
+static bool check_soft_target(const wk_tensor *logits, const wk_tensor *target)
+{
+    return (same_shape(logits, target) || check_label_shape(logits, target)) &&
+           check_dtype_in(target, DTYPES_FLOATING, "a target in the input's shape");
+}
+
 static wk_tensor *soft_cross_entropy(wk_tensor *logits, wk_tensor *target,
                                      const wk_cross_entropy_opts *opts)
 {
-    if (!check_scores_and_weight(logits, opts->weight) ||
-        !check_dtype_in(target, DTYPES_FLOATING, "a target in the input's shape"))
+    if (!check_scores_and_weight(logits, opts->weight) || !check_soft_target(logits, target))
         return NULL;
     if (opts->ignore_index >= 0)
         return fail_null(WK_ERROR_ARGUMENT,
@@ -93,7 +123,7 @@ static wk_tensor *soft_cross_entropy(wk_tensor *logits, wk_tensor *target,
     wk_scope *scope = wk_scope_open();
     if (smoothing > 0)
         target = wk_add(wk_mul(target, wk_scalar(1 - smoothing)),
-                        wk_scalar(smoothing / (double)logits->sizes[dim]));
+                        smoothing_share(smoothing, extent_of(logits, dim)));
     wk_tensor *terms = wk_mul(wk_log_softmax(logits, dim), target);
     if (opts->weight)
         terms = wk_mul(terms, along_classes(opts->weight, logits->rank));
@@ -110,7 +140,7 @@ wk_tensor *wk_cross_entropy(wk_tensor *logits, wk_tensor *target, const wk_cross
     if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
         return fail_null(WK_ERROR_ARGUMENT, "label_smoothing is %g, outside the range from 0 to 1",
                          options.label_smoothing);
-    if (same_shape(logits, target))
+    if (logits->rank == target->rank)
         return soft_cross_entropy(logits, target, &options);
     return label_loss(
         &cross_entropy_op, logits, target, options.weight,

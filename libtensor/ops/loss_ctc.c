@@ -39,6 +39,12 @@ static bool infer_ctc_loss(op_call *call)
            describe_output(call, 0, x->dtype, WK_DIMS(batch));
 }
 
+static void ctc_loss_sizes(const op_call *call, extents *outputs)
+{
+    outputs[0] =
+        EXTENTS(extent_of_equals(extent_of(call->inputs[0], 1), extent_of(call->inputs[2], 0)));
+}
+
 static bool infer_ctc_loss_backward(op_call *call)
 {
     return describe_output(call, 0, call->inputs[0]->dtype, shape_of(call->inputs[0]));
@@ -46,7 +52,8 @@ static bool infer_ctc_loss_backward(op_call *call)
 
 #define CTC_FIELDS .dtypes = DTYPES_FLOATING, ATTRS(ctc_attrs, ATTR(ctc_attrs, blank))
 
-const op_def ctc_loss_op = {"ctc_loss", CTC_FIELDS, .infer = infer_ctc_loss};
+const op_def ctc_loss_op = {"ctc_loss", CTC_FIELDS, .infer = infer_ctc_loss,
+                            .size_rule = ctc_loss_sizes};
 const op_def ctc_loss_backward_op = {"ctc_loss_backward", OP_UNOBSERVED, CTC_FIELDS,
                                      .infer = infer_ctc_loss_backward};
 

@@ -6,12 +6,13 @@
 #include <wick/index.h>
 #include <wick/scan.h>
 #include <wick/shape.h>
-#include <wick/view.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/loss.h"
 #include "libtensor/ops/reduce.h"
+#include "libtensor/ops/view.h"
 
 static wk_tensor *as_column(wk_tensor *integers)
 {
@@ -26,18 +27,19 @@ static wk_tensor *state_classes(wk_tensor *targets, wk_tensor *lengths, wk_tenso
         return NULL;
     wk_tensor *starts = targets->rank == 1
                             ? wk_sub(wk_cumsum(lengths, 0), lengths)
-                            : wk_mul(as_column(positions_below(fixed_extent(targets->sizes[0]))),
-                                     wk_scalar_int(targets->sizes[1]));
+                            : wk_mul(as_column(positions_below(extent_of(targets, 0))),
+                                     extent_tensor(extent_of(targets, 1)));
     wk_tensor *labels_before = wk_floor_divide(states, wk_scalar_int(2));
     wk_tensor *is_odd = wk_ne(states, wk_add(labels_before, labels_before));
     wk_tensor *is_label = wk_logical_and(is_odd, wk_lt(labels_before, lengths));
+    extent label_count = element_count_of(targets);
     wk_tensor *places =
-        wk_where(is_label, wk_add(starts, labels_before), wk_scalar_int(targets->numel));
-    wk_tensor *labels = wk_reshape(wk_to(targets, WK_INT64), WK_DIMS(targets->numel));
+        wk_where(is_label, wk_add(starts, labels_before), extent_tensor(label_count));
+    wk_tensor *labels = reshape_to(wk_to(targets, WK_INT64), EXTENTS(label_count));
     wk_tensor *table =
         wk_cat(WK_TENSORS(labels, full_of(EXTENTS(fixed_extent(1)), WK_INT64, (double)blank)), 0);
-    return wk_reshape(wk_index_select(table, 0, wk_flatten(places, 0, 1)),
-                      WK_DIMS(lengths->sizes[0], states->numel));
+    return reshape_to(wk_index_select(table, 0, wk_flatten(places, 0, 1)),
+                      EXTENTS(extent_of(lengths, 0), extent_of(states, 0)));
 }
 
 /* Moves the columns of a matrix to the right. */
@@ -45,8 +47,8 @@ static wk_tensor *shift_states(wk_tensor *x, int64_t distance, double fill)
 {
     if (!x)
         return NULL;
-    wk_tensor *padding = full_of(fixed_extents(WK_DIMS(x->sizes[0], distance)), x->dtype, fill);
-    return wk_slice(wk_cat(WK_TENSORS(padding, x), 1), 1, 0, -distance, 1);
+    wk_tensor *padding = full_of(EXTENTS(extent_of(x, 0), fixed_extent(distance)), x->dtype, fill);
+    return narrow_to(wk_cat(WK_TENSORS(padding, x), 1), 1, fixed_extent(0), extent_of(x, 1));
 }
 
 wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs)
@@ -55,19 +57,21 @@ wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs)
     if (!READY(log_probs, targets))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    wk_dims shape = shape_of(log_probs);
-    shape.items[2] = 2 * targets->sizes[targets->rank - 1] + 1;
+    extents shape = extents_of(log_probs);
+    shape.items[2] = ctc_state_count(extent_of(targets, targets->rank - 1));
+    int64_t frame_count =
+        read_extent(shape.items[0], "pad the frames to a fixed number, and give input_lengths");
     wk_tensor *frames = as_column(inputs[2]), *lengths = as_column(inputs[3]);
-    wk_tensor *states = positions_below(fixed_extent(shape.items[2]));
+    wk_tensor *states = positions_below(shape.items[2]);
     wk_tensor *classes = state_classes(targets, lengths, states, attrs->blank);
     wk_tensor *cannot_skip = wk_eq(classes, shift_states(classes, 2, 0));
-    wk_tensor *emissions = wk_gather(at_least_float32(log_probs), 2, wk_expand(classes, shape));
+    wk_tensor *emissions = wk_gather(at_least_float32(log_probs), 2, expand_to(classes, shape));
     emissions = wk_clamp(emissions, wk_scalar(CTC_IMPOSSIBLE), NULL);
 
     wk_tensor *alpha =
         wk_mul(wk_type_as(wk_gt(states, wk_scalar_int(0)), emissions), wk_scalar(CTC_IMPOSSIBLE));
-    alpha = wk_expand(alpha, dims_without(shape, 0));
-    for (int64_t t = 0; t < shape.items[0] && !failed(); t++) {
+    alpha = expand_to(alpha, extents_without(shape, 0));
+    for (int64_t t = 0; t < frame_count && !failed(); t++) {
         wk_tensor *stepped = shift_states(alpha, 1, CTC_IMPOSSIBLE);
         wk_tensor *skipped =
             wk_masked_fill(shift_states(alpha, 2, CTC_IMPOSSIBLE), cannot_skip, CTC_IMPOSSIBLE);

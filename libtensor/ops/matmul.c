@@ -8,6 +8,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/view.h"
 
 static int64_t last_size(const wk_tensor *x)
 {
@@ -45,7 +46,18 @@ static bool infer_matmul(op_call *call)
     return describe_output(call, 0, a->dtype, shape);
 }
 
-const op_def matmul_op = {"matmul", .dtypes = DTYPES_NUMERIC, .infer = infer_matmul};
+static void matmul_sizes(const op_call *call, extents *outputs)
+{
+    extents a = extents_of(call->inputs[0]), b = extents_of(call->inputs[1]);
+    extents shape =
+        extents_broadcast(extents_part(a, 0, a.count - 2), extents_part(b, 0, b.count - 2));
+    shape.items[shape.count++] = a.items[a.count - 2];
+    shape.items[shape.count++] = b.items[b.count - 1];
+    outputs[0] = shape;
+}
+
+const op_def matmul_op = {"matmul", .dtypes = DTYPES_NUMERIC, .infer = infer_matmul,
+                          .size_rule = matmul_sizes};
 
 static bool check_ranks(const wk_tensor *a, int a_rank, const wk_tensor *b, int b_rank)
 {
@@ -66,8 +78,10 @@ wk_tensor *wk_matmul(wk_tensor *a, wk_tensor *b)
     wk_scope *scope = wk_scope_open();
     wk_tensor *left = a->rank == 1 ? wk_unsqueeze(a, 0) : a;
     wk_tensor *right = b->rank == 1 ? wk_unsqueeze(b, 1) : b;
-    wk_dims added = a->rank == b->rank ? WK_DIMS(-2, -1) : WK_DIMS(a->rank == 1 ? -2 : -1);
-    return wk_scope_return(scope, wk_squeeze(apply(&matmul_op, INPUTS(left, right), NULL), added));
+    wk_tensor *product = apply(&matmul_op, INPUTS(left, right), NULL);
+    unsigned added = (a->rank == 1 ? 1U : 0) | (b->rank == 1 ? 2U : 0);
+    return wk_scope_return(scope,
+                           product ? drop_dims(product, added << (product->rank - 2)) : NULL);
 }
 
 wk_tensor *wk_mm(wk_tensor *a, wk_tensor *b)
@@ -76,16 +90,18 @@ wk_tensor *wk_mm(wk_tensor *a, wk_tensor *b)
     return READY(a, b) && check_ranks(a, 2, b, 2) ? wk_matmul(a, b) : NULL;
 }
 
+static bool check_same_batch(const wk_tensor *a, const wk_tensor *b)
+{
+    return a->sizes[0] == b->sizes[0] ||
+           fail(WK_ERROR_SHAPE, "the batch sizes of %s and %s differ; wk_matmul broadcasts",
+                SHAPE_TEXT(a), SHAPE_TEXT(b));
+}
+
 wk_tensor *wk_bmm(wk_tensor *a, wk_tensor *b)
 {
     API_CALL;
-    if (!READY(a, b) || !check_ranks(a, 3, b, 3))
-        return NULL;
-    if (a->sizes[0] != b->sizes[0])
-        return fail_null(WK_ERROR_SHAPE,
-                         "the batch sizes of %s and %s differ; wk_matmul broadcasts", SHAPE_TEXT(a),
-                         SHAPE_TEXT(b));
-    return wk_matmul(a, b);
+    return READY(a, b) && check_ranks(a, 3, b, 3) && check_same_batch(a, b) ? wk_matmul(a, b)
+                                                                            : NULL;
 }
 
 wk_tensor *wk_mv(wk_tensor *matrix, wk_tensor *vector)
@@ -128,6 +144,11 @@ static bool check_addend(const wk_tensor *addend, wk_dims shape, const char *rol
                 SHAPE_TEXT(addend), DIMS_TEXT(shape));
 }
 
+static bool check_bias(const wk_tensor *bias, const wk_tensor *product)
+{
+    return check_addend(bias, shape_of(product), "the bias");
+}
+
 static bool infer_linear(op_call *call)
 {
     const wk_tensor *x = call->inputs[0], *weight = call->inputs[1], *bias = call->inputs[2];
@@ -138,7 +159,14 @@ static bool infer_linear(op_call *call)
     return check_addend(bias, shape, "the bias") && describe_output(call, 0, x->dtype, shape);
 }
 
-const op_def linear_op = {"linear", .dtypes = DTYPES_FLOATING, .infer = infer_linear};
+static void linear_sizes(const op_call *call, extents *outputs)
+{
+    outputs[0] = extents_of(call->inputs[0]);
+    outputs[0].items[outputs[0].count - 1] = extent_of(call->inputs[1], 0);
+}
+
+const op_def linear_op = {"linear", .dtypes = DTYPES_FLOATING, .infer = infer_linear,
+                          .size_rule = linear_sizes};
 
 const op_def fused_linear_op = {"fused_linear", OP_UNOBSERVED, DTYPES_FLOATING,
                                 ATTRS(fused_linear_attrs, ATTR(fused_linear_attrs, clamps),
@@ -158,7 +186,7 @@ wk_tensor *wk_linear(wk_tensor *x, wk_tensor *weight, wk_tensor *bias)
     wk_scope *scope = wk_scope_open();
     wk_tensor *result = wk_matmul(x, wk_t(weight));
     if (result && bias)
-        result = check_addend(bias, shape_of(result), "the bias") ? wk_add(result, bias) : NULL;
+        result = check_bias(bias, result) ? wk_add(result, bias) : NULL;
     return wk_scope_return(scope, result);
 }
 
@@ -200,13 +228,17 @@ static wk_tensor *scaled(wk_tensor *x, double factor)
     return wk_mul(x, wk_scalar_int((int64_t)factor));
 }
 
+static bool check_addmm(const wk_tensor *x, const wk_tensor *a, const wk_tensor *b)
+{
+    return check_ranks(a, 2, b, 2) && check_factors(a, b) && check_same_dtype(x, a, "the addend") &&
+           check_addend(x, WK_DIMS(a->sizes[0], b->sizes[1]), "the addend");
+}
+
 wk_tensor *wk_addmm(wk_tensor *x, wk_tensor *a, wk_tensor *b, const wk_addmm_opts *opts)
 {
     API_CALL;
     wk_addmm_opts options = READ_OPTS(wk_addmm_opts, opts);
-    if (!READY(x, a, b) || !check_ranks(a, 2, b, 2) || !check_factors(a, b) ||
-        !check_same_dtype(x, a, "the addend") ||
-        !check_addend(x, WK_DIMS(a->sizes[0], b->sizes[1]), "the addend"))
+    if (!READY(x, a, b) || !check_addmm(x, a, b))
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_tensor *addend = options.beta == 0 ? NULL : scaled(x, options.beta);

@@ -4,10 +4,9 @@
 #include <wick/matmul.h>
 #include <wick/reduce.h>
 #include <wick/shape.h>
-#include <wick/view.h>
 
 #include "libtensor/base/scope.h"
-#include "libtensor/tensor/dims.h"
+#include "libtensor/ops/view.h"
 
 /* A label is a letter's number, from A to Z and a to z, or that of a dimension of "...". Those
  * count up to the last label, so that they line up from the right. */
@@ -29,7 +28,7 @@ typedef struct contraction {
     int64_t count;
     wk_dims output;
     label_set used, repeated;
-    int64_t sizes[LABEL_COUNT];
+    extent size_of[LABEL_COUNT];
 } contraction;
 
 static label_set bit_of(int64_t label)
@@ -102,22 +101,32 @@ static bool insert_dots(wk_dims *labels, int index, int count)
     return true;
 }
 
-static bool note_sizes(contraction *all, const term *operand)
+static bool check_sizes(const contraction *all, const term *operand)
 {
     const wk_tensor *x = operand->value;
     for (int d = 0; d < x->rank; d++) {
         int64_t label = operand->labels.items[d], size = x->sizes[d];
-        int64_t known = all->used & bit_of(label) ? all->sizes[label] : 1;
+        int64_t known = all->used & bit_of(label) ? all->size_of[label].concrete : 1;
         int64_t twin = x->sizes[position_of(operand->labels, label)];
         if (size != twin || (size != known && size != 1 && known != 1))
             return fail(WK_ERROR_SHAPE,
                         "the label '%c' has the size %" PRId64 " in %s, and %" PRId64 " elsewhere",
                         symbol_of(label), size, SHAPE_TEXT(x), size != twin ? twin : known);
-        all->sizes[label] = size == 1 ? known : size;
-        all->repeated |= all->used & bit_of(label);
-        all->used |= bit_of(label);
     }
     return true;
+}
+
+static void note_sizes(contraction *all, const term *operand)
+{
+    extents shape = extents_of(operand->value);
+    for (int d = 0; d < shape.count; d++) {
+        int64_t label = operand->labels.items[d];
+        label_set seen = all->used & bit_of(label);
+        all->size_of[label] =
+            seen ? extent_broadcast(all->size_of[label], shape.items[d]) : shape.items[d];
+        all->repeated |= seen;
+        all->used |= bit_of(label);
+    }
 }
 
 static bool read_operand(contraction *all, const char **text, term *operand)
@@ -130,7 +139,10 @@ static bool read_operand(contraction *all, const char **text, term *operand)
     if (unnamed < 0 || (unnamed > 0 && dots < 0))
         return fail(WK_ERROR_SHAPE, "the term \"%.*s\" does not suit the operand %s",
                     (int)(*text - start), start, SHAPE_TEXT(operand->value));
-    return insert_dots(&operand->labels, dots, unnamed) && note_sizes(all, operand);
+    if (!insert_dots(&operand->labels, dots, unnamed) || !check_sizes(all, operand))
+        return false;
+    note_sizes(all, operand);
+    return true;
 }
 
 /* `text` is the end of the equation, or its arrow. */
@@ -178,11 +190,12 @@ static bool read_equation(contraction *all, const char *text, wk_tensors operand
     return read_output(all, text);
 }
 
-static wk_dims sizes_of(const contraction *all, wk_dims labels)
+static extents sizes_of(const contraction *all, wk_dims labels)
 {
+    extents sizes = {.count = labels.count};
     for (int d = 0; d < labels.count; d++)
-        labels.items[d] = all->sizes[labels.items[d]];
-    return labels;
+        sizes.items[d] = all->size_of[labels.items[d]];
+    return sizes;
 }
 
 /* Those of `labels` that are in `set`, in their order. */
@@ -220,7 +233,7 @@ static term simplified(const contraction *all, term x, label_set needed)
             summed.items[summed.count++] = d;
     }
     x.labels = labels_in(x.labels, needed);
-    x.value = wk_expand(summed.count > 0 ? wk_sum(x.value, summed, false) : x.value,
+    x.value = expand_to(summed.count > 0 ? wk_sum(x.value, summed, false) : x.value,
                         sizes_of(all, x.labels));
     return x;
 }
@@ -236,10 +249,10 @@ static wk_tensor *in_order(term x, wk_dims labels)
 static wk_tensor *as_matrices(const contraction *all, term x, wk_dims batch, wk_dims rows,
                               wk_dims columns)
 {
-    wk_dims shape = WK_DIMS(dims_product(sizes_of(all, batch), 0, batch.count),
-                            dims_product(sizes_of(all, rows), 0, rows.count),
-                            dims_product(sizes_of(all, columns), 0, columns.count));
-    return wk_reshape(in_order(x, joined(joined(batch, rows), columns)), shape);
+    extents shape = EXTENTS(extents_product(sizes_of(all, batch), 0, batch.count),
+                            extents_product(sizes_of(all, rows), 0, rows.count),
+                            extents_product(sizes_of(all, columns), 0, columns.count));
+    return reshape_to(in_order(x, joined(joined(batch, rows), columns)), shape);
 }
 
 /* The product, summed over the shared labels that are not `needed`. */
@@ -253,7 +266,7 @@ static term multiplied(const contraction *all, term a, term b, label_set needed)
     wk_tensor *left = as_matrices(all, a, batch, rows, inner);
     wk_tensor *right = as_matrices(all, b, batch, inner, columns);
     wk_tensor *product = inner.count > 0 ? wk_matmul(left, right) : wk_mul(left, right);
-    return (term){wk_reshape(product, sizes_of(all, labels)), labels};
+    return (term){reshape_to(product, sizes_of(all, labels)), labels};
 }
 
 /* The labels of the result, and of the operands after `index`. */

@@ -8,7 +8,7 @@
 
 /* The values are offset + scale * r, where r is in [0, 1), or is standard normal. */
 typedef struct noise_attrs {
-    wk_dims shape;
+    extents shape;
     wk_dtype dtype;
     double offset, scale;
 } noise_attrs;
@@ -16,9 +16,12 @@ typedef struct noise_attrs {
 /* (), like randint and randperm */
 extern const op_def uniform_op, normal_op;
 
+/* wk_randn with extents. */
+wk_tensor *standard_normal(extents shape, const wk_tensor_opts *opts);
+
 typedef struct randint_attrs {
-    wk_dims shape;
-    int64_t low, high;
+    extents shape;
+    extent low, high;
 } randint_attrs;
 
 /* Their results are int64. A permutation of n has the shape [n]. */
@@ -28,7 +31,7 @@ extern const op_def randint_op, randperm_op;
 extern const op_def bernoulli_op;
 
 typedef struct multinomial_attrs {
-    int64_t count;
+    extent count;
     bool replacement;
 } multinomial_attrs;
 

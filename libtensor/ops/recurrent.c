@@ -20,6 +20,12 @@ recurrent_sizes recurrent_sizes_of(wk_tensor *const *inputs, const recurrent_att
     return n;
 }
 
+extent hidden_extent(wk_tensor *const *inputs)
+{
+    const wk_tensor *weight_hr = inputs[weight_input(0, WEIGHT_HR)];
+    return extent_of(weight_hr ? weight_hr : inputs[weight_input(0, WEIGHT_HH)], 1);
+}
+
 static bool check_operand(const op_call *call, int index, wk_dims shape, const char *role)
 {
     return check_shape(call->inputs[index], shape, role) &&
@@ -102,6 +108,18 @@ static bool infer_recurrent(op_call *call)
     return !failed();
 }
 
+static void recurrent_result_sizes(const op_call *call, extents *outputs)
+{
+    const recurrent_attrs *attrs = call->attrs;
+    const wk_tensor *x = call->inputs[RECURRENT_X];
+    extent directions = fixed_extent(direction_count(attrs->direction)), batch = extent_of(x, 1);
+    extent state = extent_of(call->inputs[weight_input(0, WEIGHT_HH)], 1);
+    outputs[RECURRENT_Y] = EXTENTS(extent_of(x, 0), batch, extent_mul(directions, state));
+    outputs[RECURRENT_H] = EXTENTS(directions, batch, state);
+    if (attrs->cell == CELL_LSTM)
+        outputs[RECURRENT_C] = EXTENTS(directions, batch, hidden_extent(call->inputs));
+}
+
 static bool infer_recurrent_backward(op_call *call)
 {
     const recurrent_attrs *attrs = call->attrs;
@@ -127,6 +145,6 @@ static bool infer_recurrent_backward(op_call *call)
           ACTIVATION(1, 1), ACTIVATION(1, 2), FIELD(wanted_grads))
 
 const op_def recurrent_op = {"recurrent", .dtypes = DTYPES_FLOATING, RECURRENT_ATTRS,
-                             .infer = infer_recurrent};
+                             .infer = infer_recurrent, .size_rule = recurrent_result_sizes};
 const op_def recurrent_backward_op = {"recurrent_backward", OP_UNOBSERVED, RECURRENT_ATTRS,
                                       .infer = infer_recurrent_backward};

@@ -79,8 +79,11 @@ typedef struct recurrent_sizes {
     int64_t old_h, memory, unprojected, record;
 } recurrent_sizes;
 
-/* For inputs that have passed the op's checks. */
+/* For infer and the kernels alone, from inputs of the right ranks. */
 recurrent_sizes recurrent_sizes_of(wk_tensor *const *inputs, const recurrent_attrs *attrs);
+
+/* H, the width of a gate. */
+extent hidden_extent(wk_tensor *const *inputs);
 
 /* The first three outputs of recurrent_op in ordinary ops, so that its gradient has one too. */
 void recurrent_in_steps(wk_tensor *const *inputs, const recurrent_attrs *attrs,

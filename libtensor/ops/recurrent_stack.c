@@ -2,13 +2,13 @@
 #include <math.h>
 #include <wick/random.h>
 #include <wick/shape.h>
-#include <wick/view.h>
 
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/recurrent.h"
+#include "libtensor/ops/view.h"
 
 typedef struct layer_stack {
     cell_kind cell;
@@ -155,7 +155,7 @@ static wk_tensor *with_dim(wk_tensor *x, int dim)
 
 static wk_tensor *without_dim(wk_tensor *x, int dim)
 {
-    return x ? wk_squeeze(x, WK_DIMS(dim)) : NULL;
+    return x ? drop_dims(x, 1U << dim) : NULL;
 }
 
 static wk_recurrent_result run_in_any_layout(layer_stack stack)

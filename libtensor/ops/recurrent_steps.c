@@ -5,18 +5,18 @@
 #include <wick/compare.h>
 #include <wick/matmul.h>
 #include <wick/shape.h>
-#include <wick/view.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/recurrent.h"
+#include "libtensor/ops/view.h"
 
 /* One direction on its way through the sequence. */
 typedef struct plain_cell {
     const recurrent_attrs *attrs;
     const wk_activation *activations;
     wk_tensor *const *weights;
-    int64_t hidden;
+    extent hidden;
     wk_tensor *h, *c;
 } plain_cell;
 
@@ -59,7 +59,7 @@ static wk_tensor *activate(const plain_cell *cell, activation_role role, wk_tens
 /* One gate's part of the last dimension. */
 static wk_tensor *gate_of(const plain_cell *cell, wk_tensor *x, int64_t gate)
 {
-    return wk_slice(x, -1, gate * cell->hidden, (gate + 1) * cell->hidden, 1);
+    return narrow_to(x, -1, extent_times(cell->hidden, gate), cell->hidden);
 }
 
 static wk_tensor *hidden_product(const plain_cell *cell, wk_tensor *h)
@@ -126,34 +126,38 @@ static wk_tensor *take_step(plain_cell *cell, wk_tensor *x, wk_tensor *lengths, 
     return where_running(lengths, time, cell->h, zero);
 }
 
-static wk_tensor *initial_state(wk_tensor *const *inputs, int index, int direction, int64_t width)
+static wk_tensor *initial_state(wk_tensor *const *inputs, int index, int direction, extent width)
 {
     const wk_tensor *x = inputs[RECURRENT_X];
     return inputs[index] ? wk_select(inputs[index], 0, direction)
-                         : full_of(fixed_extents(WK_DIMS(x->sizes[1], width)), x->dtype, 0);
+                         : full_of(EXTENTS(extent_of(x, 1), width), x->dtype, 0);
 }
 
 void recurrent_in_steps(wk_tensor *const *inputs, const recurrent_attrs *attrs, wk_tensor **outputs)
 {
-    recurrent_sizes n = recurrent_sizes_of(inputs, attrs);
+    int directions = direction_count(attrs->direction);
+    extent hidden = hidden_extent(inputs), state = extent_of(inputs[weight_input(0, WEIGHT_HH)], 1);
+    int64_t length = read_extent(extent_of(inputs[RECURRENT_X], 0),
+                                 "a recurrent layer's gradient has ops for each step, so pad the "
+                                 "input to a fixed length and give lengths");
     wk_tensor *lengths = inputs[RECURRENT_LENGTHS], *y[2] = {0}, *h[2] = {0}, *c[2] = {0};
-    wk_tensor **steps = scope_allocate((size_t)n.steps, sizeof(wk_tensor *));
+    wk_tensor **steps = scope_allocate((size_t)length, sizeof(wk_tensor *));
     wk_tensors x = wk_unbind(inputs[RECURRENT_X], 0);
-    for (int d = 0; d < n.directions && steps && x.items; d++) {
+    for (int d = 0; d < directions && steps && x.items; d++) {
         plain_cell cell = {attrs, attrs->activations[d], inputs + weight_input(d, WEIGHT_IH),
-                           n.hidden, .h = initial_state(inputs, RECURRENT_H0, d, n.state)};
+                           hidden, .h = initial_state(inputs, RECURRENT_H0, d, state)};
         if (attrs->cell == CELL_LSTM)
-            cell.c = initial_state(inputs, RECURRENT_C0, d, n.hidden);
-        for (int64_t step = 0; step < n.steps && !failed(); step++) {
-            int64_t time = runs_in_reverse(attrs, d) ? n.steps - 1 - step : step;
+            cell.c = initial_state(inputs, RECURRENT_C0, d, hidden);
+        for (int64_t step = 0; step < length && !failed(); step++) {
+            int64_t time = runs_in_reverse(attrs, d) ? length - 1 - step : step;
             steps[time] = take_step(&cell, x.items[time], lengths, time);
         }
-        y[d] = wk_stack((wk_tensors){steps, n.steps}, 0);
+        y[d] = wk_stack((wk_tensors){steps, length}, 0);
         h[d] = where_running(lengths, 0, cell.h, wk_scalar(0));
         c[d] = where_running(lengths, 0, cell.c, wk_scalar(0));
     }
-    outputs[RECURRENT_Y] = wk_cat((wk_tensors){y, n.directions}, 2);
-    outputs[RECURRENT_H] = wk_stack((wk_tensors){h, n.directions}, 0);
+    outputs[RECURRENT_Y] = wk_cat((wk_tensors){y, directions}, 2);
+    outputs[RECURRENT_H] = wk_stack((wk_tensors){h, directions}, 0);
     outputs[RECURRENT_C] =
-        attrs->cell == CELL_LSTM ? wk_stack((wk_tensors){c, n.directions}, 0) : NULL;
+        attrs->cell == CELL_LSTM ? wk_stack((wk_tensors){c, directions}, 0) : NULL;
 }

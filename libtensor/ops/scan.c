@@ -10,8 +10,9 @@ static bool infer_scan(op_call *call)
 
 #define SCAN_ATTRS ATTRS(scan_attrs, ATTR(scan_attrs, dim), ATTR(scan_attrs, reverse))
 
-const op_def cumsum_op = {"cumsum", SCAN_ATTRS, .infer = infer_scan};
-const op_def cumprod_op = {"cumprod", SCAN_ATTRS, .infer = infer_scan};
+const op_def cumsum_op = {"cumsum", SCAN_ATTRS, .infer = infer_scan, .size_rule = sizes_like_input};
+const op_def cumprod_op = {"cumprod", SCAN_ATTRS, .infer = infer_scan,
+                           .size_rule = sizes_like_input};
 
 wk_tensor *wk_cumsum(wk_tensor *x, int dim)
 {

@@ -6,7 +6,7 @@
 #include "libtensor/dispatch/op.h"
 
 typedef struct topk_attrs {
-    int64_t k;
+    extent k;
     int dim;
     bool largest;
 } topk_attrs;

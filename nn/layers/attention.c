@@ -3,7 +3,6 @@
 #include <wick/attention.h>
 #include <wick/compare.h>
 #include <wick/copy.h>
-#include <wick/creation.h>
 #include <wick/init.h>
 #include <wick/matmul.h>
 #include <wick/pad.h>
@@ -12,10 +11,10 @@
 #include <wick/shape.h>
 #include <wick/softmax.h>
 #include <wick/transformer.h>
-#include <wick/view.h>
 
-#include "libtensor/dispatch/op.h"
+#include "libtensor/ops/creation.h"
 #include "libtensor/ops/random.h"
+#include "libtensor/ops/view.h"
 #include "nn/layer.h"
 
 enum {
@@ -38,25 +37,39 @@ typedef struct attention_layer {
 typedef struct attention_sizes {
     bool batched;
     int batch_dim; /* of the sequences, once they have one */
-    int64_t batch, queries, keys;
+    extent batch, queries, keys;
 } attention_sizes;
 
-static bool check_sequences(const attention_layer *s, wk_tensor *const *in, attention_sizes *sizes)
+static bool check_ranks(wk_tensor *const *in)
 {
-    if (!check_rank(in[QUERY], 2, 3, "the query"))
-        return false;
+    return check_rank(in[QUERY], 2, 3, "the query") &&
+           check_rank(in[KEY], in[QUERY]->rank, in[QUERY]->rank, "the key");
+}
+
+static attention_sizes sizes_of(const attention_layer *s, wk_tensor *const *in)
+{
     bool batched = in[QUERY]->rank == 3;
     int batch_dim = batched && !s->opts.batch_first, length_dim = batched && s->opts.batch_first;
-    if (!check_rank(in[KEY], in[QUERY]->rank, in[QUERY]->rank, "the key"))
-        return false;
-    *sizes = (attention_sizes){batched, batch_dim, batched ? wk_size(in[QUERY], batch_dim) : 1,
-                               wk_size(in[QUERY], length_dim), wk_size(in[KEY], length_dim)};
+    extent batch = batched ? extent_of(in[QUERY], batch_dim) : fixed_extent(1);
+    return (attention_sizes){batched, batch_dim, batch, extent_of(in[QUERY], length_dim),
+                             extent_of(in[KEY], length_dim)};
+}
+
+static bool check_extents(const wk_tensor *x, extents shape, const char *role)
+{
+    return check_shape(x, concrete_dims(shape), role);
+}
+
+static bool check_sequences(const attention_layer *s, wk_tensor *const *in,
+                            const attention_sizes *sizes)
+{
     static const char *const roles[] = {"the query", "the key", "the value"};
     int64_t widths[] = {s->width, s->opts.kdim, s->opts.vdim};
     for (int i = QUERY; i <= VALUE; i++) {
-        wk_dims shape = WK_DIMS(i == QUERY ? sizes->queries : sizes->keys, widths[i]);
-        if (!check_shape(in[i], batched ? dims_with(shape, batch_dim, sizes->batch) : shape,
-                         roles[i]))
+        extents shape = EXTENTS(i == QUERY ? sizes->queries : sizes->keys, fixed_extent(widths[i]));
+        if (sizes->batched)
+            shape = extents_with(shape, sizes->batch_dim, sizes->batch);
+        if (!check_extents(in[i], shape, roles[i]))
             return false;
     }
     return true;
@@ -70,12 +83,15 @@ static wk_tensor *project(const attention_layer *s, int which, wk_tensor *x,
     wk_tensor *weight =
         s->joint_weight ? wk_narrow(s->joint_weight, 0, first, s->width) : s->weights[which];
     x = wk_linear(x, weight, s->bias ? wk_narrow(s->bias, 0, first, s->width) : NULL);
-    wk_dims shape = WK_DIMS(which == QUERY ? sizes->queries : sizes->keys, s->heads, head_width);
-    x = wk_reshape(x, dims_with(shape, sizes->batch_dim, sizes->batch));
+    extents shape = EXTENTS(which == QUERY ? sizes->queries : sizes->keys, fixed_extent(s->heads),
+                            fixed_extent(head_width));
+    x = reshape_to(x, extents_with(shape, sizes->batch_dim, sizes->batch));
     x = wk_permute(x, WK_DIMS(sizes->batch_dim, 2, 1 - sizes->batch_dim, 3));
     if (s->appended[which]) {
-        wk_tensor *last = wk_reshape(s->appended[which], WK_DIMS(1, s->heads, 1, head_width));
-        x = wk_cat(WK_TENSORS(x, wk_expand(last, WK_DIMS(sizes->batch, -1, -1, -1))), 2);
+        extents one_key = fixed_extents(WK_DIMS(1, s->heads, 1, head_width));
+        wk_tensor *last = reshape_to(s->appended[which], one_key);
+        one_key.items[0] = sizes->batch;
+        x = wk_cat(WK_TENSORS(x, expand_to(last, one_key)), 2);
     }
     return which != QUERY && s->opts.add_zero_attn ? wk_pad(x, WK_DIMS(0, 0, 0, 1), NULL) : x;
 }
@@ -94,26 +110,26 @@ static wk_tensor *add_mask(wk_tensor *sum, wk_tensor *mask, wk_dtype dtype)
 static wk_tensor *merge_masks(const attention_layer *s, wk_tensor *const *in,
                               const attention_sizes *sizes, bool causal)
 {
-    int64_t batch = sizes->batch, queries = sizes->queries, keys = sizes->keys;
+    extent batch = sizes->batch, queries = sizes->queries, keys = sizes->keys;
+    extent heads = fixed_extent(s->heads), one = fixed_extent(1);
     wk_dtype dtype = in[QUERY]->dtype;
     wk_tensor *sum = NULL, *mask = in[ATTENTION_MASK];
     if (causal)
-        sum = wk_triu(
-            wk_full(WK_DIMS(queries, keys), -INFINITY, WK_OPTS(wk_tensor_opts, .dtype = dtype)), 1);
+        sum = wk_triu(full_of(EXTENTS(queries, keys), dtype, -INFINITY), 1);
     if (mask) {
         bool per_head = mask->rank == 3;
-        check_shape(mask,
-                    per_head ? WK_DIMS(batch * s->heads, queries, keys) : WK_DIMS(queries, keys),
-                    "the attention mask");
-        sum = add_mask(sum,
-                       per_head ? wk_reshape(mask, WK_DIMS(batch, s->heads, queries, keys)) : mask,
-                       dtype);
+        check_extents(mask,
+                      per_head ? EXTENTS(extent_mul(batch, heads), queries, keys)
+                               : EXTENTS(queries, keys),
+                      "the attention mask");
+        sum = add_mask(
+            sum, per_head ? reshape_to(mask, EXTENTS(batch, heads, queries, keys)) : mask, dtype);
     }
     mask = in[KEY_PADDING_MASK];
     if (mask) {
-        check_shape(mask, sizes->batched ? WK_DIMS(batch, keys) : WK_DIMS(keys),
-                    "the key padding mask");
-        sum = add_mask(sum, wk_reshape(mask, WK_DIMS(batch, 1, 1, keys)), dtype);
+        check_extents(mask, sizes->batched ? EXTENTS(batch, keys) : EXTENTS(keys),
+                      "the key padding mask");
+        sum = add_mask(sum, reshape_to(mask, EXTENTS(batch, one, one, keys)), dtype);
     }
     int appended = s->opts.add_bias_kv + s->opts.add_zero_attn;
     return sum && appended > 0 ? wk_pad(sum, WK_DIMS(0, appended), NULL) : sum;
@@ -132,18 +148,20 @@ static wk_tensor *merge_heads(const attention_layer *s, wk_tensor *heads,
 {
     wk_dims order = sizes->batch_dim == 0 ? WK_DIMS(0, 2, 1, 3) : WK_DIMS(2, 0, 1, 3);
     wk_tensor *merged = wk_flatten(wk_permute(heads, order), 2, 3);
-    return wk_forward(s->out_proj, sizes->batched ? merged : wk_squeeze(merged, WK_DIMS(0)));
+    return wk_forward(s->out_proj, sizes->batched ? merged : drop_dims(merged, 1U << 0));
 }
 
 static wk_tensors attention_forward(wk_module *self, wk_tensors inputs)
 {
     const attention_layer *s = layer_state(self);
     wk_tensor *in[INPUT_COUNT];
-    attention_sizes sizes;
     if (!unpack_inputs(self, inputs, 1, in, INPUT_COUNT))
         return (wk_tensors){0};
     in[KEY] = in[KEY] ? in[KEY] : in[QUERY];
     in[VALUE] = in[VALUE] ? in[VALUE] : in[KEY];
+    if (!check_ranks(in))
+        return (wk_tensors){0};
+    attention_sizes sizes = sizes_of(s, in);
     if (!check_sequences(s, in, &sizes))
         return (wk_tensors){0};
     wk_tensor *query = project(s, QUERY, in[QUERY], &sizes);
@@ -167,7 +185,7 @@ static wk_tensors attention_forward(wk_module *self, wk_tensors inputs)
     wk_tensor *y = merge_heads(s, wk_matmul(weights, value), &sizes);
     if (o->average_attn_weights)
         weights = wk_mean(weights, WK_DIMS(1), false);
-    return WK_TENSORS(y, sizes.batched ? weights : wk_squeeze(weights, WK_DIMS(0)));
+    return WK_TENSORS(y, sizes.batched ? weights : drop_dims(weights, 1U << 0));
 }
 
 void wk_multihead_attention_opts_init(wk_multihead_attention_opts *opts, size_t size)

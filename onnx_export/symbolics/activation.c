@@ -23,14 +23,14 @@ static term clamp_to(term x, double low, double high)
 
 static term hardtanh(term x, const hardtanh_attrs *attrs)
 {
-    return clamp_to(x, attrs->low, attrs->high);
+    return term_clamp(x, term_attribute(x, &attrs->low), term_attribute(x, &attrs->high));
 }
 
 /* ThresholdedRelu would turn NaN into 0. */
 static term threshold(term x, const threshold_attrs *attrs)
 {
-    return term_where(term_at_most(x, term_number(x, attrs->threshold)),
-                      term_number(x, attrs->value), x);
+    return term_where(term_at_most(x, term_attribute(x, &attrs->threshold)),
+                      term_attribute(x, &attrs->value), x);
 }
 
 static term leak(term x, term slope)
@@ -40,9 +40,9 @@ static term leak(term x, term slope)
 
 static term leaky_relu(term x, const leaky_relu_attrs *attrs)
 {
-    if (is_native(x, 7))
+    if (is_native(x, 7) && !varying_attribute(x.call, &attrs->slope))
         return term_unary_with("LeakyRelu", x, WITH(FLOAT_ATTR("alpha", attrs->slope)));
-    return leak(x, term_number(x, attrs->slope));
+    return leak(x, term_attribute(x, &attrs->slope));
 }
 
 static term elu(term x, const elu_attrs *attrs)

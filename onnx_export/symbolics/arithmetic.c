@@ -96,7 +96,7 @@ static term interpolate(term start, term end, term weight)
 }
 
 FORMULA(write_add_alpha, term_widened,
-        term_add(a, term_times(b, ((const add_alpha_attrs *)attrs)->alpha)))
+        term_add(a, term_times_attribute(b, &((const add_alpha_attrs *)attrs)->alpha)))
 FORMULA(write_floor_divide, term_widened, floored_quotient(a, b))
 FORMULA(write_trunc_divide, term_widened,
         is_floating(a.dtype) ? term_trunc(term_div(a, b)) : term_div(a, b))

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "onnx_export/symbolic.h"
+#include "onnx_export/term.h"
 
 static onnx_value *working_input(export_call *call, int index)
 {
@@ -15,37 +15,40 @@ static onnx_value *number(export_call *call, double value)
     return onnx_scalar(call, value, working_dtype(call));
 }
 
-/* Whether dimension -`back` of two inputs has one size, and is dynamic in both or neither. */
+/* The size of an input's dimension -`back`. */
+static extent size_from_end(const export_call *call, int index, int back)
+{
+    const onnx_value *x = call->inputs[index];
+    return x->shape.items[x->rank - back];
+}
+
 static bool sizes_agree(const export_call *call, int first, int second, int back)
 {
-    const onnx_value *a = call->inputs[first], *b = call->inputs[second];
-    return a->sizes[a->rank - back] == b->sizes[b->rank - back] &&
-           onnx_is_dynamic(a, a->rank - back) == onnx_is_dynamic(b, b->rank - back);
+    return extent_same(size_from_end(call, first, back), size_from_end(call, second, back));
 }
 
 /* The key or value, with each head repeated for its group of query heads. */
 static onnx_value *repeated_heads(export_call *call, int index)
 {
     const attention_attrs *attrs = call->attrs;
-    const onnx_value *query = call->inputs[ATTENTION_QUERY], *x = call->inputs[index];
+    const onnx_value *x = call->inputs[index];
     onnx_value *working = working_input(call, index);
     if (!attrs->grouped)
         return working;
     int head_dim = x->rank - 3;
-    int64_t heads = query->sizes[query->rank - 3];
-    wk_dims shape = onnx_shape(x), ones = {{1, 1, 1, 1, 1, 1, 1, 1}, x->rank};
-    onnx_value *groups =
-        onnx_expand(call, onnx_unsqueeze(call, working, WK_DIMS(head_dim + 1)), working_dtype(call),
-                    fixed_extents(dims_with(ones, head_dim + 1, heads / shape.items[head_dim])));
+    extents shape = x->shape, ones = fixed_extents((wk_dims){{1, 1, 1, 1, 1, 1, 1, 1}, x->rank});
+    extent heads = size_from_end(call, ATTENTION_QUERY, 3);
+    extent group = extent_div(heads, shape.items[head_dim]);
+    onnx_value *groups = onnx_expand(call, onnx_unsqueeze(call, working, WK_DIMS(head_dim + 1)),
+                                     working_dtype(call), extents_with(ones, head_dim + 1, group));
     shape.items[head_dim] = heads;
-    return onnx_reshape(call, groups, fixed_extents(shape));
+    return onnx_reshape(call, groups, shape);
 }
 
 /* The positions along an input's length. Less takes integers only from opset 9. */
 static onnx_value *positions_in(export_call *call, int index)
 {
-    const onnx_value *x = call->inputs[index];
-    return onnx_cast(call, onnx_range(call, fixed_extent(x->sizes[x->rank - 2])), WK_INT64,
+    return onnx_cast(call, onnx_range(call, size_from_end(call, index, 2)), WK_INT64,
                      call->opset < 9 ? WK_FLOAT32 : WK_INT64);
 }
 
@@ -81,7 +84,8 @@ static onnx_value *masked_scores(export_call *call)
     order = dims_with(dims_without(order, rank - 1), rank - 2, rank - 1);
     onnx_value *key = onnx_transpose(call, repeated_heads(call, ATTENTION_KEY), order);
     onnx_value *scores = emit(call, "MatMul", VALUES(query, key), NULL);
-    scores = emit(call, "Mul", VALUES(scores, number(call, attrs->scale)), NULL);
+    term scale = term_attribute((term){call, scores, working_dtype(call)}, &attrs->scale);
+    scores = emit(call, "Mul", VALUES(scores, scale.value), NULL);
     if (attrs->causal)
         scores = hide(call, scores, causal_mask(call));
     if (mask && mask->dtype == WK_BOOL)
@@ -117,18 +121,19 @@ static void write_plain_attention(export_call *call)
 }
 
 /* Attention takes the root of its scale, does not broadcast, and leaves open what a query that sees
- * no key gives. */
-static bool suits_attention_operator(const export_call *call)
+ * no key gives. ONNX Runtime's takes nothing empty. */
+static bool suits_attention_operator(export_call *call)
 {
     const attention_attrs *attrs = call->attrs;
     for (int i = ATTENTION_QUERY; i <= ATTENTION_VALUE; i++) {
         const onnx_value *x = call->inputs[i];
         if (x->rank != 4 || onnx_is_dynamic(x, 1) || onnx_is_dynamic(x, 3) ||
-            dims_product(onnx_shape(x), 0, 4) == 0)
+            may_vanish(extents_product(x->shape, 0, 4)))
             return false;
     }
     return working_dtype(call) == WK_FLOAT32 && !call->inputs[ATTENTION_MASK] &&
-           (float)attrs->scale > 0 && sizes_agree(call, ATTENTION_QUERY, ATTENTION_KEY, 4) &&
+           !varying_attribute(call, &attrs->scale) && (float)attrs->scale > 0 &&
+           sizes_agree(call, ATTENTION_QUERY, ATTENTION_KEY, 4) &&
            sizes_agree(call, ATTENTION_KEY, ATTENTION_VALUE, 4) &&
            sizes_agree(call, ATTENTION_KEY, ATTENTION_VALUE, 3) &&
            (attrs->grouped || sizes_agree(call, ATTENTION_QUERY, ATTENTION_KEY, 3));
@@ -146,8 +151,7 @@ static void write_attention_operator(export_call *call)
         inputs[i] = working_input(call, i);
 
     /* ONNX Runtime ignores is_causal for a single query. */
-    const onnx_value *query = call->inputs[ATTENTION_QUERY];
-    bool needs_mask = attrs->causal && (onnx_is_dynamic(query, 2) || query->sizes[2] == 1);
+    bool needs_mask = attrs->causal && !surely_not(size_from_end(call, ATTENTION_QUERY, 2), 1);
     inputs[ATTENTION_MASK] = needs_mask ? causal_mask(call) : NULL;
     onnx_value *result = emit(call, "Attention", inputs, ATTENTION_MASK + needs_mask,
                               WITH(FLOAT_ATTR("scale", attrs->scale),

@@ -17,16 +17,23 @@ static term sum_chosen(term mask, term terms)
     return term_reduce("ReduceSum", term_where(mask, terms, term_number(terms, 0)), classes, false);
 }
 
+static term times_share(term x, double smoothing, extent classes)
+{
+    if (is_fixed(classes))
+        return term_times(x, smoothing / (double)fixed_size(x.call, classes, "the classes"));
+    return term_div(term_times(x, smoothing), term_cast(term_extent(x.call, classes), x.dtype));
+}
+
 static void write_label_loss_in_steps(export_call *call)
 {
     const label_loss_attrs *attrs = call->attrs;
     int rank = call->inputs[0]->rank, dim = class_dim(rank);
-    int64_t classes = call->inputs[0]->sizes[dim];
+    extent classes = call->inputs[0]->shape.items[dim];
     wk_dims trailing = reduced_dims((1U << (rank - dim)) - 2);
     term labels = term_unsqueeze(term_cast(input_term(call, 1), WK_INT64), WK_DIMS(dim));
     term ignore_index = term_integer(call, attrs->ignore_index);
     term counts = term_not(term_equal(labels, ignore_index));
-    term positions = term_unsqueeze(term_counting(call, fixed_extent(classes)), trailing);
+    term positions = term_unsqueeze(term_counting(call, classes), trailing);
     term is_label = term_and(term_equal(labels, positions), counts);
 
     term terms = term_widened(input_term(call, 0)), weight = term_number(terms, 1);
@@ -39,7 +46,7 @@ static void write_label_loss_in_steps(export_call *call)
     double smoothing = attrs->label_smoothing;
     term loss = term_times(sum_chosen(is_label, terms), smoothing - 1);
     if (smoothing > 0)
-        loss = term_sub(loss, term_times(sum_chosen(counts, terms), smoothing / (double)classes));
+        loss = term_sub(loss, times_share(sum_chosen(counts, terms), smoothing, classes));
 
     if (attrs->reduction != WK_REDUCTION_NONE)
         loss = sum_all(loss, rank - 1);
@@ -54,8 +61,12 @@ static void write_label_loss(export_call *call)
         [WK_REDUCTION_NONE] = "none", [WK_REDUCTION_MEAN] = "mean", [WK_REDUCTION_SUM] = "sum"};
     const label_loss_attrs *attrs = call->attrs;
     term x = term_widened(input_term(call, 0));
-    /* The operators' definitions mix in float32 constants, so runtimes lack them for float64. */
-    if (attrs->label_smoothing > 0 || call->inputs[0]->rank < 2 || x.dtype != WK_FLOAT32) {
+    /* The operators' definitions mix in float32 constants, so runtimes lack them for float64. They
+     * also reshape in ways that fail for an empty input. */
+    bool may_be_empty =
+        may_vanish(extents_product(call->inputs[0]->shape, 0, call->inputs[0]->rank));
+    if (attrs->label_smoothing > 0 || call->inputs[0]->rank < 2 || x.dtype != WK_FLOAT32 ||
+        may_be_empty) {
         write_label_loss_in_steps(call);
         return;
     }

@@ -15,9 +15,9 @@ static term as_column(term vector)
     return term_followed_by_ones(vector, 1);
 }
 
-static term times_size(term x, int64_t size)
+static term times_size(term x, extent size)
 {
-    return term_mul(x, term_integer(x.call, size));
+    return term_mul(x, term_extent(x.call, size));
 }
 
 /* Where each sequence's labels start among all of them, as a column. */
@@ -25,7 +25,7 @@ static term target_starts(export_call *call, term sequences)
 {
     const onnx_value *targets = call->inputs[1];
     if (targets->rank == 2)
-        return times_size(as_column(sequences), targets->sizes[1]);
+        return times_size(as_column(sequences), targets->shape.items[1]);
     term is_earlier = term_cast(term_less(sequences, as_column(sequences)), WK_INT64);
     return term_reduce("ReduceSum", term_mul(is_earlier, integer_input(call, 3)), WK_DIMS(1), true);
 }
@@ -61,14 +61,14 @@ static term log_add(term a, term b, term c)
 }
 
 /* The log-probability of being in each state after a sequence's last frame. */
-static term final_alpha(export_call *call, term sequences, term states)
+static term final_alpha(export_call *call, term sequences, term states, int64_t frame_count)
 {
     const onnx_value *input = call->inputs[0];
     term x = term_widened(input_term(call, 0)), impossible = term_number(x, CTC_IMPOSSIBLE);
     term classes = state_classes(call, sequences, states);
     term frames = term_unary_with("Flatten", x, WITH(INT_ATTR("axis", 1)));
     term emissions = term_gather(
-        frames, 1, term_add(times_size(as_column(sequences), input->sizes[2]), classes));
+        frames, 1, term_add(times_size(as_column(sequences), input->shape.items[2]), classes));
     emissions = term_maximum(emissions, impossible);
 
     term one_back = states_back(states, 1), two_back = states_back(states, 2);
@@ -79,7 +79,7 @@ static term final_alpha(export_call *call, term sequences, term states)
     term alpha = term_where(is_first, term_number(x, 0), impossible);
     alpha =
         term_add(alpha, term_cast(term_times(lengths, 0), x.dtype)); /* a row for each sequence */
-    for (int64_t t = 0; t < input->sizes[0] && !failed(); t++) {
+    for (int64_t t = 0; t < frame_count && !failed(); t++) {
         term frame = term_number(lengths, (double)t);
         term stepped = term_where(is_first, impossible, term_gather(alpha, 1, one_back));
         term skipped = term_where(cannot_skip, impossible, term_gather(alpha, 1, two_back));
@@ -94,8 +94,9 @@ static void write_ctc_loss(export_call *call)
     const onnx_value *input = call->inputs[0], *targets = call->inputs[1];
     if (onnx_is_dynamic(input, 0))
         refuse(call, "it needs a fixed number of frames; pad them, and give input_lengths");
-    term states = term_counting(call, fixed_extent(2 * targets->sizes[targets->rank - 1] + 1));
-    term alpha = final_alpha(call, term_counting(call, fixed_extent(input->sizes[1])), states);
+    int64_t frame_count = fixed_size(call, input->shape.items[0], "the number of frames");
+    term states = term_counting(call, ctc_state_count(targets->shape.items[targets->rank - 1]));
+    term alpha = final_alpha(call, term_counting(call, input->shape.items[1]), states, frame_count);
     term to_end = term_sub(term_times(as_column(integer_input(call, 3)), 2), states);
     term unfinished = term_or(term_below(to_end, 0), term_above(to_end, 1));
     term ends = term_where(unfinished, term_number(alpha, CTC_IMPOSSIBLE), alpha);

@@ -10,11 +10,9 @@ enum {
     DROPOUT_ONLY_OPSET = 22
 };
 
-static term filled(export_call *call, wk_dims shape, wk_dtype dtype, double value)
+static term filled(export_call *call, extents shape, wk_dtype dtype, double value)
 {
-    return (term){call,
-                  onnx_expand(call, onnx_scalar(call, value, dtype), dtype, fixed_extents(shape)),
-                  dtype};
+    return (term){call, onnx_expand(call, onnx_scalar(call, value, dtype), dtype, shape), dtype};
 }
 
 /* Returns the result and stores the mask. */
@@ -31,7 +29,7 @@ static term dropout_node(term x, double p, term *kept)
 
 /* Each binary digit of each number is one element of a mask. The lowest comes first, since the
  * first element of a mask hardly changes from run to run in ONNX Runtime. */
-static term uniform_from_masks(export_call *call, wk_dims shape, wk_dtype dtype)
+static term uniform_from_masks(export_call *call, extents shape, wk_dtype dtype)
 {
     int digits = dtype == WK_FLOAT64 ? DBL_MANT_DIG : FLT_MANT_DIG;
     double worths[DBL_MANT_DIG];
@@ -46,13 +44,17 @@ static term uniform_from_masks(export_call *call, wk_dims shape, wk_dtype dtype)
         return worth;
     }
     term kept;
-    dropout_node(filled(call, dims_with(shape, shape.count, digits), WK_FLOAT32, 0), 0.5, &kept);
+    dropout_node(
+        filled(call, extents_with(shape, shape.count, fixed_extent(digits)), WK_FLOAT32, 0), 0.5,
+        &kept);
     term parts = term_mul(term_cast(kept, dtype), worth);
-    return (term){call, onnx_reduce(call, "ReduceSum", parts.value, WK_DIMS(-1), false), dtype};
+    /* ONNX Runtime ignores a negative axis of an empty tensor. */
+    parts.value = onnx_reduce(call, "ReduceSum", parts.value, WK_DIMS(shape.count), false);
+    return parts;
 }
 
 /* The Box-Muller transform. */
-static term normal_from_masks(export_call *call, wk_dims shape, wk_dtype dtype)
+static term normal_from_masks(export_call *call, extents shape, wk_dtype dtype)
 {
     term rest = term_plus(term_neg(uniform_from_masks(call, shape, dtype)), 1);
     term radius = term_unary("Sqrt", term_times(term_unary("Log", rest), -2));
@@ -64,15 +66,16 @@ static term normal_from_masks(export_call *call, wk_dims shape, wk_dtype dtype)
 static term noise_like(export_call *call, bool normal, const onnx_value *model, wk_dtype dtype)
 {
     dtype = dtype == WK_FLOAT64 ? dtype : WK_FLOAT32;
-    wk_dims shape = onnx_shape(model);
+    extents shape = model->shape;
     if (call->opset >= DROPOUT_ONLY_OPSET)
         return (normal ? normal_from_masks : uniform_from_masks)(call, shape, dtype);
-    if (shape.count == 0 || model->dynamic_dims)
+    if (shape.count == 0 || !are_fixed(shape))
         return term_unary(normal ? "RandomNormalLike" : "RandomUniformLike",
                           filled(call, shape, dtype, 0));
+    wk_dims sizes = fixed_sizes(call, shape, "the shape");
     return (term){call,
                   emit(call, normal ? "RandomNormal" : "RandomUniform", NULL, 0,
-                       WITH(INTS_ATTR("shape", shape), INT_ATTR("dtype", onnx_dtype_code(dtype)))),
+                       WITH(INTS_ATTR("shape", sizes), INT_ATTR("dtype", onnx_dtype_code(dtype)))),
                   dtype};
 }
 
@@ -80,42 +83,53 @@ static void write_noise(export_call *call)
 {
     const noise_attrs *attrs = call->attrs;
     term noise = noise_like(call, call->op == &normal_op, call->expected[0], attrs->dtype);
-    noise = term_times(noise, attrs->scale);
-    set_output(attrs->offset == 0 ? noise : term_plus(noise, attrs->offset));
+    noise = term_times_attribute(noise, &attrs->scale);
+    bool is_moved = varying_attribute(call, &attrs->offset) || attrs->offset != 0;
+    set_output(is_moved ? term_add(noise, term_attribute(noise, &attrs->offset)) : noise);
+}
+
+/* How many integers there are to draw from, in float64. */
+static term range_width(export_call *call)
+{
+    const randint_attrs *attrs = call->attrs;
+    extent width = extent_sub(attrs->high, attrs->low);
+    const int64_t widest = (int64_t)1 << 52;
+    if (surely_at_least(width, widest + 1))
+        refuse(call, "RandomUniform cannot tell more than %" PRId64 " values apart", widest);
+    return term_cast(term_extent(call, width), WK_FLOAT64);
 }
 
 static void write_randint(export_call *call)
 {
     const randint_attrs *attrs = call->attrs;
-    uint64_t range = (uint64_t)attrs->high - (uint64_t)attrs->low;
-    if (range > (uint64_t)1 << 52)
-        refuse(call, "RandomUniform cannot tell %" PRIu64 " values apart", range);
+    term width = range_width(call);
     term noise = noise_like(call, false, call->expected[0], WK_FLOAT64);
-    term steps = term_unary("Floor", term_mul(noise, term_number(noise, (double)range)));
-    set_output(term_add(term_cast(steps, WK_INT64), term_integer(call, attrs->low)));
+    term steps = term_unary("Floor", term_mul(noise, width));
+    set_output(term_add(term_cast(steps, WK_INT64), term_extent(call, attrs->low)));
 }
 
 /* Where the `count` largest keys are along the last dimension, largest first. */
-static onnx_value *largest_keys(term keys, int64_t count)
+static onnx_value *largest_keys(term keys, extent count)
 {
     export_call *call = keys.call;
     onnx_value *outputs[2];
     if (call->opset >= 10)
-        emit_multi(call, "TopK", VALUES(keys.value, onnx_ints(call, WK_DIMS(count))), NULL, outputs,
-                   2);
+        emit_multi(call, "TopK", VALUES(keys.value, onnx_extents(call, EXTENTS(count))), NULL,
+                   outputs, 2);
     else
-        emit_multi(call, "TopK", VALUES(keys.value), WITH(INT_ATTR("k", count)), outputs, 2);
+        emit_multi(call, "TopK", VALUES(keys.value),
+                   WITH(INT_ATTR("k", fixed_size(call, count, "the k of TopK"))), outputs, 2);
     return outputs[1];
 }
 
 static void write_randperm(export_call *call)
 {
     const onnx_value *result = call->expected[0];
-    if (result->sizes[0] == 0 && !result->dynamic_dims)
+    if (is_fixed_at(result->shape.items[0], 0))
         call->outputs[0] = onnx_ints(call, WK_NO_DIMS);
     else
         call->outputs[0] =
-            largest_keys(noise_like(call, false, result, WK_FLOAT64), result->sizes[0]);
+            largest_keys(noise_like(call, false, result, WK_FLOAT64), result->shape.items[0]);
 }
 
 static void write_bernoulli(export_call *call)
@@ -141,15 +155,18 @@ static onnx_value *samples_from_noise(export_call *call)
 static void write_multinomial(export_call *call)
 {
     const multinomial_attrs *attrs = call->attrs;
-    if (attrs->replacement && call->opset >= DROPOUT_ONLY_OPSET) {
+    /* Multinomial takes its count as an attribute, and ONNX Runtime's needs a row. */
+    bool suits_operator = is_fixed(attrs->count) && !may_vanish(call->inputs[0]->shape.items[0]);
+    if (attrs->replacement && call->opset >= (suits_operator ? DROPOUT_ONLY_OPSET : 11)) {
         call->outputs[0] = samples_from_noise(call);
         return;
     }
     term logs = term_cast(term_unary("Log", term_widened(input_term(call, 0))), WK_FLOAT32);
     if (attrs->replacement) {
-        call->outputs[0] = emit(call, "Multinomial", VALUES(logs.value),
-                                WITH(INT_ATTR("dtype", onnx_dtype_code(WK_INT64)),
-                                     INT_ATTR("sample_size", attrs->count)));
+        int64_t count = fixed_size(call, attrs->count, "without CumSum, the number of samples");
+        call->outputs[0] = emit(
+            call, "Multinomial", VALUES(logs.value),
+            WITH(INT_ATTR("dtype", onnx_dtype_code(WK_INT64)), INT_ATTR("sample_size", count)));
         return;
     }
     term noise = noise_like(call, false, call->inputs[0], WK_FLOAT32);

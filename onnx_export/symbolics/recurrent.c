@@ -5,9 +5,9 @@
 #include <math.h>
 #include <wick/copy.h>
 #include <wick/shape.h>
-#include <wick/view.h>
 
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/view.h"
 #include "onnx_export/symbolic.h"
 
 /* The node's inputs. */
@@ -73,40 +73,47 @@ typedef struct weight_list {
     gate_order gates;
 } weight_list;
 
-static onnx_value *join_now(export_call *call, const weight_list *list, wk_dims shape)
+static int64_t rows_of_gate(export_call *call, const onnx_value *weight, gate_order gates)
+{
+    return fixed_size(call, weight->shape.items[0], "the hidden size") / gates.count;
+}
+
+static wk_tensor *zeros_like_model(export_call *call, const weight_list *list)
+{
+    wk_dims shape = fixed_sizes(call, list->model->shape, "the hidden size");
+    return full_of(fixed_extents(shape), list->model->dtype, 0);
+}
+
+static onnx_value *join_now(export_call *call, const weight_list *list, extents shape)
 {
     wk_tensor *parts[4 * COUNT_OF(list->items)];
-    int64_t rows = list->model->sizes[0] / list->gates.count, count = 0;
+    int64_t rows = rows_of_gate(call, list->model, list->gates), count = 0;
     for (int i = 0; i < list->count; i++) {
-        wk_tensor *x = list->items[i]
-                           ? list->items[i]->constant
-                           : full_of(fixed_extents(onnx_shape(list->model)), list->model->dtype, 0);
+        wk_tensor *x = list->items[i] ? list->items[i]->constant : zeros_like_model(call, list);
         for (int g = 0; g < list->gates.count; g++)
             parts[count++] = wk_narrow(x, 0, list->gates.places[g] * rows, rows);
     }
     onnx_value *joined =
-        onnx_constant(call, wk_reshape(wk_cat((wk_tensors){parts, count}, 0), shape));
+        onnx_constant(call, reshape_to(wk_cat((wk_tensors){parts, count}, 0), shape));
     onnx_name_after(call, joined, list->model);
     return joined;
 }
 
-static onnx_value *join_by_nodes(export_call *call, const weight_list *list, wk_dims shape)
+static onnx_value *join_by_nodes(export_call *call, const weight_list *list, extents shape)
 {
     onnx_value *parts[4 * COUNT_OF(list->items)];
-    int64_t rows = list->model->sizes[0] / list->gates.count;
+    int64_t rows = rows_of_gate(call, list->model, list->gates);
     int count = 0;
     for (int i = 0; i < list->count; i++) {
-        onnx_value *x = list->items[i]
-                            ? list->items[i]
-                            : onnx_constant(call, full_of(fixed_extents(onnx_shape(list->model)),
-                                                          list->model->dtype, 0));
+        onnx_value *x =
+            list->items[i] ? list->items[i] : onnx_constant(call, zeros_like_model(call, list));
         for (int g = 0; g < list->gates.count; g++) {
             int64_t start = list->gates.places[g] * rows;
             parts[count++] =
                 list->gates.count == 1 ? x : onnx_slice(call, x, 0, start, start + rows);
         }
     }
-    return onnx_reshape(call, onnx_concat(call, parts, count, 0), fixed_extents(shape));
+    return onnx_reshape(call, onnx_concat(call, parts, count, 0), shape);
 }
 
 /* The weights from `first` to `last` of each direction, as [directions, rows, ...], or NULL if all
@@ -125,8 +132,8 @@ static onnx_value *joined_weights(export_call *call, recurrent_weight first, rec
     }
     if (!list.model)
         return NULL;
-    wk_dims shape = dims_with(onnx_shape(list.model), 0, directions_of(call));
-    shape.items[1] *= last - first + 1;
+    extents shape = extents_with(list.model->shape, 0, fixed_extent(directions_of(call)));
+    shape.items[1] = extent_times(shape.items[1], last - first + 1);
     onnx_value *joined = known ? join_now(call, &list, shape) : join_by_nodes(call, &list, shape);
     return onnx_cast(call, joined, list.model->dtype, working_dtype(call));
 }
@@ -203,15 +210,15 @@ static void emit_layer(export_call *call, onnx_value *const *inputs, int64_t hid
 /* [time, batch or 1, 1]: 1 at each sequence's first step in a direction, and else 0. */
 static onnx_value *first_steps(export_call *call, int direction)
 {
-    int64_t steps = call->inputs[RECURRENT_X]->sizes[0];
+    extent steps = call->inputs[RECURRENT_X]->shape.items[0];
     bool reverse = runs_in_reverse(call->attrs, direction);
-    onnx_value *first = onnx_int_scalar(call, reverse ? steps - 1 : 0);
+    onnx_value *first = onnx_extent(call, reverse ? extent_plus(steps, -1) : fixed_extent(0));
     if (reverse && call->inputs[RECURRENT_LENGTHS]) {
         onnx_value *lengths =
             onnx_unsqueeze(call, onnx_input_as(call, RECURRENT_LENGTHS, WK_INT64), WK_DIMS(1));
         first = emit(call, "Sub", VALUES(lengths, onnx_int_scalar(call, 1)), NULL);
     }
-    onnx_value *times = onnx_unsqueeze(call, onnx_range(call, fixed_extent(steps)), WK_DIMS(1, 2));
+    onnx_value *times = onnx_unsqueeze(call, onnx_range(call, steps), WK_DIMS(1, 2));
     return onnx_cast(call, emit(call, "Equal", VALUES(times, first), NULL), WK_BOOL,
                      working_dtype(call));
 }
@@ -255,14 +262,14 @@ static onnx_value *merge_directions(export_call *call, onnx_value *y)
     if (directions_of(call) == 1)
         return onnx_squeeze(call, y, WK_DIMS(1));
     return onnx_reshape(call, onnx_transpose(call, y, WK_DIMS(0, 2, 1, 3)),
-                        fixed_extents(onnx_shape(call->expected[RECURRENT_Y])));
+                        call->expected[RECURRENT_Y]->shape);
 }
 
 static void write_recurrent(export_call *call)
 {
     const recurrent_attrs *attrs = call->attrs;
     gate_order gates = operators[attrs->cell].gates;
-    int64_t hidden = call->inputs[weight_input(0, WEIGHT_HH)]->sizes[0] / gates.count;
+    int64_t hidden = rows_of_gate(call, call->inputs[weight_input(0, WEIGHT_HH)], gates);
     onnx_value *inputs[NODE_INPUT_COUNT], *outputs[RECURRENT_RECORDS] = {0};
     inputs[NODE_X] = onnx_input_as(call, RECURRENT_X, working_dtype(call));
     inputs[NODE_W] = joined_weights(call, WEIGHT_IH, WEIGHT_IH, gates);

@@ -19,10 +19,10 @@ static void write_scan_with(export_call *call, scan_writer *scan)
 static onnx_value *scan_by_doubling(export_call *call, onnx_value *x)
 {
     const scan_attrs *attrs = call->attrs;
-    const onnx_value *input = call->inputs[0];
     int dim = attrs->dim;
-    int64_t length = onnx_is_dynamic(input, dim) ? UINT32_MAX : input->sizes[dim];
-    for (int64_t distance = 1; distance < length; distance *= 2) {
+    extent length = call->inputs[0]->shape.items[dim];
+    for (int64_t distance = 1;
+         distance < UINT32_MAX && !surely_at_most(length, fixed_extent(distance)); distance *= 2) {
         onnx_value *earlier = onnx_slice(call, x, dim, 0, -distance);
         onnx_value *later = onnx_slice(call, x, dim, distance, WK_END);
         onnx_value *combined = emit(call, call->row->onnx_type, VALUES(earlier, later), NULL);

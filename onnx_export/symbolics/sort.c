@@ -25,13 +25,15 @@ static void write_topk_of_reals(export_call *call)
     onnx_value *x = onnx_cast(call, call->inputs[0], dtype, working);
     x = attrs->largest ? x : emit(call, "Neg", VALUES(x), NULL);
     if (call->opset >= 10)
-        emit_multi(call, "TopK", VALUES(x, onnx_ints(call, WK_DIMS(attrs->k))),
+        emit_multi(call, "TopK", VALUES(x, onnx_extents(call, EXTENTS(attrs->k))),
                    WITH(INT_ATTR("axis", attrs->dim)), call->outputs, 2);
-    else if (attrs->k == 0)
+    else if (is_fixed_at(attrs->k, 0))
         refuse(call, "the k of TopK must be positive");
     else
         emit_multi(call, "TopK", VALUES(x),
-                   WITH(INT_ATTR("axis", attrs->dim), INT_ATTR("k", attrs->k)), call->outputs, 2);
+                   WITH(INT_ATTR("axis", attrs->dim),
+                        INT_ATTR("k", fixed_size(call, attrs->k, "the k of TopK"))),
+                   call->outputs, 2);
     onnx_value *values = call->outputs[0];
     values = attrs->largest ? values : emit(call, "Neg", VALUES(values), NULL);
     call->outputs[0] = onnx_cast(call, values, working, dtype);
@@ -43,7 +45,7 @@ static void write_topk(export_call *call)
     if (write_trivial_topk(call))
         return;
     term x = comparable_input(call);
-    emit_multi(call, "TopK", VALUES(x.value, onnx_ints(call, WK_DIMS(attrs->k))),
+    emit_multi(call, "TopK", VALUES(x.value, onnx_extents(call, EXTENTS(attrs->k))),
                WITH(INT_ATTR("axis", attrs->dim), INT_ATTR("largest", attrs->largest)),
                call->outputs, 2);
     call->outputs[0] = onnx_cast(call, call->outputs[0], x.dtype, call->inputs[0]->dtype);

@@ -30,6 +30,8 @@ FUNCTION = re.compile(r"^(static )?[a-z][^\n;{}=]*?\b(\w+)\([^;{]*\)\n\{\n(.*?)^
 
 # Each of these gives its result to kernels or to `infer` alone, or never runs under a trace.
 EXEMPT = {
+    "libtensor/ops/loss.c": {"warn_of_broadcast"},  # it has no result
+    "libtensor/ops/recurrent.c": {"recurrent_sizes_of"},
     "libtensor/ops/view_slice.c": {"resolve_slice"},
 }
 

@@ -38,9 +38,9 @@ static void run_randint(const op_call *call)
     const randint_attrs *attrs = call->attrs;
     bit_reader reader = {.source = take_random_stream()};
     uint64_t *output = call->outputs[0]->data;
-    uint64_t low = (uint64_t)attrs->low;
+    uint64_t low = (uint64_t)attrs->low.concrete;
     for (int64_t i = 0; i < call->outputs[0]->numel; i++)
-        output[i] = low + next_below(&reader, (uint64_t)attrs->high - low);
+        output[i] = low + next_below(&reader, (uint64_t)attrs->high.concrete - low);
 }
 
 static void run_randperm(const op_call *call)
@@ -118,7 +118,7 @@ static void draw_row(const op_call *call, int64_t row, bit_reader *reader)
 {
     const multinomial_attrs *attrs = call->attrs;
     int64_t classes = call->inputs[0]->sizes[1];
-    int64_t *output = (int64_t *)call->outputs[0]->data + row * attrs->count;
+    int64_t *output = (int64_t *)call->outputs[0]->data + row * attrs->count.concrete;
     double *tree = call->scratch;
     for (int64_t node = classes - 1; node > 0; node--)
         sum_children(tree, node);
@@ -127,7 +127,7 @@ static void draw_row(const op_call *call, int64_t row, bit_reader *reader)
     for (int64_t i = 0; i < classes; i++)
         tree[classes + i] = fabs(tree[classes + i]);
     int64_t next_unweighted = classes;
-    for (int64_t i = 0; i < attrs->count; i++) {
+    for (int64_t i = 0; i < attrs->count.concrete; i++) {
         while (tree[1] == 0 && signbit(tree[next_unweighted]))
             next_unweighted++;
         int64_t node = tree[1] > 0 ? draw_leaf(tree, classes, reader) : next_unweighted;

@@ -90,7 +90,7 @@ static void select_entries(const topk_job *job, sort_entry *entries, strided_row
                 continue;
             if (count == job->capacity) {
                 sort_entries(entries, spare, count);
-                count = attrs->k;
+                count = attrs->k.concrete;
                 limit = entries[count - 1].key;
             }
             entries[count++] = (sort_entry){keys[i], first + i};
@@ -110,7 +110,7 @@ static void select_in_lines(void *context, const line_group *lines)
         strided_row line = {line_start(lines, 0, j), lines->steps[0], x->dtype};
         char *values = line_start(lines, 1, j), *indices = line_start(lines, 2, j);
         select_entries(job, entries, line);
-        for (int64_t i = 0; i < attrs->k; i++) {
+        for (int64_t i = 0; i < attrs->k.concrete; i++) {
             memcpy(values + i * lines->steps[1], line.data + entries[i].index * line.stride, size);
             *(int64_t *)(indices + i * lines->steps[2]) = entries[i].index;
         }
@@ -123,7 +123,8 @@ static void init_job(topk_job *job, const op_call *call)
     const wk_tensor *operands[] = {call->inputs[0], call->outputs[0], call->outputs[1]};
     job->call = call;
     line_walk_init(&job->walk, operands, COUNT_OF(operands), attrs->dim);
-    int64_t room = attrs->k + min_int64(attrs->k + 4, job->walk.length - attrs->k);
+    int64_t room =
+        attrs->k.concrete + min_int64(attrs->k.concrete + 4, job->walk.length - attrs->k.concrete);
     job->capacity = call->outputs[0]->numel > 0 ? room : 0;
 }
 

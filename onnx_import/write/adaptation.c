@@ -160,3 +160,38 @@ void move_operand(adaptation *self, const char *name, int kind, int index, int o
     else if (falls_below(self, opset) && input_of(self, index))
         input_to_attribute(self, name, kind, index);
 }
+
+int rank_of(const adaptation *self, int index)
+{
+    return facts_of(input_of(self, index)).rank;
+}
+
+int type_of(const adaptation *self, int index)
+{
+    return facts_of(input_of(self, index)).type;
+}
+
+bool type_is(const adaptation *self, const char *words)
+{
+    return is_word_in(self->node->type, words);
+}
+
+bool has_output(const adaptation *self, int index)
+{
+    return index < self->node->output_count && self->node->outputs[index];
+}
+
+bool all_within(int_list list, int64_t low, int64_t high)
+{
+    for (int64_t i = 0; i < list.count; i++) {
+        if (list.items[i] < low || list.items[i] > high)
+            return false;
+    }
+    return list.count >= 0;
+}
+
+int_list ints_in(const adaptation *self, const char *name)
+{
+    const onnx_attribute *found = attribute_in(self, name, ONNX_ATTR_INTS);
+    return found ? (int_list){found->integers, found->count} : (int_list){0};
+}

@@ -12,6 +12,7 @@
 #include "onnx_import/write/facts.h"
 
 enum {
+    FIRST_WITH_NEGATIVE_AXES = 11,
     SPARE_INPUTS = 5, /* each node has room for so many, and for so many more attributes */
     SPARE_ATTRIBUTES = 4
 };
@@ -41,8 +42,13 @@ static inline void refuse_if(adaptation *self, bool condition)
     self->is_refused |= condition;
 }
 
-/* adapters.c: runs those of the node's type. */
-void adapt(adaptation *self);
+/* Each row that lists a node's type applies, in the order of its table, which ends with {0}. */
+typedef struct adapter {
+    const char *types;
+    void (*run)(adaptation *self);
+} adapter;
+
+extern const adapter tensor_adapters[], layer_adapters[];
 
 /* modes.c: makes the node do in any runtime what it does in `mode`. */
 void settle_mode(adaptation *self, import_mode mode);
@@ -72,6 +78,13 @@ onnx_value *input_of(const adaptation *self, int index);
 const onnx_attribute *attribute_in(const adaptation *self, const char *name, int kind);
 int64_t int_in(const adaptation *self, const char *name, int64_t fallback);
 bool string_is(const adaptation *self, const char *name, const char *fallback, const char *words);
+int_list ints_in(const adaptation *self, const char *name);
+bool has_output(const adaptation *self, int index);
+bool type_is(const adaptation *self, const char *words);
+
+/* The facts of an input. */
+int rank_of(const adaptation *self, int index);
+int type_of(const adaptation *self, int index);
 
 void set_input(adaptation *self, int index, onnx_value *value);
 void set_attribute(adaptation *self, onnx_attribute attribute);
@@ -89,6 +102,9 @@ onnx_value *ints_value(adaptation *self, const int64_t *items, int64_t count);
 /* The elements of a constant input. For any other, even an omitted one, the count is -1. */
 int_list constant_ints(const adaptation *self, int index);
 real_list constant_reals(const adaptation *self, int index);
+
+/* False too for a list whose count is -1. */
+bool all_within(int_list list, int64_t low, int64_t high);
 
 /* Moves an attribute to or from input `index`, where it lies from `opset` on. A list of integers
  * is an int64 vector there, a list of floats a float32 one, and a float has `type`. */

@@ -58,12 +58,20 @@ static void restore_constants(adaptation *self, const schema *target)
     }
 }
 
-/* ONNX Runtime had some operators before the standard did, as the standard then took them over. */
+/* Of an operator that its opset does not define, nothing says what another opset makes of it. But
+ * ONNX Runtime has two such at every opset, and the standard took one over as it was. */
+static bool means_the_same_undefined(const adaptation *self)
+{
+    return self->to == max_int64(self->from, WK_LOWEST_OPSET) ||
+           type_is(self, "LayerNormalization SimplifiedLayerNormalization");
+}
+
 static void check_against_schema(adaptation *self)
 {
     const onnx_node *node = self->node;
     bool retyped = self->copier->retyped;
     schema source = find_schema(node->type, self->from), target = find_schema(node->type, self->to);
+    refuse_if(self, source.since == 0 && !self->is_helper && !means_the_same_undefined(self));
     if (!target.exists) {
         refuse_if(self, source.since != target.since || retyped);
         return;
@@ -95,10 +103,21 @@ void place_node(adaptation *self)
     refuse_if(self, failed() || !LIST_PUSH(self->nodes, node));
 }
 
+static void apply_adapters(adaptation *self, const adapter *table)
+{
+    for (const adapter *row = table;
+         row->types && !self->is_refused && !self->is_placed && !failed(); row++) {
+        if (type_is(self, row->types))
+            row->run(self);
+    }
+}
+
 static void adapt_and_place(adaptation *self)
 {
-    if (!self->node->domain && self->from != self->to && !self->is_refused && !self->is_placed)
-        adapt(self);
+    if (!self->node->domain && self->from != self->to) {
+        apply_adapters(self, tensor_adapters);
+        apply_adapters(self, layer_adapters);
+    }
     if (!self->is_placed)
         place_node(self);
 }

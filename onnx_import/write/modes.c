@@ -16,11 +16,9 @@ static bool trains_by_is_test(const adaptation *self)
 static void settle_batch_norm(adaptation *self, import_mode mode)
 {
     onnx_node *node = self->node;
-    if (mode == MODE_AS_WRITTEN) {
-        refuse_if(self, trains_by_is_test(self));
+    if (mode == MODE_AS_WRITTEN && self->from >= FIRST_WITHOUT_IS_TEST)
         return;
-    }
-    refuse_if(self, mode == MODE_TRAINING);
+    refuse_if(self, mode == MODE_TRAINING || (mode == MODE_AS_WRITTEN && trains_by_is_test(self)));
     drop_attribute(self, "training_mode");
     for (int i = 1; i < node->output_count; i++) {
         if (node->outputs[i])

@@ -251,9 +251,10 @@ def test_an_input_with_a_default_may_be_given():
 
 
 def test_convert_keeps_an_operator_that_cannot_be_run():
-    save_model("det.onnx", [helper.make_node("Unheard", ["x"], ["y"])], {"x": [3]}, {"y": [3]})
-    wick("convert det.onnx out.onnx")
-    assert onnx.load("out.onnx").graph.node == onnx.load("det.onnx").graph.node
+    save_model("odd.onnx", [helper.make_node("Unheard", ["x"], ["y"])], {"x": [3]}, {"y": [3]})
+    wick("convert odd.onnx out.onnx")
+    assert onnx.load("out.onnx").graph.node == onnx.load("odd.onnx").graph.node
+    assert "try its own opset" in wick("convert odd.onnx out.onnx --opset 26", status=1).stderr
 
 
 def test_a_fixed_axis_that_does_not_fit_names_the_cure():

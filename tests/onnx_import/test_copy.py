@@ -52,13 +52,15 @@ def types(proto):
 
 
 def layer(batch="n"):
-    text = f"(float[{batch}, 3] x) => (float[{batch}, 2] y) <float[{batch}, 2] p> {{ p = MatMul(x, w) y = Relu(p) }}"
+    text = f"""(float[{batch}, 3] x) => (float[{batch}, 2] y) <float[{batch}, 2] p> {{
+        p = MatMul(x, w) y = Relu(p) }}"""
     return parse(text, w=randn(3, 2))
 
 
 LOOP = """(float[n, time, 4] x, bool flag) => (float[n, 4] y) {
     s = Shape(x) trips = Gather(s, one) start = ReduceMean<axes = [1], keepdims = 0>(x)
-    y = Loop(trips, "", start) <body = step (int64 i, bool c, float[n, 4] old) => (bool d, float[n, 4] new) {
+    y = Loop(trips, "", start) <body = step (int64 i, bool c, float[n, 4] old)
+        => (bool d, float[n, 4] new) {
         d = Identity(c) t = Gather<axis = 1>(x, i) z = Add(t, old)
         new = If(flag) <then_branch = a () => (float[n, 4] p) { q = MatMul(z, w) p = Softmax(q) },
                         else_branch = b () => (float[n, 4] p) { p = Clip(z, low) }> }> }"""
@@ -76,12 +78,15 @@ def test_control_flow_has_the_present_weights(opset, copy):
 
 X = "(float[n, 3, 4, w] x) => "
 ANY = "(float[?, ?, ?, ?] y)"
+SCALES = {"s": np.float32([1, 1, 2, 3])}
+AS_UPSAMPLE = """coordinate_transformation_mode = "asymmetric", nearest_mode = "floor",
+    cubic_coeff_a = -0.75"""
 ADAPTED = [
     (11, f"{ANY} {{ y = Softmax(x) }}", {}, [7, 13, 21]),
     (13, f"{ANY} {{ y = LogSoftmax<axis = -3>(x) }}", {}, [7, 11]),
     (7, f"{ANY} {{ y = Upsample<scales = [1.0, 1.0, 1.5, 2.0]>(x) }}", {}, [9, 10, 11, 13, 19]),
-    (9, f'{ANY} {{ y = Upsample<mode = "linear">(x, s) }}', {"s": np.float32([1, 1, 2, 3])}, [7, 10, 11, 18]),
-    (19, f'{ANY} {{ y = Resize<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor", cubic_coeff_a = -0.75>(x, , s) }}', {"s": np.float32([1, 1, 2, 3])}, [7, 9, 10, 11, 13]),
+    (9, f'{ANY} {{ y = Upsample<mode = "linear">(x, s) }}', SCALES, [7, 10, 11, 18]),
+    (19, f"{ANY} {{ y = Resize<{AS_UPSAMPLE}>(x, , s) }}", SCALES, [7, 9, 10, 11, 13]),
     (11, f"{ANY} {{ y = Resize(x, e, e, s) }}", {"e": np.float32([]), "s": [2, 3, 5, 5]}, [13, 19]),
     (9, f"{ANY} {{ y = Slice<starts = [1], ends = [-1], axes = [3]>(x) }}", {}, [10, 13]),
     (13, f"{ANY} {{ y = Slice(x, a, b, c, a) }}", {"a": [1], "b": [9], "c": [-1]}, [7, 10]),
@@ -94,13 +99,15 @@ ADAPTED = [
     (11, f"{ANY} {{ a, y = Split<axis = -2>(x) }}", {}, [7, 13, 18]),
     (18, f"{ANY} {{ a, b, y = Split<axis = -1, num_outputs = 3>(x) }}", {}, [13, 17]),
     (18, f"{ANY} {{ a, y = Split<axis = 1, num_outputs = 2>(x) }}", {}, [7, 11, 13]),
-    (18, f"{ANY} {{ r = ReduceMax<keepdims = 0>(x, a) y = Unsqueeze(r, a) }}", {"a": [-1]}, [7, 11, 13]),
-    (11, f"{ANY} {{ r = ReduceSum<axes = [1]>(x) s = Squeeze<axes = [1]>(r) y = Unsqueeze<axes = [0]>(s) }}", {}, [13, 18]),
+    (18, f"{ANY} {{ r = ReduceMax<keepdims = 0>(x, a) y = Unsqueeze(r, a) }}",
+     {"a": [-1]}, [7, 11, 13]),
+    (11, f"""{ANY} {{ r = ReduceSum<axes = [1]>(x) s = Squeeze<axes = [1]>(r)
+        y = Unsqueeze<axes = [0]>(s) }}""", {}, [13, 18]),
     (15, "(int64[2] y) { y = Shape<start = -3, end = -1>(x) }", {}, [7, 13]),
     (14, "(float[?, 12] y) { y = Reshape<allowzero = 1>(x, s) }", {"s": [-1, 12]}, [7]),
     (13, "(float[?, ?] y) { f = Flatten(x) y = Gemm<transB = 1>(f, f) }", {}, [7, 9]),
     (7, f"{ANY} {{ y, mask = Dropout<ratio = 0.25>(x) }}", {}, [10, 13]),
-    (9, f"{ANY} {{ y = BatchNormalization(x, v, v, v, v) }}", {"v": np.float32([1, 2, 3])}, [7, 15]),
+    (9, f"{ANY} {{ y = BatchNormalization(x, v, v, v, v) }}", {"v": randn(3) ** 2}, [7, 15]),
 ]  # fmt: skip
 
 
@@ -275,8 +282,8 @@ def test_no_node_gets_a_dtype_that_its_opset_forbids(copy):
 
 @pytest.mark.parametrize(("length", "past"), [("total_length", 3), ("time", 0)])
 def test_made_up_inputs_suit_a_key_cache(length, past):
-    text = f"""(float[n, time] keys, float[n, past_length] cache, float[n, {length}] mask) => (float[n, ?] y) {{
-        all = Concat<axis = 1>(cache, keys) y = Mul(all, mask) }}"""
+    text = f"""(float[n, time] keys, float[n, past_length] cache, float[n, {length}] mask)
+        => (float[n, ?] y) {{ all = Concat<axis = 1>(cache, keys) y = Mul(all, mask) }}"""
     shapes = [to_numpy(x).shape for x in wk.onnx_working_inputs(load(parse(text)), 3)]
     assert shapes == [(3, 3), (3, past), (3, 3 + past)]
 

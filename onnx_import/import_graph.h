@@ -30,6 +30,8 @@ typedef enum value_record {
     RECORD_NONE,
     RECORD_PARAMETER,
     RECORD_BUFFER,
+    RECORD_LAYOUT,  /* a parameter, laid out as the operator wants it, such as with gates reordered
+                     */
     RECORD_COPY,    /* the exporter computed it from a parameter */
     RECORD_COMPUTED /* or from none */
 } value_record;

@@ -37,6 +37,8 @@ static unsigned effect_of_step(word step)
 /* The steps before a lookup compute its indices. After one, repeated rows can no longer be seen. */
 static unsigned effects_on(const torch_signature *signature, const import_value *copy)
 {
+    if (copy->record == RECORD_LAYOUT)
+        return 0;
     unsigned effects = effect_of_step((word){copy->name, strlen(copy->name)});
     if (effects == LOOKS_UP)
         return REPEATS;
@@ -89,7 +91,20 @@ static uint64_t key_of(const char *name)
 
 static bool is_open_copy(const import_value *value)
 {
-    return value->record == RECORD_COPY && is_floating_constant(value);
+    return is_floating_constant(value) &&
+           (value->record == RECORD_COPY || value->record == RECORD_LAYOUT);
+}
+
+/* The steps of these say little, since they include all whose sizes the translation read. */
+static void find_layouts(const loader *self, const torch_signature *signature)
+{
+    for (size_t i = 0; i < self->nodes.count; i++) {
+        const import_node *node = self->nodes.items[i];
+        for (int j = 0; j < node->inputs.count; j++) {
+            if (is_open_copy(node->inputs.items[j]) && was_given_source(signature, node, j))
+                node->inputs.items[j]->record = RECORD_LAYOUT;
+        }
+    }
 }
 
 /* For each parameter, what stands for it best: itself, or else its largest faithful copy. */
@@ -110,6 +125,7 @@ static void choose_stand_ins(const loader *self, const torch_signature *signatur
 bool settle_folded_copies(loader *self, const torch_signature *signature)
 {
     map chosen = {0};
+    find_layouts(self, signature);
     choose_stand_ins(self, signature, &chosen);
     for (size_t i = 0; i < self->constants.count && !failed(); i++) {
         import_value *copy = self->constants.items[i];

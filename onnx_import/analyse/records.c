@@ -87,24 +87,44 @@ static void read_signature(loader *self, torch_signature *signature)
     }
 }
 
-/* The note quotes the call that the node is part of: "... (args = (%x, %p_fc_weight), ...)". Layers
- * take the data and then their tensors in ONNX's order, and an Add within one adds the bias. */
+/* A note quotes the call that the node is part of: "... (args = (%x, %p_fc_weight), ...)". */
+static const char *arguments_of(const import_node *node, int index)
+{
+    const char *call = index < OPERATOR_SLOTS ? node_note(node, "pkg.torch.onnx.fx_node") : NULL;
+    return call ? strstr(call, "args = (") : NULL;
+}
+
+/* Takes the next parameter or buffer off the arguments, or is NULL. */
+static const torch_tensor *next_argument(const torch_signature *signature, const char **at)
+{
+    const torch_tensor *found = NULL;
+    while (!found && *at && (*at = strchr(*at, '%'))) {
+        ++*at;
+        found = names_find_start(&signature->by_argument, *at, strcspn(*at, ",)]} %"));
+    }
+    return found;
+}
+
+/* Layers take the data and then their tensors in ONNX's order. An Add within one adds the bias. */
 const torch_tensor *torch_argument(const torch_signature *signature, const import_node *node,
                                    int index)
 {
-    const char *call = node_note(node, "pkg.torch.onnx.fx_node");
-    const char *at = call && index < OPERATOR_SLOTS ? strstr(call, "args = (") : NULL;
+    const char *at = arguments_of(node, index);
     const torch_tensor *wanted = NULL, *last = NULL;
     int count = 0;
-    while (at && (at = strchr(at, '%'))) {
-        at++;
-        const torch_tensor *found =
-            names_find_start(&signature->by_argument, at, strcspn(at, ",)]} %"));
-        if (found && ++count == index)
-            wanted = found;
-        last = found ? found : last;
-    }
+    for (const torch_tensor *next; (next = next_argument(signature, &at)); last = next)
+        wanted = ++count == index ? next : wanted;
     return count == 1 || is_type(node, "Add") ? last : wanted;
+}
+
+bool was_given_source(const torch_signature *signature, const import_node *node, int index)
+{
+    const char *at = arguments_of(node, index);
+    for (const torch_tensor *next; (next = next_argument(signature, &at));) {
+        if (strcmp(next->name, node->inputs.items[index]->source_name) == 0)
+            return true;
+    }
+    return false;
 }
 
 /* The first parameter among those that a constant was folded from, or NULL. */

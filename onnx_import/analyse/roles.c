@@ -59,13 +59,15 @@ static bool acts_as_weight(const import_value *value)
 
 static void judge_by_use(import_value *value, bool initializers_are_weights)
 {
-    bool is_listed = value->constant->numel > 1 && (value->is_initializer || value->role);
+    bool is_notable = value->constant->numel > 1 && (value->is_initializer || value->role);
     if (!acts_as_weight(value))
-        hold(value, !is_listed                    ? NULL
+        hold(value, !is_notable                   ? NULL
                     : value->role == ROLE_OPERAND ? "it is a mask"
                                                   : "it is not used as a weight");
     else if (!value->is_initializer && initializers_are_weights)
-        hold(value, "it is a Constant node, and the weights are initializers");
+        hold(value, is_uniform(value->constant)
+                        ? NULL
+                        : "it is a Constant node, and the weights are initializers");
     else
         value->is_parameter = true;
 }
@@ -80,7 +82,7 @@ static void judge(import_value *value, bool initializers_are_weights)
     if (value->record == RECORD_NONE)
         judge_by_use(value, initializers_are_weights);
     else if (value->record == RECORD_BUFFER || value->record == RECORD_COMPUTED)
-        hold(value, x->numel == 1                    ? NULL
+        hold(value, x->numel == 1 || (value->record == RECORD_COMPUTED && is_uniform(x)) ? NULL
                     : value->record == RECORD_BUFFER ? "the file marks it as a buffer"
                                                      : "it was computed from no parameter");
     else

@@ -25,6 +25,9 @@ bool read_records(loader *self, torch_signature *signature);
 const torch_tensor *torch_argument(const torch_signature *signature, const import_node *node,
                                    int index);
 
+/* Whether that model passed the very parameter which the node's input is a folded copy of. */
+bool was_given_source(const torch_signature *signature, const import_node *node, int index);
+
 /* A piece of a record's text. */
 typedef struct word {
     const char *start;

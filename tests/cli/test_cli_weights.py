@@ -89,6 +89,13 @@ def test_a_copy_that_cannot_stand_for_its_source_is_held(use, reason):
     assert reason in assert_trains_alike(net, x).stderr
 
 
+def test_recurrent_weights_train_in_the_order_of_onnx():
+    net = Net(lambda s, x: s.lstm(x)[0], lstm=nn.LSTM(3, 4, batch_first=True, bidirectional=True))
+    x = torch.randn(4, 5, 3)
+    export(net, {"x": x[:1]}, True)
+    assert_trains_alike(net, x, shown=1)
+
+
 def test_marked_parameters_train_whatever_their_use():
     net = Net(
         lambda s, x: s.layer(x * s.gain) / s.temperature * s.fixed,

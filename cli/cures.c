@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define FIX_AXES "fix the axes with `wick convert --shape`"
+
 static const struct {
     const char *for_programs, *for_users;
 } cures[] = {
@@ -16,6 +18,11 @@ static const struct {
     {"so give it real ones", "so give it real ones with --inputs"},
     {"; use ops such as wk_where, or set allow_host_reads", ""},
     {"; use wk_shape_tensor, or set allow_host_reads", ""},
+    {"make it with ops, such as wk_arange", FIX_AXES},
+    {"compute it with ops from wk_shape_tensor", FIX_AXES},
+    {"give more_examples in which they differ, or set allow_host_reads if they never do", FIX_AXES},
+    {"fix it, declare a multiple as in \"height%16\", or give more_examples", FIX_AXES},
+    {"give more_examples that lead to other shapes", "keep the model's own opset"},
     {"; convert with wk_to, or save as safetensors", "; use a safetensors file"},
     {"; read it with wk_load_safetensors", ""},
     {"set the option `header`", "give the columns names that are not numbers"},

@@ -32,6 +32,10 @@ static void list_initializers(arena *memory, WkOnnx__Model *model, const char *k
 
 void record_roles(arena *memory, WkOnnx__Model *model, wk_module *module)
 {
+    for (size_t i = 0; i < model->n_metadata; i++) {
+        if (strcmp(model->metadata[i]->key, PARAMETERS_KEY) == 0)
+            return;
+    }
     if (!module || failed())
         return;
     list_initializers(memory, model, PARAMETERS_KEY, wk_named_parameters(module));

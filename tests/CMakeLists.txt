@@ -24,9 +24,9 @@ target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgCon
 target_link_options(wick_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=close,--wrap=rename)
 if(WICK_PROGRAMS)
     target_link_libraries(wick_tests PRIVATE wick_data_objects)
-    set_source_files_properties(data/test_old_checkpoint.c PROPERTIES COMPILE_DEFINITIONS
-                                TEST_DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 endif()
+set_source_files_properties(data/test_old_checkpoint.c onnx_import/test_import.c PROPERTIES
+                            COMPILE_DEFINITIONS TEST_DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # Check's macros are written with GNU extensions.
 target_compile_options(wick_tests PRIVATE -Wno-pedantic)
 

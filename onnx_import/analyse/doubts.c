@@ -96,25 +96,37 @@ static unsigned places_at(inquiry *self, const import_node *node, data_stage sta
     return is_among(node, "Add Sub Sum Mean") ? SHIFTS_RAW : 0;
 }
 
-/* Positions vary along two axes, and a shift along one. */
+/* Learned positions vary along two axes, and a shift or a mean image along fewer or more. A lone
+ * filter of two taps is a pre-emphasis. */
 static unsigned trusted_places(const wk_tensor *x)
 {
-    int axes = 0;
-    for (int d = 0; d < x->rank; d++)
-        axes += x->sizes[d] > 1;
-    bool is_matrix = axes > 1;
-    return (is_matrix ? SHIFTS_RAW : 0) | (is_matrix && is_filter_bank(x) ? 0 : FILTERS_RAW) |
-           (is_matrix && is_nonnegative(x) ? 0 : FILTERS_SPECTRUM);
+    if (x->rank == 3 && x->numel == 2 && x->sizes[2] == 2)
+        return 0;
+    return (long_axes(x) == 2 ? SHIFTS_RAW : 0) | FILTERS_RAW |
+           (long_axes(x) > 1 && is_nonnegative(x) ? 0 : FILTERS_SPECTRUM);
+}
+
+/* Why a parameter is held wherever it is used, or NULL. Some models make a parameter of their
+ * sinusoids and then freeze it, which PyTorch does not record. */
+static const char *fixed_look(const import_value *value)
+{
+    const wk_tensor *x = value->constant;
+    if (holds_sinusoids(x))
+        return "it is a table of sinusoids";
+    if (value->record != RECORD_NONE)
+        return NULL;
+    if (long_axes(x) > 1 && is_filter_bank(x))
+        return "it looks like a filter bank";
+    return is_window(x) ? "it looks like a window" : NULL;
 }
 
 static void look_at_constant(inquiry *self, import_value *value)
 {
-    if (value->is_parameter && !value->is_settled && holds_sinusoids(value->constant))
-        hold(value, "it is a table of sinusoids");
+    const char *look = value->is_parameter && !value->is_settled ? fixed_look(value) : NULL;
+    if (look)
+        hold(value, look);
     finding *found = finding_of(self, value);
-    found->carries_weight = value->is_parameter || (value->constant && value->constant->rank > 1 &&
-                                                    element_size(value->constant) == 1 &&
-                                                    value->constant->dtype != WK_BOOL);
+    found->carries_weight = value->is_parameter || is_quantized_weight(value);
     found->trusted_for =
         value->is_parameter && value->record == RECORD_NONE ? trusted_places(value->constant) : ~0U;
 }
@@ -185,7 +197,7 @@ static const char *doubt_text(unsigned places)
     return places & MAKES_ANGLES ? "it turns positions into angles"
            : places & SCALES_RAW ? "it scales the raw input"
            : places & SHIFTS_RAW ? "it shifts the raw input"
-                                 : "it looks like a filter bank";
+                                 : "it looks like a fixed filter";
 }
 
 void hold_doubtful_weights(loader *self)

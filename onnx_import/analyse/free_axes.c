@@ -104,7 +104,7 @@ static bool run_at_size(const axis_proof *self, int64_t size, node_watcher *watc
             if (strcmp(input.axis_names[d], self->axis) == 0)
                 input.shape.items[d] = size;
         }
-        inputs[i] = example_input(&input, OTHER_AXES_SIZE, 0);
+        inputs[i] = example_input(&input, OTHER_AXES_SIZE);
     }
     node_watcher *before = watch_nodes(watcher);
     if (!failed() && schedule_unit(self->loader, &unit))

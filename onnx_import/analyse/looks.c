@@ -14,6 +14,14 @@ static double element_at(const wk_tensor *x, int64_t index)
     return load_real(x->dtype, address_of(x, index));
 }
 
+int long_axes(const wk_tensor *x)
+{
+    int count = 0;
+    for (int d = 0; d < x->rank; d++)
+        count += x->sizes[d] > 1;
+    return count;
+}
+
 bool is_uniform(const wk_tensor *x)
 {
     return memcmp(x->data, address_of(x, 1), (size_t)((x->numel - 1) * element_size(x))) == 0;
@@ -55,6 +63,28 @@ bool is_filter_bank(const wk_tensor *x)
         fractions += value != floor(value);
     }
     return fractions > 0 && 2 * zeros >= x->numel;
+}
+
+/* Whether the elements from `first` on read the same backwards. */
+static bool is_symmetric_from(const wk_tensor *x, int64_t first)
+{
+    const double tolerance = 1e-3;
+    double middle = fabs(element_at(x, (first + x->numel) / 2));
+    for (int64_t i = first, j = x->numel - 1; i < j; i++, j--) {
+        if (!(fabs(element_at(x, i) - element_at(x, j)) <= tolerance * middle))
+            return false;
+    }
+    return true;
+}
+
+/* It rises from its ends to its middle, symmetrically. A periodic one has a first element to spare.
+ */
+bool is_window(const wk_tensor *x)
+{
+    const int64_t shortest = 8;
+    return x->numel >= shortest && long_axes(x) == 1 &&
+           fabs(element_at(x, 0)) < element_at(x, x->numel / 2) / 2 &&
+           (is_symmetric_from(x, 0) || is_symmetric_from(x, 1));
 }
 
 enum {

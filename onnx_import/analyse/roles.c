@@ -57,36 +57,33 @@ static bool acts_as_weight(const import_value *value)
             (value->role == ROLE_OPERAND && x->numel > 1 && !is_mask(x)));
 }
 
-static void judge_by_use(import_value *value, bool initializers_are_weights)
+/* Lone numbers and plain fills are held without a word, since nobody takes them for weights. */
+static void hold_if_notable(import_value *value, const char *reason)
 {
-    bool is_notable = value->constant->numel > 1 && (value->is_initializer || value->role);
-    if (!acts_as_weight(value))
-        hold(value, !is_notable                   ? NULL
-                    : value->role == ROLE_OPERAND ? "it is a mask"
-                                                  : "it is not used as a weight");
-    else if (!value->is_initializer && initializers_are_weights)
-        hold(value, is_uniform(value->constant)
-                        ? NULL
-                        : "it is a Constant node, and the weights are initializers");
-    else
-        value->is_parameter = true;
+    bool is_made_up = value->record == RECORD_COMPUTED || !value->is_initializer;
+    if (value->constant->numel > 1 &&
+        !(is_made_up && (!value->role || is_uniform(value->constant))))
+        hold(value, reason);
 }
 
 static void judge(import_value *value, bool initializers_are_weights)
 {
-    const wk_tensor *x = value->constant;
-    if (x && x->rank > 1 && (x->dtype == WK_INT8 || x->dtype == WK_UINT8))
+    if (is_quantized_weight(value))
         hold(value, "it is quantized");
     if (!is_floating_constant(value) || value->role == ROLE_STATISTIC)
         return;
-    if (value->record == RECORD_NONE)
-        judge_by_use(value, initializers_are_weights);
-    else if (value->record == RECORD_BUFFER || value->record == RECORD_COMPUTED)
-        hold(value, x->numel == 1 || (value->record == RECORD_COMPUTED && is_uniform(x)) ? NULL
-                    : value->record == RECORD_BUFFER ? "the file marks it as a buffer"
-                                                     : "it was computed from no parameter");
-    else
+    if (value->record == RECORD_BUFFER)
+        hold_if_notable(value, "the file marks it as a buffer");
+    else if (value->record == RECORD_COMPUTED)
+        hold_if_notable(value, "it was computed from no parameter");
+    else if (value->record != RECORD_NONE)
         value->is_parameter = !value->held_because;
+    else if (!acts_as_weight(value))
+        hold_if_notable(value, value->role ? "it is a mask" : "it is not used as a weight");
+    else if (!value->is_initializer && initializers_are_weights)
+        hold_if_notable(value, "it is a Constant node, and the weights are initializers");
+    else
+        value->is_parameter = true;
 }
 
 static void judge_constants(const loader *self)

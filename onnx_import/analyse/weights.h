@@ -53,10 +53,12 @@ void hold_doubtful_weights(loader *self);
 
 /* looks.c: what the elements of a floating constant show -------------------------------------- */
 
+int long_axes(const wk_tensor *x); /* those of more than one element */
 bool is_uniform(const wk_tensor *x);
 bool is_mask(const wk_tensor *x);
 bool is_nonnegative(const wk_tensor *x);
 bool is_filter_bank(const wk_tensor *x);
+bool is_window(const wk_tensor *x);
 bool holds_sinusoids(const wk_tensor *x);
 
 /* Whether all slices along `dim` are equal. */
@@ -69,6 +71,12 @@ static inline bool is_floating_constant(const import_value *value)
 {
     return value && value->constant && is_floating(value->constant->dtype) &&
            value->constant->numel > 0;
+}
+
+static inline bool is_quantized_weight(const import_value *value)
+{
+    const wk_tensor *x = value->constant;
+    return x && x->rank > 1 && (x->dtype == WK_INT8 || x->dtype == WK_UINT8);
 }
 
 /* The constant that `value` is, perhaps through Identity nodes, or NULL. */

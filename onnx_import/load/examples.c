@@ -16,7 +16,7 @@ typedef struct free_sizes {
     int64_t leading, other, past;
 } free_sizes;
 
-wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size, int variant)
+wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size)
 {
     const double golden_ratio = 0.6180339887498949;
     wk_dims shape = input->shape;
@@ -29,9 +29,7 @@ wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size, int vari
     wk_tensor *x = failed() ? NULL : tensor_new(input->dtype, shape);
     bool is_mask = input->dtype == WK_BOOL || strstr(input->name, "mask");
     for (int64_t i = 0; x && i < x->numel; i++) {
-        double value = is_floating(x->dtype)
-                           ? fmod(golden_ratio * (double)((i + 1) * (1 + 6 * variant)), 1)
-                           : variant % 2;
+        double value = is_floating(x->dtype) ? fmod(golden_ratio * (double)(i + 1), 1) : 0;
         store_real(x->dtype, (char *)x->data + i * element_size(x), is_mask ? 1 : value);
     }
     return x;
@@ -92,7 +90,7 @@ static wk_tensors make_inputs(wk_onnx_value_infos inputs, free_sizes sizes)
     wk_tensor **items = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
     for (int64_t i = 0; items && i < inputs.count && !failed(); i++) {
         wk_onnx_value_info sized = with_sizes(inputs, i, sizes);
-        items[i] = example_input(&sized, sizes.other, 0);
+        items[i] = example_input(&sized, sizes.other);
     }
     return failed() ? (wk_tensors){0} : (wk_tensors){items, inputs.count};
 }

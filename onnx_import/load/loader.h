@@ -127,8 +127,7 @@ bool check_runnable(const wk_onnx_info *info);
  * `shapes_only`, large values are left hollow. */
 wk_tensors try_forward(wk_module *module, wk_tensors inputs, bool shapes_only);
 
-/* An example for an input, with `size` for the axes that are not fixed. Other `variant`s than 0
- * have other values. */
-wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size, int variant);
+/* An example for an input, with `size` for the axes that are not fixed. */
+wk_tensor *example_input(const wk_onnx_value_info *input, int64_t size);
 
 #endif

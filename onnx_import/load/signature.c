@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "onnx_format/role_keys.h"
 #include "onnx_import/load/loader.h"
 
 static wk_onnx_value_info describe_unknown(const char *name)
@@ -138,6 +139,9 @@ bool set_module_description(loader *self, wk_module *module)
         if (*entry->key && strcmp(entry->key, "wick.checked_axes") != 0)
             wk_module_set_metadata(module, entry->key, entry->value);
     }
+    /* These roles would mislead a later import, so an export is not to record them. */
+    if (self->options.by_use_alone || info->unsupported.count > 0)
+        wk_module_set_metadata(module, PARAMETERS_KEY, "");
     return !failed();
 }
 

@@ -179,7 +179,7 @@ static bool sight(const interface *self, sighting *seen)
     wk_scope *scope = wk_scope_open();
     wk_tensor **made = scope_allocate((size_t)graph->inputs.count, sizeof(wk_tensor *));
     for (int i = 0; seen->inputs && i < graph->inputs.count && !failed(); i++)
-        made[i] = example_input(&seen->inputs[i], 0, 0);
+        made[i] = example_input(&seen->inputs[i], 0);
     wk_tensors inputs = seen->inputs ? (wk_tensors){made, graph->inputs.count} : self->examples;
     wk_tensors outputs = failed() ? (wk_tensors){0} : try_forward(self->module, inputs, true);
     if (wk_error() == WK_ERROR_TRACE) {

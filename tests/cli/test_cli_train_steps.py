@@ -174,6 +174,7 @@ def test_a_run_of_the_first_release_resumes():
     descend(torch.optim.Adam(p.values(), 0.05), loss, 5)
     for name, expected in p.items():
         assert_allclose(trained(name), expected.detach(), atol=1e-5)
+    assert "gain  float32[3]: it scales the raw input" in wick("inspect out.onnx").stdout
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,14 @@ FIXED_PARTS = [
         [7, 4],
         ["it is a table of sinusoids"],
     ),
+    (
+        lambda s, x: s.layer(
+            (s.first(functional.conv1d(x, s.taps)).transpose(1, 2) * s.window).transpose(1, 2)
+        ),
+        {"taps": torch.tensor([[[-0.97, 1]]]), "window": torch.hann_window(8)[None]},
+        [1, 5],
+        ["it looks like a fixed filter", "it looks like a window"],
+    ),
     (rotate, {"speeds": torch.rand(4)}, [3, 4], ["it turns positions into angles"]),
 ]
 

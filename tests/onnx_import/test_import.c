@@ -55,6 +55,25 @@ TEST(a_copy_survives_each_failed_allocation)
     ck_assert_int_gt(fail_each_allocation(import_and_copy, &model), 10);
 }
 
+/* PyTorch's default exporter wrote this file. It has two fresh norms and a linear layer in `body`,
+ * a head that is tied to its table, and a class token that is expanded to a batch of 2. */
+static void import_with_records(void *context)
+{
+    wk_module *module =
+        wk_import_onnx(TEST_DATA_FOLDER "/recorded_roles.onnx",
+                       WK_OPTS(wk_import_opts, .freeze = "body", .unfreeze = "body.2"));
+    *(int64_t *)context = wk_named_parameters(wk_get_submodule(module, "body")).count;
+    size_t size;
+    wk_export_onnx_to_memory(module, (wk_tensors){0}, &size, NULL);
+}
+
+TEST(reading_records_survives_each_failed_allocation)
+{
+    int64_t count;
+    ck_assert_int_gt(fail_each_allocation(import_with_records, &count), 10);
+    ck_assert_int_eq(count, 5);
+}
+
 static wk_tensors give_zeros(wk_module *module, wk_tensors inputs, wk_tensors outputs, void *seen)
 {
     (void)module;

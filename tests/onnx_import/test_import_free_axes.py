@@ -26,6 +26,8 @@ def batch_of_one(body, axes="1, 2, 4"):
     )
     proto.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in WEIGHTS.items())
     nodes = proto.graph.node
+    for node in nodes:
+        node.output[0] = node.output[0].replace("omitted", "")
     next((node for node in nodes if "culprit" in node.output), nodes[-1]).name = "culprit"
     return proto
 
@@ -53,7 +55,7 @@ def assert_apart(proto, axes, x):
         f"{ints('end', 2**62)} a = Slice(x, i0, end, i0) y = Slice(a, i1, i3, i2)",
         f"{ints('p', 0, 1, 0, 0, 0, 2)} a = Pad(x, p) {ints('r', 1, 2, 1)} y = Tile(a, r)",
         "f = Constant<value_floats = [1.0, 1.0, 2.0]>() y = Resize(x, , f)",
-        f"{STEPS} all, h = RNN<hidden_size = 3>(t, rw, rr) {BACK}",
+        f"{STEPS} omitted, h = RNN<hidden_size = 3>(t, rw, rr) {BACK}",
         f"{ints('rows', 2, 4)} {ints('back', 1, 8)} r = Reshape(x, rows) m = MatMul(r, w)"
         " y = Reshape(m, back)",
         f"{STEPS} {ints('heads', 2, 2, 2)} {ints('back', 2, 1, 4)} r = Reshape(t, heads)"

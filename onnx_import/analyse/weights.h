@@ -25,6 +25,9 @@ bool read_records(loader *self, torch_signature *signature);
 const torch_tensor *torch_argument(const torch_signature *signature, const import_node *node,
                                    int index);
 
+/* Whether that model passed the very parameter which the node's input is a folded copy of. */
+bool was_given_source(const torch_signature *signature, const import_node *node, int index);
+
 /* A piece of a record's text. */
 typedef struct word {
     const char *start;
@@ -50,10 +53,12 @@ void hold_doubtful_weights(loader *self);
 
 /* looks.c: what the elements of a floating constant show -------------------------------------- */
 
+int long_axes(const wk_tensor *x); /* those of more than one element */
 bool is_uniform(const wk_tensor *x);
 bool is_mask(const wk_tensor *x);
 bool is_nonnegative(const wk_tensor *x);
 bool is_filter_bank(const wk_tensor *x);
+bool is_window(const wk_tensor *x);
 bool holds_sinusoids(const wk_tensor *x);
 
 /* Whether all slices along `dim` are equal. */
@@ -66,6 +71,12 @@ static inline bool is_floating_constant(const import_value *value)
 {
     return value && value->constant && is_floating(value->constant->dtype) &&
            value->constant->numel > 0;
+}
+
+static inline bool is_quantized_weight(const import_value *value)
+{
+    const wk_tensor *x = value->constant;
+    return x && x->rank > 1 && (x->dtype == WK_INT8 || x->dtype == WK_UINT8);
 }
 
 /* The constant that `value` is, perhaps through Identity nodes, or NULL. */

@@ -12,8 +12,6 @@ onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype 
         return x;
     if (is_initializer(x) && !x->name && x->constant->numel <= WK_MAX_DIMS)
         return onnx_constant(call, wk_to(x->constant, to));
-    if ((from == WK_BFLOAT16 || to == WK_BFLOAT16) && call->opset < 13)
-        refuse(call, "it needs bfloat16");
     return emit(call, "Cast", VALUES(x), WITH(INT_ATTR("to", onnx_dtype_code(to))));
 }
 

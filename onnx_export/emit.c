@@ -111,8 +111,9 @@ void emit_multi(export_call *call, const char *type, onnx_value *const *inputs, 
             node->outputs[i] = outputs[i];
         }
     }
-    if (!failed())
-        (void)LIST_PUSH(&graph->nodes, node);
+    /* A user's node may be of another domain. */
+    if (node && !failed() && LIST_PUSH(&graph->nodes, node) && !(call->op && call->op->owner))
+        follow_dtypes(call, node);
 }
 
 onnx_value *emit(export_call *call, const char *type, onnx_value *const *inputs, int input_count,

@@ -11,7 +11,6 @@
 #include "onnx_export/naming.h"
 #include "onnx_export/roles.h"
 #include "onnx_export/source.h"
-#include "onnx_format/schema.h"
 #include "onnx_format/writer.h"
 #include "trace/passes/rewrite.h"
 #include "trace/ranges.h"
@@ -130,8 +129,7 @@ static void write_graph(export_job *job, const tensor_spec *inputs, lowering *gr
     for (int i = 0; outputs && i < graph->output_count; i++)
         check_spec_fits(&outputs[i], onnx_shape(graph->outputs[i]));
     onnx_graph named;
-    if (failed() || !name_graph(graph, inputs, outputs, &named) ||
-        !check_dtypes_allowed(&named, job->options.opset))
+    if (failed() || !name_graph(graph, inputs, outputs, &named))
         return;
     write_model(job, memory, encode_job(job, memory, &named));
 }

@@ -18,6 +18,7 @@ static void destroy_lowering(void *self)
     memory_free(graph->nodes.items);
     memory_free(graph->values.items);
     map_free(&graph->axis_names);
+    map_free(&graph->schemas);
     map_free(&graph->sizes);
     release(graph->memory);
 }

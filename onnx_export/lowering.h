@@ -36,6 +36,7 @@ typedef struct lowering {
     onnx_value **outputs;
     int input_count, output_count;
     map axis_names; /* by formula */
+    map schemas;    /* by operator */
     map sizes;      /* see sizes.c */
 } lowering;
 
@@ -57,6 +58,9 @@ bool lowering_prune(lowering *graph);
 
 /* A value of which nothing is known yet. */
 onnx_value *new_onnx_value(lowering *graph);
+
+/* Gives the outputs of a new standard node their dtypes, and refuses any that the opset forbids. */
+void follow_dtypes(export_call *call, const onnx_node *node);
 
 /* Makes `attribute` point to copies in `memory` of all that it points to. */
 void take_attribute(arena *memory, onnx_attribute *attribute);

@@ -21,7 +21,7 @@ typedef struct export_call {
     const struct trace_node *node;
     unsigned used_varying_attrs;
 
-    /* These values have their dtype, rank and shape set, which those made on the way do not. An
+    /* These values have their rank and shape set, which those made on the way do not. An
      * input that is known at export time has `constant` set too; an absent one is NULL. */
     onnx_value *const *inputs;
     int input_count;

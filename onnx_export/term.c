@@ -288,13 +288,6 @@ term term_log1p(term x)
     return term_add(term_unary("Log", term_plus(x, 1)), correction);
 }
 
-term term_erf(term x)
-{
-    if (x.call->opset < 9)
-        refuse(x.call, "it needs Erf");
-    return term_unary("Erf", x);
-}
-
 term term_trunc(term x)
 {
     return term_where(term_below(x, 0), term_unary("Ceil", x), term_unary("Floor", x));

@@ -91,8 +91,16 @@ term term_where(term condition, term a, term b);
 /* Functions of floating terms. The first two keep their precision near 0. */
 term term_expm1(term x);
 term term_log1p(term x);
-term term_erf(term x);
 term term_trunc(term x);
 term term_round(term x);
+
+/* special_terms.c: these are one node, but for float64, where ONNX Runtime has only Sin. There they
+ * are written out, and are right to a few roundings. term_erf takes the rank of the op's input. */
+term term_cos(term x);
+term term_tan(term x);
+term term_asin(term x);
+term term_acos(term x);
+term term_atan(term x);
+term term_erf(term x);
 
 #endif

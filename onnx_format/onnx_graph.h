@@ -26,7 +26,7 @@ typedef struct onnx_value {
     struct onnx_node *producer; /* NULL for a graph input or an initializer */
     wk_tensor *constant;        /* its elements, if they are known */
     wk_dtype dtype;
-    int rank;      /* ONNX_UNKNOWN_RANK if the dtype and sizes are not known */
+    int rank;      /* ONNX_UNKNOWN_RANK if the sizes are not known, and maybe not the dtype */
     extents shape; /* in an export; the next three are what the file says of it */
     int64_t sizes[WK_MAX_DIMS];
     unsigned dynamic_dims;               /* bits for the sizes that are not fixed */

@@ -115,36 +115,6 @@ bool states_default(const schema *version, const onnx_attribute *attribute)
            (double)attribute->real * 100 == (double)strtoll(text, NULL, 10);
 }
 
-static bool check_side(const onnx_node *node, int opset, const formal_list *formals,
-                       onnx_value *const *values, int count)
-{
-    for (int i = 0; i < count; i++) {
-        const formal *wanted = formal_at(formals, i);
-        const onnx_value *value = values[i];
-        if (wanted && value && value->rank != ONNX_UNKNOWN_RANK &&
-            !(wanted->types >> onnx_dtype_code(value->dtype) & 1))
-            return fail(WK_ERROR_TRACE,
-                        "the %s node \"%s\" cannot have %s at opset %d; try a later opset",
-                        node->type, node->name, wk_dtype_name(value->dtype), opset);
-    }
-    return true;
-}
-
-bool check_dtypes_allowed(const onnx_graph *graph, int opset)
-{
-    for (int n = 0; n < graph->node_count && !failed(); n++) {
-        const onnx_node *node = graph->nodes[n];
-        schema version = find_schema(node->domain ? "" : node->type, opset);
-        if (check_side(node, opset, &version.inputs, node->inputs, node->input_count))
-            check_side(node, opset, &version.outputs, node->outputs, node->output_count);
-        for (int i = 0; i < node->attribute_count; i++) {
-            if (node->attributes[i].kind == ONNX_ATTR_GRAPH)
-                check_dtypes_allowed(node->attributes[i].graph, opset);
-        }
-    }
-    return !failed();
-}
-
 static int tensor_type(const WkOnnx__Type *declared)
 {
     if (!declared->tensor_type)

@@ -49,9 +49,6 @@ bool has_passing_attribute(const schema *version, const char *name);
 /* Whether such an attribute only states its default. */
 bool states_default(const schema *version, const onnx_attribute *attribute);
 
-/* Fails if a node's value has a dtype, as its rank says, that the node may not have at `opset`. */
-bool check_dtypes_allowed(const onnx_graph *graph, int opset);
-
 /* The type that a file declares, which may be NULL. */
 int declared_type(const WkOnnx__Type *declared);
 

@@ -23,7 +23,7 @@ static term angle_of(term y, term x)
     term height = term_abs(y), width = term_abs(x);
     term tied_slope = term_cast(term_above(width, 0), x.dtype); /* two zeros or two infinities */
     term slope = term_where(term_equal(height, width), tied_slope, term_div(height, width));
-    term acute = term_unary("Atan", slope);
+    term acute = term_atan(slope);
     term angle =
         term_where(term_below(sign_bit_factor(x), 0), term_sub(term_number(x, M_PI), acute), acute);
     return term_mul(angle, sign_bit_factor(y));
@@ -73,6 +73,11 @@ FORMULA(write_rsqrt, term_widened, term_unary("Reciprocal", term_unary("Sqrt", a
 FORMULA(write_expm1, term_widened, term_expm1(a))
 FORMULA(write_log1p, term_widened, term_log1p(a))
 FORMULA(write_erf, term_for_node, term_erf(a))
+FORMULA(write_cos, term_for_node, term_cos(a))
+FORMULA(write_tan, term_for_node, term_tan(a))
+FORMULA(write_asin, term_for_node, term_asin(a))
+FORMULA(write_acos, term_for_node, term_acos(a))
+FORMULA(write_atan, term_for_node, term_atan(a))
 FORMULA(write_log2, term_widened, logarithm(a, M_LN2))
 FORMULA(write_log10, term_widened, logarithm(a, M_LN10))
 FORMULA(write_atan2, term_widened, angle_of(a, b))
@@ -97,11 +102,11 @@ const symbolic math_symbolics[] = {
     {&log10_op, 7, .write = write_log10},
     {&erf_op, 7, .write = write_erf},
     {&sin_op, 7, write_elementwise_operator, "Sin"},
-    {&cos_op, 7, write_elementwise_operator, "Cos"},
-    {&tan_op, 7, write_elementwise_operator, "Tan"},
-    {&asin_op, 7, write_elementwise_operator, "Asin"},
-    {&acos_op, 7, write_elementwise_operator, "Acos"},
-    {&atan_op, 7, write_elementwise_operator, "Atan"},
+    {&cos_op, 7, .write = write_cos},
+    {&tan_op, 7, .write = write_tan},
+    {&asin_op, 7, .write = write_asin},
+    {&acos_op, 7, .write = write_acos},
+    {&atan_op, 7, .write = write_atan},
     {&atan2_op, 7, .write = write_atan2},
     {&sinh_op, 7, .write = write_sinh},
     {&cosh_op, 7, .write = write_cosh},

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 import pytest
+from python_models import module_of
 from samples import SAMPLES
 from versus_onnxruntime import load_checked, open_session, run_session
 from wick_api import WickError, from_numpy, to_numpy, wk
@@ -31,10 +32,9 @@ FLOATS_ONLY = [
     "log_of", "log1p_of", "log2_of", "log10_of", "sinh_of", "cosh_of", "asinh_of", "acosh_of",
     "atanh_of", "relu", "relu6", "hardtanh", "threshold", "leaky_relu", "elu", "selu", "celu",
     "celu_of_negative_alpha", "gelu_tanh", "silu", "mish", "sigmoid", "log_sigmoid", "tanh_of",
-    "hardsigmoid", "hardswish", "softsign", "softplus", "softplus_with_threshold",
+    "hardsigmoid", "hardswish", "softsign", "softplus", "softplus_with_threshold", "erf_of", "gelu",
+    "atan2_of", "cos_of", "tan_of", "asin_of", "acos_of", "atan_of",
 ]  # fmt: skip
-# ONNX Runtime lacks Erf and Atan for float64.
-SINGLE_PRECISION_ONLY = ["erf_of", "gelu", "atan2_of"]
 DIVISIONS = ["floor_divide", "trunc_divide", "remainder_of", "fmod_of"]
 
 INTEGER_DTYPES = ["uint8", "int8", "int16", "int32", "uint32", "int64", "uint64"]
@@ -42,7 +42,6 @@ CASES = [
     *itertools.product(ANY_DTYPE + INTEGERS_ONLY, INTEGER_DTYPES),
     *itertools.product(ANY_DTYPE + FLOATS_ONLY, ["float16", "float32", "float64"]),
     *itertools.product(["isnan_of", "isinf_of"], ["float32", "float64"]),
-    *itertools.product(SINGLE_PRECISION_ONLY, ["float16", "float32"]),
 ]
 TOLERANCES = {"float16": (4e-3, 1e-4), "float32": (2e-5, 1e-6), "float64": (1e-10, 1e-14)}
 
@@ -106,3 +105,16 @@ def test_hard_values(name, dtype, tmp_path):
                 )
             else:
                 np.testing.assert_array_equal(actual, expected, f"opset {opset}")
+
+
+@pytest.mark.parametrize("name", ["cos", "tan", "asin", "acos", "atan", "erf"])
+def test_float64_forms_keep_their_digits(name, path):
+    generator = np.random.default_rng(0)
+    x = generator.standard_normal(4000) * 10.0 ** generator.uniform(-8, 4, 4000)
+    x = np.concatenate(
+        [x, np.linspace(-7, 7, 999), np.arange(9) * math.pi / 2, [1e-300, 1 - 1e-16]]
+    )
+    x = x[np.abs(x) <= 1] if name in ("asin", "acos") else x
+    wk.export_onnx(module_of(getattr(wk, name)), [from_numpy(x)], path)
+    (actual,) = run_session(open_session(path), [from_numpy(x)])
+    np.testing.assert_allclose(actual, [getattr(math, name)(value) for value in x], rtol=1e-14)

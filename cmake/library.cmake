@@ -34,10 +34,10 @@ if(WICK_FUZZ)
                  -fno-sanitize=fuzzer-no-link)
 endif()
 
-# Export is much code that runs once.
-set(export_sources ${sources})
-list(FILTER export_sources INCLUDE REGEX "/onnx_export/")
-set_source_files_properties(${export_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
+# Tracing, export and import are much code that runs once, or spends its time in kernels.
+set(cold_sources ${sources})
+list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|onnx_export|onnx_import)/")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
 
 # The vector kernels, once for each variant: see libtensor/cpu/dispatch.h.
 set(variants SCALAR FLOAT64)

@@ -12,17 +12,19 @@ static bool lacks_kernels(term x)
     return x.dtype == WK_FLOAT64;
 }
 
-/* sin 2x = 2 sin x cos x, and doubling is exact. So unlike sin(x + pi / 2), this keeps its digits
- * for large x and near the zeros. */
+/* Halving and doubling are exact, so unlike sin(x + pi / 2) these keep their digits for large x.
+ * 1 - 2 sin^2(x / 2) cancels near the zeros of cos, where sin 2x / (2 sin x) does not. */
 term term_cos(term x)
 {
     if (!lacks_kernels(x))
         return term_unary("Cos", x);
-    term sine = term_unary("Sin", x), half_sine = term_unary("Sin", term_times(x, 0.5));
-    term by_doubling = term_div(term_unary("Sin", term_times(x, 2)), term_times(sine, 2));
+    term half_sine = term_unary("Sin", term_times(x, 0.5));
     term by_halving = term_plus(term_times(term_mul(half_sine, half_sine), -2), 1);
-    term is_extreme = term_or(term_below(term_abs(x), 1), term_above(term_abs(x), 0x1p1022));
-    return term_where(is_extreme, by_halving, by_doubling);
+    term by_doubling =
+        term_div(term_unary("Sin", term_times(x, 2)), term_times(term_unary("Sin", x), 2));
+    term cancels =
+        term_and(term_below(term_abs(by_halving), 0.5), term_below(term_abs(x), 0x1p1022));
+    return term_where(cancels, by_doubling, by_halving);
 }
 
 term term_tan(term x)

@@ -1,4 +1,4 @@
-/* Writing a model as ONNX. docs/export.md explains dynamic axes, and lists the ops by opset. */
+/* Writing a model as ONNX. See docs/export.md, and docs/sizes.md for dynamic axes. */
 #ifndef WICK_ONNX_EXPORT_H
 #define WICK_ONNX_EXPORT_H
 

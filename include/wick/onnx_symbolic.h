@@ -16,7 +16,8 @@ typedef struct wk_onnx_value wk_onnx_value;
 typedef void (*wk_symbolic_function)(wk_onnx_builder *builder, void *user);
 
 /* Gives `op` a symbolic from `since_opset` on, until one that is registered for a later opset. The
- * op is then one node of a trace, so its forward function may work on raw data. */
+ * op is then one node of a trace, so its forward function may work on raw data. The shapes of its
+ * outputs must follow from those of its inputs, and all count as dynamic if one of those is. */
 wk_status wk_register_symbolic(wk_custom_op *op, int since_opset, wk_symbolic_function function,
                                void *user, wk_destructor destroy);
 

@@ -29,8 +29,9 @@ void wk_trace_opts_init(wk_trace_opts *opts, size_t size);
  * buffers, modes and the default generator are left as they were.
  *
  * It fails with WK_ERROR_TRACE where the graph would be right for these inputs alone:
- * - the model read a value that depends on its inputs, as with wk_item in a branch, or a size that
- *   depends on their values. With allow_host_reads, what it did with them is frozen into the graph;
+ * - the model read a value that depends on its inputs, as with wk_item in a branch. With
+ *   allow_host_reads, what it did with the value is frozen into the graph;
+ * - the model read a size that depends on their values as a plain integer. Use wk_size_of;
  * - the model stored a value for its next call. Pass such state in and out instead. */
 wk_trace *wk_trace_module(wk_module *module, wk_tensors inputs, const wk_trace_opts *opts);
 
@@ -38,7 +39,8 @@ wk_trace *wk_trace_module(wk_module *module, wk_tensors inputs, const wk_trace_o
 wk_trace *wk_trace_function(wk_function function, void *user, wk_tensors inputs,
                             const wk_trace_opts *opts);
 
-/* The graph as text of the current scope, one op a line. */
+/* The graph as text of the current scope, one op a line. A size that is not fixed is followed by
+ * "?". */
 const char *wk_trace_to_string(const wk_trace *trace);
 
 WK_END_API

@@ -9,19 +9,20 @@
 static conv_attrs shared_attrs(const backward_call *call)
 {
     conv_attrs attrs = *(const conv_attrs *)call->attrs;
-    attrs.output_padding = attrs.result_sizes = WK_NO_DIMS;
+    attrs.output_padding = WK_NO_DIMS;
+    attrs.result_sizes = NO_EXTENTS;
     return attrs;
 }
 
-static wk_tensor *input_grad(wk_dims shape, wk_tensor *grad, wk_tensor *weight, conv_attrs attrs)
+static wk_tensor *input_grad(extents shape, wk_tensor *grad, wk_tensor *weight, conv_attrs attrs)
 {
-    attrs.result_sizes = spatial_sizes(shape);
+    attrs.result_sizes = spatial_extents(shape);
     return apply(&conv_transpose_op, INPUTS(grad, weight, NULL), &attrs);
 }
 
-static wk_tensor *weight_grad(wk_dims shape, wk_tensor *x, wk_tensor *grad, conv_attrs attrs)
+static wk_tensor *weight_grad(extents shape, wk_tensor *x, wk_tensor *grad, conv_attrs attrs)
 {
-    attrs.result_sizes = spatial_sizes(shape);
+    attrs.result_sizes = spatial_extents(shape);
     return apply(&conv_weight_grad_op, INPUTS(x, grad), &attrs);
 }
 
@@ -38,9 +39,9 @@ static void conv_backward(backward_call *call)
     conv_attrs attrs = shared_attrs(call);
     bias_backward(call);
     if (weight->needs_grad)
-        weight->grad = weight_grad(concrete_dims(weight->shape), x->value, call->grad, attrs);
+        weight->grad = weight_grad(weight->shape, x->value, call->grad, attrs);
     if (x->needs_grad)
-        x->grad = input_grad(concrete_dims(x->shape), call->grad, weight->value, attrs);
+        x->grad = input_grad(x->shape, call->grad, weight->value, attrs);
 }
 
 static void conv_transpose_backward(backward_call *call)
@@ -57,7 +58,7 @@ static void conv_transpose_backward(backward_call *call)
     }
     bias_backward(call);
     if (weight->needs_grad)
-        weight->grad = weight_grad(concrete_dims(weight->shape), call->grad, x->value, attrs);
+        weight->grad = weight_grad(weight->shape, call->grad, x->value, attrs);
     if (x->needs_grad)
         x->grad = apply(&conv_op, INPUTS(call->grad, weight->value, NULL), &attrs);
 }
@@ -67,7 +68,7 @@ static void conv_weight_grad_backward(backward_call *call)
     backward_input *x = &call->inputs[0], *grad = &call->inputs[1];
     conv_attrs attrs = shared_attrs(call);
     if (x->needs_grad)
-        x->grad = input_grad(concrete_dims(x->shape), grad->value, call->grad, attrs);
+        x->grad = input_grad(x->shape, grad->value, call->grad, attrs);
     if (grad->needs_grad)
         grad->grad = apply(&conv_op, INPUTS(x->value, call->grad, NULL), &attrs);
 }

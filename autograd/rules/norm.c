@@ -8,6 +8,8 @@
 #include <wick/view.h>
 
 #include "autograd/rule.h"
+#include "libtensor/ops/reduce.h"
+#include "libtensor/ops/view.h"
 
 static void fused_backward(backward_call *call, wk_tensor *mean, wk_tensor *spread)
 {
@@ -24,38 +26,35 @@ static void fused_backward(backward_call *call, wk_tensor *mean, wk_tensor *spre
 /* The ops are written for x in a shape in which the statistics are means over `dims`, and the
  * parameters broadcast from `parameter_shape`. */
 typedef struct norm_form {
-    wk_dims shape, dims, parameter_shape;
+    extents shape;
+    wk_dims dims;
+    extents parameter_shape;
 } norm_form;
 
-static norm_form form_of(const norm_attrs *attrs, wk_dims shape)
+static norm_form form_of(const norm_attrs *attrs, extents shape)
 {
-    if (attrs->dims) {
-        norm_form form = {shape,
-                          {.count = attrs->dims},
-                          dims_from(shape.items + shape.count - attrs->dims, attrs->dims)};
-        for (int i = 0; i < attrs->dims; i++)
-            form.dims.items[i] = shape.count - attrs->dims + i;
-        return form;
-    }
-    int64_t batch = shape.items[0], channels = shape.items[1],
-            rest = dims_product(shape, 2, shape.count);
-    if (!attrs->groups)
-        return (norm_form){WK_DIMS(batch, channels, rest), WK_DIMS(0, 2), WK_DIMS(channels, 1)};
-    int64_t size = channels / attrs->groups;
-    return (norm_form){WK_DIMS(batch, attrs->groups, size, rest), WK_DIMS(2, 3),
-                       WK_DIMS(attrs->groups, size, 1)};
+    int first = shape.count - attrs->dims;
+    if (attrs->dims)
+        return (norm_form){shape, dims_between(first, shape.count),
+                           extents_part(shape, first, shape.count)};
+    extent batch = shape.items[0], channels = shape.items[1], one = fixed_extent(1);
+    extent rest = extents_product(shape, 2, shape.count);
+    if (!has_groups(attrs))
+        return (norm_form){EXTENTS(batch, channels, rest), WK_DIMS(0, 2), EXTENTS(channels, one)};
+    extent size = extent_div(channels, attrs->groups);
+    return (norm_form){EXTENTS(batch, attrs->groups, size, rest), WK_DIMS(2, 3),
+                       EXTENTS(attrs->groups, size, one)};
 }
 
-static wk_tensor *widened(const backward_call *call, wk_tensor *x, wk_dims shape)
+static wk_tensor *widened(const backward_call *call, wk_tensor *x, extents shape)
 {
-    return wk_reshape(wk_to(x, widened_dtype(call->inputs[NORM_X].dtype)), shape);
+    return reshape_to(wk_to(x, widened_dtype(call->inputs[NORM_X].dtype)), shape);
 }
 
 static wk_tensor *sum_to_parameter(wk_tensor *terms, const norm_form *form,
                                    const backward_input *parameter)
 {
-    return wk_reshape(wk_sum_to_size(terms, form->parameter_shape),
-                      concrete_dims(parameter->shape));
+    return reshape_to(sum_to(terms, form->parameter_shape), parameter->shape);
 }
 
 /* Sets the parameters' gradients, and returns that of the normalized values. */
@@ -78,7 +77,7 @@ static void norm_backward(backward_call *call)
     }
     const norm_attrs *attrs = call->attrs;
     backward_input *x = &call->inputs[NORM_X];
-    norm_form form = form_of(attrs, concrete_dims(x->shape));
+    norm_form form = form_of(attrs, x->shape);
     wk_tensor *centered = widened(call, x->value, form.shape);
     if (attrs->centered)
         centered = wk_sub(centered, wk_mean(centered, form.dims, true));
@@ -91,7 +90,7 @@ static void norm_backward(backward_call *call)
     wk_tensor *along_x = wk_mul(normal, wk_mean(wk_mul(grad, normal), form.dims, true));
     if (attrs->centered)
         grad = wk_sub(grad, wk_mean(grad, form.dims, true));
-    x->grad = wk_reshape(wk_mul(wk_sub(grad, along_x), inverse_std), concrete_dims(x->shape));
+    x->grad = reshape_to(wk_mul(wk_sub(grad, along_x), inverse_std), x->shape);
 }
 
 static void batch_norm_backward(backward_call *call)
@@ -103,7 +102,7 @@ static void batch_norm_backward(backward_call *call)
         fused_backward(call, mean->value, variance->value);
         return;
     }
-    norm_form form = form_of(attrs, concrete_dims(x->shape));
+    norm_form form = form_of(attrs, x->shape);
     wk_tensor *inverse_std = wk_rsqrt(
         wk_add(widened(call, variance->value, form.parameter_shape), wk_scalar(attrs->eps)));
     wk_tensor *centered = wk_sub(widened(call, x->value, form.shape),
@@ -111,7 +110,7 @@ static void batch_norm_backward(backward_call *call)
     wk_tensor *normal = wk_mul(centered, inverse_std);
     wk_tensor *grad = wk_mul(affine_backward(call, &form, normal), inverse_std);
     if (x->needs_grad)
-        x->grad = wk_reshape(grad, concrete_dims(x->shape));
+        x->grad = reshape_to(grad, x->shape);
     if (mean->needs_grad)
         mean->grad = wk_neg(sum_to_parameter(grad, &form, mean));
     if (variance->needs_grad)

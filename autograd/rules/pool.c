@@ -12,7 +12,7 @@
 static pool_attrs backward_attrs(const backward_call *call)
 {
     pool_attrs attrs = *(const pool_attrs *)call->attrs;
-    attrs.input_size = spatial_sizes(concrete_dims(call->inputs[0].shape));
+    attrs.input_size = spatial_extents(call->inputs[0].shape);
     return attrs;
 }
 
@@ -45,7 +45,7 @@ static void avg_pool_backward(backward_call *call)
 static void avg_pool_double_backward(backward_call *call)
 {
     pool_attrs attrs = *(const pool_attrs *)call->attrs;
-    attrs.input_size = WK_NO_DIMS;
+    attrs.input_size = NO_EXTENTS;
     call->inputs[0].grad = apply(&avg_pool_op, INPUTS(call->grad), &attrs);
 }
 

@@ -9,14 +9,14 @@
 static void resize_backward(backward_call *call)
 {
     resize_attrs attrs = *(const resize_attrs *)call->attrs;
-    attrs.input_size = spatial_sizes(concrete_dims(call->inputs[0].shape));
+    attrs.input_size = spatial_extents(call->inputs[0].shape);
     call->inputs[0].grad = apply(&resize_backward_op, INPUTS(call->grad), &attrs);
 }
 
 static void resize_double_backward(backward_call *call)
 {
     resize_attrs attrs = *(const resize_attrs *)call->attrs;
-    attrs.input_size = WK_NO_DIMS;
+    attrs.input_size = NO_EXTENTS;
     call->inputs[0].grad = apply(&resize_op, INPUTS(call->grad), &attrs);
 }
 
@@ -26,7 +26,7 @@ static wk_tensor *grid_gradient(wk_tensor *image, wk_tensor *grid, wk_tensor *va
 {
     int axes = attrs.orders.count;
     wk_tensor *slopes[MAX_SPATIAL_AXES];
-    attrs.input_size = WK_NO_DIMS;
+    attrs.input_size = NO_EXTENTS;
     for (int axis = 0; axis < axes; axis++) {
         attrs.orders.items[axis]++;
         wk_tensor *change = apply(&grid_sample_op, INPUTS(image, grid), &attrs);
@@ -40,7 +40,7 @@ static void grid_sample_backward(backward_call *call)
 {
     grid_attrs attrs = *(const grid_attrs *)call->attrs;
     backward_input *image = &call->inputs[0], *grid = &call->inputs[1];
-    attrs.input_size = spatial_sizes(concrete_dims(image->shape));
+    attrs.input_size = spatial_extents(image->shape);
     if (image->needs_grad)
         image->grad = apply(&grid_scatter_op, INPUTS(call->grad, grid->value), &attrs);
     if (grid->needs_grad)
@@ -51,7 +51,7 @@ static void grid_scatter_backward(backward_call *call)
 {
     grid_attrs attrs = *(const grid_attrs *)call->attrs;
     backward_input *values = &call->inputs[0], *grid = &call->inputs[1];
-    attrs.input_size = WK_NO_DIMS;
+    attrs.input_size = NO_EXTENTS;
     if (values->needs_grad)
         values->grad = apply(&grid_sample_op, INPUTS(call->grad, grid->value), &attrs);
     if (grid->needs_grad)

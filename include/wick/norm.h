@@ -82,6 +82,10 @@ void wk_layer_norm_opts_init(wk_layer_norm_opts *opts, size_t size);
 wk_tensor *wk_layer_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weight, wk_tensor *bias,
                          const wk_layer_norm_opts *opts);
 
+/* The same with an integer vector for the shape (see dynamic.h). */
+wk_tensor *wk_layer_norm_dynamic(wk_tensor *x, wk_tensor *normalized_shape, wk_tensor *weight,
+                                 wk_tensor *bias, const wk_layer_norm_opts *opts);
+
 typedef struct wk_rms_norm_opts {
     size_t struct_size;
     double eps; /* -1: if negative, the machine epsilon of float64 for it, and else of float32 */
@@ -94,6 +98,10 @@ void wk_rms_norm_opts_init(wk_rms_norm_opts *opts, size_t size);
 /* x / sqrt(mean(x^2) + eps) * weight, over the same dimensions as in wk_layer_norm. */
 wk_tensor *wk_rms_norm(wk_tensor *x, wk_dims normalized_shape, wk_tensor *weight,
                        const wk_rms_norm_opts *opts);
+
+/* The same with an integer vector for the shape (see dynamic.h). */
+wk_tensor *wk_rms_norm_dynamic(wk_tensor *x, wk_tensor *normalized_shape, wk_tensor *weight,
+                               const wk_rms_norm_opts *opts);
 
 typedef struct wk_local_response_norm_opts {
     size_t struct_size;

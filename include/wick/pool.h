@@ -74,6 +74,17 @@ wk_values_indices wk_adaptive_max_pool1d_with_indices(wk_tensor *x, wk_dims outp
 wk_values_indices wk_adaptive_max_pool2d_with_indices(wk_tensor *x, wk_dims output_size);
 wk_values_indices wk_adaptive_max_pool3d_with_indices(wk_tensor *x, wk_dims output_size);
 
+/* The adaptive pools with an integer vector for the output size (see dynamic.h). */
+wk_tensor *wk_adaptive_avg_pool1d_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_tensor *wk_adaptive_avg_pool2d_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_tensor *wk_adaptive_avg_pool3d_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_tensor *wk_adaptive_max_pool1d_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_tensor *wk_adaptive_max_pool2d_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_tensor *wk_adaptive_max_pool3d_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_values_indices wk_adaptive_max_pool1d_with_indices_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_values_indices wk_adaptive_max_pool2d_with_indices_dynamic(wk_tensor *x, wk_tensor *output_size);
+wk_values_indices wk_adaptive_max_pool3d_with_indices_dynamic(wk_tensor *x, wk_tensor *output_size);
+
 WK_END_API
 
 #endif

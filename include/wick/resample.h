@@ -43,6 +43,10 @@ void wk_interpolate_opts_init(wk_interpolate_opts *opts, size_t size);
  * or for the two nearest modes may be uint8. Only the batch may be empty. */
 wk_tensor *wk_interpolate(wk_tensor *x, const wk_interpolate_opts *opts);
 
+/* The same with an integer vector for the size (see dynamic.h). The options then have neither a
+ * size nor a scale factor. */
+wk_tensor *wk_interpolate_dynamic(wk_tensor *x, wk_tensor *size, const wk_interpolate_opts *opts);
+
 /* What wk_grid_sample finds outside the image. */
 typedef enum wk_grid_padding {
     WK_GRID_ZEROS = 0,
@@ -73,6 +77,9 @@ wk_tensor *wk_grid_sample(wk_tensor *x, wk_tensor *grid, const wk_grid_sample_op
 /* The grid with which wk_grid_sample applies the affine maps `theta` and gives the shape `size`.
  * `theta` is [N, 2, 3] for a size of [N, C, H, W], and [N, 3, 4] for one of [N, C, D, H, W]. */
 wk_tensor *wk_affine_grid(wk_tensor *theta, wk_dims size, bool align_corners);
+
+/* The same with an integer vector for the size, such as wk_shape_tensor gives. */
+wk_tensor *wk_affine_grid_dynamic(wk_tensor *theta, wk_tensor *size, bool align_corners);
 
 WK_END_API
 

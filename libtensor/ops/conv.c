@@ -5,6 +5,8 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/dynamic.h"
+#include "libtensor/ops/view.h"
 
 /* Sizes are kept below this, so that sums of a few of them cannot overflow. */
 #define LARGEST_SPAN (INT64_MAX / 8)
@@ -46,7 +48,7 @@ static bool find_output_size(const op_call *call, int axis, int64_t *size)
     int64_t padding = attrs->padding.items[axis] + attrs->padding_end.items[axis];
     int64_t input, window;
     if (attrs->result_sizes.count > 0) {
-        *size = attrs->result_sizes.items[axis];
+        *size = attrs->result_sizes.items[axis].concrete;
         return true;
     }
     if (x->sizes[2 + axis] == 0)
@@ -101,9 +103,50 @@ static bool infer_conv_weight_grad(op_call *call)
 {
     const conv_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0], *grad = call->inputs[1];
-    wk_dims shape = dims_with(attrs->result_sizes, 0, x->sizes[1] / attrs->groups);
+    wk_dims shape = dims_with(concrete_dims(attrs->result_sizes), 0, x->sizes[1] / attrs->groups);
     return check_same_dtype(grad, x, "the gradient") &&
            describe_output(call, 0, x->dtype, dims_with(shape, 0, grad->sizes[1]));
+}
+
+extent conv_reach(const conv_attrs *attrs, int axis, extent kernel)
+{
+    return extent_plus(extent_times(extent_plus(kernel, -1), attrs->dilation.items[axis]), 1);
+}
+
+extent conv_result_size(const op_def *op, const conv_attrs *attrs, int axis, extent size,
+                        extent kernel)
+{
+    if (attrs->result_sizes.count > 0)
+        return attrs->result_sizes.items[axis];
+    extent stride = fixed_extent(attrs->stride.items[axis]);
+    if (op == &conv_op && attrs->padding_rule != PADDING_AS_GIVEN)
+        return extent_ceil_div(size, stride);
+    int64_t padding = attrs->padding.items[axis] + attrs->padding_end.items[axis];
+    extent unpadded_reach = extent_plus(conv_reach(attrs, axis, kernel), -padding);
+    if (op == &conv_op)
+        return extent_plus(extent_div(extent_sub(size, unpadded_reach), stride), 1);
+    return extent_plus(extent_add(extent_mul(extent_plus(size, -1), stride), unpadded_reach),
+                       attrs->output_padding.items[axis]);
+}
+
+static void conv_sizes(const op_call *call, extents *outputs)
+{
+    const conv_attrs *attrs = call->attrs;
+    extents shape = extents_of(call->inputs[CONV_INPUT]);
+    extents weight = extents_of(call->inputs[CONV_WEIGHT]);
+    shape.items[1] =
+        call->op == &conv_op ? weight.items[0] : extent_times(weight.items[1], attrs->groups);
+    for (int d = 2; d < shape.count; d++)
+        shape.items[d] = conv_result_size(call->op, attrs, d - 2, shape.items[d], weight.items[d]);
+    outputs[0] = shape;
+}
+
+static void conv_weight_grad_sizes(const op_call *call, extents *outputs)
+{
+    const conv_attrs *attrs = call->attrs;
+    extent depth = extent_div(extent_of(call->inputs[0], 1), fixed_extent(attrs->groups));
+    outputs[0] =
+        extents_with(extents_with(attrs->result_sizes, 0, depth), 0, extent_of(call->inputs[1], 1));
 }
 
 #define CONV_ATTRS                                                                             \
@@ -113,11 +156,13 @@ static bool infer_conv_weight_grad(op_call *call)
           ATTR(conv_attrs, padding_rule), ATTR(conv_attrs, clamps), ATTR(conv_attrs, lowest),  \
           ATTR(conv_attrs, highest))
 
-const op_def conv_op = {"conv", .dtypes = DTYPES_FLOATING, CONV_ATTRS, .infer = infer_conv};
+const op_def conv_op = {"conv", .dtypes = DTYPES_FLOATING, CONV_ATTRS, .infer = infer_conv,
+                        .size_rule = conv_sizes};
 const op_def conv_transpose_op = {"conv_transpose", .dtypes = DTYPES_FLOATING, CONV_ATTRS,
-                                  .infer = infer_conv};
+                                  .infer = infer_conv, .size_rule = conv_sizes};
 const op_def conv_weight_grad_op = {"conv_weight_grad", .dtypes = DTYPES_FLOATING, CONV_ATTRS,
-                                    .infer = infer_conv_weight_grad};
+                                    .infer = infer_conv_weight_grad,
+                                    .size_rule = conv_weight_grad_sizes};
 
 void wk_conv_opts_init(wk_conv_opts *opts, size_t size)
 {
@@ -195,22 +240,42 @@ static wk_tensor *pad_beforehand(wk_tensor *x, wk_pad_mode mode, conv_attrs *att
     return wk_pad(x, pad, WK_OPTS(wk_pad_opts, .mode = mode));
 }
 
+/* Padding is a plain attribute, so the same padding of a dynamic kernel comes beforehand too. */
+static wk_tensor *pad_for_kernel(wk_tensor *x, extents kernel, wk_pad_mode mode,
+                                 const conv_attrs *attrs)
+{
+    extents pad = NO_EXTENTS;
+    for (int axis = kernel.count - 1; axis >= 0; axis--) {
+        extent total = extent_plus(conv_reach(attrs, axis, kernel.items[axis]), -1);
+        extent before = extent_div(total, fixed_extent(2));
+        pad.items[pad.count++] = before;
+        pad.items[pad.count++] = extent_sub(total, before);
+    }
+    return wk_pad_dynamic(x, extents_tensor(pad), WK_OPTS(wk_pad_opts, .mode = mode));
+}
+
 static wk_tensor *convolve(const op_def *op, int axes, wk_tensor *x, wk_tensor *weight,
                            wk_tensor *bias, const wk_conv_opts *given)
 {
     wk_conv_opts opts = READ_OPTS(wk_conv_opts, given);
-    conv_attrs attrs;
     if (!READY(x, weight) || !check_rank(x, axes + 1, axes + 2, "the input") ||
-        !check_rank(weight, axes + 2, axes + 2, "the weight") ||
-        !read_conv_opts(op, spatial_sizes(shape_of(weight)), &opts, &attrs))
+        !check_rank(weight, axes + 2, axes + 2, "the weight"))
+        return NULL;
+    extents kernel = spatial_extents(extents_of(weight));
+    wk_dims fixed_kernel =
+        are_fixed(kernel) ? read_extents(kernel, NULL) : (wk_dims){{1, 1, 1}, axes};
+    conv_attrs attrs;
+    if (!read_conv_opts(op, fixed_kernel, &opts, &attrs))
         return NULL;
     wk_scope *scope = wk_scope_open();
     bool batched = x->rank == axes + 2;
-    if (opts.padding_mode != WK_PAD_CONSTANT)
+    if (opts.same_padding && !are_fixed(kernel))
+        x = pad_for_kernel(x, kernel, opts.padding_mode, &attrs);
+    else if (opts.padding_mode != WK_PAD_CONSTANT)
         x = pad_beforehand(x, opts.padding_mode, &attrs);
     x = batched ? x : wk_unsqueeze(x, 0);
     wk_tensor *y = READY(x) ? apply(op, INPUTS(x, weight, bias), &attrs) : NULL;
-    return wk_scope_return(scope, batched ? y : wk_squeeze(y, WK_DIMS(0)));
+    return wk_scope_return(scope, batched ? y : drop_dims(y, 1));
 }
 
 wk_tensor *wk_conv1d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)

@@ -16,7 +16,7 @@ typedef struct conv_attrs {
 
     /* The spatial sizes of a gradient, which a stride leaves open. conv_weight_grad_op always has
      * them, and conv_transpose_op can have them in place of output_padding. */
-    wk_dims result_sizes;
+    extents result_sizes;
 
     /* For an inference plan, which can fuse a clamp into conv_op or conv_transpose_op. */
     bool clamps;
@@ -35,6 +35,13 @@ enum {
 
 extern const op_def conv_op, conv_transpose_op; /* (x, weight, bias or NULL) */
 extern const op_def conv_weight_grad_op;        /* (x, the gradient of conv_op's result) */
+
+/* From the first element of a window of `kernel` elements to its last, both included. */
+extent conv_reach(const conv_attrs *attrs, int axis, extent kernel);
+
+/* What one of the ops makes of an input's `size` along an axis. */
+extent conv_result_size(const op_def *op, const conv_attrs *attrs, int axis, extent size,
+                        extent kernel);
 
 /* Checks the options of the first two ops, for a window of the sizes `kernel`. */
 bool read_conv_opts(const op_def *op, wk_dims kernel, const wk_conv_opts *opts, conv_attrs *attrs);

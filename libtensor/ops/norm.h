@@ -8,11 +8,16 @@
 typedef struct norm_attrs {
     double eps;
     double momentum; /* of the running statistics that batch_norm_training_op carries */
-    int64_t groups;  /* of channels in each sample; 0 where the whole batch is normalized */
+    extent groups;   /* of channels in each sample; 0 where the whole batch is normalized */
     int dims;        /* layer and RMS norm: how many of the last dimensions are normalized */
     bool centered;   /* the mean is subtracted, as in all but RMS norm */
     bool fixed;      /* the statistics are inputs, and do not depend on x */
 } norm_attrs;
+
+static inline bool has_groups(const norm_attrs *attrs)
+{
+    return !is_fixed_at(attrs->groups, 0);
+}
 
 /* The inputs of every forward op. The weight and bias are optional, and only batch norms have the
  * last two. In training those are optional too, and the op neither reads nor updates them. */

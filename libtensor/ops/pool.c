@@ -6,6 +6,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/view.h"
 
 static bool infer_pool(op_call *call)
 {
@@ -24,7 +25,23 @@ static bool infer_pool(op_call *call)
 static bool infer_pool_backward(op_call *call)
 {
     const pool_attrs *attrs = call->attrs;
-    return describe_spatial_output(call, 0, call->inputs[0]->dtype, attrs->input_size);
+    return describe_spatial_output(call, 0, call->inputs[0]->dtype,
+                                   concrete_dims(attrs->input_size));
+}
+
+static void pool_sizes(const op_call *call, extents *outputs)
+{
+    extents shape = extents_of(call->inputs[0]);
+    for (int d = 2; d < shape.count; d++)
+        shape.items[d] = pooled_extent(call->attrs, d - 2, shape.items[d]);
+    for (int i = 0; i < call->output_count; i++)
+        outputs[i] = shape;
+}
+
+static void pool_backward_sizes(const op_call *call, extents *outputs)
+{
+    const pool_attrs *attrs = call->attrs;
+    outputs[0] = with_spatial_extents(extents_of(call->inputs[0]), attrs->input_size);
 }
 
 #define POOL_ATTRS                                                                              \
@@ -32,14 +49,18 @@ static bool infer_pool_backward(op_call *call)
           ATTR(pool_attrs, padding), ATTR(pool_attrs, padding_end), ATTR(pool_attrs, dilation), \
           ATTR(pool_attrs, output_size), ATTR(pool_attrs, input_size),                          \
           ATTR(pool_attrs, ceil_mode), ATTR(pool_attrs, count_include_pad),                     \
-          ATTR(pool_attrs, with_positions), ATTR(pool_attrs, rounded_axes),                     \
-          ATTR(pool_attrs, divisor_override), ATTR(pool_attrs, padding_rule))
+          ATTR(pool_attrs, with_positions), ATTR(pool_attrs, divisor_override),                 \
+          ATTR(pool_attrs, padding_rule))
 
-const op_def max_pool_op = {"max_pool", .dtypes = DTYPES_NUMERIC, POOL_ATTRS, .infer = infer_pool};
-const op_def avg_pool_op = {"avg_pool", .dtypes = DTYPES_FLOATING, POOL_ATTRS, .infer = infer_pool};
+const op_def max_pool_op = {"max_pool", .dtypes = DTYPES_NUMERIC, POOL_ATTRS, .infer = infer_pool,
+                            .size_rule = pool_sizes};
+const op_def avg_pool_op = {"avg_pool", .dtypes = DTYPES_FLOATING, POOL_ATTRS, .infer = infer_pool,
+                            .size_rule = pool_sizes};
 const op_def max_pool_backward_op = {"max_pool_backward", OP_UNOBSERVED, POOL_ATTRS,
-                                     .infer = infer_pool_backward};
-const op_def avg_pool_backward_op = {"avg_pool_backward", POOL_ATTRS, .infer = infer_pool_backward};
+                                     .infer = infer_pool_backward,
+                                     .size_rule = pool_backward_sizes};
+const op_def avg_pool_backward_op = {"avg_pool_backward", POOL_ATTRS, .infer = infer_pool_backward,
+                                     .size_rule = pool_backward_sizes};
 
 static bool resolve_windows(pool_attrs *attrs, int axes)
 {
@@ -79,8 +100,8 @@ wk_values_indices apply_pool(const op_def *op, wk_tensor *x, int axes, pool_attr
     apply_multi(op, INPUTS(x), attrs, results, op == &max_pool_op ? 2 : 1);
     wk_values_indices pooled = {results[0], with_indices ? wk_to(results[1], WK_INT64) : NULL};
     if (unbatched) {
-        pooled.values = wk_squeeze(pooled.values, WK_DIMS(0));
-        pooled.indices = with_indices ? wk_squeeze(pooled.indices, WK_DIMS(0)) : NULL;
+        pooled.values = drop_dims(pooled.values, 1);
+        pooled.indices = with_indices ? drop_dims(pooled.indices, 1) : NULL;
     }
     if (!failed()) {
         wk_escape(pooled.values);
@@ -119,16 +140,26 @@ static wk_tensor *avg_pool(wk_tensor *x, int axes, wk_dims kernel, const wk_avg_
 }
 
 static wk_values_indices adaptive_pool(const op_def *op, wk_tensor *x, int axes,
-                                       wk_dims output_size, bool with_indices)
+                                       extents output_size, bool with_indices)
 {
     if (!check_pooled_input(x, axes) ||
-        !spread_over_axes(&output_size, axes, -2, -1, "the output size"))
+        !spread_extents_over_axes(&output_size, axes, -1, "the output size"))
         return (wk_values_indices){0};
     for (int axis = 0; axis < axes; axis++) {
-        if (output_size.items[axis] == -1)
-            output_size.items[axis] = x->sizes[x->rank - axes + axis];
+        extent *size = &output_size.items[axis];
+        *size = extent_choose(extent_is_below(*size, fixed_extent(0)),
+                              extent_of(x, x->rank - axes + axis), *size);
     }
     return apply_pool(op, x, axes, &(pool_attrs){.output_size = output_size}, with_indices);
+}
+
+static wk_values_indices adaptive_pool_dynamic(const op_def *op, wk_tensor *x, int axes,
+                                               wk_tensor *output_size, bool with_indices)
+{
+    extents sizes;
+    if (!READY(x, output_size) || !extents_in(output_size, "the output size", &sizes))
+        return (wk_values_indices){0};
+    return adaptive_pool(op, x, axes, sizes, with_indices);
 }
 
 void wk_max_pool_opts_init(wk_max_pool_opts *opts, size_t size)
@@ -201,53 +232,107 @@ wk_tensor *wk_avg_pool3d(wk_tensor *x, wk_dims kernel_size, const wk_avg_pool_op
 wk_tensor *wk_adaptive_avg_pool1d(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&avg_pool_op, x, 1, output_size, false).values;
+    return adaptive_pool(&avg_pool_op, x, 1, fixed_extents(output_size), false).values;
 }
 
 wk_tensor *wk_adaptive_avg_pool2d(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&avg_pool_op, x, 2, output_size, false).values;
+    return adaptive_pool(&avg_pool_op, x, 2, fixed_extents(output_size), false).values;
 }
 
 wk_tensor *wk_adaptive_avg_pool3d(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&avg_pool_op, x, 3, output_size, false).values;
+    return adaptive_pool(&avg_pool_op, x, 3, fixed_extents(output_size), false).values;
 }
 
 wk_tensor *wk_adaptive_max_pool1d(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&max_pool_op, x, 1, output_size, false).values;
+    return adaptive_pool(&max_pool_op, x, 1, fixed_extents(output_size), false).values;
 }
 
 wk_tensor *wk_adaptive_max_pool2d(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&max_pool_op, x, 2, output_size, false).values;
+    return adaptive_pool(&max_pool_op, x, 2, fixed_extents(output_size), false).values;
 }
 
 wk_tensor *wk_adaptive_max_pool3d(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&max_pool_op, x, 3, output_size, false).values;
+    return adaptive_pool(&max_pool_op, x, 3, fixed_extents(output_size), false).values;
 }
 
 wk_values_indices wk_adaptive_max_pool1d_with_indices(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&max_pool_op, x, 1, output_size, true);
+    return adaptive_pool(&max_pool_op, x, 1, fixed_extents(output_size), true);
 }
 
 wk_values_indices wk_adaptive_max_pool2d_with_indices(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&max_pool_op, x, 2, output_size, true);
+    return adaptive_pool(&max_pool_op, x, 2, fixed_extents(output_size), true);
 }
 
 wk_values_indices wk_adaptive_max_pool3d_with_indices(wk_tensor *x, wk_dims output_size)
 {
     API_CALL;
-    return adaptive_pool(&max_pool_op, x, 3, output_size, true);
+    return adaptive_pool(&max_pool_op, x, 3, fixed_extents(output_size), true);
+}
+
+wk_tensor *wk_adaptive_avg_pool1d_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&avg_pool_op, x, 1, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_avg_pool2d_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&avg_pool_op, x, 2, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_avg_pool3d_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&avg_pool_op, x, 3, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_max_pool1d_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&max_pool_op, x, 1, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_max_pool2d_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&max_pool_op, x, 2, output_size, false).values;
+}
+
+wk_tensor *wk_adaptive_max_pool3d_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&max_pool_op, x, 3, output_size, false).values;
+}
+
+wk_values_indices wk_adaptive_max_pool1d_with_indices_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&max_pool_op, x, 1, output_size, true);
+}
+
+wk_values_indices wk_adaptive_max_pool2d_with_indices_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&max_pool_op, x, 2, output_size, true);
+}
+
+wk_values_indices wk_adaptive_max_pool3d_with_indices_dynamic(wk_tensor *x, wk_tensor *output_size)
+{
+    API_CALL;
+    return adaptive_pool_dynamic(&max_pool_op, x, 3, output_size, true);
 }

@@ -8,11 +8,10 @@
 /* Each list has one number for each axis. Adaptive pooling has `output_size` and no kernel. */
 typedef struct pool_attrs {
     wk_dims kernel, stride, padding, padding_end, dilation;
-    wk_dims output_size;
-    wk_dims input_size; /* for the backward ops, which are not given the input */
+    extents output_size;
+    extents input_size; /* for the backward ops, which are not given the input */
     bool ceil_mode, count_include_pad;
     bool with_positions;
-    unsigned rounded_axes; /* as in resize_attrs */
     int64_t divisor_override;
     padding_rule padding_rule;
 } pool_attrs;
@@ -42,13 +41,19 @@ static inline int64_t pool_step(const pool_attrs *attrs, int axis)
 }
 
 /* From the first element of a window to its last, both included. */
-static inline int64_t pool_extent(const pool_attrs *attrs, int axis)
+static inline int64_t pool_reach(const pool_attrs *attrs, int axis)
 {
     return attrs->dilation.items[axis] * (attrs->kernel.items[axis] - 1) + 1;
 }
 
 /* The window of result `place` along an axis of `size` elements, without its padding. */
 axis_window pool_window(const pool_attrs *attrs, int axis, int64_t size, int64_t place);
+
+/* The padding at the end that gives the same windows at every size with no ceil mode. */
+int64_t floor_padding_end(const pool_attrs *attrs, int axis);
+
+/* The number of windows along an axis of `size` elements, given that the op takes that size. */
+extent pooled_extent(const pool_attrs *attrs, int axis, extent size);
 
 /* The number of windows along each axis of `x`. It fails if there is none, or an empty one. */
 bool pooled_sizes(const pool_attrs *attrs, const wk_tensor *x, wk_dims *sizes);

@@ -12,7 +12,7 @@ static int64_t count_before(const pool_attrs *attrs, int axis, int64_t start, in
 axis_window pool_window(const pool_attrs *attrs, int axis, int64_t size, int64_t place)
 {
     if (is_adaptive(attrs)) {
-        int64_t windows = attrs->output_size.items[axis];
+        int64_t windows = attrs->output_size.items[axis].concrete;
         int64_t first = place * size / windows;
         int64_t count = ceil_div((place + 1) * size, windows) - first;
         return (axis_window){first, count, (double)count};
@@ -31,7 +31,7 @@ axis_window pool_window(const pool_attrs *attrs, int axis, int64_t size, int64_t
 static int64_t count_windows(const pool_attrs *attrs, int axis, int64_t size)
 {
     int64_t stride = attrs->stride.items[axis], padding = attrs->padding.items[axis];
-    int64_t room = size + padding + attrs->padding_end.items[axis] - pool_extent(attrs, axis) +
+    int64_t room = size + padding + attrs->padding_end.items[axis] - pool_reach(attrs, axis) +
                    (attrs->ceil_mode ? stride - 1 : 0);
     if (room < 0)
         return 0;
@@ -52,7 +52,7 @@ static bool has_empty_window(const pool_attrs *attrs, int axis, int64_t size, in
 
 bool pooled_sizes(const pool_attrs *attrs, const wk_tensor *x, wk_dims *sizes)
 {
-    *sizes = is_adaptive(attrs) ? attrs->output_size : attrs->kernel;
+    *sizes = is_adaptive(attrs) ? concrete_dims(attrs->output_size) : attrs->kernel;
     for (int axis = 0; axis < attrs->kernel.count; axis++) {
         int64_t size = x->sizes[2 + axis];
         int64_t windows = sizes->items[axis] = count_windows(attrs, axis, size);
@@ -64,4 +64,22 @@ bool pooled_sizes(const pool_attrs *attrs, const wk_tensor *x, wk_dims *sizes)
                         DIMS_TEXT(attrs->dilation));
     }
     return check_samples_not_empty(x);
+}
+
+int64_t floor_padding_end(const pool_attrs *attrs, int axis)
+{
+    int64_t end =
+        attrs->padding_end.items[axis] + (attrs->ceil_mode ? attrs->stride.items[axis] - 1 : 0);
+    return min_int64(end, pool_reach(attrs, axis) - 1);
+}
+
+extent pooled_extent(const pool_attrs *attrs, int axis, extent size)
+{
+    if (is_adaptive(attrs))
+        return attrs->output_size.items[axis];
+    extent stride = fixed_extent(attrs->stride.items[axis]);
+    if (attrs->padding_rule != PADDING_AS_GIVEN)
+        return extent_ceil_div(size, stride);
+    int64_t padding = attrs->padding.items[axis] + floor_padding_end(attrs, axis);
+    return extent_plus(extent_div(extent_plus(size, padding - pool_reach(attrs, axis)), stride), 1);
 }

@@ -1,21 +1,25 @@
 #include "libtensor/ops/resample.h"
 
 #include <math.h>
+#include <wick/arithmetic.h>
 #include <wick/copy.h>
+#include <wick/creation.h>
 
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/pool.h"
 
 /* A scale may differ from the ratio of the sizes by its rounding, but the windows stay bounded. */
 static bool check_resize_axis(const resize_attrs *attrs, int axis, const wk_tensor *x)
 {
     double scale = attrs->axes[axis].scale, scaled = scale * (double)x->sizes[2 + axis];
-    if (attrs->output_size.items[axis] >= 1 && (scale == 0 || (scaled >= 0.25 && isfinite(scaled))))
+    if (attrs->output_size.items[axis].concrete >= 1 &&
+        (scale == 0 || (scaled >= 0.25 && isfinite(scaled))))
         return true;
     return fail(WK_ERROR_SHAPE, "the input %s cannot be resized to %s with the scale %g",
-                SHAPE_TEXT(x), DIMS_TEXT(attrs->output_size), scale);
+                SHAPE_TEXT(x), EXTENTS_TEXT(attrs->output_size), scale);
 }
 
 static bool infer_resize(op_call *call)
@@ -30,13 +34,22 @@ static bool infer_resize(op_call *call)
         if (!check_resize_axis(attrs, axis, x))
             return false;
     }
-    return describe_spatial_output(call, 0, x->dtype, attrs->output_size);
+    return describe_spatial_output(call, 0, x->dtype, concrete_dims(attrs->output_size));
 }
 
 static bool infer_resize_backward(op_call *call)
 {
     const resize_attrs *attrs = call->attrs;
-    return describe_spatial_output(call, 0, call->inputs[0]->dtype, attrs->input_size);
+    return describe_spatial_output(call, 0, call->inputs[0]->dtype,
+                                   concrete_dims(attrs->input_size));
+}
+
+static void resize_sizes(const op_call *call, extents *outputs)
+{
+    const resize_attrs *attrs = call->attrs;
+    outputs[0] =
+        with_spatial_extents(extents_of(call->inputs[0]),
+                             call->op == &resize_op ? attrs->output_size : attrs->input_size);
 }
 
 #define AXIS_ATTRS(axis)                                                             \
@@ -48,10 +61,12 @@ static bool infer_resize_backward(op_call *call)
           ATTR(resize_attrs, coordinates), ATTR(resize_attrs, rounding),                 \
           ATTR(resize_attrs, cubic_coefficient), ATTR(resize_attrs, exclude_outside),    \
           ATTR(resize_attrs, antialias), ATTR(resize_attrs, float32_coordinates),        \
-          ATTR(resize_attrs, float32_sizes), ATTR(resize_attrs, rounded_axes))
+          ATTR(resize_attrs, float32_sizes), ATTR(resize_attrs, copies_kept_sizes))
 
-const op_def resize_op = {"resize", .dtypes = DTYPES_FLOATING, RESIZE_ATTRS, .infer = infer_resize};
-const op_def resize_backward_op = {"resize_backward", RESIZE_ATTRS, .infer = infer_resize_backward};
+const op_def resize_op = {"resize", .dtypes = DTYPES_FLOATING, RESIZE_ATTRS, .infer = infer_resize,
+                          .size_rule = resize_sizes};
+const op_def resize_backward_op = {"resize_backward", RESIZE_ATTRS, .infer = infer_resize_backward,
+                                   .size_rule = resize_sizes};
 
 typedef struct interpolation_info {
     const char *name;
@@ -87,23 +102,43 @@ static bool check_mode(const wk_interpolate_opts *options, const wk_tensor *x)
     return true;
 }
 
+/* For a scale such as 0.7, rounding makes the result differ from any quotient of integers at some
+ * sizes. So a trace holds the product itself. */
+extent scaled_extent(extent size, double scale, wk_dtype precision)
+{
+    if (is_fixed(size)) {
+        double count = (double)read_extent(size, NULL);
+        return fixed_extent(
+            (int64_t)(precision == WK_FLOAT32 ? (float)count * (float)scale : count * scale));
+    }
+    if (is_short_binary_fraction(scale))
+        return extent_div(extent_times(size, (int64_t)(scale * 1024)), fixed_extent(1024));
+    wk_scope *scope = wk_scope_open();
+    wk_tensor *product = wk_mul(wk_to(extents_tensor(EXTENTS(size)), precision), wk_scalar(scale));
+    extent scaled = fixed_extent(0);
+    extent_in(wk_to(product, WK_INT64), "the scaled size", &scaled);
+    wk_scope_close(scope);
+    return extent_max(scaled, fixed_extent(0));
+}
+
+static bool check_scale(const wk_tensor *x, int dim, double scale)
+{
+    double scaled = floor((double)x->sizes[dim] * scale);
+    return (scaled >= 1 && scaled <= INT32_MAX) ||
+           fail(WK_ERROR_ARGUMENT, "the scale factor %g gives dimension %d of %s the size %g",
+                scale, dim, SHAPE_TEXT(x), scaled);
+}
+
 static bool resolve_scale(resize_attrs *attrs, int axis, const wk_tensor *x,
                           const wk_interpolate_opts *options)
 {
     double scale =
         options->scale_factor != 0 ? options->scale_factor : options->scale_factors[axis];
-    double size = (double)x->sizes[2 + axis], scaled = floor(size * scale);
-    if (!(scaled >= 1 && scaled <= INT32_MAX))
-        return fail(WK_ERROR_ARGUMENT, "the scale factor %g gives dimension %d of %s the size %g",
-                    scale, 2 + axis, SHAPE_TEXT(x), scaled);
-    attrs->output_size.items[axis] = (int64_t)scaled;
-    attrs->rounded_axes |= is_short_binary_fraction(scale) ? 0 : 1U << axis;
-    /* PyTorch's linear modes copy a dimension that keeps its size, whatever the scale. */
-    bool copied = attrs->filter == RESIZE_LINEAR && !attrs->antialias && scaled == size &&
-                  size > 1 && scale > 1;
-    attrs->axes[axis].scale =
-        options->recompute_scale_factor || options->align_corners || copied ? 0 : scale;
-    return true;
+    if (!check_scale(x, 2 + axis, scale))
+        return false;
+    attrs->output_size.items[axis] = scaled_extent(extent_of(x, 2 + axis), scale, WK_FLOAT64);
+    attrs->axes[axis].scale = options->recompute_scale_factor || options->align_corners ? 0 : scale;
+    return !failed();
 }
 
 static bool resolve_sizes(resize_attrs *attrs, const wk_tensor *x,
@@ -116,12 +151,11 @@ static bool resolve_sizes(resize_attrs *attrs, const wk_tensor *x,
     if (factors != 0 && factors != axes)
         return fail(WK_ERROR_ARGUMENT, "there are %d scale factors for the input %s", factors,
                     SHAPE_TEXT(x));
-    if ((options->size.count != 0) + (options->scale_factor != 0) + (factors != 0) != 1)
+    if ((attrs->output_size.count != 0) + (options->scale_factor != 0) + (factors != 0) != 1)
         return fail(WK_ERROR_ARGUMENT,
                     "exactly one of size, scale_factor and scale_factors must be set");
-    attrs->output_size = options->size;
-    if (options->size.count)
-        return spread_over_axes(&attrs->output_size, axes, 0, 1, "the size");
+    if (attrs->output_size.count)
+        return spread_extents_over_axes(&attrs->output_size, axes, 1, "the size");
     attrs->output_size.count = axes;
     for (int axis = 0; axis < axes; axis++) {
         if (!resolve_scale(attrs, axis, x, options))
@@ -135,15 +169,15 @@ void wk_interpolate_opts_init(wk_interpolate_opts *opts, size_t size)
     DEFAULT_OPTS(wk_interpolate_opts, opts, size, .mode = WK_INTERPOLATE_NEAREST);
 }
 
-wk_tensor *wk_interpolate(wk_tensor *x, const wk_interpolate_opts *opts)
+/* `size` stands in for that of the options. */
+static wk_tensor *interpolate(wk_tensor *x, extents size, wk_interpolate_opts options)
 {
-    API_CALL;
-    wk_interpolate_opts options = READ_OPTS(wk_interpolate_opts, opts);
     if (!READY(x) || !check_rank(x, 3, 2 + MAX_SPATIAL_AXES, "the input") ||
         !check_samples_not_empty(x) || !check_mode(&options, x))
         return NULL;
     const interpolation_info *mode = &interpolations[options.mode];
     resize_attrs attrs = {
+        .output_size = size,
         .filter = mode->filter,
         .coordinates = options.align_corners ? RESIZE_ALIGN_CORNERS : mode->coordinates,
         .rounding = RESIZE_FLOOR,
@@ -151,16 +185,35 @@ wk_tensor *wk_interpolate(wk_tensor *x, const wk_interpolate_opts *opts)
         .exclude_outside = options.antialias,
         .antialias = options.antialias,
         .float32_coordinates = mode->filter == RESIZE_NEAREST,
+        .copies_kept_sizes = mode->filter == RESIZE_LINEAR && !options.antialias,
     };
     if (!resolve_sizes(&attrs, x, &options))
         return NULL;
     if (options.mode == WK_INTERPOLATE_AREA)
-        return apply(
-            &avg_pool_op, INPUTS(x),
-            &(pool_attrs){.output_size = attrs.output_size, .rounded_axes = attrs.rounded_axes});
+        return apply(&avg_pool_op, INPUTS(x), &(pool_attrs){.output_size = attrs.output_size});
     if (x->dtype != WK_UINT8 || attrs.filter != RESIZE_NEAREST)
         return apply(&resize_op, INPUTS(x), &attrs);
     wk_scope *scope = wk_scope_open();
     wk_tensor *wide = wk_to(x, WK_FLOAT32);
     return wk_scope_return(scope, wk_to(apply(&resize_op, INPUTS(wide), &attrs), WK_UINT8));
+}
+
+wk_tensor *wk_interpolate(wk_tensor *x, const wk_interpolate_opts *opts)
+{
+    API_CALL;
+    wk_interpolate_opts options = READ_OPTS(wk_interpolate_opts, opts);
+    return interpolate(x, fixed_extents(options.size), options);
+}
+
+wk_tensor *wk_interpolate_dynamic(wk_tensor *x, wk_tensor *size, const wk_interpolate_opts *opts)
+{
+    API_CALL;
+    wk_interpolate_opts options = READ_OPTS(wk_interpolate_opts, opts);
+    extents sizes;
+    if (!READY(x, size) || !extents_in(size, "the size", &sizes))
+        return NULL;
+    if (options.size.count != 0 || sizes.count == 0)
+        return fail_null(WK_ERROR_ARGUMENT,
+                         "the size must be in the tensor, and not in the options");
+    return interpolate(x, sizes, options);
 }

@@ -37,8 +37,8 @@ typedef struct resize_axis {
 } resize_axis;
 
 typedef struct resize_attrs {
-    wk_dims output_size;
-    wk_dims input_size; /* for the backward op, which is not given the input */
+    extents output_size;
+    extents input_size; /* for the backward op, which is not given the input */
     resize_axis axes[MAX_SPATIAL_AXES];
     resize_filter filter;
     resize_coordinates coordinates;
@@ -47,10 +47,7 @@ typedef struct resize_attrs {
     bool exclude_outside, antialias;
     bool float32_coordinates; /* as in PyTorch's nearest modes, whose ties depend on it */
     bool float32_sizes;       /* each is floor(size * scale) in float32, as a runtime finds it */
-
-    /* Bits for the axes whose size is floor(size * scale) for a scale such as 0.7, where rounding
-     * makes that differ from any quotient of integers at some sizes. */
-    unsigned rounded_axes;
+    bool copies_kept_sizes;   /* whatever the scale, as PyTorch's linear modes do */
 } resize_attrs;
 
 /* Whether products with `scale` are exact. */
@@ -59,15 +56,15 @@ static inline bool is_short_binary_fraction(double scale)
     return scale * 1024 == floor(scale * 1024);
 }
 
+/* floor(size * scale), with the product rounded to `precision`, which is float32 or float64. The
+ * caller has checked that the scale is positive, and the result at most INT32_MAX. */
+extent scaled_extent(extent size, double scale, wk_dtype precision);
+
 /* Two linear maps of [batch, channels, sizes...], each the transpose of the other. */
 extern const op_def resize_op, resize_backward_op;
 
-/* Result i lies at (i + shift) * numerator / denominator + offset in the input. */
-typedef struct resize_mapping {
-    double shift, numerator, denominator, offset;
-} resize_mapping;
-
-resize_mapping resize_mapping_of(const resize_attrs *attrs, int axis, int64_t size);
+/* The scale that maps the coordinates along an axis of `size` elements, or 0 as in resize_axis. */
+double resize_scale(const resize_attrs *attrs, int axis, int64_t size);
 
 /* The most elements in any window along an axis of `size` elements. */
 int64_t resize_window_limit(const resize_attrs *attrs, int axis, int64_t size);
@@ -81,8 +78,11 @@ typedef struct grid_attrs {
     wk_grid_padding padding;
     bool align_corners;
     wk_dims orders; /* how often the weights are differentiated by the coordinate of each axis */
-    wk_dims input_size; /* for grid_scatter_op, which is not given the image */
+    extents input_size; /* for grid_scatter_op, which is not given the image */
 } grid_attrs;
+
+/* wk_affine_grid with extents. */
+wk_tensor *affine_grid_of(wk_tensor *theta, extents size, bool align_corners);
 
 /* (image, grid) and (values at the points, grid): two maps that are linear in their first input,
  * each the transpose of the other. All their derivatives are these two again. */

@@ -3,7 +3,6 @@
 #include <wick/arithmetic.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
-#include <wick/reduce.h>
 #include <wick/resample.h>
 #include <wick/scope.h>
 #include <wick/view.h>
@@ -11,6 +10,8 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/creation.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/resample.h"
 
 grid_taps grid_taps_of(const grid_attrs *attrs, int axis)
@@ -58,7 +59,18 @@ static bool infer_grid_sample(op_call *call)
 static bool infer_grid_scatter(op_call *call)
 {
     const grid_attrs *attrs = call->attrs;
-    return describe_spatial_output(call, 0, call->inputs[0]->dtype, attrs->input_size);
+    return describe_spatial_output(call, 0, call->inputs[0]->dtype,
+                                   concrete_dims(attrs->input_size));
+}
+
+static void grid_sizes(const op_call *call, extents *outputs)
+{
+    const grid_attrs *attrs = call->attrs;
+    extents shape = extents_of(call->inputs[0]), grid = extents_of(call->inputs[1]);
+    shape.items[0] = extent_of_equals(shape.items[0], grid.items[0]);
+    outputs[0] = with_spatial_extents(shape, call->op == &grid_sample_op
+                                                 ? extents_part(grid, 1, grid.count - 1)
+                                                 : attrs->input_size);
 }
 
 #define GRID_ATTRS                                                         \
@@ -66,8 +78,9 @@ static bool infer_grid_scatter(op_call *call)
           ATTR(grid_attrs, align_corners), ATTR(grid_attrs, orders), ATTR(grid_attrs, input_size))
 
 const op_def grid_sample_op = {"grid_sample", .dtypes = DTYPES_FLOATING, GRID_ATTRS,
-                               .infer = infer_grid_sample};
-const op_def grid_scatter_op = {"grid_scatter", GRID_ATTRS, .infer = infer_grid_scatter};
+                               .infer = infer_grid_sample, .size_rule = grid_sizes};
+const op_def grid_scatter_op = {"grid_scatter", GRID_ATTRS, .infer = infer_grid_scatter,
+                                .size_rule = grid_sizes};
 
 void wk_grid_sample_opts_init(wk_grid_sample_opts *opts, size_t size)
 {
@@ -95,34 +108,38 @@ wk_tensor *wk_grid_sample(wk_tensor *x, wk_tensor *grid, const wk_grid_sample_op
 }
 
 /* The centres of `count` elements from -1 to 1, along dimension `dim` of `rank`. */
-static wk_tensor *element_centres(int64_t count, bool align_corners, wk_dtype dtype, int dim,
+static wk_tensor *element_centres(extent count, bool align_corners, wk_dtype dtype, int dim,
                                   int rank)
 {
     wk_dims shape = {{1, 1, 1, 1, 1}, rank};
-    shape.items[dim] = count;
-    wk_tensor *places =
-        wk_arange(0, (double)count, 1, WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64));
-    wk_tensor *last = wk_amax(places, WK_NO_DIMS, false);
-    wk_tensor *span =
-        align_corners ? wk_clamp(last, wk_scalar(1), NULL) : wk_add(last, wk_scalar(1));
-    return wk_reshape(wk_to(wk_div(wk_sub(wk_add(places, places), last), span), dtype), shape);
+    shape.items[dim] = -1;
+    wk_tensor *places = wk_to(positions_below(count), WK_FLOAT64);
+    extent last = extent_plus(count, -1);
+    extent span = align_corners ? extent_max(last, fixed_extent(1)) : count;
+    wk_tensor *centres =
+        wk_div(wk_sub(wk_add(places, places), extent_tensor(last)), extent_tensor(span));
+    return wk_reshape(wk_to(centres, dtype), shape);
 }
 
-wk_tensor *wk_affine_grid(wk_tensor *theta, wk_dims size, bool align_corners)
+static bool check_affine_size(const wk_tensor *theta, extents size)
 {
-    API_CALL;
-    if (!READY(theta) || !check_dtype_in(theta, DTYPES_FLOATING, "theta"))
-        return NULL;
     if (size.count != 4 && size.count != 5)
-        return fail_null(WK_ERROR_ARGUMENT, "the size has %d dimensions, and must have 4 or 5",
-                         size.count);
+        return fail(WK_ERROR_ARGUMENT, "the size has %d dimensions, and must have 4 or 5",
+                    size.count);
     for (int d = 0; d < size.count; d++) {
-        if (size.items[d] < 1)
-            return fail_null(WK_ERROR_ARGUMENT, "the size %s is not positive", DIMS_TEXT(size));
+        if (size.items[d].concrete < 1)
+            return fail(WK_ERROR_ARGUMENT, "the size %s is not positive", EXTENTS_TEXT(size));
     }
-    int axes = size.count - 2;
-    if (!check_shape(theta, WK_DIMS(size.items[0], axes, axes + 1), "theta"))
+    return check_shape(theta, WK_DIMS(size.items[0].concrete, size.count - 2, size.count - 1),
+                       "theta");
+}
+
+wk_tensor *affine_grid_of(wk_tensor *theta, extents size, bool align_corners)
+{
+    if (!READY(theta) || !check_dtype_in(theta, DTYPES_FLOATING, "theta") ||
+        !check_affine_size(theta, size))
         return NULL;
+    int axes = size.count - 2;
     wk_scope *scope = wk_scope_open();
     wk_dtype dtype = theta->dtype;
     for (int axis = 0; axis < axes; axis++)
@@ -134,4 +151,19 @@ wk_tensor *wk_affine_grid(wk_tensor *theta, wk_dims size, bool align_corners)
         grid = wk_add(grid, wk_mul(centres, wk_select(theta, -1, axes - 1 - axis)));
     }
     return wk_scope_return(scope, grid);
+}
+
+wk_tensor *wk_affine_grid(wk_tensor *theta, wk_dims size, bool align_corners)
+{
+    API_CALL;
+    return affine_grid_of(theta, fixed_extents(size), align_corners);
+}
+
+wk_tensor *wk_affine_grid_dynamic(wk_tensor *theta, wk_tensor *size, bool align_corners)
+{
+    API_CALL;
+    extents sizes;
+    return READY(theta, size) && extents_in(size, "the size", &sizes)
+               ? affine_grid_of(theta, sizes, align_corners)
+               : NULL;
 }

@@ -3,13 +3,32 @@
 
 #include "libtensor/ops/resample.h"
 
-resize_mapping resize_mapping_of(const resize_attrs *attrs, int axis, int64_t size)
+/* Result i lies at (i + shift) * numerator / denominator + offset in the input. */
+typedef struct resize_mapping {
+    double shift, numerator, denominator, offset;
+} resize_mapping;
+
+static int64_t result_count(const resize_attrs *attrs, int axis)
+{
+    return attrs->output_size.items[axis].concrete;
+}
+
+double resize_scale(const resize_attrs *attrs, int axis, int64_t size)
+{
+    double scale = attrs->axes[axis].scale;
+    bool copied =
+        attrs->copies_kept_sizes && result_count(attrs, axis) == size && size > 1 && scale > 1;
+    return copied ? 0 : scale;
+}
+
+static resize_mapping resize_mapping_of(const resize_attrs *attrs, int axis, int64_t size)
 {
     const resize_axis *along = &attrs->axes[axis];
-    double from = (double)size, count = (double)attrs->output_size.items[axis];
-    double to = along->scale ? along->scale * from : count; /* before it was rounded down */
+    double from = (double)size, count = (double)result_count(attrs, axis);
+    double scale = resize_scale(attrs, axis, size);
+    double to = scale ? scale * from : count; /* before it was rounded down */
     resize_mapping plain =
-        along->scale ? (resize_mapping){0, 1, along->scale, 0} : (resize_mapping){0, from, to, 0};
+        scale ? (resize_mapping){0, 1, scale, 0} : (resize_mapping){0, from, to, 0};
     resize_mapping centred = {0.5, plain.numerator, plain.denominator, -0.5};
     switch (attrs->coordinates) {
     case RESIZE_HALF_PIXEL_SYMMETRIC:
@@ -65,7 +84,7 @@ static int64_t clamped_index(double index, int64_t size)
 static double widening(const resize_attrs *attrs, int axis, int64_t size)
 {
     double scale = attrs->axes[axis].scale;
-    scale = scale ? scale : (double)attrs->output_size.items[axis] / (double)size;
+    scale = scale ? scale : (double)result_count(attrs, axis) / (double)size;
     return attrs->antialias && scale < 1 ? 1 / scale : 1;
 }
 

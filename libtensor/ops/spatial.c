@@ -17,6 +17,28 @@ bool spread_over_axes(wk_dims *list, int axes, int64_t fallback, int64_t lowest,
     return true;
 }
 
+static bool check_spreads(extents list, int axes, int64_t lowest, const char *name)
+{
+    wk_dims numbers = concrete_dims(list);
+    return spread_over_axes(&numbers, axes, lowest - 1, lowest, name);
+}
+
+bool spread_extents_over_axes(extents *list, int axes, int64_t lowest, const char *name)
+{
+    if (!check_spreads(*list, axes, lowest, name))
+        return false;
+    while (list->count < axes)
+        list->items[list->count++] = list->items[0];
+    return true;
+}
+
+extents with_spatial_extents(extents shape, extents sizes)
+{
+    for (int axis = 0; axis < sizes.count; axis++)
+        shape.items[2 + axis] = sizes.items[axis];
+    return shape;
+}
+
 bool check_samples_not_empty(const wk_tensor *x)
 {
     for (int d = 1; d < x->rank; d++) {

@@ -2,6 +2,7 @@
 #include <wick/random.h>
 
 #include "libtensor/dispatch/op.h"
+#include "libtensor/ops/creation.h"
 #include "libtensor/ops/random.h"
 #include "nn/layer.h"
 
@@ -25,11 +26,10 @@ static wk_tensor *channel_dropout_forward(wk_module *self, wk_tensor *x)
         return NULL;
     if (!self->training || s->p == 0)
         return x;
-    wk_dims shape = wk_shape(x);
+    extents shape = extents_of(x);
     for (int d = s->spatial_rank == 2 ? 2 : x->rank - s->spatial_rank; d < x->rank; d++)
-        shape.items[d] = 1;
-    return wk_mul(
-        x, wk_dropout(wk_ones(shape, WK_OPTS(wk_tensor_opts, .dtype = x->dtype)), s->p, true));
+        shape.items[d] = fixed_extent(1);
+    return wk_mul(x, wk_dropout(full_of(shape, x->dtype, 1), s->p, true));
 }
 
 static wk_module *channel_dropout_new(const char *type_name, int spatial_rank, double p)

@@ -4,6 +4,7 @@
 #include <wick/view.h>
 
 #include "libtensor/dispatch/op.h"
+#include "libtensor/ops/view.h"
 #include "nn/layer.h"
 
 /* Each kind uses the fields that it has. */
@@ -101,7 +102,7 @@ static wk_tensor *instance_norm_forward(wk_module *self, wk_tensor *x)
         batched ? x : wk_unsqueeze(x, 0), s->running_mean, s->running_var, s->weight, s->bias,
         WK_OPTS(wk_instance_norm_opts, .use_input_stats = self->training || !s->running_mean,
                 .momentum = s->momentum, .eps = s->eps));
-    return batched ? y : wk_squeeze(y, WK_DIMS(0));
+    return batched ? y : drop_dims(y, 1);
 }
 
 static wk_module *instance_norm_new(const char *type_name, int spatial_rank, int64_t features,

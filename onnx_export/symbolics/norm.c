@@ -3,7 +3,7 @@
 
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/reduce.h"
-#include "onnx_export/term.h"
+#include "onnx_export/symbolics/spatial_nodes.h"
 
 enum {
     MOST_OUTPUTS = 5
@@ -15,19 +15,13 @@ static onnx_value *operand(export_call *call, int index)
 }
 
 /* For the operators that require a weight and a bias. */
-static onnx_value *parameter_or(export_call *call, int index, wk_dims shape, double fallback)
+static onnx_value *parameter_or(export_call *call, int index, extents shape, double fallback)
 {
+    wk_dtype dtype = working_dtype(call);
     if (call->inputs[index])
         return operand(call, index);
-    bool fixed = true;
-    const norm_attrs *attrs = call->attrs;
-    for (int i = 0; i < shape.count; i++)
-        fixed &= !onnx_is_dynamic(call->inputs[NORM_X],
-                                  attrs->dims ? call->inputs[NORM_X]->rank - 1 - i : 1);
-    if (fixed)
-        return onnx_constant(call, full_of(fixed_extents(shape), working_dtype(call), fallback));
-    return onnx_expand(call, onnx_scalar(call, fallback, working_dtype(call)), working_dtype(call),
-                       fixed_extents(shape));
+    return are_fixed(shape) ? onnx_constant(call, full_of(shape, dtype, fallback))
+                            : onnx_expand(call, onnx_scalar(call, fallback, dtype), dtype, shape);
 }
 
 static void set_result(export_call *call, onnx_value *y)
@@ -39,7 +33,7 @@ static void set_result(export_call *call, onnx_value *y)
 static void write_channel_operator(export_call *call, const char *type,
                                    const onnx_attribute *attributes, int output_count)
 {
-    wk_dims shape = WK_DIMS(call->inputs[NORM_X]->sizes[1]);
+    extents shape = EXTENTS(call->inputs[NORM_X]->shape.items[1]);
     onnx_value *inputs[NORM_GIVEN_VARIANCE + 1], *outputs[MOST_OUTPUTS];
     inputs[NORM_X] = operand(call, NORM_X);
     inputs[NORM_WEIGHT] = parameter_or(call, NORM_WEIGHT, shape, 1);
@@ -93,10 +87,11 @@ static normalized normalize_over(export_call *call, onnx_value *input, wk_dims a
 }
 
 /* The statistics that running ones are updated from. Each is over `count` values. */
-static void set_statistics(export_call *call, normalized result, wk_dims axes, int64_t count)
+static void set_statistics(export_call *call, normalized result, wk_dims axes, extent count)
 {
-    term squares = term_mul(result.variance, term_number(result.variance, (double)count));
-    term unbiased = term_div(squares, term_number(squares, (double)count - 1));
+    term squares = term_mul(result.variance, term_real_extent(call, count, result.variance.dtype));
+    term unbiased =
+        term_div(squares, term_real_extent(call, extent_plus(count, -1), squares.dtype));
     call->outputs[NORM_MEAN] = onnx_squeeze(call, result.mean.value, axes);
     call->outputs[NORM_UNBIASED_VARIANCE] = onnx_squeeze(call, unbiased.value, axes);
 }
@@ -137,10 +132,12 @@ static void write_batch_norm_training(export_call *call)
     bool tracks = call->opset >= 9 && is_named_buffer(call->inputs[NORM_GIVEN_MEAN]) &&
                   is_named_buffer(call->inputs[NORM_GIVEN_VARIANCE]);
     if (!tracks || gives_statistics(call)) {
-        wk_dims shape = onnx_shape(call->inputs[NORM_X]), axes = dims_between(1, shape.count);
+        extents shape = call->inputs[NORM_X]->shape;
+        wk_dims axes = dims_between(1, shape.count);
         axes.items[0] = 0;
         normalized result = normalize_over(call, operand(call, NORM_X), axes);
-        set_statistics(call, result, axes, shape.items[0] * dims_product(shape, 2, shape.count));
+        set_statistics(call, result, axes,
+                       extents_product(extents_without(shape, 1), 0, shape.count - 1));
         finish_with_parameters(result.values, dims_between(1, shape.count - 1));
     }
     if (tracks)
@@ -157,7 +154,7 @@ static bool is_instance_norm(const export_call *call)
 {
     const norm_attrs *attrs = call->attrs;
     const onnx_value *x = call->inputs[NORM_X];
-    return x->rank >= 3 && attrs->groups == x->sizes[1] && !onnx_is_dynamic(x, 1);
+    return x->rank >= 3 && extent_same(attrs->groups, x->shape.items[1]);
 }
 
 static void write_group_norm(export_call *call)
@@ -168,13 +165,14 @@ static void write_group_norm(export_call *call)
                                WITH(FLOAT_ATTR("epsilon", attrs->eps)), 1);
         return;
     }
-    wk_dims shape = onnx_shape(call->inputs[NORM_X]);
-    int64_t count = dims_product(shape, 1, shape.count) / attrs->groups;
-    onnx_value *groups = onnx_reshape(call, operand(call, NORM_X),
-                                      fixed_extents(WK_DIMS(shape.items[0], attrs->groups, count)));
+    extents shape = call->inputs[NORM_X]->shape;
+    extent count = extent_mul(extent_div(shape.items[1], attrs->groups),
+                              extents_product(shape, 2, shape.count));
+    onnx_value *groups =
+        onnx_reshape(call, operand(call, NORM_X), EXTENTS(shape.items[0], attrs->groups, count));
     normalized result = normalize_over(call, groups, WK_DIMS(2));
     set_statistics(call, result, WK_DIMS(2), count);
-    result.values.value = onnx_reshape(call, result.values.value, fixed_extents(shape));
+    result.values.value = onnx_reshape(call, result.values.value, shape);
     finish_with_parameters(result.values, dims_between(1, shape.count - 1));
 }
 
@@ -182,12 +180,14 @@ static void write_group_norm_21(export_call *call)
 {
     const norm_attrs *attrs = call->attrs;
     if (!operators_suffice(call) || is_instance_norm(call) ||
-        onnx_is_dynamic(call->inputs[NORM_X], 1))
+        onnx_is_dynamic(call->inputs[NORM_X], 1) || !is_fixed(attrs->groups))
         write_group_norm(call);
     else
         write_channel_operator(
             call, "GroupNormalization",
-            WITH(FLOAT_ATTR("epsilon", attrs->eps), INT_ATTR("num_groups", attrs->groups)), 1);
+            WITH(FLOAT_ATTR("epsilon", attrs->eps),
+                 INT_ATTR("num_groups", fixed_size(call, attrs->groups, "the number of groups"))),
+            1);
 }
 
 static void write_layer_norm(export_call *call)
@@ -208,8 +208,8 @@ static void write_layer_operator(export_call *call)
     }
     const onnx_value *x = call->inputs[NORM_X];
     onnx_value *values = operand(call, NORM_X);
-    onnx_value *weight = parameter_or(call, NORM_WEIGHT,
-                                      dims_from(x->sizes + x->rank - attrs->dims, attrs->dims), 1);
+    onnx_value *weight =
+        parameter_or(call, NORM_WEIGHT, extents_part(x->shape, x->rank - attrs->dims, x->rank), 1);
     set_result(call,
                emit(call, call->row->onnx_type, VALUES(values, weight, operand(call, NORM_BIAS)),
                     WITH(INT_ATTR("axis", -attrs->dims), FLOAT_ATTR("epsilon", attrs->eps))));

@@ -11,43 +11,92 @@ static int axes_of(const export_call *call)
     return call->inputs[0]->rank - 2;
 }
 
-static int64_t window_count(const export_call *call, int axis)
+/* The size along an axis of what is pooled, which for a backward op is its result. */
+static extent image_size(const export_call *call, int axis)
 {
-    return needed_result(call)->sizes[2 + axis];
+    const pool_attrs *attrs = call->attrs;
+    return call->op == &avg_pool_backward_op ? attrs->input_size.items[axis]
+                                             : input_size(call, axis);
+}
+
+static extent window_count(const export_call *call, int axis)
+{
+    return call->op == &avg_pool_backward_op
+               ? input_size(call, axis)
+               : pooled_extent(call->attrs, axis, input_size(call, axis));
+}
+
+static spatial_padding padding_of(const export_call *call)
+{
+    const pool_attrs *attrs = call->attrs;
+    spatial_padding padding = {fixed_extents(attrs->padding), fixed_extents(attrs->padding_end)};
+    for (int axis = 0; axis < attrs->kernel.count; axis++)
+        follow_padding_rule(&padding, attrs->padding_rule, axis, image_size(call, axis),
+                            fixed_extent(pool_reach(attrs, axis)), attrs->stride.items[axis]);
+    return padding;
 }
 
 static bool is_global(const export_call *call)
 {
-    const onnx_value *y = call->expected[0];
-    return y && is_adaptive(call->attrs) && !(y->dynamic_dims >> 2) &&
-           dims_product(onnx_shape(y), 2, y->rank) == 1;
+    const pool_attrs *attrs = call->attrs;
+    return is_adaptive(attrs) && are_fixed(attrs->output_size) &&
+           is_fixed_at(extents_product(attrs->output_size, 0, axes_of(call)), 1);
 }
 
-/* The call as ordinary pooling with no ceil mode. That fails for uneven adaptive windows. */
-static bool as_floor_pooling(const export_call *call, pool_attrs *plain)
+/* The length of adaptive windows that tile their axis at every size, or else 0. */
+static int64_t even_window_length(export_call *call, int axis)
+{
+    extent size = input_size(call, axis), windows = window_count(call, axis);
+    extent length = extent_div(size, windows);
+    bool tiles = is_fixed(length) && extent_same(extent_mul(length, windows), size);
+    return tiles ? fixed_size(call, length, "the kernel size") : 0;
+}
+
+static bool as_even_pooling(export_call *call, pool_attrs *plain)
+{
+    wk_dims none = {.count = axes_of(call)};
+    *plain = (pool_attrs){none, none, none, none, .dilation = {{1, 1, 1}, none.count}};
+    for (int axis = 0; axis < none.count; axis++) {
+        plain->kernel.items[axis] = plain->stride.items[axis] = even_window_length(call, axis);
+        if (plain->kernel.items[axis] == 0)
+            return false;
+    }
+    return true;
+}
+
+/* ONNX Runtime's auto_pad ignores a dilation, and crops for a kernel below the stride. */
+static bool suits_auto_pad(const pool_attrs *attrs)
+{
+    for (int axis = 0; axis < attrs->kernel.count; axis++) {
+        if (attrs->dilation.items[axis] > 1 ||
+            attrs->kernel.items[axis] < attrs->stride.items[axis])
+            return false;
+    }
+    return true;
+}
+
+/* The call as ordinary pooling with no ceil mode. It keeps a padding rule only where the
+ * padding changes with the sizes. */
+static bool as_floor_pooling(export_call *call, pool_attrs *plain)
 {
     const pool_attrs *attrs = call->attrs;
-    int axes = axes_of(call);
-    *plain = *attrs;
     if (is_adaptive(attrs))
-        *plain = (pool_attrs){{.count = axes},
-                              {.count = axes},
-                              {.count = axes},
-                              {.count = axes},
-                              .dilation = {{1, 1, 1}, axes}};
-    for (int axis = 0; axis < axes; axis++) {
-        int64_t size = call->inputs[0]->sizes[2 + axis], windows = window_count(call, axis);
-        if (is_adaptive(attrs)) {
-            if (is_dynamic_axis(call, axis) || size % windows != 0)
-                return false;
-            plain->kernel.items[axis] = plain->stride.items[axis] = size / windows;
-        }
-        int64_t stride = plain->stride.items[axis], reach = pool_extent(plain, axis);
+        return as_even_pooling(call, plain);
+    *plain = *attrs;
+    spatial_padding padding = padding_of(call);
+    if (!is_fixed_padding(&padding))
+        return suits_auto_pad(attrs);
+    plain->padding_rule = PADDING_AS_GIVEN;
+    for (int axis = 0; axis < axes_of(call); axis++) {
+        int64_t reach = pool_reach(attrs, axis), most = floor_padding_end(attrs, axis);
+        extent last_start =
+            extent_times(extent_plus(window_count(call, axis), -1), attrs->stride.items[axis]);
+        extent needed = extent_sub(extent_plus(last_start, reach - attrs->padding.items[axis]),
+                                   input_size(call, axis));
         int64_t *end = &plain->padding_end.items[axis];
-        int64_t needed = (windows - 1) * stride + reach - size - plain->padding.items[axis];
-        if (plain->ceil_mode)
-            *end = is_dynamic_axis(call, axis) ? *end + stride - 1 : max_int64(*end, needed);
-        *end = min_int64(*end, reach - 1);
+        *end = is_fixed(needed)
+                   ? min_int64(max_int64(*end, fixed_size(call, needed, "the padding")), most)
+                   : most;
     }
     return true;
 }
@@ -72,13 +121,12 @@ static bool has_wide_padding(const pool_attrs *attrs)
 static term pad_first(term x, pool_attrs *attrs, wk_dims after, double value)
 {
     wk_dims before = attrs->padding;
-    attrs->padding_rule = PADDING_AS_GIVEN;
     for (int axis = 0; axis < before.count; axis++) {
         after.items[axis] = min_int64(after.items[axis], attrs->padding_end.items[axis]);
         attrs->padding.items[axis] = 0;
         attrs->padding_end.items[axis] -= after.items[axis];
     }
-    return pad_axes(x, before, after, value);
+    return pad_axes(x, fixed_extents(before), fixed_extents(after), value);
 }
 
 static void emit_pool(export_call *call, const char *type, onnx_value *x, const pool_attrs *attrs,
@@ -88,7 +136,7 @@ static void emit_pool(export_call *call, const char *type, onnx_value *x, const 
     onnx_attribute attributes[6] = {
         INT_ARRAY_ATTR("kernel_shape", attrs->kernel.items, attrs->kernel.count),
         INT_ARRAY_ATTR("strides", attrs->stride.items, attrs->stride.count),
-        padding_attribute(call, &pads, attrs->padding_rule),
+        padding_attribute(&pads, attrs->padding_rule),
     };
     int count = 3;
     if (is_dilated(attrs))
@@ -99,28 +147,29 @@ static void emit_pool(export_call *call, const char *type, onnx_value *x, const 
     emit_multi(call, type, VALUES(x), attributes, results, result_count);
 }
 
-/* What pool_window gives, for all windows as [windows, 1], and the range of their slots. */
+/* What pool_window gives, for all windows as [windows, 1], and the most elements in one. */
 typedef struct dynamic_windows {
-    term first, count, divisor, slots;
+    term first, count, divisor;
+    extent width;
 } dynamic_windows;
 
 static dynamic_windows adaptive_windows(term places, int axis)
 {
     export_call *call = places.call;
-    term size = term_integer(call, call->inputs[0]->sizes[2 + axis]);
-    term count = term_integer(call, window_count(call, axis));
+    term size = term_extent(call, image_size(call, axis));
+    term count = term_extent(call, extent_max(window_count(call, axis), fixed_extent(1)));
     term last = term_div(term_plus(term_mul(term_plus(places, 1), size), -1), count);
     dynamic_windows all = {.first = term_div(term_mul(places, size), count)};
     all.divisor = all.count = term_plus(term_sub(last, all.first), 1);
-    all.slots = term_range(term_plus(term_div(size, count), 2));
+    all.width = extent_plus(extent_div(image_size(call, axis), window_count(call, axis)), 2);
     return all;
 }
 
-static term count_before(term start, int axis, int64_t limit)
+static term count_before(term start, int axis, extent limit)
 {
     const pool_attrs *attrs = start.call->attrs;
     int64_t step = attrs->dilation.items[axis];
-    term steps = term_div(term_sub(term_integer(start.call, limit + step - 1), start),
+    term steps = term_div(term_sub(term_extent(start.call, extent_plus(limit, step - 1)), start),
                           term_integer(start.call, step));
     return term_clamp(steps, term_integer(start.call, 0),
                       term_integer(start.call, attrs->kernel.items[axis]));
@@ -129,36 +178,34 @@ static term count_before(term start, int axis, int64_t limit)
 static dynamic_windows windows_in_graph(export_call *call, int axis)
 {
     const pool_attrs *attrs = call->attrs;
-    int64_t size = call->inputs[0]->sizes[2 + axis];
-    term places =
-        term_followed_by_ones(term_counting(call, fixed_extent(window_count(call, axis))), 1);
+    extent size = image_size(call, axis);
+    term places = term_followed_by_ones(term_counting(call, window_count(call, axis)), 1);
     if (is_adaptive(attrs))
         return adaptive_windows(places, axis);
-    term start =
-        term_plus(term_times(places, attrs->stride.items[axis]), -attrs->padding.items[axis]);
-    term skipped = count_before(start, axis, 0);
+    spatial_padding padding = padding_of(call);
+    term start = term_sub(term_times(places, attrs->stride.items[axis]),
+                          term_extent(call, padding.before.items[axis]));
+    term skipped = count_before(start, axis, fixed_extent(0));
     dynamic_windows all = {.first =
                                term_add(start, term_times(skipped, attrs->dilation.items[axis]))};
     all.divisor = all.count = term_sub(count_before(start, axis, size), skipped);
     if (attrs->divisor_override)
         all.divisor = term_plus(term_times(places, 0), axis == 0 ? attrs->divisor_override : 1);
     else if (attrs->count_include_pad)
-        all.divisor = count_before(start, axis, size + attrs->padding_end.items[axis]);
-    all.slots = term_counting(call, fixed_extent(attrs->kernel.items[axis]));
+        all.divisor = count_before(start, axis, extent_add(size, padding.after.items[axis]));
+    all.width = fixed_extent(attrs->kernel.items[axis]);
     return all;
 }
 
 static tap_table dynamic_tap_table(export_call *call, int axis, table_use use, wk_dtype dtype)
 {
     dynamic_windows all = windows_in_graph(call, axis);
-    term elements = term_add(all.first, term_times(all.slots, pool_step(call->attrs, axis)));
-    term filler =
-        use == TABLE_FOR_MAXIMUM ? all.first : term_integer(call, call->inputs[0]->sizes[2 + axis]);
-    term divisor = term_cast(all.divisor, dtype);
-    divisor.value =
-        onnx_unsqueeze(call, divisor.value, (wk_dims){{2, 3}, axes_of(call) - 1 - axis});
-    return (tap_table){term_where(term_less(all.slots, all.count), elements, filler),
-                       term_div(term_number(divisor, 1), divisor), true};
+    term slots = term_counting(call, all.width);
+    term elements = term_add(all.first, term_times(slots, pool_step(call->attrs, axis)));
+    term filler = use == TABLE_FOR_MAXIMUM ? all.first : term_extent(call, image_size(call, axis));
+    term divisor = as_tap_weights(term_cast(all.divisor, dtype), axis);
+    return (tap_table){term_where(term_less(slots, all.count), elements, filler),
+                       term_div(term_number(divisor, 1), divisor), true, all.width};
 }
 
 static axis_window window_at(const export_call *call, const window_source *source, int64_t place,
@@ -168,15 +215,29 @@ static axis_window window_at(const export_call *call, const window_source *sourc
     return pool_window(call->attrs, source->axis, source->size, place);
 }
 
+static bool is_fixed_axis(const export_call *call, int axis)
+{
+    const pool_attrs *attrs = call->attrs;
+    return is_fixed(image_size(call, axis)) &&
+           is_fixed(pooled_extent(attrs, axis, image_size(call, axis)));
+}
+
+/* Only for a fixed axis is the table transposed on request. */
 static tap_table pool_table(export_call *call, int axis, table_use use, wk_dtype dtype)
 {
-    int64_t from = call->inputs[0]->sizes[2 + axis], to = window_count(call, axis);
-    bool transposed = use == TABLE_FOR_TRANSPOSED_SUM;
-    if (!transposed && is_dynamic_axis(call, axis))
+    if (!is_fixed_axis(call, axis))
         return dynamic_tap_table(call, axis, use, dtype);
-    window_source source = {axis, transposed ? to : from, transposed ? from : to,
-                            pool_step(call->attrs, axis), window_at};
+    extent size = image_size(call, axis);
+    window_source source = {
+        axis, fixed_size(call, size, "the size"),
+        fixed_size(call, pooled_extent(call->attrs, axis, size), "the number of windows"),
+        pool_step(call->attrs, axis), window_at};
     return fixed_tap_table(call, &source, use, dtype);
+}
+
+static extent plane_size(const export_call *call)
+{
+    return extents_product(call->inputs[0]->shape, 2, call->inputs[0]->rank);
 }
 
 /* The input in a dtype that holds its values, and that the operators take at every opset. */
@@ -192,15 +253,14 @@ static term floating_input(export_call *call)
 static void gather_maxima(term x, onnx_value **results)
 {
     export_call *call = x.call;
-    wk_dims shape = onnx_shape(call->inputs[0]);
+    extents shape = call->inputs[0]->shape;
     term positions = {call, NULL, WK_INT64};
     if (call->expected[1]) {
         if (call->opset < 11)
             refuse(call, "its indices need GatherElements");
-        onnx_value *plane = onnx_range(call, fixed_extent(dims_product(shape, 2, shape.count)));
+        onnx_value *plane = onnx_range(call, plane_size(call));
         positions.value =
-            onnx_expand(call, onnx_reshape(call, plane, fixed_extents(spatial_sizes(shape))),
-                        WK_INT64, fixed_extents(shape));
+            onnx_expand(call, onnx_reshape(call, plane, spatial_extents(shape)), WK_INT64, shape);
     }
     for (int axis = axes_of(call) - 1; axis >= 0; axis--) {
         term indices = pool_table(call, axis, TABLE_FOR_MAXIMUM, x.dtype).indices;
@@ -237,9 +297,9 @@ static bool pool_maxima(term x, onnx_value **results)
     emit_pool(call, "MaxPool", x.value, &plain, results, 1 + with_positions);
     if (with_positions) {
         /* ONNX counts through the batch and the channels too. */
-        int64_t plane = dims_product(onnx_shape(call->inputs[0]), 2, call->inputs[0]->rank);
         results[1] =
-            term_modulo((term){call, results[1], WK_INT64}, term_integer(call, plane)).value;
+            term_modulo((term){call, results[1], WK_INT64}, term_extent(call, plane_size(call)))
+                .value;
     }
     return true;
 }
@@ -277,7 +337,6 @@ static term pool_averages(term x, pool_attrs plain)
 static void write_avg_pool(export_call *call)
 {
     const pool_attrs *attrs = call->attrs;
-    refuse_rounded_sizes(call, attrs->rounded_axes);
     term x = floating_input(call);
     table_use use = call->op == &avg_pool_op ? TABLE_FOR_SUM : TABLE_FOR_TRANSPOSED_SUM;
     bool native = use == TABLE_FOR_SUM && x.dtype == WK_FLOAT32;
@@ -288,8 +347,12 @@ static void write_avg_pool(export_call *call)
                (!is_dilated(&plain) || call->opset >= 19)) {
         x = pool_averages(x, plain);
     } else {
-        for (int axis = 0; axis < axes_of(call); axis++)
-            x = sum_taps(x, axis, pool_table(call, axis, use, x.dtype));
+        for (int axis = 0; axis < axes_of(call); axis++) {
+            tap_table table = pool_table(call, axis, use, x.dtype);
+            x = use == TABLE_FOR_SUM || is_fixed_axis(call, axis)
+                    ? sum_taps(x, axis, table)
+                    : spread_taps(x, axis, table, attrs->input_size);
+        }
     }
     set_output(x);
 }

@@ -6,6 +6,7 @@
 #include <wick/creation.h>
 #include <wick/view.h>
 
+#include "onnx_export/symbolics/resample_taps.h"
 #include "onnx_export/symbolics/spatial_nodes.h"
 
 enum {
@@ -29,34 +30,57 @@ static onnx_value *floats(export_call *call, const float *items, int count)
 static onnx_value *emit_resize(export_call *call, onnx_value *x, const float *scales,
                                const onnx_attribute *attributes)
 {
+    const resize_attrs *attrs = call->attrs;
     onnx_value *absent = call->opset < 13 ? floats(call, NULL, 0) : NULL;
     if (scales)
         return emit(call, "Resize", VALUES(x, absent, floats(call, scales, call->inputs[0]->rank)),
                     attributes);
     return emit(call, "Resize",
-                VALUES(x, absent, absent, onnx_ints(call, onnx_shape(call->expected[0]))),
+                VALUES(x, absent, absent,
+                       onnx_extents(
+                           call, with_spatial_extents(call->inputs[0]->shape, attrs->output_size))),
                 attributes);
 }
 
+/* The size along an axis of what is resized, which for the backward op is its result. */
+static extent image_size(const export_call *call, int axis)
+{
+    const resize_attrs *attrs = call->attrs;
+    return call->op == &resize_op ? input_size(call, axis) : attrs->input_size.items[axis];
+}
+
+static bool is_fixed_axis(const export_call *call, int axis)
+{
+    const resize_attrs *attrs = call->attrs;
+    return is_fixed(image_size(call, axis)) && is_fixed(attrs->output_size.items[axis]);
+}
+
+/* How many results there are for each element at every size, or 0 if that is no whole number. */
+static int64_t whole_factor(export_call *call, int axis)
+{
+    const resize_attrs *attrs = call->attrs;
+    extent size = image_size(call, axis), results = attrs->output_size.items[axis];
+    extent factor = extent_div(results, size);
+    bool is_whole = is_fixed(factor) && extent_same(extent_mul(factor, size), results);
+    return is_whole ? fixed_size(call, factor, "the factor") : 0;
+}
+
 /* How often a nearest resize repeats each element along an axis, or 0 if it does something else. */
-static int64_t repeat_count(const export_call *call, int axis)
+static int64_t repeat_count(export_call *call, int axis)
 {
     resize_attrs attrs = *(const resize_attrs *)call->attrs;
-    int64_t size = call->inputs[0]->sizes[2 + axis], results = attrs.output_size.items[axis];
+    int64_t count = whole_factor(call, axis), size = 16;
     double scale = attrs.axes[axis].scale;
-    if (is_dynamic_axis(call, axis)) {
-        /* These mappings do not depend on the size, so one size stands for all. */
-        bool periodic = attrs.coordinates == RESIZE_ASYMMETRIC ||
-                        attrs.coordinates == RESIZE_HALF_PIXEL ||
-                        attrs.coordinates == RESIZE_TF_HALF_PIXEL_FOR_NN;
-        if (!periodic || scale == 0 || scale != floor(scale) || scale > LARGEST_FACTOR ||
-            (double)results != scale * (double)size)
-            return 0;
-        size = 16;
-        results = attrs.output_size.items[axis] = size * (int64_t)scale;
-    }
-    int64_t count = results % size == 0 ? results / size : 0;
-    for (int64_t place = 0; count && place < results; place++) {
+    /* These mappings do not depend on the size, so one size stands for all. */
+    bool periodic = attrs.coordinates == RESIZE_ASYMMETRIC ||
+                    attrs.coordinates == RESIZE_HALF_PIXEL ||
+                    attrs.coordinates == RESIZE_TF_HALF_PIXEL_FOR_NN;
+    if (is_fixed_axis(call, axis))
+        size = fixed_size(call, image_size(call, axis), "the size");
+    else if (!periodic || count > LARGEST_FACTOR || (scale != 0 && scale != (double)count))
+        return 0;
+    attrs.output_size.items[axis] = fixed_extent(size * count);
+    for (int64_t place = 0; place < size * count; place++) {
         axis_window window = resize_window(&attrs, axis, size, place, &(double){0});
         if (window.count != 1 || window.first != place / count)
             return 0;
@@ -84,26 +108,40 @@ static onnx_value *repeat_elements(export_call *call, onnx_value *x)
     return emit(call, "Upsample", VALUES(x), WITH(FLOATS_ATTR("scales", scales, rank)));
 }
 
-/* The scale that gives this axis the right size and coordinates in float32, or 0. */
-static float exact_scale(const export_call *call, int axis)
+static float scale_of_fixed_axis(export_call *call, int axis)
 {
     const resize_attrs *attrs = call->attrs;
-    double size = (double)call->inputs[0]->sizes[2 + axis],
-           results = (double)attrs->output_size.items[axis];
-    double scale = attrs->axes[axis].scale;
+    int64_t count = fixed_size(call, image_size(call, axis), "the size");
+    double size = (double)count, scale = resize_scale(attrs, axis, count);
+    double results = (double)fixed_size(call, attrs->output_size.items[axis], "the size");
     float narrow = (float)(scale ? scale : results / size);
-    if (scale && scale != floor(scale) && attrs->coordinates == RESIZE_ALIGN_CORNERS)
-        return 0;
-    if (is_dynamic_axis(call, axis) && attrs->float32_sizes)
-        return narrow;
-    /* Runtimes and PyTorch both copy what keeps its size, but not under the same conditions. */
-    if (is_dynamic_axis(call, axis))
-        return is_short_binary_fraction(scale) && (scale <= 1 || scale >= 1.5) &&
-                       floor(scale * size) == results
-                   ? (float)scale
-                   : 0;
     bool sizes_agree = floor(narrow * size) == results && floorf(narrow * (float)size) == results;
     return sizes_agree && (results != size || narrow == 1) ? narrow : 0;
+}
+
+static float scale_of_dynamic_axis(export_call *call, int axis)
+{
+    const resize_attrs *attrs = call->attrs;
+    double scale = attrs->axes[axis].scale;
+    if (scale == 0)
+        return (float)whole_factor(call, axis);
+    if (attrs->float32_sizes)
+        return (float)scale;
+    /* Runtimes and PyTorch both copy what keeps its size, but not under the same conditions. */
+    bool is_exact = is_short_binary_fraction(scale) && (scale <= 1 || scale >= 1.5) &&
+                    extent_same(scaled_extent(image_size(call, axis), scale, WK_FLOAT64),
+                                attrs->output_size.items[axis]);
+    return is_exact ? (float)scale : 0;
+}
+
+/* The scale that gives this axis the right size and coordinates in float32, or 0. */
+static float exact_scale(export_call *call, int axis)
+{
+    const resize_attrs *attrs = call->attrs;
+    double scale = attrs->axes[axis].scale;
+    if (scale != floor(scale) && attrs->coordinates == RESIZE_ALIGN_CORNERS)
+        return 0;
+    return (is_fixed_axis(call, axis) ? scale_of_fixed_axis : scale_of_dynamic_axis)(call, axis);
 }
 
 static bool resize_has_options(const export_call *call)
@@ -144,45 +182,25 @@ static onnx_value *filter_elements(export_call *call, onnx_value *x)
     return emit_resize(call, x, by_scale ? scales : NULL, attributes);
 }
 
-static term result_places(export_call *call, int axis)
-{
-    const resize_attrs *attrs = call->attrs;
-    int64_t size = call->inputs[0]->sizes[2 + axis], results = attrs->output_size.items[axis];
-    double scale = attrs->axes[axis].scale;
-    if (attrs->float32_sizes ? scale == 0 : floor((double)size * scale) != (double)results)
-        return term_counting(call, fixed_extent(results));
-    wk_dtype real = attrs->float32_sizes ? WK_FLOAT32 : WK_FLOAT64;
-    term scaled = term_times(term_cast(term_integer(call, size), real), scale);
-    return term_range(term_cast(scaled, WK_INT64));
-}
-
-/* The elements that a nearest resize reads, with the same roundings as in resize_window. */
-static term nearest_in_graph(export_call *call, int axis)
-{
-    const resize_attrs *attrs = call->attrs;
-    int64_t size = call->inputs[0]->sizes[2 + axis];
-    resize_mapping map = resize_mapping_of(attrs, axis, size);
-    term at = term_plus(term_cast(result_places(call, axis), WK_FLOAT64), map.shift);
-    term numerator = term_number(at, map.numerator), denominator = term_number(at, map.denominator);
-    if (attrs->float32_coordinates) {
-        term ratio = term_cast(term_div(numerator, denominator), WK_FLOAT32);
-        at = term_cast(term_mul(term_cast(at, WK_FLOAT32), ratio), WK_FLOAT64);
-    } else {
-        at = term_div(term_mul(at, numerator), denominator);
-    }
-    if (map.offset != 0)
-        at = term_plus(at, map.offset);
-    bool upwards = attrs->rounding == RESIZE_CEIL || attrs->rounding == RESIZE_ROUND_PREFER_FLOOR;
-    if (attrs->rounding != RESIZE_CEIL && attrs->rounding != RESIZE_FLOOR)
-        at = term_plus(at, upwards ? -0.5 : 0.5);
-    at = term_maximum(term_unary(upwards ? "Ceil" : "Floor", at), term_number(at, 0));
-    return term_cast(term_minimum(at, term_number(at, (double)size - 1)), WK_INT64);
-}
-
 static axis_window window_at(const export_call *call, const window_source *source, int64_t place,
                              double *weights)
 {
     return resize_window(call->attrs, source->axis, source->size, place, weights);
+}
+
+static term resize_fixed_axis(term x, int axis, bool picks)
+{
+    export_call *call = x.call;
+    const resize_attrs *attrs = call->attrs;
+    window_source source = {axis, fixed_size(call, image_size(call, axis), "the size"),
+                            fixed_size(call, attrs->output_size.items[axis], "the size"), 1,
+                            window_at};
+    tap_table table = fixed_tap_table(
+        call, &source, call->op == &resize_op ? TABLE_FOR_SUM : TABLE_FOR_TRANSPOSED_SUM, x.dtype);
+    if (!picks || failed())
+        return sum_taps(x, axis, table);
+    return term_gather(x, 2 + axis,
+                       term_table(call, wk_flatten(table.indices.value->constant, 0, 1)));
 }
 
 static term gather_axis(term x, int axis)
@@ -192,24 +210,17 @@ static term gather_axis(term x, int axis)
     bool forward = call->op == &resize_op;
     bool picks = forward && attrs->filter == RESIZE_NEAREST &&
                  attrs->coordinates != RESIZE_TF_CROP_AND_RESIZE;
-    if (picks && is_dynamic_axis(call, axis))
-        return term_gather(x, 2 + axis, nearest_in_graph(call, axis));
-    int64_t size = forward ? call->inputs[0]->sizes[2 + axis] : attrs->input_size.items[axis];
-    window_source source = {axis, size, attrs->output_size.items[axis], 1, window_at};
-    tap_table table =
-        fixed_tap_table(call, &source, forward ? TABLE_FOR_SUM : TABLE_FOR_TRANSPOSED_SUM, x.dtype);
-    if (!picks || failed())
-        return sum_taps(x, axis, table);
-    return term_gather(x, 2 + axis,
-                       term_table(call, wk_flatten(table.indices.value->constant, 0, 1)));
+    if (is_fixed_axis(call, axis))
+        return resize_fixed_axis(x, axis, picks);
+    if (picks)
+        return term_gather(x, 2 + axis, nearest_elements(call, axis, image_size(call, axis)));
+    tap_table table = resize_tap_table(call, axis, image_size(call, axis), x.dtype);
+    return forward ? sum_taps(x, axis, table) : spread_taps(x, axis, table, attrs->input_size);
 }
 
 static void write_resize(export_call *call)
 {
     const resize_attrs *attrs = call->attrs;
-    /* Only result_places computes a size as wick does. */
-    if (attrs->filter != RESIZE_NEAREST || attrs->axes[0].scale == 0)
-        refuse_rounded_sizes(call, attrs->rounded_axes);
     term x = term_widened(input_term(call, 0));
     onnx_value *resized = NULL;
     /* ONNX Runtime has no Resize for float64. */

@@ -3,23 +3,24 @@
 #include <wick/creation.h>
 
 #include "libtensor/ops/resample.h"
-#include "onnx_export/positions.h"
 #include "onnx_export/symbolics/pad_nodes.h"
+#include "onnx_export/symbolics/spatial_nodes.h"
 
 /* Each is [batch, points..., taps]. `inside` is false for a tap that reads the padding's zeros. */
 typedef struct grid_table {
     term pixels, weights, inside;
 } grid_table;
 
-static wk_dims image_shape(const export_call *call)
+static extents image_shape(const export_call *call)
 {
-    return onnx_shape(call->op == &grid_sample_op ? call->inputs[0] : call->expected[0]);
+    const grid_attrs *attrs = call->attrs;
+    return with_spatial_extents(call->inputs[0]->shape, attrs->input_size);
 }
 
-static int64_t pixel_count(const export_call *call)
+static extent pixel_count(const export_call *call)
 {
-    wk_dims image = image_shape(call);
-    return image.items[0] * dims_product(image, 2, image.count);
+    extents image = image_shape(call);
+    return extents_product(extents_without(image, 1), 0, image.count - 1);
 }
 
 static int axes_of(const export_call *call)
@@ -27,34 +28,39 @@ static int axes_of(const export_call *call)
     return call->inputs[0]->rank - 2;
 }
 
-static term is_between(term x, double lowest, double highest)
+static term size_like(term model, extent size)
 {
-    return term_and(term_above(x, lowest), term_below(x, highest));
+    return term_real_extent(model.call, size, model.dtype);
 }
 
-/* Not term_clamp, which may put a size into an attribute. */
-static term clamped(term x, double lowest, double highest)
+static term is_between(term x, double lowest, extent highest)
 {
-    return term_minimum(term_maximum(x, term_number(x, lowest)), term_number(x, highest));
+    return term_and(term_above(x, lowest), term_less(x, size_like(x, highest)));
 }
 
-static term padded(term position, double size, term *slope)
+static term clamped(term x, double lowest, term highest)
+{
+    return term_minimum(term_maximum(x, term_number(x, lowest)), highest);
+}
+
+static term padded(term position, extent size, term *slope)
 {
     const grid_attrs *attrs = position.call->attrs;
     if (attrs->padding == WK_GRID_ZEROS)
         return position;
     if (attrs->padding == WK_GRID_REFLECTION) {
         double start = attrs->align_corners ? 0 : -0.5;
-        term span = term_maximum(term_number(position, size - attrs->align_corners),
-                                 term_number(position, 1));
+        term span = size_like(
+            position, extent_max(extent_plus(size, -attrs->align_corners), fixed_extent(1)));
         term period = term_times(span, 2), phase = term_plus(position, -start);
         phase = term_sub(phase, term_mul(term_unary("Floor", term_div(phase, period)), period));
         term rising = term_cast(term_less(phase, span), phase.dtype);
         *slope = term_mul(*slope, term_plus(term_times(rising, 2), -1));
         position = term_plus(term_minimum(phase, term_sub(period, phase)), start);
     }
-    *slope = term_mul(*slope, term_cast(is_between(position, 0, size - 1), position.dtype));
-    return clamped(position, 0, size - 1);
+    extent last = extent_plus(size, -1);
+    *slope = term_mul(*slope, term_cast(is_between(position, 0, last), position.dtype));
+    return clamped(position, 0, size_like(position, last));
 }
 
 static term vector_like(term model, const double *items, int count)
@@ -78,8 +84,8 @@ static grid_table axis_table(term grid, int axis)
     const grid_attrs *attrs = grid.call->attrs;
     grid_taps filter = grid_taps_of(attrs, axis);
     int axes = axes_of(grid.call), degree = attrs->filter == RESIZE_CUBIC ? 3 : 1;
-    double size = (double)image_shape(grid.call).items[2 + axis];
-    term slope = term_times(term_number(grid, size - attrs->align_corners), 0.5);
+    extent size = image_shape(grid.call).items[2 + axis];
+    term slope = term_times(size_like(grid, extent_plus(size, -attrs->align_corners)), 0.5);
     grid.value = onnx_slice(grid.call, grid.value, axes + 1, axes - 1 - axis, axes - axis);
     term position = term_mul(term_plus(grid, 1), slope);
     position = attrs->align_corners ? position : term_plus(position, -0.5);
@@ -95,16 +101,17 @@ static grid_table axis_table(term grid, int axis)
     term index = term_add(base, vector_like(base, offsets + 1 + filter.first, filter.count));
     if (attrs->filter == RESIZE_CUBIC)
         index = padded(index, size, &slope);
-    return (grid_table){term_cast(clamped(index, 0, size - 1), WK_INT64), weights,
-                        is_between(index, -1, size)};
+    return (grid_table){
+        term_cast(clamped(index, 0, size_like(index, extent_plus(size, -1))), WK_INT64), weights,
+        is_between(index, -1, size)};
 }
 
-/* Combines each tap of `a` with each of `b`. */
-static term pair_taps(term (*combine)(term, term), term a, term b)
+/* Combines each tap of `a` with each of `b`, which makes `count`. */
+static term pair_taps(term (*combine)(term, term), term a, term b, int64_t count)
 {
     int last = axes_of(a.call) + 1;
     wk_dims merged = {.count = last + 1}; /* a 0 keeps the size */
-    merged.items[last] = -1;
+    merged.items[last] = count;
     a = term_unsqueeze(a, WK_DIMS(last + 1));
     term pairs = combine(a, term_unsqueeze(b, WK_DIMS(last)));
     return term_binary("Reshape", pairs, (term){a.call, onnx_ints(a.call, merged), WK_INT64});
@@ -113,20 +120,23 @@ static term pair_taps(term (*combine)(term, term), term a, term b)
 /* Its weights have a last dimension of 1, for the channels. */
 static grid_table whole_table(export_call *call)
 {
-    wk_dims image = image_shape(call);
+    extents image = image_shape(call);
+    int64_t taps = 1;
     term grid = term_widened(input_term(call, 1));
     term unordered = term_is_nan(grid);
-    grid = clamped(term_where(unordered, term_number(grid, -1), grid), -1e15, 1e15);
-    term samples = term_counting(call, fixed_extent(image.items[0]));
+    grid =
+        clamped(term_where(unordered, term_number(grid, -1), grid), -1e15, term_number(grid, 1e15));
+    term samples = term_counting(call, image.items[0]);
     grid_table all = {.pixels = term_followed_by_ones(samples, axes_of(call) + 1)};
     for (int axis = 0; axis < axes_of(call); axis++) {
         grid_table along = axis_table(grid, axis);
-        term outer = term_mul(all.pixels, term_integer(call, image.items[2 + axis]));
-        all.pixels = pair_taps(term_add, outer, along.pixels);
-        all.weights = axis ? pair_taps(term_mul, all.weights, along.weights) : along.weights;
-        all.inside = axis ? pair_taps(term_and, all.inside, along.inside) : along.inside;
+        taps *= grid_taps_of(call->attrs, axis).count;
+        term outer = term_mul(all.pixels, term_extent(call, image.items[2 + axis]));
+        all.pixels = pair_taps(term_add, outer, along.pixels, taps);
+        all.weights = axis ? pair_taps(term_mul, all.weights, along.weights, taps) : along.weights;
+        all.inside = axis ? pair_taps(term_and, all.inside, along.inside, taps) : along.inside;
     }
-    all.pixels = term_where(all.inside, all.pixels, term_integer(call, pixel_count(call)));
+    all.pixels = term_where(all.inside, all.pixels, term_extent(call, pixel_count(call)));
     all.weights = term_unsqueeze(all.weights, WK_DIMS(axes_of(call) + 2));
     return all;
 }
@@ -150,8 +160,8 @@ static void write_grid_sample(export_call *call)
 {
     grid_table table = whole_table(call);
     term pixels = input_with_channels_at_end(call);
-    pixels.value = onnx_reshape(
-        call, pixels.value, fixed_extents(WK_DIMS(pixel_count(call), image_shape(call).items[1])));
+    pixels.value =
+        onnx_reshape(call, pixels.value, EXTENTS(pixel_count(call), image_shape(call).items[1]));
     pixels = term_pad(pixels, &(pad_attrs){.before = fixed_extents(WK_DIMS(0, 0)),
                                            .after = fixed_extents(WK_DIMS(1, 0))});
     term y = term_mul(term_gather(pixels, 0, table.pixels), table.weights);
@@ -182,16 +192,16 @@ static void write_grid_scatter(export_call *call)
 {
     grid_table table = whole_table(call);
     int axes = axes_of(call);
-    int64_t channels = image_shape(call).items[1];
+    extent channels = image_shape(call).items[1];
     term y = term_mul(term_unsqueeze(input_with_channels_at_end(call), WK_DIMS(axes + 1)),
                       table.weights);
     term places = term_unsqueeze(table.pixels, WK_DIMS(axes + 2));
     onnx_value *zeros = onnx_expand(call, term_number(y, 0).value, y.dtype,
-                                    fixed_extents(WK_DIMS(pixel_count(call) + 1, channels)));
+                                    EXTENTS(extent_plus(pixel_count(call), 1), channels));
     onnx_value *sums = emit(call, "ScatterND", VALUES(zeros, places.value, y.value),
                             WITH(STRING_ATTR("reduction", "add")));
-    wk_dims shape = dims_with(dims_without(image_shape(call), 1), axes + 1, channels);
-    y.value = onnx_reshape(call, onnx_slice(call, sums, 0, 0, -1), fixed_extents(shape));
+    extents shape = extents_with(extents_without(image_shape(call), 1), axes + 1, channels);
+    y.value = onnx_reshape(call, onnx_slice(call, sums, 0, 0, -1), shape);
     set_output_from_channels_at_end(y);
 }
 

@@ -5,31 +5,32 @@
 #include "libtensor/base/scope.h"
 #include "onnx_export/symbolics/pad_nodes.h"
 
-const onnx_value *needed_result(const export_call *call)
+extent input_size(const export_call *call, int axis)
 {
-    return call->expected[0] ? call->expected[0] : call->expected[1];
+    return call->inputs[0]->shape.items[2 + axis];
 }
 
-bool is_dynamic_axis(const export_call *call, int axis)
+term term_real_extent(export_call *call, extent size, wk_dtype dtype)
 {
-    return onnx_is_dynamic(call->inputs[0], 2 + axis) ||
-           onnx_is_dynamic(needed_result(call), 2 + axis);
+    return term_cast(term_extent(call, size), dtype);
 }
 
-void refuse_rounded_sizes(export_call *call, unsigned axes)
+void follow_padding_rule(spatial_padding *padding, padding_rule rule, int axis, extent size,
+                         extent reach, int64_t stride)
 {
-    for (int axis = 0; axis < MAX_SPATIAL_AXES; axis++) {
-        if (axes >> axis & 1 && is_dynamic_axis(call, axis))
-            refuse(
-                call,
-                "the scale factor of the dynamic dimension %d is not exact in binary; give a size",
-                2 + axis);
-    }
+    if (rule == PADDING_AS_GIVEN)
+        return;
+    extent last_start =
+        extent_times(extent_div(extent_plus(size, -1), fixed_extent(stride)), stride);
+    extent total = extent_max(extent_sub(extent_add(last_start, reach), size), fixed_extent(0));
+    extent before = extent_div(extent_plus(total, rule == PADDING_SAME_LOWER), fixed_extent(2));
+    padding->before.items[axis] = before;
+    padding->after.items[axis] = extent_sub(total, before);
 }
 
-onnx_attribute padding_attribute(const export_call *call, const wk_dims *pads, padding_rule rule)
+onnx_attribute padding_attribute(const wk_dims *pads, padding_rule rule)
 {
-    if (rule == PADDING_AS_GIVEN || !(call->inputs[0]->dynamic_dims >> 2))
+    if (rule == PADDING_AS_GIVEN)
         return (onnx_attribute)INT_ARRAY_ATTR("pads", pads->items, pads->count);
     return (onnx_attribute)STRING_ATTR("auto_pad",
                                        rule == PADDING_SAME_UPPER ? "SAME_UPPER" : "SAME_LOWER");
@@ -42,14 +43,14 @@ wk_dims joined_pads(wk_dims padding, wk_dims padding_end)
     return padding;
 }
 
-term pad_axes(term x, wk_dims before, wk_dims after, double value)
+term pad_axes(term x, extents before, extents after, double value)
 {
-    wk_dims none = {.count = before.count};
-    if (dims_equal(before, none) && dims_equal(after, none))
+    extents none = {.count = before.count};
+    if (extents_same(before, none) && extents_same(after, none))
         return x;
-    pad_attrs amounts = {WK_PAD_CONSTANT, value,
-                         fixed_extents(dims_with(dims_with(before, 0, 0), 0, 0)),
-                         .after = fixed_extents(dims_with(dims_with(after, 0, 0), 0, 0))};
+    pad_attrs amounts = no_padding(2 + before.count, WK_PAD_CONSTANT, value);
+    amounts.before = with_spatial_extents(amounts.before, before);
+    amounts.after = with_spatial_extents(amounts.after, after);
     return term_pad(x, &amounts);
 }
 
@@ -81,9 +82,7 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
 {
     bool transposed = use == TABLE_FOR_TRANSPOSED_SUM;
     int64_t count = transposed ? source->size : source->window_count;
-    tap_table table = {{call, NULL, WK_INT64}, {call, NULL, dtype}, false};
-    if (is_dynamic_axis(call, source->axis))
-        refuse(call, "with these options, dimension %d must have a fixed size", 2 + source->axis);
+    tap_table table = {{call, NULL, WK_INT64}, {call, NULL, dtype}, .ragged = false};
     table_rows rows = {.lengths = scope_allocate((size_t)count, sizeof(int64_t)),
                        .found = scope_allocate((size_t)source->size, sizeof(double)),
                        .width = 1};
@@ -109,6 +108,7 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
     wk_dims shape = {{count, rows.width, 1, 1}, call->inputs[0]->rank - 1 - source->axis};
     wk_tensor *weights =
         wk_from_array(rows.weights, WK_FLOAT64, shape, WK_OPTS(wk_tensor_opts, .dtype = dtype));
+    table.width = fixed_extent(rows.width);
     table.indices =
         term_table(call, wk_from_array(rows.indices, WK_INT64, WK_DIMS(count, rows.width), NULL));
     table.weights = (term){call, onnx_constant(call, weights), dtype};
@@ -118,10 +118,37 @@ tap_table fixed_tap_table(export_call *call, const window_source *source, table_
 /* Unused slots read an added zero, since a weight of 0 would turn an infinity into NaN. */
 term sum_taps(term x, int axis, tap_table table)
 {
-    wk_dims none = {.count = x.call->inputs[0]->rank - 2}, extra = none;
-    extra.items[axis] = table.ragged;
+    extents none = {.count = x.call->inputs[0]->rank - 2}, extra = none;
+    extra.items[axis] = fixed_extent(table.ragged);
     term taps = term_gather(pad_axes(x, none, extra, 0), 2 + axis, table.indices);
     x.value = onnx_reduce(x.call, "ReduceSum", term_mul(taps, table.weights).value,
                           WK_DIMS(3 + axis), false);
     return x;
+}
+
+/* Each slot of the table adds into a copy of the axis, which has a place for unused slots too. */
+term spread_taps(term x, int axis, tap_table table, extents sizes)
+{
+    export_call *call = x.call;
+    int dim = 2 + axis;
+    if (call->opset < 16)
+        refuse(call, "a dynamic size needs ScatterElements with a reduction");
+    extents shape = with_spatial_extents(call->inputs[0]->shape, extents_part(sizes, 0, axis));
+    shape = extents_with(shape, dim + 1, table.width);
+    term weighted = term_mul(term_unsqueeze(x, WK_DIMS(dim + 1)), table.weights);
+    onnx_value *shares = onnx_expand(call, weighted.value, x.dtype, shape);
+    onnx_value *places =
+        onnx_expand(call, as_tap_weights(table.indices, axis).value, WK_INT64, shape);
+    shape.items[dim] = extent_plus(sizes.items[axis], 1);
+    onnx_value *zeros = onnx_expand(call, term_number(x, 0).value, x.dtype, shape);
+    onnx_value *sums = emit(call, "ScatterElements", VALUES(zeros, places, shares),
+                            WITH(INT_ATTR("axis", dim), STRING_ATTR("reduction", "add")));
+    x.value =
+        onnx_slice(call, onnx_reduce(call, "ReduceSum", sums, WK_DIMS(dim + 1), false), dim, 0, -1);
+    return x;
+}
+
+term as_tap_weights(term weights, int axis)
+{
+    return term_unsqueeze(weights, (wk_dims){{2, 3}, weights.call->inputs[0]->rank - 3 - axis});
 }

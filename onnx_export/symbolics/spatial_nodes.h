@@ -19,7 +19,8 @@ typedef struct window_source {
 typedef struct tap_table {
     term indices; /* [results, taps] */
     term weights; /* the same, with a 1 for each later axis */
-    bool ragged;  /* some slots are unused, and hold the input's size */
+    bool ragged;  /* some slots are unused, and hold the size of the axis */
+    extent width; /* the number of taps */
 } tap_table;
 
 typedef enum table_use {
@@ -28,29 +29,47 @@ typedef enum table_use {
     TABLE_FOR_MAXIMUM /* unused slots repeat the first */
 } table_use;
 
-/* A table of constants, whose weights have `dtype`. It refuses an axis that is dynamic. */
+/* A table of constants, whose weights have `dtype`. It is for an axis that is fixed. */
 tap_table fixed_tap_table(export_call *call, const window_source *source, table_use use,
                           wk_dtype dtype);
 
 /* The weighted sums that a table lists. `x` has the rank of the call's first input. */
 term sum_taps(term x, int axis, tap_table table);
 
-/* The result, or the positions of the maxima if nothing needs their values. */
-const onnx_value *needed_result(const export_call *call);
+/* The transpose of that, which makes `sizes` of the spatial sizes of the call's input. `x` has
+ * those already along the earlier axes. */
+term spread_taps(term x, int axis, tap_table table, extents sizes);
 
-/* Whether an axis of the call's input or result changes with the dynamic axes. */
-bool is_dynamic_axis(const export_call *call, int axis);
+/* A term [results, taps] with a 1 for each later axis. */
+term as_tap_weights(term weights, int axis);
 
-/* Refuses the export if one of these axes, whose sizes come from a rounded product, is dynamic. */
-void refuse_rounded_sizes(export_call *call, unsigned axes);
+/* The size of the call's first input along an axis. */
+extent input_size(const export_call *call, int axis);
 
-/* The attribute that gives a window these `pads`, to which it may point, or follows their rule. */
-onnx_attribute padding_attribute(const export_call *call, const wk_dims *pads, padding_rule rule);
+/* A size as a number of `dtype`. */
+term term_real_extent(export_call *call, extent size, wk_dtype dtype);
+
+typedef struct spatial_padding {
+    extents before, after;
+} spatial_padding;
+
+static inline bool is_fixed_padding(const spatial_padding *padding)
+{
+    return are_fixed(padding->before) && are_fixed(padding->after);
+}
+
+/* Sets an axis's padding as `rule` does for windows that are `reach` long, unless it is as given.
+ */
+void follow_padding_rule(spatial_padding *padding, padding_rule rule, int axis, extent size,
+                         extent reach, int64_t stride);
+
+/* The attribute `auto_pad` for a rule, or else `pads`, to which it points. */
+onnx_attribute padding_attribute(const wk_dims *pads, padding_rule rule);
 
 /* ONNX's list of pads. It has no negative ones, so those become 0. */
 wk_dims joined_pads(wk_dims padding, wk_dims padding_end);
 
 /* Pads the spatial axes with a constant. */
-term pad_axes(term x, wk_dims before, wk_dims after, double value);
+term pad_axes(term x, extents before, extents after, double value);
 
 #endif

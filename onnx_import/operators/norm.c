@@ -86,8 +86,9 @@ static void import_instance_norm(import_call *call)
     wk_tensor *x = call->inputs[0], *results[NORM_OUTPUT_COUNT] = {0};
     if (!check_rank(x, 3, WK_MAX_DIMS, "the input"))
         return;
-    norm_attrs attrs = {
-        .eps = epsilon_of(call), .groups = max_int64(x->sizes[1], 1), .centered = true};
+    norm_attrs attrs = {.eps = epsilon_of(call),
+                        .groups = extent_max(extent_of(x, 1), fixed_extent(1)),
+                        .centered = true};
     apply_multi(&group_norm_op, INPUTS(x, affine_input(call, 1), affine_input(call, 2)), &attrs,
                 results, NORM_OUTPUT_COUNT);
     call->outputs[0] = results[NORM_Y];

@@ -34,7 +34,7 @@ static bool is_resized(const resize_request *request, const wk_tensor *x, int di
 static wk_tensor *resize_spatial(const resize_request *request, wk_tensor *x, int first, int axes)
 {
     resize_attrs attrs = request->method;
-    attrs.output_size = dims_from(request->sizes.items + first, axes);
+    attrs.output_size = fixed_extents(dims_from(request->sizes.items + first, axes));
     for (int axis = 0; axis < axes; axis++)
         attrs.axes[axis] = request->dims[first + axis];
     if (request->ceil_when_shrinking && request->dims[first].scale < 1)

@@ -32,6 +32,8 @@ FUNCTION = re.compile(r"^(static )?[a-z][^\n;{}=]*?\b(\w+)\([^;{]*\)\n\{\n(.*?)^
 EXEMPT = {
     "libtensor/ops/loss.c": {"warn_of_broadcast"},  # it has no result
     "libtensor/ops/recurrent.c": {"recurrent_sizes_of"},
+    "libtensor/ops/pool_windows.c": {"pool_window", "pooled_sizes"},  # and tables of fixed axes
+    "libtensor/ops/resample_windows.c": {"result_count"},  # likewise
     "libtensor/ops/view_slice.c": {"resolve_slice"},
 }
 

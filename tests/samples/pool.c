@@ -52,6 +52,13 @@ SAMPLE_CALL(adaptive_max_pool2d, wk_adaptive_max_pool2d(x[0], WK_DIMS(3, 2)))
 SAMPLE_CALL(adaptive_max_pool_indices,
             wk_adaptive_max_pool2d_with_indices(x[0], WK_DIMS(4, 3)).indices)
 
+SAMPLE_CALL(adaptive_avg_pool_like, wk_adaptive_avg_pool2d_dynamic(x[0], wk_shape_tensor(x[1])))
+SAMPLE_CALL(adaptive_max_pool_like, wk_adaptive_max_pool1d_dynamic(x[0], wk_shape_tensor(x[1])))
+SAMPLE_CALL(
+    adaptive_max_pool_indices_like,
+    wk_adaptive_max_pool2d_with_indices_dynamic(x[0], WK_SIZES(-1, wk_size_of(x[1], 0))).indices)
+
+SAMPLE_CALL(adaptive_avg_pool_gradient, sample_gradient(adaptive_avg_pool2d, x, 1, 0))
 SAMPLE_CALL(max_pool_gradient, sample_gradient(max_pool_ceil, x, 1, 0))
 SAMPLE_CALL(avg_pool_gradient, sample_gradient(avg_pool_dilated, x, 1, 0))
 
@@ -88,6 +95,12 @@ const sample pool_samples[] = {
     SAMPLE(adaptive_max_pool2d, "[n,2,6,4]"),
     SAMPLE(adaptive_max_pool2d, "[n,2,m,5]"),
     SAMPLE(adaptive_max_pool_indices, "[n,2,m,5]"),
+    SAMPLE(adaptive_avg_pool_like, "[1,2,m,5] [3,n]"),
+    SAMPLE(adaptive_max_pool_like, "[2,2,m] [n]"),
+    SAMPLE(adaptive_max_pool_indices_like, "[1,2,m,5] [n]"),
+    SAMPLE_WITH(adaptive_avg_pool_gradient, "[2,2,n,m]", SAMPLE_NO_GRADIENT),
+    SAMPLE_WITH(max_pool_gradient, "[1,n,m,6]", SAMPLE_NO_GRADIENT),
+    SAMPLE_WITH(avg_pool_gradient, "[n,2,m,7]", SAMPLE_NO_GRADIENT),
     SAMPLE_WITH(max_pool_gradient, "[n,2,5,6]", SAMPLE_NO_GRADIENT),
     SAMPLE_WITH(avg_pool_gradient, "[n,2,5,7]", SAMPLE_NO_GRADIENT),
     {0},

@@ -35,12 +35,12 @@ static norm_job take_job(const op_call *call, workspace *space)
 {
     const norm_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[NORM_X];
-    norm_job job = {.sets = attrs->groups ? x->sizes[0] : 1,
+    norm_job job = {.sets = has_groups(attrs) ? x->sizes[0] : 1,
                     .channels = x->sizes[1],
                     .result = call->outputs[0]->data};
     int64_t count = job.sets * job.channels;
     job.rows = count ? x->numel / count : 0;
-    job.group_size = attrs->groups ? job.channels / attrs->groups : 1;
+    job.group_size = has_groups(attrs) ? job.channels / attrs->groups.concrete : 1;
     int workers = parallel_range_count(x->numel, ELEMENTWISE_GRAIN);
     job.pieces = job.sets % workers == 0 || job.sets > 4 * workers ? 1 : workers;
     job.per_channel.center = workspace_take(space, count, sizeof(real));

@@ -11,13 +11,13 @@ typedef struct resize_plan {
 static resize_plan take_resize_plan(const op_call *call, workspace *space)
 {
     const resize_attrs *attrs = call->attrs;
-    wk_dims sizes =
-        attrs->input_size.count ? attrs->input_size : spatial_sizes(shape_of(call->inputs[0]));
+    wk_dims sizes = attrs->input_size.count ? concrete_dims(attrs->input_size)
+                                            : spatial_sizes(shape_of(call->inputs[0]));
     resize_plan plan = {.map = take_span_map(call, space)};
     for (int axis = 0; axis < sizes.count; axis++) {
         int64_t limit = resize_window_limit(attrs, axis, sizes.items[axis]);
-        plan.weights[axis] =
-            workspace_take(space, attrs->output_size.items[axis], (size_t)limit * sizeof(real));
+        plan.weights[axis] = workspace_take(space, attrs->output_size.items[axis].concrete,
+                                            (size_t)limit * sizeof(real));
         plan.window[axis] = workspace_take(space, limit, sizeof(double));
     }
     return plan;

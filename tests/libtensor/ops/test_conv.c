@@ -194,7 +194,7 @@ LOOP_TEST(a_residual_and_a_clamp_can_be_fused, COUNT_OF(layers))
                         .highest = 1.5};
     ASSERT_CLOSE(apply(&conv_op, INPUTS(o.x, o.weight, o.bias, o.y), &attrs), shaped_like(y, o.y),
                  3e-5);
-    attrs.result_sizes = WK_DIMS(l.height, l.width);
+    attrs.result_sizes = fixed_extents(WK_DIMS(l.height, l.width));
     ASSERT_CLOSE(apply(&conv_transpose_op, INPUTS(o.y, o.weight, NULL, o.x), &attrs),
                  shaped_like(x, o.x), 3e-5);
 }

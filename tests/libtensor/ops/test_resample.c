@@ -26,7 +26,8 @@ TEST(a_result_exactly_on_an_element_is_that_element)
 
 TEST(cropping_leaves_zeros_outside_the_input)
 {
-    resize_attrs attrs = {WK_DIMS(3), .axes = {{.crop_start = 0.375, .crop_end = 1.125}},
+    resize_attrs attrs = {EXTENTS(fixed_extent(3)),
+                          .axes = {{.crop_start = 0.375, .crop_end = 1.125}},
                           .filter = RESIZE_LINEAR, .coordinates = RESIZE_TF_CROP_AND_RESIZE};
     wk_tensor *x = counting(WK_DIMS(1, 1, 5), 5);
     ASSERT_VALUES(apply(&resize_op, INPUTS(x), &attrs), 1.5, 3, 0);
@@ -60,21 +61,4 @@ TEST(bad_options_are_named)
     ASSERT_ERROR(WK_ERROR_SHAPE, "the grid [1, 2, 3, 3] must have the batch size of the input");
     wk_affine_grid(wk_ones(WK_DIMS(1, 3, 3), NULL), wk_shape(x), false);
     ASSERT_ERROR(WK_ERROR_SHAPE, "theta has the shape [1, 3, 3], where [1, 2, 3] is expected");
-}
-
-static wk_tensors shrink_by_seven_tenths(wk_tensors inputs, void *mode)
-{
-    return WK_TENSORS(RESIZED(inputs.items[0], .scale_factor = 0.7,
-                              .mode = *(wk_interpolation *)mode, .recompute_scale_factor = true));
-}
-
-/* 90 * 0.7 rounds to below 63, which no probe near the example would show. */
-LOOP_TEST(a_rounded_size_is_not_made_dynamic, 3)
-{
-    wk_interpolation modes[] = {WK_INTERPOLATE_NEAREST, WK_INTERPOLATE_LINEAR, WK_INTERPOLATE_AREA};
-    wk_export_onnx_function(
-        shrink_by_seven_tenths, &modes[_i], WK_TENSORS(wk_ones(WK_DIMS(1, 1, 6), NULL)),
-        temporary_path("shrink.onnx"), WK_OPTS(wk_export_opts, .inputs = "x[1, 1, length]"));
-    ASSERT_ERROR(WK_ERROR_TRACE,
-                 "the scale factor of the dynamic dimension 2 is not exact in binary");
 }

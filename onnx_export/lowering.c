@@ -80,6 +80,25 @@ static bool is_folded_away(const lowering *graph, const trace_node *node)
     return node->output_count > 0;
 }
 
+static void count_uses(lowering *graph, trace_node *const *nodes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const trace_node *node = nodes[i];
+        for (int j = 0; j < node->input_count; j++) {
+            if (node->inputs[j])
+                graph->use_counts[node->inputs[j]->index]++;
+        }
+        for (int j = 0; j < COUNT_OF(node->bodies) && node->bodies[j]; j++)
+            count_uses(graph, node->bodies[j]->nodes, (size_t)node->bodies[j]->node_count);
+    }
+}
+
+bool is_sole_use_of_initializer(const export_call *call, int index)
+{
+    return is_initializer(call->inputs[index]) &&
+           call->lowering->use_counts[call->node->inputs[index]->index] == 1;
+}
+
 static void write_as_for(export_call *call, int opset)
 {
     call->opset = opset;
@@ -289,11 +308,13 @@ lowering *lower_trace(const wk_trace *trace, export_target *target)
                         .trace = trace,
                         .of_trace_value =
                             arena_allocate(memory, trace->values.count, sizeof(onnx_value *)),
+                        .use_counts = arena_allocate(memory, trace->values.count, sizeof(int)),
                         .input_count = trace->input_count,
                         .output_count = (int)trace->outputs.count};
     if (!open_scope(graph) || failed())
         return NULL;
     name_axes(graph);
+    count_uses(graph, trace->nodes.items, trace->nodes.count);
     describe_inputs(graph, trace->values.items, trace->input_count);
     for (size_t i = 0; i < trace->nodes.count && !failed(); i++)
         lower_node(graph, trace->nodes.items[i]);

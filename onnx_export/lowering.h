@@ -33,6 +33,7 @@ typedef struct lowering {
     LIST_OF(onnx_node *) nodes;   /* of the open scopes, and in the end of the main graph */
     LIST_OF(onnx_value *) values; /* after lowering_prune: the inputs, and all that are used */
     onnx_value **of_trace_value;  /* by index; the inputs come first */
+    int *use_counts;              /* likewise: as an input of a node */
     onnx_value **outputs;
     int input_count, output_count;
     map axis_names; /* by formula */

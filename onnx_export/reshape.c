@@ -1,6 +1,7 @@
 /* Reshape, whose shape has two special sizes: -1 is worked out from the others, and 0 means the
  * input's size in that place. They save computing a shape, and get in the way of a size that is 0.
  */
+#include <string.h>
 #include <wick/creation.h>
 
 #include "libtensor/ops/creation.h"
@@ -59,6 +60,34 @@ static bool find_constant_shape(const onnx_value *x, extents shape, extents *fou
     return uncopied == 0;
 }
 
+static bool is_reshape(const onnx_node *node)
+{
+    return node && strcmp(node->type, "Reshape") == 0;
+}
+
+static bool holds_sizes(const onnx_value *vector, wk_dims sizes)
+{
+    const wk_tensor *known = is_initializer(vector) && !vector->name ? vector->constant : NULL;
+    return known && known->rank == 1 && is_fixed_at(vector->shape.items[0], sizes.count) &&
+           wk_is_contiguous(known) && sizes.count > 0 &&
+           memcmp(known->data, sizes.items, (size_t)sizes.count * sizeof(int64_t)) == 0;
+}
+
+/* Equal reshapes of one value are made once, as for the layers that share an input. */
+static onnx_value *reshape_by_constant(export_call *call, onnx_value *x, extents shape)
+{
+    const lowering *graph = call->lowering;
+    wk_dims sizes = fixed_sizes(call, shape, "the shape");
+    for (size_t i = is_initializer(x) ? 0 : graph->nodes.count;
+         i-- > 0 && graph->nodes.items[i] != x->producer;) {
+        const onnx_node *node = graph->nodes.items[i];
+        if (node->input_count == 2 && node->inputs[0] == x && is_reshape(node) &&
+            node->attribute_count == 0 && holds_sizes(node->inputs[1], sizes))
+            return node->outputs[0];
+    }
+    return plain_reshape(call, x, onnx_extents(call, shape));
+}
+
 onnx_value *onnx_reshape(export_call *call, onnx_value *x, extents shape)
 {
     if (!x)
@@ -67,8 +96,11 @@ onnx_value *onnx_reshape(export_call *call, onnx_value *x, extents shape)
     if (is_described && are_fixed(shape) && is_fixed_at(extents_product(shape, 0, shape.count), 0))
         return onnx_constant(call, full_of(shape, x->dtype, 0));
     extents constant;
+    onnx_value *source = is_reshape(x->producer) ? x->producer->inputs[0] : x;
+    if (find_constant_shape(source, shape, &constant))
+        return reshape_by_constant(call, source, constant);
     if (find_constant_shape(x, shape, &constant))
-        return plain_reshape(call, x, onnx_extents(call, constant));
+        return reshape_by_constant(call, x, constant);
     bool may_be_zero = false, has_inferred = false;
     for (int d = 0; d < shape.count; d++) {
         has_inferred |= is_fixed_at(shape.items[d], -1);

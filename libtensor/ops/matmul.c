@@ -46,14 +46,18 @@ static bool infer_matmul(op_call *call)
     return describe_output(call, 0, a->dtype, shape);
 }
 
-static void matmul_sizes(const op_call *call, extents *outputs)
+extents product_extents(extents a, extents b)
 {
-    extents a = extents_of(call->inputs[0]), b = extents_of(call->inputs[1]);
     extents shape =
         extents_broadcast(extents_part(a, 0, a.count - 2), extents_part(b, 0, b.count - 2));
     shape.items[shape.count++] = a.items[a.count - 2];
     shape.items[shape.count++] = b.items[b.count - 1];
-    outputs[0] = shape;
+    return shape;
+}
+
+static void matmul_sizes(const op_call *call, extents *outputs)
+{
+    outputs[0] = product_extents(extents_of(call->inputs[0]), extents_of(call->inputs[1]));
 }
 
 const op_def matmul_op = {"matmul", .dtypes = DTYPES_NUMERIC, .infer = infer_matmul,

@@ -8,6 +8,9 @@
 /* (a, b): each has at least two dimensions, and the leading ones broadcast. */
 extern const op_def matmul_op;
 
+/* The shape that it gives. */
+extents product_extents(extents a, extents b);
+
 /* (x [..., in], weight [out, in], bias [out] or [1] or NULL), all floating. */
 extern const op_def linear_op;
 

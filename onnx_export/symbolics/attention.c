@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "onnx_export/term.h"
+#include "onnx_export/symbolics/matmul_nodes.h"
 
 static onnx_value *working_input(export_call *call, int index)
 {
@@ -27,22 +27,37 @@ static bool sizes_agree(const export_call *call, int first, int second, int back
     return extent_same(size_from_end(call, first, back), size_from_end(call, second, back));
 }
 
+static matrices matrices_of(export_call *call, int index)
+{
+    return (matrices){{call, working_input(call, index), working_dtype(call)},
+                      call->inputs[index]->shape};
+}
+
 /* The key or value, with each head repeated for its group of query heads. */
-static onnx_value *repeated_heads(export_call *call, int index)
+static matrices repeated_heads(export_call *call, int index)
 {
     const attention_attrs *attrs = call->attrs;
-    const onnx_value *x = call->inputs[index];
-    onnx_value *working = working_input(call, index);
+    matrices x = matrices_of(call, index);
     if (!attrs->grouped)
-        return working;
-    int head_dim = x->rank - 3;
-    extents shape = x->shape, ones = fixed_extents((wk_dims){{1, 1, 1, 1, 1, 1, 1, 1}, x->rank});
+        return x;
+    int head_dim = x.shape.count - 3;
+    extents ones = fixed_extents((wk_dims){{1, 1, 1, 1, 1, 1, 1, 1}, x.shape.count});
     extent heads = size_from_end(call, ATTENTION_QUERY, 3);
-    extent group = extent_div(heads, shape.items[head_dim]);
-    onnx_value *groups = onnx_expand(call, onnx_unsqueeze(call, working, WK_DIMS(head_dim + 1)),
-                                     working_dtype(call), extents_with(ones, head_dim + 1, group));
-    shape.items[head_dim] = heads;
-    return onnx_reshape(call, groups, shape);
+    extent group = extent_div(heads, x.shape.items[head_dim]);
+    onnx_value *groups = onnx_expand(call, term_unsqueeze(x.values, WK_DIMS(head_dim + 1)).value,
+                                     x.values.dtype, extents_with(ones, head_dim + 1, group));
+    x.shape.items[head_dim] = heads;
+    x.values.value = onnx_reshape(call, groups, x.shape);
+    return x;
+}
+
+static matrices transposed(matrices x)
+{
+    int last = x.shape.count - 1;
+    wk_dims order = dims_with((wk_dims){{0, 1, 2, 3, 4, 5, 6, 7}, last}, last - 1, last);
+    x.values.value = onnx_transpose(x.values.call, x.values.value, order);
+    x.shape = extents_with(extents_without(x.shape, last), last - 1, x.shape.items[last]);
+    return x;
 }
 
 /* The positions along an input's length. Less takes integers only from opset 9. */
@@ -75,17 +90,12 @@ static onnx_value *hide(export_call *call, onnx_value *scores, onnx_value *visib
     return emit(call, "Add", VALUES(scores, addend), NULL);
 }
 
-static onnx_value *masked_scores(export_call *call)
+static onnx_value *masked_scores(export_call *call, term products)
 {
     const attention_attrs *attrs = call->attrs;
-    onnx_value *mask = call->inputs[ATTENTION_MASK], *query = working_input(call, ATTENTION_QUERY);
-    int rank = call->inputs[ATTENTION_KEY]->rank;
-    wk_dims order = {{0, 1, 2, 3, 4, 5, 6, 7}, rank};
-    order = dims_with(dims_without(order, rank - 1), rank - 2, rank - 1);
-    onnx_value *key = onnx_transpose(call, repeated_heads(call, ATTENTION_KEY), order);
-    onnx_value *scores = emit(call, "MatMul", VALUES(query, key), NULL);
-    term scale = term_attribute((term){call, scores, working_dtype(call)}, &attrs->scale);
-    scores = emit(call, "Mul", VALUES(scores, scale.value), NULL);
+    onnx_value *mask = call->inputs[ATTENTION_MASK];
+    onnx_value *scores =
+        term_binary("Mul", products, term_attribute(products, &attrs->scale)).value;
     if (attrs->causal)
         scores = hide(call, scores, causal_mask(call));
     if (mask && mask->dtype == WK_BOOL)
@@ -109,15 +119,15 @@ static onnx_value *zero_blind_rows(export_call *call, onnx_value *weights, onnx_
 
 static void write_plain_attention(export_call *call)
 {
-    int axis =
-        (int)max_int64(call->inputs[ATTENTION_QUERY]->rank, call->inputs[ATTENTION_KEY]->rank) - 1;
-    onnx_value *scores = masked_scores(call);
-    onnx_value *weights = emit(call, "Softmax", VALUES(scores), WITH(INT_ATTR("axis", axis)));
+    matrices query = matrices_of(call, ATTENTION_QUERY);
+    matrices products = matrix_product(query, transposed(repeated_heads(call, ATTENTION_KEY)));
+    int axis = products.shape.count - 1;
+    onnx_value *scores = masked_scores(call, products.values);
+    onnx_value *softmax = emit(call, "Softmax", VALUES(scores), WITH(INT_ATTR("axis", axis)));
     if (call->inputs[ATTENTION_MASK])
-        weights = zero_blind_rows(call, weights, scores, axis);
-    onnx_value *result =
-        emit(call, "MatMul", VALUES(weights, repeated_heads(call, ATTENTION_VALUE)), NULL);
-    call->outputs[0] = onnx_cast(call, result, working_dtype(call), call->expected[0]->dtype);
+        softmax = zero_blind_rows(call, softmax, scores, axis);
+    matrices weights = {{call, softmax, working_dtype(call)}, products.shape};
+    set_output(matrix_product(weights, repeated_heads(call, ATTENTION_VALUE)).values);
 }
 
 /* Attention takes the root of its scale, does not broadcast, and leaves open what a query that sees

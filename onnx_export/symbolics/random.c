@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "onnx_export/positions.h"
+#include "onnx_export/symbolics/sort_nodes.h"
 
 /* From this opset on, Dropout is the only random operator that ONNX Runtime 1.26 has. */
 enum {
@@ -109,16 +110,10 @@ static void write_randint(export_call *call)
 }
 
 /* Where the `count` largest keys are along the last dimension, largest first. */
-static onnx_value *largest_keys(term keys, extent count)
+static onnx_value *largest_keys(term keys, extents shape, extent count)
 {
-    export_call *call = keys.call;
     onnx_value *outputs[2];
-    if (call->opset >= 10)
-        emit_multi(call, "TopK", VALUES(keys.value, onnx_extents(call, EXTENTS(count))), NULL,
-                   outputs, 2);
-    else
-        emit_multi(call, "TopK", VALUES(keys.value),
-                   WITH(INT_ATTR("k", fixed_size(call, count, "the k of TopK"))), outputs, 2);
+    emit_topk(keys, shape, &(topk_attrs){count, shape.count - 1, true}, outputs);
     return outputs[1];
 }
 
@@ -128,8 +123,8 @@ static void write_randperm(export_call *call)
     if (is_fixed_at(result->shape.items[0], 0))
         call->outputs[0] = onnx_ints(call, WK_NO_DIMS);
     else
-        call->outputs[0] =
-            largest_keys(noise_like(call, false, result, WK_FLOAT64), result->shape.items[0]);
+        call->outputs[0] = largest_keys(noise_like(call, false, result, WK_FLOAT64), result->shape,
+                                        result->shape.items[0]);
 }
 
 static void write_bernoulli(export_call *call)
@@ -171,7 +166,7 @@ static void write_multinomial(export_call *call)
     }
     term noise = noise_like(call, false, call->inputs[0], WK_FLOAT32);
     term gumbel = term_neg(term_unary("Log", term_neg(term_unary("Log", noise))));
-    call->outputs[0] = largest_keys(term_add(logs, gumbel), attrs->count);
+    call->outputs[0] = largest_keys(term_add(logs, gumbel), call->inputs[0]->shape, attrs->count);
 }
 
 /* Sets dropout's second output, and returns it in the dtype of `x`. */

@@ -8,7 +8,7 @@
 
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/view.h"
-#include "onnx_export/symbolic.h"
+#include "onnx_export/symbolics/pad_nodes.h"
 
 /* The node's inputs. */
 enum {
@@ -172,8 +172,8 @@ static activation_lists list_activations(const recurrent_attrs *attrs)
     return lists;
 }
 
-static void emit_layer(export_call *call, onnx_value *const *inputs, int64_t hidden,
-                       onnx_value **outputs)
+static void emit_node(export_call *call, onnx_value *const *inputs, int64_t hidden,
+                      onnx_value **outputs)
 {
     static const char *const directions[] = {
         [WK_FORWARD] = "forward", [WK_REVERSE] = "reverse", [WK_BIDIRECTIONAL] = "bidirectional"};
@@ -198,6 +198,31 @@ static void emit_layer(export_call *call, onnx_value *const *inputs, int64_t hid
             (onnx_attribute)FLOATS_ATTR("activation_beta", lists.betas, lists.beta_count);
     emit_multi(call, operators[attrs->cell].type, inputs, NODE_INPUT_COUNT, with, outputs,
                attrs->cell == CELL_LSTM ? 3 : 2);
+}
+
+static onnx_value *with_one_more(export_call *call, onnx_value *x, wk_dtype dtype, int rank,
+                                 int dim)
+{
+    pad_attrs attrs = no_padding(rank, WK_PAD_CONSTANT, 0);
+    attrs.after.items[dim] = fixed_extent(1);
+    return x ? term_cast(term_pad((term){call, x, dtype}, &attrs), dtype).value : NULL;
+}
+
+/* ONNX Runtime's GRU and LSTM end the process on an empty batch. One that the model itself may
+ * empty gets one more sequence for the time. */
+static void emit_layer(export_call *call, onnx_value **inputs, int64_t hidden, onnx_value **outputs)
+{
+    if (!may_vanish(call->inputs[RECURRENT_X]->shape.items[1])) {
+        emit_node(call, inputs, hidden, outputs);
+        return;
+    }
+    static const int batched[] = {NODE_X, NODE_H, NODE_C};
+    for (int i = 0; i < COUNT_OF(batched); i++)
+        inputs[batched[i]] = with_one_more(call, inputs[batched[i]], working_dtype(call), 3, 1);
+    inputs[NODE_LENGTHS] = with_one_more(call, inputs[NODE_LENGTHS], WK_INT32, 1, 0);
+    emit_node(call, inputs, hidden, outputs);
+    for (int i = 0; i < RECURRENT_RECORDS && outputs[i]; i++)
+        outputs[i] = onnx_slice(call, outputs[i], i == RECURRENT_Y ? 2 : 1, 0, -1);
 }
 
 /* Projections -----------------------------------------------------------------------------

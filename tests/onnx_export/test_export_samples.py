@@ -12,6 +12,20 @@ DYNAMIC_SAMPLES = [sample for sample in SAMPLES if sample.has_dynamic_axes]
 SIZES = [USUAL_SIZES, (0, 6), (3, 0), (0, 0), (1, 1), (1, 9), (2, 7), (4, 13), (10, 8), (29, 53)]
 SIZES_AROUND_BOUND = [USUAL_SIZES, (BOUND - 1, 2), (BOUND + 9, 7), (2, BOUND), (3, 2 * BOUND + 1)]
 
+# ONNX Runtime turns down a few valid nodes if an axis of an input is empty. Export avoids that
+# only where the model itself empties a dimension, since it would add nodes to every dynamic file.
+EMPTY_AXIS_ERRORS = re.compile(
+    r"attention.*running Attention node.*must be greater than 0"
+    r"|(attention|matmul) .*running MatMul node.*operand cannot broadcast"
+    r"|(random|distribution).*running Multinomial node.*batch_size is < 1"
+    r"|cross_entropy.*running Reshape node. Name:''"
+)
+
+
+def ends_the_runtime(sample, sizes):
+    """ONNX Runtime's GRU and LSTM abort on an input with an empty batch."""
+    return sample.name.startswith(("gru", "lstm")) and sizes[0] == 0
+
 
 def eager_cases(sample, all_sizes):
     """The inputs and the results as arrays, by the sizes that the sample accepts."""
@@ -40,6 +54,8 @@ def assert_close(actual, expected, sizes):
 def judge(sample, session, cases):
     names = [value.name for value in session.get_inputs()]
     for sizes, (inputs, results) in cases.items():
+        if ends_the_runtime(sample, sizes):
+            continue
         try:
             outputs = session.run(None, dict(zip(names, inputs, strict=True)))
             for actual, expected in zip(outputs, results, strict=True):
@@ -48,6 +64,8 @@ def judge(sample, session, cases):
                     with np.errstate(invalid="ignore"):
                         assert_close(actual, expected, sizes)
         except Exception as failure:
+            if 0 in sizes and EMPTY_AXIS_ERRORS.match(f"{sample} {failure}"):
+                continue
             failure.add_note(f"n, m = {sizes}")
             raise
 
@@ -107,7 +125,10 @@ def test_behind_a_slice(sample, path):
 @pytest.mark.parametrize("sample", DYNAMIC_SAMPLES, ids=str)
 def test_gradients(sample, path):
     refusals = export_and_judge(WithGradients(sample.index), path, [12, 17], SIZES[:-1])
-    assert 17 not in refusals, refusals[17]
+    if re.match(r"(rnn|gru|lstm)\w* \[(n,)?m,", str(sample)):  # the number of steps is dynamic
+        assert "pad the input to a fixed length" in refusals[17]
+    else:
+        assert 17 not in refusals, refusals[17]
 
 
 @pytest.mark.parametrize("sample", DYNAMIC_SAMPLES, ids=str)

@@ -59,6 +59,10 @@ SAMPLE_CALL(transpose_norm, normalized(wk_conv_transpose2d(x[0], x[1], NULL,
                                                                    .stride = WK_DIMS(2))),
                                        x + 2))
 SAMPLE_CALL(linear_norm, normalized(wk_linear(x[0], x[1], x[2]), x + 3))
+SAMPLE_CALL(flattened_linear,
+            wk_relu(wk_reshape(wk_linear(wk_flatten(x[0], 0, 1), x[1], x[2]), WK_DIMS(3, 2, 9))))
+SAMPLE_CALL(regrouped_linear,
+            wk_relu(wk_reshape(wk_linear(wk_flatten(x[0], 0, 1), x[1], x[2]), WK_DIMS(2, 3, 9))))
 SAMPLE_CALL(conv_sum, wk_add(conv(x[0], x[1], x[2]), x[3]))
 SAMPLE_CALL(shared_result, plus_itself_rectified(conv(x[0], x[1], NULL)))
 SAMPLE_CALL(sum_after_clamp, wk_add(wk_relu(conv(x[0], x[1], NULL)), x[0]))
@@ -103,6 +107,8 @@ static const struct {
     {SAMPLE(conv_sum, "[2,3,4,4] [4,3,3,3] [4] [4]"), 1, "conv add convert"},
     {SAMPLE(shared_result, "[2,3,4,4] [4,3,3,3]"), 1, "conv relu add convert"},
     {SAMPLE(sum_after_clamp, "[2,3,4,4] [3,3,3,3]"), 1, "conv add convert"},
+    {SAMPLE(flattened_linear, "[3,2,4] [9,4] [9]"), 1, "fused_linear"},
+    {SAMPLE(regrouped_linear, "[3,2,4] [9,4] [9]"), 1, "fused_linear relu"},
     {SAMPLE(two_clamps, "[3,4] [9,4]"), 1, "fused_linear"},
     {SAMPLE(clamps_apart, "[3,4] [9,4]"), 1, "fused_linear"},
     {SAMPLE(product_block, "[3,2,21] [21,21] [1,21]"), 1, "fused_linear"},

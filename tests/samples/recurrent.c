@@ -67,6 +67,9 @@ SAMPLE_CALL(lstm_projected, all_of(wk_lstm(x[0], NULL, NULL, NULL, WEIGHTS(PROJE
 SAMPLE_CALL(lstm_projected_states,
             all_of(wk_lstm(x[0], x[1], x[2], x[3], WEIGHTS(PROJECTED(4), PROJECTED(8)),
                            WITH(.direction = WK_BIDIRECTIONAL))))
+SAMPLE_CALL(lstm_of_later_sequences,
+            all_of(wk_lstm(wk_slice(x[0], 1, 1, WK_END, 1), NULL, NULL,
+                           wk_slice(x[1], 0, 1, WK_END, 1), WEIGHTS(UNBIASED(2)), NULL)))
 SAMPLE_CALL(lstm_cell, all_of(wk_lstm_cell(x[0], x[1], x[2], WEIGHTS(BIASED(3)), NULL)))
 
 /* Small recurrent weights keep rounding errors from growing along a sequence. */
@@ -96,6 +99,7 @@ const sample recurrent_samples[] = {
     SAMPLE(lstm_projected, "[m,n,1] [12,1] [12,2]" SMALL "[12] [2,3]" SMALL),
     SAMPLE(lstm_projected_states, "[m,n,1] [2,n,1] [2,n,2] int64[n]:0..5 [8,1] [8,1]" SMALL
                                   "[8] [1,2]" SMALL "[8,1] [8,1]" SMALL "[8] [1,2]" SMALL),
+    SAMPLE(lstm_of_later_sequences, "[3,n,1] int64[n]:0..3 [8,1] [8,2]" SMALL),
     SAMPLE(lstm_cell, "[n,2] [n,2] [n,2] [8,2] [8,2] [8] [8]"),
     {0},
 };

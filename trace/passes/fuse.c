@@ -42,6 +42,26 @@ static void skip_identity(wk_trace *trace, trace_node *node)
         y->replacement = x;
 }
 
+/* A file has a linear layer on more than two dimensions as one on a matrix, between two reshapes.
+ */
+static void unflatten_linear(wk_trace *trace, trace_node *node)
+{
+    const trace_node *layer =
+        node->op == &reshape_op ? made_only_for(node->inputs[0], &linear_op) : NULL;
+    const trace_node *flattening = layer ? made_by(layer->inputs[0], &reshape_op) : NULL;
+    if (!flattening || !node->outputs[0])
+        return;
+    trace_value *x = flattening->inputs[0];
+    wk_dims from = x->shape, to = node->outputs[0]->shape, weight = layer->inputs[1]->shape;
+    if (from.count == 0 || from.items[from.count - 1] != weight.items[1])
+        return;
+    from.items[from.count - 1] = weight.items[0];
+    if (!dims_equal(from, to))
+        return;
+    node->module_path = layer->module_path;
+    node_become(trace, node, &linear_op, TRACE_VALUES(x, layer->inputs[1], layer->inputs[2]), NULL);
+}
+
 static void matmul_to_linear(wk_trace *trace, trace_node *node)
 {
     wk_tensor *matrix = node->op == &matmul_op ? fixed_tensor(node->inputs[1]) : NULL;
@@ -181,7 +201,8 @@ static void fuse_clamp(wk_trace *trace, trace_node *node)
 
 bool trace_fuse_for_inference(wk_trace *trace)
 {
-    static rewrite_rule *const simplify[] = {cut_off_constant, skip_identity, NULL};
+    static rewrite_rule *const simplify[] = {cut_off_constant, unflatten_linear, skip_identity,
+                                             NULL};
     static rewrite_rule *const recognize[] = {matmul_to_linear,      fuse_bias,
                                               fold_batch_norm,       recognize_norm,
                                               recognize_norm_affine, recognize_activation,

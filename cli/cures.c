@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#define FIX_AXES "fix the axes with `wick convert --shape`"
-
-static const struct {
+typedef struct cure {
     const char *for_programs, *for_users;
-} cures[] = {
+} cure;
+
+static const cure cures[] = {
     {"see max_bytes", "see --max-bytes"},
     {"see max_depth", "see --max-depth"},
     {"see max_nodes", "see --max-nodes"},
@@ -16,13 +16,6 @@ static const struct {
     {"or max_nodes above", "or --max-nodes above"},
     {"the import's `inputs` option can free it", "`wick convert --shape` can free it"},
     {"so give it real ones", "so give it real ones with --inputs"},
-    {"; use ops such as wk_where, or set allow_host_reads", ""},
-    {"; use wk_shape_tensor, or set allow_host_reads", ""},
-    {"make it with ops, such as wk_arange", FIX_AXES},
-    {"compute it with ops from wk_shape_tensor", FIX_AXES},
-    {"give more_examples in which they differ, or set allow_host_reads if they never do", FIX_AXES},
-    {"fix it, declare a multiple as in \"height%16\", or give more_examples", FIX_AXES},
-    {"give more_examples that lead to other shapes", "keep the model's own opset"},
     {"; convert with wk_to, or save as safetensors", "; use a safetensors file"},
     {"; read it with wk_load_safetensors", ""},
     {"set the option `header`", "give the columns names that are not numbers"},
@@ -31,6 +24,21 @@ static const struct {
     {"set `decimal`", "write the numbers with a decimal point and no other mark"},
     {"`allow_missing` reads that as NaN", "fill it in, or remove the row"},
     {"set `header` or `skip_lines`", "remove it"},
+};
+
+#define FIX_AXES "; fix the axes with `wick convert --shape`"
+
+/* A trace's cures are for the author of the model. These replace the rest of the message. */
+static const cure last_cures[] = {
+    {"; use ops such as", ""},
+    {"right for the example alone;", "right for the example alone" FIX_AXES},
+    {"which a graph cannot follow", "which a graph cannot follow"},
+    {"can be checked;", "can be checked" FIX_AXES},
+    {"; make it with ops", FIX_AXES},
+    {"; branch on wk_size_of", FIX_AXES},
+    {"; use wk_size_of", FIX_AXES},
+    {"; compute them with ops", FIX_AXES},
+    {"; compute that with ops", FIX_AXES},
 };
 
 /* If memory runs out, the message stays as it is. */
@@ -55,6 +63,11 @@ const char *with_own_cures(const char *message)
         const char *found = strstr(message, cures[i].for_programs);
         if (found)
             message = replaced(message, found, strlen(cures[i].for_programs), cures[i].for_users);
+    }
+    for (size_t i = 0; i < sizeof last_cures / sizeof *last_cures; i++) {
+        const char *found = strstr(message, last_cures[i].for_programs);
+        if (found)
+            message = replaced(message, found, strlen(found), last_cures[i].for_users);
     }
     return without_function_name(message);
 }

@@ -102,17 +102,7 @@ inline wk_tensor *wk_as_size(wk_tensor *size)
     return size;
 }
 
-inline wk_tensor *wk_as_size(int64_t size)
-{
-    return wk_scalar_int(size);
-}
-
-inline wk_tensor *wk_as_size(int size)
-{
-    return wk_scalar_int(size);
-}
-
-inline wk_tensor *wk_as_size(size_t size)
+template <typename Integer> inline wk_tensor *wk_as_size(Integer size)
 {
     return wk_scalar_int(static_cast<int64_t>(size));
 }

@@ -58,7 +58,8 @@ wk_status wk_plan_reset(wk_plan *plan);
 
 /* Takes new weights, as wk_state_dict lists them, without calling the module again. Each that the
  * plan uses must be there with its dtype and shape. The state stays, and so do the weights of other
- * plans that shared this one's. On failure the plan is as it was. */
+ * plans that shared this one's. It fails if the model read numbers on the host from a weight that
+ * has changed. On failure the plan is as it was. */
 wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights);
 
 typedef struct wk_plan_buffer {

@@ -23,6 +23,7 @@ static void check_dims()
     CHECK(wk_size(x, 1) == 3);
     CHECK(wk_item(wk_sum(x, WK_NO_DIMS, false)) == 21);
     CHECK(wk_numel(wk_slice(x, 1, 1, WK_END, 1)) == 4);
+    CHECK(wk_size(wk_reshape_dynamic(x, WK_SIZES(wk_size_of(x, 1), size_t{1}, -1)), 2) == 2);
 }
 
 static void check_lists()

@@ -1,4 +1,5 @@
 #include "libtensor/ops/conv.h"
+#include "onnx_export/symbolics/pad_nodes.h"
 #include "onnx_export/symbolics/spatial_nodes.h"
 
 /* Runtimes have no convolution in bfloat16, and wick's goes through float32 too. */
@@ -144,19 +145,26 @@ static void write_conv_transpose(export_call *call)
     set_result(call, y);
 }
 
-/* From [N, groups * C, ...] to [C, groups * N, ...]. */
+/* From [N, groups * C, ...] to [C, groups * N, ...]. ONNX Runtime never returns from a Conv of no
+ * channels, so a batch that may be empty gets a sample of zeros. */
 static onnx_value *swap_batch_and_channels(export_call *call, int index, int64_t groups)
 {
     extents shape = call->inputs[index]->shape;
-    extent batch = shape.items[0], channels = extent_div(shape.items[1], fixed_extent(groups));
+    extent channels = extent_div(shape.items[1], fixed_extent(groups));
     onnx_value *x = operand(call, index);
+    if (!surely_at_least(call->inputs[0]->shape.items[0], 1)) {
+        pad_attrs amounts = no_padding(shape.count, WK_PAD_CONSTANT, 0);
+        amounts.after.items[0] = fixed_extent(1);
+        x = term_pad((term){call, x, conv_dtype(call)}, &amounts).value;
+        shape.items[0] = extent_plus(shape.items[0], 1);
+    }
     if (groups == 1)
         return onnx_transpose(call, x, (wk_dims){{1, 0, 2, 3, 4}, shape.count});
     shape.items[1] = channels;
     x = onnx_reshape(call, x, extents_with(shape, 1, fixed_extent(groups)));
     x = onnx_transpose(call, x, (wk_dims){{2, 1, 0, 3, 4, 5}, shape.count + 1});
+    shape.items[1] = extent_times(shape.items[0], groups);
     shape.items[0] = channels;
-    shape.items[1] = extent_times(batch, groups);
     return onnx_reshape(call, x, shape);
 }
 

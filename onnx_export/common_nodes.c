@@ -58,6 +58,13 @@ onnx_value *onnx_expand(export_call *call, onnx_value *x, wk_dtype dtype, extent
 {
     if (x && x->rank == shape.count && extents_same(x->shape, shape))
         return x;
+    /* ONNX Runtime's optimizer drops an Expand from 1 to a constant 0. */
+    for (int d = 0; d < shape.count; d++) {
+        if (is_fixed_at(shape.items[d], 0)) {
+            shape.items[d] = fixed_extent(1);
+            return onnx_slice(call, onnx_expand(call, x, dtype, shape), d, 0, 0);
+        }
+    }
     /* A size that `x` has already need not be computed. */
     extents needed = shape;
     for (int back = 1; x && back <= x->rank && back <= shape.count; back++) {

@@ -86,7 +86,8 @@ static bool check_has_terms(const op_call *call)
     const reduce_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0];
     for (int d = 0; d < x->rank; d++) {
-        if (attrs->dims >> d & 1 && x->sizes[d] == 0)
+        bool may_differ = is_speculating() && !is_fixed(extent_of(x, d));
+        if (attrs->dims >> d & 1 && x->sizes[d] == 0 && !may_differ)
             return fail(WK_ERROR_SHAPE, "dimension %d of the input %s has no element to reduce", d,
                         SHAPE_TEXT(x));
     }

@@ -278,6 +278,7 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
         .callbacks = {after_op, before_write, after_write, .before_host_access = before_host_access,
                       .before_kernel = before_kernel, .find_extents = find_extents,
                       .find_element = find_element, .before_size_read = before_size_read,
+                      .after_replay = note_replay_in_body,
                       .before_replace = preserve_slot},
         .subject = subject,
         .trace = failed() ? NULL : trace_new()};

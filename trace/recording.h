@@ -157,6 +157,9 @@ bool add_to_body(struct open_body *body, trace_node *node);
 /* A body uses `x`, which stands for `value`, or the top of the graph uses a body's value. */
 bool note_use_in_body(recorder *self, trace_value *value, const wk_tensor *x);
 
+/* A view from outside that a body brings up to date is replayed again once the body ends. */
+void note_replay_in_body(wk_tensor *view);
+
 bool check_body_may_write(const recorder *self, const wk_tensor *base);
 
 #endif

@@ -32,6 +32,9 @@ typedef struct observer {
     /* The tracer alone: the extent for an element of a small integer tensor. */
     extent (*find_element)(const wk_tensor *x, int index, int64_t concrete);
 
+    /* The tracer alone: a stale view has been made again from its base. */
+    void (*after_replay)(wk_tensor *view);
+
     /* The tracer alone: see read_extent. */
     void (*before_size_read)(extent size, const char *cure);
 

@@ -67,6 +67,8 @@ static void replay_from_fresh_parent(wk_tensor *view)
             tape_observer->after_write(view, value);
         else if (view->requires_grad && origin->history == VIEW_TRACKED)
             drop_history(view);
+        if (this_thread.tracer)
+            this_thread.tracer->after_replay(view);
     }
     wk_scope_close(scope);
 }

@@ -33,6 +33,11 @@ static inline bool view_is_stale(const wk_tensor *x)
     return x->origin && x->origin->base_serial != x->origin->base->serial;
 }
 
+static inline void view_make_stale(wk_tensor *view)
+{
+    view->origin->base_serial = ~view->origin->base->serial;
+}
+
 /* To be called before a tensor's serial or record is used. A failure records an error. */
 static inline void view_refresh(const wk_tensor *x)
 {

@@ -6,7 +6,7 @@ recurrent layers in test_recurrent_onnx.py.
 
 import numpy as np
 import pytest
-from python_models import module_of
+from python_models import cond, module_of
 from versus_onnxruntime import (
     HIGHEST_RUNNABLE_OPSET,
     OPSETS,
@@ -99,3 +99,46 @@ def test_the_answer_is_right_at_every_opset(tmp_path, name):
     for what, actual in results.items():
         assert actual.shape == np.shape(expected), what
         np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-5, err_msg=what)
+
+
+def stale_view_in_a_branch(x):
+    copy = wk.clone(x)
+    tail = wk.slice(copy, 0, 1, wk.END, 1)
+    wk.add_(copy, 1.0)
+    chosen = cond(wk.gt(wk.size_of(x, 0), 2), wk.neg, wk.square, [tail])[0]
+    return wk.add(chosen, tail)
+
+
+def largest_if_any(x):
+    return cond(wk.gt(wk.size_of(x, 0), 0), wk.max, lambda x: wk.sum(x, (), False), [x])[0]
+
+
+# Each has a function of x[n], the example's size, and the results for 1, 2 ... n by n.
+SIZE_TRAPS = {
+    "expanding to a fixed size of 0": (
+        lambda x: wk.sum(wk.expand(wk.unsqueeze(x, 1), (-1, 0)), (1,), False),
+        1,
+        {2: [0, 0]},
+    ),
+    "a stale view in a branch, and after it": (stale_view_in_a_branch, 3, {2: [12], 4: [0, 0, 0]}),
+    "a maximum that an empty example does not reach": (largest_if_any, 0, {0: 0, 3: 3}),
+    "circular padding of an empty batch": (
+        lambda x: wk.pad(wk.stack([wk.unsqueeze(x, 1)] * 2, 2), (1, 0), mode=wk.PAD_CIRCULAR),
+        1,
+        {0: np.zeros((0, 1, 3)), 1: [[[1, 1, 1]]]},
+    ),
+}
+
+
+@pytest.mark.parametrize("opset", [11, 13, 19])
+@pytest.mark.parametrize("name", SIZE_TRAPS)
+def test_the_answer_is_right_at_other_sizes(tmp_path, name, opset):
+    function, example, results = SIZE_TRAPS[name]
+    model, path = module_of(function), tmp_path / "m.onnx"
+    wk.export_onnx(model, [from_numpy(ramp(1, example))], path, opset=opset, inputs="x[n]")
+    load_checked(path)
+    sessions = [open_session(path, optimized) for optimized in (False, True)]
+    for n, expected in results.items():
+        x = from_numpy(ramp(1, n))
+        for actual in to_numpy(wk.forward(model, x)), *(run_session(s, [x])[0] for s in sessions):
+            np.testing.assert_allclose(actual, np.float32(expected), atol=1e-5, strict=True)

@@ -13,8 +13,9 @@ typedef struct open_body {
     trace_body *body;
     uint64_t first_serial; /* of the tensors that it makes */
     LIST_OF(trace_node *) nodes;
-    LIST_OF(capture) captures; /* whose tensors are references */
-    map captured;              /* by value */
+    LIST_OF(capture) captures;     /* whose tensors are references */
+    map captured;                  /* by value */
+    LIST_OF(wk_tensor *) replayed; /* references to views from outside */
     const char *no_gradient;
 } open_body;
 
@@ -58,6 +59,13 @@ bool note_use_in_body(recorder *self, trace_value *value, const wk_tensor *x)
                 "a tensor %s that was made in a branch or a loop's body is used outside it; return "
                 "it from the callback",
                 SHAPE_TEXT(x));
+}
+
+void note_replay_in_body(wk_tensor *view)
+{
+    open_body *open = current_recorder()->body;
+    if (open && view->origin->base->serial < open->first_serial && LIST_PUSH(&open->replayed, view))
+        retain(view);
 }
 
 bool check_body_may_write(const recorder *self, const wk_tensor *base)
@@ -139,6 +147,18 @@ static void add_outputs(recorder *self, wk_tensors results)
     }
 }
 
+/* The values that those views got are the body's, so they need others. */
+static void replay_outside(open_body *closed)
+{
+    for (size_t i = 0; i < closed->replayed.count; i++)
+        view_make_stale(closed->replayed.items[i]);
+    for (size_t i = 0; i < closed->replayed.count; i++) {
+        view_refresh(closed->replayed.items[i]);
+        release(closed->replayed.items[i]);
+    }
+    memory_free(closed->replayed.items);
+}
+
 static void close_body(recorder *self, open_body *open, recorded_body *recorded)
 {
     self->body = open->outer;
@@ -152,6 +172,7 @@ static void close_body(recorder *self, open_body *open, recorded_body *recorded)
     recorded->capture_count = (int)open->captures.count;
     for (size_t i = 0; i < open->captures.count; i++)
         scope_adopt(open->captures.items[i].tensor);
+    replay_outside(open);
     memory_free(open->nodes.items);
     memory_free(open->captures.items);
     map_free(&open->captured);

@@ -38,7 +38,8 @@ typedef struct gpt_block {
 /* From [batch, time, 3 * width] to [batch, time, width]. */
 static wk_tensor *attend(wk_tensor *qkv)
 {
-    qkv = wk_reshape(qkv, WK_DIMS(wk_size(qkv, 0), wk_size(qkv, 1), 3, GPT_HEADS, -1));
+    qkv =
+        wk_reshape_dynamic(qkv, WK_SIZES(wk_size_of(qkv, 0), wk_size_of(qkv, 1), 3, GPT_HEADS, -1));
     wk_tensors parts = wk_unbind(wk_permute(qkv, WK_DIMS(2, 0, 3, 1, 4)), 0);
     wk_tensor *heads = wk_scaled_dot_product_attention(
         wk_tensor_at(parts, 0), wk_tensor_at(parts, 1), wk_tensor_at(parts, 2),
@@ -78,7 +79,7 @@ typedef struct gpt_input {
 static wk_tensor *gpt_input_forward(wk_module *self, wk_tensor *x)
 {
     const gpt_input *input = wk_module_state(self);
-    wk_tensor *places = wk_arange(0, (double)wk_size(x, 1), 1, NULL);
+    wk_tensor *places = wk_arange_dynamic(wk_scalar_int(0), wk_size_of(x, 1), wk_scalar_int(1));
     return wk_add(wk_forward(input->tokens, x), wk_forward(input->positions, places));
 }
 

@@ -54,11 +54,11 @@ static bool parse_option(const char *name, const char *value, job *given)
     return true;
 }
 
-/* It reads sizes on the host, which a dynamic axis makes the exporter rewrite. */
+/* It computes with a size, which a dynamic axis makes the file do too. */
 static wk_tensor *link_forward(wk_module *self, wk_tensor *x)
 {
     wk_tensor *y = wk_tanh(wk_forward(wk_child_at(self, 0), x));
-    return wk_div(wk_add(x, y), wk_scalar((double)wk_size(x, 0) + 1));
+    return wk_div(wk_add(x, y), wk_add(wk_size_of(x, 0), wk_scalar_int(1)));
 }
 
 /* Each link has weights and a module path of its own. */

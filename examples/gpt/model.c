@@ -14,7 +14,7 @@ typedef struct block {
 /* From [batch, time, 3 * width] to [batch, time, width]. */
 static wk_tensor *attend(wk_tensor *qkv, int64_t heads)
 {
-    qkv = wk_reshape(qkv, WK_DIMS(wk_size(qkv, 0), wk_size(qkv, 1), 3, heads, -1));
+    qkv = wk_reshape_dynamic(qkv, WK_SIZES(wk_size_of(qkv, 0), wk_size_of(qkv, 1), 3, heads, -1));
     wk_tensors parts = wk_unbind(wk_permute(qkv, WK_DIMS(2, 0, 3, 1, 4)), 0);
     wk_tensor *mixed = wk_scaled_dot_product_attention(
         wk_tensor_at(parts, 0), wk_tensor_at(parts, 1), wk_tensor_at(parts, 2),
@@ -56,7 +56,8 @@ typedef struct gpt {
 static wk_tensor *gpt_forward(wk_module *self, wk_tensor *tokens)
 {
     const gpt *g = wk_module_state(self);
-    wk_tensor *places = wk_arange(0, (double)wk_size(tokens, 1), 1, NULL);
+    wk_tensor *places =
+        wk_arange_dynamic(wk_scalar_int(0), wk_size_of(tokens, 1), wk_scalar_int(1));
     wk_tensor *x = wk_add(wk_forward(g->tokens, tokens), wk_forward(g->positions, places));
     x = wk_forward(g->norm, wk_forward(g->blocks, x));
     return wk_linear(x, wk_get_parameter(g->tokens, "weight"), NULL); /* a tied output layer */

@@ -4,7 +4,11 @@
 #include "trace/ranges.h"
 
 #include <string.h>
-#include <wick/wick.h>
+#include <wick/arithmetic.h>
+#include <wick/autograd.h>
+#include <wick/creation.h>
+#include <wick/index.h>
+#include <wick/view.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/base/text.h"

@@ -1,7 +1,11 @@
 /* The end of a survey: each number that varies becomes a formula in the axes where a simple one
  * fits every combination, and else a lookup in a table. */
 #include <math.h>
-#include <wick/wick.h>
+#include <wick/compare.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/reduce.h>
+#include <wick/view.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/copy.h"

@@ -4,7 +4,7 @@
 #include "onnx_export/positions.h"
 #include "onnx_export/symbolic.h"
 
-#include <wick/wick.h>
+#include <wick/arithmetic.h>
 
 static void write_unchanged(export_call *call)
 {

@@ -1,5 +1,9 @@
 /* The public functions of control flow. */
-#include <wick/wick.h>
+#include <wick/compare.h>
+#include <wick/control.h>
+#include <wick/copy.h>
+#include <wick/shape.h>
+#include <wick/view.h>
 
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"

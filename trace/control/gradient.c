@@ -2,7 +2,8 @@
  * that runs its ops again and differentiates them. That of a loop runs the loop again to stack its
  * states, and scans those backwards. Eagerly none of this is needed, since the tape sees each op.
  */
-#include <wick/wick.h>
+#include <wick/arithmetic.h>
+#include <wick/autograd.h>
 
 #include "autograd/saved.h"
 #include "libtensor/base/object.h"

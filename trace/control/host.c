@@ -1,5 +1,6 @@
 /* Control flow on the host: a plain branch or loop, with a scope for each trip. */
-#include <wick/wick.h>
+#include <wick/copy.h>
+#include <wick/shape.h>
 
 #include "libtensor/base/memory.h"
 #include "libtensor/base/object.h"

@@ -1,7 +1,7 @@
 /* Control flow under a trace. The bodies are recorded once, with the sizes that hold in every trip.
  * Then the construct runs on the host, unobserved, so that the rest of the model gets real values.
  */
-#include <wick/wick.h>
+#include <wick/autograd.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"

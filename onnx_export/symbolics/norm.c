@@ -150,6 +150,13 @@ static bool operators_suffice(const export_call *call)
     return !gives_statistics(call) && working_dtype(call) == WK_FLOAT32;
 }
 
+/* It runs GroupNormalization on no empty input, and the layer operators on no empty row. */
+static bool is_filled_from(const export_call *call, int dim)
+{
+    extents shape = call->expected[NORM_Y]->shape;
+    return surely_at_least(extents_product(shape, dim, shape.count), 1);
+}
+
 static bool is_instance_norm(const export_call *call)
 {
     const norm_attrs *attrs = call->attrs;
@@ -179,7 +186,7 @@ static void write_group_norm(export_call *call)
 static void write_group_norm_21(export_call *call)
 {
     const norm_attrs *attrs = call->attrs;
-    if (!operators_suffice(call) || is_instance_norm(call) ||
+    if (!operators_suffice(call) || is_instance_norm(call) || !is_filled_from(call, 0) ||
         onnx_is_dynamic(call->inputs[NORM_X], 1) || !is_fixed(attrs->groups))
         write_group_norm(call);
     else
@@ -202,7 +209,8 @@ static void write_layer_norm(export_call *call)
 static void write_layer_operator(export_call *call)
 {
     const norm_attrs *attrs = call->attrs;
-    if (!operators_suffice(call)) {
+    if (!operators_suffice(call) ||
+        !is_filled_from(call, call->inputs[NORM_X]->rank - attrs->dims)) {
         write_layer_norm(call);
         return;
     }

@@ -39,6 +39,12 @@ static const cure last_cures[] = {
     {"; use wk_size_of", FIX_AXES},
     {"; compute them with ops", FIX_AXES},
     {"; compute that with ops", FIX_AXES},
+    {"; give an example whose sizes", "; give --inputs whose sizes suit it too"},
+    {", as wk_to and wk_reshape", ""},
+    {", as from wk_", ""},
+    {", as from WK_", ""},
+    {", which wk_to gives", ""},
+    {"; only the state of wk_while", ""},
 };
 
 /* If memory runs out, the message stays as it is. */

@@ -18,7 +18,7 @@ static bool is_slope_per_channel(const wk_tensor *slope, const wk_tensor *x)
 {
     int channels = 1 - (x->rank - slope->rank);
     for (int d = 0; d < slope->rank; d++) {
-        if (d != channels && slope->sizes[d] != 1)
+        if (d != channels && !is_fixed_at(extent_of(slope, d), 1))
             return false;
     }
     return slope->rank <= x->rank;

@@ -11,7 +11,7 @@ static wk_tensor *second_operand(const import_call *call)
         b->rank == 0)
         return b;
     int axis = axis_attribute(call, "axis", 0, a->rank);
-    if (axis + b->rank > a->rank && b->numel != 1)
+    if (axis + b->rank > a->rank && !is_single(b))
         return fail_null(WK_ERROR_SHAPE, "%s does not fit into %s from axis %d on", SHAPE_TEXT(b),
                          SHAPE_TEXT(a), axis);
     return extended_to_rank(b, a->rank - axis);

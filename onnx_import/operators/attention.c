@@ -29,35 +29,30 @@ enum {
     KEY_COUNTS
 };
 
-static wk_tensor *places_below(int64_t count)
-{
-    return wk_arange(0, (double)count, 1, NULL);
-}
-
 /* All that hides keys but causality, or NULL. */
-static wk_tensor *given_mask(const import_call *call, int64_t keys)
+static wk_tensor *given_mask(const import_call *call, extent keys)
 {
     wk_tensor *mask = call->inputs[MASK], *counts = call->inputs[KEY_COUNTS];
     if (mask && mask->dtype != WK_BOOL)
         mask = wk_type_as(mask, call->inputs[QUERY]);
-    if (mask && call->opset >= 24 && mask->rank > 0 && wk_size(mask, -1) < keys)
-        mask = wk_pad(mask, WK_DIMS(0, keys - wk_size(mask, -1)),
-                      WK_OPTS(wk_pad_opts, .value = mask->dtype == WK_BOOL ? 0 : -INFINITY));
+    if (mask && call->opset >= 24 && mask->rank > 0)
+        mask = lengthened(mask, -1, keys, mask->dtype == WK_BOOL ? 0 : -INFINITY);
     if (counts)
-        mask =
-            restricted(mask, wk_lt(places_below(keys), wk_reshape(counts, WK_DIMS(-1, 1, 1, 1))));
+        mask = restricted(
+            mask, wk_lt(positions_below(keys), laid_along(elements_in_a_row(counts), 0, 4)));
     return mask;
 }
 
 /* Each query sees the past, and the new keys up to its own place. In a padded cache, the queries
  * belong to the last keys that count. */
-static wk_tensor *causal_mask(const import_call *call, int64_t queries, int64_t keys)
+static wk_tensor *causal_mask(const import_call *call, extent queries, extent keys)
 {
     wk_tensor *past = call->inputs[PAST_KEY], *counts = call->inputs[KEY_COUNTS];
-    wk_tensor *first = counts && !past
-                           ? wk_sub(wk_reshape(counts, WK_DIMS(-1, 1, 1)), wk_scalar_int(queries))
-                           : wk_scalar_int(past ? wk_size(past, 2) : 0);
-    return wk_le(places_below(keys), wk_unsqueeze(wk_add(places_below(queries), first), -1));
+    wk_tensor *first = counts && !past ? wk_sub(laid_along(elements_in_a_row(counts), 0, 3),
+                                                extent_tensor(queries))
+                       : past          ? wk_size_of(past, 2)
+                                       : wk_scalar_int(0);
+    return wk_le(positions_below(keys), wk_unsqueeze(wk_add(positions_below(queries), first), -1));
 }
 
 /* One of the steps is the node's last output. */
@@ -87,14 +82,16 @@ static void import_attention(import_call *call)
     call->outputs[2] = value;
     bool fused = !wants_output(call, 3) && !(real_attribute(call, "softcap", 0) > 0);
     bool causal = int_attribute(call, "is_causal", 0) != 0;
-    wk_attention_opts options = *WK_OPTS(
-        wk_attention_opts, .attn_mask = given_mask(call, key->sizes[2]),
-        .scale = real_attribute(call, "scale", 1 / sqrt((double)query->sizes[3])),
-        .is_causal = causal && fused && !in[PAST_KEY] && !in[KEY_COUNTS],
-        .enable_gqa = query->sizes[1] != key->sizes[1] || query->sizes[1] != value->sizes[1]);
+    wk_attention_opts options =
+        *WK_OPTS(wk_attention_opts, .attn_mask = given_mask(call, extent_of(key, 2)),
+                 .scale = has_attribute(call, "scale") ? real_attribute(call, "scale", 1)
+                                                       : usual_scale(query),
+                 .is_causal = causal && fused && !in[PAST_KEY] && !in[KEY_COUNTS],
+                 .enable_gqa = !extent_same(extent_of(query, 1), extent_of(key, 1)) ||
+                               !extent_same(extent_of(query, 1), extent_of(value, 1)));
     if (causal && !options.is_causal)
-        options.attn_mask =
-            restricted(options.attn_mask, causal_mask(call, query->sizes[2], key->sizes[2]));
+        options.attn_mask = restricted(options.attn_mask,
+                                       causal_mask(call, extent_of(query, 2), extent_of(key, 2)));
     wk_tensor *y =
         fused ? wk_scaled_dot_product_attention(query, key, wk_type_as(value, query), &options)
               : attend_and_show(call, (attention_operands){query, key, value}, &options);
@@ -126,20 +123,38 @@ typedef struct linear_operands {
     wk_tensor *query, *key, *value, *retention, *rate;
 } linear_operands;
 
-/* Moves `state` [batch, heads, key features, value features] over one step, and reads it. */
-static wk_tensor *linear_attention_step(const linear_operands *all, int64_t step, wk_tensor **state)
+/* Moves the state [batch, heads, key features, value features] over one step, and reads it. The
+ * other inputs are that step of each operand that is there. */
+static wk_tensors linear_attention_step(wk_tensors inputs, void *operands)
 {
-    wk_scope *scope = wk_scope_open();
-    wk_tensor *key = wk_narrow(all->key, 2, step, 1), *value = wk_narrow(all->value, 2, step, 1);
-    wk_tensor *memory = *state;
+    const linear_operands *all = operands;
+    wk_tensor *memory = inputs.items[0], *query = inputs.items[1];
+    wk_tensor *key = wk_unsqueeze(inputs.items[2], 2), *value = wk_unsqueeze(inputs.items[3], 2);
     if (all->retention)
-        memory = wk_mul(memory, wk_unsqueeze(wk_select(all->retention, 2, step), 3));
+        memory = wk_mul(memory, wk_unsqueeze(inputs.items[4], 3));
     if (all->rate)
-        value = wk_mul(wk_narrow(all->rate, 2, step, 1), wk_sub(value, wk_matmul(key, memory)));
-    *state = wk_escape(wk_add(memory, wk_mul(wk_transpose(key, 2, 3), value)));
-    wk_dims groups = WK_DIMS(all->query->sizes[0], all->key->sizes[1], -1, all->query->sizes[3]);
-    wk_tensor *queries = wk_reshape(wk_select(all->query, 2, step), groups);
-    return wk_scope_return(scope, wk_flatten(wk_matmul(queries, *state), 1, 3));
+        value = wk_mul(wk_unsqueeze(inputs.items[inputs.count - 1], 2),
+                       wk_sub(value, wk_matmul(key, memory)));
+    memory = wk_add(memory, wk_mul(wk_transpose(key, 2, 3), value));
+    extent groups = extent_along(key, 1);
+    query =
+        reshape_to(query, EXTENTS(extent_of(query, 0), groups,
+                                  extent_div(extent_of(query, 1), groups), extent_of(query, 2)));
+    return WK_TENSORS(memory, wk_flatten(wk_matmul(query, memory), 1, 3));
+}
+
+/* Gives the last state, and the outputs as [length, batch, features]. */
+static wk_tensors scan_linear_attention(linear_operands *all, wk_tensor *state)
+{
+    wk_tensor *operands[] = {all->query, all->key, all->value, all->retention, all->rate};
+    wk_tensor *sequences[COUNT_OF(operands)];
+    int count = 0;
+    for (int i = 0; i < COUNT_OF(operands); i++) {
+        if (operands[i])
+            sequences[count++] = wk_permute(operands[i], WK_DIMS(2, 0, 1, 3));
+    }
+    return wk_scan(linear_attention_step, all, WK_TENSORS(state), (wk_tensors){sequences, count},
+                   NULL);
 }
 
 static wk_tensor *wide_heads(const import_call *call, int index, const char *count_name)
@@ -181,24 +196,17 @@ static void import_linear_attention(import_call *call)
     if (!read_linear_operands(call, &all))
         return;
     wk_tensor *past = call->inputs[3];
-    int64_t length = all.query->sizes[2];
-    wk_dims shape =
-        WK_DIMS(all.key->sizes[0], all.key->sizes[1], all.key->sizes[3], all.value->sizes[3]);
-    wk_tensor **steps = scope_allocate((size_t)length, sizeof(wk_tensor *));
-    if (!steps || (past && !check_shape(past, shape, "past_state")))
+    extents shape = EXTENTS(extent_of(all.key, 0), extent_of(all.key, 1), extent_of(all.key, 3),
+                            extent_of(all.value, 3));
+    if (!check_extents(past, shape, "past_state"))
         return;
-    wk_tensor *state = past ? wk_type_as(past, all.query)
-                            : wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = all.query->dtype));
-    for (int64_t step = 0; step < length && !failed(); step++) {
-        wk_tensor *before = state;
-        steps[step] = linear_attention_step(&all, step, &state);
-        wk_drop(before);
-    }
+    wk_tensors results = scan_linear_attention(&all, past ? wk_type_as(past, all.query)
+                                                          : full_of(shape, all.query->dtype, 0));
     double scale = real_attribute(call, "scale", 0);
-    scale = scale != 0 ? scale : 1 / sqrt((double)shape.items[2]);
-    wk_tensor *y = wk_mul(wk_stack((wk_tensors){steps, length}, 1), wk_scalar(scale));
+    wk_tensor *y = wk_mul(wk_transpose(wk_tensor_at(results, 1), 0, 1),
+                          wk_scalar(scale != 0 ? scale : usual_scale(all.key)));
     call->outputs[0] = wk_type_as(y, call->inputs[QUERY]);
-    call->outputs[1] = wk_type_as(state, past ? past : call->inputs[QUERY]);
+    call->outputs[1] = wk_type_as(wk_tensor_at(results, 0), past ? past : call->inputs[QUERY]);
 }
 
 const onnx_operator attention_operators[] = {

@@ -1,80 +1,78 @@
-/* The operators that run subgraphs. They decide on the host, so a trace unrolls them
- * where constants and shapes decide, and refuses them where the inputs' values do. */
-#include <string.h>
+/* The operators that run subgraphs, as the constructs of trace/control/. */
+#include <stdio.h>
 
-#include "libtensor/base/object.h"
+#include "libtensor/ops/pad.h"
 #include "onnx_import/load/loader.h"
+#include "onnx_import/operators/tensors.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/run.h"
+#include "trace/control/constructs.h"
 
-static void import_if(import_call *call)
+typedef struct subgraph {
+    const import_call *call;
+    const import_graph *graph;
+    const construct *owner;
+    int first_stacked; /* among its outputs */
+} subgraph;
+
+/* A trace cannot see what a sequence holds, so none may pass through a node. */
+static wk_tensors results_of(const subgraph *self, wk_tensors inputs)
 {
-    const import_graph *branch =
-        graph_attribute(call, int_input(call, 0, 0) ? "then_branch" : "else_branch");
-    if (check_subgraph(branch, 0, call->output_count))
-        run_subgraph(call, branch, NULL, call->outputs);
+    int count = self->graph->outputs.count;
+    wk_tensor **outputs = failed() ? NULL : scope_allocate((size_t)count, sizeof(wk_tensor *));
+    if (!outputs || !run_subgraph(self->call, self->graph, inputs.items, outputs))
+        return (wk_tensors){0};
+    for (int i = 0; i < count; i++) {
+        if (i >= self->first_stacked)
+            check_not_container(outputs[i]);
+        else if (!self->owner->stays_on_host && is_container(outputs[i]))
+            record_error(WK_ERROR_TRACE, "a sequence or an optional cannot pass through a branch "
+                                         "or a loop that the inputs decide");
+    }
+    return (wk_tensors){outputs, count};
 }
 
-/* The state of a Loop or Scan, as a handle. The body's first outputs are its first inputs in the
- * next trip, after any that the node itself supplies. Its other outputs are gathered. */
-typedef struct iteration {
-    const import_graph *body;
-    int supplied_count, carried_count, gathered_count;
-    int64_t trips;
-    wk_tensor **inputs, **outputs; /* the carried inputs are references */
-    LIST_OF(wk_tensor *) gathered; /* references, trip by trip */
-    wk_tensor *items[];
-} iteration;
-
-static void destroy_iteration(void *handle)
+static bool has_containers(wk_tensors list)
 {
-    iteration *self = handle;
-    for (int i = 0; i < self->carried_count; i++)
-        release(self->inputs[self->supplied_count + i]);
-    for (size_t i = 0; i < self->gathered.count; i++)
-        release(self->gathered.items[i]);
-    memory_free((void *)self->gathered.items);
+    for (int64_t i = 0; i < list.count; i++) {
+        if (is_container(list.items[i]))
+            return true;
+    }
+    return false;
 }
 
-static iteration *start_iteration(const import_graph *body, int supplied_count,
-                                  wk_tensor *const *carried, int carried_count)
+/* ONNX allows more than a node of a trace does: sequences, ranks that change, and a branch that
+ * suits only the inputs that take it. Such a construct is unrolled, if a trace allows that. */
+static wk_tensors run_as_node_or_unrolled(construct *self)
 {
-    for (int i = 0; i < carried_count; i++) {
-        if (!carried[i])
-            return fail_null(WK_ERROR_FORMAT, "an initial value is omitted");
+    self->is_pure = true;
+    self->stays_on_host = failed() || !becomes_node(self) || has_containers(self->inputs);
+    if (self->stays_on_host)
+        return run_construct(self);
+    self->stacks = true;
+    errors_mute();
+    wk_tensors results = run_construct(self);
+    wk_status status = wk_error();
+    bool may_unroll = failed() && status != WK_ERROR_MEMORY;
+    char reason[ERROR_MESSAGE_SIZE];
+    snprintf(reason, sizeof reason, "%s", wk_error_message());
+    errors_unmute(may_unroll);
+    if (!may_unroll)
+        return results;
+    self->stays_on_host = true;
+    self->stacks = false;
+    errors_mute();
+    results = run_construct(self);
+    if (wk_error() == WK_ERROR_TRACE) { /* the first reason says more */
+        this_thread.error = status;
+        snprintf(this_thread.error_message, sizeof reason, "%s", reason);
     }
-    size_t room = (size_t)body->inputs.count + (size_t)body->outputs.count;
-    iteration *self = wk_handle_new(sizeof *self + room * sizeof(wk_tensor *), destroy_iteration);
-    if (!self)
-        return NULL;
-    *self = (iteration){body,
-                        supplied_count,
-                        carried_count,
-                        body->outputs.count - carried_count,
-                        .inputs = self->items,
-                        .outputs = self->items + body->inputs.count};
-    for (int i = 0; i < carried_count; i++)
-        self->inputs[supplied_count + i] = retain(carried[i]);
-    return self;
-}
-
-static void take_trip(const import_call *call, iteration *self)
-{
-    if (!take_loop_trip(call) || !run_subgraph(call, self->body, self->inputs, self->outputs))
-        return;
-    for (int i = 0; i < self->carried_count; i++) {
-        release(self->inputs[self->supplied_count + i]);
-        self->inputs[self->supplied_count + i] = retain(self->outputs[i]);
-    }
-    for (int i = self->carried_count; i < self->body->outputs.count; i++) {
-        if (check_not_container(self->outputs[i]) && LIST_PUSH(&self->gathered, self->outputs[i]))
-            retain(self->outputs[i]);
-    }
-    self->trips++;
+    errors_unmute(false);
+    return results;
 }
 
 /* With no trips, only the body's declaration says what the items would have been. */
-static wk_tensor *gather_nothing(const import_value *output, int64_t axis)
+static wk_tensor *stack_of_nothing(const import_value *output)
 {
     wk_onnx_value_info declared = describe_declared(output);
     wk_dims shape = declared.shape.count >= 0 ? declared.shape : WK_NO_DIMS;
@@ -82,50 +80,92 @@ static wk_tensor *gather_nothing(const import_value *output, int64_t axis)
         shape.items[d] = max_int64(shape.items[d], 0);
     if (!check_rank_limit(shape.count + 1))
         return NULL;
-    return wk_zeros(dims_with(shape, checked_axis(axis, shape.count + 1), 0),
-                    WK_OPTS(wk_tensor_opts, .dtype = declared.dtype));
+    return wk_zeros(dims_with(shape, 0, 0), WK_OPTS(wk_tensor_opts, .dtype = declared.dtype));
 }
 
-static wk_tensor *stack_gathered(const iteration *self, int index, int64_t axis, bool reversed)
+/* The result that output `index` of the body leads to. After no trips there is only the state. */
+static wk_tensor *result_at(wk_tensors results, const import_graph *body, int index)
 {
-    if (self->trips == 0)
-        return gather_nothing(self->body->outputs.items[self->carried_count + index], axis);
-    wk_tensor **items = failed() ? NULL : scope_allocate((size_t)self->trips, sizeof(wk_tensor *));
-    if (!items)
+    if (failed())
         return NULL;
-    for (int64_t trip = 0; trip < self->trips; trip++)
-        items[reversed ? self->trips - 1 - trip : trip] =
-            self->gathered.items[trip * self->gathered_count + index];
-    return wk_stack((wk_tensors){items, self->trips}, checked_axis(axis, items[0]->rank + 1));
+    return index < results.count ? results.items[index]
+                                 : stack_of_nothing(body->outputs.items[index]);
 }
 
-/* The condition is the first carried value. A node that has none ignores the body's. */
+static wk_tensor *condition_from(wk_tensor *x, const import_call *call)
+{
+    return as_condition(wk_to(x, WK_BOOL), call->node->type);
+}
+
+/* ---- If ---- */
+
+static wk_tensors take_branch(wk_tensors none, void *branch)
+{
+    return results_of(branch, none);
+}
+
+static void import_if(import_call *call)
+{
+    wk_tensor *condition = condition_from(call->inputs[0], call);
+    construct cond = {&cond_op, "If", .inputs = {&condition, 1},
+                      .bodies = {take_branch, take_branch}};
+    subgraph branches[2];
+    for (int i = 0; i < 2; i++) {
+        const import_graph *graph = graph_attribute(call, i == 0 ? "then_branch" : "else_branch");
+        if (!check_subgraph(graph, 0, call->output_count))
+            return;
+        branches[i] = (subgraph){call, graph, &cond, call->output_count};
+        cond.users[i] = &branches[i];
+    }
+    wk_tensors results = run_as_node_or_unrolled(&cond);
+    for (int i = 0; i < results.count; i++)
+        call->outputs[i] = results.items[i];
+}
+
+/* ---- Loop ---- */
+
+/* The state starts with the number of the trip, which so takes the place of the body's condition
+ * among the results. A node that has no condition ignores the body's. */
+static wk_tensors take_loop_step(wk_tensors state, void *body)
+{
+    const subgraph *self = body;
+    wk_tensor *trip = state.items[0], *given = self->call->inputs[1];
+    wk_tensor *holds = given ? given : typed_scalar(1, WK_BOOL);
+    take_loop_trip(self->call);
+    wk_tensors results = results_of(
+        self, joined_tensors(WK_TENSORS(trip, holds), tensors_from(state, 1, state.count - 1)));
+    if (failed())
+        return (wk_tensors){0};
+    wk_tensor *goes_on = given ? condition_from(results.items[0], self->call) : holds;
+    wk_tensor *next[] = {goes_on, wk_add(trip, wk_scalar_int(1))};
+    return joined_tensors((wk_tensors){next, 2}, tensors_from(results, 1, results.count - 1));
+}
+
 static void import_loop(import_call *call)
 {
-    const import_graph *body = graph_attribute(call, "body");
-    int state_count = call->input_count > 2 ? call->input_count - 2 : 0;
-    wk_tensor **carried = scope_allocate((size_t)state_count + 1, sizeof(wk_tensor *));
-    if (!carried ||
-        !check_subgraph(body, state_count + 2, max_int64(call->output_count, state_count) + 1))
+    const import_graph *graph = graph_attribute(call, "body");
+    wk_tensors state = {call->inputs + 2, call->input_count > 2 ? call->input_count - 2 : 0};
+    if (!check_subgraph(graph, state.count + 2, max_int64(call->output_count, state.count) + 1))
         return;
-    memcpy((void *)carried, (const void *)(call->inputs + 1),
-           ((size_t)state_count + 1) * sizeof(wk_tensor *));
-    carried[0] = carried[0] ? carried[0] : typed_scalar(1, WK_BOOL);
-    int64_t most_trips = int_input(call, 0, INT64_MAX);
-    iteration *self = failed() ? NULL : start_iteration(body, 1, carried, state_count + 1);
-    if (!self)
-        return;
-    while (self->trips < most_trips && (!call->inputs[1] || wk_item_int(self->inputs[1])) &&
-           !failed()) {
-        wk_scope *scope = wk_scope_open();
-        self->inputs[0] = typed_scalar((double)self->trips, WK_INT64);
-        take_trip(call, self);
-        wk_scope_close(scope);
+    for (int i = 0; i < state.count; i++) {
+        if (!state.items[i])
+            record_error(WK_ERROR_FORMAT, "an initial value is omitted");
     }
+    wk_tensor *first[] = {call->inputs[1] ? condition_from(call->inputs[1], call)
+                                          : typed_scalar(1, WK_BOOL),
+                          typed_scalar(0, WK_INT64)};
+    loop_attrs attrs = {(int)state.count + 1,
+                        .most_trips = extent_input(call, 0, fixed_extent(INT64_MAX))};
+    construct loop = {&loop_op, "Loop", attrs, joined_tensors((wk_tensors){first, 2}, state),
+                      .bodies = {take_loop_step}};
+    subgraph body = {call, graph, &loop, attrs.state_count};
+    loop.users[0] = &body;
+    wk_tensors results = run_as_node_or_unrolled(&loop);
     for (int i = 0; i < call->output_count; i++)
-        call->outputs[i] =
-            i < state_count ? self->inputs[i + 2] : stack_gathered(self, i - state_count, 0, false);
+        call->outputs[i] = result_at(results, graph, i + 1);
 }
+
+/* ---- Scan ---- */
 
 static int64_t item_or_zero(int_list list, int index)
 {
@@ -133,6 +173,7 @@ static int64_t item_or_zero(int_list list, int index)
 }
 
 typedef struct scan_layout {
+    const import_call *call;
     const import_graph *body;
     int state_count, scanned_count;
     int_list input_axes, input_directions, output_axes, output_directions;
@@ -146,7 +187,8 @@ static bool read_scan_layout(const import_call *call, int first, scan_layout *la
     if (scanned_count < 1 || scanned_count > count)
         return fail(WK_ERROR_FORMAT, "num_scan_inputs is %" PRId64 ", but there are %d inputs",
                     scanned_count, count);
-    *layout = (scan_layout){graph_attribute(call, "body"),
+    *layout = (scan_layout){call,
+                            graph_attribute(call, "body"),
                             count - (int)scanned_count,
                             (int)scanned_count,
                             ints_attribute(call, "scan_input_axes"),
@@ -157,41 +199,62 @@ static bool read_scan_layout(const import_call *call, int first, scan_layout *la
            check_subgraph(layout->body, count, max_int64(call->output_count, layout->state_count));
 }
 
-static void scan(const import_call *call, const scan_layout *layout, wk_tensor *const *inputs,
-                 wk_tensor **outputs)
+static wk_tensors take_scan_step(wk_tensors inputs, void *body)
 {
-    wk_tensors *items =
-        failed() ? NULL : scope_allocate((size_t)layout->scanned_count, sizeof *items);
-    for (int i = 0; items && i < layout->scanned_count; i++) {
-        wk_tensor *x = inputs[layout->state_count + i];
-        int axis = checked_axis(item_or_zero(layout->input_axes, i), x->rank);
-        if (wk_size(x, axis) != 0)
-            items[i] = wk_unbind(x, axis);
-        if (items[i].count != items[0].count)
-            record_error(WK_ERROR_SHAPE,
-                         "the scanned inputs have %" PRId64 " and %" PRId64 " items",
-                         items[0].count, items[i].count);
+    take_loop_trip(((const subgraph *)body)->call);
+    return results_of(body, inputs);
+}
+
+/* The order that moves dimension `axis` to the front. */
+static wk_dims order_from(int64_t axis, int rank)
+{
+    int dim = checked_axis(axis, rank);
+    wk_dims order = {{0, 1, 2, 3, 4, 5, 6, 7}, rank};
+    return failed() ? order : dims_with(dims_without(order, dim), 0, dim);
+}
+
+static wk_tensor *as_scanned(const scan_layout *layout, wk_tensor *x, int index)
+{
+    x = wk_permute(x, order_from(item_or_zero(layout->input_axes, index), wk_dim(x)));
+    return item_or_zero(layout->input_directions, index) ? wk_flip(x, WK_DIMS(0)) : x;
+}
+
+static wk_tensor *as_stacked(const scan_layout *layout, wk_tensor *x, int index)
+{
+    x = item_or_zero(layout->output_directions, index) ? wk_flip(x, WK_DIMS(0)) : x;
+    wk_dims order = order_from(item_or_zero(layout->output_axes, index), wk_dim(x));
+    return failed() ? NULL : wk_permute(x, inverse_order(order));
+}
+
+static bool are_empty(wk_tensors sequences)
+{
+    for (int64_t i = 0; i < sequences.count; i++) {
+        if (!is_fixed_at(extent_along(sequences.items[i], 0), 0))
+            return false;
     }
-    iteration *self =
-        items && !failed() ? start_iteration(layout->body, 0, inputs, layout->state_count) : NULL;
-    if (!self)
+    return true;
+}
+
+static void scan(const scan_layout *layout, wk_tensors given, wk_tensor **outputs)
+{
+    int count = layout->state_count;
+    construct node = {&scan_op,
+                      "Scan",
+                      {count, .sequence_count = layout->scanned_count},
+                      joined_tensors(given, (wk_tensors){0}),
+                      .bodies = {take_scan_step}};
+    subgraph body = {layout->call, layout->body, &node, count};
+    node.users[0] = &body;
+    for (int i = count; i < node.inputs.count; i++)
+        ((wk_tensor **)node.inputs.items)[i] = as_scanned(layout, given.items[i], i - count);
+    if (failed())
         return;
-    for (int64_t trip = 0, length = items[0].count; trip < length && !failed(); trip++) {
-        for (int i = 0; i < layout->scanned_count; i++)
-            self->inputs[layout->state_count + i] =
-                items[i]
-                    .items[item_or_zero(layout->input_directions, i) ? length - 1 - trip : trip];
-        wk_scope *scope = wk_scope_open();
-        take_trip(call, self);
-        wk_scope_close(scope);
-    }
-    for (int i = 0; i < call->output_count; i++) {
-        int gathered = i - layout->state_count;
-        outputs[i] =
-            gathered < 0
-                ? self->inputs[i]
-                : stack_gathered(self, gathered, item_or_zero(layout->output_axes, gathered),
-                                 item_or_zero(layout->output_directions, gathered));
+    wk_tensors results = are_empty(tensors_from(node.inputs, count, layout->scanned_count))
+                             ? tensors_from(given, 0, count)
+                             : run_as_node_or_unrolled(&node);
+    for (int i = 0; i < layout->call->output_count; i++) {
+        wk_tensor *result = result_at(results, layout->body, i);
+        outputs[i] = i < count ? result : as_stacked(layout, result, i - count);
     }
 }
 
@@ -199,16 +262,26 @@ static void import_scan(import_call *call)
 {
     scan_layout layout;
     if (read_scan_layout(call, 0, &layout))
-        scan(call, &layout, call->inputs, call->outputs);
+        scan(&layout, (wk_tensors){call->inputs, call->input_count}, call->outputs);
 }
 
-static wk_tensor *pad_with_rows(wk_tensor *x, int64_t count)
+/* `sample` has an item of each of the node's inputs: first its length, if the node has those. */
+static wk_tensors scan_sample(wk_tensors sample, void *user)
 {
-    if (!x || count == 0)
-        return x;
-    wk_dims shape = shape_of(x);
-    shape.items[0] = count;
-    return wk_cat(WK_TENSORS(x, wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = x->dtype))), 0);
+    const scan_layout *layout = user;
+    int first = layout->call->inputs[0] != NULL, count = layout->call->output_count;
+    extent longest = extent_along(sample.items[sample.count - 1], 0), length = longest;
+    wk_tensors inputs =
+        joined_tensors(tensors_from(sample, first, sample.count - first), (wk_tensors){0});
+    wk_tensor **outputs = scope_allocate((size_t)count, sizeof(wk_tensor *));
+    if (!outputs || (first && !extent_in(sample.items[0], "a sequence's length", &length)))
+        return (wk_tensors){0};
+    for (int i = layout->state_count; first && i < inputs.count; i++)
+        ((wk_tensor **)inputs.items)[i] = narrow_to(inputs.items[i], 0, fixed_extent(0), length);
+    scan(layout, inputs, outputs);
+    for (int i = layout->state_count; first && i < count; i++)
+        outputs[i] = pad_dim(outputs[i], 0, fixed_extent(0), extent_sub(longest, length), 0);
+    return (wk_tensors){outputs, count};
 }
 
 /* At opset 8 all inputs have a batch axis, and each of its sequences may have its own length. */
@@ -217,30 +290,11 @@ static void import_batched_scan(import_call *call)
     scan_layout layout;
     if (!read_scan_layout(call, 1, &layout))
         return;
-    int count = call->input_count - 1;
-    int64_t batch = wk_size(call->inputs[count], 0), longest = wk_size(call->inputs[count], 1);
-    int_list lengths = ints_input(call, 0);
-    wk_tensor **inputs =
-        scope_allocate((size_t)count + (size_t)call->output_count, sizeof(wk_tensor *));
-    wk_tensor **results =
-        failed() ? NULL
-                 : scope_allocate((size_t)batch, (size_t)call->output_count * sizeof(wk_tensor *));
-    if (!inputs || !results)
-        return;
-    wk_tensor **outputs = inputs + count;
-    for (int64_t item = 0; item < batch && !failed(); item++) {
-        int64_t length = item < lengths.count ? lengths.items[item] : longest;
-        for (int i = 0; i < count; i++) {
-            inputs[i] = wk_select(call->inputs[i + 1], 0, item);
-            inputs[i] = i < layout.state_count ? inputs[i] : wk_narrow(inputs[i], 0, 0, length);
-        }
-        scan(call, &layout, inputs, outputs);
-        for (int i = 0; i < call->output_count && !failed(); i++)
-            results[i * batch + item] =
-                i < layout.state_count ? outputs[i] : pad_with_rows(outputs[i], longest - length);
-    }
-    for (int i = 0; i < call->output_count; i++)
-        call->outputs[i] = wk_stack((wk_tensors){results + i * batch, batch}, 0);
+    int first = !call->inputs[0];
+    wk_tensors batches = {call->inputs + first, call->input_count - first};
+    wk_tensors results = wk_scan(scan_sample, &layout, (wk_tensors){0}, batches, NULL);
+    for (int i = 0; i < results.count; i++)
+        call->outputs[i] = results.items[i];
 }
 
 const onnx_operator control_operators[] = {

@@ -1,18 +1,24 @@
 #include "libtensor/ops/conv.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/pad.h"
 #include "onnx_import/operators/window.h"
+
+static bool check_kernel(wk_dims stated, const wk_tensor *weight)
+{
+    return dims_equal(stated, spatial_sizes(shape_of(weight))) ||
+           fail(WK_ERROR_SHAPE, "kernel_shape %s disagrees with the weight %s", DIMS_TEXT(stated),
+                SHAPE_TEXT(weight));
+}
 
 /* The weight's spatial sizes, with which the attribute must agree if it is there. */
 static wk_dims kernel_of(const import_call *call, const wk_tensor *weight)
 {
     if (failed() || !check_rank(weight, 3, WK_MAX_DIMS, "the weight"))
         return WK_NO_DIMS;
-    wk_dims kernel = spatial_sizes(shape_of(weight));
-    wk_dims stated = dims_attribute(call, "kernel_shape", kernel);
-    if (!dims_equal(stated, kernel))
-        record_error(WK_ERROR_SHAPE, "kernel_shape %s disagrees with the weight %s",
-                     DIMS_TEXT(stated), SHAPE_TEXT(weight));
-    return kernel;
+    if (!has_attribute(call, "kernel_shape"))
+        return read_extents(spatial_extents(extents_of(weight)), NULL);
+    wk_dims stated = dims_attribute(call, "kernel_shape", WK_NO_DIMS);
+    return check_kernel(stated, weight) ? stated : WK_NO_DIMS;
 }
 
 static void import_conv(import_call *call)
@@ -46,7 +52,8 @@ static bool fit_transposed_sizes(const import_call *call, node_window *window, w
     if (sizes.count && sizes.count != axes)
         return fail(WK_ERROR_SHAPE, "output_shape %s does not suit the input %s", DIMS_TEXT(sizes),
                     SHAPE_TEXT(x));
-    wk_dims input = spatial_sizes(shape_of(x));
+    /* Without output_shape, the padding is the same at every size. */
+    wk_dims input = sizes.count ? read_extents(spatial_extents(extents_of(x)), NULL) : WK_NO_DIMS;
     if (!spread_over_axes(&input, axes, 1, 1, "the input's size") ||
         (sizes.count && !spread_over_axes(&sizes, axes, 1, 1, "output_shape")))
         return false;
@@ -54,7 +61,7 @@ static bool fit_transposed_sizes(const import_call *call, node_window *window, w
         int64_t stride = window->stride.items[axis];
         int64_t wanted = sizes.count ? sizes.items[axis] : input.items[axis] * stride;
         int64_t excess = (input.items[axis] - 1) * stride - wanted + extra->items[axis] +
-                         window_extent(window, axis);
+                         window_reach(window, axis);
         share_padding(window, axis, max_int64(excess, 0));
         if (sizes.count && excess < 0)
             extra->items[axis] -= excess;
@@ -87,137 +94,149 @@ static void import_causal_conv(import_call *call)
     wk_tensor *x = call->inputs[0], *weight = call->inputs[1], *past = call->inputs[3];
     if (!check_rank(x, 3, 3, "the input") || !check_rank(weight, 3, 3, "the weight"))
         return;
-    int64_t kept = weight->sizes[2] - 1;
-    if (past && !check_shape(past, WK_DIMS(x->sizes[0], x->sizes[1], kept), "past_state"))
+    int64_t kept = wk_size(weight, 2) - 1;
+    if (!check_extents(past, EXTENTS(extent_of(x, 0), extent_of(x, 1), fixed_extent(kept)),
+                       "past_state"))
         return;
     wk_tensor *whole = past ? wk_cat(WK_TENSORS(past, x), 2) : wk_pad(x, WK_DIMS(kept, 0), NULL);
-    wk_tensor *y =
-        wk_conv1d(whole, weight, call->inputs[2], WK_OPTS(wk_conv_opts, .groups = x->sizes[1]));
+    wk_tensor *y = wk_conv1d(whole, weight, call->inputs[2],
+                             WK_OPTS(wk_conv_opts, .groups = wk_size(weight, 0)));
     bool activated = choice_attribute(call, "activation", CHOICES("none", "silu", "swish")) != 0;
     call->outputs[0] = activated ? wk_silu(y) : y;
-    call->outputs[1] = wk_slice(whole, 2, x->sizes[2], WK_END, 1);
+    call->outputs[1] = narrow_to(whole, 2, extent_of(x, 2), fixed_extent(kept));
 }
 
 /* Operators that name each element of each window -----------------------------------------------
  */
 
-static int64_t padded_size(const node_window *window, int axis, int64_t size)
+static extent padded_size(const node_window *window, int axis, extent size)
 {
-    return window->padding.items[axis] + size + window->padding_end.items[axis];
+    axis_padding padding = padding_of(window, axis, size);
+    return extent_add(size, extent_add(padding.before, padding.after));
 }
 
 /* How many windows fit along each axis of an image. */
-static wk_dims window_counts(const node_window *window, wk_dims image)
+static extents window_counts(const node_window *window, extents image)
 {
     for (int axis = 0; axis < image.count; axis++) {
-        int64_t room = padded_size(window, axis, image.items[axis]) - window_extent(window, axis);
-        image.items[axis] = room < 0 ? 0 : room / window->stride.items[axis] + 1;
+        extent starts = extent_plus(padded_size(window, axis, image.items[axis]),
+                                    1 - window_reach(window, axis));
+        image.items[axis] = extent_ceil_div(extent_max(starts, fixed_extent(0)),
+                                            fixed_extent(window->stride.items[axis]));
     }
     return image;
 }
 
-static double real_product(wk_dims dims)
+static extent product_of(extents sizes)
 {
-    double product = 1;
-    for (int i = 0; i < dims.count; i++)
-        product *= (double)dims.items[i];
-    return product;
+    return extents_product(sizes, 0, sizes.count);
 }
 
 /* Multiples of `step` along one axis, for every place of a grid in row-major order. */
-static wk_tensor *grid_steps(wk_dims grid, int axis, int64_t step)
+static wk_tensor *grid_steps(extents grid, int axis, int64_t step)
 {
-    wk_tensor *steps = wk_mul(wk_arange(0, (double)grid.items[axis], 1, NULL), wk_scalar_int(step));
-    for (int later = axis + 1; later < grid.count; later++)
-        steps = wk_unsqueeze(steps, -1);
-    return wk_flatten(wk_expand(steps, grid), 0, -1);
+    wk_tensor *steps = wk_mul(positions_below(grid.items[axis]), wk_scalar_int(step));
+    return elements_in_a_row(expand_to(laid_along(steps, axis, grid.count), grid));
 }
 
 /* [elements of a window, windows]: where each lies along one axis of the padded image. */
-static wk_tensor *tap_positions(const node_window *window, wk_dims counts, int axis)
+static wk_tensor *tap_positions(const node_window *window, extents counts, int axis)
 {
-    wk_tensor *within = grid_steps(window->kernel, axis, window->dilation.items[axis]);
+    wk_tensor *within =
+        grid_steps(fixed_extents(window->kernel), axis, window->dilation.items[axis]);
     return wk_add(wk_unsqueeze(within, 1), grid_steps(counts, axis, window->stride.items[axis]));
 }
 
 /* The same as one vector of places in the flattened padded image. */
-static wk_tensor *flat_tap_positions(const node_window *window, wk_dims image)
+static wk_tensor *flat_tap_positions(const node_window *window, extents image)
 {
-    wk_dims counts = window_counts(window, image);
+    extents counts = window_counts(window, image);
     wk_tensor *places = wk_scalar_int(0);
     for (int axis = 0; axis < image.count; axis++) {
-        wk_tensor *size = wk_scalar_int(padded_size(window, axis, image.items[axis]));
+        wk_tensor *size = extent_tensor(padded_size(window, axis, image.items[axis]));
         places = wk_add(wk_mul(places, size), tap_positions(window, counts, axis));
     }
     return wk_flatten(places, 0, 1);
 }
 
+static bool check_groups(const wk_tensor *x, const wk_tensor *weight, int64_t groups)
+{
+    return (groups > 0 && weight->sizes[0] % groups == 0 && x->sizes[1] % groups == 0 &&
+            x->sizes[1] / groups == weight->sizes[1]) ||
+           fail(WK_ERROR_SHAPE, "the weight %s does not suit the input %s in %" PRId64 " groups",
+                SHAPE_TEXT(weight), SHAPE_TEXT(x), groups);
+}
+
 wk_tensor *convolve_by_columns(const import_call *call, wk_tensor *x, wk_tensor *weight)
 {
     node_window window;
-    if (!read_window_over(call, kernel_of(call, weight), x, &window) || !check_samples_not_empty(x))
+    int64_t group_count = int_attribute(call, "group", 1);
+    if (!read_window_over(call, kernel_of(call, weight), x, &window) ||
+        !check_samples_not_empty(x) || !check_groups(x, weight, group_count))
         return NULL;
-    int64_t groups = int_attribute(call, "group", 1), filters = weight->sizes[0];
-    if (groups < 1 || filters % groups != 0 || x->sizes[1] % groups != 0 ||
-        x->sizes[1] / groups != weight->sizes[1])
-        return fail_null(WK_ERROR_SHAPE,
-                         "the weight %s does not suit the input %s in %" PRId64 " groups",
-                         SHAPE_TEXT(weight), SHAPE_TEXT(x), groups);
-    wk_dims image = spatial_sizes(shape_of(x)), counts = window_counts(&window, image),
-            pads = WK_NO_DIMS;
-    for (int axis = 0; axis < image.count; axis++)
-        pads = dims_with(dims_with(pads, 0, window.padding_end.items[axis]), 0,
-                         window.padding.items[axis]);
-    wk_tensor *padded = wk_flatten(wk_pad(x, pads, NULL), 2, -1);
+    extents image = spatial_extents(extents_of(x)), counts = window_counts(&window, image);
+    pad_attrs pads = no_padding(x->rank, WK_PAD_CONSTANT, 0);
+    for (int axis = 0; axis < image.count; axis++) {
+        axis_padding padding = padding_of(&window, axis, image.items[axis]);
+        pads.before.items[2 + axis] = padding.before;
+        pads.after.items[2 + axis] = padding.after;
+    }
+    wk_tensor *padded = wk_flatten(apply(&pad_op, INPUTS(x), &pads), 2, -1);
     wk_tensor *columns = wk_index_select(padded, 2, flat_tap_positions(&window, image));
-    if (failed())
-        return NULL;
-    int64_t depth = dims_product(shape_of(weight), 1, weight->rank);
-    columns = wk_reshape(
-        columns, WK_DIMS(x->sizes[0], groups, depth, dims_product(counts, 0, counts.count)));
-    wk_tensor *y = wk_matmul(wk_reshape(weight, WK_DIMS(groups, filters / groups, depth)), columns);
-    return wk_reshape(y, dims_with(dims_with(counts, 0, filters), 0, x->sizes[0]));
+    extent batch = extent_of(x, 0), filters = extent_of(weight, 0),
+           groups = fixed_extent(group_count);
+    extent depth = extents_product(extents_of(weight), 1, weight->rank);
+    columns = reshape_to(columns, EXTENTS(batch, groups, depth, product_of(counts)));
+    weight = reshape_to(weight, EXTENTS(groups, extent_div(filters, groups), depth));
+    return reshape_to(wk_matmul(weight, columns),
+                      with_spatial_extents(EXTENTS(batch, filters), counts));
+}
+
+static bool check_blocks(const wk_tensor *x, extents counts, wk_dims kernel)
+{
+    int64_t taps = product_of(fixed_extents(kernel)).concrete;
+    return (counts.count > 0 && taps <= x->sizes[1] && x->sizes[1] % taps == 0 &&
+            product_of(counts).concrete == x->sizes[2]) ||
+           fail(WK_ERROR_SHAPE, "the input %s does not hold %s blocks of the shape %s",
+                SHAPE_TEXT(x), EXTENTS_TEXT(counts), DIMS_TEXT(kernel));
 }
 
 static void import_col2im(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    wk_dims image = dims_input(call, 1, WK_NO_DIMS);
+    extents image = extents_input(call, 1, NO_EXTENTS);
     int axes = image.count;
     node_window window;
     if (!check_rank(x, 3, 3, "the input") || !check_rank_limit(axes + 2) ||
-        !spread_over_axes(&image, axes, 1, 1, "image_shape") ||
+        !spread_extents_over_axes(&image, axes, 1, "image_shape") ||
         !read_window(call, dims_input(call, 2, WK_NO_DIMS), axes, &window))
         return;
-    wk_dims counts = window_counts(&window, image);
-    double taps = real_product(window.kernel);
-    if (axes == 0 || taps > (double)x->sizes[1] || x->sizes[1] % (int64_t)taps != 0 ||
-        real_product(counts) != (double)x->sizes[2]) {
-        record_error(WK_ERROR_SHAPE, "the input %s does not hold %s blocks of the shape %s",
-                     SHAPE_TEXT(x), DIMS_TEXT(counts), DIMS_TEXT(window.kernel));
+    window.auto_pad = PADDING_AS_GIVEN;
+    if (!check_blocks(x, window_counts(&window, image), window.kernel))
         return;
-    }
-    wk_dims shape = WK_DIMS(x->sizes[0], x->sizes[1] / (int64_t)taps);
-    wk_tensor *columns = wk_reshape(x, dims_with(shape, 2, (int64_t)taps * x->sizes[2]));
+    extent taps = product_of(fixed_extents(window.kernel));
+    extents shape = EXTENTS(extent_of(x, 0), extent_div(extent_of(x, 1), taps));
+    wk_tensor *columns = reshape_to(x, extents_with(shape, 2, extent_mul(taps, extent_of(x, 2))));
     for (int axis = 0; axis < axes; axis++)
         shape.items[shape.count++] = padded_size(&window, axis, image.items[axis]);
-    wk_tensor *y = wk_flatten(wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = x->dtype)), 2, -1);
-    y = wk_reshape(wk_index_add(y, 2, flat_tap_positions(&window, image), columns), shape);
+    wk_tensor *y = wk_flatten(full_of(shape, x->dtype, 0), 2, -1);
+    y = reshape_to(wk_index_add(y, 2, flat_tap_positions(&window, image), columns), shape);
     for (int axis = 0; axis < axes; axis++)
-        y = wk_narrow(y, 2 + axis, window.padding.items[axis], image.items[axis]);
+        y = narrow_to(y, 2 + axis, fixed_extent(window.padding.items[axis]), image.items[axis]);
     call->outputs[0] = y;
 }
 
 /* The grid for wk_grid_sample, from `offsets` [images, elements of a window, 2, windows]. */
-static wk_tensor *deformed_grid(const node_window *window, wk_dims image, wk_tensor *offsets)
+static wk_tensor *deformed_grid(const node_window *window, extents image, wk_tensor *offsets)
 {
     wk_tensor *coordinates[2];
     for (int axis = 0; axis < 2; axis++) {
+        extent size = image.items[axis], before = padding_of(window, axis, size).before;
         wk_tensor *taps = tap_positions(window, window_counts(window, image), axis);
         wk_tensor *places = wk_add(wk_select(offsets, 2, axis), wk_type_as(taps, offsets));
-        double half = (double)image.items[axis] / 2;
-        double centre = (double)window->padding.items[axis] + half - 0.5;
-        coordinates[1 - axis] = wk_div(wk_sub(places, wk_scalar(centre)), wk_scalar(half));
+        extent twice_centre = extent_plus(extent_add(extent_times(before, 2), size), -1);
+        coordinates[1 - axis] = wk_div(wk_sub(wk_add(places, places), extent_tensor(twice_centre)),
+                                       extent_tensor(size));
     }
     return wk_stack((wk_tensors){coordinates, 2}, -1);
 }
@@ -227,36 +246,36 @@ static void import_deform_conv(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *weight = call->inputs[1], *offsets = call->inputs[2];
     wk_tensor *mask = call->inputs[4];
+    int64_t groups = int_attribute(call, "offset_group", 1);
     node_window window;
     if (x->rank != 4)
         refuse_node(call, "the input %s does not have two spatial dimensions", SHAPE_TEXT(x));
     if (!read_window_over(call, kernel_of(call, weight), x, &window) ||
-        !check_samples_not_empty(x) || !check_samples_not_empty(weight))
+        !check_samples_not_empty(x) || !check_samples_not_empty(weight) ||
+        !check_multiple_of(groups, extent_of(x, 1), "offset_group"))
         return;
-    int64_t groups = int_attribute(call, "offset_group", 1), batch = x->sizes[0];
-    if (groups < 1 || x->sizes[1] % groups != 0) {
-        record_error(WK_ERROR_SHAPE, "offset_group %" PRId64 " does not divide the channels of %s",
-                     groups, SHAPE_TEXT(x));
-        return;
-    }
-    wk_dims image = spatial_sizes(shape_of(x)), counts = window_counts(&window, image);
-    int64_t taps = dims_product(window.kernel, 0, 2), rows = counts.items[0],
-            columns = counts.items[1];
-    if (!check_shape(offsets, WK_DIMS(batch, groups * taps * 2, rows, columns), "offset") ||
-        (mask && !check_shape(mask, WK_DIMS(batch, groups * taps, rows, columns), "mask")))
+    extents image = spatial_extents(extents_of(x)), counts = window_counts(&window, image);
+    extent batch = extent_of(x, 0), channels = extent_of(x, 1),
+           images = extent_times(batch, groups);
+    extent taps = product_of(fixed_extents(window.kernel)), windows = product_of(counts);
+    extents each = with_spatial_extents(EXTENTS(batch, extent_times(taps, groups)), counts),
+            pairs = each;
+    pairs.items[1] = extent_times(each.items[1], 2);
+    if (!check_extents(offsets, pairs, "offset") || !check_extents(mask, each, "mask"))
         return;
     wk_dtype wide = widened_dtype(x->dtype);
-    offsets = wk_reshape(wk_to(offsets, wide), WK_DIMS(batch * groups, taps, 2, rows * columns));
-    wk_dims grouped = WK_DIMS(batch * groups, x->sizes[1] / groups, x->sizes[2], x->sizes[3]);
-    wk_tensor *samples = wk_grid_sample(wk_reshape(wk_to(x, wide), grouped),
+    offsets = reshape_to(wk_to(offsets, wide), EXTENTS(images, taps, fixed_extent(2), windows));
+    extents grouped =
+        with_spatial_extents(EXTENTS(images, extent_div(channels, fixed_extent(groups))), image);
+    wk_tensor *samples = wk_grid_sample(reshape_to(wk_to(x, wide), grouped),
                                         deformed_grid(&window, image, offsets), NULL);
     if (mask)
         samples =
-            wk_mul(samples, wk_reshape(mask, WK_DIMS(batch * groups, 1, taps, rows * columns)));
-    samples = wk_reshape(wk_type_as(samples, x), WK_DIMS(batch, x->sizes[1] * taps, rows, columns));
-    call->outputs[0] =
-        wk_conv2d(samples, wk_reshape(weight, WK_DIMS(weight->sizes[0], -1, 1, 1)), call->inputs[3],
-                  WK_OPTS(wk_conv_opts, .groups = int_attribute(call, "group", 1)));
+            wk_mul(samples, reshape_to(mask, EXTENTS(images, fixed_extent(1), taps, windows)));
+    each.items[1] = extent_mul(channels, taps);
+    call->outputs[0] = wk_conv2d(reshape_to(wk_type_as(samples, x), each),
+                                 extended_to_rank(wk_flatten(weight, 1, 3), 4), call->inputs[3],
+                                 WK_OPTS(wk_conv_opts, .groups = int_attribute(call, "group", 1)));
 }
 
 const onnx_operator conv_operators[] = {

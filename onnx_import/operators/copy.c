@@ -34,10 +34,11 @@ static wk_tensor *with_same_bits(wk_tensor *x, wk_dtype dtype)
 {
     if (x->dtype == dtype || (!is_floating(x->dtype) && !is_floating(dtype)))
         return wk_to(x, dtype);
-    void *bits = scope_allocate((size_t)x->numel + 1, wk_dtype_size(dtype));
-    if (!bits || wk_to_array(x, bits, x->dtype, x->numel) != WK_OK)
+    int64_t count = wk_numel(x);
+    void *bits = failed() ? NULL : scope_allocate((size_t)count + 1, wk_dtype_size(dtype));
+    if (!bits || wk_to_array(x, bits, x->dtype, count) != WK_OK)
         return NULL;
-    return wk_from_array(bits, dtype, shape_of(x), NULL);
+    return wk_from_array(bits, dtype, wk_shape(x), NULL);
 }
 
 static void import_bit_cast(import_call *call)

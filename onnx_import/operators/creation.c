@@ -4,7 +4,7 @@ static void import_constant_of_shape(import_call *call)
 {
     wk_tensor *value = tensor_attribute(call, "value");
     value = value ? wk_clone(wk_reshape(value, WK_NO_DIMS)) : typed_scalar(0, WK_FLOAT32);
-    call->outputs[0] = wk_expand_dynamic(value, call->inputs[0]);
+    call->outputs[0] = expand_to(value, extents_input(call, 0, NO_EXTENTS));
 }
 
 /* wick steps in 64 bits, which is at least what `stash_type` can ask for. */
@@ -20,8 +20,8 @@ static void import_eye_like(import_call *call)
     wk_tensor *x = call->inputs[0];
     if (!check_rank(x, 2, 2, "the input"))
         return;
-    wk_tensor *rows = laid_along(count_up_to(size_as_tensor(x, 0)), 0, 2);
-    wk_tensor *diagonals = wk_sub(count_up_to(size_as_tensor(x, 1)), rows);
+    wk_tensor *rows = laid_along(positions_along(x, 0), 0, 2);
+    wk_tensor *diagonals = wk_sub(positions_along(x, 1), rows);
     wk_tensor *chosen = wk_eq(diagonals, wk_scalar_int(int_attribute(call, "k", 0)));
     call->outputs[0] = wk_to(chosen, dtype_attribute(call, "dtype", x->dtype));
 }
@@ -31,12 +31,15 @@ static void import_one_hot(import_call *call)
 {
     int rank = call->inputs[0]->rank + 1, axis = axis_attribute(call, "axis", -1, rank);
     wk_tensor *indices = wk_to(call->inputs[0], WK_INT64), *values = call->inputs[2];
-    wk_tensor *depth = wk_reshape(wk_to(call->inputs[1], WK_INT64), WK_NO_DIMS);
-    if (!check_shape(values, WK_DIMS(2), "the pair of values"))
+    extent depth;
+    if (!extent_in(wk_to(call->inputs[1], WK_INT64), "the depth", &depth) ||
+        !check_shape(values, WK_DIMS(2), "the pair of values"))
         return;
     if (call->opset >= 11)
-        indices = wk_where(wk_lt(indices, wk_scalar_int(0)), wk_add(indices, depth), indices);
-    wk_tensor *classes = laid_along(count_up_to(depth), axis, rank);
+        indices = wk_where(wk_lt(indices, wk_scalar_int(0)), wk_add(indices, extent_tensor(depth)),
+                           indices);
+    wk_tensor *classes =
+        laid_along(positions_below(extent_max(depth, fixed_extent(0))), axis, rank);
     wk_tensor *hot = wk_eq(unsqueeze_axes(indices, 1U << axis), classes);
     wk_tensor *off = wk_select(values, 0, 0);
     call->outputs[0] = wk_where(hot, wk_select(values, 0, 1), off);

@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "libtensor/ops/creation.h"
 #include "onnx_import/run/operator.h"
 
 /* NonMaxSuppression --------------------------------------------------------------------------- */
@@ -58,18 +59,17 @@ static int64_t keep_best_boxes(const suppression *rule, const float *boxes, cons
 static void import_non_max_suppression(import_call *call)
 {
     wk_tensor *scores = call->inputs[1];
-    if (!check_rank(scores, 3, 3, "scores") ||
-        !check_shape(call->inputs[0], WK_DIMS(scores->sizes[0], scores->sizes[2], 4), "boxes"))
+    wk_dims shape = check_rank(scores, 3, 3, "scores") ? wk_shape(scores) : WK_NO_DIMS;
+    int64_t images = shape.items[0], classes = shape.items[1], box_count = shape.items[2];
+    if (failed() || !check_shape(call->inputs[0], WK_DIMS(images, box_count, 4), "boxes"))
         return;
-    suppression rule = {.box_count = scores->sizes[2],
-                        .most_kept =
-                            min_int64(max_int64(int_input(call, 2, 0), 0), scores->sizes[2]),
+    suppression rule = {.box_count = box_count,
+                        .most_kept = min_int64(max_int64(int_input(call, 2, 0), 0), box_count),
                         .overlap_limit = (float)real_input(call, 3, 0),
                         .score_limit = (float)real_input(call, 4, 0),
                         .has_score_limit = call->inputs[4] != NULL,
                         .by_centre = int_attribute(call, "center_point_box", 0) != 0};
-    int64_t classes = scores->sizes[1], lines = scores->numel ? scores->sizes[0] * classes : 0,
-            count = 0;
+    int64_t lines = box_count > 0 ? images * classes : 0, count = 0;
     const float *boxes = reals_input(call, 0).items, *values = reals_input(call, 1).items;
     const int64_t *order = wk_const_data(wk_contiguous(wk_argsort(scores, 2, true)));
     kept_box *kept = scope_allocate((size_t)(lines * rule.most_kept) + 1, sizeof *kept);
@@ -136,8 +136,8 @@ static wk_tensor *align_region(const alignment *rule, wk_tensor *x, int64_t imag
                                const float *region)
 {
     wk_scope *scope = wk_scope_open();
-    region_taps rows = taps_along(rule, region, 0, x->sizes[2]),
-                columns = taps_along(rule, region, 1, x->sizes[3]);
+    region_taps rows = taps_along(rule, region, 0, wk_size(x, 2)),
+                columns = taps_along(rule, region, 1, wk_size(x, 3));
     wk_dims upright = WK_DIMS(rule->bins[0], -1, 1, 1);
     wk_tensor *taps = wk_index(wk_select(x, 0, image),
                                WK_TENSORS(NULL, wk_reshape(rows.places, upright), columns.places));
@@ -166,8 +166,9 @@ static void import_roi_align(import_call *call)
         !check_shape(call->inputs[1], WK_DIMS(images.count, 4), "rois"))
         return;
     if (images.count == 0) {
-        call->outputs[0] = wk_zeros(WK_DIMS(0, x->sizes[1], rule.bins[0], rule.bins[1]),
-                                    WK_OPTS(wk_tensor_opts, .dtype = x->dtype));
+        call->outputs[0] = full_of(EXTENTS(fixed_extent(0), extent_of(x, 1),
+                                           fixed_extent(rule.bins[0]), fixed_extent(rule.bins[1])),
+                                   x->dtype, 0);
         return;
     }
     wk_tensor **results = scope_allocate((size_t)images.count, sizeof(wk_tensor *));

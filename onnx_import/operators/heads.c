@@ -4,16 +4,12 @@
 
 wk_tensor *split_heads(wk_tensor *x, int64_t heads, const char *name)
 {
-    if (!READY(x) || !check_rank(x, 3, 3, "an input"))
+    if (!READY(x) || !check_rank(x, 3, 3, "an input") ||
+        !check_multiple_of(heads, extent_of(x, 2), name))
         return NULL;
-    int64_t features = wk_size(x, 2);
-    if (heads < 1 || features % heads != 0)
-        return fail_null(WK_ERROR_SHAPE,
-                         "%s is %" PRId64 ", which does not divide the features of %s", name, heads,
-                         SHAPE_TEXT(x));
-    wk_tensor *inner = int_vector((int_list){(const int64_t[]){heads, features / heads}, 2});
-    wk_tensor *shape = wk_cat(WK_TENSORS(wk_narrow(wk_shape_tensor(x), 0, 0, 2), inner), 0);
-    return wk_transpose(wk_reshape_dynamic(x, shape), 1, 2);
+    extent count = fixed_extent(heads), features = extent_div(extent_of(x, 2), count);
+    return wk_transpose(reshape_to(x, EXTENTS(extent_of(x, 0), extent_of(x, 1), count, features)),
+                        1, 2);
 }
 
 wk_tensor *merge_heads(wk_tensor *x)
@@ -26,6 +22,11 @@ bool check_head_groups(const wk_tensor *query, const wk_tensor *x)
     return (x->sizes[1] > 0 && query->sizes[1] % x->sizes[1] == 0) ||
            fail(WK_ERROR_SHAPE, "the heads of the query %s are no multiple of those of %s",
                 SHAPE_TEXT(query), SHAPE_TEXT(x));
+}
+
+double usual_scale(const wk_tensor *query)
+{
+    return 1 / sqrt((double)wk_size(query, 3));
 }
 
 wk_tensor *after_past(wk_tensor *past, wk_tensor *x)
@@ -46,8 +47,10 @@ static wk_tensor *for_query_heads(const wk_tensor *query, wk_tensor *x)
 {
     if (!READY(query, x) || !check_head_groups(query, x))
         return NULL;
-    wk_tensor *copies = wk_scalar_int(wk_size(query, 1) / max_int64(wk_size(x, 1), 1));
-    return wk_to(wk_repeat_interleave(x, copies, 1), widened_dtype(query->dtype));
+    extent own = extent_of(x, 1), wanted = extent_of(query, 1);
+    if (!extent_same(own, wanted))
+        x = wk_repeat_interleave(x, extent_tensor(extent_div(wanted, own)), 1);
+    return wk_to(x, widened_dtype(query->dtype));
 }
 
 /* A query that sees no key gets no weights, and no NaN in its gradient either. */
@@ -55,7 +58,8 @@ static wk_tensor *weights_of(wk_tensor *scores, wk_tensor *sinks)
 {
     if (sinks) {
         sinks = wk_reshape(wk_type_as(sinks, scores), WK_DIMS(-1, 1, 1));
-        wk_tensor *column = wk_add(wk_zeros_like(wk_narrow(scores, 3, 0, 1), NULL), sinks);
+        wk_tensor *column = wk_add(
+            wk_zeros_like(wk_sum(wk_slice(scores, 3, 0, 1, 1), WK_DIMS(3), true), NULL), sinks);
         return wk_slice(wk_softmax(wk_cat(WK_TENSORS(column, scores), 3), 3), 3, 1, WK_END, 1);
     }
     wk_tensor *sees_nothing = wk_all(wk_eq(scores, wk_scalar(-INFINITY)), WK_DIMS(-1), true);

@@ -2,7 +2,7 @@
 #ifndef ONNX_IMPORT_OPERATORS_HEADS_H
 #define ONNX_IMPORT_OPERATORS_HEADS_H
 
-#include "onnx_import/run/operator.h"
+#include "onnx_import/operators/tensors.h"
 
 /* From [batch, length, heads * features]. `name` is that of the attribute that counts the heads. */
 wk_tensor *split_heads(wk_tensor *x, int64_t heads, const char *name);
@@ -11,6 +11,9 @@ wk_tensor *merge_heads(wk_tensor *x);
 
 /* That each head of the keys or values `x` serves as many of the query's. */
 bool check_head_groups(const wk_tensor *query, const wk_tensor *x);
+
+/* One over the root of the number of a head's features, which the scores are usually scaled by. */
+double usual_scale(const wk_tensor *query);
 
 /* Keys or values after the past ones, which may be NULL. */
 wk_tensor *after_past(wk_tensor *past, wk_tensor *x);

@@ -8,13 +8,9 @@
 static wk_tensor *wrapped_indices(wk_tensor *indices, wk_tensor *x, int axis)
 {
     indices = as_index(indices);
-    if (failed())
-        return NULL;
-    if (are_sizes_readable(x))
-        return apply(&wrap_index_op, INPUTS(indices),
-                     &(wrap_index_attrs){axis, extent_of(x, axis)});
-    wk_tensor *from_end = wk_add(indices, size_as_tensor(x, axis));
-    return wk_where(wk_lt(indices, wk_scalar_int(0)), from_end, indices);
+    return failed() ? NULL
+                    : apply(&wrap_index_op, INPUTS(indices),
+                            &(wrap_index_attrs){axis, extent_of(x, axis)});
 }
 
 /* One index that the file states gives a view. A computed one stays a tensor, for a trace to
@@ -37,23 +33,28 @@ static void import_gather_elements(import_call *call)
         call->outputs[0] = wk_gather(x, axis, wrapped_indices(call->inputs[1], x, axis));
 }
 
+static bool check_tuples(const wk_tensor *x, const wk_tensor *tuples, int64_t batch_dims)
+{
+    int64_t length = tuples->rank > 0 ? tuples->sizes[tuples->rank - 1] : 0;
+    if (batch_dims >= 0 && batch_dims < tuples->rank && length >= 1 &&
+        length <= x->rank - batch_dims && tuples->dtype != WK_BOOL &&
+        dims_equal(dims_from(x->sizes, (int)batch_dims), dims_from(tuples->sizes, (int)batch_dims)))
+        return true;
+    return fail(WK_ERROR_SHAPE,
+                "the %s indices %s with %" PRId64 " batch dimensions do not suit %s",
+                wk_dtype_name(tuples->dtype), SHAPE_TEXT(tuples), batch_dims, SHAPE_TEXT(x));
+}
+
 /* The index for each leading dimension of the first input, from the tuples along the last dimension
  * of the second. The first `batch_dims` dimensions of the two go together. */
 static wk_tensors coordinates_of(const import_call *call, int64_t batch_dims)
 {
     wk_tensor *x = call->inputs[0], *tuples = call->inputs[1], *coordinates[WK_MAX_DIMS];
-    int64_t length = tuples->rank > 0 ? tuples->sizes[tuples->rank - 1] : 0;
-    if (batch_dims < 0 || batch_dims >= tuples->rank || length < 1 ||
-        length > x->rank - batch_dims || tuples->dtype == WK_BOOL ||
-        !dims_equal(dims_from(x->sizes, (int)batch_dims),
-                    dims_from(tuples->sizes, (int)batch_dims))) {
-        record_error(WK_ERROR_SHAPE,
-                     "the %s indices %s with %" PRId64 " batch dimensions do not suit %s",
-                     wk_dtype_name(tuples->dtype), SHAPE_TEXT(tuples), batch_dims, SHAPE_TEXT(x));
+    int64_t length = check_tuples(x, tuples, batch_dims) ? wk_size(tuples, -1) : 0;
+    if (failed())
         return (wk_tensors){0};
-    }
     for (int d = 0; d < batch_dims; d++)
-        coordinates[d] = laid_along(count_up_to(size_as_tensor(x, d)), d, tuples->rank - 1);
+        coordinates[d] = laid_along(positions_along(x, d), d, tuples->rank - 1);
     for (int i = 0; i < length; i++)
         coordinates[batch_dims + i] = wk_select(tuples, -1, i);
     return wk_tensor_list(coordinates, batch_dims + length);
@@ -89,8 +90,7 @@ static wk_tensor *combine(scatter_reduction reduction, wk_tensor *a, wk_tensor *
 /* The row-major place of each element of `x`, in its shape. */
 static wk_tensor *places_in(wk_tensor *x)
 {
-    wk_tensor *shape = wk_shape_tensor(x);
-    return wk_reshape_dynamic(count_up_to(wk_prod(shape, WK_NO_DIMS, false)), shape);
+    return reshape_to(positions_below(element_count_of(x)), extents_of(x));
 }
 
 /* Combines `updates` into `x` at row-major `places`. Sorted by place, the updates for one element
@@ -116,7 +116,7 @@ static wk_tensor *scatter_combined(wk_tensor *x, wk_tensor *places, wk_tensor *u
     wk_tensor *flat = wk_pad(elements_in_a_row(x), WK_DIMS(1, 0), NULL);
     values = combine(reduction, wk_index_select(flat, 0, targets), values);
     flat = wk_slice(wk_scatter(flat, 0, targets, values), 0, 1, WK_END, 1);
-    return wk_reshape_dynamic(flat, wk_shape_tensor(x));
+    return reshape_to(flat, extents_of(x));
 }
 
 static void import_scatter_elements(import_call *call)
@@ -126,7 +126,7 @@ static void import_scatter_elements(import_call *call)
     scatter_reduction reduction = reduction_attribute(call);
     if (!check_rank(call->inputs[1], x->rank, x->rank, "the index") ||
         !check_same_dtype(updates, x, "the update") ||
-        !check_shape(updates, shape_of(call->inputs[1]), "the update"))
+        !check_same_shape(updates, call->inputs[1], "the update"))
         return;
     wk_tensor *indices = wrapped_indices(call->inputs[1], x, axis);
     if (reduction == SCATTER_REPLACES)
@@ -149,7 +149,7 @@ static void import_scatter_nd(import_call *call)
     }
     wk_tensor *places = wk_index(places_in(x), coordinates);
     if (places && check_same_dtype(updates, x, "the update") &&
-        check_shape(updates, shape_of(places), "the update"))
+        check_same_shape(updates, places, "the update"))
         call->outputs[0] = scatter_combined(x, places, updates, reduction);
 }
 
@@ -160,15 +160,14 @@ static void import_tensor_scatter(import_call *call)
     if (axis == 0)
         record_error(WK_ERROR_ARGUMENT, "the sequence cannot lie along the batch axis");
     if (failed() || !check_rank(update, cache->rank, cache->rank, "the update") ||
-        !check_shape(starts, WK_DIMS(cache->sizes[0]), "the list of write indices"))
+        !check_extents(starts, EXTENTS(extent_of(cache, 0)), "the list of write indices"))
         return;
-    wk_tensor *places = laid_along(count_up_to(size_as_tensor(update, axis)), axis, cache->rank);
+    wk_tensor *places = laid_along(positions_along(update, axis), axis, cache->rank);
     if (starts)
         places = wk_add(places, extended_to_rank(as_index(starts), cache->rank));
     if (choice_attribute(call, "mode", CHOICES("linear", "circular")))
-        places = wk_remainder(places, size_as_tensor(cache, axis));
-    call->outputs[0] =
-        wk_scatter(cache, axis, wk_expand_dynamic(places, wk_shape_tensor(update)), update);
+        places = wk_remainder(places, wk_size_of(cache, axis));
+    call->outputs[0] = wk_scatter(cache, axis, expand_to(places, extents_of(update)), update);
 }
 
 static void import_compress(import_call *call)

@@ -10,7 +10,7 @@ static wk_tensor *erf_in_dtype(wk_tensor *x)
  * the model that they came from. */
 static wk_tensor *root_flat_at_zero(wk_tensor *x)
 {
-    if (!wk_is_grad_enabled() || !wk_requires_grad(x) || !is_host_readable(x))
+    if (!wk_is_grad_enabled() || !wk_requires_grad(x) || !has_untraced_values(x))
         return wk_sqrt(x);
     wk_tensor *is_zero = wk_eq(x, wk_scalar(0));
     if (wk_item(wk_any(is_zero, WK_NO_DIMS, false)) == 0)

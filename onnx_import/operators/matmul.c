@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "onnx_import/run/operator.h"
+#include "onnx_import/operators/tensors.h"
 
 static void import_gemm(import_call *call)
 {
@@ -44,9 +44,9 @@ static wk_tensor *eliminate_first_column(wk_tensor *x, wk_tensor **factor)
 {
     wk_scope *scope = wk_scope_open();
     wk_tensor *place = wk_argmax(wk_abs(wk_narrow(x, -1, 0, 1)), -2, true);
-    wk_tensor *row = wk_narrow(wk_gather(x, -2, wk_expand(place, wk_shape(x))), -2, 0, 1);
+    wk_tensor *row = wk_narrow(wk_gather(x, -2, expand_to(place, extents_of(x))), -2, 0, 1);
     wk_tensor *pivot = wk_narrow(row, -1, 0, 1), *zero = wk_scalar_int(0);
-    wk_tensor *places = wk_unsqueeze(wk_arange(0, (double)wk_size(x, -2), 1, NULL), 1);
+    wk_tensor *places = wk_unsqueeze(positions_along(x, -2), 1);
     wk_tensor *rest = without_first(wk_where(wk_eq(places, place), wk_narrow(x, -2, 0, 1), x), -2);
     wk_tensor *ratios =
         wk_div(wk_narrow(rest, -1, 0, 1), wk_masked_fill(pivot, wk_eq(pivot, zero), 1));
@@ -60,19 +60,19 @@ static void import_det(import_call *call)
     if (!check_rank(x, 2, WK_MAX_DIMS, "the input") ||
         !check_dtype_in(x, DTYPES_FLOATING, "the input"))
         return;
-    wk_dims shape = shape_of(x);
-    int64_t size = shape.items[x->rank - 1];
-    shape.items[x->rank - 2] = size;
-    if (!check_shape(x, shape, "the input"))
+    extents shape = extents_of(x);
+    extent side = shape.items[x->rank - 2] = shape.items[x->rank - 1];
+    if (!check_extents(x, shape, "the input"))
         return;
-    shape.count -= 2;
-    wk_tensor *product = wk_ones(shape, WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64));
+    bool is_empty = is_fixed_at(element_count_of(x), 0);
+    int64_t size = is_empty ? 0 : read_extent(extent_of_equals(side, extent_along(x, -2)), NULL);
+    wk_tensor *product = full_of(extents_part(shape, 0, x->rank - 2), WK_FLOAT64, 1);
     wk_tensor *rest = wk_to(x, WK_FLOAT64);
-    for (int64_t step = 0; step < size && x->numel && !failed(); step++) {
+    for (int64_t step = 0; step < size && !failed(); step++) {
         wk_tensor *factor, *smaller = eliminate_first_column(rest, &factor);
         wk_drop(rest);
         rest = smaller;
-        product = wk_mul(product, wk_squeeze(factor, WK_DIMS(-2, -1)));
+        product = wk_mul(product, drop_dims(factor, 3U << (x->rank - 2)));
     }
     call->outputs[0] = wk_type_as(product, x);
 }

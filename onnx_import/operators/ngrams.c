@@ -76,19 +76,17 @@ static void import_tf_idf(import_call *call)
     if (!require_attribute(call, "ngram_indexes") || !check_rank(x, 1, 2, "the input"))
         return;
     wk_tensor *places = int_vector(ints_attribute(call, "ngram_indexes"));
-    wk_tensor *width = wk_add(wk_amax(places, WK_NO_DIMS, true), wk_scalar_int(1));
-    wk_tensor *shape = wk_cat(WK_TENSORS(wk_slice(wk_shape_tensor(x), 0, 0, -1, 1), width), 0);
-    wk_tensor *totals = add_counts(call, wk_full_dynamic(shape, 0, NULL), places);
+    int64_t width = wk_item_int(wk_add(wk_max(places), wk_scalar_int(1)));
+    extents shape = extents_of(x);
+    shape.items[x->rank - 1] = fixed_extent(width);
+    wk_tensor *totals = add_counts(call, full_of(shape, WK_FLOAT32, 0), places);
 
     int mode = choice_attribute(call, "mode", CHOICES("TF", "IDF", "TFIDF"));
     real_list weights = reals_attribute(call, "weights");
     if (mode == IDF)
         totals = wk_sign(totals);
     if (mode != TF && weights.count > 0)
-        totals =
-            wk_mul(totals,
-                   wk_narrow(wk_from_array(weights.items, WK_FLOAT32, WK_DIMS(weights.count), NULL),
-                             0, 0, wk_item_int(width)));
+        totals = wk_mul(totals, wk_narrow(real_vector(weights), 0, 0, width));
     call->outputs[0] = totals;
 }
 

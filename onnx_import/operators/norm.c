@@ -2,7 +2,7 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/reduce.h"
-#include "onnx_import/run/operator.h"
+#include "onnx_import/operators/tensors.h"
 
 static double epsilon_of(const import_call *call)
 {
@@ -40,7 +40,7 @@ static void output_statistics(import_call *call, wk_tensor *x, bool training, do
         if (training) {
             wk_dims dims = dims_without(dims_between(0, x->rank), 1);
             used = is_mean ? wk_mean(x, dims, false) : wk_var(x, dims, 0, false);
-            used = wk_type_as(wk_reshape(used, shape_of(given)), given);
+            used = wk_type_as(reshape_to(used, extents_of(given)), given);
         }
         call->outputs[index] = index <= 2 ? wk_lerp(used, given, wk_scalar(momentum)) : used;
     }
@@ -75,9 +75,9 @@ static void import_batch_norm(import_call *call)
     for (int i = MEAN; updates && !failed() && i <= VARIANCE; i++) {
         wk_tensor *statistic = call->inputs[1 + i];
         if (operands[i] != statistic)
-            wk_copy_(statistic, wk_reshape(operands[i], shape_of(statistic)));
+            wk_copy_(statistic, reshape_to(operands[i], extents_of(statistic)));
     }
-    call->outputs[0] = channels == x ? y : wk_reshape_dynamic(y, wk_shape_tensor(x));
+    call->outputs[0] = channels == x ? y : reshape_to(y, extents_of(x));
 }
 
 /* Unlike wk_instance_norm, it takes channels of one element, which give their bias. */
@@ -86,9 +86,9 @@ static void import_instance_norm(import_call *call)
     wk_tensor *x = call->inputs[0], *results[NORM_OUTPUT_COUNT] = {0};
     if (!check_rank(x, 3, WK_MAX_DIMS, "the input"))
         return;
-    norm_attrs attrs = {.eps = epsilon_of(call),
-                        .groups = extent_max(extent_of(x, 1), fixed_extent(1)),
-                        .centered = true};
+    extent channels = extent_of_equals(extent_of(x, 1), element_count_of(call->inputs[1]));
+    norm_attrs attrs = {
+        .eps = epsilon_of(call), .groups = extent_max(channels, fixed_extent(1)), .centered = true};
     apply_multi(&group_norm_op, INPUTS(x, affine_input(call, 1), affine_input(call, 2)), &attrs,
                 results, NORM_OUTPUT_COUNT);
     call->outputs[0] = results[NORM_Y];
@@ -98,9 +98,10 @@ static void import_instance_norm(import_call *call)
 static wk_tensor *per_channel_input(const import_call *call, int index, int64_t groups)
 {
     wk_tensor *input = affine_input(call, index);
-    if (call->opset >= 21 || groups < 1 || wk_numel(input) != groups)
+    if (call->opset >= 21 || groups < 1 || failed())
         return input;
-    return wk_repeat_interleave(input, wk_scalar_int(wk_size(call->inputs[0], 1) / groups), 0);
+    extent copies = extent_div(extent_along(call->inputs[0], 1), element_count_of(input));
+    return is_fixed_at(copies, 1) ? input : wk_repeat_interleave(input, extent_tensor(copies), 0);
 }
 
 static void import_group_norm(import_call *call)
@@ -114,27 +115,34 @@ static void import_group_norm(import_call *call)
 }
 
 /* The sizes from the attribute `axis` on. */
-static wk_dims normalized_shape(const import_call *call)
+static extents normalized_shape(const import_call *call)
 {
     const wk_tensor *x = call->inputs[0];
-    int axis = axis_attribute(call, "axis", -1, x->rank);
-    return dims_from(x->sizes + axis, x->rank - axis);
+    return extents_part(extents_of(x), axis_attribute(call, "axis", -1, x->rank), x->rank);
 }
 
-static bool is_absent_or_shaped(const wk_tensor *x, wk_dims shape)
+/* Whether `x` is not broadcast to `shape`, given that the two broadcast. The input of a norm is not
+ * broadcast either. */
+static bool is_absent_or_shaped(const wk_tensor *x, extents shape)
 {
-    return !x || dims_equal(shape_of(x), shape);
+    for (int d = 0; x && d < x->rank && d < shape.count; d++) {
+        extent own = extent_of(x, d), size = shape.items[d];
+        if (!extent_same(own, size) && !(surely_not(own, 1) && !is_fixed(size)))
+            return false;
+    }
+    return !x || x->rank == shape.count;
 }
 
 static void import_layer_norm(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *scale = affine_input(call, 1), *bias = affine_input(call, 2);
-    wk_dims shape = normalized_shape(call);
+    extents shape = normalized_shape(call);
     wk_layer_norm_opts options = *WK_OPTS(wk_layer_norm_opts, .eps = epsilon_of(call));
     if (is_absent_or_shaped(scale, shape) && is_absent_or_shaped(bias, shape)) {
-        call->outputs[0] = wk_layer_norm(x, shape, scale, bias, &options);
+        call->outputs[0] = wk_layer_norm_dynamic(x, extents_tensor(shape), scale, bias, &options);
     } else {
-        wk_tensor *y = wk_mul(wk_layer_norm(x, shape, NULL, NULL, &options), scale);
+        wk_tensor *y =
+            wk_mul(wk_layer_norm_dynamic(x, extents_tensor(shape), NULL, NULL, &options), scale);
         call->outputs[0] = wk_type_as(bias ? wk_add(y, bias) : y, x);
     }
     if (!wants_output(call, 1) && !wants_output(call, 2))
@@ -150,14 +158,15 @@ static void import_layer_norm(import_call *call)
 static void import_rms_norm(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *scale = call->inputs[1];
-    wk_dims shape = normalized_shape(call);
+    extents shape = normalized_shape(call);
     wk_rms_norm_opts options = *WK_OPTS(wk_rms_norm_opts, .eps = epsilon_of(call));
     if (options.eps < 0)
         refuse_node(call, "epsilon is %g, which is negative", options.eps);
     if (is_absent_or_shaped(scale, shape) && scale->dtype == x->dtype)
-        call->outputs[0] = wk_rms_norm(x, shape, scale, &options);
+        call->outputs[0] = wk_rms_norm_dynamic(x, extents_tensor(shape), scale, &options);
     else
-        call->outputs[0] = wk_type_as(wk_mul(wk_rms_norm(x, shape, NULL, &options), scale), scale);
+        call->outputs[0] = wk_type_as(
+            wk_mul(wk_rms_norm_dynamic(x, extents_tensor(shape), NULL, &options), scale), scale);
 }
 
 static void import_lp_normalization(import_call *call)

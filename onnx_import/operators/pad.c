@@ -1,24 +1,9 @@
 #include <math.h>
 
+#include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/pad.h"
+#include "onnx_import/import_graph.h"
 #include "onnx_import/operators/tensors.h"
-
-/* ONNX lists the amounts before each of `axes`, then those after. wk_pad_dynamic takes a pair for
- * each dimension, from the last one on. */
-static wk_tensor *paired_amounts(wk_tensor *pads, wk_dims axes, int rank)
-{
-    int64_t places[2 * WK_MAX_DIMS], count = 2 * (int64_t)axes.count;
-    if (!check_shape(pads, WK_DIMS(count), "the list of pads"))
-        return NULL;
-    for (int i = 0; i < COUNT_OF(places); i++)
-        places[i] = count;
-    for (int i = 0; i < axes.count; i++) {
-        int64_t pair = 2 * (rank - 1 - axes.items[i]);
-        places[pair] = i;
-        places[pair + 1] = axes.count + i;
-    }
-    wk_tensor *ending_in_zero = wk_pad(pads, WK_DIMS(0, 1), NULL);
-    return wk_index_select(ending_in_zero, 0, int_vector((int_list){places, 2 * (int64_t)rank}));
-}
 
 static wk_pad_mode mode_attribute(const import_call *call)
 {
@@ -27,61 +12,85 @@ static wk_pad_mode mode_attribute(const import_call *call)
     return modes[choice_attribute(call, "mode", CHOICES("constant", "reflect", "edge", "wrap"))];
 }
 
-static void import_pad_by_attributes(import_call *call)
+/* ONNX lists the amounts before each of the axes, then those after. */
+static bool read_padding(const import_call *call, pad_attrs *attrs)
 {
-    wk_tensor *x = call->inputs[0];
+    int rank = call->inputs[0]->rank;
     const char *name = call->opset < 2 ? "paddings" : "pads";
-    if (!require_attribute(call, name))
-        return;
-    wk_tensor *amounts = paired_amounts(int_vector(ints_attribute(call, name)),
-                                        axes_or_all((int_list){0}, x->rank), x->rank);
-    wk_pad_mode mode = mode_attribute(call);
-    double value = mode == WK_PAD_CONSTANT ? real_attribute(call, "value", 0) : 0;
-    call->outputs[0] =
-        wk_pad_dynamic(x, amounts, WK_OPTS(wk_pad_opts, .mode = mode, .value = value));
+    if (call->opset < 11 && !require_attribute(call, name))
+        return false;
+    wk_dims axes = axes_or_all(ints_input(call, 3), rank);
+    extent_list pads = extents_attribute_or_input(call, name, 1, 11);
+    if (pads.count != 2 * (int64_t)axes.count)
+        return fail(WK_ERROR_SHAPE, "the list of pads has %" PRId64 " items for %d axes",
+                    pads.count, axes.count);
+    *attrs = no_padding(rank, mode_attribute(call), 0);
+    for (int i = 0; i < axes.count; i++) {
+        attrs->before.items[axes.items[i]] = pads.items[i];
+        attrs->after.items[axes.items[i]] = pads.items[axes.count + i];
+    }
+    return !failed();
 }
 
-/* Whether a double can stand for the one element of `value`, with nothing lost. */
-static bool is_plain_number(const wk_tensor *value)
+static wk_tensor *padded(wk_tensor *x, pad_attrs attrs, double value)
 {
-    return !wk_requires_grad(value) && is_host_readable(value) &&
+    attrs.value = attrs.mode == WK_PAD_CONSTANT ? value : 0;
+    return READY(x) && check_value_fits(attrs.value, x->dtype) ? apply(&pad_op, INPUTS(x), &attrs)
+                                                               : NULL;
+}
+
+static void import_pad_by_attributes(import_call *call)
+{
+    pad_attrs attrs;
+    if (read_padding(call, &attrs))
+        call->outputs[0] = padded(call->inputs[0], attrs, real_attribute(call, "value", 0));
+}
+
+/* Whether a double can stand for the one element of the value, with nothing lost. */
+static bool is_value_plain(const import_call *call)
+{
+    const wk_tensor *value = call->inputs[2];
+    bool is_constant = !call->node->inputs.items[2]->varies && !is_hollow(value);
+    return !wk_requires_grad(value) && (is_constant || has_untraced_values(value)) &&
            (is_floating(value->dtype) || fabs(wk_item(value)) < 0x1p53);
 }
 
-static wk_tensor *pad_with_value(wk_tensor *x, wk_tensor *amounts, wk_tensor *value)
+static wk_tensor *padded_with_tensor(wk_tensor *x, pad_attrs attrs, wk_tensor *value)
 {
-    if (is_plain_number(value))
-        return wk_pad_dynamic(x, amounts, WK_OPTS(wk_pad_opts, .value = wk_item(value)));
-    wk_tensor *inside =
-        wk_pad_dynamic(wk_ones_like(x, WK_OPTS(wk_tensor_opts, .dtype = WK_BOOL)), amounts, NULL);
-    return wk_where(inside, wk_pad_dynamic(x, amounts, NULL), wk_reshape(value, WK_NO_DIMS));
+    wk_tensor *inside = padded(full_of(extents_of(x), WK_BOOL, 1), attrs, 0);
+    return wk_where(inside, padded(x, attrs, 0), wk_reshape(value, WK_NO_DIMS));
 }
 
 static void import_pad(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *value = call->inputs[2];
-    wk_dims axes = axes_or_all(ints_input(call, 3), x->rank);
-    wk_tensor *amounts =
-        paired_amounts(widened_integers(call->inputs[1], "the list of pads"), axes, x->rank);
-    wk_pad_mode mode = mode_attribute(call);
-    if (mode != WK_PAD_CONSTANT || !value || value->numel == 0)
-        call->outputs[0] = wk_pad_dynamic(x, amounts, WK_OPTS(wk_pad_opts, .mode = mode));
+    pad_attrs attrs;
+    if (!read_padding(call, &attrs))
+        return;
+    if (attrs.mode != WK_PAD_CONSTANT || !value || is_fixed_at(element_count_of(value), 0))
+        call->outputs[0] = padded(x, attrs, 0);
     else if (check_same_dtype(value, x, "the value"))
-        call->outputs[0] = pad_with_value(x, amounts, value);
+        call->outputs[0] = is_value_plain(call) ? padded(x, attrs, wk_item(value))
+                                                : padded_with_tensor(x, attrs, value);
 }
 
+/* An odd item is added or removed at the end. */
 static void import_center_crop_pad(import_call *call)
 {
-    wk_tensor *x = call->inputs[0], *wanted = widened_integers(call->inputs[1], "the shape");
+    wk_tensor *x = call->inputs[0];
     wk_dims axes = axes_or_all(ints_attribute(call, "axes"), x->rank);
-    if (!check_shape(wanted, WK_DIMS(axes.count), "the shape"))
+    extents wanted = extents_input(call, 1, NO_EXTENTS);
+    if (failed() || !check_shape(call->inputs[1], WK_DIMS(axes.count), "the shape"))
         return;
-    wk_tensor *sizes =
-        wk_index_select(wk_shape_tensor(x), 0, int_vector((int_list){axes.items, axes.count}));
-    wk_tensor *added = wk_sub(wanted, sizes);
-    wk_tensor *before = wk_trunc_divide(added, wk_scalar_int(2));
-    wk_tensor *pads = wk_cat(WK_TENSORS(before, wk_sub(added, before)), 0);
-    call->outputs[0] = wk_pad_dynamic(x, paired_amounts(pads, axes, x->rank), NULL);
+    pad_attrs attrs = no_padding(x->rank, WK_PAD_CONSTANT, 0);
+    for (int i = 0; i < axes.count; i++) {
+        int dim = (int)axes.items[i];
+        extent added = extent_sub(wanted.items[i], extent_of(x, dim));
+        extent crops = extent_is_below(added, fixed_extent(0));
+        attrs.before.items[dim] = extent_div(extent_add(added, crops), fixed_extent(2));
+        attrs.after.items[dim] = extent_sub(added, attrs.before.items[dim]);
+    }
+    call->outputs[0] = padded(x, attrs, 0);
 }
 
 const onnx_operator pad_operators[] = {

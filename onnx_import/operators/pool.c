@@ -11,11 +11,11 @@ static bool read_pool_window(const import_call *call, node_window *window)
                             window);
 }
 
-static wk_tensor *column_major_positions(wk_tensor *positions, wk_dims sizes)
+static wk_tensor *column_major_positions(wk_tensor *positions, extents sizes)
 {
     wk_tensor *result = wk_scalar_int(0);
     for (int axis = sizes.count - 1; axis >= 0; axis--) {
-        wk_tensor *size = wk_scalar_int(sizes.items[axis]);
+        wk_tensor *size = extent_tensor(sizes.items[axis]);
         result = wk_add(wk_mul(result, size), wk_remainder(positions, size));
         positions = wk_floor_divide(positions, size);
     }
@@ -25,14 +25,13 @@ static wk_tensor *column_major_positions(wk_tensor *positions, wk_dims sizes)
 /* wick counts positions within each channel, and ONNX through the whole input. */
 static wk_tensor *whole_input_positions(const import_call *call, wk_tensor *positions)
 {
-    wk_dims shape = shape_of(call->inputs[0]), sizes = spatial_sizes(shape);
+    extents shape = extents_of(call->inputs[0]);
     if (int_attribute(call, "storage_order", 0))
-        positions = column_major_positions(positions, sizes);
-    wk_tensor *planes = wk_arange(0, (double)dims_product(shape, 0, 2), 1, NULL);
-    for (int dim = 2; dim < shape.count; dim++)
-        shape.items[dim] = 1;
-    wk_tensor *plane_size = wk_scalar_int(dims_product(sizes, 0, sizes.count));
-    return wk_add(positions, wk_mul(wk_reshape(planes, shape), plane_size));
+        positions = column_major_positions(positions, spatial_extents(shape));
+    wk_tensor *planes = positions_below(extents_product(shape, 0, 2));
+    planes = extended_to_rank(reshape_to(planes, extents_part(shape, 0, 2)), shape.count);
+    wk_tensor *plane_size = extent_tensor(extents_product(shape, 2, shape.count));
+    return wk_add(positions, wk_mul(planes, plane_size));
 }
 
 /* Pools `x`, which has the first input's shape. A `divisor` that is not 0 replaces the average's.
@@ -120,20 +119,23 @@ static void import_max_unpool(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *indices = call->inputs[1];
     node_window window;
-    if (!read_pool_window(call, &window) || !check_shape(indices, shape_of(x), "the indices"))
+    if (!read_pool_window(call, &window) || !check_same_shape(indices, x, "the indices"))
         return;
-    wk_dims shape = shape_of(x), sizes = spatial_sizes(shape);
-    if (!spread_over_axes(&sizes, sizes.count, 1, 1, "the input's size"))
+    extents shape = extents_of(x), sizes = spatial_extents(shape);
+    if (!spread_extents_over_axes(&sizes, sizes.count, 1, "the input's size"))
         return;
-    for (int axis = 0; axis < sizes.count; axis++)
-        shape.items[2 + axis] = (sizes.items[axis] - 1) * window.stride.items[axis] -
-                                window.padding.items[axis] - window.padding_end.items[axis] +
-                                window.kernel.items[axis];
-    shape = dims_input(call, 2, shape);
-    wk_tensor *zeros = wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = x->dtype));
+    for (int axis = 0; axis < sizes.count; axis++) {
+        axis_padding padding = padding_of(&window, axis, sizes.items[axis]);
+        extent last_start =
+            extent_times(extent_plus(sizes.items[axis], -1), window.stride.items[axis]);
+        shape.items[2 + axis] = extent_sub(extent_plus(last_start, window.kernel.items[axis]),
+                                           extent_add(padding.before, padding.after));
+    }
+    shape = extents_input(call, 2, shape);
+    wk_tensor *zeros = full_of(shape, x->dtype, 0);
     wk_tensor *y =
         wk_scatter(wk_flatten(zeros, 0, -1), 0, wk_flatten(indices, 0, -1), wk_flatten(x, 0, -1));
-    call->outputs[0] = wk_reshape(y, shape);
+    call->outputs[0] = reshape_to(y, shape);
 }
 
 const onnx_operator pool_operators[] = {

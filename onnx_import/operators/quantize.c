@@ -1,5 +1,6 @@
 /* Integer products are summed in floating types that hold them exactly, and have fast kernels. */
 #include "onnx_import/operators/quantize.h"
+#include "onnx_import/operators/tensors.h"
 
 #include <float.h>
 #include <math.h>
@@ -45,16 +46,23 @@ wk_tensor *centred(wk_tensor *x, wk_tensor *zero_point, wk_dtype dtype)
     return zero_point ? wk_sub(wk_to(x, dtype), wk_to(zero_point, dtype)) : wk_to(x, dtype);
 }
 
+/* A vector of a dynamic length may have one item, which broadcasts. */
+static bool check_factor(const wk_tensor *factor, extent size)
+{
+    return check_extents(factor, EXTENTS(factor->numel == 1 ? fixed_extent(1) : size),
+                         "a scale or zero point");
+}
+
 /* A scale or zero point that is NULL, one number, or a vector for dimension `axis` of `x`, in a
  * shape that broadcasts with it. */
 static wk_tensor *along_axis(wk_tensor *factor, const wk_tensor *x, int64_t axis)
 {
     if (!factor || failed())
         return NULL;
-    if (factor->numel == 1)
-        return wk_squeeze(factor, WK_NO_DIMS);
+    if (is_single(factor))
+        return wk_reshape(factor, WK_NO_DIMS);
     int dim = checked_axis(axis, x->rank);
-    if (failed() || !check_shape(factor, WK_DIMS(x->sizes[dim]), "a scale or zero point"))
+    if (!check_factor(factor, extent_along(x, dim)))
         return NULL;
     for (int later = dim + 1; later < x->rank; later++)
         factor = wk_unsqueeze(factor, -1);
@@ -66,14 +74,14 @@ static wk_tensor *factor_input(const import_call *call, int index)
 {
     wk_tensor *x = call->inputs[0], *factor = call->inputs[index];
     int64_t block = int_attribute(call, "block_size", 0), axis = int_attribute(call, "axis", 1);
-    if (!factor || block <= 0 || factor->numel == 1)
+    if (!factor || block <= 0 || is_single(factor))
         return along_axis(factor, x, axis);
     int dim = checked_axis(axis, x->rank);
-    wk_dims blocks = shape_of(x);
-    blocks.items[dim] = ceil_div(blocks.items[dim], block);
-    if (failed() || !check_shape(factor, blocks, "a scale or zero point"))
+    extents blocks = extents_of(x);
+    blocks.items[dim] = extent_ceil_div(blocks.items[dim], fixed_extent(block));
+    if (!check_extents(factor, blocks, "a scale or zero point"))
         return NULL;
-    wk_tensor *places = wk_arange(0, (double)x->sizes[dim], 1, NULL);
+    wk_tensor *places = positions_along(x, dim);
     return wk_index_select(factor, dim, wk_floor_divide(places, wk_scalar_int(block)));
 }
 
@@ -142,11 +150,17 @@ enum {
     MOST_FLOAT32_RUNS = 128    /* whose sum stays below 2^31 */
 };
 
-/* The depth is a weight's, so the number of runs does not follow a dynamic axis. */
+/* The number of runs must not follow a dynamic size. */
 static bool suits_float32(const wk_tensor *a, const wk_tensor *b)
 {
-    return a->rank > 0 && b->rank == 2 && a->sizes[a->rank - 1] == b->sizes[0] && b->sizes[0] > 0 &&
-           b->sizes[0] <= EXACT_FLOAT32_TERMS * MOST_FLOAT32_RUNS;
+    return a->rank > 0 && b->rank == 2 && is_fixed(extent_of(b, 0)) && wk_size(b, 0) > 0 &&
+           wk_size(b, 0) <= EXACT_FLOAT32_TERMS * MOST_FLOAT32_RUNS;
+}
+
+static bool check_depths(const wk_tensor *a, const wk_tensor *b)
+{
+    return a->sizes[a->rank - 1] == b->sizes[0] ||
+           fail(WK_ERROR_SHAPE, "%s and %s cannot be multiplied", SHAPE_TEXT(a), SHAPE_TEXT(b));
 }
 
 static bool holds_bytes(const wk_tensor *x, const wk_tensor *zero_point)
@@ -165,7 +179,8 @@ wk_tensor *integer_product(wk_tensor *a, wk_tensor *a_zero, wk_tensor *b, wk_ten
     if (!in_runs)
         return wk_matmul(left, right);
     wk_tensor *sums = NULL;
-    for (int64_t first = 0; first < b->sizes[0]; first += EXACT_FLOAT32_TERMS) {
+    int64_t depth = check_depths(a, b) ? wk_size(b, 0) : 0;
+    for (int64_t first = 0; first < depth; first += EXACT_FLOAT32_TERMS) {
         int64_t end = first + EXACT_FLOAT32_TERMS;
         wk_tensor *run =
             wk_matmul(wk_slice(left, -1, first, end, 1), wk_slice(right, -2, first, end, 1));
@@ -209,15 +224,21 @@ enum {
     Q_BIAS
 };
 
+static bool check_scales(const wk_tensor *scale, const wk_tensor *sums)
+{
+    return broadcasts_to(shape_of(scale), shape_of(sums)) ||
+           fail(WK_ERROR_SHAPE, "the scales %s do not suit the result %s", SHAPE_TEXT(scale),
+                SHAPE_TEXT(sums));
+}
+
 static wk_tensor *requantized(const import_call *call, wk_tensor *sums, wk_tensor *a_scale,
                               wk_tensor *b_scale)
 {
     wk_tensor *zero_point = call->inputs[Q_Y_ZERO];
     wk_tensor *scale = wk_mul(wk_to(a_scale, WK_FLOAT32), wk_to(b_scale, WK_FLOAT32));
     scale = wk_div(scale, wk_to(row_factor(call->inputs[Q_Y_SCALE], sums), WK_FLOAT32));
-    if (!failed() && !broadcasts_to(shape_of(scale), shape_of(sums)))
-        return fail_null(WK_ERROR_SHAPE, "the scales %s do not suit the result %s",
-                         SHAPE_TEXT(scale), SHAPE_TEXT(sums));
+    if (failed() || !check_scales(scale, sums))
+        return NULL;
     return quantized_levels(wk_mul(wk_to(sums, WK_FLOAT32), scale), row_factor(zero_point, sums),
                             zero_point->dtype);
 }

@@ -15,9 +15,8 @@ static wk_tensor *standard_draws(const import_call *call)
     const wk_tensor_opts opts = *WK_OPTS(wk_tensor_opts, .dtype = dtype);
     if (!model && !require_attribute(call, "shape"))
         return NULL;
-    /* A trace refuses wk_shape if the sizes depend on data, but an export can follow them. */
-    wk_dims shape = model ? shape_of(model) : dims_attribute(call, "shape", WK_NO_DIMS);
-    return normal ? wk_randn(shape, &opts) : wk_rand(shape, &opts);
+    wk_tensor *shape = model ? wk_shape_tensor(model) : int_vector(ints_attribute(call, "shape"));
+    return normal ? wk_randn_dynamic(shape, &opts) : wk_rand_dynamic(shape, &opts);
 }
 
 static void import_random(import_call *call)

@@ -127,7 +127,8 @@ static wk_tensor *gate_rows(const import_call *call, int input, int direction, i
         return NULL;
     const int64_t *order = input == PEEPHOLES ? peephole_order : kind->gate_order;
     int count = input == PEEPHOLES ? COUNT_OF(peephole_order) : kind->gates;
-    int64_t hidden = call->inputs[HIDDEN_WEIGHTS]->sizes[2];
+    int64_t hidden = has_attribute(call, "hidden_size") ? int_attribute(call, "hidden_size", 0)
+                                                        : wk_size(call->inputs[HIDDEN_WEIGHTS], 2);
     wk_tensor *rows = wk_select(call->inputs[input], 0, direction), *blocks[4];
     for (int gate = 0; gate < count; gate++)
         blocks[gate] = wk_narrow(rows, 0, (first + order[gate]) * hidden, hidden);

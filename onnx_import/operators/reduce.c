@@ -47,13 +47,13 @@ static wk_tensor *log_of_summed_exp(wk_tensor *x, wk_dims dims, bool keepdim)
     return wk_logsumexp(as_real(x), dims, keepdim);
 }
 
-/* A trace that must not assume an empty input refuses the call of wk_numel. */
+/* Where a dynamic size is 0, the result is left to the runtime. */
 static bool reduces_nothing(const wk_tensor *x, wk_dims dims)
 {
-    bool empty = dims.count == 0 && x->numel == 0;
+    bool empty = dims.count == 0 && is_fixed_at(element_count_of(x), 0);
     for (int i = 0; i < dims.count; i++)
-        empty |= x->sizes[dims.items[i]] == 0;
-    return empty && wk_numel(x) == 0;
+        empty |= is_fixed_at(extent_of(x, (int)dims.items[i]), 0);
+    return empty;
 }
 
 /* ONNX's maximum of no elements: the lowest value of the dtype. */
@@ -112,7 +112,7 @@ static void import_arg_extreme(import_call *call)
     wk_tensor *found = call->row->variant == FINDS_MAX ? wk_argmax(searched, axis, keepdim)
                                                        : wk_argmin(searched, axis, keepdim);
     call->outputs[0] =
-        last ? wk_sub(wk_sub(size_as_tensor(x, axis), wk_scalar_int(1)), found) : found;
+        last ? wk_sub(extent_tensor(extent_plus(extent_along(x, axis), -1)), found) : found;
 }
 
 const onnx_operator reduce_operators[] = {

@@ -10,31 +10,36 @@
 /* A resize of any of a tensor's dimensions. */
 typedef struct resize_request {
     resize_attrs method; /* all but the sizes and the axes */
-    wk_dims sizes;
+    extents sizes;
     resize_axis dims[WK_MAX_DIMS];
     bool ceil_when_shrinking; /* the nearest mode before opset 11 */
 } resize_request;
 
 static resize_request unchanged_sizes(const wk_tensor *x, resize_attrs method)
 {
-    resize_request request = {.method = method, .sizes = shape_of(x)};
+    resize_request request = {.method = method, .sizes = extents_of(x)};
     for (int dim = 0; dim < WK_MAX_DIMS; dim++)
         request.dims[dim].crop_end = 1;
     return request;
 }
 
+/* Resizing a dimension to its own size changes nothing, except in one mode. */
 static bool is_resized(const resize_request *request, const wk_tensor *x, int dim)
 {
     const resize_axis *along = &request->dims[dim];
-    return request->sizes.items[dim] != x->sizes[dim] || (along->scale != 0 && along->scale != 1) ||
-           along->crop_start != 0 || along->crop_end != 1;
+    extent size = request->sizes.items[dim], own = extent_of(x, dim);
+    if ((along->scale != 0 && along->scale != 1) || along->crop_start != 0 || along->crop_end != 1)
+        return true;
+    if (request->method.coordinates == RESIZE_TF_HALF_PIXEL_FOR_NN)
+        return read_extent(extent_is_equal(size, own), NULL) == 0;
+    return !extent_same(size, own);
 }
 
 /* Resizes the spatial dimensions of `x` as the request has it for those from `first` on. */
 static wk_tensor *resize_spatial(const resize_request *request, wk_tensor *x, int first, int axes)
 {
     resize_attrs attrs = request->method;
-    attrs.output_size = fixed_extents(dims_from(request->sizes.items + first, axes));
+    attrs.output_size = extents_part(request->sizes, first, first + axes);
     for (int axis = 0; axis < axes; axis++)
         attrs.axes[axis] = request->dims[first + axis];
     if (request->ceil_when_shrinking && request->dims[first].scale < 1)
@@ -44,20 +49,19 @@ static wk_tensor *resize_spatial(const resize_request *request, wk_tensor *x, in
 
 static wk_tensor *resize_one_dim(const resize_request *request, wk_tensor *x, int dim)
 {
-    int64_t size = x->sizes[dim];
+    extent size = extent_of(x, dim);
     if (!is_floating(x->dtype)) {
         /* Only the nearest mode comes here. Choosing by place keeps every integer exact. */
-        wk_tensor *places =
-            wk_arange(0, (double)size, 1, WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64));
-        places = resize_spatial(request, wk_reshape(places, WK_DIMS(1, 1, size)), dim, 1);
+        wk_tensor *places = wk_to(positions_below(size), WK_FLOAT64);
+        places = resize_spatial(request, laid_along(places, 2, 3), dim, 1);
         return wk_index_select(x, dim, wk_to(wk_flatten(places, 0, -1), WK_INT64));
     }
-    wk_dims shape = shape_of(x);
-    wk_dims lines =
-        WK_DIMS(dims_product(shape, 0, dim), size, dims_product(shape, dim + 1, shape.count));
-    wk_tensor *y = resize_spatial(request, wk_transpose(wk_reshape(x, lines), 1, 2), dim, 1);
+    extents shape = extents_of(x);
+    extents lines =
+        EXTENTS(extents_product(shape, 0, dim), size, extents_product(shape, dim + 1, shape.count));
+    wk_tensor *y = resize_spatial(request, wk_transpose(reshape_to(x, lines), 1, 2), dim, 1);
     shape.items[dim] = request->sizes.items[dim];
-    return wk_reshape(wk_transpose(y, 1, 2), shape);
+    return reshape_to(wk_transpose(y, 1, 2), shape);
 }
 
 /* Whether one call of the op can serve all the spatial dimensions of `x`. */
@@ -91,15 +95,11 @@ static wk_tensor *resize_any_dtype(const resize_request *request, wk_tensor *x)
     return saturated_integers(wk_round(resize_any_dims(request, wk_to(x, WK_FLOAT64))), x->dtype);
 }
 
-static void set_scale(resize_request *request, int dim, double scale, double size)
+static bool check_scale(const resize_request *request, int dim, double scale)
 {
-    if (!(scale > 0 && size <= INT32_MAX)) {
-        record_error(WK_ERROR_ARGUMENT, "the scale %g gives dimension %d the size %g", scale, dim,
-                     size);
-        return;
-    }
-    request->dims[dim].scale = scale;
-    request->sizes.items[dim] = (int64_t)size;
+    double size = floor(scale * (double)request->sizes.items[dim].concrete);
+    return (scale > 0 && size <= INT32_MAX) ||
+           fail(WK_ERROR_ARGUMENT, "the scale %g gives dimension %d the size %g", scale, dim, size);
 }
 
 static void read_scales(resize_request *request, wk_dims dims, real_list scales)
@@ -111,14 +111,32 @@ static void read_scales(resize_request *request, wk_dims dims, real_list scales)
     request->method.float32_sizes = true;
     for (int i = 0; i < dims.count; i++) {
         int dim = (int)dims.items[i];
-        float size = floorf(scales.items[i] * (float)request->sizes.items[dim]);
-        if (scales.items[i] != 1)
-            set_scale(request, dim, scales.items[i], size);
+        if (scales.items[i] == 1 || !check_scale(request, dim, scales.items[i]))
+            continue;
+        request->dims[dim].scale = scales.items[i];
+        request->sizes.items[dim] =
+            scaled_extent(request->sizes.items[dim], scales.items[i], WK_FLOAT32);
+    }
+}
+
+/* One scale serves all the dimensions. It is an attribute, so their sizes must be read. */
+static void keep_aspect_ratio(resize_request *request, wk_dims dims, extents sizes,
+                              bool fits_inside)
+{
+    double common = fits_inside ? INFINITY : 0, own[WK_MAX_DIMS];
+    for (int i = 0; i < dims.count; i++) {
+        own[i] = (double)read_extent(request->sizes.items[dims.items[i]], NULL);
+        double ratio = (double)read_extent(sizes.items[i], NULL) / own[i];
+        common = fits_inside ? fmin(common, ratio) : fmax(common, ratio);
+    }
+    for (int i = 0; i < dims.count && check_scale(request, (int)dims.items[i], common); i++) {
+        request->dims[dims.items[i]].scale = common;
+        request->sizes.items[dims.items[i]] = fixed_extent((int64_t)round(common * own[i]));
     }
 }
 
 static void read_sizes(const import_call *call, resize_request *request, wk_dims dims,
-                       int_list sizes)
+                       extents sizes)
 {
     enum {
         STRETCH,
@@ -129,18 +147,10 @@ static void read_sizes(const import_call *call, resize_request *request, wk_dims
                                   CHOICES("stretch", "not_larger", "not_smaller"));
     if (!check_list_length(sizes.count, dims.count, "sizes"))
         return;
-    double common = policy == NOT_LARGER ? INFINITY : 0;
-    for (int i = 0; i < dims.count; i++) {
-        double ratio = (double)sizes.items[i] / (double)request->sizes.items[dims.items[i]];
-        common = policy == NOT_LARGER ? fmin(common, ratio) : fmax(common, ratio);
-    }
-    for (int i = 0; i < dims.count; i++) {
-        int dim = (int)dims.items[i];
-        if (policy == STRETCH)
-            request->sizes.items[dim] = sizes.items[i];
-        else
-            set_scale(request, dim, common, round(common * (double)request->sizes.items[dim]));
-    }
+    for (int i = 0; policy == STRETCH && i < dims.count; i++)
+        request->sizes.items[dims.items[i]] = sizes.items[i];
+    if (policy != STRETCH)
+        keep_aspect_ratio(request, dims, sizes, policy == NOT_LARGER);
 }
 
 static void read_crop(resize_request *request, wk_dims dims, real_list roi)
@@ -195,7 +205,7 @@ static void import_resize(import_call *call)
     resize_request request = unchanged_sizes(call->inputs[0], resize_method(call));
     wk_dims dims = resized_dims(call);
     real_list scales = reals_input(call, 2);
-    int_list sizes = ints_input(call, 3);
+    extents sizes = extents_input(call, 3, NO_EXTENTS);
     if ((scales.count == 0) == (sizes.count == 0))
         record_error(WK_ERROR_ARGUMENT, "exactly one of scales and sizes must be given");
     else if (scales.count)
@@ -269,8 +279,8 @@ static void import_grid_sample(import_call *call)
 
 static void import_affine_grid(import_call *call)
 {
-    call->outputs[0] = wk_affine_grid(call->inputs[0], dims_input(call, 1, WK_NO_DIMS),
-                                      int_attribute(call, "align_corners", 0) != 0);
+    call->outputs[0] = wk_affine_grid_dynamic(call->inputs[0], call->inputs[1],
+                                              int_attribute(call, "align_corners", 0) != 0);
 }
 
 const onnx_operator resample_operators[] = {

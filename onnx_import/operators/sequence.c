@@ -1,4 +1,5 @@
 /* Sequences and optionals. */
+#include "onnx_import/operators/tensors.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/run.h"
 
@@ -79,18 +80,22 @@ static void import_concat_from_sequence(import_call *call)
     call->outputs[0] = stacks ? wk_stack(items, axis) : wk_cat(items, axis);
 }
 
-static wk_tensors split_by_lengths(wk_tensor *x, int axis, int_list lengths)
+static bool check_lengths(extent sum, const wk_tensor *x, int axis)
+{
+    return sum.concrete == x->sizes[axis] ||
+           fail(WK_ERROR_SHAPE, "the lengths add up to %" PRId64 ", not to axis %d of %s",
+                sum.concrete, axis, SHAPE_TEXT(x));
+}
+
+static wk_tensors split_by_lengths(wk_tensor *x, int axis, extent_list lengths)
 {
     wk_tensor **parts = room_for_items(lengths.count);
-    int64_t start = 0;
+    extent start = fixed_extent(0);
     for (int64_t i = 0; parts && i < lengths.count && !failed(); i++) {
-        parts[i] = wk_narrow(x, axis, start, lengths.items[i]);
-        start += failed() ? 0 : lengths.items[i];
+        parts[i] = narrow_to(x, axis, start, lengths.items[i]);
+        start = extent_add(start, lengths.items[i]);
     }
-    if (!failed() && start != wk_size(x, axis))
-        record_error(WK_ERROR_SHAPE, "the lengths add up to %" PRId64 ", not to axis %d of %s",
-                     start, axis, SHAPE_TEXT(x));
-    return (wk_tensors){parts, failed() ? 0 : lengths.count};
+    return (wk_tensors){parts, !failed() && check_lengths(start, x, axis) ? lengths.count : 0};
 }
 
 /* The number of items follows from a size, so that size has to be read. */
@@ -100,7 +105,7 @@ static void import_split_to_sequence(import_call *call)
     int axis = axis_attribute(call, "axis", 0, wk_dim(x));
     wk_tensors parts = {0};
     if (split && wk_dim(split) > 0)
-        parts = split_by_lengths(x, axis, ints_input(call, 1));
+        parts = split_by_lengths(x, axis, extents_attribute_or_input(call, "split", 1, 0));
     else if (wk_size(x, axis) != 0)
         parts = split || int_attribute(call, "keepdims", 1)
                     ? wk_split(x, int_input(call, 1, 1), axis)

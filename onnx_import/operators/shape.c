@@ -1,3 +1,6 @@
+#include <limits.h>
+
+#include "libtensor/ops/shape.h"
 #include "onnx_import/operators/tensors.h"
 
 static void import_concat(import_call *call)
@@ -11,40 +14,44 @@ static void import_concat(import_call *call)
     call->outputs[0] = wk_cat((wk_tensors){call->inputs, call->input_count}, axis);
 }
 
-static bool check_split_sizes(int_list sizes, int parts, int64_t total)
+static bool check_split_sizes(extent_list sizes, int parts, extent total)
 {
     if (sizes.count != parts)
         return fail(WK_ERROR_SHAPE, "there are %" PRId64 " sizes for %d outputs", sizes.count,
                     parts);
-    int64_t left = total;
+    int64_t left = total.concrete;
     for (int i = 0; i < parts && left >= 0; i++)
-        left = sizes.items[i] < 0 ? -1 : left - sizes.items[i];
-    return left == 0 || fail(WK_ERROR_SHAPE, "the sizes do not add up to %" PRId64, total);
+        left = sizes.items[i].concrete < 0 ? -1 : left - sizes.items[i].concrete;
+    return left == 0 || is_speculating() ||
+           fail(WK_ERROR_SHAPE, "the sizes do not add up to %" PRId64, total.concrete);
 }
 
 /* From opset 18 the last part may be shorter. */
-static bool check_even_split(const import_call *call, int64_t total)
+static bool check_even_split(const import_call *call, extent total)
 {
     int parts = call->output_count;
     if (parts == 0 || int_attribute(call, "num_outputs", parts) != parts)
         return fail(WK_ERROR_ARGUMENT, "num_outputs must be the number of outputs, and not 0");
-    return call->opset >= 18 || total % parts == 0 ||
-           fail(WK_ERROR_SHAPE, "a size of %" PRId64 " has no %d equal parts", total, parts);
+    return call->opset >= 18 || total.concrete % parts == 0 ||
+           fail(WK_ERROR_SHAPE, "a size of %" PRId64 " has no %d equal parts", total.concrete,
+                parts);
 }
 
 static void import_split(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
     int axis = axis_attribute(call, "axis", 0, x->rank), parts = call->output_count;
-    int_list sizes = call->inputs[1] ? ints_input(call, 1) : ints_attribute(call, "split");
-    if (failed() || !(sizes.count > 0 ? check_split_sizes(sizes, parts, x->sizes[axis])
-                                      : check_even_split(call, wk_size(x, axis))))
+    extent_list sizes = extents_attribute_or_input(call, "split", 1, call->inputs[1] ? 0 : INT_MAX);
+    extent total = extent_along(x, axis), start = fixed_extent(0);
+    if (failed() ||
+        !(sizes.count > 0 ? check_split_sizes(sizes, parts, total) : check_even_split(call, total)))
         return;
-    int64_t start = 0;
-    for (int i = 0; i < parts; i++) {
-        int64_t end = start + (sizes.count > 0 ? sizes.items[i] : ceil_div(x->sizes[axis], parts));
+    extent even = extent_ceil_div(total, fixed_extent(parts));
+    for (int i = 0; i < parts && !failed(); i++) {
+        extent end = extent_add(start, sizes.count > 0 ? sizes.items[i] : even);
         if (wants_output(call, i))
-            call->outputs[i] = wk_slice(x, axis, start, i == parts - 1 ? WK_END : end, 1);
+            call->outputs[i] = sizes.count > 0 ? narrow_to(x, axis, start, sizes.items[i])
+                                               : slice_between(x, axis, start, end);
         start = end;
     }
 }
@@ -61,15 +68,13 @@ static void import_tile_one_axis(import_call *call)
 static void import_tile(import_call *call)
 {
     if (check_shape(call->inputs[1], WK_DIMS(call->inputs[0]->rank), "the list of repeats"))
-        call->outputs[0] = wk_repeat(call->inputs[0], dims_input(call, 1, WK_NO_DIMS));
+        call->outputs[0] = wk_repeat_dynamic(call->inputs[0], call->inputs[1]);
 }
 
 static void import_trilu(import_call *call)
 {
-    wk_tensor *x = call->inputs[0];
-    int64_t diagonal = int_input(call, 1, 0);
-    call->outputs[0] =
-        int_attribute(call, "upper", 1) ? wk_triu(x, diagonal) : wk_tril(x, diagonal);
+    extent diagonal = extent_input(call, 1, fixed_extent(0));
+    call->outputs[0] = triangle_of(call->inputs[0], diagonal, int_attribute(call, "upper", 1));
 }
 
 /* The block size, which is 1 after an error. */
@@ -86,15 +91,15 @@ static int64_t block_size_for_images(const import_call *call)
 static void import_depth_to_space(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    int64_t block = block_size_for_images(call);
-    bool channels_first = choice_attribute(call, "mode", CHOICES("DCR", "CRD"));
-    wk_dims shape = wk_shape(x);
-    const int64_t *size = shape.items;
-    if (channels_first) {
-        call->outputs[0] = wk_pixel_shuffle(x, block);
+    int64_t size = block_size_for_images(call);
+    if (choice_attribute(call, "mode", CHOICES("DCR", "CRD")) || failed()) {
+        call->outputs[0] = wk_pixel_shuffle(x, size);
         return;
     }
-    x = wk_reshape(x, WK_DIMS(size[0], block, block, size[1] / (block * block), size[2], size[3]));
+    extent block = fixed_extent(size),
+           depth = extent_div(extent_of(x, 1), fixed_extent(size * size));
+    x = reshape_to(x,
+                   EXTENTS(extent_of(x, 0), block, block, depth, extent_of(x, 2), extent_of(x, 3)));
     x = wk_contiguous(wk_permute(x, WK_DIMS(0, 3, 4, 1, 5, 2)));
     call->outputs[0] = wk_flatten(wk_flatten(x, 4, 5), 2, 3);
 }
@@ -102,10 +107,11 @@ static void import_depth_to_space(import_call *call)
 static void import_space_to_depth(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    int64_t block = block_size_for_images(call);
-    wk_dims shape = wk_shape(x);
-    const int64_t *size = shape.items;
-    x = wk_reshape(x, WK_DIMS(size[0], size[1], size[2] / block, block, size[3] / block, block));
+    extent block = fixed_extent(block_size_for_images(call));
+    if (failed())
+        return;
+    extent rows = extent_div(extent_of(x, 2), block), columns = extent_div(extent_of(x, 3), block);
+    x = reshape_to(x, EXTENTS(extent_of(x, 0), extent_of(x, 1), rows, block, columns, block));
     call->outputs[0] = wk_flatten(wk_permute(x, WK_DIMS(0, 3, 5, 1, 2, 4)), 1, 3);
 }
 
@@ -117,14 +123,14 @@ static void import_reverse_sequence(import_call *call)
     if (time == batch)
         record_error(WK_ERROR_ARGUMENT, "the time and the batch are both axis %d", time);
     if (!check_rank(x, 2, WK_MAX_DIMS, "the input") ||
-        !check_shape(call->inputs[1], WK_DIMS(x->sizes[batch]), "the list of lengths"))
+        !check_extents(call->inputs[1], EXTENTS(extent_of(x, batch)), "the list of lengths"))
         return;
     wk_tensor *lengths =
         laid_along(widened_integers(call->inputs[1], "the list of lengths"), batch, x->rank);
-    wk_tensor *steps = laid_along(count_up_to(size_as_tensor(x, time)), time, x->rank);
+    wk_tensor *steps = laid_along(positions_along(x, time), time, x->rank);
     wk_tensor *mirrored = wk_sub(wk_sub(lengths, wk_scalar_int(1)), steps);
     wk_tensor *sources = wk_where(wk_lt(steps, lengths), mirrored, steps);
-    call->outputs[0] = wk_gather(x, time, wk_expand_dynamic(sources, wk_shape_tensor(x)));
+    call->outputs[0] = wk_gather(x, time, expand_to(sources, extents_of(x)));
 }
 
 const onnx_operator shape_operators[] = {

@@ -1,7 +1,8 @@
 /* Fourier transforms, as matrix products in float64, and the windows and filters used with them. */
 #include <math.h>
 
-#include "onnx_import/run/operator.h"
+#include "libtensor/ops/pad.h"
+#include "onnx_import/operators/tensors.h"
 
 enum {
     LARGEST_WHOLE_TRANSFORM = 512, /* a longer one is split by a factor of its length */
@@ -76,16 +77,21 @@ static bool check_transform_length(int64_t length, const char *name)
 static wk_tensor *spectrum(wk_tensor *x, int64_t length, bool inverse)
 {
     int64_t parts = wk_size(x, -1);
-    if (failed() || !check_transform_length(length, "the length"))
+    if (failed() || !check_rank(x, 2, WK_MAX_DIMS, "the signal") ||
+        !check_transform_length(length, "the length"))
         return NULL;
     if (parts != 1 && parts != 2)
         return fail_null(WK_ERROR_SHAPE, "the last size is %" PRId64 ", and must be 1 or 2", parts);
-    x = wk_pad(wk_to(x, WK_FLOAT64), WK_DIMS(0, 2 - parts, 0, length - wk_size(x, -2)), NULL);
+    extents shape = extents_of(x);
+    shape.items[x->rank - 2] = fixed_extent(length);
+    shape.items[x->rank - 1] = fixed_extent(2);
+    x = wk_to(x, WK_FLOAT64);
+    x = x ? pad_to_shape(x, shape) : NULL;
     /* The inverse is the same transform with the two parts exchanged. */
     complex_tensor y = {wk_select(x, -1, inverse), wk_select(x, -1, !inverse)};
     y = fourier_transform(y, length);
     wk_tensors pair = inverse ? WK_TENSORS(y.imaginary, y.real) : WK_TENSORS(y.real, y.imaginary);
-    x = wk_reshape_dynamic(wk_stack(pair, -1), wk_shape_tensor(x));
+    x = reshape_to(wk_stack(pair, -1), shape);
     return inverse ? wk_div(x, wk_scalar_int(length)) : x;
 }
 
@@ -98,7 +104,7 @@ static wk_tensor *lower_half(wk_tensor *frequencies, int64_t length)
 static wk_tensor *real_signal(wk_tensor *x, int64_t length)
 {
     x = wk_to(lower_half(x, length), WK_FLOAT64);
-    wk_tensor *doubled = wk_mul(reals_below(wk_size(x, -2)), wk_scalar(2));
+    wk_tensor *doubled = wk_mul(positions_along(x, -2), wk_scalar_int(2));
     wk_tensor *mirrored = wk_ne(wk_remainder(doubled, wk_scalar_int(length)), wk_scalar(0));
     x = wk_where(wk_unsqueeze(mirrored, 1), wk_add(x, x), x);
     return wk_narrow(spectrum(x, length, true), -1, 0, 1);
@@ -114,7 +120,7 @@ static void import_dft(import_call *call)
                      SHAPE_TEXT(x));
     bool inverse = int_attribute(call, "inverse", 0) != 0,
          onesided = int_attribute(call, "onesided", 0) != 0;
-    int64_t samples = min_int64(wk_size(x, axis), INT32_MAX + 1LL);
+    int64_t samples = call->inputs[1] ? 0 : min_int64(wk_size(x, axis), INT32_MAX + 1LL);
     int64_t length = int_input(call, 1, inverse && onesided ? 2 * (samples - 1) : samples);
     wk_tensor *y = wk_transpose(x, axis, -2);
     y = inverse && onesided ? real_signal(y, length) : spectrum(y, length, inverse);
@@ -127,11 +133,13 @@ static void import_stft(import_call *call)
     wk_tensor *signal = call->inputs[0], *window = call->inputs[2];
     /* PyTorch leaves out the last dimension of a real signal. */
     wk_tensor *x = wk_to(signal->rank == 2 ? wk_unsqueeze(signal, 2) : signal, WK_FLOAT64);
-    int64_t length = int_input(call, 3, window ? window->numel : wk_size(x, 1));
+    int64_t length = call->inputs[3] ? int_input(call, 3, 0)
+                     : window        ? wk_numel(window)
+                                     : wk_size(x, 1);
     if (failed() || !check_rank(x, 3, 3, "the signal") ||
         (window && !check_shape(window, WK_DIMS(length), "the window")))
         return;
-    wk_tensor *frames = wk_unfold(x, 1, length, int_input(call, 1, 1));
+    wk_tensor *frames = wk_unfold_dynamic(x, 1, wk_scalar_int(length), call->inputs[1]);
     wk_tensor *y =
         spectrum(wk_transpose(window ? wk_mul(frames, window) : frames, 2, 3), length, false);
     call->outputs[0] =
@@ -142,11 +150,13 @@ static void import_stft(import_call *call)
 static void import_cosine_window(import_call *call)
 {
     const double *factors = call->row->details;
-    int64_t size = int_input(call, 0, 0);
-    double period = (double)size - (int_attribute(call, "periodic", 1) ? 0 : 1);
-    wk_tensor *places = reals_below(size), *y = wk_scalar(factors[0]);
+    extent size = extent_input(call, 0, fixed_extent(0));
+    wk_tensor *period =
+        extent_tensor(extent_plus(size, int_attribute(call, "periodic", 1) ? 0 : -1));
+    wk_tensor *turns = wk_div(wk_to(positions_below(size), WK_FLOAT64), period);
+    wk_tensor *y = wk_scalar(factors[0]);
     for (int order = 1; order <= 2; order++) {
-        wk_tensor *wave = wk_cos(wk_mul(places, wk_scalar(order * full_turn / period)));
+        wk_tensor *wave = wk_cos(wk_mul(turns, wk_scalar(order * full_turn)));
         y = wk_add(y, wk_mul(wave, wk_scalar(factors[order])));
     }
     call->outputs[0] = wk_to(y, dtype_attribute(call, "output_datatype", WK_FLOAT32));

@@ -10,8 +10,7 @@ static void run_along_axis(import_call *call, wk_tensor *(*function)(wk_tensor *
     if (call->opset >= 13 || axis == x->rank - 1)
         call->outputs[0] = function(x, axis);
     else
-        call->outputs[0] =
-            wk_reshape_dynamic(function(wk_flatten(x, axis, -1), axis), wk_shape_tensor(x));
+        call->outputs[0] = reshape_to(function(wk_flatten(x, axis, -1), axis), extents_of(x));
 }
 
 /* A row that is masked all through gives NaN, which exporters then replace with zeros. Its gradient
@@ -19,7 +18,7 @@ static void run_along_axis(import_call *call, wk_tensor *(*function)(wk_tensor *
 static wk_tensor *softmax_past_masked_rows(wk_tensor *x, int dim)
 {
     wk_tensor *y = wk_softmax(x, dim);
-    if (!y || !wk_requires_grad(y) || y->numel == 0 || !is_host_readable(y) ||
+    if (!y || !wk_requires_grad(y) || !has_untraced_values(y) || wk_numel(y) == 0 ||
         wk_item(wk_any(wk_isnan(wk_narrow(y, dim, 0, 1)), WK_NO_DIMS, false)) == 0)
         return y;
     wk_tensor *masked = wk_all(wk_eq(x, wk_scalar(-INFINITY)), WK_DIMS(dim), true);

@@ -6,9 +6,9 @@ static void import_top_k(import_call *call)
     wk_tensor *x = call->inputs[0];
     if (call->opset < 10 && !require_attribute(call, "k"))
         return;
-    int64_t k = call->opset < 10 ? int_attribute(call, "k", 0) : int_input(call, 1, 0);
+    wk_tensor *k = call->opset < 10 ? wk_scalar_int(int_attribute(call, "k", 0)) : call->inputs[1];
     int axis = axis_attribute(call, "axis", -1, x->rank);
-    wk_values_indices top = wk_topk(x, k, axis, int_attribute(call, "largest", 1));
+    wk_values_indices top = wk_topk_dynamic(x, k, axis, int_attribute(call, "largest", 1));
     call->outputs[0] = top.values;
     call->outputs[1] = top.indices;
 }

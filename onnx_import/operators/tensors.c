@@ -1,25 +1,10 @@
 #include "onnx_import/operators/tensors.h"
 
-#include "libtensor/dispatch/observer.h"
+#include "libtensor/ops/pad.h"
 
-bool is_host_readable(const wk_tensor *x)
+bool has_untraced_values(const wk_tensor *x)
 {
-    if (failed() || is_hollow(x))
-        return false;
-    errors_mute();
-    bool readable = begin_host_read(x);
-    errors_unmute(true);
-    return readable;
-}
-
-bool are_sizes_readable(const wk_tensor *x)
-{
-    if (failed())
-        return false;
-    errors_mute();
-    bool readable = wk_shape(x).count >= 0;
-    errors_unmute(true);
-    return readable;
+    return !failed() && !this_thread.tracer && !is_hollow(x);
 }
 
 wk_tensor *widened_integers(wk_tensor *x, const char *role)
@@ -27,14 +12,43 @@ wk_tensor *widened_integers(wk_tensor *x, const char *role)
     return check_dtype_in(x, DTYPES_INTEGER, role) ? wk_to(x, WK_INT64) : NULL;
 }
 
-wk_tensor *size_as_tensor(wk_tensor *x, int dim)
+extent extent_along(const wk_tensor *x, int dim)
 {
-    return wk_select(wk_shape_tensor(x), 0, dim);
+    return READY(x) && wrap_existing_dim(x, &dim) ? extent_of(x, dim) : fixed_extent(1);
 }
 
-wk_tensor *count_up_to(wk_tensor *end)
+wk_tensor *positions_along(const wk_tensor *x, int dim)
 {
-    return wk_arange_dynamic(wk_scalar_int(0), end, wk_scalar_int(1));
+    return positions_below(extent_along(x, dim));
+}
+
+bool is_single(const wk_tensor *x)
+{
+    return is_fixed_at(element_count_of(x), 1);
+}
+
+bool check_extents(const wk_tensor *x, extents shape, const char *role)
+{
+    return !failed() && check_shape(x, concrete_dims(shape), role);
+}
+
+bool check_multiple_of(int64_t count, extent size, const char *name)
+{
+    return (count > 0 && size.concrete % count == 0 && !failed()) ||
+           fail(WK_ERROR_SHAPE, "%s is %" PRId64 ", which does not divide the size %" PRId64, name,
+                count, size.concrete);
+}
+
+wk_tensor *unsqueeze_axes(wk_tensor *x, unsigned axes)
+{
+    if (!READY(x) || !check_rank_limit(x->rank + __builtin_popcount(axes)))
+        return NULL;
+    extents shape = extents_of(x);
+    for (int d = 0; axes >> d; d++) {
+        if (axes >> d & 1)
+            shape = extents_with(shape, d < shape.count ? d : shape.count, fixed_extent(1));
+    }
+    return reshape_to(x, shape);
 }
 
 wk_tensor *laid_along(wk_tensor *vector, int dim, int rank)
@@ -47,9 +61,17 @@ wk_tensor *extended_to_rank(wk_tensor *x, int rank)
     return x && x->rank < rank ? unsqueeze_axes(x, (1U << rank) - (1U << x->rank)) : x;
 }
 
+wk_tensor *lengthened(wk_tensor *x, int dim, extent size, double value)
+{
+    if (!READY(x) || !wrap_existing_dim(x, &dim))
+        return NULL;
+    extent zero = fixed_extent(0), missing = extent_max(extent_sub(size, extent_of(x, dim)), zero);
+    return is_fixed_at(missing, 0) ? x : pad_dim(x, dim, zero, missing, value);
+}
+
 wk_tensor *elements_in_a_row(wk_tensor *x)
 {
-    return wk_reshape_dynamic(x, int_vector((int_list){(const int64_t[]){-1}, 1}));
+    return wk_flatten(x, 0, -1);
 }
 
 unsigned checked_axis_set(int_list axes, int rank)

@@ -2,26 +2,34 @@
 #ifndef ONNX_IMPORT_OPERATORS_TENSORS_H
 #define ONNX_IMPORT_OPERATORS_TENSORS_H
 
+#include "libtensor/ops/creation.h"
+#include "libtensor/ops/dynamic.h"
+#include "libtensor/ops/view.h"
 #include "onnx_import/run/operator.h"
 
 /* The `run` of a row that is its `binary` function of two inputs of one dtype. */
 void import_binary(import_call *call);
 
-/* Whether the values of `x` can be read on the host, which a trace may forbid. It records no error.
- */
-bool is_host_readable(const wk_tensor *x);
-
-/* The same for its sizes, which a trace forbids if they depend on the values of its inputs. */
-bool are_sizes_readable(const wk_tensor *x);
+/* Whether `x` has values that no trace follows, so that an operator may look at them. */
+bool has_untraced_values(const wk_tensor *x);
 
 /* An integer tensor as int64. */
 wk_tensor *widened_integers(wk_tensor *x, const char *role);
 
-/* The size of a dimension, as an int64 tensor with no dimensions. */
-wk_tensor *size_as_tensor(wk_tensor *x, int dim);
+/* extent_of for a dimension that may be negative or missing. After an error it is 1. */
+extent extent_along(const wk_tensor *x, int dim);
 
-/* The int64 vector 0, 1, ... that stops before the one element of `end`. */
-wk_tensor *count_up_to(wk_tensor *end);
+/* The int64 vector 0, 1, ... with an item for each of that dimension's. */
+wk_tensor *positions_along(const wk_tensor *x, int dim);
+
+/* Whether `x` has one element at every size. */
+bool is_single(const wk_tensor *x);
+
+/* check_shape with extents. */
+bool check_extents(const wk_tensor *x, extents shape, const char *role);
+
+/* That `size` is a multiple of `count`, which must be positive. `name` is that of the count. */
+bool check_multiple_of(int64_t count, extent size, const char *name);
 
 /* A vector as dimension `dim` of `rank`, of which the others have size 1. */
 wk_tensor *laid_along(wk_tensor *vector, int dim, int rank);
@@ -31,6 +39,9 @@ wk_tensor *unsqueeze_axes(wk_tensor *x, unsigned axes);
 
 /* `x` with dimensions of size 1 added at the end, until it has `rank`. */
 wk_tensor *extended_to_rank(wk_tensor *x, int rank);
+
+/* `x` with `value` at the end of dimension `dim`, to a size of at least `size`. */
+wk_tensor *lengthened(wk_tensor *x, int dim, extent size, double value);
 
 /* All the elements, as a vector. */
 wk_tensor *elements_in_a_row(wk_tensor *x);

@@ -1,105 +1,104 @@
 #include "onnx_import/operators/tensors.h"
 
+static int clamped_axis(int64_t axis, int rank)
+{
+    return (int)(axis < 0 ? max_int64(axis + rank, 0) : min_int64(axis, rank));
+}
+
 static void import_shape(import_call *call)
 {
-    wk_tensor *shape = wk_shape_tensor(call->inputs[0]);
-    int64_t start = int_attribute(call, "start", 0), end = int_attribute(call, "end", WK_END);
-    call->outputs[0] = start == 0 && end == WK_END ? shape : wk_slice(shape, 0, start, end, 1);
+    const wk_tensor *x = call->inputs[0];
+    int start = clamped_axis(int_attribute(call, "start", 0), x->rank);
+    int end = clamped_axis(int_attribute(call, "end", x->rank), x->rank);
+    call->outputs[0] = extents_tensor(extents_part(extents_of(x), start, end));
 }
 
 static wk_tensor *count_elements(wk_tensor *x)
 {
-    return wk_prod(wk_shape_tensor(x), WK_NO_DIMS, false);
+    return apply(&sizes_op, NULL, 0, &(sizes_attrs){EXTENTS(element_count_of(x)), true});
 }
 
-static bool may_hold_zero(const wk_tensor *shape)
+/* Whether `other`, which is never negative, is 0 wherever `size` is. */
+static bool vanishes_with(extent other, extent size)
 {
-    wk_dims sizes;
-    if (!is_host_readable(shape) || !dims_from_tensor(shape, &sizes))
-        return true;
-    for (int d = 0; d < sizes.count; d++) {
-        if (sizes.items[d] == 0)
-            return true;
+    return surely_at_most(other, size) ||
+           extent_same(extent_mul(extent_div(other, size), size), other);
+}
+
+static bool are_others_at_least(extents shape, int dim, int64_t least)
+{
+    for (int d = 0; d < shape.count; d++) {
+        if (d != dim && !surely_at_least(shape.items[d], least))
+            return false;
     }
-    return false;
+    return true;
 }
 
-/* A size of 0 stands for that of `x` in the same place. */
-static wk_tensor *with_zeros_replaced(wk_tensor *shape, wk_tensor *x)
+/* A size of 0 stands for that of `x` in the same place. A dynamic size that is 0 only where `x` is
+ * empty stays itself: the node then fails, unless a second size is 0, and there the file does. */
+static extent size_or_own(const wk_tensor *x, extents shape, int dim)
 {
-    wk_tensor *own = wk_pad(wk_shape_tensor(x), WK_DIMS(0, shape->numel - x->rank), NULL);
-    return wk_where(wk_eq(shape, wk_scalar_int(0)), own, shape);
+    extent size = shape.items[dim], own = extent_of(x, dim);
+    if (is_fixed(size))
+        return is_fixed_at(size, 0) ? own : size;
+    if (surely_not(size, 0) || vanishes_with(own, size))
+        return size;
+    extent copied = extent_mul(extent_is_equal(size, fixed_extent(0)), own);
+    if (!vanishes_with(element_count_of(x), size) || !are_others_at_least(shape, dim, 0))
+        return extent_add(size, copied);
+    if (!are_others_at_least(shape, dim, 1))
+        require_none(copied, "no computed size of a Reshape is 0");
+    return size;
 }
 
 static void import_reshape(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    wk_tensor *shape = call->opset < 5 ? int_vector(ints_attribute(call, "shape"))
-                                       : widened_integers(call->inputs[1], "the shape");
-    if (!shape || !check_rank(shape, 1, 1, "the shape"))
-        return;
-    if (!int_attribute(call, "allowzero", 0) && may_hold_zero(shape))
-        shape = with_zeros_replaced(shape, x);
-    call->outputs[0] = wk_reshape_dynamic(x, shape);
-}
-
-/* Reshapes `x` so that dimension i merges those from begins[i] to before ends[i], which may be
- * none. */
-static wk_tensor *regroup(wk_tensor *x, wk_dims begins, wk_dims ends)
-{
-    if (failed())
-        return NULL;
-    wk_dims shape = begins;
-    if (shape.count == 0 || are_sizes_readable(x)) {
-        for (int i = 0; i < shape.count; i++)
-            shape.items[i] = dims_product(shape_of(x), (int)begins.items[i], (int)ends.items[i]);
-        return wk_reshape(x, shape);
-    }
-    wk_tensor *own = wk_shape_tensor(x), *sizes[WK_MAX_DIMS];
-    for (int i = 0; i < shape.count; i++)
-        sizes[i] = wk_prod(wk_slice(own, 0, begins.items[i], ends.items[i], 1), WK_NO_DIMS, true);
-    return wk_reshape_dynamic(x, wk_cat((wk_tensors){sizes, shape.count}, 0));
+    extents given = call->opset < 5 ? fixed_extents(dims_attribute(call, "shape", WK_NO_DIMS))
+                                    : extents_input(call, 1, NO_EXTENTS);
+    extents shape = given;
+    bool copies_zeros = !int_attribute(call, "allowzero", 0);
+    for (int d = 0; copies_zeros && d < shape.count && d < x->rank; d++)
+        shape.items[d] = size_or_own(x, given, d);
+    call->outputs[0] = reshape_to(x, shape);
 }
 
 static void import_flatten(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    int64_t axis = int_attribute(call, "axis", 1);
-    if (axis != x->rank)
-        axis = checked_axis(axis, x->rank);
-    call->outputs[0] = regroup(x, WK_DIMS(0, axis), WK_DIMS(axis, x->rank));
+    int64_t given = int_attribute(call, "axis", 1);
+    int axis = given == x->rank ? x->rank : checked_axis(given, x->rank);
+    extents shape = extents_of(x);
+    call->outputs[0] = reshape_to(
+        x, EXTENTS(extents_product(shape, 0, axis), extents_product(shape, axis, x->rank)));
+}
+
+/* In a branch that is not taken, a dynamic size may be any. */
+static bool check_squeezed(const wk_tensor *x, unsigned axes)
+{
+    for (int d = 0; d < x->rank; d++) {
+        if (axes >> d & 1 && x->sizes[d] != 1 && (!is_speculating() || is_fixed(extent_of(x, d))))
+            return fail(WK_ERROR_SHAPE, "axis %d of %s does not have size 1", d, SHAPE_TEXT(x));
+    }
+    return true;
+}
+
+static unsigned axes_of_size_one(const wk_tensor *x)
+{
+    unsigned axes = 0;
+    for (int d = 0; d < x->rank; d++) {
+        extent size = extent_of(x, d);
+        axes |= (unsigned)(!surely_not(size, 1) && read_extent(size, NULL) == 1) << d;
+    }
+    return axes;
 }
 
 static void import_squeeze(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
     unsigned axes = checked_axis_set(ints_attribute_or_input(call, "axes", 1, 13), x->rank);
-    wk_dims begins = WK_NO_DIMS, ends = WK_NO_DIMS;
-    for (int d = 0; d < x->rank; d++) {
-        if (axes ? !(axes >> d & 1) : wk_size(x, d) != 1) {
-            begins.items[begins.count++] = d;
-            ends.items[ends.count++] = d + 1;
-        } else if (x->sizes[d] != 1) {
-            record_error(WK_ERROR_SHAPE, "axis %d of %s does not have size 1", d, SHAPE_TEXT(x));
-        }
-    }
-    call->outputs[0] = regroup(x, begins, ends);
-}
-
-wk_tensor *unsqueeze_axes(wk_tensor *x, unsigned axes)
-{
-    if (!READY(x))
-        return NULL;
-    int rank = x->rank + __builtin_popcount(axes), next = 0;
-    if (!check_rank_limit(rank))
-        return NULL;
-    wk_dims begins = {.count = rank}, ends = {.count = rank};
-    for (int d = 0; d < rank; d++) {
-        begins.items[d] = next;
-        next += next < x->rank && !(axes >> d & 1);
-        ends.items[d] = next;
-    }
-    return regroup(x, begins, ends);
+    if (check_squeezed(x, axes))
+        call->outputs[0] = drop_dims(x, axes ? axes : axes_of_size_one(x));
 }
 
 static void import_unsqueeze(import_call *call)
@@ -127,44 +126,48 @@ static void import_expand(import_call *call)
     call->outputs[0] = wk_expand_dynamic(call->inputs[0], call->inputs[1]);
 }
 
-/* Place i is place -1 - i of the flipped tensor. A start before the first item means that item. */
-static wk_tensor *slice_backwards(wk_tensor *x, int axis, wk_tensor *start, wk_tensor *end,
-                                  int64_t step)
+static wk_tensor *slice_forwards(wk_tensor *x, int axis, extent start, extent end, extent step)
 {
-    wk_tensor *minus_one = wk_scalar_int(-1);
-    wk_tensor *last = wk_add(size_as_tensor(x, axis), minus_one);
-    start = wk_minimum(wk_sub(minus_one, start), last);
-    end = wk_sub(minus_one, end);
-    return wk_slice_dynamic(wk_flip(x, WK_DIMS(axis)), axis, start, end,
-                            wk_scalar_int(-max_int64(step, -INT64_MAX)));
+    if (is_fixed_at(step, 1))
+        return slice_between(x, axis, start, end);
+    return wk_slice_dynamic(x, axis, extent_tensor(start), extent_tensor(end), extent_tensor(step));
 }
 
-static wk_tensor *slice_bounds(const import_call *call, const char *name, int index)
+/* Place i is place -1 - i of the flipped tensor. A start before the first item means that item. */
+static wk_tensor *slice_backwards(wk_tensor *x, int axis, extent start, extent end, int64_t step)
 {
-    if (call->opset >= 10)
-        return widened_integers(call->inputs[index], "a list of bounds");
-    return require_attribute(call, name) ? int_vector(ints_attribute(call, name)) : NULL;
+    extent minus_one = fixed_extent(-1), last = extent_plus(extent_of(x, axis), -1);
+    return slice_forwards(wk_flip(x, WK_DIMS(axis)), axis,
+                          extent_min(extent_sub(minus_one, start), last),
+                          extent_sub(minus_one, end), fixed_extent(-max_int64(step, -INT64_MAX)));
+}
+
+static wk_tensor *slice_axis(wk_tensor *x, int axis, extent start, extent end, extent step)
+{
+    if (surely_at_least(step, 1))
+        return slice_forwards(x, axis, start, end, step);
+    int64_t plain = read_extent(step, NULL);
+    if (plain == 0)
+        return fail_null(WK_ERROR_ARGUMENT, "the step 0 is neither forwards nor backwards");
+    return plain > 0 ? slice_forwards(x, axis, start, end, fixed_extent(plain))
+                     : slice_backwards(x, axis, start, end, plain);
 }
 
 static void import_slice(import_call *call)
 {
     wk_tensor *x = call->inputs[0];
-    wk_tensor *starts = slice_bounds(call, "starts", 1), *ends = slice_bounds(call, "ends", 2);
-    if (failed() || !check_rank(starts, 1, 1, "the list of starts") ||
-        !check_shape(ends, shape_of(starts), "the list of ends") ||
-        !check_shape(call->inputs[4], shape_of(starts), "the list of steps"))
+    if (call->opset < 10 && !(require_attribute(call, "starts") && require_attribute(call, "ends")))
         return;
+    extent_list starts = extents_attribute_or_input(call, "starts", 1, 10);
+    extent_list ends = extents_attribute_or_input(call, "ends", 2, 10);
+    extent_list steps = extents_attribute_or_input(call, "steps", 4, 10);
+    if (ends.count != starts.count || (call->inputs[4] && steps.count != starts.count))
+        record_error(WK_ERROR_SHAPE, "the lists of starts, ends and steps differ in length");
     wk_dims axes =
-        checked_axis_list(ints_attribute_or_input(call, "axes", 3, 10), starts->numel, x->rank);
-    int_list steps = ints_input(call, 4);
-    for (int i = 0; i < axes.count; i++) {
-        wk_tensor *start = axes.count > 1 ? wk_narrow(starts, 0, i, 1) : starts;
-        wk_tensor *end = axes.count > 1 ? wk_narrow(ends, 0, i, 1) : ends;
-        int64_t step = i < steps.count ? steps.items[i] : 1;
-        int axis = (int)axes.items[i];
-        x = step < 0 ? slice_backwards(x, axis, start, end, step)
-                     : wk_slice_dynamic(x, axis, start, end, wk_scalar_int(step));
-    }
+        checked_axis_list(ints_attribute_or_input(call, "axes", 3, 10), starts.count, x->rank);
+    for (int i = 0; i < axes.count && !failed(); i++)
+        x = slice_axis(x, (int)axes.items[i], starts.items[i], ends.items[i],
+                       i < steps.count ? steps.items[i] : fixed_extent(1));
     call->outputs[0] = x;
 }
 

@@ -62,9 +62,9 @@ bool read_window_over(const import_call *call, wk_dims kernel, const wk_tensor *
     if (!read_window(call, kernel, axes, window))
         return false;
     for (int axis = 0; axis < axes && window->auto_pad != PADDING_AS_GIVEN; axis++) {
-        int64_t size = x->sizes[2 + axis], stride = window->stride.items[axis];
-        int64_t from_last_start = (size - 1) % stride + 1;
-        share_padding(window, axis, max_int64(window_extent(window, axis) - from_last_start, 0));
+        axis_padding padding = padding_of(window, axis, fixed_extent(x->sizes[2 + axis]));
+        window->padding.items[axis] = padding.before.concrete;
+        window->padding_end.items[axis] = padding.after.concrete;
     }
     /* With no stride the padding is the same at every size, and not all runtimes have the rule. */
     if (dims_equal(window->stride, (wk_dims){{1, 1, 1}, axes}))
@@ -72,14 +72,32 @@ bool read_window_over(const import_call *call, wk_dims kernel, const wk_tensor *
     return true;
 }
 
-int64_t window_extent(const node_window *window, int axis)
+int64_t window_reach(const node_window *window, int axis)
 {
     return window->dilation.items[axis] * (window->kernel.items[axis] - 1) + 1;
 }
 
+static axis_padding shared(const node_window *window, extent total)
+{
+    extent half = extent_div(total, fixed_extent(2)), rest = extent_sub(total, half);
+    return window->auto_pad == PADDING_SAME_UPPER ? (axis_padding){half, rest}
+                                                  : (axis_padding){rest, half};
+}
+
+axis_padding padding_of(const node_window *window, int axis, extent size)
+{
+    if (window->auto_pad == PADDING_AS_GIVEN)
+        return (axis_padding){fixed_extent(window->padding.items[axis]),
+                              fixed_extent(window->padding_end.items[axis])};
+    extent past_last_start =
+        extent_mod(extent_plus(size, -1), fixed_extent(window->stride.items[axis]));
+    extent missing = extent_sub(fixed_extent(window_reach(window, axis) - 1), past_last_start);
+    return shared(window, extent_max(missing, fixed_extent(0)));
+}
+
 void share_padding(node_window *window, int axis, int64_t total)
 {
-    int64_t first = window->auto_pad == PADDING_SAME_UPPER ? total / 2 : total - total / 2;
-    window->padding.items[axis] = first;
-    window->padding_end.items[axis] = total - first;
+    axis_padding padding = shared(window, fixed_extent(total));
+    window->padding.items[axis] = read_extent(padding.before, NULL);
+    window->padding_end.items[axis] = read_extent(padding.after, NULL);
 }

@@ -3,7 +3,7 @@
 #define ONNX_IMPORT_OPERATORS_WINDOW_H
 
 #include "libtensor/ops/spatial.h"
-#include "onnx_import/run/operator.h"
+#include "onnx_import/operators/tensors.h"
 
 /* Each list has one number for each axis, none above INT32_MAX. */
 typedef struct node_window {
@@ -25,12 +25,20 @@ wk_dims axis_list_attribute(const import_call *call, const char *name, int axes,
  */
 bool read_window(const import_call *call, wk_dims kernel, int axes, node_window *window);
 
-/* The same for a window over `x`, whose sizes decide the automatic padding. */
+/* The same for a window over `x`. The automatic padding is that of this call, and is for an op that
+ * also gets the rule. */
 bool read_window_over(const import_call *call, wk_dims kernel, const wk_tensor *x,
                       node_window *window);
 
 /* From the first element of a window to its last, both included. */
-int64_t window_extent(const node_window *window, int axis);
+int64_t window_reach(const node_window *window, int axis);
+
+typedef struct axis_padding {
+    extent before, after;
+} axis_padding;
+
+/* The padding of an axis of `size` elements, automatic or not. */
+axis_padding padding_of(const node_window *window, int axis, extent size);
 
 /* Shares `total` between the ends of an axis. An odd one goes first unless that is SAME_UPPER. */
 void share_padding(node_window *window, int axis, int64_t total);

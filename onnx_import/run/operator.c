@@ -111,6 +111,36 @@ static wk_tensor *input_at(const import_call *call, int index)
     return !failed() && index < call->input_count ? call->inputs[index] : NULL;
 }
 
+extent extent_input(const import_call *call, int index, extent fallback)
+{
+    const wk_tensor *x = input_at(call, index);
+    extent size;
+    return x && extent_in(x, "an input", &size) ? size : fallback;
+}
+
+extents extents_input(const import_call *call, int index, extents fallback)
+{
+    const wk_tensor *x = input_at(call, index);
+    extents sizes;
+    return x && extents_in(x, "a list of sizes", &sizes) ? sizes : fallback;
+}
+
+extent_list extents_attribute_or_input(const import_call *call, const char *name, int index,
+                                       int moved_at)
+{
+    const wk_tensor *x = call->opset < moved_at ? NULL : input_at(call, index);
+    int_list stated = call->opset < moved_at ? ints_attribute(call, name) : (int_list){0};
+    int64_t count = x && check_rank(x, 0, 1, name) ? wk_numel(x) : stated.count;
+    extent *items = failed() ? NULL : scope_allocate((size_t)count, sizeof *items);
+    for (int i = 0; items && i < count && !failed(); i++) {
+        if (x)
+            element_in(x, i, name, &items[i]);
+        else
+            items[i] = fixed_extent(stated.items[i]);
+    }
+    return (extent_list){items, failed() ? 0 : count};
+}
+
 int64_t int_input(const import_call *call, int index, int64_t fallback)
 {
     const wk_tensor *x = input_at(call, index);

@@ -7,9 +7,8 @@
  *
  * The file cannot be trusted: an input may have any rank and dtype, and an attribute any value.
  *
- * A trace may read on the host what comes from constants and shapes, but not what depends on the
- * values of the model's inputs. Sizes that come as tensors are best passed on as tensors, to the
- * ops of dynamic.h, since an exported file then computes them as the original did.
+ * Any size may be dynamic, so operators compute with extents, also where a size comes as an input.
+ * What they read as a plain number, by wk_size or int_input, an export refuses unless it is fixed.
  */
 #ifndef ONNX_IMPORT_RUN_OPERATOR_H
 #define ONNX_IMPORT_RUN_OPERATOR_H
@@ -180,6 +179,22 @@ int checked_axis(int64_t axis, int rank);
 
 /* checked_axis of an integer attribute. */
 int axis_attribute(const import_call *call, const char *name, int64_t fallback, int rank);
+
+/* Inputs that hold sizes -------------------------------------------------------------------------
+ * An absent one gives the fallback, and so does an error. */
+
+extent extent_input(const import_call *call, int index, extent fallback); /* of one element */
+extents extents_input(const import_call *call, int index, extents fallback);
+
+typedef struct extent_list {
+    const extent *items;
+    int64_t count;
+} extent_list;
+
+/* A list of any length, in the current scope: the attribute `name` before the opset `moved_at`, and
+ * input `index` from then on. It is empty if that is absent. */
+extent_list extents_attribute_or_input(const import_call *call, const char *name, int index,
+                                       int moved_at);
 
 /* Inputs that are read on the host ----------------------------------------------------------------
  * An absent one gives the fallback, or an empty list. Lists belong to the current scope. */

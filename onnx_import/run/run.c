@@ -224,9 +224,7 @@ wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *cons
     enter_twins();
     bool ok = run_graph(&run, unit->graph, inputs, outputs);
     leave_twins();
-    if (ok)
-        return (wk_tensors){outputs, (int64_t)output_count};
     for (int i = 0; i < unit->slot_count; i++)
-        release(run.slots[i]);
-    return (wk_tensors){0};
+        release(run.slots[i]); /* what a graph that failed has left */
+    return ok ? (wk_tensors){outputs, (int64_t)output_count} : (wk_tensors){0};
 }

@@ -17,7 +17,7 @@ from onnx_models import (
     run_onnxruntime,
 )
 from versus_onnxruntime import load_checked
-from wick_api import WickError, from_numpy, to_numpy, wk
+from wick_api import from_numpy, to_numpy, wk
 
 BOOL, INT = (TensorProto.BOOL, []), (TensorProto.INT64, [])
 
@@ -99,11 +99,11 @@ def test_scan_with_axes_and_directions():
     )
 
 
-def test_control_flow_is_traced_exactly_or_refused(tmp_path):
+def test_control_flow_is_traced(tmp_path):
     path, x = tmp_path / "m.onnx", randn(2, 3)
-    with pytest.raises(WickError, match="If .*on the host"):
-        wk.export_onnx(load(branching()), [from_numpy(x), from_numpy(True)], path, **TRACED)
-    assert not path.exists()
+    wk.export_onnx(load(branching()), [from_numpy(x), from_numpy(True)], path, **TRACED)
+    for flag in True, False:
+        assert_close(run_onnxruntime(path, x, flag), run_onnxruntime(branching(), x, flag))
     wk.export_onnx(load(looping(3)), [from_numpy(x)], path, **TRACED)
     assert_close(run_onnxruntime(path, x + 1), run_onnxruntime(looping(3), x + 1))
 

@@ -260,7 +260,7 @@ def test_a_maximum_that_is_empty_only_for_the_example_is_not_exported(tmp_path):
     model = wk.import_onnx(
         Case("ReduceMax", 13, "found", before=FOUND).save(tmp_path / "case.onnx")
     )
-    with pytest.raises(WickError, match="depend on its inputs' values"):
+    with pytest.raises(WickError, match="has no element to reduce"):
         wk.export_onnx(
             model, [wk.zeros((4, 4, 6))], tmp_path / "again.onnx", inputs="x0[4, 4, 6]", **TRACED
         )

@@ -38,11 +38,19 @@ typedef struct construct {
     wk_function bodies[2];
     void *users[2];
 
-    bool stacks; /* a loop's body gives more than its condition and state */
+    bool stacks; /* a loop that takes no trip still gives what it would have stacked, empty */
+    bool stays_on_host; /* it is unrolled even under a trace */
+
+    /* Its bodies write to no tensor, and its results may share memory. On the host nothing is then
+     * copied, and the state may change its dtypes and ranks. */
+    bool is_pure;
 } construct;
 
 /* A tensor as a condition, or NULL with an error that names the construct. */
 wk_tensor *as_condition(wk_tensor *x, const char *name);
+
+/* Whether a trace would record it with its bodies. */
+bool becomes_node(const construct *self);
 
 /* Gives the op's outputs in the current scope. Unlike the op, it takes empty sequences. */
 wk_tensors run_construct(const construct *self);

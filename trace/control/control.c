@@ -53,10 +53,10 @@ wk_tensor *as_condition(wk_tensor *x, const char *name)
 }
 
 /* A branch that nothing decides leaves no node. */
-static bool becomes_node(const construct *self)
+bool becomes_node(const construct *self)
 {
     const recorder *tracer = current_recorder();
-    if (!tracer || tracer->subject->is_for_plan)
+    if (!tracer || tracer->subject->is_for_plan || self->stays_on_host)
         return false;
     view_refresh(self->inputs.items[0]);
     const recorded_value *first = find_value(tracer, self->inputs.items[0]);

@@ -52,7 +52,7 @@ bool check_next_state(const construct *self, wk_tensors state, wk_tensors result
                     "the body of %s gives %" PRId64
                     " tensors, which are too few for its state of %d",
                     self->name, results.count, count);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && !(self->is_pure && self->stays_on_host); i++) {
         const wk_tensor *next = results.items[first + i];
         if (!check_same_kind(self, "state", i, next, state.items[i], "before the trip") ||
             (self->op == &scan_op && !check_same_sizes(self, "state", i, next, state.items[i])))
@@ -109,7 +109,7 @@ static void keep_for_stacking(journey *self, wk_tensors items)
             !check_same_sizes(self->loop, "output", i, items.items[i], first))
             return;
         /* A later trip may write to what it was given. */
-        wk_tensor *copy = wk_clone(items.items[i]);
+        wk_tensor *copy = self->loop->is_pure ? items.items[i] : wk_clone(items.items[i]);
         if (copy && LIST_PUSH(&self->to_stack, copy))
             retain(copy);
     }
@@ -150,13 +150,19 @@ static wk_tensors copies_of(wk_tensors list)
     return copies;
 }
 
+static wk_tensors as_results(const construct *self, wk_tensors list)
+{
+    return self->is_pure && self->stays_on_host ? list : copies_of(list);
+}
+
 static wk_tensors end_journey(const journey *self)
 {
     wk_tensor **outputs =
         failed() ? NULL : scope_allocate((size_t)self->stacked_count, sizeof(wk_tensor *));
     for (int64_t i = 0; outputs && i < self->stacked_count; i++)
         outputs[i] = stacked(self, i);
-    return joined_tensors(copies_of(state_of(self)), (wk_tensors){outputs, self->stacked_count});
+    return joined_tensors(as_results(self->loop, state_of(self)),
+                          (wk_tensors){outputs, self->stacked_count});
 }
 
 /* Only a call of the body shows the shapes of what it would have stacked. */
@@ -229,8 +235,9 @@ wk_tensors run_on_host(const construct *self)
     wk_tensors results;
     if (self->op == &cond_op) {
         wk_scope *inner = wk_scope_open();
-        results = copies_of(wk_scope_return_tensors(
-            inner, call_body(self, holds(self->inputs.items[0]) ? 0 : 1, (wk_tensors){0})));
+        results = as_results(self, wk_scope_return_tensors(
+                                       inner, call_body(self, holds(self->inputs.items[0]) ? 0 : 1,
+                                                        (wk_tensors){0})));
     } else {
         results = self->op == &loop_op ? run_loop(self) : run_scan(self);
     }

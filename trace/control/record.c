@@ -176,7 +176,9 @@ static wk_tensors compute_unobserved(const construct *self)
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
     this_thread.tracer = NULL;
-    wk_tensors results = run_on_host(self);
+    construct plain = *self;
+    plain.attrs.most_trips = fixed_extent(self->attrs.most_trips.concrete);
+    wk_tensors results = run_on_host(&plain);
     this_thread.tracer = tracer;
     return wk_scope_return_tensors(scope, results);
 }

@@ -1,6 +1,5 @@
 /* Attention, QAttention and MultiHeadAttention, which share their masks. */
 #include <float.h>
-#include <math.h>
 
 #include "onnx_import/operators/heads.h"
 #include "onnx_import/operators/microsoft/quantized_matmul.h"
@@ -29,11 +28,11 @@ static wk_tensor *real_keys(wk_tensor *mask, attention_operands heads)
 {
     if (wk_dim(mask) > 1)
         return wk_gt(wk_dim(mask) == 2 ? wk_unsqueeze(mask, 1) : mask, wk_scalar_int(0));
-    wk_tensor *batch = size_as_tensor(heads.query, 0), *one = wk_scalar_int(1);
+    extent batch = extent_of(heads.query, 0);
     wk_tensor *bounds = wk_cat(WK_TENSORS(mask, wk_zeros_like(mask, NULL)), 0);
-    wk_tensor *ends = wk_slice_dynamic(bounds, 0, wk_scalar_int(0), batch, one);
-    wk_tensor *starts = wk_slice_dynamic(bounds, 0, batch, wk_add(batch, batch), one);
-    wk_tensor *places = count_up_to(size_as_tensor(heads.key, 2));
+    wk_tensor *ends = narrow_to(bounds, 0, fixed_extent(0), batch);
+    wk_tensor *starts = narrow_to(bounds, 0, batch, batch);
+    wk_tensor *places = positions_along(heads.key, 2);
     return wk_logical_and(wk_ge(places, laid_along(starts, 0, 3)),
                           wk_lt(places, laid_along(ends, 0, 3)));
 }
@@ -41,10 +40,11 @@ static wk_tensor *real_keys(wk_tensor *mask, attention_operands heads)
 /* Which keys lie after each query. A single query sees all. */
 static wk_tensor *later_keys(const attention_request *request)
 {
-    wk_tensor *count = size_as_tensor(request->heads.query, 2), *places = count_up_to(count);
+    wk_tensor *count = wk_size_of(request->heads.query, 2),
+              *places = positions_along(request->heads.query, 2);
     if (request->past_key)
-        places = wk_add(places, size_as_tensor(request->past_key, 2));
-    wk_tensor *keys = count_up_to(size_as_tensor(request->heads.key, 2));
+        places = wk_add(places, wk_size_of(request->past_key, 2));
+    wk_tensor *keys = positions_along(request->heads.key, 2);
     return wk_logical_and(wk_gt(keys, wk_unsqueeze(places, 1)), wk_gt(count, wk_scalar_int(1)));
 }
 
@@ -73,9 +73,8 @@ static wk_tensor *attend(const import_call *call, const attention_request *reque
     if (!READY(heads.query, heads.key, heads.value))
         return NULL;
     double scale = real_attribute(call, "scale", 0);
-    wk_attention_opts options =
-        *WK_OPTS(wk_attention_opts, .attn_mask = score_terms(call, request),
-                 .scale = scale != 0 ? scale : 1 / sqrt((double)wk_size(heads.query, 3)));
+    wk_attention_opts options = *WK_OPTS(wk_attention_opts, .attn_mask = score_terms(call, request),
+                                         .scale = scale != 0 ? scale : usual_scale(heads.query));
     if (!scores)
         return merge_heads(
             wk_scaled_dot_product_attention(heads.query, heads.key, heads.value, &options));
@@ -148,8 +147,8 @@ static wk_tensor *biased_heads(const import_call *call, int index)
     wk_tensor *x = call->inputs[index], *biases = call->inputs[BIASES];
     if (index != QUERY && wk_dim(x) == 4)
         return x;
-    int64_t start = index * wk_size(call->inputs[QUERY], -1);
-    return heads_of(call, biases ? wk_add(x, wk_narrow(biases, 0, start, wk_size(x, -1))) : x);
+    extent start = extent_times(extent_along(call->inputs[QUERY], -1), index);
+    return heads_of(call, biases ? wk_add(x, narrow_to(biases, 0, start, extent_along(x, -1))) : x);
 }
 
 static void import_multi_head_attention(import_call *call)

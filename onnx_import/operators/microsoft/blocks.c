@@ -1,6 +1,7 @@
 /* Weights of a few bits, with a scale and a zero point for each block of them. */
 #include <math.h>
 
+#include "libtensor/ops/index.h"
 #include "onnx_format/reader.h"
 #include "onnx_import/operators/quantize.h"
 #include "onnx_import/operators/tensors.h"
@@ -89,7 +90,7 @@ typedef struct block_gather {
     wk_tensor *indices; /* a vector, with none negative */
     int axis, block_axis;
     wk_tensor *block;
-    int64_t width; /* the gathered levels' along `block_axis`, unless that is `axis` */
+    extent width; /* the gathered levels' along `block_axis`, unless that is `axis` */
 } block_gather;
 
 /* The scale or the zero point of each gathered element. Packed ones may have spare at the end. */
@@ -98,7 +99,7 @@ static wk_tensor *gathered_factors(const block_gather *self, wk_tensor *factors,
     if (self->axis == self->block_axis)
         return wk_index_select(factors, self->axis, wk_floor_divide(self->indices, self->block));
     factors = wk_index_select(factors, self->axis, self->indices);
-    wk_tensor *blocks = wk_floor_divide(wk_arange(0, (double)self->width, 1, NULL), self->block);
+    wk_tensor *blocks = wk_floor_divide(positions_below(self->width), self->block);
     return wk_index_select(packed_bits ? unpacked(factors, packed_bits) : factors, self->block_axis,
                            blocks);
 }
@@ -106,10 +107,9 @@ static wk_tensor *gathered_factors(const block_gather *self, wk_tensor *factors,
 /* `x` with the shape of `indices` in the place of dimension `axis`. */
 static wk_tensor *shaped_as_indices(wk_tensor *x, int axis, wk_tensor *indices)
 {
-    wk_tensor *shape = wk_shape_tensor(x);
-    wk_tensors parts = WK_TENSORS(wk_slice(shape, 0, 0, axis, 1), wk_shape_tensor(indices),
-                                  wk_slice(shape, 0, axis + 1, WK_END, 1));
-    return wk_reshape_dynamic(x, wk_cat(parts, 0));
+    if (!READY(x) || !check_rank_limit(x->rank - 1 + indices->rank))
+        return NULL;
+    return reshape_to(x, selected_extents(extents_of(x), axis, extents_of(indices)));
 }
 
 /* The table has 4-bit elements, or else bytes in which they are packed along the last axis. */
@@ -125,10 +125,10 @@ static void import_gather_block_quantized(import_call *call)
         refuse_node(call, "these axes and bits for a table of this element type");
     wk_tensor *indices = elements_in_a_row(widened_integers(call->inputs[1], "the indices"));
     self.indices = wk_where(wk_lt(indices, wk_scalar_int(0)),
-                            wk_add(indices, size_as_tensor(table, self.axis)), indices);
+                            wk_add(indices, wk_size_of(table, self.axis)), indices);
     wk_tensor *levels = wk_index_select(table, self.axis, self.indices);
     levels = packed_bits ? unpacked(levels, bits) : levels;
-    self.width = self.axis == self.block_axis ? 0 : wk_size(levels, self.block_axis);
+    self.width = extent_along(levels, self.block_axis);
     if (zero_points)
         zero_points = gathered_factors(&self, zero_points, packed_bits);
     else if (packed_bits)

@@ -1,6 +1,4 @@
 /* GroupQueryAttention and RotaryEmbedding, as language models use them. */
-#include <math.h>
-
 #include "onnx_import/operators/heads.h"
 #include "onnx_import/operators/tensors.h"
 
@@ -8,7 +6,7 @@
 static wk_tensor *positions_from(wk_tensor *first, wk_tensor *heads)
 {
     wk_tensor *column = wk_unsqueeze(elements_in_a_row(widened_integers(first, "a position")), 1);
-    return wk_add(column, count_up_to(size_as_tensor(heads, 2)));
+    return wk_add(column, positions_along(heads, 2));
 }
 
 static rotation rotation_at(wk_tensor *positions, wk_tensor *cosines, wk_tensor *sines)
@@ -76,8 +74,8 @@ static bool check_group_query_inputs(const import_call *call)
     if (int_attribute(call, "do_rotary", 0) && (!in[COSINES] || !in[SINES]))
         return fail(WK_ERROR_FORMAT, "do_rotary needs cos_cache and sin_cache");
     return !failed() && check_rank(in[QUERY], 3, 3, "the query") &&
-           check_shape(elements_in_a_row(in[LAST_PLACES]), WK_DIMS(in[QUERY]->sizes[0]),
-                       "seqlens_k");
+           check_extents(elements_in_a_row(in[LAST_PLACES]), EXTENTS(extent_of(in[QUERY], 0)),
+                         "seqlens_k");
 }
 
 /* Without a key, the first input has the heads of all three side by side. */
@@ -103,14 +101,14 @@ static attention_operands new_heads(const import_call *call)
 
 static wk_tensor *is_first_call(const import_call *call, wk_tensor *query)
 {
-    return wk_eq(wk_reshape(call->inputs[LONGEST], WK_NO_DIMS), size_as_tensor(query, 2));
+    return wk_eq(wk_reshape(call->inputs[LONGEST], WK_NO_DIMS), wk_size_of(query, 2));
 }
 
 /* Where the new items go in the cache, as [batch, length]. They are each sample's last, except in
  * the first call, where they are all there is and may end in padding. */
 static wk_tensor *new_places(const import_call *call, wk_tensor *query)
 {
-    wk_tensor *length = size_as_tensor(query, 2);
+    wk_tensor *length = wk_size_of(query, 2);
     wk_tensor *last = widened_integers(call->inputs[LAST_PLACES], "seqlens_k");
     wk_tensor *first = wk_add(wk_sub(last, length), wk_scalar_int(1));
     return positions_from(wk_masked_fill(first, is_first_call(call, query), 0), query);
@@ -136,14 +134,6 @@ static void rotate_query_and_key(const import_call *call, attention_operands *he
     heads->key = rotate_heads(heads->key, by);
 }
 
-/* `x` with zeros at the end of dimension `dim`, which is negative, to a size of at least `size`. */
-static wk_tensor *lengthened(wk_tensor *x, int dim, wk_tensor *size)
-{
-    wk_tensor *missing = wk_sub(wk_to(size, WK_INT64), size_as_tensor(x, dim));
-    missing = elements_in_a_row(wk_clamp(missing, wk_scalar_int(0), NULL));
-    return wk_pad_dynamic(x, wk_pad(missing, WK_DIMS(-2 * dim - 1, 0), NULL), NULL);
-}
-
 /* The past up to the new items, then those, and zeros for the rest of the longest sample, or of a
  * past that has room for more. */
 static wk_tensor *updated_cache(const import_call *call, wk_tensor *past, wk_tensor *x,
@@ -151,16 +141,18 @@ static wk_tensor *updated_cache(const import_call *call, wk_tensor *past, wk_ten
 {
     if (past && (!check_rank(past, 4, 4, "the past") || !check_same_dtype(past, x, "the past")))
         return NULL;
-    wk_tensor *cache = lengthened(past ? past : x, -2, call->inputs[LONGEST]);
+    wk_tensor *cache =
+        lengthened(past ? past : x, 2, extent_input(call, LONGEST, fixed_extent(0)), 0);
     places = unsqueeze_axes(places, 1U << 1 | 1U << 3);
-    wk_tensor *all_places = wk_unsqueeze(count_up_to(size_as_tensor(cache, 2)), 1);
+    wk_tensor *all_places = wk_unsqueeze(positions_along(cache, 2), 1);
     cache = wk_masked_fill(cache, wk_ge(all_places, wk_narrow(places, 2, 0, 1)), 0);
-    return wk_scatter(cache, 2, wk_expand_dynamic(places, wk_shape_tensor(x)), x);
+    return wk_scatter(cache, 2, expand_to(places, extents_of(x)), x);
 }
 
 static wk_tensor *causal_mask(const import_call *call, wk_tensor *places, wk_tensor *cache)
 {
-    wk_tensor *count = size_as_tensor(cache, 2), *keys = count_up_to(count);
+    extent count = extent_along(cache, 2);
+    wk_tensor *keys = positions_below(count);
     wk_tensor *own = unsqueeze_axes(places, 1U << 1 | 1U << 3);
     wk_tensor *last = laid_along(elements_in_a_row(call->inputs[LAST_PLACES]), 0, 4);
     wk_tensor *visible = wk_le(keys, wk_minimum(own, last));
@@ -168,7 +160,7 @@ static wk_tensor *causal_mask(const import_call *call, wk_tensor *places, wk_ten
     if (window >= 0)
         visible = wk_logical_and(visible, wk_lt(wk_sub(own, keys), wk_scalar_int(window)));
     wk_tensor *bias = call->inputs[SCORE_BIAS];
-    return bias ? restricted(lengthened(bias, -1, count), visible) : visible;
+    return bias ? restricted(lengthened(bias, -1, count, 0), visible) : visible;
 }
 
 static void import_group_query_attention(import_call *call)
@@ -185,9 +177,9 @@ static void import_group_query_attention(import_call *call)
     call->outputs[1] = heads.key = updated_cache(call, in[PAST_KEY], heads.key, places);
     call->outputs[2] = heads.value = updated_cache(call, in[PAST_VALUE], heads.value, places);
     double scale = real_attribute(call, "scale", 0), softcap = real_attribute(call, "softcap", 0);
-    wk_attention_opts options = *WK_OPTS(
-        wk_attention_opts, .attn_mask = causal_mask(call, places, heads.key), .enable_gqa = true,
-        .scale = scale != 0 ? scale : 1 / sqrt((double)wk_size(heads.query, 3)));
+    wk_attention_opts options =
+        *WK_OPTS(wk_attention_opts, .attn_mask = causal_mask(call, places, heads.key),
+                 .enable_gqa = true, .scale = scale != 0 ? scale : usual_scale(heads.query));
     wk_tensor *sinks = in[SINKS], *steps[STEP_COUNT];
     if (!sinks && int_attribute(call, "smooth_softmax", 0) == 1)
         sinks = typed_scalar(0, WK_FLOAT32);

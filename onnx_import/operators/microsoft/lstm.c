@@ -29,14 +29,14 @@ enum {
     GATE_COUNT
 };
 
-/* One direction. The states are [batch, size]. */
+/* One direction. */
 typedef struct lstm {
     int64_t size;
     double clip;
     bool couples_gates;
     quantization hidden_weights;
     wk_tensor *peepholes; /* or NULL */
-    wk_tensor *h, *c;
+    wk_tensor *lengths;   /* [batch, 1], or NULL */
 } lstm;
 
 static bool check_lstm(const import_call *call, int directions)
@@ -82,28 +82,41 @@ static wk_tensor *gate_input(const lstm *self, wk_tensor *sums, int gate, wk_ten
     return isinf(self->clip) ? x : wk_hardtanh(x, -self->clip, self->clip);
 }
 
-/* Moves the states on, and returns the output. `active` is NULL, or [batch, 1]: the samples that
- * have not ended. The others give zeros, and keep their states. `seen` is the output before. */
-static wk_tensor *take_step(lstm *self, wk_tensor *from_input, wk_tensor *seen, wk_tensor *active)
+/* What a step takes. The first three are its state, and are [batch, size]. */
+enum {
+    LAST_H,
+    LAST_C,
+    LAST_OUTPUT,
+    FROM_INPUT,
+    STEP_NUMBER
+};
+
+/* Gives the next state, and the output. Samples that have ended give zeros, and keep h and c. */
+static wk_tensors take_step(wk_tensors inputs, void *user)
 {
-    wk_scope *scope = wk_scope_open();
-    wk_tensor *sums = dequantized_product(quantize_to_fit(seen), self->hidden_weights, from_input);
-    wk_tensor *input = wk_sigmoid(gate_input(self, sums, INPUT_GATE, self->c));
+    const lstm *self = user;
+    wk_tensor *const *in = inputs.items;
+    wk_tensor *sums =
+        dequantized_product(quantize_to_fit(in[LAST_OUTPUT]), self->hidden_weights, in[FROM_INPUT]);
+    wk_tensor *input = wk_sigmoid(gate_input(self, sums, INPUT_GATE, in[LAST_C]));
     wk_tensor *forget = self->couples_gates
                             ? wk_sub(wk_scalar(1), input)
-                            : wk_sigmoid(gate_input(self, sums, FORGET_GATE, self->c));
+                            : wk_sigmoid(gate_input(self, sums, FORGET_GATE, in[LAST_C]));
     wk_tensor *cell = wk_tanh(gate_input(self, sums, CELL_GATE, NULL));
-    wk_tensor *c = wk_add(wk_mul(forget, self->c), wk_mul(input, cell));
+    wk_tensor *c = wk_add(wk_mul(forget, in[LAST_C]), wk_mul(input, cell));
     wk_tensor *h = wk_mul(wk_sigmoid(gate_input(self, sums, OUTPUT_GATE, c)), wk_tanh(c));
-    self->c = wk_escape(active ? wk_where(active, c, self->c) : c);
-    self->h = wk_escape(active ? wk_where(active, h, self->h) : wk_share(h));
-    return wk_scope_return(scope, active ? wk_where(active, h, wk_scalar(0)) : h);
+    if (!self->lengths)
+        return WK_TENSORS(h, c, h, h);
+    wk_tensor *active = wk_gt(self->lengths, in[STEP_NUMBER]);
+    wk_tensor *output = wk_where(active, h, wk_scalar(0));
+    return WK_TENSORS(wk_where(active, h, in[LAST_H]), wk_where(active, c, in[LAST_C]), output,
+                      output);
 }
 
 /* [steps, 1, 1]: the number of each step. */
 static wk_tensor *step_numbers(wk_tensor *x)
 {
-    return laid_along(count_up_to(size_as_tensor(x, 0)), 0, 3);
+    return laid_along(positions_along(x, 0), 0, 3);
 }
 
 /* Reverses each sample's steps, and leaves its padding. `lengths` is NULL or [batch, 1]. */
@@ -137,26 +150,23 @@ static void run_direction(const import_call *call, int direction, bool backwards
     wk_tensor *lengths = call->inputs[LENGTHS];
     lengths = lengths ? wk_unsqueeze(widened_integers(lengths, "sequence_lens"), 1) : NULL;
     wk_tensor *terms = input_terms(call, direction, lengths);
-    wk_tensors steps = wk_unbind(backwards ? reversed(terms, lengths) : terms, 0);
     lstm self = {int_attribute(call, "hidden_size", 0),
                  real_attribute(call, "clip", INFINITY),
                  int_attribute(call, "input_forget", 0) != 0,
                  weights_for(call, HIDDEN_WEIGHTS, HIDDEN_SCALE, direction),
                  part_for(call, PEEPHOLES, direction),
-                 part_for(call, INITIAL_H, direction),
-                 part_for(call, INITIAL_C, direction)};
-    wk_tensor *zeros = wk_zeros_like(wk_narrow(wk_tensor_at(steps, 0), 1, 0, self.size), NULL);
-    self.h = self.h ? self.h : zeros;
-    self.c = self.c ? self.c : zeros;
-    wk_tensor **outputs =
-        failed() ? NULL : scope_allocate((size_t)steps.count, sizeof(wk_tensor *));
-    for (int64_t i = 0; outputs && i < steps.count && !failed(); i++)
-        outputs[i] = take_step(&self, steps.items[i], i > 0 ? outputs[i - 1] : self.h,
-                               lengths ? wk_gt(lengths, wk_scalar_int(i)) : NULL);
-    wk_tensor *y = wk_stack((wk_tensors){outputs, steps.count}, 0);
+                 lengths};
+    wk_tensor *zeros =
+        full_of(EXTENTS(extent_along(terms, 1), fixed_extent(self.size)), WK_FLOAT32, 0);
+    wk_tensor *h = call->inputs[INITIAL_H] ? part_for(call, INITIAL_H, direction) : zeros;
+    wk_tensor *c = call->inputs[INITIAL_C] ? part_for(call, INITIAL_C, direction) : zeros;
+    wk_tensor *steps = backwards ? reversed(terms, lengths) : terms;
+    wk_tensors last = wk_scan(take_step, &self, WK_TENSORS(h, c, h),
+                              WK_TENSORS(steps, positions_along(terms, 0)), NULL);
+    wk_tensor *y = wk_tensor_at(last, last.count - 1);
     results[0] = backwards ? reversed(y, lengths) : y;
-    results[1] = self.h;
-    results[2] = self.c;
+    results[1] = wk_tensor_at(last, LAST_H);
+    results[2] = wk_tensor_at(last, LAST_C);
 }
 
 /* The activations that are allowed have no use for `activation_alpha` and `activation_beta`. */

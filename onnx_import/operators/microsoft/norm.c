@@ -14,7 +14,7 @@ static double epsilon_of(const import_call *call)
 static wk_tensor *normalized_features(const import_call *call, wk_tensor *x, wk_tensor *scale,
                                       wk_tensor *shift)
 {
-    return wk_layer_norm(x, WK_DIMS(wk_size(x, -1)), scale, shift,
+    return wk_layer_norm(x, WK_DIMS(wk_size(scale, -1)), scale, shift,
                          WK_OPTS(wk_layer_norm_opts, .eps = epsilon_of(call)));
 }
 
@@ -39,7 +39,7 @@ static void import_skip_layer_norm(import_call *call)
     wk_tensor *sum = wk_add(in[0], in[1]), *bias = in[is_simplified ? 3 : 4];
     call->outputs[SKIP_SUM] = sum = bias ? wk_add(sum, bias) : sum;
     call->outputs[0] = is_simplified
-                           ? wk_rms_norm(sum, WK_DIMS(wk_size(sum, -1)), in[2],
+                           ? wk_rms_norm(sum, WK_DIMS(wk_size(in[2], -1)), in[2],
                                          WK_OPTS(wk_rms_norm_opts, .eps = epsilon_of(call)))
                            : normalized_features(call, sum, in[2], in[3]);
     if (!wants_output(call, SKIP_MEAN) && !wants_output(call, SKIP_INVERSE_DEVIATION))
@@ -109,8 +109,7 @@ static void import_embed_layer_norm(import_call *call)
     if (!check_embedding_inputs(in))
         return;
     bool has_positions = !call->row->variant && in[POSITIONS];
-    wk_tensor *positions =
-        has_positions ? in[POSITIONS] : count_up_to(size_as_tensor(in[WORDS], 1));
+    wk_tensor *positions = has_positions ? in[POSITIONS] : positions_along(in[WORDS], 1);
     wk_tensor *sum = embedding_input(call, WORD_TABLE, in[WORDS]);
     sum = wk_add(sum, embedding_input(call, POSITION_TABLE, positions));
     if (in[SEGMENTS])

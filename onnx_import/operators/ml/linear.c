@@ -13,7 +13,7 @@ static wk_tensor *scores_of(const import_call *call, int64_t count)
         return NULL;
     wk_tensor *weights = real_vector(reals_attribute(call, "coefficients"));
     return wk_linear(wk_to(wk_dim(x) == 1 ? wk_unsqueeze(x, 0) : x, WK_FLOAT32),
-                     wk_reshape(weights, WK_DIMS(count, wk_size(x, -1))),
+                     wk_reshape(weights, WK_DIMS(count, -1)),
                      intercepts.count ? real_vector(intercepts) : NULL);
 }
 

@@ -3,16 +3,17 @@
 
 #include "onnx_import/operators/tensors.h"
 
-/* An attribute with one number for all the features of `x`, or one for each. */
+/* That an attribute has one number for all the features of `x`, or one for each. */
+static bool check_features(const wk_tensor *values, const wk_tensor *x, const char *name)
+{
+    return values->numel == 1 || values->numel == extent_along(x, -1).concrete ||
+           fail(WK_ERROR_SHAPE, "%s has %" PRId64 " items, which does not suit %s", name,
+                values->numel, SHAPE_TEXT(x));
+}
+
 static wk_tensor *for_features(wk_tensor *values, const wk_tensor *x, const char *name)
 {
-    if (failed())
-        return NULL;
-    int64_t count = wk_size(values, 0);
-    if (count != 1 && count != wk_size(x, -1))
-        return fail_null(WK_ERROR_SHAPE, "%s has %" PRId64 " items, which does not suit %s", name,
-                         count, SHAPE_TEXT(x));
-    return values;
+    return !failed() && check_features(values, x, name) ? values : NULL;
 }
 
 static void import_scaler(import_call *call)
@@ -61,7 +62,7 @@ static void import_one_hot_encoder(import_call *call)
         return;
     wk_tensor *x = wk_unsqueeze(wk_to(call->inputs[0], WK_INT64), -1);
     wk_tensor *matches = wk_eq(x, int_vector(ints_attribute(call, "cats_int64s")));
-    if (!int_attribute(call, "zeros", 1) && is_host_readable(matches) &&
+    if (!int_attribute(call, "zeros", 1) && has_untraced_values(matches) &&
         wk_item_int(wk_all(wk_any(matches, WK_DIMS(-1), false), WK_NO_DIMS, false)) == 0)
         record_error(WK_ERROR_INDEX, "a value is none of the categories");
     call->outputs[0] = wk_to(matches, WK_FLOAT32);

@@ -82,11 +82,13 @@ static void import_attention(import_call *call)
     call->outputs[2] = value;
     bool fused = !wants_output(call, 3) && !(real_attribute(call, "softcap", 0) > 0);
     bool causal = int_attribute(call, "is_causal", 0) != 0;
+    double scale =
+        has_attribute(call, "scale") ? real_attribute(call, "scale", 1) : usual_scale(&query);
+    if (failed())
+        return;
     wk_attention_opts options =
         *WK_OPTS(wk_attention_opts, .attn_mask = given_mask(call, extent_of(key, 2)),
-                 .scale = has_attribute(call, "scale") ? real_attribute(call, "scale", 1)
-                                                       : usual_scale(query),
-                 .is_causal = causal && fused && !in[PAST_KEY] && !in[KEY_COUNTS],
+                 .scale = scale, .is_causal = causal && fused && !in[PAST_KEY] && !in[KEY_COUNTS],
                  .enable_gqa = !extent_same(extent_of(query, 1), extent_of(key, 1)) ||
                                !extent_same(extent_of(query, 1), extent_of(value, 1)));
     if (causal && !options.is_causal)
@@ -111,7 +113,7 @@ static void import_rotary_embedding(import_call *call)
 {
     wk_tensor *x = heads_of(call, call->inputs[0], "num_heads");
     rotation by = {rotation_factors(call, 1), rotation_factors(call, 2),
-                   int_attribute(call, "rotary_embedding_dim", 0),
+                   fixed_extent(int_attribute(call, "rotary_embedding_dim", 0)),
                    int_attribute(call, "interleaved", 0) != 0};
     call->outputs[0] = as_first_input(call, rotate_heads(x, by));
 }
@@ -198,13 +200,13 @@ static void import_linear_attention(import_call *call)
     wk_tensor *past = call->inputs[3];
     extents shape = EXTENTS(extent_of(all.key, 0), extent_of(all.key, 1), extent_of(all.key, 3),
                             extent_of(all.value, 3));
+    double scale = real_attribute(call, "scale", 0);
+    scale = scale != 0 ? scale : usual_scale(&all.query);
     if (!check_extents(past, shape, "past_state"))
         return;
     wk_tensors results = scan_linear_attention(&all, past ? wk_type_as(past, all.query)
                                                           : full_of(shape, all.query->dtype, 0));
-    double scale = real_attribute(call, "scale", 0);
-    wk_tensor *y = wk_mul(wk_transpose(wk_tensor_at(results, 1), 0, 1),
-                          wk_scalar(scale != 0 ? scale : usual_scale(all.key)));
+    wk_tensor *y = wk_mul(wk_transpose(wk_tensor_at(results, 1), 0, 1), wk_scalar(scale));
     call->outputs[0] = wk_type_as(y, call->inputs[QUERY]);
     call->outputs[1] = wk_type_as(wk_tensor_at(results, 0), past ? past : call->inputs[QUERY]);
 }

@@ -21,6 +21,14 @@ static wk_dims kernel_of(const import_call *call, const wk_tensor *weight)
     return check_kernel(stated, weight) ? stated : WK_NO_DIMS;
 }
 
+/* The same for an op that has the weight. Only automatic padding makes it read a dynamic kernel. */
+static wk_dims kernel_for_padding(const import_call *call, const wk_tensor *weight)
+{
+    bool is_needed = has_attribute(call, "kernel_shape") || has_attribute(call, "auto_pad") ||
+                     has_attribute(call, "output_shape") || weight->rank < 3;
+    return is_needed ? kernel_of(call, weight) : (wk_dims){{1, 1, 1, 1, 1, 1}, weight->rank - 2};
+}
+
 static void import_conv(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
@@ -28,7 +36,7 @@ static void import_conv(import_call *call)
     if (groups < 1)
         record_error(WK_ERROR_ARGUMENT, "group is %" PRId64 ", and must be positive", groups);
     node_window window;
-    if (!read_window_over(call, kernel_of(call, weight), x, &window))
+    if (!read_window_over(call, kernel_for_padding(call, weight), x, &window))
         return;
     conv_attrs attrs = {window.stride,
                         window.padding,
@@ -77,7 +85,7 @@ static void import_conv_transpose(import_call *call)
     wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
     int axes = spatial_axes(call, x);
     node_window window;
-    if (!read_window(call, kernel_of(call, weight), axes, &window))
+    if (!read_window(call, kernel_for_padding(call, weight), axes, &window))
         return;
     wk_dims extra = axis_list_attribute(call, "output_padding", axes, 0);
     if (failed() || !fit_transposed_sizes(call, &window, &extra))
@@ -125,6 +133,11 @@ static extents window_counts(const node_window *window, extents image)
                                             fixed_extent(window->stride.items[axis]));
     }
     return image;
+}
+
+static extents images_shape(extent batch, extent channels, extents image)
+{
+    return extents_with(extents_with(image, 0, channels), 0, batch);
 }
 
 static extent product_of(extents sizes)
@@ -188,8 +201,7 @@ wk_tensor *convolve_by_columns(const import_call *call, wk_tensor *x, wk_tensor 
     extent depth = extents_product(extents_of(weight), 1, weight->rank);
     columns = reshape_to(columns, EXTENTS(batch, groups, depth, product_of(counts)));
     weight = reshape_to(weight, EXTENTS(groups, extent_div(filters, groups), depth));
-    return reshape_to(wk_matmul(weight, columns),
-                      with_spatial_extents(EXTENTS(batch, filters), counts));
+    return reshape_to(wk_matmul(weight, columns), images_shape(batch, filters, counts));
 }
 
 static bool check_blocks(const wk_tensor *x, extents counts, wk_dims kernel)
@@ -258,15 +270,13 @@ static void import_deform_conv(import_call *call)
     extent batch = extent_of(x, 0), channels = extent_of(x, 1),
            images = extent_times(batch, groups);
     extent taps = product_of(fixed_extents(window.kernel)), windows = product_of(counts);
-    extents each = with_spatial_extents(EXTENTS(batch, extent_times(taps, groups)), counts),
-            pairs = each;
+    extents each = images_shape(batch, extent_times(taps, groups), counts), pairs = each;
     pairs.items[1] = extent_times(each.items[1], 2);
     if (!check_extents(offsets, pairs, "offset") || !check_extents(mask, each, "mask"))
         return;
     wk_dtype wide = widened_dtype(x->dtype);
     offsets = reshape_to(wk_to(offsets, wide), EXTENTS(images, taps, fixed_extent(2), windows));
-    extents grouped =
-        with_spatial_extents(EXTENTS(images, extent_div(channels, fixed_extent(groups))), image);
+    extents grouped = images_shape(images, extent_div(channels, fixed_extent(groups)), image);
     wk_tensor *samples = wk_grid_sample(reshape_to(wk_to(x, wide), grouped),
                                         deformed_grid(&window, image, offsets), NULL);
     if (mask)

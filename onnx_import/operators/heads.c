@@ -24,9 +24,14 @@ bool check_head_groups(const wk_tensor *query, const wk_tensor *x)
                 SHAPE_TEXT(query), SHAPE_TEXT(x));
 }
 
-double usual_scale(const wk_tensor *query)
+double usual_scale(wk_tensor **query)
 {
-    return 1 / sqrt((double)wk_size(query, 3));
+    extent features = extent_along(*query, 3);
+    if (is_fixed(features))
+        return 1 / sqrt((double)read_extent(features, NULL));
+    *query =
+        wk_mul(*query, wk_type_as(wk_rsqrt(wk_to(extent_tensor(features), WK_FLOAT64)), *query));
+    return 1;
 }
 
 wk_tensor *after_past(wk_tensor *past, wk_tensor *x)
@@ -86,26 +91,45 @@ wk_tensor *attend_in_steps(attention_operands all, const wk_attention_opts *opti
 }
 
 /* As [batch, 1, length, pairs]. */
-static wk_tensor *for_each_head(wk_tensor *factors, int64_t pairs)
+static wk_tensor *for_each_head(wk_tensor *factors, extent pairs)
 {
     if (!READY(factors) || !check_rank(factors, 3, 3, "the cache at each position"))
         return NULL;
-    return wk_unsqueeze(wk_narrow(factors, 2, 0, pairs), 1);
+    return wk_unsqueeze(narrow_to(factors, 2, fixed_extent(0), pairs), 1);
+}
+
+static bool check_rotated(extent rotated, extent features)
+{
+    return (rotated.concrete >= 0 && rotated.concrete <= features.concrete &&
+            rotated.concrete % 2 == 0) ||
+           fail(WK_ERROR_SHAPE,
+                "%" PRId64 " of a head's %" PRId64 " features cannot be rotated in pairs",
+                rotated.concrete, features.concrete);
+}
+
+/* The first or the second of each pair. */
+static wk_tensor *halves_of(wk_tensor *x, extent pairs, bool interleaved, int which)
+{
+    if (!interleaved)
+        return narrow_to(x, 3, extent_times(pairs, which), pairs);
+    return wk_slice_dynamic(x, 3, wk_scalar_int(which), extent_tensor(extent_times(pairs, 2)),
+                            wk_scalar_int(2));
 }
 
 wk_tensor *rotate_heads(wk_tensor *x, rotation by)
 {
-    int64_t features = wk_size(x, 3), rotated = by.features ? by.features : features;
-    if (rotated < 0 || rotated > features || rotated % 2 != 0)
-        return fail_null(WK_ERROR_SHAPE,
-                         "%" PRId64 " of a head's %" PRId64 " features cannot be rotated in pairs",
-                         rotated, features);
-    int64_t pairs = rotated / 2, step = by.interleaved ? 2 : 1;
-    wk_tensor *real = wk_slice(x, 3, 0, pairs * step, step);
-    wk_tensor *imaginary = wk_slice(x, 3, by.interleaved ? 1 : pairs, rotated, step);
+    extent features = extent_along(x, 3),
+           rotated = is_fixed_at(by.features, 0) ? features : by.features;
+    if (failed() || !check_rotated(rotated, features))
+        return NULL;
+    extent pairs = extent_div(rotated, fixed_extent(2));
+    wk_tensor *real = halves_of(x, pairs, by.interleaved, 0);
+    wk_tensor *imaginary = halves_of(x, pairs, by.interleaved, 1);
     wk_tensor *cosine = for_each_head(by.cosines, pairs), *sine = for_each_head(by.sines, pairs);
     wk_tensors parts = WK_TENSORS(wk_sub(wk_mul(real, cosine), wk_mul(imaginary, sine)),
                                   wk_add(wk_mul(real, sine), wk_mul(imaginary, cosine)));
     wk_tensor *y = by.interleaved ? wk_flatten(wk_stack(parts, 4), 3, 4) : wk_cat(parts, 3);
-    return rotated < features ? wk_cat(WK_TENSORS(y, wk_slice(x, 3, rotated, WK_END, 1)), 3) : y;
+    return extent_same(rotated, features)
+               ? y
+               : wk_cat(WK_TENSORS(y, slice_between(x, 3, rotated, features)), 3);
 }

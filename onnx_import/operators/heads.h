@@ -12,8 +12,9 @@ wk_tensor *merge_heads(wk_tensor *x);
 /* That each head of the keys or values `x` serves as many of the query's. */
 bool check_head_groups(const wk_tensor *query, const wk_tensor *x);
 
-/* One over the root of the number of a head's features, which the scores are usually scaled by. */
-double usual_scale(const wk_tensor *query);
+/* The factor for the scores that is usual: one over the root of a head's features. If their number
+ * is dynamic, it scales the query instead, and gives 1. */
+double usual_scale(wk_tensor **query);
 
 /* Keys or values after the past ones, which may be NULL. */
 wk_tensor *after_past(wk_tensor *past, wk_tensor *x);
@@ -42,7 +43,7 @@ wk_tensor *attend_in_steps(attention_operands all, const wk_attention_opts *opti
 
 typedef struct rotation {
     wk_tensor *cosines, *sines; /* [batch, length, pairs] */
-    int64_t features;           /* how many of each head's are rotated, or 0 for all */
+    extent features;            /* how many of each head's are rotated; a fixed 0 means all */
     bool interleaved;           /* a pair is two neighbours, and not one from each half */
 } rotation;
 

@@ -33,7 +33,7 @@ EXEMPT = {
     "libtensor/ops/creation.c": {"wk_from_array"},  # its sizes are the caller's integers
     "libtensor/ops/dynamic.c": {"extent_tensor"},  # of a fixed size
     "onnx_export/common_nodes.c": {"onnx_cast"},  # of a constant
-    "onnx_import/operators/window.c": {"read_window_over"},
+    "onnx_import/operators/window.c": {"read_window_over"},  # for kernels; a trace has the rule
     "libtensor/ops/loss.c": {"warn_of_broadcast"},  # it has no result
     "libtensor/ops/recurrent.c": {"recurrent_sizes_of"},
     "libtensor/ops/pool_windows.c": {"pool_window", "pooled_sizes"},  # and tables of fixed axes

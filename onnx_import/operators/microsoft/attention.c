@@ -73,8 +73,9 @@ static wk_tensor *attend(const import_call *call, const attention_request *reque
     if (!READY(heads.query, heads.key, heads.value))
         return NULL;
     double scale = real_attribute(call, "scale", 0);
-    wk_attention_opts options = *WK_OPTS(wk_attention_opts, .attn_mask = score_terms(call, request),
-                                         .scale = scale != 0 ? scale : usual_scale(heads.query));
+    scale = scale != 0 ? scale : usual_scale(&heads.query);
+    wk_attention_opts options =
+        *WK_OPTS(wk_attention_opts, .attn_mask = score_terms(call, request), .scale = scale);
     if (!scores)
         return merge_heads(
             wk_scaled_dot_product_attention(heads.query, heads.key, heads.value, &options));

@@ -33,7 +33,7 @@ static void import_rotary_embedding(import_call *call)
     bool has_heads = wk_dim(in[0]) == 4;
     wk_tensor *x = has_heads ? in[0] : split_heads(in[0], rotary_head_count(call), "num_heads");
     rotation by = rotation_at(wk_dim(in[1]) == 2 ? in[1] : positions_from(in[1], x), in[2], in[3]);
-    by.features = int_attribute(call, "rotary_embedding_dim", 0);
+    by.features = fixed_extent(int_attribute(call, "rotary_embedding_dim", 0));
     by.interleaved = int_attribute(call, "interleaved", 0) != 0;
     wk_tensor *y = rotate_heads(x, by);
     call->outputs[0] = has_heads ? y : merge_heads(y);
@@ -128,7 +128,7 @@ static void rotate_query_and_key(const import_call *call, attention_operands *he
     wk_tensor *const *in = call->inputs;
     wk_tensor *positions = in[POSITIONS] ? given_positions(call, heads->query) : places;
     rotation by = rotation_at(positions, in[COSINES], in[SINES]);
-    by.features = 2 * wk_size(in[COSINES], -1);
+    by.features = extent_times(extent_along(in[COSINES], -1), 2);
     by.interleaved = int_attribute(call, "rotary_interleaved", 0) != 0;
     heads->query = rotate_heads(heads->query, by);
     heads->key = rotate_heads(heads->key, by);
@@ -177,9 +177,10 @@ static void import_group_query_attention(import_call *call)
     call->outputs[1] = heads.key = updated_cache(call, in[PAST_KEY], heads.key, places);
     call->outputs[2] = heads.value = updated_cache(call, in[PAST_VALUE], heads.value, places);
     double scale = real_attribute(call, "scale", 0), softcap = real_attribute(call, "softcap", 0);
+    scale = scale != 0 ? scale : usual_scale(&heads.query);
     wk_attention_opts options =
         *WK_OPTS(wk_attention_opts, .attn_mask = causal_mask(call, places, heads.key),
-                 .enable_gqa = true, .scale = scale != 0 ? scale : usual_scale(heads.query));
+                 .enable_gqa = true, .scale = scale);
     wk_tensor *sinks = in[SINKS], *steps[STEP_COUNT];
     if (!sinks && int_attribute(call, "smooth_softmax", 0) == 1)
         sinks = typed_scalar(0, WK_FLOAT32);

@@ -200,6 +200,14 @@ KNOWN_ARGUMENTS = {
         wk.options("wk_interpolate_opts", scale_factor=2),
     ],
     "wk_affine_grid": lambda: [floats(2, 2, 3), dims(2, 2, 2, 2)],
+    **{
+        f"wk_adaptive_{name}_dynamic": lambda axes=axes: [
+            floats(*[2] * (1 + axes)),
+            wk.shape_tensor(floats(2)),
+        ]
+        for axes in (1, 2, 3)
+        for name in (f"avg_pool{axes}d", f"max_pool{axes}d", f"max_pool{axes}d_with_indices")
+    },
     "wk_affine_grid_dynamic": lambda: [floats(2, 2, 3), wk.shape_tensor(floats(2, 2, 2, 2))],
     "wk_interpolate_dynamic": lambda: [floats(2, 2, 2, 2), wk.shape_tensor(floats(2, 2))],
     "wk_layer_norm_dynamic": lambda: [floats(2, 2), wk.shape_tensor(floats(2))],

@@ -181,9 +181,9 @@ static wk_recurrent_result run_in_any_layout(layer_stack stack)
 
 static wk_recurrent_result close_scope_with(wk_scope *scope, wk_recurrent_result result)
 {
-    wk_escape(result.output);
-    wk_escape(result.h);
-    wk_escape(result.c);
+    if (!failed())
+        result = (wk_recurrent_result){wk_escape(result.output), wk_escape(result.h),
+                                       wk_escape(result.c)};
     wk_scope_close(scope);
     return failed() ? (wk_recurrent_result){0} : result;
 }

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from onnx_models import by_name
 from onnxruntime import quantization
 from python_models import module_of
 from versus_onnxruntime import assert_same_results, load_checked, open_session, run_session
@@ -21,6 +22,10 @@ def perceptron(bias=True):
 def export(model, path, signature, **options):
     wk.export_onnx(model, [wk.randn((2, 5, WIDTH))], path, inputs=signature, **options)
     return load_checked(path).graph
+
+
+def parameter_names(model):
+    return list(by_name(wk.named_parameters(model)))
 
 
 class Calibration(quantization.CalibrationDataReader):
@@ -88,3 +93,16 @@ def test_layers_share_their_reshapes(tmp_path):
     assert nodes == ["Reshape", "Gemm", "Reshape", "Gemm", "Reshape"]
     x = wk.randn((3, 5, WIDTH))
     assert_same_results(open_session(path), [x], wk.forward_multi(model, [x]))
+
+
+@pytest.mark.parametrize("signature", SIGNATURES)
+def test_they_are_imported_and_planned_as_linear_layers(tmp_path, signature):
+    model, path, x = perceptron(), tmp_path / "model.onnx", wk.randn((2, 5, WIDTH))
+    export(model, path, signature)
+    imported = wk.import_onnx(path)
+    assert parameter_names(imported) == parameter_names(model)
+    plan = wk.plan_module(imported, [x])
+    steps = wk.plan_to_string(plan)
+    assert (steps.count("fused_linear"), steps.count("relu")) == (2, 0), steps
+    expected = to_numpy(wk.forward(model, x))
+    np.testing.assert_allclose(to_numpy(wk.plan_forward(plan, [x])[0]), expected, atol=1e-5)

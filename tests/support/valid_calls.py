@@ -212,6 +212,7 @@ KNOWN_ARGUMENTS = {
     "wk_interpolate_dynamic": lambda: [floats(2, 2, 2, 2), wk.shape_tensor(floats(2, 2))],
     "wk_layer_norm_dynamic": lambda: [floats(2, 2), wk.shape_tensor(floats(2))],
     "wk_rms_norm_dynamic": lambda: [floats(2, 2), wk.shape_tensor(floats(2))],
+    "wk_randint_dynamic": lambda: [wk.scalar_int(0), wk.scalar_int(2), wk.shape_tensor(floats(2))],
     "wk_nll_loss": lambda: [floats(2, 2), integers(2)],
     "wk_ctc_loss": lambda: [floats(2, 2, 2), integers(2, 2), integers(2), integers(2)],
     "wk_permute": lambda: [floats(2, 2), dims(1, 0)],

@@ -239,6 +239,13 @@ wk_status wk_backward(wk_tensor *loss)
     return READY(loss) ? wk_autograd_backward((wk_tensors){&loss, 1}, NULL) : wk_error();
 }
 
+/* What a gradient shares its memory with can change with the sizes and with the branches taken,
+ * which a trace could not follow if the caller wrote to it. */
+static wk_tensor *own_gradient(wk_tensor *grad)
+{
+    return !grad || (!this_thread.tracer && is_unshared(grad)) ? wk_share(grad) : wk_clone(grad);
+}
+
 wk_tensors wk_autograd_grad(wk_tensors outputs, wk_tensors inputs, const wk_backward_opts *opts)
 {
     API_CALL;
@@ -249,7 +256,7 @@ wk_tensors wk_autograd_grad(wk_tensors outputs, wk_tensors inputs, const wk_back
         plan ? wk_escape(scope_allocate((size_t)inputs.count, sizeof(wk_tensor *))) : NULL;
     for (int64_t i = 0; grads && i < inputs.count; i++) {
         tape_edge edge = edge_of(inputs.items[i]);
-        grads[i] = wk_escape(wk_share(task_at(plan, edge)->grads[edge.output]));
+        grads[i] = wk_escape(own_gradient(task_at(plan, edge)->grads[edge.output]));
         if (!grads[i] && !options.allow_unused)
             record_error(WK_ERROR_AUTOGRAD,
                          "the outputs do not depend on input %" PRId64

@@ -56,15 +56,16 @@ def is_floating(x):
 
 
 def with_gradients(function, inputs):
-    """The results, and then the gradients of half their squares for the inputs that have any."""
+    """The results, and then the gradient of half their squares for each floating input."""
     was_enabled = wk.set_grad_enabled(True)
     try:
         given = [wk.requires_grad_(wk.detach(x), True) if is_floating(x) else x for x in inputs]
         results = function(*given)
         outputs, leaves = ([x for x in xs if wk.requires_grad(x)] for xs in (results, given))
-        grads = outputs and wk.autograd_grad(
-            outputs, leaves, grad_outputs=outputs, allow_unused=True
-        )
-        return [wk.detach(x) for x in results + grads if x]
+        grads = [None] * len(leaves)
+        if outputs and leaves:
+            grads = wk.autograd_grad(outputs, leaves, grad_outputs=outputs, allow_unused=True)
+        grads = [grad or wk.zeros_like(x) for grad, x in zip(grads, leaves, strict=True)]
+        return [wk.detach(x) for x in results + grads]
     finally:
         wk.set_grad_enabled(was_enabled)

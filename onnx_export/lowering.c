@@ -4,6 +4,7 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/ops/creation.h"
 #include "onnx_export/positions.h"
 
 /* No operator that symbolics use directly has changed its form since this opset. So an op that
@@ -227,6 +228,15 @@ static onnx_value **describe_inputs(lowering *graph, trace_value *const *inputs,
     return values;
 }
 
+/* ONNX Runtime's optimizer loses an empty output that it has folded, if another repeats it. */
+static onnx_value *output_value(export_call *call, const trace_value *traced)
+{
+    extents shape = traced->sizes;
+    return are_fixed(shape) && is_fixed_at(extents_product(shape, 0, shape.count), 0)
+               ? onnx_constant(call, full_of(shape, traced->dtype, 0))
+               : lowered_value(call->lowering, traced);
+}
+
 /* An output needs a name of its own, and so a node of its own in its graph. It also waits for the
  * checks, since a runtime drops what no output needs. */
 static onnx_value **lower_outputs(lowering *graph, trace_value *const *traced, int count)
@@ -234,7 +244,7 @@ static onnx_value **lower_outputs(lowering *graph, trace_value *const *traced, i
     export_call call = {.lowering = graph, .opset = graph->target->opset};
     onnx_value **outputs = arena_allocate(graph->memory, (size_t)count, sizeof(onnx_value *));
     for (int i = 0; i < count && !failed(); i++) {
-        onnx_value *output = lowered_value(graph, traced[i]);
+        onnx_value *output = output_value(&call, traced[i]);
         if (graph->scope->checked)
             output = emit(&call, "Gather",
                           VALUES(onnx_unsqueeze(&call, output, WK_DIMS(0)), graph->scope->checked),

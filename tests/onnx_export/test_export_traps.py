@@ -6,7 +6,7 @@ recurrent layers in test_recurrent_onnx.py.
 
 import numpy as np
 import pytest
-from python_models import cond, module_of
+from python_models import cond, module_of, with_gradients
 from versus_onnxruntime import (
     HIGHEST_RUNNABLE_OPSET,
     OPSETS,
@@ -113,6 +113,15 @@ def largest_if_any(x):
     return cond(wk.gt(wk.size_of(x, 0), 0), wk.max, lambda x: wk.sum(x, (), False), [x])[0]
 
 
+def written_gradient(x):
+    def total(leaf):
+        return cond(wk.gt(wk.size_of(x, 0), 1), lambda x: wk.sum(x, (), False), wk.max, [leaf])
+
+    grad = with_gradients(total, [x])[-1]
+    wk.zero_(wk.select(grad, 0, 0))
+    return grad
+
+
 # Each has a function of x[n], the example's size, and the results for 1, 2 ... n by n.
 SIZE_TRAPS = {
     "expanding to a fixed size of 0": (
@@ -120,8 +129,16 @@ SIZE_TRAPS = {
         1,
         {2: [0, 0]},
     ),
+    "reshaping to a fixed size of 0 beside a computed one": (
+        lambda x: wk.reshape_dynamic(
+            wk.slice(x, 0, 0, 0, 1), wk.sizes([0, wk.add(wk.size_of(x, 0), 1)])
+        ),
+        1,
+        {2: np.zeros((0, 3))},
+    ),
     "a stale view in a branch, and after it": (stale_view_in_a_branch, 3, {2: [12], 4: [0, 0, 0]}),
     "a maximum that an empty example does not reach": (largest_if_any, 0, {0: 0, 3: 3}),
+    "a write to a gradient that repeats one value": (written_gradient, 2, {3: [0, 6, 6]}),
     "circular padding of an empty batch": (
         lambda x: wk.pad(wk.stack([wk.unsqueeze(x, 1)] * 2, 2), (1, 0), mode=wk.PAD_CIRCULAR),
         1,
@@ -142,3 +159,13 @@ def test_the_answer_is_right_at_other_sizes(tmp_path, name, opset):
         x = from_numpy(ramp(1, n))
         for actual in to_numpy(wk.forward(model, x)), *(run_session(s, [x])[0] for s in sessions):
             np.testing.assert_allclose(actual, np.float32(expected), atol=1e-5, strict=True)
+
+
+def test_an_empty_output_may_be_given_twice(tmp_path):
+    layer, path = wk.nn_linear(2, 2), tmp_path / "m.onnx"
+    nothing = wk.zeros((0, 6))
+    wk.register_parameter(layer, "nothing", None, nothing)
+    x = wk.ones((2,))
+    wk.export_onnx(module_of(lambda x: [x, *[wk.sigmoid(nothing)] * 2], layer=layer), [x], path)
+    outputs = run_session(open_session(path, optimized=True), [x])
+    assert [y.shape for y in outputs] == [(2,), (0, 6), (0, 6)]

@@ -18,12 +18,18 @@ def double_conv(into, out):
 
 
 def padded_to(x, skip):
-    rows, columns = (wk.size(skip, d) - wk.size(x, d) for d in (2, 3))
-    return wk.pad(x, (columns // 2, columns - columns // 2, rows // 2, rows - rows // 2))
+    amounts = []
+    for dim in 3, 2:
+        missing = wk.sub(wk.size_of(skip, dim), wk.size_of(x, dim))
+        before = wk.floor_divide(missing, 2)
+        amounts += [before, wk.sub(missing, before)]
+    return wk.pad_dynamic(x, wk.sizes(amounts))
 
 
 def resized_to(x, skip):
-    return wk.interpolate(x, size=wk.shape(skip)[2:], mode=wk.INTERPOLATE_BILINEAR)
+    return wk.interpolate_dynamic(
+        x, wk.narrow(wk.shape_tensor(skip), 0, 2, 2), mode=wk.INTERPOLATE_BILINEAR
+    )
 
 
 def unet_level(into, width, depth, joining):

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from fashion import read_fashion
 from numpy.testing import assert_allclose
 from PIL import Image
 from safetensors.torch import load_file, save_file
@@ -344,7 +345,6 @@ def test_the_finetuning_example():
 @pytest.mark.slow
 def test_a_pretrained_resnet_learns_fashion_mnist():
     from huggingface_hub import hf_hub_download
-    from test_examples import read_fashion
     from torchvision.models import resnet18
 
     net = resnet18()

@@ -1,17 +1,14 @@
 """The examples, run as a user runs them, and their files judged by ONNX Runtime."""
 
-import gzip
 import re
 import struct
-from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from fashion import read_fashion
 from programs import run_example
-
-FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 def predict(path, **inputs):
@@ -24,12 +21,6 @@ def test_first_program(tmp_path):
     points = np.random.default_rng(0).normal(size=(1000, 2)).astype("f4")
     guesses = predict(tmp_path / "rings.onnx", points=points)
     assert np.mean(guesses == ((points**2).sum(1) > 1)) > 0.95
-
-
-def read_fashion(part):
-    images = gzip.decompress((FASHION / f"{part}-images-idx3-ubyte.gz").read_bytes())
-    labels = gzip.decompress((FASHION / f"{part}-labels-idx1-ubyte.gz").read_bytes())
-    return np.frombuffer(images[16:], "u1").reshape(-1, 28, 28), np.frombuffer(labels[8:], "u1")
 
 
 def test_fashion_mnist_learns_in_one_epoch(tmp_path):
@@ -102,3 +93,24 @@ def test_char_rnn_names_bad_input(tmp_path, arguments, status, message):
     assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["short"]
+
+
+def test_seq2seq_decodes_until_its_end_token(tmp_path):
+    result = run_example("seq2seq", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    onnx.checker.check_model(tmp_path / "seq2seq.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(tmp_path / "seq2seq.onnx")
+
+    def answer(digits):
+        return session.run(["reversed"], {"digits": np.int64(digits)})[0].tolist()
+
+    shown = re.findall(r"^(\d+) -> (\d*)$", result.stdout, re.M)
+    assert len(shown) == 5
+    for question, eager in shown:
+        assert answer([*map(int, question)]) == [*map(int, eager)]
+    generator = np.random.default_rng(0)
+    for length in range(1, 9):
+        questions = generator.integers(0, 10, (25, length)).tolist()
+        assert sum(answer(digits) == digits[::-1] for digits in questions) >= 20, length
+    for length in (40, 500):  # far longer than any that it has learned from
+        assert 0 < len(answer(generator.integers(0, 10, length))) <= 2 * length

@@ -1,141 +1,179 @@
-"""Random programs of ops, views, writes and dynamic sizes: each file is right, or is refused.
+"""Random programs: each file is right at every size that the program accepts.
 
-WICK_PROGRAMS sets how many there are, and WICK_SEED which.
+WICK_PROGRAMS sets how many there are, and WICK_SEED which. `pytest -s` shows the counts.
 """
 
-import os
+import collections
+import dataclasses
 import random
+import re
 
 import numpy as np
 import pytest
+import random_programs as programs
+from program_steps import READS, watch
 from python_models import module_of
-from versus_onnxruntime import assert_same_results, load_checked, open_session
-from wick_api import WickError, from_numpy, wk
+from versus_onnxruntime import HIGHEST_RUNNABLE_OPSET, load_checked, open_session
+from wick_api import WickError, to_numpy, wk
 
-PROGRAMS = int(os.environ.get("WICK_PROGRAMS", "300"))
-SEED = os.environ.get("WICK_SEED", "0")
-SHARDS = 4
-EXAMPLE, OTHER_SIZES = (4, 6), [(1, 1), (3, 1), (1, 5), (7, 2), (13, 19)]
-
-
-def split_last(x):
-    *leading, last = wk.shape(x)
-    return wk.reshape(wk.cat([x, x], -1), (*leading, 2, last))
+SMALL = [0, 1, 1, 2, 3, 4, 5, 6, 9]
+LARGE = [33, 999, 1001, 1023, 1024, 1025, 2047, 2048, 2049, 3000, 4095, 4096]
+HUGE = [4097, 4100, 5003]
 
 
-def positions(x, dim):
-    index = wk.arange(0, wk.size(x, dim), 1, dtype=wk.FLOAT32)
-    return wk.transpose(wk.add(wk.transpose(x, dim, -1), wk.sin(index)), dim, -1)
+@dataclasses.dataclass
+class Case:
+    program: list
+    example: tuple
+    sizes: list
+    opset: int
+    optimized: bool
+    ranges: list | None  # of n and m, if the program reads them
+
+    @property
+    def signature(self):
+        n, m = (f"={r[0]}..{r[-1]}" for r in self.ranges) if self.ranges else ("", "")
+        return f"a[n{n}, m{m}], b[n, m, 3], c[m]"
+
+    def is_in_range(self, sizes):
+        return not self.ranges or all(s in r for s, r in zip(sizes, self.ranges, strict=True))
+
+    def __str__(self):
+        return (
+            f"{self.signature} from {self.example} at opset {self.opset}, "
+            f"optimized: {self.optimized}\n{programs.listing(self.program)}"
+        )
 
 
-# Each takes two earlier values, a dimension, and a small number.
-STEPS = [
-    lambda x, y, d, k: wk.tanh(x),
-    lambda x, y, d, k: wk.gelu(x),
-    lambda x, y, d, k: wk.softplus(x, 2.0, 20.0),
-    lambda x, y, d, k: wk.clamp(x, -0.5, 1.0),
-    lambda x, y, d, k: wk.add_alpha(x, y, 0.5),
-    lambda x, y, d, k: wk.mul(x, wk.sigmoid(y)),
-    lambda x, y, d, k: wk.maximum(x, y),
-    lambda x, y, d, k: wk.div(x, float(wk.size(y, d) + k + 1)),
-    lambda x, y, d, k: wk.tanh(wk.matmul(x, wk.transpose(y, -1, -2))),
-    lambda x, y, d, k: wk.softmax(x, d),
-    lambda x, y, d, k: wk.sum(wk.tanh(x), (d,), k == 0),
-    lambda x, y, d, k: wk.mean(x, (d,), k != 0),
-    lambda x, y, d, k: wk.amax(x, (d,), True),
-    lambda x, y, d, k: wk.cumsum(wk.tanh(x), d),
-    lambda x, y, d, k: wk.sort(x, d, False).values,
-    lambda x, y, d, k: wk.cat([x, y], d),
-    lambda x, y, d, k: wk.stack([x, y], d),
-    lambda x, y, d, k: wk.flip(x, (d,)),
-    lambda x, y, d, k: wk.roll(x, (k + 1,), (d,)),
-    lambda x, y, d, k: wk.tril(x, k - 1),
-    lambda x, y, d, k: wk.pad(x, (k, 1)),
-    lambda x, y, d, k: wk.repeat(x, (1,) * (wk.dim(x) - 1) + (2,)),
-    lambda x, y, d, k: wk.add(wk.zeros(wk.shape(y)), x),
-    lambda x, y, d, k: split_last(x),
-    lambda x, y, d, k: positions(x, d),
-    lambda x, y, d, k: wk.clone(x),
-    lambda x, y, d, k: wk.detach(x),
-    lambda x, y, d, k: wk.transpose(x, d, k - 1),
-    lambda x, y, d, k: wk.unsqueeze(x, d),
-    lambda x, y, d, k: wk.flatten(wk.clone(x), d, -1),
-    lambda x, y, d, k: wk.select(x, d, k - 1),
-    lambda x, y, d, k: wk.slice(x, d, 0, wk.END, k + 1),
-    lambda x, y, d, k: wk.slice(x, d, -k - 1, wk.END, 1),
-    lambda x, y, d, k: wk.slice(x, d, 0, (wk.size(x, d) + 1) // 2, 1),
-    lambda x, y, d, k: wk.narrow(x, d, wk.size(x, d) - 1, 1),
-    lambda x, y, d, k: wk.diagonal(x, 0, -2, -1),
-    lambda x, y, d, k: wk.expand(wk.unsqueeze(x, 0), (2, *wk.shape(x))),
-    lambda x, y, d, k: wk.add_(x, y),
-    lambda x, y, d, k: wk.mul_(x, 0.5),
-    lambda x, y, d, k: wk.tanh_(x),
-    lambda x, y, d, k: wk.copy_(x, y),
-    lambda x, y, d, k: wk.fill_(wk.select(x, d, -1), k),
-    lambda x, y, d, k: wk.sub_(wk.slice(x, d, 0, wk.END, 2), wk.mean(y, (), False)),
-]
+def random_case(draw):
+    def small():
+        return draw.choice(SMALL)
+
+    example, ranges = (small(), small()), None
+    if draw.random() < 0.1:
+        ranges = [range(max(s - draw.randrange(3), 0), s + draw.randint(1, 2)) for s in example]
+        (n, m), kinds = ranges, [*programs.ALL_KINDS, READS, READS, READS]
+        outside = [(n.start - 1, m.start), (n.stop, m.start), (n.start, m.start - 1), (n[0], 1025)]
+        sizes = [(i, j) for i in n for j in m] + [s for s in outside if min(s) >= 0]
+        trials = [example, (n[0], m[0]), (n[-1], m[-1]), (5, 7)]
+    else:
+        large = [draw.choice(LARGE), draw.choice(HUGE)]
+        sizes = [example, (0, small()), (small(), 0), (1, 1), (5, 7), (small(), small())]
+        sizes += [(s, draw.randint(1, 3)) for s in large] + [(draw.randint(1, 3), s) for s in large]
+        kinds, trials = programs.ALL_KINDS, [example, (5, 7)]
+    program = programs.random_program(draw, kinds, trials)
+    opset = draw.randint(7, HIGHEST_RUNNABLE_OPSET)
+    return Case(program, example, sizes, opset, draw.random() < 0.5, ranges)
 
 
-def inputs_for(sizes):
-    generator = np.random.default_rng(sizes)
-    n, m = sizes
-    return [from_numpy(generator.standard_normal(s, "f")) for s in [(n, m), (n, m, 3), (m,)]]
-
-
-def run(program, values):
-    values = list(values)
-    for step, first, second, dim, number in program:
-        values.append(STEPS[step](values[first], values[second], dim, number))
-    return [*values[:3], *values[-3:]]
-
-
-def random_program(draw):
-    """Steps are drawn until enough of them run at every size."""
-    program, length = [], draw.randint(3, 10)
-    while len(program) < length:
-        count = len(program) + 3
-        operands = [draw.choice([count - 1, draw.randrange(count)]) for _ in range(2)]
-        step = (draw.randrange(len(STEPS)), *operands, draw.randint(-2, 1), draw.randrange(3))
-        try:
-            with wk.scope():
-                for sizes in [EXAMPLE, *OTHER_SIZES]:
-                    run([*program, step], inputs_for(sizes))
-        except (WickError, ValueError):
-            continue
-        program.append(step)
-    return program
-
-
-def export_and_judge(program, opset, dynamic, path):
+def export(case, path):
     """Returns the refusal, if there is one."""
-    model = module_of(lambda *inputs: run(program, inputs))
-    signature = "a[n, m], b[n, m, 3], c[m]" if dynamic else None
+    model = module_of(lambda *inputs: programs.run(case.program, inputs))
+    example = programs.inputs_for(case.example)
     try:
-        wk.export_onnx(model, inputs_for(EXAMPLE), path, opset=opset, inputs=signature)
+        wk.export_onnx(model, example, path, opset=case.opset, inputs=case.signature)
     except WickError as error:
         return str(error)
-    load_checked(path)
-    session = open_session(path)
-    for sizes in [EXAMPLE, *(OTHER_SIZES if dynamic else [])]:
-        eager = run(program, inputs_for(sizes))
-        assert_same_results(session, inputs_for(sizes), eager, what=str(sizes))
     return None
 
 
-@pytest.mark.parametrize("shard", range(SHARDS))
-def test_random_programs(shard, tmp_path):
-    modern, refusals = 0, []
-    for index in range(shard, PROGRAMS, SHARDS):
-        draw = random.Random(f"{SEED} {index}")
-        program, opset = random_program(draw), draw.randint(7, 26)
+def eager_results(program, sizes):
+    with wk.scope(), watch.on():
         try:
-            with wk.scope():
-                refusal = export_and_judge(program, opset, index % 5 > 0, str(tmp_path / "p.onnx"))
-        except Exception as failure:
-            failure.add_note(f"program {index} at opset {opset}: {program}")
+            return [to_numpy(x) for x in programs.run(program, programs.inputs_for(sizes))]
+        except WickError:
+            return None
+
+
+def difference(outputs, results):
+    for index, (actual, expected) in enumerate(zip(outputs, results, strict=True)):
+        if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+            return f"output {index} has the shape {actual.shape}, not {expected.shape}"
+        error = np.abs(actual - expected).max(initial=0)
+        if not error <= 5e-4 * np.abs(expected).max(initial=1):
+            return f"output {index} is off by {error}"
+    return None
+
+
+def compares_every_pair(graph):
+    """Before opset 16, a sum by index takes memory by the square of the size."""
+    makers = {name: node for node in graph.node for name in node.output}
+
+    def is_chain(node, kinds):
+        found = node is not None and node.op_type == kinds[0]
+        return found and (len(kinds) == 1 or is_chain(makers.get(node.input[0]), kinds[1:]))
+
+    bodies = [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+    return any(is_chain(node, ["ReduceSum", "Where", "Equal"]) for node in graph.node) or any(
+        map(compares_every_pair, bodies)
+    )
+
+
+def judge_at(case, session, sizes):
+    """Returns what came of it, or fails."""
+    inputs = dict(zip("abc", programs.arrays_for(sizes), strict=True))
+    if not case.is_in_range(sizes):
+        with pytest.raises(Exception, match="ONNXRuntimeError"):
+            session.run(None, inputs)
+        return "sizes outside a range, where the file fails"
+    results = eager_results(case.program, sizes)
+    if results is None:
+        return "sizes that the program rejects"
+    wrong = difference(session.run(None, inputs), results)
+    if wrong and watch.closest_call < 1e-5:
+        return "sizes with a tie"
+    assert not wrong, wrong
+    return "sizes that match"
+
+
+def judge(case, path, counts):
+    with wk.scope():
+        refusal = export(case, path)
+        if lowest := re.search(r"the lowest opset that works is (\d+)", refusal or ""):
+            counts[f"programs that need opset {lowest[1]}"] += 1
+            case.opset = int(lowest[1])
+            assert (refusal := export(case, path)) is None, refusal
+    if refusal:
+        counts["refused: " + re.sub(r"\[.*?\]|\d+", "_", refusal)[:160]] += 1
+        return
+    graph, session = load_checked(path).graph, open_session(path, case.optimized)
+    is_quadratic = case.opset < 16 and compares_every_pair(graph)
+    counts["programs tried only up to size 100"] += is_quadratic
+    for sizes in case.sizes:
+        sizes = tuple(min(s, 100) for s in sizes) if is_quadratic else sizes
+        try:
+            counts[judge_at(case, session, sizes)] += 1
+        except BaseException as failure:
+            failure.add_note(f"n, m = {sizes}")
             raise
-        modern += opset >= 13
-        if refusal and opset >= 13:
-            refusals.append(f"program {index}: {refusal}")
-    print(f"{len(refusals)} of {modern} refused", *refusals, sep="\n")
-    assert len(refusals) <= 0.05 * modern
+
+
+def fault_in(case, path, counts):
+    try:
+        judge(case, path, counts)
+    except (Exception, pytest.fail.Exception) as failure:
+        return "\n".join([str(failure), *getattr(failure, "__notes__", [])])
+    return None
+
+
+def shrunk(case, path):
+    for program in programs.simpler_programs(case.program):
+        simpler = dataclasses.replace(case, program=program)
+        if fault_in(simpler, path, collections.Counter()):
+            return shrunk(simpler, path)
+    return case
+
+
+def test_random_programs(tmp_path):
+    path, counts, faults = tmp_path / "program.onnx", collections.Counter(), []
+    for index in range(programs.COUNT):
+        case = random_case(random.Random(f"{programs.SEED} {index}"))
+        if fault_in(case, path, counts):
+            case = shrunk(case, path)
+            faults.append(f"program {index}: {case}\n{fault_in(case, path, counts)}")
+    print("", *(f"{count:7} {what}" for what, count in sorted(counts.items())), sep="\n")
+    assert not faults, "\n\n".join(faults)
+    refused = sum(count for what, count in counts.items() if what.startswith("refused"))
+    assert refused <= 0.005 * programs.COUNT
+    assert counts["sizes with a tie"] <= 0.001 * counts["sizes that match"]
+    assert counts["sizes that match"] >= 7 * programs.COUNT

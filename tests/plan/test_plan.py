@@ -7,7 +7,8 @@ import subprocess
 import conformance
 import numpy as np
 import pytest
-import test_export_programs as programs
+import random_programs as programs
+from program_steps import PLAIN_KINDS, READS
 from python_models import module_of
 from versus_onnxruntime import assert_same_results, load_checked, open_session
 from wick_api import BUILD, WickError, from_numpy, to_numpy, wk
@@ -23,27 +24,26 @@ def assert_close(outputs, expected, what):
             np.testing.assert_array_equal(actual, wanted, err_msg=what)
 
 
-def check_program(program):
+def check_program(program, sizes):
     model = module_of(lambda *inputs: programs.run(program, inputs))
-    plan = wk.plan_module(model, [wk.randn_like(x) for x in programs.inputs_for(programs.EXAMPLE)])
-    expected = map(to_numpy, programs.run(program, programs.inputs_for(programs.EXAMPLE)))
-    assert_close(
-        wk.plan_forward(plan, programs.inputs_for(programs.EXAMPLE)), expected, str(program)
-    )
+    plan = wk.plan_module(model, [wk.randn_like(x) for x in programs.inputs_for(sizes)])
+    expected = map(to_numpy, programs.run(program, programs.inputs_for(sizes)))
+    outputs = wk.plan_forward(plan, programs.inputs_for(sizes))
+    assert_close(outputs, expected, programs.listing(program))
 
 
 def test_random_programs():
-    refused = 0
-    for index in range(programs.PROGRAMS):
+    refused, sizes = 0, (4, 6)
+    for index in range(programs.COUNT):
+        draw = random.Random(f"plan {programs.SEED} {index}")
+        program = programs.random_program(draw, [*PLAIN_KINDS, READS], [sizes])
         try:
             with wk.scope():
-                check_program(
-                    programs.random_program(random.Random(f"plan {programs.SEED} {index}"))
-                )
+                check_program(program, sizes)
         except WickError as error:
-            assert "cannot be recorded or traced" in str(error)
+            assert "cannot be recorded or traced" in str(error), programs.listing(program)
             refused += 1
-    assert refused <= 0.05 * programs.PROGRAMS
+    assert refused <= 0.05 * programs.COUNT
 
 
 def check_case(case):

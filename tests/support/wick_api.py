@@ -7,6 +7,7 @@ cleared and raised as WickError. Enum constants are attributes: `wk.FLOAT32`.
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import subprocess
@@ -191,7 +192,8 @@ class Library:
         symbol = name if name in self.signatures else f"wk_{name}"
         if symbol not in self.signatures:
             raise AttributeError(name)
-        return lambda *arguments, **fields: self.call(symbol, *arguments, **fields)
+        setattr(self, name, functools.partial(self.call, symbol))
+        return getattr(self, name)
 
     @contextlib.contextmanager
     def scope(self):

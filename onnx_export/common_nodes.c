@@ -10,7 +10,7 @@ onnx_value *onnx_cast(export_call *call, onnx_value *x, wk_dtype from, wk_dtype 
 {
     if (from == to)
         return x;
-    if (is_initializer(x) && !x->name && x->constant->numel <= WK_MAX_DIMS)
+    if (x && is_initializer(x) && !x->name && x->constant->numel <= WK_MAX_DIMS)
         return onnx_constant(call, wk_to(x->constant, to));
     return emit(call, "Cast", VALUES(x), WITH(INT_ATTR("to", onnx_dtype_code(to))));
 }

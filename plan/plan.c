@@ -307,8 +307,9 @@ wk_status wk_plan_reset(wk_plan *plan)
     API_CALL;
     if (!READY(plan))
         return wk_error();
-    memcpy(state_memory(plan, plan->current_state), plan->source->first_state,
-           plan->source->state_size);
+    if (plan->source->first_state)
+        memcpy(state_memory(plan, plan->current_state), plan->source->first_state,
+               plan->source->state_size);
     return WK_OK;
 }
 

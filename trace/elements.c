@@ -153,7 +153,7 @@ static bool follow_rule(recorder *self, const trace_node *node, const op_call *c
 {
     element_rule *rule = find_element_rule(node->op);
     element_list inputs[MOST_ELEMENTS];
-    if (!rule || node->input_count > MOST_ELEMENTS)
+    if (!rule || node->input_count < 1 || node->input_count > MOST_ELEMENTS)
         return false;
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = (element_list){elements_of(self, node->inputs[i], call->inputs[i]),

@@ -235,7 +235,7 @@ static void fill_tables(const range_survey *found, const wk_trace *trace, int64_
 
 static outcome try_combination(surveyor *self, wk_trace *reference, int64_t combination)
 {
-    int64_t sizes[MAX_AXES];
+    int64_t sizes[MAX_AXES] = {0};
     sizes_of_combination(&self->found, combination, sizes);
     wk_trace *trace = trace_where_accepted(self, sizes);
     if (!trace)
@@ -268,7 +268,7 @@ static int64_t stride_through(int64_t count)
 static outcome run_pass(surveyor *self, wk_trace **reference)
 {
     range_survey *found = &self->found;
-    int64_t sizes[MAX_AXES];
+    int64_t sizes[MAX_AXES] = {0};
     for (int i = 0; i < found->axes->count; i++)
         sizes[i] = found->axes->items[i].example;
     *reference = trace_at(self, sizes);

@@ -185,8 +185,8 @@ wk_tensor *drop_dims(wk_tensor *x, unsigned dims)
     if (!READY(x))
         return NULL;
     extents shape = extents_of(x);
-    for (int d = x->rank - 1; d >= 0; d--)
-        shape = dims >> d & 1 ? extents_without(shape, d) : shape;
+    for (int d = WK_MAX_DIMS - 1; d >= 0; d--)
+        shape = d < x->rank && dims >> d & 1 ? extents_without(shape, d) : shape;
     return reshape_to(x, shape);
 }
 

@@ -56,7 +56,7 @@ wk_tensor *as_condition(wk_tensor *x, const char *name)
 bool becomes_node(const construct *self)
 {
     const recorder *tracer = current_recorder();
-    if (!tracer || tracer->subject->is_for_plan || self->stays_on_host)
+    if (!tracer || tracer->subject->is_for_plan || self->stays_on_host || !self->inputs.items)
         return false;
     view_refresh(self->inputs.items[0]);
     const recorded_value *first = find_value(tracer, self->inputs.items[0]);
@@ -76,7 +76,7 @@ static wk_tensors scan_maybe_nothing(construct scan, extent length)
     extent is_empty = extent_is_equal(length, fixed_extent(0));
     wk_tensors given = scan.inputs;
     scan.inputs = joined_tensors(given, (wk_tensors){0});
-    for (int64_t i = scan.attrs.state_count; i < scan.inputs.count; i++) {
+    for (int64_t i = scan.attrs.state_count; scan.inputs.items && i < scan.inputs.count; i++) {
         extents shape = extents_of(given.items[i]);
         shape.items[0] = is_empty;
         wk_tensor *filler = expanded_full(shape, given.items[i]->dtype, 0);
@@ -105,7 +105,7 @@ static bool check_equally_long(const construct *scan)
 
 wk_tensors run_construct(const construct *self)
 {
-    if (failed() || (self->op == &scan_op && !check_equally_long(self)))
+    if (failed() || (self->op == &scan_op && !(self->inputs.items && check_equally_long(self))))
         return (wk_tensors){0};
     wk_scope *scope = wk_scope_open();
     extent length = self->op == &scan_op ? extent_of(self->inputs.items[self->attrs.state_count], 0)
@@ -249,7 +249,7 @@ static wk_tensors call_scan_body(wk_tensors inputs, void *user)
 /* Moves dimension `dim` of the tensors from `first` on to the front, or else back from there. */
 static void move_dims(wk_tensors list, int64_t first, int dim, bool to_front)
 {
-    for (int64_t i = first; i < list.count && !failed(); i++) {
+    for (int64_t i = first; list.items && i < list.count && !failed(); i++) {
         wk_tensor *x = list.items[i];
         int place = dim;
         if (!wrap_existing_dim(x, &place) || place == 0)

@@ -52,7 +52,7 @@ bool check_next_state(const construct *self, wk_tensors state, wk_tensors result
                     "the body of %s gives %" PRId64
                     " tensors, which are too few for its state of %d",
                     self->name, results.count, count);
-    for (int i = 0; i < count && !(self->is_pure && self->stays_on_host); i++) {
+    for (int i = 0; results.items && i < count && !(self->is_pure && self->stays_on_host); i++) {
         const wk_tensor *next = results.items[first + i];
         if (!check_same_kind(self, "state", i, next, state.items[i], "before the trip") ||
             (self->op == &scan_op && !check_same_sizes(self, "state", i, next, state.items[i])))
@@ -124,7 +124,7 @@ static wk_tensors take_trip(journey *self, wk_tensors items)
         return (wk_tensors){0};
     int first = first_state_of(self->loop->op), count = self->loop->attrs.state_count;
     keep_for_stacking(self, tensors_from(results, first + count, results.count - first - count));
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; results.items && i < count; i++) {
         wk_tensor *old = self->state[i];
         self->state[i] = retain(results.items[first + i]);
         scope_adopt(old); /* it may be among the results too */

@@ -86,7 +86,7 @@ static void replay_node(replayer *self, const trace_node *node)
     wk_tensors outputs = node->bodies[0] ? replay_construct(self, node, attrs, inputs)
                                          : replay_op(node, attrs, inputs);
     wk_set_grad_enabled(was_enabled);
-    for (int i = 0; i < node->output_count && !failed(); i++) {
+    for (int i = 0; outputs.items && i < node->output_count && !failed(); i++) {
         if (node->outputs[i])
             map_put(self->tensors, (uintptr_t)node->outputs[i], outputs.items[i]);
     }

@@ -4,11 +4,13 @@
  */
 #include <wick/arithmetic.h>
 #include <wick/autograd.h>
+#include <wick/copy.h>
 
 #include "autograd/saved.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/view.h"
 #include "trace/control/body.h"
 
@@ -234,6 +236,30 @@ static bool check_state_keeps_its_sizes(const pullback *self, const char *name)
     return true;
 }
 
+static wk_tensors run_scan(wk_tensors none, void *scan)
+{
+    (void)none;
+    return run_construct(scan);
+}
+
+static wk_tensors skip_scan(wk_tensors none, void *user)
+{
+    (void)none;
+    const construct *scan = user;
+    return tensors_from(scan->inputs, 0, scan->attrs.state_count);
+}
+
+/* A scan of nothing runs its body once, which may not suit a loop that took no trip. */
+static wk_tensors scan_if_any_trip(construct *scan)
+{
+    if (failed())
+        return (wk_tensors){0};
+    extent trips = extent_of(scan->inputs.items[scan->attrs.state_count], 0);
+    wk_tensor *any = wk_to(extent_tensor(trips), WK_BOOL);
+    return run_construct(&(construct){&cond_op, scan->name, .inputs = {&any, 1},
+                                      .bodies = {run_scan, skip_scan}, .users = {scan, scan}});
+}
+
 static void loop_backward(backward_call *call, const taped_node *taped)
 {
     const loop_attrs *loop = taped->node->attrs;
@@ -256,7 +282,7 @@ static void loop_backward(backward_call *call, const taped_node *taped)
                       joined_tensors(state, sequences),
                       {trip_backward},
                       .users = {&self}};
-    wk_tensors grads = run_construct(&scan);
+    wk_tensors grads = taped->node->op == &loop_op ? scan_if_any_trip(&scan) : run_construct(&scan);
     for (int i = first, carried = 0, stacked = (int)state.count;
          i < self.first_captured && !failed(); i++) {
         if (is_floating(call->inputs[i].dtype))

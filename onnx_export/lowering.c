@@ -4,7 +4,6 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
-#include "libtensor/ops/creation.h"
 #include "onnx_export/positions.h"
 
 /* No operator that symbolics use directly has changed its form since this opset. So an op that
@@ -176,6 +175,19 @@ static void bind_outputs(const export_call *call)
     }
 }
 
+/* Such a result is not computed, since ONNX Runtime's optimizer mistakes empty constants: it drops
+ * an Add of one, say, and the broadcasting with it. */
+static bool is_always_empty(const trace_node *node, const trace_value *result)
+{
+    for (int d = 0; d < result->sizes.count; d++) {
+        const formula *size = formula_of(result->sizes.items[d]);
+        if (size && size->source == result)
+            return false;
+    }
+    return !node->bodies[0] && !node->varying_attrs &&
+           is_fixed_at(extents_product(result->sizes, 0, result->sizes.count), 0);
+}
+
 static void lower_node(lowering *graph, const trace_node *node)
 {
     if (is_folded_away(graph, node))
@@ -201,7 +213,10 @@ static void lower_node(lowering *graph, const trace_node *node)
                         .outputs = outputs,
                         .output_count = node->output_count};
     graph->module_path = node->module_path;
-    if (!failed())
+    const trace_value *result = node->output_count == 1 ? node->outputs[0] : NULL;
+    if (!failed() && result && is_always_empty(node, result))
+        outputs[0] = onnx_empty(&call, result->dtype, result->sizes);
+    else if (!failed())
         run_symbolic(&call);
     check_varying_attrs_were_used(&call);
     bind_outputs(&call);
@@ -228,15 +243,6 @@ static onnx_value **describe_inputs(lowering *graph, trace_value *const *inputs,
     return values;
 }
 
-/* ONNX Runtime's optimizer loses an empty output that it has folded, if another repeats it. */
-static onnx_value *output_value(export_call *call, const trace_value *traced)
-{
-    extents shape = traced->sizes;
-    return are_fixed(shape) && is_fixed_at(extents_product(shape, 0, shape.count), 0)
-               ? onnx_constant(call, full_of(shape, traced->dtype, 0))
-               : lowered_value(call->lowering, traced);
-}
-
 /* An output needs a name of its own, and so a node of its own in its graph. It also waits for the
  * checks, since a runtime drops what no output needs. */
 static onnx_value **lower_outputs(lowering *graph, trace_value *const *traced, int count)
@@ -244,7 +250,7 @@ static onnx_value **lower_outputs(lowering *graph, trace_value *const *traced, i
     export_call call = {.lowering = graph, .opset = graph->target->opset};
     onnx_value **outputs = arena_allocate(graph->memory, (size_t)count, sizeof(onnx_value *));
     for (int i = 0; i < count && !failed(); i++) {
-        onnx_value *output = output_value(&call, traced[i]);
+        onnx_value *output = lowered_value(graph, traced[i]);
         if (graph->scope->checked)
             output = emit(&call, "Gather",
                           VALUES(onnx_unsqueeze(&call, output, WK_DIMS(0)), graph->scope->checked),

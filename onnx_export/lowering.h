@@ -80,4 +80,7 @@ static inline bool is_initializer(const onnx_value *value)
     return value && value->constant && !value->producer;
 }
 
+/* A tensor whose shape has a fixed size of 0. */
+onnx_value *onnx_empty(export_call *call, wk_dtype dtype, extents shape);
+
 #endif

@@ -88,8 +88,7 @@ static onnx_value *reshape_by_constant(export_call *call, onnx_value *x, extents
     return plain_reshape(call, x, onnx_extents(call, shape));
 }
 
-/* Beside a constant 0, ONNX Runtime's optimizer would put a -1 for a size that is computed. */
-static onnx_value *empty_tensor(export_call *call, wk_dtype dtype, extents shape)
+onnx_value *onnx_empty(export_call *call, wk_dtype dtype, extents shape)
 {
     return are_fixed(shape) ? onnx_constant(call, full_of(shape, dtype, 0))
                             : onnx_expand(call, onnx_scalar(call, 0, dtype), dtype, shape);
@@ -100,8 +99,9 @@ onnx_value *onnx_reshape(export_call *call, onnx_value *x, extents shape)
     if (!x)
         return NULL;
     bool is_described = x->rank != ONNX_UNKNOWN_RANK;
+    /* Beside a constant 0, ONNX Runtime's optimizer would put a -1 for a size that is computed. */
     if (is_described && is_fixed_at(extents_product(shape, 0, shape.count), 0))
-        return empty_tensor(call, x->dtype, shape);
+        return onnx_empty(call, x->dtype, shape);
     extents constant;
     onnx_value *source = is_reshape(x->producer) ? x->producer->inputs[0] : x;
     if (find_constant_shape(source, shape, &constant))

@@ -6,7 +6,7 @@ recurrent layers in test_recurrent_onnx.py.
 
 import numpy as np
 import pytest
-from python_models import cond, module_of, with_gradients
+from python_models import cond, module_of, while_loop, with_gradients
 from versus_onnxruntime import (
     HIGHEST_RUNNABLE_OPSET,
     OPSETS,
@@ -122,6 +122,19 @@ def written_gradient(x):
     return grad
 
 
+def gradient_of_dropping_the_first(x):
+    """Its loop takes one trip, unless `x` has no first item."""
+
+    def trip(count, y):
+        return [wk.add(count, 1), wk.sub(y, wk.select(y, 0, 0))]
+
+    def loop(leaf):
+        trips, count = wk.minimum(wk.size_of(x, 0), 1), wk.zeros((), dtype=wk.INT64)
+        return while_loop(lambda count, _: wk.lt(count, trips), trip, [count, leaf])[1:]
+
+    return with_gradients(loop, [x])[-1]
+
+
 # Each has a function of x[n], the example's size, and the results for 1, 2 ... n by n.
 SIZE_TRAPS = {
     "expanding to a fixed size of 0": (
@@ -135,6 +148,16 @@ SIZE_TRAPS = {
         ),
         1,
         {2: np.zeros((0, 3))},
+    ),
+    "adding an empty constant": (
+        lambda x: wk.add(wk.unsqueeze(x, 1), wk.zeros((0,))),
+        1,
+        {2: np.zeros((2, 0))},
+    ),
+    "the gradient of a loop that takes no trip": (
+        gradient_of_dropping_the_first,
+        2,
+        {0: [], 3: [-3, 1, 2]},
     ),
     "a stale view in a branch, and after it": (stale_view_in_a_branch, 3, {2: [12], 4: [0, 0, 0]}),
     "a maximum that an empty example does not reach": (largest_if_any, 0, {0: 0, 3: 3}),

@@ -283,6 +283,8 @@ static void loop_backward(backward_call *call, const taped_node *taped)
                       {trip_backward},
                       .users = {&self}};
     wk_tensors grads = taped->node->op == &loop_op ? scan_if_any_trip(&scan) : run_construct(&scan);
+    if (!grads.items)
+        return;
     for (int i = first, carried = 0, stacked = (int)state.count;
          i < self.first_captured && !failed(); i++) {
         if (is_floating(call->inputs[i].dtype))

@@ -107,13 +107,11 @@ static void generate(wk_module *model, const tokenizer *words, wk_tensor *tokens
 
 static void export_model(wk_module *model)
 {
-    char inputs[64];
-    snprintf(inputs, sizeof inputs, "tokens[batch, time=1..%" PRId64 "]", gpt_context(model));
     wk_tensor *example = wk_zeros(WK_DIMS(2, smaller(4, gpt_context(model))),
                                   WK_OPTS(wk_tensor_opts, .dtype = WK_INT64));
-    wk_export_onnx(
-        model, WK_TENSORS(example), out,
-        WK_OPTS(wk_export_opts, .opset = (int)opset, .inputs = inputs, .outputs = "logits"));
+    wk_export_onnx(model, WK_TENSORS(example), out,
+                   WK_OPTS(wk_export_opts, .opset = (int)opset, .inputs = "tokens[batch, time]",
+                           .outputs = "logits"));
 }
 
 static bool parse_option(const char *name, const char *value)

@@ -51,7 +51,10 @@ static term bitwise(term a, term b, const char *of_bools, const char *of_integer
     if (call->opset < 9)
         refuse(call, "it needs MatMul for integers");
     term powers = powers_of_two(call, 8 * dtypes[a.dtype].size);
-    term both = term_binary("MatMul", term_mul(bits_of(a, powers), bits_of(b, powers)), powers);
+    /* ONNX Runtime cannot multiply an empty batch by a vector, but can by a column. */
+    term both = term_binary("MatMul", term_mul(bits_of(a, powers), bits_of(b, powers)),
+                            term_unsqueeze(powers, WK_DIMS(1)));
+    both.value = onnx_squeeze(call, both.value, WK_DIMS(call->expected[0]->rank));
     both = term_times(term_cast(both, WK_INT64), common_bits);
     return sums ? term_add(term_add(term_cast(a, WK_INT64), term_cast(b, WK_INT64)), both) : both;
 }

@@ -14,11 +14,11 @@ SAMPLE_CALL(creation_one_hot, wk_one_hot(x[0], 5))
 const sample creation_samples[] = {
     SAMPLE(creation_full_like, "[n,m]"),
     SAMPLE(creation_ones_like_bool, "[n,m]"),
-    SAMPLE(creation_arange, "[n]"),
-    SAMPLE(creation_arange_with_step, "[n]"),
-    SAMPLE(creation_arange_real, "[n]"),
-    SAMPLE(creation_linspace, "[n]"),
-    SAMPLE(creation_eye, "[n,m]"),
+    SAMPLE(creation_arange, "[3]"),
+    SAMPLE(creation_arange_with_step, "[3]"),
+    SAMPLE(creation_arange_real, "[3]"),
+    SAMPLE(creation_linspace, "[3]"),
+    SAMPLE(creation_eye, "[3,6]"),
     SAMPLE(creation_one_hot, "int64[n,m]"),
     {0},
 };

@@ -60,6 +60,8 @@ SAMPLE_CALL(dynamic_slice_by_data,
             wk_slice_dynamic(x[0], 1, x[1], wk_scalar_int(WK_END), wk_scalar_int(1)))
 SAMPLE_CALL(dynamic_arange,
             wk_arange_dynamic(wk_scalar_int(-1), wk_shape_tensor(x[0]), wk_scalar_int(2)))
+SAMPLE_CALL(dynamic_arange_down,
+            wk_arange_dynamic(wk_size_of(x[0], 0), wk_size_of(x[0], 1), wk_scalar_int(-2)))
 SAMPLE_CALL(dynamic_arange_real,
             wk_arange_dynamic(wk_scalar(0.25), wk_shape_tensor(x[0]), wk_scalar(0.5)))
 
@@ -91,6 +93,7 @@ const sample dynamic_samples[] = {
     SAMPLE(dynamic_slice, "[3,7] [m]"),
     SAMPLE(dynamic_slice_by_data, "[n,7] int64[]:1..3"),
     SAMPLE(dynamic_arange, "[m]"),
+    SAMPLE(dynamic_arange_down, "[m,n]"),
     SAMPLE(dynamic_arange_real, "[m]"),
     SAMPLE(dynamic_slice_written, "[n,7] [n,1] [4]"),
     {0},

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "libtensor/ops/pad.h"
+#include "libtensor/tensor/formula.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/operators/tensors.h"
 #include "onnx_import/run/container.h"
@@ -41,6 +42,32 @@ static bool has_containers(wk_tensors list)
     return false;
 }
 
+static bool is_branch_on_sizes(const construct *self)
+{
+    extent flag;
+    return self->op == &cond_op &&
+           extent_in(wk_to(self->inputs.items[0], WK_INT64), "the condition", &flag) &&
+           !causes_of(flag).data;
+}
+
+/* If a trace refuses that too, the error is why it is no node, unless fixed axes would cure it. */
+static wk_tensors run_unrolled_instead(construct *self)
+{
+    wk_status status = wk_error();
+    char reason[ERROR_MESSAGE_SIZE];
+    snprintf(reason, sizeof reason, "%s", wk_error_message());
+    wk_clear_error();
+    bool has_cure = is_branch_on_sizes(self);
+    self->stays_on_host = true;
+    self->stacks = false;
+    wk_tensors results = run_construct(self);
+    if (wk_error() == WK_ERROR_TRACE && !has_cure) {
+        this_thread.error = status;
+        snprintf(this_thread.error_message, sizeof reason, "%s", reason);
+    }
+    return results;
+}
+
 /* ONNX allows more than a node of a trace does: sequences, ranks that change, and a branch that
  * suits only the inputs that take it. Such a construct is unrolled, if a trace allows that. */
 static wk_tensors run_as_node_or_unrolled(construct *self)
@@ -52,21 +79,8 @@ static wk_tensors run_as_node_or_unrolled(construct *self)
     self->stacks = true;
     errors_mute();
     wk_tensors results = run_construct(self);
-    wk_status status = wk_error();
-    bool may_unroll = failed() && status != WK_ERROR_MEMORY;
-    char reason[ERROR_MESSAGE_SIZE];
-    snprintf(reason, sizeof reason, "%s", wk_error_message());
-    errors_unmute(may_unroll);
-    if (!may_unroll)
-        return results;
-    self->stays_on_host = true;
-    self->stacks = false;
-    errors_mute();
-    results = run_construct(self);
-    if (wk_error() == WK_ERROR_TRACE) { /* the first reason says more */
-        this_thread.error = status;
-        snprintf(this_thread.error_message, sizeof reason, "%s", reason);
-    }
+    if (failed() && wk_error() != WK_ERROR_MEMORY)
+        results = run_unrolled_instead(self);
     errors_unmute(false);
     return results;
 }

@@ -16,6 +16,8 @@ CONSTANTS = {
     **{f"v{i}": np.int64([i]) for i in range(5)},
     "minus": np.int64([-1]),
     "lowest": np.int64([-(2**63)]),
+    "zero": np.float32(0),
+    "gains": randn(4),
     "pair": np.float32([-1, 2]),
     "w": randn(4, 4) / 4,
     "filters": randn(2, 4, 3),
@@ -58,6 +60,7 @@ def branches(if_true, if_false):
 
 
 CHANNELS_FIRST = "c = Transpose<perm = [0, 2, 1]>(x)"
+NEGATIVE = "sum = ReduceSum<keepdims = 0>(x) c = Less(sum, zero)"
 
 # The nodes, and the axes of their result. One that has no name is "?".
 OPERATORS = {
@@ -88,6 +91,27 @@ OPERATORS = {
     "one-hot": ("r = Range(i0, t, i1) y = OneHot(r, t, pair)", "time time"),
     "constant": ("y = ConstantOfShape(s)", "batch time 4"),
     "gather from the end": ("y = Gather<axis = 1>(x, minus)", "batch 1 4"),
+    "top k": ("k = Min(time, v3) y, i = TopK<axis = 1>(x, k)", "batch ? 4"),
+    "same padding": (
+        f'{CHANNELS_FIRST} y = Conv<auto_pad = "SAME_UPPER", strides = [2]>(c, filters)',
+        "batch 2 ?",
+    ),
+    "integers with same padding": (
+        f"{CHANNELS_FIRST} a = Abs(c) u = Cast<to = 2>(a) "
+        'z = ConvInteger<auto_pad = "SAME_LOWER", strides = [2]>(u, bytes) y = Cast<to = 1>(z)',
+        "batch 2 ?",
+    ),
+    "places of maxima": (
+        f"{CHANNELS_FIRST} m, i = MaxPool<kernel_shape = [2], pads = [1, 0]>(c) "
+        "y = Cast<to = 1>(i)",
+        "batch 4 time",
+    ),
+    "resize to sizes": (
+        f"{CHANNELS_FIRST} l = Add(time, v3) n = Concat<axis = 0>(batch, v4, l) "
+        'y = Resize<mode = "linear">(c, , , n)',
+        "batch 4 ?",
+    ),
+    "norm over time": ("y = LayerNormalization<axis = 1>(x, gains)", "batch time 4"),
     "window": ("n = Add(t, i1) y = HannWindow(n)", "?"),
 }
 
@@ -158,10 +182,8 @@ def test_a_loop_that_indexes_a_sequence_is_unrolled(tmp_path):
 
 def test_a_branch_that_gives_a_sequence_is_refused(tmp_path):
     nodes = branches("p = SequenceConstruct(x)", "n = Neg(x) q = SequenceConstruct(n)")
-    proto = parsed(
-        f"{READS_SIZES} c = Greater(t, i4) {nodes.replace('y =', 'l =')} y = SequenceAt(l, i0)", 3
-    )
-    x = randn(2, 3, 4)
+    proto = parsed(f"{NEGATIVE} {nodes.replace('y =', 'l =')} y = SequenceAt(l, i0)", 3)
+    x = np.abs(randn(2, 3, 4))
     assert_close(run(load(proto), x), [-x])
     with pytest.raises(WickError, match="a sequence or an optional cannot pass"):
         traced(proto, tmp_path / "m.onnx")
@@ -176,7 +198,29 @@ def test_branches_of_two_ranks_need_a_size_that_decides(tmp_path):
         assert_close(run(module, x), [x.reshape(shape)])
         plan = wk.plan_module(module, [from_numpy(x)])
         assert wk.shape(wk.plan_forward(plan, [from_numpy(x)])[0]) == shape
-    with pytest.raises(WickError, match="number of dimensions"):
+    with pytest.raises(WickError, match='follows the axis "time"'):
         traced(proto, tmp_path / "m.onnx")
     assert_same(proto, traced(proto, tmp_path / "m.onnx", axes="batch, 6, 4"), [(3, 6)])
     assert_same(proto, traced(proto, tmp_path / "m.onnx", axes="batch, time=2..9, 4"), [(3, 9)])
+
+
+def test_an_untaken_branch_may_be_invalid():
+    proto = parsed(f"{NEGATIVE} {branches('p = Reshape(x, v3)', 'q = Neg(x)')}", 3)
+    x = np.abs(randn(2, 5, 4))
+    assert_close(run(load(proto), x), [-x])
+
+
+def test_a_scan_with_a_batch_axis_and_lengths(tmp_path):
+    proto = parsed(
+        f"""start = ReduceSum<axes = [1], keepdims = 0>(x)
+        last, y = Scan("", start, x) <num_scan_inputs = 1,
+            body = g (float[4] old, float[4] item) => (float[4] new, float[4] out) {{
+            {STEP} out = Neg(new) }}>""",
+        3,
+        opset=8,
+    )
+    assert_same(proto, traced(proto, tmp_path / "m.onnx", 18))
+    proto.graph.node[1].input[0] = "lengths"
+    proto.graph.initializer.append(numpy_helper.from_array(np.int64([6, 2]), "lengths"))
+    written = traced(proto, tmp_path / "m.onnx", 18, "2, time, 4")
+    assert_same(proto, written, [(2, 6), (2, 9)])

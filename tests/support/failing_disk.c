@@ -118,7 +118,8 @@ static void check_failure(trial *run, const char *what, long number)
     if (hash_of_folder() != run->folder)
         ck_abort_msg("%s %ld changed the folder", what, number);
     if (open_descriptors() != run->descriptors || wk_memory_held() > run->held)
-        ck_abort_msg("%s %ld leaked", what, number);
+        ck_abort_msg("%s %ld leaked: %zu bytes are held, not %zu", what, number, wk_memory_held(),
+                     run->held);
     run->failures++;
 }
 
@@ -153,6 +154,15 @@ static bool limit_open_files(const trial *run, long number)
     return run_under_limit(run, RLIMIT_NOFILE, number);
 }
 
+/* It stays, so it would look like a leak if a failure that comes later needed more of it. */
+static void grow_array_of_handles(void)
+{
+    wk_scope *scope = wk_scope_open();
+    for (int i = 0; i < 1000; i++)
+        wk_scalar(i);
+    wk_scope_close(scope);
+}
+
 int fail_each_write(void (*job)(void *context), void *context, int way)
 {
     static const struct {
@@ -163,7 +173,8 @@ int fail_each_write(void (*job)(void *context), void *context, int way)
                                    {limit_open_files, "limit on open files"}};
     trial run = {job, context, hash_of_folder(), open_descriptors(), SIZE_MAX, 0};
     wk_set_cache_limit(0);
-    ways[way].run(&run, 0); /* grows the scopes' own arrays, which then stay */
+    grow_array_of_handles();
+    ways[way].run(&run, 0); /* grows the other arrays of the scopes */
     check_failure(&run, ways[way].what, 0);
     run.held = wk_memory_held();
     for (long number = 1; ways[way].run(&run, number); number++)

@@ -6,6 +6,7 @@
 #include <wick/creation.h>
 
 #include "onnx_export/lowering.h"
+#include "onnx_export/tidy.h"
 
 void refuse_target(export_target *target, const char *format, ...)
 {
@@ -35,19 +36,8 @@ onnx_value *new_onnx_value(lowering *graph)
 {
     onnx_value *value = failed() ? NULL : arena_allocate(graph->memory, 1, sizeof *value);
     if (value)
-        *value = (onnx_value){.dtype = WK_INFER_DTYPE, .rank = ONNX_UNKNOWN_RANK, .index = -1};
+        *value = (onnx_value){.dtype = WK_INFER_DTYPE, .rank = ONNX_UNKNOWN_RANK};
     return value;
-}
-
-static bool is_listed(const char *list, const char *type)
-{
-    static const char separators[] = ", \t\n";
-    for (size_t length = 0; *list; list += length + strspn(list + length, separators)) {
-        length = strcspn(list, separators);
-        if (length == strlen(type) && strncmp(list, type, length) == 0)
-            return true;
-    }
-    return false;
 }
 
 static const char *copy_text(arena *memory, const char *text)
@@ -80,7 +70,7 @@ void emit_multi(export_call *call, const char *type, onnx_value *const *inputs, 
 {
     lowering *graph = call->lowering;
     arena *memory = graph->memory;
-    if (graph->target->allowed_operators && !is_listed(graph->target->allowed_operators, type))
+    if (!is_allowed(type, graph->target->allowed_operators))
         refuse(call, "it needs %s, which is not among the allowed operators", type);
     while (input_count > 0 && !inputs[input_count - 1])
         input_count--;

@@ -8,7 +8,7 @@
 #include "libtensor/base/scope.h"
 #include "nn/module.h"
 #include "onnx_export/find_axes.h"
-#include "onnx_export/naming.h"
+#include "onnx_export/lowering.h"
 #include "onnx_export/roles.h"
 #include "onnx_export/source.h"
 #include "onnx_format/writer.h"
@@ -129,7 +129,7 @@ static void write_graph(export_job *job, const tensor_spec *inputs, lowering *gr
     for (int i = 0; outputs && i < graph->output_count; i++)
         check_spec_fits(&outputs[i], onnx_shape(graph->outputs[i]));
     onnx_graph named;
-    if (failed() || !name_graph(graph, inputs, outputs, &named))
+    if (failed() || !finish_graph(graph, inputs, outputs, &named))
         return;
     write_model(job, memory, encode_job(job, memory, &named));
 }
@@ -140,6 +140,7 @@ static wk_trace *trace_for_export(const export_job *job, const axis_set *axes)
     static rewrite_rule *const batch_norm_rules[] = {fold_batch_norm, NULL};
     trace_subject subject = job->subject;
     subject.axes = axes;
+    subject.stand_ins_for = &job->options;
     wk_trace *trace = trace_at_every_size(&subject, job->examples);
     wk_set_grad_enabled(false);
     if (!trace || (job->options.fold_batch_norm && !trace_rewrite(trace, batch_norm_rules)))

@@ -16,7 +16,6 @@ static void destroy_lowering(void *self)
 {
     lowering *graph = self;
     memory_free(graph->nodes.items);
-    memory_free(graph->values.items);
     map_free(&graph->axis_names);
     map_free(&graph->schemas);
     map_free(&graph->sizes);
@@ -166,7 +165,7 @@ static void bind_outputs(const export_call *call)
                          node_description(node), i);
             return;
         }
-        if (output->rank == ONNX_UNKNOWN_RANK)
+        if (output->rank == ONNX_UNKNOWN_RANK && !node->outputs[i]->opaque)
             describe(call->lowering, output, node->outputs[i])->constant =
                 node->outputs[i]->constant;
         call->lowering->of_trace_value[node->outputs[i]->index] = output;
@@ -184,7 +183,7 @@ static bool is_always_empty(const trace_node *node, const trace_value *result)
         if (size && size->source == result)
             return false;
     }
-    return !node->bodies[0] && !node->varying_attrs &&
+    return !node->bodies[0] && !node->varying_attrs && !result->opaque &&
            is_fixed_at(extents_product(result->sizes, 0, result->sizes.count), 0);
 }
 
@@ -336,5 +335,5 @@ lowering *lower_trace(const wk_trace *trace, export_target *target)
         lower_node(graph, trace->nodes.items[i]);
     graph->module_path = "";
     graph->outputs = lower_outputs(graph, trace->outputs.items, graph->output_count);
-    return !failed() && lowering_prune(graph) ? graph : NULL;
+    return failed() ? NULL : graph;
 }

@@ -3,6 +3,7 @@
 #define ONNX_EXPORT_LOWERING_H
 
 #include "onnx_export/symbolic.h"
+#include "onnx_format/axis_string.h"
 #include "trace/axes.h"
 #include "trace/trace_graph.h"
 
@@ -30,10 +31,9 @@ typedef struct lowering {
     const char *module_path; /* of the op being written */
     graph_scope *scope;
     int scope_count;
-    LIST_OF(onnx_node *) nodes;   /* of the open scopes, and in the end of the main graph */
-    LIST_OF(onnx_value *) values; /* after lowering_prune: the inputs, and all that are used */
-    onnx_value **of_trace_value;  /* by index; the inputs come first */
-    int *use_counts;              /* likewise: as an input of a node */
+    LIST_OF(onnx_node *) nodes;  /* of the open scopes, and in the end of the main graph */
+    onnx_value **of_trace_value; /* by index; the inputs come first */
+    int *use_counts;             /* likewise: as an input of a node */
     onnx_value **outputs;
     int input_count, output_count;
     map axis_names; /* by formula */
@@ -44,7 +44,7 @@ typedef struct lowering {
 /* The row for an op at an opset, or NULL if it has none that old. */
 const symbolic *find_symbolic(const op_def *op, int opset);
 
-/* Lowers a trace, whose formulas must be in use, and prunes the result, which is a handle of the
+/* Lowers a trace, whose formulas must be in use, into a handle of the
  * current scope. */
 lowering *lower_trace(const wk_trace *trace, export_target *target);
 
@@ -54,8 +54,9 @@ onnx_value *lowered_value(lowering *graph, const trace_value *traced);
 /* Notes that a value has its sizes, so that they can be read from it. */
 void offer_sizes(lowering *graph, onnx_value *value);
 
-/* Drops the nodes that no output depends on, and numbers the nodes and values that are left. */
-bool lowering_prune(lowering *graph);
+/* The finished graph: pruned, with equal constants merged, and named. */
+bool finish_graph(lowering *graph, const tensor_spec *inputs, const tensor_spec *outputs,
+                  onnx_graph *finished);
 
 /* A value of which nothing is known yet. */
 onnx_value *new_onnx_value(lowering *graph);
@@ -68,12 +69,6 @@ void take_attribute(arena *memory, onnx_attribute *attribute);
 
 /* Fails the export for a reason that another opset might not have. */
 void refuse_target(export_target *target, const char *format, ...) WK_PRINTF_LIKE(2, 3);
-
-/* A node's attribute of that index if it is a graph, and else NULL. */
-static inline onnx_graph *subgraph_at(const onnx_node *node, int index)
-{
-    return node->attributes[index].kind == ONNX_ATTR_GRAPH ? node->attributes[index].graph : NULL;
-}
 
 static inline bool is_initializer(const onnx_value *value)
 {

@@ -31,7 +31,7 @@ typedef struct onnx_value {
     int64_t sizes[WK_MAX_DIMS];
     unsigned dynamic_dims;               /* bits for the sizes that are not fixed */
     const char *axis_names[WK_MAX_DIMS]; /* of those, where they have one */
-    int index; /* its place among the graph's values, or -1 if nothing uses it */
+    int index;                           /* a mark for the passes of an export */
     bool is_output;
     bool is_updated; /* an initializer that a runtime may change: it is listed as an input too */
 
@@ -105,6 +105,12 @@ typedef struct onnx_graph {
 const onnx_attribute *onnx_find_attribute(const onnx_attribute *attributes, int count,
                                           const char *name);
 const char *onnx_find_note(const onnx_notes *notes, const char *key);
+
+/* A node's attribute of that index if it is a graph, and else NULL. */
+static inline onnx_graph *graph_at(const onnx_node *node, int index)
+{
+    return node->attributes[index].kind == ONNX_ATTR_GRAPH ? node->attributes[index].graph : NULL;
+}
 
 static inline wk_dims onnx_shape(const onnx_value *x)
 {

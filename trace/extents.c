@@ -175,7 +175,7 @@ static void read_causes(recorder *self, size_causes causes, const char *cure)
 {
     const axis_set *axes = self->subject->axes;
     const char *or_cure = cure ? scope_format("%s, or ", cure) : "";
-    if (causes.data) {
+    if (causes.data || (causes.axes && self->is_trying)) {
         record_error(WK_ERROR_TRACE,
                      "a size that depends on the inputs' values is needed as a plain integer, "
                      "which a graph cannot follow%s%s",

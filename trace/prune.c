@@ -36,7 +36,7 @@ static bool is_needed(const trace_node *node)
         if (node->outputs[i] && node->outputs[i]->is_used)
             return true;
     }
-    return node->op == &require_op;
+    return node->op == &require_op && !node->is_superseded;
 }
 
 static size_t keep_needed(trace_node **nodes, size_t count);

@@ -154,7 +154,9 @@ static void before_kernel(op_call *call)
 {
     recorder *self = current_recorder();
     started_call started = {.node = start_node(self, call)};
-    if (!started.node)
+    for (int i = 0; started.node && i < call->input_count; i++)
+        check_not_opaque(started.node->inputs[i]);
+    if (!started.node || failed())
         return;
     call->attrs = started.node->attrs;
     started.sizes = apply_size_rule(self, started.node, call, &started.causes);
@@ -198,7 +200,8 @@ static void before_host_access(const wk_tensor *x, bool writes)
     recorder *self = current_recorder();
     wk_tensor *base = x->origin ? x->origin->base : (wk_tensor *)x;
     recorded_value *known = find_value(self, writes ? base : x);
-    if (known && known->value.from_input && !self->subject->allow_host_reads) {
+    bool allows_reads = self->subject->allow_host_reads && !self->is_trying;
+    if (known && known->value.from_input && !allows_reads) {
         record_error(WK_ERROR_TRACE,
                      "the model reads a traced tensor %s on the host, so its trace would be right "
                      "for these inputs alone; use ops such as %s, or set allow_host_reads",
@@ -206,7 +209,7 @@ static void before_host_access(const wk_tensor *x, bool writes)
                      self->subject->is_for_plan ? "wk_where" : "wk_where, wk_cond and wk_while");
         return;
     }
-    if (!known && !self->subject->allow_host_reads && !check_unchanged_alias(self, base))
+    if (!known && !allows_reads && !check_unchanged_alias(self, base))
         return;
     if (!known && !writes && map_get(&self->names, x->serial))
         known = capture_constant(self, x);
@@ -278,8 +281,7 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
         .callbacks = {after_op, before_write, after_write, .before_host_access = before_host_access,
                       .before_kernel = before_kernel, .find_extents = find_extents,
                       .find_element = find_element, .before_size_read = before_size_read,
-                      .after_replay = note_replay_in_body,
-                      .before_replace = preserve_slot},
+                      .after_replay = note_replay_in_body, .before_replace = preserve_slot},
         .subject = subject,
         .trace = failed() ? NULL : trace_new()};
     if (!self.trace)

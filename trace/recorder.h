@@ -16,6 +16,8 @@ typedef struct trace_subject {
     const axis_set *axes;                 /* NULL if all sizes of the inputs are fixed */
     const struct varying_places *varying; /* or NULL */
     bool skips_large_results;             /* the call is made for its graph alone */
+
+    const struct wk_export_opts *stand_ins_for; /* see stand_in.h; NULL for none */
 } trace_subject;
 
 /* Calls the function once on `inputs`, which it may change, and returns the pruned graph. Whatever

@@ -51,6 +51,7 @@ typedef struct recorder {
     const char *last_path;
     struct open_body *body;     /* the innermost that is being recorded, or NULL */
     layout_kind written_layout; /* of the tensor that is being written to, which keeps it */
+    bool is_trying;             /* the ops of a stand-in are running, so no read is allowed */
 
     /* See outside.c. */
     map sharing_constants; /* by storage: the constants that still lie in it */
@@ -159,6 +160,9 @@ bool note_use_in_body(recorder *self, trace_value *value, const wk_tensor *x);
 
 /* A view from outside that a body brings up to date is replayed again once the body ends. */
 void note_replay_in_body(wk_tensor *view);
+
+/* The open body, if there is one, has no gradient because it does this. */
+void forbid_body_gradient(const recorder *self, const char *reason);
 
 bool check_body_may_write(const recorder *self, const wk_tensor *base);
 

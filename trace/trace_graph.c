@@ -109,6 +109,15 @@ bool node_has_fixed_sizes(const trace_node *node)
     return fixed;
 }
 
+bool check_not_opaque(const trace_value *value)
+{
+    return !value || !value->opaque ||
+           fail(WK_ERROR_TRACE,
+                "a result of %s, or of a node before it, is a sequence or may change its rank, so "
+                "only nodes that are copied can take it; try the file's own opset",
+                node_description(value->producer));
+}
+
 bool check_traced_shape(const trace_value *value, const wk_tensor *x)
 {
     return dims_equal(value->shape, shape_of(x)) ||

@@ -25,6 +25,10 @@ typedef struct trace_value {
     bool is_used;       /* after pruning: by a node, by a formula or as an output */
     bool gives_size;    /* after pruning: by a formula */
 
+    /* If only a stand-in may take it, since it is no tensor or its rank or dtype may not be the
+     * example's: what its maker knows of it. */
+    const void *opaque;
+
     /* For a tensor from outside: see varying.h. */
     int ordinal;
     const struct varying_place *varying;
@@ -58,6 +62,10 @@ typedef struct trace_node {
 
     trace_body *bodies[2]; /* of the ops of control/constructs.h; the others' are NULL */
     bool without_gradient; /* gradients were off */
+
+    /* See stand_in.h. */
+    bool is_superseded;
+    trace_value **stands_for; /* of a stand-in: the results of the ops, if they were traced */
 
     /* See varying.h. */
     int ordinal;
@@ -108,6 +116,9 @@ bool node_reads_input(const trace_node *node, int index);
 
 /* Whether the extents of a node's attributes and results are all fixed. */
 bool node_has_fixed_sizes(const trace_node *node);
+
+/* That an op can take the value, which may be NULL. */
+bool check_not_opaque(const trace_value *value);
 
 /* Checks that a node's result, computed again from other weights, has the shape that was traced. */
 bool check_traced_shape(const trace_value *value, const wk_tensor *x);

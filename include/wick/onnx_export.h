@@ -46,6 +46,10 @@ typedef struct wk_export_opts {
      * convolution or linear layer that feeds it alone. The new weight and bias take the layer's
      * names. */
     bool fold_batch_norm;
+
+    /* NULL: none. Otherwise the operators of an imported module that are written through wick's
+     * ops instead of being copied, as in "Attention, FusedConv", or "*" for all. */
+    const char *rewritten_operators;
 } wk_export_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

@@ -5,6 +5,8 @@
 #include "libtensor/base/object.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/straight_through.h"
+#include "onnx_import/write/keep_node.h"
+#include "trace/stand_in.h"
 
 enum {
     PATH_SIZE = 400
@@ -85,6 +87,17 @@ static bool check_containers(const import_call *call)
     return true;
 }
 
+wk_tensor *value_in_run(const import_call *call, const import_value *value)
+{
+    return fetch(call->run, value);
+}
+
+static void run_operator(void *call)
+{
+    ((import_call *)call)->row->run(call);
+    carry_twins(call);
+}
+
 static void call_operator(const graph_run *run, const import_node *node, wk_tensor **inputs,
                           wk_tensor **outputs)
 {
@@ -109,8 +122,10 @@ static void call_operator(const graph_run *run, const import_node *node, wk_tens
     if (watcher && watcher->before)
         watcher->before(watcher, node, inputs);
     if (!failed() && check_containers(&call)) {
-        node->row->run(&call);
-        carry_twins(&call);
+        if (stand_in_target())
+            keep_node(&call, run->state, run->mode, run_operator);
+        else
+            run_operator(&call);
     }
     if (watcher && watcher->after && !failed())
         watcher->after(watcher, node, inputs, outputs);

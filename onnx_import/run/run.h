@@ -24,6 +24,9 @@ node_watcher *watch_nodes(node_watcher *watcher);
 /* The unit's outputs, in the current scope, for as many inputs as its graph has. */
 wk_tensors run_unit(const import_state *state, import_mode mode, wk_tensor *const *inputs);
 
+/* What one of the `reads` of the node that is running holds. */
+wk_tensor *value_in_run(const import_call *call, const import_value *value);
+
 /* That a subgraph, or NULL after a failure, has so many inputs and outputs. */
 bool check_subgraph(const import_graph *graph, int64_t inputs, int64_t outputs);
 

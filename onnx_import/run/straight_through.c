@@ -23,16 +23,19 @@ void leave_twins(void)
 
 static wk_tensor *input_twin(const import_call *call, int index)
 {
-    const wk_tensor *x = index < call->input_count ? call->inputs[index] : NULL;
-    return x ? map_get(&twins, x->serial) : NULL;
+    return twin_of(index < call->input_count ? call->inputs[index] : NULL);
 }
 
-/* An output that is an input as it came has its twin already. */
-static void set_output_twin(const import_call *call, int index, wk_tensor *twin)
+void set_output_twin(const import_call *call, int index, wk_tensor *twin)
 {
     const wk_tensor *y = failed() ? NULL : call->outputs[index];
     if (y && !map_get(&twins, y->serial) && map_put(&twins, y->serial, twin))
         retain(twin);
+}
+
+wk_tensor *twin_of(const wk_tensor *x)
+{
+    return x ? map_get(&twins, x->serial) : NULL;
 }
 
 wk_tensor *integer_input(const import_call *call, int index)

@@ -19,6 +19,12 @@ wk_tensor *with_gradient_of(wk_tensor *values, wk_tensor *source);
 /* For a run: passes twins through an operator that has just run, if it merely rearranges them. */
 void carry_twins(import_call *call);
 
+/* NULL if it has none. */
+wk_tensor *twin_of(const wk_tensor *x);
+
+/* An output that is an input as it came keeps the twin that it has. */
+void set_output_twin(const import_call *call, int index, wk_tensor *twin);
+
 /* Around a run. Twins last until the outermost one ends, so they reach into child modules. */
 void enter_twins(void);
 void leave_twins(void);

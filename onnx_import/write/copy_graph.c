@@ -2,12 +2,14 @@
  * the import made, and the tensors that the module holds now. */
 #include "onnx_import/write/copy_graph.h"
 
+#include "libtensor/base/list.h"
 #include "nn/module.h"
+#include "onnx_export/tidy.h"
 #include "onnx_format/opaque.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/write/copy_node.h"
 #include "onnx_import/write/facts.h"
-#include "onnx_import/write/finishing.h"
+#include "onnx_import/write/interface.h"
 
 /* A graph that is being copied. */
 typedef struct open_graph {
@@ -21,14 +23,21 @@ typedef struct graph_copier {
     node_copier base;
     interface interface;
     const char *allowed_operators;
-    wk_module *module; /* the model or child whose nodes are being copied */
+    const import_state *state; /* of the model or child whose nodes are being copied */
+    import_mode mode;          /* likewise */
     open_graph *open;
     map copies; /* of values */
+
+    /* For one node, whose copy takes even constants as inputs. */
+    node_copy *single;
+    bool may_take_sizes; /* from floating inputs */
+    LIST_OF(onnx_value *) placeholders;
+    LIST_OF(wk_tensor *) inputs;
 } graph_copier;
 
-static const import_state *state_of(const graph_copier *self)
+static import_mode mode_of(const wk_module *module)
 {
-    return state_if_imported(self->module);
+    return module->mode_unset ? MODE_AS_WRITTEN : module->training ? MODE_TRAINING : MODE_EVAL;
 }
 
 static bool has_hooks(const wk_module *module)
@@ -70,23 +79,31 @@ static void compare_with_file(interface *changes, const import_state *state, val
     }
 }
 
-/* False if a child is not plain. */
+static bool survey(interface *changes, const import_state *state, const import_graph *graph);
+
+/* Both are false if a child is not plain. */
+static bool survey_node(interface *changes, const import_state *state, const import_node *node)
+{
+    compare_with_file(changes, state, node->inputs);
+    if (node->child_index >= 0) {
+        const wk_module *child = plain_child(state, node);
+        const import_state *inner = child ? state_if_imported(child) : NULL;
+        if (!inner || !survey(changes, inner, inner->unit->graph))
+            return false;
+    }
+    for (int i = 0; i < node->attribute_count; i++) {
+        if (subgraph_at(node, i) && !survey(changes, state, subgraph_at(node, i)))
+            return false;
+    }
+    return true;
+}
+
 static bool survey(interface *changes, const import_state *state, const import_graph *graph)
 {
     compare_with_file(changes, state, graph->outputs);
     for (int n = 0; n < graph->node_count; n++) {
-        const import_node *node = graph->nodes[n];
-        compare_with_file(changes, state, node->inputs);
-        if (node->child_index >= 0) {
-            const wk_module *child = plain_child(state, node);
-            const import_state *inner = child ? state_if_imported(child) : NULL;
-            if (!inner || !survey(changes, inner, inner->unit->graph))
-                return false;
-        }
-        for (int i = 0; i < node->attribute_count; i++) {
-            if (subgraph_at(node, i) && !survey(changes, state, subgraph_at(node, i)))
-                return false;
-        }
+        if (!survey_node(changes, state, graph->nodes[n]))
+            return false;
     }
     return true;
 }
@@ -160,7 +177,7 @@ static bool give_elements(graph_copier *self, const import_value *value, onnx_va
         FIRST_WITH_SPARSE = 11
     };
     arena *memory = self->base.memory;
-    wk_tensor *x = present_tensor(state_of(self), value);
+    wk_tensor *x = present_tensor(self->state, value);
     int64_t type = value->source->message ? stored_element_type(value) : TYPE_UNKNOWN;
     onnx_attribute stored = {value->source->name, value->source->kind, .message = value->opaque};
     if (x && is_nibble_type(type)) {
@@ -181,9 +198,29 @@ static bool give_elements(graph_copier *self, const import_value *value, onnx_va
     return !failed() && stored.message;
 }
 
+/* A default that settles sizes stays as it is, since the trace counts on it. */
+static onnx_value *add_placeholder(graph_copier *self, const import_value *value, wk_tensor *x)
+{
+    onnx_value *copy = x ? new_copy(self, value) : NULL;
+    if (!copy || !self->single->describe(copy, x) || !LIST_PUSH(&self->placeholders, copy) ||
+        !LIST_PUSH(&self->inputs, x))
+        return NULL;
+    copy->declared = NULL;
+    copy->is_updated &= is_floating(x->dtype) && !self->may_take_sizes;
+    if (!value->source || !copy->constant)
+        return copy;
+    copy->constant = NULL;
+    if (!give_elements(self, value, copy))
+        return NULL;
+    copy->rank = copy->stored ? ONNX_UNKNOWN_RANK : copy->rank;
+    return copy;
+}
+
 /* It goes to the graph that the file has it in, where that is first needed. */
 static onnx_value *copy_constant(graph_copier *self, const import_value *value)
 {
+    if (self->single)
+        return add_placeholder(self, value, present_tensor(self->state, value));
     open_graph *home = self->open;
     while (home->outer && home->source != value->graph)
         home = home->outer;
@@ -231,12 +268,16 @@ static bool bind(graph_copier *self, value_list values, onnx_value *const *copie
 static bool copy_child(graph_copier *self, const import_node *call, onnx_value *const *inputs,
                        onnx_value *const *outputs)
 {
-    wk_module *parent = self->module;
-    self->module = plain_child(state_of(self), call);
-    const import_graph *graph = state_of(self)->unit->graph;
+    const import_state *parent = self->state;
+    import_mode mode = self->mode;
+    const wk_module *child = plain_child(parent, call);
+    self->state = state_if_imported(child);
+    self->mode = mode_of(child);
+    const import_graph *graph = self->state->unit->graph;
     bool ok = bind(self, graph->inputs, inputs) && bind(self, graph->outputs, outputs) &&
               copy_nodes(self, graph);
-    self->module = parent;
+    self->state = parent;
+    self->mode = mode;
     return ok;
 }
 
@@ -257,10 +298,6 @@ static bool add_new_constants(open_graph *graph, size_t first)
 
 static bool copy_nodes(graph_copier *self, const import_graph *graph)
 {
-    const wk_module *module = self->module;
-    import_mode mode = module->mode_unset ? MODE_AS_WRITTEN
-                       : module->training ? MODE_TRAINING
-                                          : MODE_EVAL;
     for (int n = 0; n < graph->node_count; n++) {
         const import_node *node = graph->nodes[n];
         onnx_value **inputs = copies_of(self, node->inputs),
@@ -270,7 +307,7 @@ static bool copy_nodes(graph_copier *self, const import_graph *graph)
             return false;
         if (node->child_index >= 0
                 ? !copy_child(self, node, inputs, outputs)
-                : !copy_node(&self->base, node, mode, inputs, outputs, &self->open->nodes) ||
+                : !copy_node(&self->base, node, self->mode, inputs, outputs, &self->open->nodes) ||
                       !add_new_constants(self->open, first))
             return false;
     }
@@ -295,6 +332,21 @@ static void declare_ends(graph_copier *self, value_list values, onnx_value *cons
             facts.rank = self->interface.inputs[i].shape.count;
             copy->analysis = arena_copy(self->base.memory, &facts, 1, sizeof facts);
         }
+    }
+}
+
+/* A branch cannot give a value from outside as it is. */
+static void pass_on_placeholders(graph_copier *self, value_list values, onnx_value **copies)
+{
+    arena *memory = self->base.memory;
+    for (int i = 0; i < values.count && !failed(); i++) {
+        if (!values.items[i]->source && values.items[i]->graph == self->open->source)
+            continue;
+        onnx_node *node = add_identity(memory, &copies[i]);
+        if (!node || !LIST_PUSH(&self->open->nodes, node))
+            return;
+        copies[i]->declared = without_sizes(memory, values.items[i]->declared);
+        copies[i]->is_output = true;
     }
 }
 
@@ -329,9 +381,12 @@ static onnx_graph *copy_graph(node_copier *base, const import_graph *source)
         declare_ends(self, source->inputs, inputs, false);
     if (inputs && copy_nodes(self, source))
         outputs = copies_of(self, source->outputs);
-    if (outputs)
+    if (outputs && self->single)
+        pass_on_placeholders(self, source->outputs, outputs);
+    if (outputs && !failed())
         declare_ends(self, source->outputs, outputs, true);
-    onnx_graph *graph = outputs ? close_graph(base->memory, &open, inputs, outputs) : NULL;
+    onnx_graph *graph =
+        outputs && !failed() ? close_graph(base->memory, &open, inputs, outputs) : NULL;
     self->open = open.outer;
     memory_free((void *)open.nodes.items);
     memory_free((void *)open.initializers.items);
@@ -345,7 +400,8 @@ static onnx_graph *copy_module(wk_module *module, const wk_export_opts *options,
     graph_copier self = {{memory, options->opset, .copy_subgraph = copy_graph},
                          {memory, module, state, examples, .floating = WK_INFER_DTYPE},
                          options->allowed_operators,
-                         .module = module};
+                         state,
+                         .mode = mode_of(module)};
     onnx_graph *graph = NULL;
     if (!options->fold_batch_norm && !has_hooks(module) &&
         survey(&self.interface, state, state->unit->graph) &&
@@ -356,7 +412,7 @@ static onnx_graph *copy_module(wk_module *module, const wk_export_opts *options,
     map_free(&self.copies);
     if (graph && apply_interface(&self.interface, graph)) {
         prune_graph(graph);
-        if (uses_only(graph, options->allowed_operators))
+        if (may_copy(graph, options))
             return name_parts(memory, graph) ? graph : NULL;
     }
     if (state->program->info.unsupported.count > 0)
@@ -366,6 +422,72 @@ static onnx_graph *copy_module(wk_module *module, const wk_export_opts *options,
                      options->opset, state->program->info.unsupported.items[0],
                      state->program->info.opset);
     return NULL;
+}
+
+/* Which dtypes a node has in the file is mostly unsaid, but float32 is the common one. */
+static bool may_be_retyped(const import_call *call)
+{
+    value_list reads = call->node->reads;
+    for (int i = 0; !*call->node->domain && i < reads.count; i++) {
+        const wk_tensor *x = reads.items[i]->source ? NULL : value_in_run(call, reads.items[i]);
+        if (x && is_floating(x->dtype) && x->dtype != WK_FLOAT32 &&
+            x->dtype != describe_declared(reads.items[i]).dtype)
+            return true;
+    }
+    return false;
+}
+
+static onnx_graph *copy_with_placeholders(graph_copier *self, const import_call *call)
+{
+    import_node *node = (import_node *)call->node;
+    for (int i = 0; i < node->reads.count; i++) {
+        const import_value *value = node->reads.items[i];
+        if (!add_placeholder(self, value, value_in_run(call, value)))
+            return NULL;
+    }
+    static const onnx_graph unnamed = {0};
+    import_graph alone = {&unnamed, &node, 1, .outputs = node->outputs};
+    open_graph open = {.source = &alone};
+    self->open = &open;
+    onnx_value **outputs = copy_nodes(self, &alone) ? copies_of(self, node->outputs) : NULL;
+    onnx_graph *graph = outputs ? close_graph(self->base.memory, &open, NULL, outputs) : NULL;
+    self->open = NULL;
+    memory_free((void *)open.nodes.items);
+    memory_free((void *)open.initializers.items);
+    return graph;
+}
+
+bool copy_running_node(node_copy *copy, const import_call *call, const import_state *state,
+                       import_mode mode)
+{
+    graph_copier self = {{copy->memory, copy->options->opset, .copy_subgraph = copy_graph},
+                         {.sizes_changed = true},
+                         copy->options->allowed_operators,
+                         state,
+                         mode,
+                         .single = copy,
+                         .may_take_sizes = has_subgraph(call->node) ||
+                                           is_among(call->node, "OneHot Range Resize Upsample")};
+    bool is_plain = survey_node(&self.interface, state, call->node);
+    self.base.retyped = self.interface.retyped || may_be_retyped(call);
+    onnx_graph *graph = is_plain ? copy_with_placeholders(&self, call) : NULL;
+    if (graph && may_copy(graph, copy->options)) {
+        size_t count = self.inputs.count;
+        graph->inputs =
+            arena_copy(copy->memory, self.placeholders.items, count, sizeof(onnx_value *));
+        graph->input_count = (int)count;
+        copy->inputs =
+            (wk_tensors){copy_list(self.inputs.items, count, sizeof(wk_tensor *)), (int64_t)count};
+        copy->graph = graph;
+    }
+    copy->refusal = graph               ? "the options rule out an operator in it"
+                    : !is_plain         ? "a child within it was replaced or has a hook"
+                    : self.base.retyped ? "its dtypes are not known to fit there"
+                                        : "that opset lacks it or defines it otherwise";
+    map_free(&self.copies);
+    memory_free((void *)self.placeholders.items);
+    memory_free((void *)self.inputs.items);
+    return copy->graph && !failed();
 }
 
 static wk_tensors make_examples(wk_module *module)

@@ -168,11 +168,11 @@ static int output_rank(const onnx_node *node)
                    "Identity "
                    "InstanceNormalization LayerNormalization LeakyRelu Log LogSoftmax MaxPool Neg "
                    "Not Pad QuantizeLinear Relu Resize Sigmoid Sin Slice Softmax Split Sqrt Tanh "
-                   "Tile Transpose"))
+                   "Tile TopK Transpose"))
         return first;
     if (is_word_in(type, "Add And Div Equal Greater Less Max Min Mul Or Pow Sub Sum Where"))
         return highest_rank(node, 0);
-    if (is_word_in(type, "Flatten Gemm"))
+    if (is_word_in(type, "Flatten Gemm NonMaxSuppression NonZero"))
         return 2;
     if (is_word_in(type, "Range Shape"))
         return 1;

@@ -2,13 +2,14 @@
  *
  * They are the file's unless the options say otherwise. Where that changes sizes, the file's word
  * on the outputs is stale, and only what calls on made-up inputs bear out is still declared. */
+#include "onnx_import/write/interface.h"
+
 #include <string.h>
 
 #include "onnx_format/axis_string.h"
 #include "onnx_format/encode.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/write/facts.h"
-#include "onnx_import/write/finishing.h"
 
 enum {
     SIGHTINGS = 2,
@@ -301,23 +302,28 @@ static void declare_output(const interface *self, const sighting *seen, int inde
     value->declared = redeclared(self->memory, original->declared, &output);
 }
 
+onnx_node *add_identity(arena *memory, onnx_value **place)
+{
+    value_facts facts = facts_of(*place);
+    onnx_value result = {.rank = ONNX_UNKNOWN_RANK,
+                         .declared = (*place)->declared,
+                         .analysis = arena_copy(memory, &facts, 1, sizeof facts)};
+    onnx_node node = {"Identity", .inputs = arena_copy(memory, place, 1, sizeof(onnx_value *)),
+                      .outputs = place, .input_count = 1, .output_count = 1};
+    result.producer = arena_copy(memory, &node, 1, sizeof node);
+    *place = arena_copy(memory, &result, 1, sizeof result);
+    return failed() ? NULL : result.producer;
+}
+
 /* A value that must keep its own name reaches an output of another name through an Identity. */
 static onnx_value *name_output(arena *memory, onnx_graph *graph, int index, const char *name)
 {
     onnx_value *value = graph->outputs[index];
-    if ((!value->producer || value->is_output) && strcmp(value->name, name) != 0) {
-        value_facts facts = facts_of(value);
-        onnx_value result = {.rank = ONNX_UNKNOWN_RANK,
-                             .declared = value->declared,
-                             .analysis = arena_copy(memory, &facts, 1, sizeof facts)};
-        onnx_node node = {"Identity", .inputs = arena_copy(memory, &value, 1, sizeof(onnx_value *)),
-                          .outputs = &graph->outputs[index], .input_count = 1, .output_count = 1};
-        graph->nodes[graph->node_count++] = result.producer =
-            arena_copy(memory, &node, 1, sizeof node);
-        graph->outputs[index] = value = arena_copy(memory, &result, 1, sizeof result);
-    }
+    if ((!value->producer || value->is_output) && strcmp(value->name, name) != 0)
+        graph->nodes[graph->node_count++] = add_identity(memory, &graph->outputs[index]);
     if (failed())
         return NULL;
+    value = graph->outputs[index];
     value->name = name;
     value->is_output = true;
     return value;

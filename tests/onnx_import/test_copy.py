@@ -2,25 +2,11 @@
 
 import numpy as np
 import onnx
-import onnx.parser
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_models import assert_close, by_name, load, randn, run, run_onnxruntime
+from onnx_models import assert_close, by_name, load, parse, randn, run, run_onnxruntime
 from versus_onnxruntime import open_session
 from wick_api import WickError, from_numpy, to_numpy, wk
-
-
-def parse(text, opset=17, **weights):
-    header = f'<ir_version: 10, opset_import: ["" : {opset}, "other" : 3]>'
-    proto = onnx.parser.parse_model(f"{header} g {text}")
-    proto.graph.initializer.extend(
-        numpy_helper.from_array(np.asarray(v), name) for name, v in weights.items()
-    )
-    for index, node in enumerate(proto.graph.node):
-        node.name = f"node {index}"
-        if not node.domain:
-            node.ClearField("domain")
-    return proto
 
 
 @pytest.fixture

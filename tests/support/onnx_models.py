@@ -2,14 +2,15 @@
 
 import numpy as np
 import onnx
+import onnx.parser
 from onnx import helper, numpy_helper
 from versus_onnxruntime import open_session
 from wick_api import from_numpy, to_numpy, wk
 
 FLOAT = onnx.TensorProto.FLOAT
 
-# Options that make an export trace an imported module, which it would otherwise copy.
-TRACED = {"fold_batch_norm": True}
+# Options that make an export write an imported module through wick's ops, and copy no node.
+TRACED = {"rewritten_operators": "*"}
 
 
 def node(op_type, inputs, outputs, **attributes):
@@ -53,6 +54,19 @@ def lone_node(domain, op_type, x, *constants, outputs="y", **attributes):
     proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs.split(",") if name)
     if domain:
         proto.opset_import.add(domain=domain, version=1)
+    return proto
+
+
+def parse(text, opset=17, **weights):
+    header = f'<ir_version: 10, opset_import: ["" : {opset}, "other" : 3]>'
+    proto = onnx.parser.parse_model(f"{header} g {text}")
+    proto.graph.initializer.extend(
+        numpy_helper.from_array(np.asarray(v), name) for name, v in weights.items()
+    )
+    for index, node in enumerate(proto.graph.node):
+        node.name = f"node {index}"
+        if not node.domain:
+            node.ClearField("domain")
     return proto
 
 

@@ -31,6 +31,12 @@ bool add_to_body(open_body *body, trace_node *node)
     return LIST_PUSH(&body->nodes, node);
 }
 
+void forbid_body_gradient(const recorder *self, const char *reason)
+{
+    if (self->body)
+        self->body->no_gradient = reason;
+}
+
 /* Whether the gradient of `x` goes where its ops would not send it. */
 static bool has_own_gradient(const trace_value *value, const wk_tensor *x)
 {
@@ -104,7 +110,8 @@ bool is_local_to(extent size, const trace_body *body)
 /* It shares the example's memory, and nothing else. */
 static wk_tensor *add_input(recorder *self, const body_input *input, trace_value **value)
 {
-    wk_tensor *x = tensor_alias(input->example);
+    const recorded_value *known = find_value(self, input->example);
+    wk_tensor *x = !known || check_not_opaque(&known->value) ? tensor_alias(input->example) : NULL;
     if (x) {
         x->serial = next_serial();
         x->is_number = false;
@@ -144,6 +151,7 @@ static void add_outputs(recorder *self, wk_tensors results)
     for (; body->output_count < results.count && !failed(); body->output_count++) {
         view_refresh(results.items[body->output_count]);
         body->outputs[body->output_count] = value_of(self, results.items[body->output_count]);
+        check_not_opaque(body->outputs[body->output_count]);
     }
 }
 

@@ -83,8 +83,9 @@ static void replay_node(replayer *self, const trace_node *node)
     if (failed())
         return;
     bool was_enabled = wk_set_grad_enabled(!this_thread.grad_disabled && !node->without_gradient);
-    wk_tensors outputs = node->bodies[0] ? replay_construct(self, node, attrs, inputs)
-                                         : replay_op(node, attrs, inputs);
+    wk_tensors outputs = node->stands_for  ? tensors_for(self, node->stands_for, node->output_count)
+                         : node->bodies[0] ? replay_construct(self, node, attrs, inputs)
+                                           : replay_op(node, attrs, inputs);
     wk_set_grad_enabled(was_enabled);
     for (int i = 0; outputs.items && i < node->output_count && !failed(); i++) {
         if (node->outputs[i])

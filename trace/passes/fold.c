@@ -13,7 +13,7 @@ static int64_t element_count(const trace_value *value)
 
 static bool can_fold(const trace_node *node, int64_t largest)
 {
-    if (node->op->owner || node->bodies[0] || node->output_count == 0)
+    if (!node->op->infer || node->bodies[0] || node->output_count == 0)
         return false;
     for (int i = 0; i < node->input_count; i++) {
         const trace_value *input = node->inputs[i];

@@ -42,7 +42,8 @@ def assert_same(result, original, *calls, after=lambda y: y):
 
 
 def quantized(weight):
-    text = """(float[n, 4] x) => (float[n, 4] y) { q = QuantizeLinear(x, s) a = DequantizeLinear(q, s)
+    text = """(float[n, 4] x) => (float[n, 4] y) {
+        q = QuantizeLinear(x, s) a = DequantizeLinear(q, s)
         b = DequantizeLinear(w, s) p = MatMul(a, b) c = DequantizeLinear(w, s) r = Add(p, s)
         m = Mish(r) y = MatMul(m, c) }"""
     return parse(text, 21, s=np.float32(0.125), w=weight)
@@ -84,7 +85,8 @@ def test_operators_can_be_rewritten_by_name(export):
 
 
 def test_folding_a_batch_norm_leaves_the_other_nodes(export):
-    text = """(float[n, 3] x) => (float[n, 3] y) { q = QuantizeLinear(x, s) a = DequantizeLinear(q, s)
+    text = """(float[n, 3] x) => (float[n, 3] y) {
+        q = QuantizeLinear(x, s) a = DequantizeLinear(q, s)
         p = Gemm<transB = 1>(a, w, v) y = BatchNormalization(p, v, v, v, v) }"""
     original = parse(text, s=np.float32(0.125), w=randn(3, 3), v=randn(3) ** 2)
     result = export(load(original), fold_batch_norm=True)
@@ -114,7 +116,8 @@ UNFOLLOWED = {
         y = Add(x, z)""",
     "sequence": f"""{SIZE} e = SequenceEmpty() all = Loop(n, "", e) <
         body = step (int64 i, bool c, seq(float) old) => (bool d, seq(float) new) {{
-            d = Identity(c) t = Gather<axis = 1>(x, i) u = Mul(t, w) new = SequenceInsert(old, u) }}>
+            d = Identity(c) t = Gather<axis = 1>(x, i) u = Mul(t, w)
+            new = SequenceInsert(old, u) }}>
         y = ConcatFromSequence<axis = 1, new_axis = 1>(all)""",
     "pieces": "all = SplitToSequence<axis = 1>(x) y = ConcatFromSequence<axis = 0>(all)",
 }
@@ -191,7 +194,8 @@ def test_no_gradient_is_made_up_for_a_node_that_was_not_followed(export):
 
 
 DETECTOR = """(float[1, n, 4] boxes, float[1, n, 3] features) => (float[k, 4] found) {
-    logits = MatMul(features, w) chances = Sigmoid(logits) scores = Transpose<perm = [0, 2, 1]>(chances)
+    logits = MatMul(features, w) chances = Sigmoid(logits)
+    scores = Transpose<perm = [0, 2, 1]>(chances)
     kept = NonMaxSuppression(boxes, scores, most, half, half) places = Gather<axis = 1>(kept, two)
     rows = Squeeze(boxes, first) found = Gather(rows, places) }"""
 

@@ -55,6 +55,22 @@ TEST(a_copy_survives_each_failed_allocation)
     ck_assert_int_gt(fail_each_allocation(import_and_copy, &model), 10);
 }
 
+static void import_and_trace(void *context)
+{
+    const model_bytes *model = context;
+    wk_module *module = wk_import_onnx_from_memory(
+        model->bytes, model->size, WK_OPTS(wk_import_opts, .inputs = "input[batch, _, _, _]"));
+    wk_set_submodule(module, "3", wk_nn_linear(8, 5, NULL));
+    size_t size;
+    wk_export_onnx_to_memory(module, (wk_tensors){0}, &size, NULL);
+}
+
+TEST(a_copy_with_a_new_head_survives_each_failed_allocation)
+{
+    model_bytes model = small_model();
+    ck_assert_int_gt(fail_each_allocation(import_and_trace, &model), 10);
+}
+
 /* PyTorch's default exporter wrote this file. It has two fresh norms and a linear layer in `body`,
  * a head that is tied to its table, and a class token that is expanded to a batch of 2. */
 static void import_with_records(void *context)

@@ -4,10 +4,11 @@ import subprocess
 from importlib import import_module
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from onnx_models import assert_close, run, run_onnxruntime
-from wick_api import BUILD, wk
+from wick_api import BUILD, from_numpy, wk
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 random = np.random.default_rng(0)
@@ -108,3 +109,41 @@ def test_piper_speaks():
         np.float32([0, 1, 0]),
     ]
     assert_close(run(wk.import_onnx(path), *inputs), run_onnxruntime(path, *inputs), 1e-3)
+
+
+def test_ssdlite_is_tuned_and_written_back(tmp_path):
+    import torchvision
+
+    torch.manual_seed(0)
+    net = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
+        weights_backbone=None, num_classes=3
+    )
+    x, path = random.random((3, 320, 320), np.float32), tmp_path / "ssd.onnx"
+    for layer in net.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1  # so that one call gives statistics that keep the signal alive
+    net.head(list(net.backbone(torch.rand(4, 3, 320, 320) * 2 - 1).values()))
+    torch.onnx.export(
+        net.eval(),
+        ([torch.from_numpy(x)],),
+        path,
+        dynamo=False,
+        opset_version=17,
+        input_names=["x"],
+    )
+    logits = next(n.input[0] for n in onnx.load(path).graph.node if n.op_type == "Softmax")
+    whole, front = wk.import_onnx(path), wk.import_onnx(path, outputs=logits)
+    optimizer = wk.adam(wk.parameters(front), lr=1e-4)
+    for _ in range(5):
+        rows = wk.select(wk.forward(front, from_numpy(x)), 0, 0)
+        wk.zero_grad(optimizer)
+        wk.backward(wk.cross_entropy(rows, from_numpy(np.full(wk.size(rows, 0), 2))))
+        wk.step(optimizer)
+    wk.load_state_dict(whole, wk.state_dict(front), strict=False)
+    best = torch.softmax(torch.from_numpy(run(front, x)[0]), -1)[..., 1:].max().item()
+    assert best > run_onnxruntime(path, x)[1][0]
+    for opset in (13, 17):
+        wk.export_onnx(whole, [], tmp_path / "new.onnx", opset=opset)
+        _, scores, labels = run_onnxruntime(tmp_path / "new.onnx", x)
+        assert (scores[0], labels[0]) == (pytest.approx(best, abs=1e-3), 2)
+        assert (tmp_path / "new.onnx").stat().st_size < 1.1 * path.stat().st_size

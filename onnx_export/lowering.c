@@ -4,6 +4,7 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/ops/copy.h"
 #include "onnx_export/positions.h"
 
 /* No operator that symbolics use directly has changed its form since this opset. So an op that
@@ -63,6 +64,12 @@ static bool is_weight(const onnx_value *value)
            (value->producer || (value->name && is_floating(value->dtype)));
 }
 
+static bool widens_quantized_weight(const trace_node *node)
+{
+    const trace_value *input = node->op == &convert_op ? node->inputs[0] : NULL;
+    return input && input->name && (input->dtype == WK_INT8 || input->dtype == WK_UINT8);
+}
+
 /* Ops on weights stay in the file, so that each weight is there once, under its own name. */
 static bool is_folded_away(const lowering *graph, const trace_node *node)
 {
@@ -76,7 +83,7 @@ static bool is_folded_away(const lowering *graph, const trace_node *node)
                                           is_weight(graph->of_trace_value[input->index])))
             return false;
     }
-    return node->output_count > 0;
+    return node->output_count > 0 && !widens_quantized_weight(node);
 }
 
 static void count_uses(lowering *graph, trace_node *const *nodes, size_t count)

@@ -124,6 +124,8 @@ static term quotient_term(export_call *call, const formula *quotient, bool is_ve
 
 static term formula_term(export_call *call, const formula *size, bool is_vector)
 {
+    if (size->kind == FORMULA_DIMENSION || size->kind == FORMULA_ELEMENT)
+        check_not_opaque(size->source);
     if (size->kind == FORMULA_DIMENSION)
         return dimension_term(call, lowered_value(call->lowering, size->source), size->place,
                               is_vector);

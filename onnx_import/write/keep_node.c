@@ -116,8 +116,9 @@ static void dissolve(import_call *call, const node_copy *copy, void (*run)(void 
     }
     if (!failed())
         run(call);
-    const char *cause =
-        wk_error() == WK_ERROR_TRACE ? scope_format("%s", wk_error_message()) : NULL;
+    const char *cause = copy->refusal && wk_error() == WK_ERROR_TRACE
+                            ? scope_format("%s", wk_error_message())
+                            : NULL;
     errors_unmute(cause != NULL);
     if (cause)
         record_error(WK_ERROR_TRACE,
@@ -133,9 +134,8 @@ void keep_node(import_call *call, const import_state *state, import_mode mode,
     bool may_fold = copy.options->fold_batch_norm &&
                     is_among(call->node, "BatchNormalization Conv ConvTranspose Gemm Identity") &&
                     !is_container(call->inputs[0]);
-    if (may_fold || is_rewritten(call->node->type, copy.options))
-        run(call);
-    else if (copy_running_node(&copy, call, state, mode))
+    bool is_wanted = !may_fold && !is_rewritten(call->node->type, copy.options);
+    if (is_wanted && copy_running_node(&copy, call, state, mode))
         record_copy(call, &copy, run);
     else if (!failed())
         dissolve(call, &copy, run);

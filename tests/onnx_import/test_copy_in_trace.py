@@ -74,6 +74,15 @@ def test_only_the_node_that_the_opset_lacks_is_rewritten(export):
     assert_same(result, original, [randn(5, 4)], [randn(1, 4)])
 
 
+def test_a_weight_stays_quantized_where_its_node_is_rewritten(export):
+    text = """(float[n, 4] x) => (float[n, 4] y) {
+        b = DequantizeLinear<block_size = 2>(w, s) y = MatMul(x, b) }"""
+    original = parse(text, 21, w=LEVELS.astype(np.int8), s=randn(4, 2))
+    result = export(load(original), opset=13)
+    assert stored_types(original).items() <= stored_types(result).items()
+    assert_same(result, original, [randn(5, 4)])
+
+
 def test_operators_can_be_rewritten_by_name(export):
     original = parse("(float[n] x) => (float[n] y) { a = Neg(x) y = com.microsoft.Gelu(a) }")
     original.opset_import.add(domain="com.microsoft", version=1)
@@ -145,7 +154,19 @@ def test_no_op_takes_a_value_whose_rank_may_change(export):
         export(load(parse(text, 18)))
 
 
-def test_sizes_are_computed_once(export):
+def test_no_op_takes_the_items_of_a_sequence_that_was_copied(export):
+    with pytest.raises(WickError, match="is a sequence"):
+        export(load(unfollowed("pieces")), rewritten_operators="ConcatFromSequence")
+
+
+def test_no_size_is_read_from_a_value_whose_rank_may_change(export):
+    text = "(float[b, t] x) => (float[?] y) { z = Squeeze(x) y = Reshape(z, all) }"
+    net = load(parse(text, all=[-1]), outputs="z")
+    with pytest.raises(WickError, match="change its rank"):
+        export(nested(net, lambda z: wk.size_of(z, -1)), randn(2, 3), inputs="x[b, t]")
+
+
+def test_fixed_sizes_stay_known(export):
     text = """(float[b, t, 6] x) => (float[b, t, 2, 3] y) { s = Shape<end = 2>(x)
         all = Concat<axis = 0>(s, rest) y = Reshape(x, all) }"""
     original = parse(text, rest=[2, 3])

@@ -126,7 +126,7 @@ term sum_taps(term x, int axis, tap_table table)
     return x;
 }
 
-/* Each slot of the table adds into a copy of the axis, which has a place for unused slots too. */
+/* Each slot of the table adds into the axis, which gets a place for unused slots too. */
 term spread_taps(term x, int axis, tap_table table, extents sizes)
 {
     export_call *call = x.call;
@@ -139,12 +139,15 @@ term spread_taps(term x, int axis, tap_table table, extents sizes)
     onnx_value *shares = onnx_expand(call, weighted.value, x.dtype, shape);
     onnx_value *places =
         onnx_expand(call, as_tap_weights(table.indices, axis).value, WK_INT64, shape);
+    shape = extents_without(shape, dim + 1);
+    shape.items[dim] = extent_mul(shape.items[dim], table.width);
+    shares = onnx_reshape(call, shares, shape);
+    places = onnx_reshape(call, places, shape);
     shape.items[dim] = extent_plus(sizes.items[axis], 1);
     onnx_value *zeros = onnx_expand(call, term_number(x, 0).value, x.dtype, shape);
     onnx_value *sums = emit(call, "ScatterElements", VALUES(zeros, places, shares),
                             WITH(INT_ATTR("axis", dim), STRING_ATTR("reduction", "add")));
-    x.value =
-        onnx_slice(call, onnx_reduce(call, "ReduceSum", sums, WK_DIMS(dim + 1), false), dim, 0, -1);
+    x.value = onnx_slice(call, sums, dim, 0, -1);
     return x;
 }
 

@@ -24,6 +24,7 @@ typedef struct surveyor {
     trace_subject subject;
     wk_tensors examples;
     int64_t first_combination; /* where the last pass ended, since more may differ there */
+    bool needs_values;         /* the model's shapes depend on them */
 } surveyor;
 
 typedef enum outcome {
@@ -99,6 +100,31 @@ static bool was_rejected(void)
     return failed() && wk_error() != WK_ERROR_TRACE && wk_error() != WK_ERROR_MEMORY;
 }
 
+/* Values that are made up may be what a model rejects, and not the sizes. So that counts only if it
+ * also rejects tensors that have none. */
+static wk_trace *trace_unless_rejected(const surveyor *self, const int64_t *sizes)
+{
+    errors_mute();
+    wk_trace *trace = trace_at(self, sizes);
+    bool is_in_doubt = was_rejected() && self->needs_values;
+    const char *message = is_in_doubt ? scope_format("%s", wk_error_message()) : NULL;
+    errors_unmute(is_in_doubt ? message != NULL : was_rejected());
+    if (!message)
+        return trace;
+    surveyor without_values = *self;
+    without_values.subject.skips_large_results = true;
+    errors_mute();
+    trace_at(&without_values, sizes);
+    bool is_rejected = was_rejected();
+    errors_unmute(wk_error() != WK_ERROR_MEMORY);
+    if (!is_rejected)
+        record_error(WK_ERROR_TRACE,
+                     "at some sizes of the declared ranges the model fails on made-up values (%s), "
+                     "and may work on others; narrow the ranges, or use wk_size_of",
+                     message);
+    return NULL;
+}
+
 /* The other axes stay dynamic, so any sizes of theirs will do. One may have to grow along, as a
  * mask does with a cache, so each is tried so, and then all. NULL with no error if none suits. */
 static wk_trace *trace_where_accepted(const surveyor *self, int64_t *sizes)
@@ -118,9 +144,7 @@ static wk_trace *trace_where_accepted(const surveyor *self, int64_t *sizes)
                            (i == follower || follower == axes->count ? growth : 0);
             is_possible &= sizes[i] >= 0 && sizes[i] % axes->items[i].multiple == 0;
         }
-        errors_mute();
-        wk_trace *trace = is_possible ? trace_at(self, sizes) : NULL;
-        errors_unmute(was_rejected());
+        wk_trace *trace = is_possible ? trace_unless_rejected(self, sizes) : NULL;
         if (trace || failed())
             return trace;
     }
@@ -300,6 +324,7 @@ static wk_trace *run_survey(surveyor *self)
         bool needs_values = this_thread.lacked_values && self->subject.skips_large_results &&
                             wk_error() == WK_ERROR_TRACE;
         errors_unmute(needs_values);
+        self->needs_values |= needs_values;
         if (needs_values)
             self->subject.skips_large_results = false;
         else if (result != STARTS_AGAIN)
@@ -317,7 +342,7 @@ wk_trace *trace_at_every_size(const trace_subject *subject, wk_tensors examples)
     wk_trace *trace = trace_subject_on(subject, examples);
     if (!trace || !trace->read_axes)
         return trace;
-    surveyor self = {{.axes = subject->axes}, *subject, examples, 0};
+    surveyor self = {{.axes = subject->axes}, *subject, examples, 0, false};
     self.subject.varying = &self.found.places;
     /* A model that stores tensors must not be left holding some that have no values. */
     self.subject.skips_large_results = !trace->kept_handles;

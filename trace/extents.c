@@ -66,7 +66,7 @@ void add_axes(recorder *self)
     }
 }
 
-static size_causes causes_of_shapes(const trace_node *node)
+static size_causes causes_of_shapes(const trace_node *node, const op_call *call)
 {
     size_causes causes = causes_of_attrs(node);
     for (int i = 0; i < node->input_count; i++) {
@@ -74,9 +74,9 @@ static size_causes causes_of_shapes(const trace_node *node)
         if (!input)
             continue;
         causes = joined_causes(causes, causes_of_all(input->sizes));
+        bool is_unknown = input->causes.data || input->from_input || is_hollow(call->inputs[i]);
         if (node->op->flags & OP_SHAPE_FROM_DATA)
-            causes = joined_causes(
-                causes, (size_causes){input->causes.axes, input->causes.data || input->from_input});
+            causes = joined_causes(causes, (size_causes){input->causes.axes, is_unknown});
     }
     return causes;
 }
@@ -101,7 +101,7 @@ static void check_rule(const op_def *op, extents *sizes, const wk_tensor *x)
 const extents *apply_size_rule(recorder *self, const trace_node *node, const op_call *call,
                                size_causes *causes)
 {
-    *causes = causes_of_shapes(node);
+    *causes = causes_of_shapes(node, call);
     if (!has_causes(*causes))
         return NULL;
     extents *sizes = arena_allocate(self->trace->memory, (size_t)call->output_count, sizeof *sizes);

@@ -118,6 +118,14 @@ static void take_causes(trace_value *output, const trace_node *node)
     }
 }
 
+/* What could be a size or a condition, but has no values since its branch is not taken. Even if it
+ * is a constant, only the file can tell which. */
+static bool is_unknown_choice(const wk_tensor *x)
+{
+    return is_speculating() && is_hollow(x) && !is_floating(x->dtype) &&
+           x->numel < this_thread.hollow_from;
+}
+
 void finish_node(recorder *self, trace_node *node, const op_call *call, const extents *sizes,
                  size_causes causes)
 {
@@ -136,6 +144,7 @@ void finish_node(recorder *self, trace_node *node, const op_call *call, const ex
                 is_known ? sizes[i].items[d] : new_dimension(output, d, causes);
         }
         take_causes(output, node);
+        output->from_input |= !is_variable(output) && is_unknown_choice(call->outputs[i]);
         added->layout = layout_of_result(node, output, call->outputs[i]);
     }
 }
@@ -144,7 +153,7 @@ void finish_node(recorder *self, trace_node *node, const op_call *call, const ex
 static bool skips_kernel(const trace_node *node)
 {
     for (int i = 0; is_speculating() && i < node->input_count; i++) {
-        if (node->inputs[i] && node->inputs[i]->from_input)
+        if (node_reads_input(node, i) && node->inputs[i]->from_input)
             return true;
     }
     return false;

@@ -135,6 +135,18 @@ def gradient_of_dropping_the_first(x):
     return with_gradients(loop, [x])[-1]
 
 
+def constants_in_a_branch(x):
+    """They have no values where the example does not take it, but decide sizes and a branch."""
+
+    def branch(y):
+        ones = wk.ones_like(wk.neg(y), dtype=wk.INT64)
+        count = wk.size_of(wk.nonzero(wk.sub(ones, 1)), 0)
+        places = wk.arange_dynamic(count, wk.sum(ones, (), False), 1)
+        return cond(wk.all(ones, (), False), wk.neg, wk.abs, [wk.mul(y, places)])
+
+    return cond(wk.gt(wk.size_of(x, 0), 2), branch, wk.neg, [wk.expand(wk.max(x), (2,))])[0]
+
+
 # Each has a function of x[n], the example's size, and the results for 1, 2 ... n by n.
 SIZE_TRAPS = {
     "expanding to a fixed size of 0": (
@@ -158,6 +170,14 @@ SIZE_TRAPS = {
         gradient_of_dropping_the_first,
         2,
         {0: [], 3: [-3, 1, 2]},
+    ),
+    "constants in a branch": (constants_in_a_branch, 1, {2: [-2, -2], 3: [0, -3]}),
+    "a branch that gives nothing": (
+        lambda x: cond(wk.gt(wk.size_of(x, 0), 2), lambda x: wk.neg(wk.zeros((0,))), wk.neg, [x])[
+            0
+        ],
+        1,
+        {2: [-1, -2], 3: []},
     ),
     "a stale view in a branch, and after it": (stale_view_in_a_branch, 3, {2: [12], 4: [0, 0, 0]}),
     "a maximum that an empty example does not reach": (largest_if_any, 0, {0: 0, 3: 3}),
@@ -192,3 +212,22 @@ def test_an_empty_output_may_be_given_twice(tmp_path):
     wk.export_onnx(module_of(lambda x: [x, *[wk.sigmoid(nothing)] * 2], layer=layer), [x], path)
     outputs = run_session(open_session(path, optimized=True), [x])
     assert [y.shape for y in outputs] == [(2,), (0, 6), (0, 6)]
+
+
+def add_ones_if_large(x):
+    """With two items, the branch that small values do not take fails."""
+    scaled = wk.div(x, wk.size(x, 0))
+    return cond(wk.gt(wk.max(x), 99.0), lambda y: wk.add(y, wk.ones((3,))), wk.neg, [scaled])
+
+
+def largest_above_two(x):
+    """The example's first two items leave nothing to choose from."""
+    return wk.div(wk.max(wk.masked_select(x, wk.gt(x, 2.0))), wk.size(x, 0))
+
+
+@pytest.mark.parametrize("function", [add_ones_if_large, largest_above_two])
+def test_a_size_that_fails_for_some_values_alone_is_not_shut_out(tmp_path, function):
+    with pytest.raises(WickError, match="does not reach|made-up values"):
+        wk.export_onnx(
+            module_of(function), [from_numpy(ramp(1, 3))], tmp_path / "m.onnx", inputs="x[n=2..3]"
+        )

@@ -154,10 +154,19 @@ def written(view, write):
     return step
 
 
+def places_in(x, d):
+    return wk.remainder(wk.to(coarse(x), wk.INT64), wk.maximum(size(x, d), 1))
+
+
 def chosen_places(x, d, k):
     others = tuple(i for i in range(wk.dim(x)) if i != d % wk.dim(x))
     chosen = wk.any(mask(x, k), others, False) if others else mask(x, k)
     return wk.select(wk.nonzero(chosen), 1, 0)
+
+
+def first_item(x, d):
+    """Or zeros, if there is none."""
+    return wk.sum(wk.slice(x, d, 0, 1, 1), (d,), False)
 
 
 def if_longer(x, d, bound, longer, otherwise):
@@ -200,6 +209,7 @@ REDUCTIONS = {
     "logsumexp": lambda x, y, d, k: wk.logsumexp(with_items(x, d), (d,), k < 3),
     "amax": lambda x, y, d, k: wk.amax(snapped(x), (d,), k < 3),
     "min_dim": lambda x, y, d, k: wk.min_dim(snapped(x), d, k < 3).values,
+    "argmax": lambda x, y, d, k: floating(wk.remainder(wk.argmax(coarse(x), d, k < 3), 4)),
     "all": lambda x, y, d, k: floating(wk.all(mask(x, k), (d,), k % 2 == 0)),
     "sum_to_size": lambda x, y, d, k: wk.div(
         wk.sum_to_size_dynamic(x, wk.shape_tensor(sometimes_one(x, d, k))), wk.add(size(x, d), 1)
@@ -252,6 +262,10 @@ SHAPES = {
         x, sizes(*[1] * (wk.dim(x) - 1), wk.remainder(size(y, 0), 3))
     ),
     "interleave": lambda x, y, d, k: wk.repeat_interleave(x, wk.minimum(size(y, 0), 2), d),
+    "gather": lambda x, y, d, k: wk.gather(x, d, places_in(x, d)),
+    "scatter_add": lambda x, y, d, k: wk.div(
+        wk.scatter_add(x, d, places_in(x, d), wk.tanh(x)), wk.add(size(x, d), 1)
+    ),
     "detach": lambda x, y, d, k: wk.detach(x),
 }
 
@@ -279,6 +293,20 @@ POOLS = {
     ),
     "adaptive_avg_pool": along_last(lambda x, k: wk.adaptive_avg_pool1d(x, (1 + k,))),
     "adaptive_max_pool": along_last(lambda x, k: wk.adaptive_max_pool1d(snapped(x), (1 + k,))),
+    "conv": along_last(
+        lambda x, k: wk.conv1d(
+            wk.transpose(x, 0, 1),
+            wk.full((1, 1, 3), 0.25),
+            None,
+            stride=(1 + k % 2,),
+            padding=(k // 2,),
+        )
+    ),
+    "scale": along_last(
+        lambda x, k: wk.interpolate_dynamic(
+            x, sizes(wk.add(half(x, -1), k)), mode=wk.INTERPOLATE_NEAREST
+        )
+    ),
     "resize": along_last(lambda x, k: wk.interpolate(x, size=(1 + 3 * k,))),
 }
 
@@ -340,7 +368,7 @@ MASKS = {
 
 GUARDS = {
     "item_if_any": lambda x, y, d, k: if_longer(
-        x, d, BOUNDS[k], lambda x: wk.select(x, d, BOUNDS[k]), lambda x: wk.sum(x, (d,), False)
+        x, d, BOUNDS[k], lambda x: wk.select(x, d, BOUNDS[k]), lambda x: first_item(x, d)
     ),
     "window_if_long": lambda x, y, d, k: if_longer(
         x, d, BOUNDS[k], lambda x: wk.narrow(x, d, 1, BOUNDS[k]), wk.tanh

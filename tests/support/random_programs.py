@@ -110,10 +110,6 @@ def loop_on_values(x, y, d, k, body):
     return while_loop(goes_on, lambda fuel, x: [wk.sub(fuel, 1.0), body(x)], first)[1]
 
 
-def first_state(x, d):
-    return wk.sum(wk.slice(x, d, 0, 1, 1), (d,), False)
-
-
 def scan_along(x, y, d, k, body):
     def trip(state, item):
         output = body(wk.add(state, item))
@@ -121,7 +117,7 @@ def scan_along(x, y, d, k, body):
 
     items = [x, wk.slice(x, d, -3, wk.END, 1), wk.slice(x, d, 0, wk.END, 1000)][k % 3]
     watch.require(lambda: wk.size(items, d) <= MOST_TRIPS)
-    last, outputs = scan(trip, [first_state(x, d)], [items], dim=d % wk.dim(x), reverse=k > 2)
+    last, outputs = scan(trip, [steps.first_item(x, d)], [items], dim=d % wk.dim(x), reverse=k > 2)
     return wk.add(outputs, wk.unsqueeze(last, d)) if k % 2 else outputs
 
 
@@ -129,10 +125,21 @@ def gradient(x, y, d, k, body):
     return with_gradients(lambda leaf: [body(leaf)], [x])[-1]
 
 
+def second_gradient(x, y, d, k, body):
+    def slope(leaf):
+        result = wk.sin(body(leaf))
+        if not wk.requires_grad(result):
+            return [wk.zeros_like(leaf)]
+        options = {"grad_outputs": [result], "allow_unused": True, "create_graph": True}
+        return [wk.autograd_grad([result], [leaf], **options)[0] or wk.zeros_like(leaf)]
+
+    return with_gradients(slope, [x])[-1]
+
+
 BRANCHES = {"branch_on_size": branch_on_size, "branch_on_values": branch_on_values}
 LOOPS = {"loop_on_size": loop_on_size, "loop_on_values": loop_on_values}
 CONTROL = BRANCHES | LOOPS | {"scan": scan_along}
-GRADIENT = {"gradient": gradient}
+GRADIENT = {"gradient": gradient, "second_gradient": second_gradient}
 ALL_KINDS = [*PLAIN_KINDS, steps.SLICES, MASKS, GUARDS, CONTROL, CONTROL, GRADIENT, GRADIENT]
 STEPS = {name: step for kind in [*ALL_KINDS, READS] for name, step in kind.items()}
 STEPS["flat"] = lambda x, y, d, k: wk.flatten(x, 0, -1)
@@ -183,13 +190,13 @@ class Writer:
 
     def body(self, step):
         left_out = [WRITES, READS] + [CONTROL, GRADIENT] * (self.depth + 1 >= DEEPEST)
-        left_out += [GRADIENT] * (step.name == "gradient")
+        left_out += [GRADIENT] * (step.name in GRADIENT)
         kinds = [kind for kind in self.kinds if kind not in left_out]
-        given = functools.partial(first_state, d=step.dim) if step.name == "scan" else wk.clone
+        given = functools.partial(steps.first_item, d=step.dim) if step.name == "scan" else wk.clone
         trials = [[*values, given(values[step.x])] for values in self.trials]
-        keeps_sizes = self.keeps_sizes or step.name == "gradient"
+        keeps_sizes = self.keeps_sizes or step.name in GRADIENT
         writer = Writer(self.draw, kinds, trials, self.depth + 1, keeps_sizes)
-        return writer.write(self.draw.randint(1, 3 if step.name == "gradient" else 2))
+        return writer.write(self.draw.randint(1, 3 if step.name in GRADIENT else 2))
 
     def bodies_for(self, step):
         if step.name in BRANCHES:

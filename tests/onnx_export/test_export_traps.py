@@ -142,7 +142,7 @@ def constants_in_a_branch(x):
         ones = wk.ones_like(wk.neg(y), dtype=wk.INT64)
         count = wk.size_of(wk.nonzero(wk.sub(ones, 1)), 0)
         places = wk.arange_dynamic(count, wk.sum(ones, (), False), 1)
-        return cond(wk.all(ones, (), False), wk.neg, wk.abs, [wk.mul(y, places)])
+        return cond(wk.all(ones, (), False), wk.neg, wk.abs, [wk.mul(wk.max(y), places)])
 
     return cond(wk.gt(wk.size_of(x, 0), 2), branch, wk.neg, [wk.expand(wk.max(x), (2,))])[0]
 

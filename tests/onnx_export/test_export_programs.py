@@ -77,22 +77,31 @@ def export(case, path):
     return None
 
 
-def eager_results(program, sizes):
+def eager_results(program, sizes, dtype=wk.FLOAT32):
     with wk.scope(), watch.on():
         try:
-            return [to_numpy(x) for x in programs.run(program, programs.inputs_for(sizes))]
+            inputs = [wk.to(x, dtype) for x in programs.inputs_for(sizes)]
+            return [to_numpy(wk.to(x, wk.FLOAT32)) for x in programs.run(program, inputs)]
         except WickError:
             return None
 
 
-def difference(outputs, results):
+def difference(outputs, results, tolerance=5e-4):
     for index, (actual, expected) in enumerate(zip(outputs, results, strict=True)):
         if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
             return f"output {index} has the shape {actual.shape}, not {expected.shape}"
         error = np.abs(actual - expected).max(initial=0)
-        if not error <= 5e-4 * np.abs(expected).max(initial=1):
+        if not error <= tolerance * np.abs(expected).max(initial=1):
             return f"output {index} is off by {error}"
     return None
+
+
+def is_swayed_by_rounding(program, sizes, results):
+    """Whether its last run was close to a tie, or it gives something else in float64."""
+    if watch.closest_call < 1e-5:
+        return True
+    precise = eager_results(program, sizes, wk.FLOAT64)
+    return precise is not None and difference(results, precise, 5e-5) is not None
 
 
 def compares_every_pair(graph):
@@ -120,8 +129,8 @@ def judge_at(case, session, sizes):
     if results is None:
         return "sizes that the program rejects"
     wrong = difference(session.run(None, inputs), results)
-    if wrong and watch.closest_call < 1e-5:
-        return "sizes with a tie"
+    if wrong and is_swayed_by_rounding(case.program, sizes, results):
+        return "sizes that rounding sways"
     assert not wrong, wrong
     return "sizes that match"
 
@@ -175,5 +184,5 @@ def test_random_programs(tmp_path):
     assert not faults, "\n\n".join(faults)
     refused = sum(count for what, count in counts.items() if what.startswith("refused"))
     assert refused <= 0.005 * programs.COUNT
-    assert counts["sizes with a tie"] <= 0.001 * counts["sizes that match"]
+    assert counts["sizes that rounding sways"] <= 0.001 * counts["sizes that match"]
     assert counts["sizes that match"] >= 7 * programs.COUNT

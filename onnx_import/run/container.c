@@ -76,7 +76,7 @@ static bool append(item_list *list, wk_tensor *item)
 
 static item_list *new_list(wk_tensors items)
 {
-    item_list *list = wk_handle_new(sizeof *list, destroy_list);
+    item_list *list = failed() ? NULL : wk_handle_new(sizeof *list, destroy_list);
     for (int64_t i = 0; list && i < items.count; i++) {
         if (!append(list, items.items[i]))
             return NULL;

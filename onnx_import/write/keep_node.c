@@ -1,5 +1,6 @@
 #include "onnx_import/write/keep_node.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "libtensor/base/list.h"
@@ -45,6 +46,8 @@ static bool has_steady_rank(const import_call *call, wk_tensors inputs)
                                     "Squeeze Unsqueeze"))
         return !has_subgraph(node);
     const wk_tensor *list = call->inputs[is_among(node, "ConstantOfShape") ? 0 : 1];
+    if (list && is_among(node, "Squeeze") && !surely_at_least(element_count_of(list), 1))
+        return false; /* an empty list is as none */
     if (list)
         return list->rank == 0 || is_fixed(extent_of(list, list->rank - 1));
     return reduces || find_attribute(node, "axes") || find_attribute(node, "shape");
@@ -116,14 +119,12 @@ static void dissolve(import_call *call, const node_copy *copy, void (*run)(void 
     }
     if (!failed())
         run(call);
-    const char *cause = copy->refusal && wk_error() == WK_ERROR_TRACE
-                            ? scope_format("%s", wk_error_message())
-                            : NULL;
-    errors_unmute(cause != NULL);
-    if (cause)
-        record_error(WK_ERROR_TRACE,
-                     "the node cannot be copied to opset %d, since %s, and tracing it fails: %s",
-                     copy->options->opset, copy->refusal, cause);
+    char *message = this_thread.error_message;
+    if (copy->refusal && wk_error() == WK_ERROR_TRACE)
+        snprintf(message + strlen(message), ERROR_MESSAGE_SIZE - strlen(message),
+                 " (the %s node cannot be copied to opset %d, since %s)", call->node->type,
+                 copy->options->opset, copy->refusal);
+    errors_unmute(false);
 }
 
 void keep_node(import_call *call, const import_state *state, import_mode mode,

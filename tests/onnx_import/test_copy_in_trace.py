@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from failing_allocator import fail_each_allocation
 from onnx_models import assert_close, by_name, four_bit, load, parse, randn, run, run_onnxruntime
 from python_models import cond, module_of
 from wick_api import WickError, from_numpy, to_numpy, wk
@@ -146,11 +147,21 @@ def test_nodes_that_a_trace_cannot_follow(name, example, export):
     assert_same(result, original, *calls, after=np.negative)
 
 
+@pytest.mark.parametrize("name", [*UNFOLLOWED, "quantized"])
+def test_each_allocation_may_fail(name, tmp_path):
+    original = unfollowed(name) if name in UNFOLLOWED else quantized(four_bit(LEVELS, True))
+    outer, x = wk.nn_sequential([load(original)]), from_numpy(randn(2, 4))
+    path = tmp_path / "m.onnx"
+    options = {"inputs": "x[b, t]", "opset": 21}
+    assert fail_each_allocation(lambda: wk.export_onnx(outer, [x], path, **options)) > 10
+    assert_same(path, original, [randn(3, 4)])
+
+
 def test_no_op_takes_a_value_whose_rank_may_change(export):
     text = (
         "(float[b, t] x) => (float y) { z = Squeeze(x) m = Mish(z) y = ReduceSum<keepdims = 0>(m) }"
     )
-    with pytest.raises(WickError, match="node 1.*cannot be copied to opset 17.*change its rank"):
+    with pytest.raises(WickError, match="node 1.*change its rank.*Mish node cannot be copied"):
         export(load(parse(text, 18)))
 
 

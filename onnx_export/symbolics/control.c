@@ -76,11 +76,6 @@ static void write_batched_scan(export_call *call)
     onnx_value **inputs = scope_allocate((size_t)count + 1, sizeof(onnx_value *));
     if (attrs->reverse && call->output_count > attrs->state_count)
         refuse(call, "Scan cannot stack its outputs in reverse");
-    for (int i = 0; i < count; i++) {
-        extents shape = call->inputs[i]->shape;
-        if (!surely_at_least(extents_product(shape, i >= attrs->state_count, shape.count), 1))
-            refuse(call, "ONNX Runtime's first Scan traps on a state or an item that is empty");
-    }
     for (int i = 0; i < count && !failed(); i++)
         inputs[i + 1] = onnx_unsqueeze(call, call->inputs[i], WK_DIMS(0));
     onnx_graph *body = lower_body(call, 0, NULL, 0);

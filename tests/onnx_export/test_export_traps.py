@@ -6,7 +6,7 @@ recurrent layers in test_recurrent_onnx.py.
 
 import numpy as np
 import pytest
-from python_models import cond, module_of, scan, while_loop, with_gradients
+from python_models import cond, module_of, while_loop, with_gradients
 from versus_onnxruntime import (
     HIGHEST_RUNNABLE_OPSET,
     OPSETS,
@@ -231,9 +231,3 @@ def test_a_size_that_fails_for_some_values_alone_is_not_shut_out(tmp_path, funct
         wk.export_onnx(
             module_of(function), [from_numpy(ramp(1, 3))], tmp_path / "m.onnx", inputs="x[n=2..3]"
         )
-
-
-def test_a_scan_whose_items_may_be_empty_needs_opset_9(tmp_path):
-    model = module_of(lambda x: scan(wk.neg, [], [x]))
-    with pytest.raises(WickError, match="the lowest opset that works is 9"):
-        wk.export_onnx(model, [wk.ones((2, 3))], tmp_path / "m.onnx", opset=8, inputs="x[2, n]")

@@ -36,9 +36,9 @@ wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph)
     extents shape = extents_of(output);
     for (int d = 0; d < input->rank; d++)
         shape.items[shape.count++] = extent_of(input, d);
-    int64_t count = read_extent(element_count_of(output),
-                                "wk_jacobian runs a pass for each element of the output, so sum "
-                                "that over its dynamic dimensions first");
+    int64_t count = read_op_count(element_count_of(output),
+                                  "wk_jacobian runs a pass for each element of the output, so sum "
+                                  "that over its dynamic dimensions first");
     if (count == 0)
         return full_of(shape, input->dtype, 0);
 

@@ -39,7 +39,7 @@ static const cure last_cures[] = {
     {"; use wk_size_of", FIX_AXES},
     {"; compute them with ops", FIX_AXES},
     {"; compute that with ops", FIX_AXES},
-    {"; give an example whose sizes", "; give --inputs whose sizes suit it too"},
+    {"; give an example and ranges", "; give --inputs whose sizes suit it too"},
     {", as wk_to and wk_reshape", ""},
     {", as from wk_", ""},
     {", as from WK_", ""},

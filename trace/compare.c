@@ -127,11 +127,14 @@ static bool field_may_agree(comparison *self, const trace_node *a, const trace_n
 static bool attrs_agree(comparison *self, const trace_node *a, const trace_node *b)
 {
     for (const attr_field *field = a->op->fields; field && field->name; field++) {
-        if (!field_may_agree(self, a, b, field))
-            return has_problem(
-                self, scope_format("%s is given another %s %s, and ONNX takes only a fixed one; "
-                                   "narrow the range, or use an op that adapts to the size",
-                                   node_description(a), field->name, self->where));
+        if (field_may_agree(self, a, b, field))
+            continue;
+        if (field->kind == ATTR_BOOL)
+            return runs_other_ops(self, a, b);
+        return has_problem(
+            self, scope_format("%s is given another %s %s, and ONNX takes only a fixed one; "
+                               "narrow the range, or use an op that adapts to the size",
+                               node_description(a), field->name, self->where));
     }
     extent *first[MOST_ATTR_EXTENTS], *second[MOST_ATTR_EXTENTS];
     int count = find_attr_extents(a->op, a->attrs, first);

@@ -171,7 +171,7 @@ static const char *axis_names(const axis_set *axes, uint64_t chosen)
     return names ? names : "";
 }
 
-static void read_causes(recorder *self, size_causes causes, const char *cure)
+static void read_causes(recorder *self, size_causes causes, const char *cure, bool counts_ops)
 {
     const axis_set *axes = self->subject->axes;
     const char *or_cure = cure ? scope_format("%s, or ", cure) : "";
@@ -187,7 +187,12 @@ static void read_causes(recorder *self, size_causes causes, const char *cure)
         return;
     for (int i = 0; i < axes->count; i++)
         open |= axes->items[i].has_range ? 0 : read & UINT64_C(1) << i;
-    if (open)
+    if (counts_ops)
+        record_error(WK_ERROR_TRACE,
+                     "a size that follows the axis %s decides how many ops run, so the file would "
+                     "be right for the example alone; %smake the axis fixed",
+                     axis_names(axes, causes.axes), or_cure);
+    else if (open)
         record_error(WK_ERROR_TRACE,
                      "a size that follows the axis %s is needed as a plain integer, so the file "
                      "would be right for the example alone; %sdeclare a range to check, as in "
@@ -202,12 +207,20 @@ static void read_causes(recorder *self, size_causes causes, const char *cure)
                      or_cure, axes->items[__builtin_ctzll(read)].name);
 }
 
-void before_size_read(extent size, const char *cure)
+void before_size_read(extent size, const char *cure, bool counts_ops)
 {
     if (size.formula == UNKNOWN_FORMULA)
         record_error(WK_ERROR_TRACE, "a size that has no formula is needed as a plain integer");
     else if (!failed())
-        read_causes(current_recorder(), causes_of(size), cure);
+        read_causes(current_recorder(), causes_of(size), cure, counts_ops);
+}
+
+void before_layout_read(const wk_tensor *x)
+{
+    const recorded_value *known = find_value(current_recorder(), x);
+    if (known && known->layout == LAYOUT_UNKNOWN && !failed())
+        read_causes(current_recorder(), causes_of_all(known->value.sizes),
+                    "call wk_contiguous without asking wk_is_contiguous", false);
 }
 
 /* allow_host_reads freezes values that come from the inputs' values, but never their number. */
@@ -216,5 +229,6 @@ void note_host_read(recorder *self, trace_value *value)
     note_read_weights(self, value);
     size_causes causes = value->from_input ? causes_of_all(value->sizes) : value->causes;
     if (has_causes(causes))
-        read_causes(self, causes, "leave it a tensor, and pass that to ops, WK_SIZES or wk_cond");
+        read_causes(self, causes, "leave it a tensor, and pass that to ops, WK_SIZES or wk_cond",
+                    false);
 }

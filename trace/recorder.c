@@ -290,7 +290,8 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
         .callbacks = {after_op, before_write, after_write, .before_host_access = before_host_access,
                       .before_kernel = before_kernel, .find_extents = find_extents,
                       .find_element = find_element, .before_size_read = before_size_read,
-                      .after_replay = note_replay_in_body, .before_replace = preserve_slot},
+                      .before_layout_read = before_layout_read, .after_replay = note_replay_in_body,
+                      .before_replace = preserve_slot},
         .subject = subject,
         .trace = failed() ? NULL : trace_new()};
     if (!self.trace)

@@ -119,7 +119,8 @@ size_causes causes_of_attrs(const trace_node *node);
 /* The observer's callbacks of those names. */
 const extents *find_extents(const wk_tensor *x);
 extent find_element(const wk_tensor *x, int index, int64_t concrete);
-void before_size_read(extent size, const char *cure);
+void before_size_read(extent size, const char *cure, bool counts_ops);
+void before_layout_read(const wk_tensor *x);
 
 /* The host is about to read the elements of a value. */
 void note_host_read(recorder *self, trace_value *value);

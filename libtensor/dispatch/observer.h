@@ -35,8 +35,11 @@ typedef struct observer {
     /* The tracer alone: a stale view has been made again from its base. */
     void (*after_replay)(wk_tensor *view);
 
-    /* The tracer alone: see read_extent. */
-    void (*before_size_read)(extent size, const char *cure);
+    /* The tracer alone: see read_extent and read_op_count. */
+    void (*before_size_read)(extent size, const char *cure, bool counts_ops);
+
+    /* The tracer alone: the host asks whether `x` is contiguous, which its sizes may decide. */
+    void (*before_layout_read)(const wk_tensor *x);
 
     /* The tracer alone: the tensor that the object `owner` retains in `slot`, such as a stored
      * gradient, is about to be replaced. */

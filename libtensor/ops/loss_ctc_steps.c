@@ -60,7 +60,7 @@ wk_tensor *ctc_loss_in_steps(wk_tensor *const *inputs, const ctc_attrs *attrs)
     extents shape = extents_of(log_probs);
     shape.items[2] = ctc_state_count(extent_of(targets, targets->rank - 1));
     int64_t frame_count =
-        read_extent(shape.items[0], "pad the frames to a fixed number, and give input_lengths");
+        read_op_count(shape.items[0], "pad the frames to a fixed number, and give input_lengths");
     wk_tensor *frames = as_column(inputs[2]), *lengths = as_column(inputs[3]);
     wk_tensor *states = positions_below(shape.items[2]);
     wk_tensor *classes = state_classes(targets, lengths, states, attrs->blank);

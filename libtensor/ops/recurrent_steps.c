@@ -137,9 +137,9 @@ void recurrent_in_steps(wk_tensor *const *inputs, const recurrent_attrs *attrs, 
 {
     int directions = direction_count(attrs->direction);
     extent hidden = hidden_extent(inputs), state = extent_of(inputs[weight_input(0, WEIGHT_HH)], 1);
-    int64_t length = read_extent(extent_of(inputs[RECURRENT_X], 0),
-                                 "a recurrent layer's gradient has ops for each step, so pad the "
-                                 "input to a fixed length and give lengths");
+    int64_t length = read_op_count(extent_of(inputs[RECURRENT_X], 0),
+                                   "a recurrent layer's gradient has ops for each step, so pad the "
+                                   "input to a fixed length and give lengths");
     wk_tensor *lengths = inputs[RECURRENT_LENGTHS], *y[2] = {0}, *h[2] = {0}, *c[2] = {0};
     wk_tensor **steps = scope_allocate((size_t)length, sizeof(wk_tensor *));
     wk_tensors x = wk_unbind(inputs[RECURRENT_X], 0);

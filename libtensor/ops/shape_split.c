@@ -123,7 +123,7 @@ static wk_tensors split_evenly(splitter *split, wk_tensor *x, int64_t split_size
     extent count = extent_max(extent_ceil_div(extent_of(x, dim), length), fixed_extent(1));
     const char *cure =
         "use wk_chunk, which gives a fixed number of parts, or loop over them with wk_while";
-    return split(x, &(partition){dim, EXTENTS(length), read_extent(count, cure)});
+    return split(x, &(partition){dim, EXTENTS(length), read_op_count(count, cure)});
 }
 
 static bool check_part_sizes(const wk_tensor *x, extents sizes, int dim)
@@ -182,9 +182,10 @@ static int64_t check_chunk_count(extent size, extent length, int64_t chunks)
 {
     bool has_all = size.concrete == 0 || ceil_div(size.concrete, length.concrete) == chunks;
     if (!has_all && (is_fixed(size) || !is_speculating()))
-        return read_extent(extent_choose(extent_is_equal(size, fixed_extent(0)),
-                                         fixed_extent(chunks), extent_ceil_div(size, length)),
-                           "give an example that is long enough for all the chunks");
+        return read_op_count(
+            extent_choose(extent_is_equal(size, fixed_extent(0)), fixed_extent(chunks),
+                          extent_ceil_div(size, length)),
+            "give an example whose size gives all the chunks, as a multiple of their number does");
     extent rest = extent_sub(size, extent_times(length, chunks - 1));
     require_none(
         extent_mul(extent_is_below(rest, fixed_extent(1)), extent_min(size, fixed_extent(1))),
@@ -208,7 +209,7 @@ wk_tensors wk_unbind(wk_tensor *x, int dim)
 {
     API_CALL;
     int64_t count = check_split_input(x, &dim)
-                        ? read_extent(extent_of(x, dim), "loop over the items with wk_scan")
+                        ? read_op_count(extent_of(x, dim), "loop over the items with wk_scan")
                         : 0;
     wk_tensor **items = count > 0 ? new_parts(count) : NULL;
     /* Only the tape gains from a split. */

@@ -90,8 +90,8 @@ wk_tensor *wk_argsort(wk_tensor *x, int dim, bool descending)
 /* The order of a matrix's rows: stable sorts by each column, from the last to the first. */
 static wk_tensor *row_order(wk_tensor *rows)
 {
-    int64_t columns = read_extent(extent_of(rows, 1),
-                                  "give wk_unique_dim slices of a fixed size, as by padding them");
+    int64_t columns = read_op_count(
+        extent_of(rows, 1), "give wk_unique_dim slices of a fixed size, as by padding them");
     wk_tensor *order = positions_below(extent_of(rows, 0));
     for (int64_t column = columns - 1; column >= 0 && order; column--) {
         wk_scope *scope = wk_scope_open();

@@ -73,6 +73,8 @@ wk_dims wk_strides(const wk_tensor *x)
 bool wk_is_contiguous(const wk_tensor *x)
 {
     API_CALL;
+    if (x && this_thread.tracer)
+        this_thread.tracer->before_layout_read(x);
     return PRESENT(x) && x->contiguous;
 }
 

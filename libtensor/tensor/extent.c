@@ -152,13 +152,23 @@ bool extents_in(const wk_tensor *x, const char *role, extents *sizes)
     return !failed();
 }
 
-int64_t read_extent(extent size, const char *cure)
+static int64_t read_plainly(extent size, const char *cure, bool counts_ops)
 {
     if (!is_fixed(size) && this_thread.tracer)
-        this_thread.tracer->before_size_read(size, cure);
+        this_thread.tracer->before_size_read(size, cure, counts_ops);
     else if (formula_of(size))
         record_error(WK_ERROR_TRACE, "a dynamic size was read as an integer after its trace");
     return size.concrete;
+}
+
+int64_t read_extent(extent size, const char *cure)
+{
+    return read_plainly(size, cure, false);
+}
+
+int64_t read_op_count(extent size, const char *cure)
+{
+    return read_plainly(size, cure, true);
 }
 
 wk_dims read_extents(extents sizes, const char *cure)

@@ -127,6 +127,9 @@ bool element_in(const wk_tensor *x, int index, const char *role, extent *size);
 int64_t read_extent(extent size, const char *cure);
 wk_dims read_extents(extents sizes, const char *cure);
 
+/* The same for how often some ops run. A range is then no cure, so the refusal offers none. */
+int64_t read_op_count(extent size, const char *cure);
+
 /* Whether the ops that run are part of a branch that the example does not take, so that a dynamic
  * size need not suit them. Their results have no values. */
 static inline bool is_speculating(void)

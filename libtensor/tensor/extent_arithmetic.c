@@ -192,6 +192,9 @@ static extent extent_of_monomial(const monomial *part)
 /* Whole multiples of the divisor leave the quotient, and what stays is reduced. */
 static extent divide_by_number(extent a, int64_t divisor)
 {
+    if (divisor > INT32_MAX) /* remainders that large could overflow in the file */
+        return new_operation(FORMULA_QUOTIENT, a, fixed_extent(divisor),
+                             floor_div(a.concrete, divisor));
     polynomial rest = polynomial_of(a);
     extent whole = fixed_extent(0), numerator = fixed_extent(0);
     int64_t common = divisor;

@@ -61,7 +61,7 @@ static void write_matmul(export_call *call)
 
 /* ONNX Runtime's quantizer takes a weight only as it is stored, and Gemm reads it so, but from a
  * matrix of inputs. The quantizer then transposes that weight in place, which would spoil it for
- * any other reader. */
+ * any other reader, so a shared one goes through a Transpose. */
 static bool suits_gemm(const export_call *call)
 {
     const onnx_value *x = call->inputs[0], *weight = call->inputs[1];
@@ -77,7 +77,12 @@ static onnx_value *linear_by_gemm(export_call *call, onnx_value *x, onnx_value *
     bool is_matrix = call->inputs[0]->rank == 2;
     if (!is_matrix)
         x = onnx_reshape(call, x, EXTENTS(fixed_extent(-1), call->inputs[1]->shape.items[1]));
-    onnx_value *y = emit(call, "Gemm", VALUES(x, weight, bias), WITH(INT_ATTR("transB", 1)));
+    bool is_shared =
+        weight && weight->constant && !weight->producer && !is_sole_use_of_initializer(call, 1);
+    onnx_value *y =
+        is_shared
+            ? emit(call, "Gemm", VALUES(x, onnx_transpose(call, weight, WK_DIMS(1, 0)), bias), NULL)
+            : emit(call, "Gemm", VALUES(x, weight, bias), WITH(INT_ATTR("transB", 1)));
     return is_matrix ? y : onnx_reshape(call, y, call->expected[0]->shape);
 }
 

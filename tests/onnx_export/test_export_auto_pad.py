@@ -22,4 +22,4 @@ def test_results_and_gradients(path, op_type, rule, kernel, stride, dilation):
         lambda x: with_gradients(lambda y: wk.forward_multi(layer, [y]), [x]), layer=layer
     )
     others = [[(1, 2, *sizes)] for sizes in [(4, 4), (5, 9), (9, 8), (12, 21)]]
-    check(both, path, [(1, 2, 7, 6)], others, inputs=SIGNATURE)
+    check(both, path, [(1, 2, 7, 6)], others, inputs=SIGNATURE, rewritten_operators="*")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from export_checks import assert_file_fails, axes, check, operators, randn
-from python_models import cond, custom_op_of, module_of, scan, while_loop
+from python_models import cond, custom_op_of, module_of, scan, while_loop, with_gradients
 from wick_api import WickError, to_numpy, wk
 
 SHAPES = [[(n, 3)] for n in (1, 2, 3, 5, 9, 40)] * 2
@@ -222,7 +222,7 @@ REFUSALS = {
     "depends on the inputs' values.*wk_size_of": lambda x: while_loop(
         positive, lambda y: wk.slice(wk.div(y, float(wk.size(y, 0))), 0, 1, wk.END, 1), [x]
     ),
-    "branch that the example does not reach fails": lambda x: cond(
+    "branch that is not reached fails": lambda x: cond(
         wk.lt(total(x), 1e9), wk.neg, lambda y: wk.add(y, wk.ones((7, 3))), [x]
     ),
     "its state 0 may change its sizes": gradients_of(lambda x, w: growing(x)),
@@ -234,3 +234,28 @@ REFUSALS = {
 def test_what_a_graph_cannot_hold_is_refused(path, message):
     with pytest.raises(WickError, match=message):
         wk.export_onnx(module_of(REFUSALS[message]), [wk.ones((2, 3))], path)
+
+
+@pytest.mark.parametrize("opset", [11, 17])
+def test_a_callback_may_take_a_gradient(path, opset):
+    def slope(row):
+        return with_gradients(lambda y: [wk.sin(y)], [row])[1:]
+
+    model = module_of(lambda x: scan(slope, [], [x]))
+    check(model, path, [(4, 3)], WITH_EMPTY, inputs="x[n, 3]", opset=opset)
+
+
+def test_branches_for_different_sizes_may_state_them(path):
+    def times_ones(width, is_stated):
+        def branch(x):
+            return wk.matmul(wk.narrow(x, 1, 0, width) if is_stated else x, wk.ones((width, 3)))
+
+        return branch
+
+    def model(is_stated):
+        branches = times_ones(4, is_stated), times_ones(5, is_stated)
+        return module_of(lambda x: cond(wk.eq(wk.size_of(x, 1), 4), *branches, [x]))
+
+    with pytest.raises(WickError, match="state its input's sizes with wk_narrow"):
+        check(model(False), path, [(2, 4)], inputs="x[2, n]")
+    check(model(True), path, [(2, 4)], [[(2, 5)]], inputs="x[2, n]")

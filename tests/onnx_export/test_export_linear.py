@@ -63,9 +63,12 @@ def test_the_quantizer_takes_them(tmp_path, bias, signature, quantize):
     assert_quantized_is_close(model, small)
 
 
-def test_the_quantizer_does_not_spoil_a_shared_weight(tmp_path):
+@pytest.mark.parametrize("shape", [(-1, 5, WIDTH), (-1, WIDTH)])
+def test_the_quantizer_does_not_spoil_a_shared_weight(tmp_path, shape):
     layer = wk.nn_linear(WIDTH, WIDTH)
-    model = module_of(lambda x: wk.forward(layer, wk.tanh(wk.forward(layer, x))), layer=layer)
+    model = module_of(
+        lambda x: wk.forward(layer, wk.tanh(wk.forward(layer, wk.reshape(x, shape)))), layer=layer
+    )
     export(model, tmp_path / "float.onnx", SIGNATURES[1])
     quantize_dynamic(tmp_path / "float.onnx", tmp_path / "int8.onnx")
     assert_quantized_is_close(model, tmp_path / "int8.onnx")

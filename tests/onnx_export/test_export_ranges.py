@@ -133,7 +133,8 @@ def test_a_read_with_no_range_is_refused_with_its_place_and_cure(path, cure, all
         options = {"inputs": "x[2, time, 4]", "allow_host_reads": allow_host_reads}
         wk.export_onnx(model, [randn(2, 16, 4)], path, **options)
     assert error.value.status == wk.ERROR_TRACE
-    assert '"time=1..512"' in str(error.value)
+    counts_ops = cure in ("wk_chunk", "wk_scan")
+    assert ('"time=1..512"' in str(error.value)) != counts_ops
 
 
 def test_a_size_from_data_is_never_frozen(path):
@@ -149,3 +150,13 @@ def test_ranges_too_large_to_check_are_refused_at_once(path):
     with pytest.raises(WickError, match='"h" and "w".*262144 combinations.*narrow the ranges'):
         wk.export_onnx(model, [randn(4, 4)], path, inputs="x[h=1..512, w=1..512]")
     assert len(calls) == 1
+
+
+def test_asking_whether_a_view_is_contiguous_reads_its_sizes(path):
+    def signed(view):
+        return module_of(lambda x: wk.mul(x, 1 if wk.is_contiguous(view(x)) else -1))
+
+    with pytest.raises(WickError, match="call wk_contiguous without asking"):
+        check(signed(wk.t), path, [(3, 2)], inputs="x[n, 2]")
+    check(signed(wk.t), path, [(3, 2)], [[(1, 2)], [(4, 2)]], inputs="x[n=1..4, 2]")
+    check(signed(wk.neg), path, [(3, 2)], [[(1, 2)], [(40, 2)]], inputs="x[n, 2]")

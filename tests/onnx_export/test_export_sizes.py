@@ -200,3 +200,9 @@ def test_a_bad_size_tensor_is_named(call, status, message):
     with pytest.raises(WickError, match=message) as error:
         call(randn(2))
     assert error.value.status == getattr(wk, f"ERROR_{status}")
+
+
+@pytest.mark.parametrize("opset", [9, 10, 17])
+def test_the_largest_step_takes_one_item(path, opset):
+    model = module_of(lambda x: wk.slice(x, 0, 0, 2**63 - 1, 2**63 - 1))
+    check(model, path, [(4,)], [[(n,)] for n in (0, 1, 2, 5)], inputs="x[n]", opset=opset)

@@ -1,4 +1,4 @@
-"""An imported model that is traced, as one inside a C module is, is right at every size."""
+"""An imported model whose nodes are written in wick's ops, not copied, is right at every size."""
 
 import numpy as np
 import pytest
@@ -42,7 +42,8 @@ def parsed(nodes, rank, opset=18):
 def traced(proto, path, opset=18, axes="batch, time, 4"):
     inner = load(proto)
     outer = module_of(lambda x: wk.forward(inner, x), inner=inner)
-    wk.export_onnx(outer, [from_numpy(randn(2, 6, 4))], path, opset=opset, inputs=f"x[{axes}]")
+    options = {"opset": opset, "inputs": f"x[{axes}]", "rewritten_operators": "*"}
+    wk.export_onnx(outer, [from_numpy(randn(2, 6, 4))], path, **options)
     return load_checked(path)
 
 

@@ -156,6 +156,10 @@ def with_id(owner, register, hook):
     return [owner, register(owner, hook, None, None)]
 
 
+def never(_state, _user):
+    return wk.raw("wk_zeros_like")(tensor((), "BOOL"), None).value
+
+
 def with_gradient(x):
     return [listed(wk.sum(x, (), False)), listed(x)]
 
@@ -218,6 +222,15 @@ KNOWN_ARGUMENTS = {
     "wk_permute": lambda: [floats(2, 2), dims(1, 0)],
     "wk_slice_scatter": lambda: [floats(2), floats(2), 0, 0, 2, 1],
     "wk_slice_dynamic": lambda: [floats(2), 0, integers(), integers(), integers()],
+    "wk_narrow_dynamic": lambda: [floats(2), 0, integers(), integers()],
+    "wk_unfold_dynamic": lambda: [floats(2), 0, integers(), integers()],
+    "wk_slice_scatter_dynamic": lambda: [floats(2), floats(0), 0, *[integers()] * 3],
+    "wk_roll_dynamic": lambda: [floats(2), integers(1), dims(0)],
+    "wk_eye_dynamic": lambda: [integers(), integers()],
+    "wk_one_hot_dynamic": lambda: [integers(2), wk.scalar_int(2)],
+    "wk_cond": lambda: [tensor((), "BOOL"), bridge("same_tensors"), bridge("same_tensors")],
+    "wk_while": lambda: [callback("wk_predicate", never), bridge("same_tensors")],
+    "wk_scan": lambda: [bridge("same_tensors"), None, listed(floats(2)), listed(floats(2, 2))],
     "wk_arange_dynamic": lambda: [integers(), integers(), integers()],
     "wk_strided_data": lambda: [tensor((2,)), Dims()],
     "wk_lerp_": lambda: [tensor((2,)), floats(2), floats(2)],

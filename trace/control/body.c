@@ -195,10 +195,12 @@ static void explain_speculation(const construct *self)
     const char *message = is_from_sizes ? scope_format("%s", wk_error_message()) : NULL;
     errors_unmute(message != NULL);
     if (message)
-        record_error(WK_ERROR_TRACE,
-                     "%s that the example does not reach fails at the example's sizes (%s); give "
-                     "an example whose sizes suit it too",
-                     self->op == &cond_op ? "a branch" : "a loop's body", message);
+        record_error(
+            WK_ERROR_TRACE,
+            "%s that is not reached fails at the sizes that it is shown (%s); give an example "
+            "and ranges that suit it too, or let it state its input's sizes with wk_narrow or "
+            "wk_reshape",
+            self->op == &cond_op ? "a branch" : "a loop's body", message);
 }
 
 bool record_body(const construct *self, int which, const body_input *inputs, int input_count,

@@ -170,15 +170,17 @@ static wk_tensors all_inputs(const node_builder *self)
     return joined_tensors(self->construct->inputs, (wk_tensors){captured, count});
 }
 
+/* Gradients stay enabled, since a callback may take some, but the results get no history. */
 static wk_tensors compute_unobserved(const construct *self)
 {
     const observer *tracer = this_thread.tracer;
     wk_scope *scope = wk_scope_open();
-    wk_set_grad_enabled(false);
     this_thread.tracer = NULL;
     construct plain = *self;
     plain.attrs.most_trips = fixed_extent(self->attrs.most_trips.concrete);
-    wk_tensors results = run_on_host(&plain);
+    wk_tensors results = joined_tensors(run_on_host(&plain), (wk_tensors){0});
+    for (int64_t i = 0; i < results.count && !failed(); i++)
+        ((wk_tensor **)results.items)[i] = tensor_alias(results.items[i]);
     this_thread.tracer = tracer;
     return wk_scope_return_tensors(scope, results);
 }

@@ -36,8 +36,12 @@ endif()
 
 # Tracing, export and import are much code that runs once, or spends its time in kernels.
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|onnx_export|onnx_import)/")
+list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|onnx_export|onnx_import)/|/tensor/formula")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
+# Symbolics and the codec are many small functions, and a model's code never runs beneath them.
+list(FILTER cold_sources INCLUDE REGEX "/(onnx_format|onnx_export/symbolics)/|/onnx_export/term")
+set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS
+             $<${WICK_OPTIMIZED}:-fno-asynchronous-unwind-tables>)
 
 # The vector kernels, once for each variant: see libtensor/cpu/dispatch.h.
 set(variants SCALAR FLOAT64)

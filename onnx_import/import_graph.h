@@ -63,10 +63,10 @@ struct import_value {
 
     /* Whether a constant trains. See analyse/weights.h. */
     value_record record;
-    bool is_settled;          /* wick wrote that record, so it is final */
-    bool is_read_directly;    /* by a node that is no Identity, whether that is in use or not */
-    bool is_frozen;           /* a parameter that requires no gradient */
-    const char *source_name;  /* of the parameter that it is a folded copy of, or NULL */
+    bool is_settled;                 /* wick wrote that record, so it is final */
+    const import_node *first_reader; /* that is no Identity, whether it is in use or not */
+    bool is_frozen;                  /* a parameter that requires no gradient */
+    const char *source_name;         /* of the parameter that it is a folded copy of, or NULL */
     const char *held_because; /* why it is no parameter, where a user may expect one, or NULL */
 };
 

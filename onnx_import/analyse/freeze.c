@@ -29,11 +29,31 @@ static bool matches(const char *pattern, const char *name)
     }
 }
 
+/* PyTorch's older exporter names a node "/net/block/block.0/fc/MatMul" in "net.block.0.fc". */
+static bool matches_scope(const char *pattern, const char *node_name)
+{
+    char path[1024];
+    size_t length = 0, last = 0; /* where the last part begins in the path */
+    if (!node_name || *node_name != '/' || strlen(node_name) >= sizeof path)
+        return false;
+    for (const char *part = node_name + 1, *end; (end = strchr(part, '/')); part = end + 1) {
+        size_t repeated = length > last ? length - last - 1 : 0;
+        bool extends = repeated > 0 && strncmp(part, path + last, repeated + 1) == 0;
+        last = extends ? last : length;
+        memcpy(path + last, part, (size_t)(end - part));
+        length = last + (size_t)(end - part);
+        path[length++] = '.';
+    }
+    path[length > 0 ? length - 1 : 0] = '\0';
+    return matches(pattern, path);
+}
+
 static bool names_node(const loader *self, const char *pattern, const import_node *node)
 {
     return (node->owner && matches(pattern, node->owner->child->name)) ||
            matches(pattern, node->module_path) ||
-           (!self->options.by_use_alone && matches(pattern, node->name));
+           (!self->options.by_use_alone &&
+            (matches(pattern, node->name) || matches_scope(pattern, node->name)));
 }
 
 /* Going backwards, the mark passes through the nodes that only prepare a weight. Returns whether

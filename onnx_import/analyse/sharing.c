@@ -14,14 +14,41 @@ static import_value *copy_constant(loader *self, const import_value *original, c
                : NULL;
 }
 
-/* PyTorch's older exporter keeps the first of equal weights, and derives the others from it by
- * Identity nodes. Weights that are really tied have no such node. */
+/* PyTorch's older exporter names a node "/fc/MatMul", and "/fc_1/MatMul" in a second call of `fc`.
+ */
+static bool is_later_call(const char *later, const char *first)
+{
+    bool differs = false;
+    while (*later) {
+        size_t digits = *later == '_' ? strspn(later + 1, "0123456789") : 0;
+        bool ends_part = digits > 0 && (later[digits + 1] == '/' || later[digits + 1] == '\0');
+        if (ends_part && (*first == '/' || *first == '\0')) {
+            later += digits + 1;
+            differs = true;
+        } else if (*later++ != *first++) {
+            return false;
+        }
+    }
+    return differs && !*first;
+}
+
+/* It also folds a weight's transpose anew for each call, into a value that it gives no name. */
+static bool is_for_another_call(const import_value *copy, const import_value *original)
+{
+    const import_node *a = copy->first_reader, *b = original->first_reader;
+    return a && a->name && b->name && strncmp(copy->name, "onnx::", 6) == 0 &&
+           (is_later_call(a->name, b->name) || is_later_call(b->name, a->name));
+}
+
+/* That exporter keeps the first of equal weights, and derives the others from it by Identity nodes.
+ * Named weights that are really tied have no such node. */
 static void separate_identity(loader *self, const import_node *node, int output_mark)
 {
     const import_value *original = is_type(node, "Identity") ? node->inputs.items[0] : NULL;
     import_value *result = node->outputs.count == 1 ? node->outputs.items[0] : NULL;
     if (!is_floating_constant(original) || !original->is_initializer || original->is_settled ||
-        !original->is_read_directly || !result || result->visit == output_mark)
+        !original->first_reader || !result || result->visit == output_mark ||
+        (!self->options.by_use_alone && is_for_another_call(result, original)))
         return;
     const import_value *copy = copy_constant(self, original, result->name);
     if (copy)
@@ -114,8 +141,8 @@ void note_direct_reads(const loader *self)
     for (int i = 0; i < self->graph->node_count; i++) {
         const import_node *node = self->graph->nodes[i];
         for (int j = 0; !is_type(node, "Identity") && j < node->inputs.count; j++) {
-            if (node->inputs.items[j])
-                node->inputs.items[j]->is_read_directly = true;
+            if (node->inputs.items[j] && !node->inputs.items[j]->first_reader)
+                node->inputs.items[j]->first_reader = node;
         }
     }
 }

@@ -65,12 +65,17 @@ void take_attribute(arena *memory, onnx_attribute *attribute)
     }
 }
 
+bool may_emit(const export_call *call, const char *type)
+{
+    return is_allowed(type, call->lowering->target->allowed_operators);
+}
+
 void emit_multi(export_call *call, const char *type, onnx_value *const *inputs, int input_count,
                 const onnx_attribute *attributes, onnx_value **outputs, int output_count)
 {
     lowering *graph = call->lowering;
     arena *memory = graph->memory;
-    if (!is_allowed(type, graph->target->allowed_operators))
+    if (!may_emit(call, type))
         refuse(call, "it needs %s, which is not among the allowed operators", type);
     while (input_count > 0 && !inputs[input_count - 1])
         input_count--;

@@ -84,6 +84,9 @@ static inline bool onnx_is_dynamic(const onnx_value *x, int dim)
 /* Whether an input is stored in the file, and the model uses it nowhere else. */
 bool is_sole_use_of_initializer(const export_call *call, int index);
 
+/* Whether `allowed_operators` has an operator, for a symbolic that could do without it. */
+bool may_emit(const export_call *call, const char *type);
+
 /* A size for an attribute or a table. If it is dynamic, the export is refused: "`what` must be
  * fixed". */
 int64_t fixed_size(export_call *call, extent size, const char *what);

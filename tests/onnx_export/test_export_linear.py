@@ -109,3 +109,9 @@ def test_they_are_imported_and_planned_as_linear_layers(tmp_path, signature):
     assert (steps.count("fused_linear"), steps.count("relu")) == (2, 0), steps
     expected = to_numpy(wk.forward(model, x))
     np.testing.assert_allclose(to_numpy(wk.plan_forward(plan, [x])[0]), expected, atol=1e-5)
+
+
+def test_they_keep_to_the_allowed_operators(tmp_path):
+    allowed = ["Add", "MatMul", "Relu", "Transpose"]
+    graph = export(perceptron(), tmp_path / "m.onnx", None, allowed_operators=",".join(allowed))
+    assert sorted({node.op_type for node in graph.node}) == allowed

@@ -17,6 +17,7 @@ typedef struct dataset {
     int64_t input_count;
     wk_tensor *training, *validation; /* the indices of the samples; the latter may be NULL */
     wk_names classes;                 /* if they have names */
+    wk_tensor *unscaled;              /* the features before --standardize, or NULL */
     const char *preprocessing;        /* JSON, or NULL */
 
     wk_image_folder *images, *augmented_images;

@@ -121,6 +121,7 @@ static wk_tensor *read_features(dataset *data, const wk_table *table, columns fe
             wk_eq(wk_amax(seen, WK_DIMS(0), false), wk_amin(seen, WK_DIMS(0), false));
         mean = wk_mean(seen, WK_DIMS(0), false);
         std = wk_masked_fill(wk_std(seen, WK_DIMS(0), 0, false), is_constant, 1);
+        data->unscaled = x;
         x = wk_div(wk_sub(x, mean), std);
     }
     json_t *names = json_array();

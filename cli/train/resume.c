@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/train/fingerprint.h"
+
 void save_checkpoint(const session *run)
 {
     wk_scope *scope = wk_scope_open();
@@ -22,6 +24,8 @@ void save_checkpoint(const session *run)
     wk_checkpoint_put_tensor(checkpoint, "by use", wk_scalar_int(run->by_use_alone));
     wk_checkpoint_put(checkpoint, "optimizer", wk_optimizer_state_dict(run->optimizer));
     wk_checkpoint_put(checkpoint, "loader", wk_loader_state_dict(run->loader));
+    wk_checkpoint_put_tensor(checkpoint, "data print", run->data_print);
+    wk_checkpoint_put_tensor(checkpoint, "model prints", run->model_prints);
     wk_checkpoint_save(checkpoint, settings.checkpoint);
     wk_scope_close(scope);
 }
@@ -105,11 +109,60 @@ bool open_checkpoint(session *run)
     return ok() || explain_checkpoint();
 }
 
+static wk_tensor *as_list(int64_t fingerprint)
+{
+    return wk_from_array(&fingerprint, WK_INT64, WK_DIMS(1), NULL);
+}
+
+void take_fingerprints(session *run)
+{
+    if (!settings.checkpoint || !ok())
+        return;
+    run->data_print = as_list(data_fingerprint(&run->data));
+    run->model_prints = as_list(weights_fingerprint(run->model));
+}
+
+/* What the checkpoint has under `name`. One of version 0.1 has nothing, and is taken on trust. */
+static wk_tensor *saved_prints(const session *run, const char *name, wk_tensor *given)
+{
+    return wk_checkpoint_has(run->resumed, name) ? wk_checkpoint_get_tensor(run->resumed, name)
+                                                 : given;
+}
+
+static bool is_among(wk_tensor *print, wk_tensor *prints)
+{
+    return wk_item(wk_any(wk_eq(prints, print), WK_NO_DIMS, false)) > 0;
+}
+
+#define START_AFRESH "or start a new run with another --checkpoint"
+
+static void check_data(const session *run)
+{
+    if (!is_among(run->data_print, saved_prints(run, "data print", run->data_print)))
+        reject("its run had other data than \"%s\"; give that data, " START_AFRESH, settings.data);
+}
+
+/* Each model that the run wrote has the weights that were just restored, or those of an earlier
+ * resumption. */
+static void check_model(session *run)
+{
+    wk_tensor *given = run->model_prints;
+    run->model_prints = wk_cat(WK_TENSORS(saved_prints(run, "model prints", given),
+                                          as_list(weights_fingerprint(run->model))),
+                               0);
+    if (!is_among(given, run->model_prints))
+        reject("its run started from other weights than those of \"%s\", which would be lost; "
+               "give the model that it started from or wrote, " START_AFRESH,
+               settings.model);
+}
+
 bool restore_checkpoint(session *run)
 {
     if (!run->resumed)
         return true;
+    check_data(run);
     load_state(run);
+    check_model(run);
     int64_t epoch = wk_loader_epoch(run->loader), steps = wk_loader_position(run->loader);
     if (epoch + (steps > 0) > settings.epochs)
         reject("it is already past --epochs %" PRId64, settings.epochs);

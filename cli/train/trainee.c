@@ -148,6 +148,7 @@ bool prepare_training(session *run)
         return false;
     run->goal = find_objective(run->info, &run->data);
     run->model = import_trainee(run);
+    take_fingerprints(run);
     int64_t count = run->fixed_batch ? run->fixed_batch : settings.batch_size;
     if (settings.classes)
         replace_head(run->model, settings.classes, example_inputs(run, count));

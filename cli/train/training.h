@@ -18,6 +18,8 @@ typedef struct session {
     wk_optimizer *optimizer;
     wk_loader *loader; /* of the indices of the training samples */
     tally epoch_sums;
+    wk_tensor *data_print;   /* a fingerprint, if there is a checkpoint to save */
+    wk_tensor *model_prints; /* likewise: of the weights at the start, and at each resumption */
     int opset;               /* to write */
     text_list result_shapes; /* none, or the axes to write in place of the declared ones */
 } session;
@@ -37,6 +39,7 @@ bool write_result(const session *run);
 
 /* resume.c: a checkpoint is opened before the model is imported, and restored afterwards. */
 bool open_checkpoint(session *run);
+void take_fingerprints(session *run); /* before the imported model is changed */
 bool restore_checkpoint(session *run);
 void save_checkpoint(const session *run);
 

@@ -159,6 +159,28 @@ def model_of_the_first_release():
     return tensors, {"x": x.view(8, 3), "target": x.view(8, 3).flip(1)}
 
 
+def test_a_run_resumes_only_with_its_own_model_and_data():
+    text = "(float[n, 3] x) => (float[n, 3] y) { h = MatMul(x, a) y = MatMul(h, b) }"
+    a, b, x = torch.randn(3, 3), torch.randn(3, 3), torch.randn(8, 3)
+    data, options = {"x": x, "target": x.flip(1)}, "--loss mse --freeze a --epochs"
+    resume = f"--checkpoint run --resume {options}"
+    build(text, a=a, b=b)
+    train(data, f"{options} 4")
+    unbroken = trained("b")
+    train(data, f"{resume} 1")
+    shutil.copy("out.onnx", "first.onnx")
+    for name in data:
+        assert "other data" in train(data | {name: -x}, f"{resume} 2", status=1).stderr
+    build(text, a=-a, b=b)
+    assert "other weights" in train(data, f"{resume} 2", status=1).stderr
+    for epochs in 2, 3:  # its latest output, and then an earlier one
+        shutil.copy("first.onnx", "m.onnx")
+        train(data, f"{resume} {epochs}")
+    build(text, a=a, b=b)
+    train(data, f"{resume} 4")
+    assert (trained("b") == unbroken).all()
+
+
 def test_a_run_of_the_first_release_resumes():
     """The fixture holds two epochs of the command below."""
     tensors, data = model_of_the_first_release()

@@ -18,6 +18,7 @@ static wk_module *copy_shell(wk_module *original)
     copy->training = original->training;
     copy->is_group = original->is_group;
     copy->mode_unset = original->mode_unset;
+    copy->converted_to = original->converted_to;
     copy->source = original->source;
     memcpy(copy->state, original->state, original->state_size);
     wk_module_set_signature(copy, original->inputs, original->outputs);

@@ -47,6 +47,7 @@ struct wk_module {
     bool training;
     bool mode_unset; /* it came from a file, and computes what that says until it is given a mode */
     bool is_group; /* of an imported graph's children. The tensors of unprefixed ones skip it too */
+    wk_dtype converted_to;            /* by wk_module_to. An import starts it at WK_INFER_DTYPE */
     const struct onnx_source *source; /* of an imported model: see onnx_export/source.h */
     hook_list pre_hooks, hooks;
     LIST_OF(member *) members[MEMBER_KIND_COUNT];

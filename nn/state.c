@@ -114,6 +114,8 @@ static wk_tensor *converted(wk_tensor *x, wk_dtype dtype)
 
 static void convert_all(wk_module *module, wk_dtype dtype)
 {
+    wk_modules parts = wk_all_modules(module);
+    bool has_changed = false;
     wk_named_tensors lists[] = {wk_named_parameters(module), wk_named_buffers(module)};
     wk_tensor **results =
         scope_allocate((size_t)(lists[0].count + lists[1].count), sizeof *results);
@@ -129,8 +131,11 @@ static void convert_all(wk_module *module, wk_dtype dtype)
             wk_tensor old = *x;
             *x = *y;
             *y = old;
+            has_changed = true;
         }
     }
+    for (int64_t i = 0; has_changed && i < parts.count; i++)
+        parts.items[i]->converted_to = dtype;
 }
 
 wk_status wk_module_to(wk_module *module, wk_dtype dtype)

@@ -22,6 +22,11 @@ typedef struct axis_proof {
     bool has_other_axes;
     arena *memory;
     map places; /* of the values that depend on the axis */
+
+    /* Why it failed. */
+    bool was_refused; /* by the rule of a node */
+    bool is_crowded;  /* a shape could not follow the axis while others are free */
+    bool never_ran;   /* a node failed with the axis at its size in the file */
 } axis_proof;
 
 static axis_place place_of(const axis_proof *self, const import_value *value)
@@ -68,14 +73,16 @@ static void prove_node(node_watcher *watcher, const import_node *node, wk_tensor
                         places_of(self, node->inputs),
                         .outputs = places_of(self, node->outputs)};
     bool is_proven = !failed() && outputs[0] && follow_samples(&step);
+    self->is_crowded = step.is_stuck && self->has_other_axes;
     if (step.is_stuck)
         record_error(WK_ERROR_UNSUPPORTED,
-                     "the constant shape of the %s node \"%s\" cannot be made to follow it",
-                     node->type, node->name);
+                     "the constant shape of the %s node \"%s\" cannot be made to follow it%s",
+                     node->type, node->name, self->is_crowded ? " while other axes are free" : "");
     else if (!is_proven && self->size == 1)
         record_error(WK_ERROR_UNSUPPORTED,
                      "the %s node \"%s\" is not known to keep the samples apart", node->type,
                      node->name);
+    self->was_refused = failed();
     for (int i = 0; is_proven && i < node->outputs.count; i++)
         set_place(self, node->outputs.items[i], step.outputs[i]);
 }
@@ -94,7 +101,7 @@ static int freed_dim(const axis_proof *self, int input)
 static bool run_at_size(const axis_proof *self, int64_t size, node_watcher *watcher)
 {
     import_unit unit = {.graph = self->loader->graph};
-    const import_state state = {self->loader->program, &unit};
+    const import_state state = {self->loader->program, .unit = &unit};
     wk_scope *scope = wk_scope_open();
     int count = unit.graph->inputs.count;
     wk_tensor **inputs = scope_allocate((size_t)count, sizeof(wk_tensor *));
@@ -114,22 +121,54 @@ static bool run_at_size(const axis_proof *self, int64_t size, node_watcher *watc
     return !failed();
 }
 
+static bool has_new_sizes(const loader *self)
+{
+    for (int i = 0; i < self->graph->inputs.count; i++) {
+        wk_dims written = describe_declared(self->graph->inputs.items[i]).shape;
+        const int64_t *wanted = self->inputs[i].shape.items;
+        for (int d = 0; d < written.count; d++) {
+            if (wanted[d] >= 0 && wanted[d] != written.items[d])
+                return true;
+        }
+    }
+    return false;
+}
+
 /* The second run can only refuse: it finds a node that fails at any other size. */
-static bool prove_axis(axis_proof *self)
+static bool prove_axis(axis_proof *self, bool is_alone)
 {
     value_list inputs = self->loader->graph->inputs;
     for (int i = 0; i < inputs.count; i++) {
         set_place(self, inputs.items[i], (axis_place){freed_dim(self, i), .outer = 1});
-        const wk_onnx_value_info *wanted = &self->loader->inputs[i];
+        const wk_onnx_value_info *wanted = is_alone ? &self->declared[i] : &self->loader->inputs[i];
         for (int d = 0; d < wanted->shape.count; d++)
             self->has_other_axes |= wanted->shape.items[d] < 0 && d != freed_dim(self, i);
     }
-    return run_at_size(self, self->size, &self->watcher) &&
-           run_at_size(self, min_int64(self->size, INT64_MAX / 2) * 2, NULL);
+    if (run_at_size(self, self->size, &self->watcher))
+        return run_at_size(self, min_int64(self->size, INT64_MAX / 2) * 2, NULL);
+    self->never_ran = !self->was_refused && wk_error() != WK_ERROR_MEMORY;
+    return false;
 }
 
-static bool free_axis(loader *self, const wk_onnx_value_info *declared, const char *axis,
-                      int64_t size)
+static void explain_refusal(const axis_proof *self, wk_status cause)
+{
+    wk_status status = cause == WK_ERROR_MEMORY ? WK_ERROR_MEMORY : WK_ERROR_UNSUPPORTED;
+    if (self->never_ran && cause == WK_ERROR_SHAPE && has_new_sizes(self->loader))
+        record_error(status,
+                     "the model does not run at the sizes that were given for its fixed axes, so "
+                     "keep those of the file: %s",
+                     this_thread.error_message);
+    else
+        record_error(status, "the axis \"%s\" cannot be freed: %s%s", self->axis,
+                     self->never_ran ? "even at its size in the file, the model does not run on "
+                                       "made-up inputs: "
+                                     : "",
+                     this_thread.error_message);
+}
+
+/* Returns whether it failed for a cause that may lie with another free axis. */
+static bool try_axis(loader *self, const wk_onnx_value_info *declared, const char *axis,
+                     int64_t size, bool is_alone)
 {
     wk_scope *scope = wk_scope_open();
     axis_proof proof = {{.after = prove_node}, self, axis, size, declared, .memory = arena_new()};
@@ -138,15 +177,16 @@ static bool free_axis(loader *self, const wk_onnx_value_info *declared, const ch
         return false;
     }
     errors_mute();
-    bool ok = prove_axis(&proof);
-    wk_status status = wk_error() == WK_ERROR_MEMORY ? WK_ERROR_MEMORY : WK_ERROR_UNSUPPORTED;
+    bool ok = prove_axis(&proof, is_alone);
+    wk_status cause = wk_error();
     errors_unmute(!ok);
     if (!ok)
-        record_error(status, "the axis \"%s\" cannot be freed: %s", axis,
-                     this_thread.error_message);
+        explain_refusal(&proof, cause);
     map_free(&proof.places);
     wk_scope_close(scope);
-    return ok && arrange_graphs(self);
+    if (ok)
+        arrange_graphs(self);
+    return proof.is_crowded && cause != WK_ERROR_MEMORY;
 }
 
 static bool was_tried(const loader *self, const wk_onnx_value_info *declared, int input, int dim)
@@ -161,6 +201,28 @@ static bool was_tried(const loader *self, const wk_onnx_value_info *declared, in
     return false;
 }
 
+/* An axis may be stuck only because a later one is free. So those are then tried as if alone, and
+ * one that fails even so takes the blame. */
+static void try_axes(loader *self, const wk_onnx_value_info *declared)
+{
+    char stuck[ERROR_MESSAGE_SIZE] = "";
+    for (int i = 0; i < self->graph->inputs.count; i++) {
+        for (int d = 0; d < declared[i].shape.count && !failed(); d++) {
+            int64_t size = declared[i].shape.items[d];
+            if (self->inputs[i].shape.items[d] >= 0 || size < 0 || was_tried(self, declared, i, d))
+                continue;
+            if (try_axis(self, declared, self->inputs[i].axis_names[d], size, *stuck) && !*stuck) {
+                memcpy(stuck, this_thread.error_message, sizeof stuck);
+                wk_clear_error();
+            }
+        }
+    }
+    if (*stuck && !failed()) {
+        record_error(WK_ERROR_UNSUPPORTED, "an axis is stuck");
+        memcpy(this_thread.error_message, stuck, sizeof stuck); /* which has its prefix already */
+    }
+}
+
 bool free_axes(loader *self)
 {
     int count = self->graph->inputs.count;
@@ -173,13 +235,10 @@ bool free_axes(loader *self)
                 declared[i].shape.items[d] = written.shape.items[d];
         }
     }
-    for (int i = 0; declared && i < count; i++) {
-        for (int d = 0; d < declared[i].shape.count && !failed(); d++) {
-            if (self->inputs[i].shape.items[d] < 0 && declared[i].shape.items[d] >= 0 &&
-                !was_tried(self, declared, i, d))
-                free_axis(self, declared, self->inputs[i].axis_names[d],
-                          declared[i].shape.items[d]);
-        }
-    }
+    if (!declared || failed())
+        return false;
+    errors_mute();
+    try_axes(self, declared);
+    errors_unmute(false);
     return !failed();
 }

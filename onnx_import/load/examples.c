@@ -2,7 +2,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "libtensor/base/list.h"
 #include "onnx_import/load/loader.h"
+#include "onnx_import/run/conversion.h"
 #include "onnx_import/run/run.h"
 #include "trace/session.h"
 
@@ -95,11 +97,26 @@ static wk_tensors make_inputs(wk_onnx_value_infos inputs, free_sizes sizes)
     return failed() ? (wk_tensors){0} : (wk_tensors){items, inputs.count};
 }
 
+/* With the dtype that wk_module_to gave the model, if it did. The list is empty after an error. */
+static wk_onnx_value_infos present_inputs(const import_state *state)
+{
+    wk_onnx_value_infos inputs = state->program->info.inputs;
+    wk_dtype dtype = converted_dtype(state);
+    if (dtype == WK_INFER_DTYPE || inputs.count == 0)
+        return inputs;
+    wk_onnx_value_info *items = copy_list(inputs.items, (size_t)inputs.count, sizeof *items);
+    for (int64_t i = 0; items && i < inputs.count; i++) {
+        if (items[i].dtype != WK_INFER_DTYPE && is_floating(items[i].dtype))
+            items[i].dtype = dtype;
+    }
+    return (wk_onnx_value_infos){items, items ? inputs.count : 0};
+}
+
 wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size)
 {
     API_CALL;
     const import_state *state = READY(module) ? imported_state(module) : NULL;
-    return state ? make_inputs(state->program->info.inputs, (free_sizes){size, size, size})
+    return state ? make_inputs(present_inputs(state), (free_sizes){size, size, size})
                  : (wk_tensors){0};
 }
 
@@ -160,13 +177,57 @@ static bool find_other_sizes(wk_module *module, wk_onnx_value_infos inputs, free
     return false;
 }
 
+/* Besides a free axis, a few integers or numbers may settle sizes. */
+static bool leaves_sizes_open(wk_onnx_value_infos inputs)
+{
+    for (int64_t i = 0; i < inputs.count; i++) {
+        wk_dims shape = inputs.items[i].shape;
+        for (int d = 0; d < shape.count; d++) {
+            if (shape.items[d] < 0)
+                return true;
+        }
+        if (shape.count <= 0 || (shape.count == 1 && shape.items[0] <= WK_MAX_DIMS) ||
+            inputs.items[i].dtype == WK_BOOL)
+            return true;
+    }
+    return false;
+}
+
+static bool has_new_layers(wk_module *module)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_modules parts = wk_all_modules(module);
+    bool found = false;
+    for (int64_t i = 0; i < parts.count; i++)
+        found |= !state_if_imported(parts.items[i]);
+    wk_scope_close(scope);
+    return found;
+}
+
+static const char *failure_text(wk_status status, wk_module *module, wk_onnx_value_infos inputs)
+{
+    if (status == WK_ERROR_DTYPE && has_new_layers(module))
+        return "dtypes within the model do not fit, so see that its new layers have its dtype, as "
+               "wk_module_to can give them";
+    if (status == WK_ERROR_DTYPE)
+        return "dtypes within the model do not fit";
+    if (status == WK_ERROR_SHAPE && !leaves_sizes_open(inputs))
+        return "the model does not run at the sizes at which its inputs are fixed, so choose "
+               "others";
+    return status == WK_ERROR_FORMAT
+               ? "the model does not run"
+               : "the model does not run on made-up inputs, so give it real ones";
+}
+
 wk_tensors wk_onnx_working_inputs(wk_module *module, int64_t size)
 {
     API_CALL;
     const import_state *state = READY(module) ? imported_state(module) : NULL;
     if (!state || !check_runnable(&state->program->info))
         return (wk_tensors){0};
-    wk_onnx_value_infos inputs = state->program->info.inputs;
+    wk_onnx_value_infos inputs = present_inputs(state);
+    if (failed())
+        return (wk_tensors){0};
     free_sizes sizes = {size, size, size};
     errors_mute();
     bool works = takes(module, inputs, sizes);
@@ -177,7 +238,6 @@ wk_tensors wk_onnx_working_inputs(wk_module *module, int64_t size)
     bool lacks_memory = wk_error() == WK_ERROR_MEMORY;
     errors_unmute(!lacks_memory);
     if (!works)
-        record_error(status, "the model does not run on made-up inputs, so give it real ones: %s",
-                     reason);
+        record_error(status, "%s: %s", failure_text(status, module, inputs), reason);
     return works ? make_inputs(inputs, sizes) : (wk_tensors){0};
 }

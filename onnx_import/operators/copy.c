@@ -14,14 +14,15 @@ static void import_cast_to_name(import_call *call)
                                   CHOICES("FLOAT", "DOUBLE", "FLOAT16", "BOOL", "UINT8", "INT8",
                                           "UINT16", "INT16", "UINT32", "INT32", "UINT64", "INT64"));
     if (require_attribute(call, "to"))
-        call->outputs[0] = wk_to(call->inputs[0], named[choice]);
+        call->outputs[0] = wk_to(call->inputs[0], named_result_dtype(call, named[choice]));
 }
 
 /* `saturate` and `round_mode` concern only the 8-bit floating types, which wick lacks. */
 static void import_cast(import_call *call)
 {
     if (require_attribute(call, "to"))
-        call->outputs[0] = wk_to(call->inputs[0], dtype_attribute(call, "to", WK_FLOAT32));
+        call->outputs[0] = wk_to(call->inputs[0],
+                                 named_result_dtype(call, dtype_attribute(call, "to", WK_FLOAT32)));
 }
 
 static void import_cast_like(import_call *call)

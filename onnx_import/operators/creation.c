@@ -4,6 +4,7 @@ static void import_constant_of_shape(import_call *call)
 {
     wk_tensor *value = tensor_attribute(call, "value");
     value = value ? wk_clone(wk_reshape(value, WK_NO_DIMS)) : typed_scalar(0, WK_FLOAT32);
+    value = value ? wk_to(value, named_result_dtype(call, value->dtype)) : NULL;
     call->outputs[0] = expand_to(value, extents_input(call, 0, NO_EXTENTS));
 }
 
@@ -23,7 +24,8 @@ static void import_eye_like(import_call *call)
     wk_tensor *rows = laid_along(positions_along(x, 0), 0, 2);
     wk_tensor *diagonals = wk_sub(positions_along(x, 1), rows);
     wk_tensor *chosen = wk_eq(diagonals, wk_scalar_int(int_attribute(call, "k", 0)));
-    call->outputs[0] = wk_to(chosen, dtype_attribute(call, "dtype", x->dtype));
+    call->outputs[0] =
+        wk_to(chosen, named_result_dtype(call, dtype_attribute(call, "dtype", x->dtype)));
 }
 
 /* Negative indices count from the end only from opset 11. */

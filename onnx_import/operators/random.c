@@ -11,7 +11,8 @@ static wk_tensor *standard_draws(const import_call *call)
 {
     bool normal = call->row->variant == DRAWS_NORMAL;
     wk_tensor *model = call->row->required_inputs > 0 ? call->inputs[0] : NULL;
-    wk_dtype dtype = dtype_attribute(call, "dtype", model ? model->dtype : WK_FLOAT32);
+    wk_dtype dtype =
+        named_result_dtype(call, dtype_attribute(call, "dtype", model ? model->dtype : WK_FLOAT32));
     const wk_tensor_opts opts = *WK_OPTS(wk_tensor_opts, .dtype = dtype);
     if (!model && !require_attribute(call, "shape"))
         return NULL;
@@ -33,7 +34,7 @@ static void import_random(import_call *call)
 static void import_bernoulli(import_call *call)
 {
     wk_tensor *probabilities = call->inputs[0];
-    wk_dtype dtype = dtype_attribute(call, "dtype", probabilities->dtype);
+    wk_dtype dtype = named_result_dtype(call, dtype_attribute(call, "dtype", probabilities->dtype));
     call->outputs[0] = wk_to(wk_bernoulli(wk_detach(probabilities), NULL), dtype);
 }
 

@@ -159,7 +159,8 @@ static void import_cosine_window(import_call *call)
         wk_tensor *wave = wk_cos(wk_mul(turns, wk_scalar(order * full_turn)));
         y = wk_add(y, wk_mul(wave, wk_scalar(factors[order])));
     }
-    call->outputs[0] = wk_to(y, dtype_attribute(call, "output_datatype", WK_FLOAT32));
+    call->outputs[0] =
+        wk_to(y, named_result_dtype(call, dtype_attribute(call, "output_datatype", WK_FLOAT32)));
 }
 
 static double mel_of(double hertz)
@@ -192,8 +193,9 @@ static void import_mel_weight_matrix(import_call *call)
         wk_where(wk_lt(past_peak, wk_scalar(0)), wk_sub(peaks, wk_narrow(corners, 0, 0, bands)),
                  wk_sub(wk_narrow(corners, 0, 2, bands), peaks));
     wk_tensor *fall = wk_div(wk_abs(past_peak), wk_clamp(widths, wk_scalar(1), NULL));
-    call->outputs[0] = wk_to(wk_relu(wk_sub(wk_scalar(1), fall)),
-                             dtype_attribute(call, "output_datatype", WK_FLOAT32));
+    call->outputs[0] =
+        wk_to(wk_relu(wk_sub(wk_scalar(1), fall)),
+              named_result_dtype(call, dtype_attribute(call, "output_datatype", WK_FLOAT32)));
 }
 
 static const double hann_factors[] = {0.5, -0.5, 0};

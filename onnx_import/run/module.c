@@ -4,6 +4,7 @@
 #include "libtensor/base/object.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/run/container.h"
+#include "onnx_import/run/conversion.h"
 #include "onnx_import/run/run.h"
 
 /* After wk_module_to, floating inputs have the dtype that the weights were given. */
@@ -45,6 +46,19 @@ static bool check_input(const wk_module *module, const wk_onnx_value_info *decla
     return true;
 }
 
+static wk_tensors run_explained(const import_state *state, import_mode mode,
+                                wk_tensor *const *inputs)
+{
+    if (state->unit->is_child || converted_dtype(state) == WK_INFER_DTYPE)
+        return run_unit(state, mode, inputs);
+    errors_mute();
+    wk_tensors outputs = run_unit(state, mode, inputs);
+    if (wk_error() == WK_ERROR_DTYPE)
+        explain_conversion(state);
+    errors_unmute(false);
+    return outputs;
+}
+
 static wk_tensors imported_forward(wk_module *self, wk_tensors inputs)
 {
     const import_state *state = (const import_state *)self->state;
@@ -60,7 +74,8 @@ static wk_tensors imported_forward(wk_module *self, wk_tensors inputs)
             return (wk_tensors){0};
     }
     import_mode mode = self->training ? MODE_TRAINING : MODE_EVAL;
-    wk_tensors outputs = run_unit(state, self->mode_unset ? MODE_AS_WRITTEN : mode, inputs.items);
+    wk_tensors outputs =
+        run_explained(state, self->mode_unset ? MODE_AS_WRITTEN : mode, inputs.items);
 
     /* The caller may write to a result, which must not change the model. */
     for (int i = 0; !state->unit->is_child && i < outputs.count; i++) {
@@ -100,8 +115,10 @@ wk_module *new_imported_module(import_program *program, const import_unit *unit,
     import_state *state = (import_state *)module->state;
     state->program = retain(program);
     state->unit = unit;
+    state->is_in_module = true;
     module->training = false;
     module->mode_unset = true;
+    module->converted_to = WK_INFER_DTYPE;
     module->is_group = unit->is_group;
     return module;
 }

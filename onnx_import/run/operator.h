@@ -174,6 +174,10 @@ int choice_attribute(const import_call *call, const char *name, const char *cons
 /* A dtype by its number in ONNX. One that wick lacks is refused. */
 wk_dtype dtype_attribute(const import_call *call, const char *name, wk_dtype fallback);
 
+/* The dtype of a result for which the node names one, which wk_module_to may have widened. An
+ * operator that uses this is listed in conversion.c. */
+wk_dtype named_result_dtype(const import_call *call, wk_dtype named);
+
 /* An axis from -rank to rank - 1, as an index from 0. Another is an error, and gives 0. */
 int checked_axis(int64_t axis, int rank);
 

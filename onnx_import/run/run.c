@@ -4,6 +4,7 @@
 
 #include "libtensor/base/object.h"
 #include "onnx_import/run/container.h"
+#include "onnx_import/run/conversion.h"
 #include "onnx_import/run/straight_through.h"
 #include "onnx_import/write/keep_node.h"
 #include "trace/stand_in.h"
@@ -90,6 +91,11 @@ static bool check_containers(const import_call *call)
 wk_tensor *value_in_run(const import_call *call, const import_value *value)
 {
     return fetch(call->run, value);
+}
+
+wk_dtype named_result_dtype(const import_call *call, wk_dtype named)
+{
+    return call->run ? widened_to(named, converted_dtype(call->run->state)) : named;
 }
 
 static void run_operator(void *call)

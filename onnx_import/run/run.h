@@ -8,7 +8,8 @@
 typedef struct import_state {
     import_program *program; /* a reference */
     const import_unit *unit;
-    void *members[]; /* the module keeps these pointing at its tensors and children */
+    bool is_in_module; /* and not of a trial run during the import */
+    void *members[];   /* the module keeps these pointing at its tensors and children */
 } import_state;
 
 /* Sees each operator that runs on this thread, in children too. Either callback may be NULL. */

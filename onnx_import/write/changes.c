@@ -2,6 +2,7 @@
 
 #include "nn/module.h"
 #include "onnx_import/load/loader.h"
+#include "onnx_import/run/conversion.h"
 
 bool has_hooks(const wk_module *module)
 {
@@ -42,6 +43,7 @@ static void compare_with_file(interface *changes, const import_state *state, val
 bool survey_node(interface *changes, const import_state *state, const import_node *node)
 {
     compare_with_file(changes, state, node->inputs);
+    changes->retyped |= is_widened(node, converted_dtype(state));
     if (node->child_index >= 0) {
         const wk_module *child = plain_child(state, node);
         const import_state *inner = child ? state_if_imported(child) : NULL;

@@ -7,6 +7,7 @@
 #include "onnx_export/tidy.h"
 #include "onnx_format/opaque.h"
 #include "onnx_import/load/loader.h"
+#include "onnx_import/run/conversion.h"
 #include "onnx_import/write/changes.h"
 #include "onnx_import/write/copy_node.h"
 #include "onnx_import/write/facts.h"
@@ -238,6 +239,7 @@ static bool copy_nodes(graph_copier *self, const import_graph *graph)
         size_t first = self->open->nodes.count;
         if (!inputs || !outputs)
             return false;
+        self->base.converted_to = converted_dtype(self->state);
         if (node->child_index >= 0
                 ? !copy_child(self, node, inputs, outputs)
                 : !copy_node(&self->base, node, self->mode, inputs, outputs, &self->open->nodes) ||
@@ -402,7 +404,8 @@ bool copy_running_node(node_copy *copy, const import_call *call, const import_st
                          .may_take_sizes = has_subgraph(call->node) ||
                                            is_among(call->node, "OneHot Range Resize Upsample")};
     bool is_plain = survey_node(&self.interface, state, call->node);
-    self.base.retyped = self.interface.retyped || may_be_retyped(call);
+    self.base.retyped = self.interface.retyped || may_be_retyped(call) ||
+                        (has_subgraph(call->node) && converted_dtype(state) != WK_INFER_DTYPE);
     onnx_graph *graph = is_plain ? copy_with_placeholders(&self, call) : NULL;
     if (graph && may_copy(graph, copy->options)) {
         size_t count = self.inputs.count;

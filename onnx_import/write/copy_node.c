@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "onnx_import/run/conversion.h"
 #include "onnx_import/write/adaptation.h"
 
 /* A copy of `model` with lists of its own. */
@@ -157,6 +158,18 @@ static void copy_subgraphs(adaptation *self, const import_node *node)
     }
 }
 
+/* Any other node that wk_module_to widened is left to wick's ops. */
+static void widen_result(adaptation *self, const import_node *node)
+{
+    wk_dtype dtype = self->copier->converted_to;
+    if (!is_widened(node, dtype))
+        return;
+    if (is_type(node, "Cast") && attribute_in(self, "to", ONNX_ATTR_INT))
+        set_int(self, "to", onnx_dtype_code(dtype));
+    else
+        refuse_if(self, true);
+}
+
 bool copy_node(node_copier *copier, const import_node *node, import_mode mode,
                onnx_value *const *inputs, onnx_value *const *outputs, onnx_node_list *nodes)
 {
@@ -180,6 +193,7 @@ bool copy_node(node_copier *copier, const import_node *node, import_mode mode,
     size_t count = nodes->count;
     refuse_if(&self, !model.domain && node->opset > WK_HIGHEST_OPSET);
     copy_subgraphs(&self, node);
+    widen_result(&self, node);
     if (node->row && node->row->follows_mode)
         settle_mode(&self, node->held_in_eval ? MODE_EVAL : mode);
     adapt_and_place(&self);

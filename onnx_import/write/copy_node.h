@@ -15,6 +15,7 @@ typedef struct node_copier {
     arena *memory; /* of the new graph, which also points into the import's program */
     int opset;
     bool retyped; /* values may have other dtypes than in the file, so each must be known to fit */
+    wk_dtype converted_to; /* the converted_dtype of the module whose node is being copied */
 
     /* A copy of a subgraph, or NULL to refuse. Without the function such nodes are refused. */
     onnx_graph *(*copy_subgraph)(struct node_copier *self, const import_graph *graph);

@@ -287,6 +287,17 @@ def tinted_images(count):
     return images, labels
 
 
+def test_a_run_on_images_resumes_after_a_move_but_not_after_a_change():
+    images, labels = tinted_images(6)
+    export(Cnn(2), torch.randn(2, 3, 6, 6))
+    line = "train m.onnx --loss cross_entropy --out out.onnx --checkpoint run --resume --data"
+    wick(f"{line} images --epochs 1")
+    os.rename("images", "moved")
+    assert "resuming after" in wick(f"{line} moved/ --epochs 2").stderr
+    save_images(images // 2, labels)
+    assert "other data" in wick(f"{line} images --epochs 3", status=1).stderr
+
+
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_image_folder(channels_last):
     images, labels = tinted_images(30)

@@ -278,3 +278,16 @@ def test_made_up_inputs_that_never_fit():
     original = parse("(float[n, width] x) => (float[n, 2] y) { y = MatMul(x, w) }", w=randn(7, 2))
     with pytest.raises(WickError, match=r"does not run on made-up inputs.*\[2, 2\]"):
         wk.onnx_working_inputs(load(original), 2)
+
+
+def test_real_inputs_are_advised_only_where_they_can_help():
+    original = parse("(float[n, width] x) => (float[n, 2] y) { y = MatMul(x, w) }", w=randn(7, 2))
+    with pytest.raises(WickError, match="give it real ones"):
+        wk.onnx_working_inputs(load(original), 2)
+    with pytest.raises(WickError, match="at the sizes at which its inputs are fixed, so choose"):
+        wk.onnx_working_inputs(load(original, inputs="x[1, 5]"), 2)
+    module = load(layer())
+    wk.module_to(module, wk.FLOAT16)
+    wk.set_submodule(module, "node 0", wk.nn_linear(3, 2))
+    with pytest.raises(WickError, match="new layers have its dtype"):
+        wk.onnx_working_inputs(module, 2)

@@ -105,3 +105,16 @@ def test_beside_another_free_axis():
 def test_a_node_that_may_mix_samples_is_named(body):
     with pytest.raises(WickError, match='"batch" cannot be freed: .*"culprit"'):
         load(batch_of_one(body), inputs="x[batch, _, _]")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ("x[batch, _, 5]", "does not run at the sizes that were given"),
+        ("x[batch, _, width]", '"width" cannot be freed'),
+    ],
+)
+def test_the_batch_axis_is_not_blamed_for_another(inputs, message):
+    body = f"h = Add(x, v) {ints('flat', 1, 2, -1)} t = Relu(h) y = Reshape<allowzero = 1>(t, flat)"
+    with pytest.raises(WickError, match=message):
+        load(batch_of_one(body), inputs=inputs)

@@ -65,6 +65,7 @@ struct import_value {
     value_record record;
     bool is_settled;                 /* wick wrote that record, so it is final */
     const import_node *first_reader; /* that is no Identity, whether it is in use or not */
+    bool is_quantized;               /* levels, a scale or a zero point, which never train */
     bool is_frozen;                  /* a parameter that requires no gradient */
     const char *source_name;         /* of the parameter that it is a folded copy of, or NULL */
     const char *held_because; /* why it is no parameter, where a user may expect one, or NULL */
@@ -113,6 +114,7 @@ typedef struct import_program {
     arena *memory;
     const WkOnnx__Model *model;
     int64_t max_bytes, max_loop_trips;
+    bool quantizes_data; /* a DequantizeLinear varies with the inputs */
 } import_program;
 
 static inline bool is_type(const import_node *node, const char *type)

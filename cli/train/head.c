@@ -1,6 +1,7 @@
 #include "cli/train/head.h"
 
 #include "cli/train/objective.h"
+#include "cli/train/report.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -39,6 +40,24 @@ static void check_unshared(const wk_onnx_info *info, const wk_onnx_value_info *p
         reject("--classes cannot replace \"%s\", which other layers use too", parameter->name);
 }
 
+static const char *cure_for_end(const wk_onnx_info *info, const wk_onnx_node_info *end)
+{
+    if (has_quantized_weights(info))
+        return ", and its weights are quantized; " QUANTIZED_CURE;
+    for (int64_t i = 0; node_is(end, "Gemm|MatMul|Conv") && i < info->held.count; i++) {
+        const char *name = info->constants.items[info->held.items[i].constant].name;
+        if (end->inputs.count > 1 && same_text(end->inputs.items[1], name))
+            return format(", whose weight is held; add --unfreeze '%s'", name);
+    }
+    for (int64_t i = info->nodes.count; i-- > 0;) {
+        const wk_onnx_node_info *node = &info->nodes.items[i];
+        if (node_is(node, "Gemm|MatMul|Conv") && node->outputs.count && parameter_at(info, node, 1))
+            return format("; `wick convert --select '%s'` cuts off what follows the last one",
+                          node->outputs.items[0]);
+    }
+    return "; give it such a layer before you export it";
+}
+
 static head find_head(const wk_onnx_info *info)
 {
     head found = {0};
@@ -57,8 +76,8 @@ static head find_head(const wk_onnx_info *info)
                        found.bias ? found.bias : parameter_at(info, node, 2)};
     if (!found.weight)
         reject("--classes needs a model that ends in a Gemm, MatMul or Conv with weights, but this "
-               "ends in %s",
-               node ? node->type : "no node");
+               "ends in %s%s",
+               node ? node->type : "no node", cure_for_end(info, node));
     check_unshared(info, found.weight);
     check_unshared(info, found.bias);
     return found;

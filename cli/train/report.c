@@ -2,6 +2,14 @@
 
 #include <inttypes.h>
 
+bool has_quantized_weights(const wk_onnx_info *info)
+{
+    for (int64_t i = 0; i < info->held.count; i++)
+        if (same_text(info->held.items[i].reason, "it is quantized"))
+            return true;
+    return false;
+}
+
 static void report_held(const wk_onnx_info *info)
 {
     for (int64_t i = 0; i < info->held.count && i < FEW_HELD; i++)

@@ -1,5 +1,6 @@
 /* The model that is trained, and its optimizer. */
 #include "cli/train/head.h"
+#include "cli/train/report.h"
 #include "cli/train/training.h"
 
 #include <inttypes.h>
@@ -124,6 +125,9 @@ static bool check_trainable(const session *run)
             return true;
     const wk_onnx_info *info = wk_onnx_info_of(run->model);
     return reject("%s", parameters.count ? "--freeze leaves no parameter to train"
+                        : info && has_quantized_weights(info)
+                            ? "the model has no parameter to train, since its weights are "
+                              "quantized; " QUANTIZED_CURE
                         : info && info->held.count
                             ? "the model has no parameter to train; `wick inspect` says why it "
                               "holds tensors, and --unfreeze trains them"
@@ -154,7 +158,7 @@ bool prepare_training(session *run)
         replace_head(run->model, settings.classes, example_inputs(run, count));
     look_for_probabilities(&run->goal, run->model, example_inputs(run, count));
     run->weights = make_masters(run_parameters(run));
-    if (!ok() || !check_trainable(run))
+    if (!ok() || (settings.epochs > 0 && !check_trainable(run)))
         return false;
     run->optimizer = make_optimizer(run->weights.masters);
     run->loader =

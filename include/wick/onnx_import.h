@@ -40,7 +40,7 @@ typedef struct wk_import_opts {
     int64_t max_loop_trips; /* 10,000,000: of all Loop and Scan nodes in one call of the model */
 
     /* NULL. Tensors that are to train although wick would hold them, or `freeze` names them. The
-     * items are as for `freeze`. */
+     * items are as for `freeze`. Scales and zero points of quantization never train. */
     const char *unfreeze;
 
     /* false. If true, each tensor that is used as a weight is a parameter, just as it is stored,

@@ -79,6 +79,12 @@ static bool mark_what_nodes_read(const loader *self, const char *pattern, int ma
     return found;
 }
 
+static bool is_selected(const import_value *value, const char *pattern, int mark)
+{
+    return value->visit == mark || matches(pattern, value->name) ||
+           matches(pattern, value->source_name);
+}
+
 typedef void selection_action(import_value *value);
 
 /* A lone number is no weight, unless the pattern spells out its name. */
@@ -90,10 +96,8 @@ static bool apply_pattern(loader *self, const char *pattern, selection_action *a
         import_value *value = self->constants.items[i];
         if (!is_floating_constant(value) || value->role == ROLE_STATISTIC)
             continue;
-        bool is_selected = value->visit == mark || matches(pattern, value->name) ||
-                           matches(pattern, value->source_name);
         if (strcmp(pattern, value->name) == 0 ||
-            (is_selected && (value->is_parameter || value->held_because))) {
+            (is_selected(value, pattern, mark) && (value->is_parameter || value->held_because))) {
             act(value);
             found = true;
         }
@@ -101,18 +105,40 @@ static bool apply_pattern(loader *self, const char *pattern, selection_action *a
     return found;
 }
 
-/* Unless `verb` is NULL, each pattern must select something. */
+/* Each pattern must select something. */
 static bool apply_patterns(loader *self, const char *list, selection_action *act, const char *verb)
 {
     int count;
     const tensor_spec *patterns = parse_name_list(self->memory, list, "parameter", &count);
     for (int i = 0; patterns && i < count; i++) {
-        if (!apply_pattern(self, patterns[i].name, act) && verb)
+        if (!apply_pattern(self, patterns[i].name, act))
             return fail(WK_ERROR_ARGUMENT,
                         "cannot %s \"%s\": no floating weight, child or module has such a name",
                         verb, patterns[i].name);
     }
     return patterns;
+}
+
+/* An item of `unfreeze` must not be in vain because all that it selects is quantized. */
+static bool check_not_just_quantized(loader *self, const char *pattern)
+{
+    int mark = ++self->visit;
+    mark_what_nodes_read(self, pattern, mark);
+    const import_value *example = NULL;
+    for (size_t i = 0; i < self->constants.count; i++) {
+        const import_value *value = self->constants.items[i];
+        if (!is_selected(value, pattern, mark))
+            continue;
+        if (value->is_parameter)
+            return true;
+        if (value->is_quantized && !example)
+            example = value;
+    }
+    return !example ||
+           fail(WK_ERROR_ARGUMENT,
+                "cannot unfreeze \"%s\": quantized weights, scales and zero points, such "
+                "as \"%s\", never train; train the float model, then quantize it again",
+                pattern, example->name);
 }
 
 static void freeze(import_value *value)
@@ -127,13 +153,22 @@ static void thaw(import_value *value)
 
 static void make_parameter(import_value *value)
 {
+    if (value->is_quantized)
+        return;
     value->is_parameter = true;
     value->held_because = NULL;
 }
 
 bool release_held_tensors(loader *self)
 {
-    return apply_patterns(self, self->options.unfreeze, make_parameter, NULL);
+    int count;
+    const tensor_spec *patterns =
+        parse_name_list(self->memory, self->options.unfreeze, "parameter", &count);
+    for (int i = 0; patterns && i < count && !failed(); i++) {
+        apply_pattern(self, patterns[i].name, make_parameter);
+        check_not_just_quantized(self, patterns[i].name);
+    }
+    return patterns && !failed();
 }
 
 bool freeze_parameters(loader *self)

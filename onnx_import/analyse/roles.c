@@ -68,11 +68,15 @@ static void hold_if_notable(import_value *value, const char *reason)
 
 static void judge(import_value *value, bool initializers_are_weights)
 {
-    if (is_quantized_weight(value))
+    bool holds_levels = value->is_quantized && value->constant && value->constant->rank > 1 &&
+                        !is_floating_constant(value);
+    if (holds_levels || is_quantized_weight(value))
         hold(value, "it is quantized");
     if (!is_floating_constant(value) || value->role == ROLE_STATISTIC)
         return;
-    if (value->record == RECORD_BUFFER)
+    if (value->is_quantized)
+        hold_if_notable(value, "it is a scale or zero point of quantization");
+    else if (value->record == RECORD_BUFFER)
         hold_if_notable(value, "the file marks it as a buffer");
     else if (value->record == RECORD_COMPUTED)
         hold_if_notable(value, "it was computed from no parameter");
@@ -113,6 +117,7 @@ bool find_parameters(loader *self)
     if (!restore_sharing(self))
         return false;
     find_uses(self);
+    find_quantization(self);
     judge_constants(self);
     if (!self->options.by_use_alone)
         hold_doubtful_weights(self);

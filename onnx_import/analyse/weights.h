@@ -48,6 +48,9 @@ bool tie_transposes(loader *self);
 /* copies.c: lets each folded copy of a parameter stand for it, or holds the copy. */
 bool settle_folded_copies(loader *self, const torch_signature *signature);
 
+/* quantization.c: sets each value's `is_quantized`, and the program's `quantizes_data`. */
+void find_quantization(const loader *self);
+
 /* doubts.c: holds what is used as a weight, but seems to belong to the data's preparation. */
 void hold_doubtful_weights(loader *self);
 

@@ -271,13 +271,14 @@ static void import_qlinear_conv(import_call *call)
 }
 
 const onnx_operator quantize_operators[] = {
-    {"QuantizeLinear", 10, import_quantize, 2, .passes_on = INPUT(0), .nibbles = INPUT(2)},
+    {"QuantizeLinear", 10, import_quantize, 2, .passes_on = INPUT(0), .nibbles = INPUT(2),
+     .quantized = ~INPUT(0)},
     {"DequantizeLinear", 10, import_dequantize, 2, .passes_on = INPUT(0),
-     .nibbles = INPUT(0) | INPUT(2)},
+     .nibbles = INPUT(0) | INPUT(2), .quantized = ALL_INPUTS},
     {"DynamicQuantizeLinear", 11, import_dynamic_quantize, .required_inputs = 1},
-    {"MatMulInteger", 10, import_matmul_integer, .required_inputs = 2},
-    {"ConvInteger", 10, import_conv_integer, .required_inputs = 2},
-    {"QLinearMatMul", 10, import_qlinear_matmul, .required_inputs = 8},
-    {"QLinearConv", 10, import_qlinear_conv, .required_inputs = 8},
+    {"MatMulInteger", 10, import_matmul_integer, .required_inputs = 2, .quantized = ALL_INPUTS},
+    {"ConvInteger", 10, import_conv_integer, .required_inputs = 2, .quantized = ALL_INPUTS},
+    {"QLinearMatMul", 10, import_qlinear_matmul, .required_inputs = 8, .quantized = ALL_INPUTS},
+    {"QLinearConv", 10, import_qlinear_conv, .required_inputs = 8, .quantized = ALL_INPUTS},
     {0},
 };

@@ -45,6 +45,7 @@ typedef struct import_call {
 
 /* Sets of inputs. Bit 31 stands for all from there on. */
 #define INPUT(index) (1U << (index))
+#define INPUTS_FROM(index) (~0U << (index))
 #define ALL_INPUTS (~0U)
 
 static inline bool is_in_set(unsigned inputs, int index)
@@ -71,6 +72,7 @@ typedef struct onnx_operator {
     unsigned operands;   /* the same unless it is one number or a mask, as for Add and Mul */
     unsigned passes_on;  /* what the outputs' readers make of it, as for Transpose and Concat */
     unsigned statistics; /* a buffer, which the operator may update in place in MODE_TRAINING */
+    unsigned quantized;  /* a buffer that never trains: levels, a scale or a zero point */
 
     bool follows_mode; /* the node becomes a child module, whose mode it gets in `mode` */
 

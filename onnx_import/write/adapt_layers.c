@@ -48,14 +48,53 @@ static void adapt_cast(adaptation *self)
     set_input(self, 1, NULL);
 }
 
+/* A vector in a shape that puts it before so many axes. */
+static onnx_value *before_axes(adaptation *self, onnx_value *vector, int64_t later_axes)
+{
+    int64_t shape[WK_MAX_DIMS] = {-1};
+    for (int64_t i = 1; i <= later_axes; i++)
+        shape[i] = 1;
+    return add_helper(self, "Reshape", OPERANDS(vector, ints_value(self, shape, later_axes + 1)),
+                      NULL, NULL);
+}
+
+/* The node stays, with a scale of 1, where a Cast would do. ONNX Runtime would fold that into a
+ * floating weight, and quantize the weight anew with one scale for all channels. */
+static void dequantize_channels(adaptation *self)
+{
+    int float32 = onnx_dtype_code(WK_FLOAT32), rank = rank_of(self, 0);
+    int64_t axis = int_in(self, "axis", 1);
+    refuse_if(self, rank < 1 || rank > WK_MAX_DIMS || axis < -rank || axis >= rank ||
+                        type_of(self, 1) != float32 || !has_output(self, 0));
+    if (self->is_refused)
+        return;
+    int64_t later_axes = (axis < 0 ? 0 : rank) - 1 - axis;
+    onnx_value *scale = input_of(self, 1), *zero_point = input_of(self, 2);
+    set_input(self, 1, constant_value(self, typed_scalar(1, WK_FLOAT32)));
+    set_input(self, 2, NULL);
+    drop_attribute(self, "axis");
+    onnx_value *result = divert_output(self, 0), *steps = self->node->outputs[0];
+    place_node(self);
+    if (zero_point) {
+        zero_point = add_helper(self, "Cast", OPERANDS(zero_point), WITH_INT("to", float32), NULL);
+        zero_point = before_axes(self, zero_point, later_axes);
+        steps = add_helper(self, "Sub", OPERANDS(steps, zero_point), NULL, NULL);
+    }
+    add_helper(self, "Mul", OPERANDS(steps, before_axes(self, scale, later_axes)), NULL, result);
+}
+
 /* Scales for each channel need opset 13. */
 static void adapt_quantization(adaptation *self)
 {
     if (!falls_below(self, 13))
         return;
-    refuse_if(self, rank_of(self, 1) != 0 &&
-                        (rank_of(self, 1) != 1 || known_size(input_of(self, 1), 0) != 1));
-    drop_attribute(self, "axis");
+    int rank = rank_of(self, 1);
+    if (rank == 0 || (rank == 1 && known_size(input_of(self, 1), 0) == 1))
+        drop_attribute(self, "axis");
+    else if (rank == 1 && type_is(self, "DequantizeLinear"))
+        dequantize_channels(self);
+    else
+        self->is_refused = true;
 }
 
 static void adapt_dft(adaptation *self)

@@ -127,6 +127,22 @@ static void dissolve(import_call *call, const node_copy *copy, void (*run)(void 
     errors_unmute(false);
 }
 
+/* Ops would compute a float32 weight from constants. Between quantized data, ONNX Runtime quantizes
+ * such a weight anew, with one scale. */
+static bool check_weight_may_dissolve(const import_call *call, const import_state *state, int opset)
+{
+    const import_node *node = call->node;
+    const import_value *result = is_type(node, "DequantizeLinear") ? node->outputs.items[0] : NULL;
+    if (!result || node->varies || result->role != ROLE_WEIGHT || !state->program->quantizes_data ||
+        call->inputs[1]->dtype != WK_FLOAT32 || opset >= node->opset ||
+        opset < first_opset_of(node->type))
+        return true;
+    return fail(WK_ERROR_TRACE,
+                "opset %d cannot dequantize \"%s\" as the file does, and ONNX Runtime would round "
+                "a floating weight in its place to other values; use opset %d",
+                opset, node->inputs.items[0]->name, node->opset);
+}
+
 void keep_node(import_call *call, const import_state *state, import_mode mode,
                void (*run)(void *call))
 {
@@ -138,6 +154,7 @@ void keep_node(import_call *call, const import_state *state, import_mode mode,
     bool is_wanted = !may_fold && !is_rewritten(call->node->type, copy.options);
     if (is_wanted && copy_running_node(&copy, call, state, mode))
         record_copy(call, &copy, run);
-    else if (!failed())
+    else if (!failed() &&
+             (!is_wanted || check_weight_may_dissolve(call, state, copy.options->opset)))
         dissolve(call, &copy, run);
 }

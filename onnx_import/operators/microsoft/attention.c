@@ -177,7 +177,8 @@ const onnx_operator microsoft_attention_operators[] = {
      .attributes = SHARED_ATTRIBUTES
      " do_rotary past_present_share_buffer qkv_hidden_sizes rotary_embedding_dim"},
     {"QAttention", 1, import_quantized_attention, 5, .optional_inputs = 4,
-     .attributes = SHARED_ATTRIBUTES " do_rotary past_present_share_buffer"},
+     .attributes = SHARED_ATTRIBUTES " do_rotary past_present_share_buffer",
+     .quantized = INPUT(1) | INPUT(3) | INPUT(4) | INPUT(6) | INPUT(7)},
     {"MultiHeadAttention", 1, import_multi_head_attention, 1, .optional_inputs = 9,
      .weights = INPUT(QUERY) | INPUT(KEY) | INPUT(VALUE) | INPUT(BIASES),
      .operands = INPUT(SCORE_BIAS), .attributes = SHARED_ATTRIBUTES},

@@ -140,8 +140,10 @@ static void import_gather_block_quantized(import_call *call)
 
 const onnx_operator microsoft_block_operators[] = {
     {"MatMulNBits", 1, import_matmul_nbits, 3, .optional_inputs = 3, .weights = INPUT(BIAS),
-     .attributes = "K N accuracy_level bits block_size"},
+     .attributes = "K N accuracy_level bits block_size",
+     .quantized = INPUT(1) | INPUT(2) | INPUT(3)},
     {"GatherBlockQuantized", 1, import_gather_block_quantized, 3, .optional_inputs = 1,
-     .nibbles = INPUT(0) | INPUT(3), .attributes = "bits block_size gather_axis quantize_axis"},
+     .nibbles = INPUT(0) | INPUT(3), .attributes = "bits block_size gather_axis quantize_axis",
+     .quantized = ~INPUT(1)},
     {0},
 };

@@ -190,6 +190,7 @@ const onnx_operator microsoft_lstm_operators[] = {
     {"DynamicQuantizeLSTM", 1, import_dynamic_quantize_lstm, 3, .optional_inputs = 9,
      .weights = INPUT(BIASES) | INPUT(PEEPHOLES),
      .attributes = "activation_alpha activation_beta activations clip direction hidden_size "
-                   "input_forget"},
+                   "input_forget",
+     .quantized = INPUT(1) | INPUT(2) | INPUTS_FROM(INPUT_SCALE)},
     {0},
 };

@@ -136,7 +136,8 @@ const onnx_operator microsoft_norm_operators[] = {
                 INPUT(SHIFT),
      .attributes = "epsilon mask_index_type", .variant = false},
     {"QEmbedLayerNormalization", 1, import_embed_layer_norm, 1,
-     .optional_inputs = MASK + 2 * QUANTIZED_COUNT, .attributes = "epsilon", .variant = true},
+     .optional_inputs = MASK + 2 * QUANTIZED_COUNT, .attributes = "epsilon", .variant = true,
+     .quantized = INPUTS_FROM(WORD_TABLE) & ~INPUT(MASK)},
     {0},
 };
 

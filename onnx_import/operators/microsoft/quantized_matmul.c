@@ -56,8 +56,10 @@ static void import_qgemm(import_call *call)
 
 const onnx_operator microsoft_matmul_operators[] = {
     {"DynamicQuantizeMatMul", 1, import_dynamic_quantize_matmul, 3, .optional_inputs = 2,
-     .weights = INPUT(4)},
-    {"MatMulIntegerToFloat", 1, import_matmul_integer_to_float, 4, .optional_inputs = 3},
-    {"QGemm", 1, import_qgemm, 6, .optional_inputs = 3, .attributes = "alpha transA transB"},
+     .weights = INPUT(4), .quantized = INPUT(1) | INPUT(2) | INPUT(3)},
+    {"MatMulIntegerToFloat", 1, import_matmul_integer_to_float, 4, .optional_inputs = 3,
+     .quantized = ~INPUT(6)},
+    {"QGemm", 1, import_qgemm, 6, .optional_inputs = 3, .attributes = "alpha transA transB",
+     .quantized = ALL_INPUTS},
     {0},
 };

@@ -1,0 +1,49 @@
+/* Which constants belong to quantization. They never train: runtimes rely on how scales relate, as
+ * that a bias's is the product of the data's and the weight's, and a step may make one negative. */
+#include "onnx_import/analyse/weights.h"
+
+/* Whether `value` is integer levels as floats, perhaps less a zero point, that await a scale. */
+static bool is_unscaled(const import_value *value)
+{
+    const import_node *node = value->producer;
+    node = is_type(node, "Sub") ? node->inputs.items[0]->producer : node;
+    if (is_type(node, "Cast"))
+        return is_quantized_weight(node->inputs.items[0]);
+    const import_value *scale = is_type(node, "DequantizeLinear") ? node->inputs.items[1] : NULL;
+    return is_floating_constant(scale) && scale->constant->numel == 1 &&
+           wk_item(scale->constant) == 1;
+}
+
+static bool is_dynamic_scale(const import_value *value)
+{
+    const import_node *node = value->producer;
+    return is_type(node, "DynamicQuantizeLinear") && node->outputs.count > 1 &&
+           node->outputs.items[1] == value;
+}
+
+static bool is_quantized_input(const import_node *node, int index)
+{
+    const onnx_operator *row = node->row;
+    if (row->quantized)
+        return is_in_set(row->quantized, index);
+    if (is_among(node, "Mul Sub") && index < 2) {
+        const import_value *other = node->inputs.items[1 - index];
+        if (other && (is_dynamic_scale(other) || (!node->varies && is_unscaled(other))))
+            return true;
+    }
+    const import_value *result = node->outputs.count ? node->outputs.items[0] : NULL;
+    return !node->varies && result && result->is_quantized &&
+           is_in_set(row->passes_on | row->operands, index);
+}
+
+void find_quantization(const loader *self)
+{
+    for (size_t i = self->nodes.count; i-- > 0;) {
+        const import_node *node = self->nodes.items[i];
+        self->program->quantizes_data |= node->varies && is_type(node, "DequantizeLinear");
+        for (int j = 0; node->row && j < node->inputs.count; j++) {
+            if (node->inputs.items[j] && is_quantized_input(node, j))
+                node->inputs.items[j]->is_quantized = true;
+        }
+    }
+}

@@ -7,12 +7,17 @@
 #include "onnx_format/reader.h"
 #include "onnx_import/run/operator.h"
 
-#define TABLE(name) extern const onnx_operator name[];
+#define TABLE(domain, name) extern const onnx_operator name[];
 #include "onnx_import/operators/tables.def"
 #undef TABLE
 
-static const onnx_operator *const tables[] = {
-#define TABLE(name) name,
+typedef struct operator_table {
+    int domain;
+    const onnx_operator *rows;
+} operator_table;
+
+static const operator_table tables[] = {
+#define TABLE(domain, name) {domain, name},
 #include "onnx_import/operators/tables.def"
 #undef TABLE
 };
@@ -387,10 +392,27 @@ static void change_attribute(model_parts *parts)
         change_constant(parts);
 }
 
+static WkOnnx__Opset *opset_of(WkOnnx__Model *model, char *domain)
+{
+    for (size_t i = 0; i < model->n_opsets; i++) {
+        const char *own = model->opsets[i]->domain;
+        if (strcmp(own ? own : "", domain) == 0)
+            return model->opsets[i];
+    }
+    WkOnnx__Opset *added = new_part(&wk_onnx__opset__descriptor);
+    added->domain = domain;
+    added->has_version = true;
+    PUSH(model, opsets, added);
+    return added;
+}
+
 static void change_operator(model_parts *parts)
 {
     WkOnnx__Node *node = ANY(parts, node);
-    const onnx_operator *table = ONE_OF(tables);
+    static char *const domains[] = {
+        [DOMAIN_ONNX] = "", [DOMAIN_ML] = "ai.onnx.ml", [DOMAIN_MICROSOFT] = "com.microsoft"};
+    operator_table chosen = ONE_OF(tables);
+    const onnx_operator *table = chosen.rows;
     size_t count = 0;
     while (table[count].type)
         count++;
@@ -398,7 +420,8 @@ static void change_operator(model_parts *parts)
     node->op_type = (char *)row->type;
     while ((int)node->n_inputs < row->required_inputs)
         PUSH(node, inputs, any_value_name(parts));
-    WkOnnx__Opset *opset = ANY(parts, opset);
+    node->domain = domains[chosen.domain];
+    WkOnnx__Opset *opset = opset_of(parts->model, node->domain);
     if (opset->version < row->since_opset)
         opset->version = row->since_opset;
 }

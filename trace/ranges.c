@@ -25,6 +25,8 @@ typedef struct surveyor {
     wk_tensors examples;
     int64_t first_combination; /* where the last pass ended, since more may differ there */
     bool needs_values;         /* the model's shapes depend on them */
+    bool stores_tensors;       /* so it must not be left holding some that have no values */
+    bool follows_values;       /* it has control flow, or shapes that come from data */
 } surveyor;
 
 typedef enum outcome {
@@ -100,24 +102,31 @@ static bool was_rejected(void)
     return failed() && wk_error() != WK_ERROR_TRACE && wk_error() != WK_ERROR_MEMORY;
 }
 
-/* Values that are made up may be what a model rejects, and not the sizes. So that counts only if it
- * also rejects tensors that have none. */
-static wk_trace *trace_unless_rejected(const surveyor *self, const int64_t *sizes)
+static bool rejects_without_values(const surveyor *self, const int64_t *sizes)
 {
-    errors_mute();
-    wk_trace *trace = trace_at(self, sizes);
-    bool is_in_doubt = was_rejected() && self->needs_values;
-    const char *message = is_in_doubt ? scope_format("%s", wk_error_message()) : NULL;
-    errors_unmute(is_in_doubt ? message != NULL : was_rejected());
-    if (!message)
-        return trace;
     surveyor without_values = *self;
     without_values.subject.skips_large_results = true;
     errors_mute();
     trace_at(&without_values, sizes);
     bool is_rejected = was_rejected();
     errors_unmute(wk_error() != WK_ERROR_MEMORY);
-    if (!is_rejected)
+    return is_rejected;
+}
+
+/* Values that are made up may be what a model rejects, and not the sizes. So that counts only if it
+ * also rejects tensors that have none. */
+static wk_trace *trace_unless_rejected(const surveyor *self, const int64_t *sizes)
+{
+    errors_mute();
+    wk_trace *trace = trace_at(self, sizes);
+    bool is_in_doubt = was_rejected() &&
+                       (self->stores_tensors ? self->follows_values || wk_error() == WK_ERROR_INDEX
+                                             : self->needs_values);
+    const char *message = is_in_doubt ? scope_format("%s", wk_error_message()) : NULL;
+    errors_unmute(is_in_doubt ? message != NULL : was_rejected());
+    if (!message)
+        return trace;
+    if (self->stores_tensors || !rejects_without_values(self, sizes))
         record_error(WK_ERROR_TRACE,
                      "at some sizes of the declared ranges the model fails on made-up values (%s), "
                      "and may work on others; narrow the ranges, or use wk_size_of",
@@ -337,15 +346,28 @@ static wk_trace *run_survey(surveyor *self)
         "the model computes too many numbers from plain sizes; use wk_size_of and WK_SIZES");
 }
 
+static bool follows_values(const wk_trace *trace)
+{
+    for (size_t i = 0; i < trace->log.count; i++) {
+        const trace_node *node = trace->log.items[i];
+        if (node->bodies[0] || node->op->flags & OP_SHAPE_FROM_DATA)
+            return true;
+    }
+    return false;
+}
+
 wk_trace *trace_at_every_size(const trace_subject *subject, wk_tensors examples)
 {
     wk_trace *trace = trace_subject_on(subject, examples);
     if (!trace || !trace->read_axes)
         return trace;
-    surveyor self = {{.axes = subject->axes}, *subject, examples, 0, false};
+    surveyor self = {{.axes = subject->axes},
+                     *subject,
+                     examples,
+                     .stores_tensors = trace->kept_handles,
+                     .follows_values = follows_values(trace)};
     self.subject.varying = &self.found.places;
-    /* A model that stores tensors must not be left holding some that have no values. */
-    self.subject.skips_large_results = !trace->kept_handles;
+    self.subject.skips_large_results = !self.stores_tensors;
     this_thread.lacked_values = false;
     trace = add_axes_to_survey(&self, trace->read_axes) == FAILS ? NULL : run_survey(&self);
     memory_free(self.found.places.items);

@@ -211,8 +211,9 @@ static void tie_if_transposed(loader *self, import_value *earlier, import_value 
         return;
     bool keeps_later = later->record == RECORD_PARAMETER;
     import_value *copy = keeps_later ? earlier : later;
-    wk_drop(copy->constant);
-    compute_instead(self, copy, "Transpose", keeps_later ? later : earlier, NULL);
+    wk_tensor *elements = copy->constant;
+    if (compute_instead(self, copy, "Transpose", keeps_later ? later : earlier, NULL))
+        wk_drop(elements);
 }
 
 bool tie_transposes(loader *self)

@@ -29,6 +29,12 @@ static wk_tensor *dynamic_chunk(wk_tensor *const *x)
                   1);
 }
 
+/* A size from data, so that even a trace with no dynamic axes checks the number of chunks. */
+static wk_tensor *dynamic_chunk_by_mask(wk_tensor *const *x)
+{
+    return dynamic_chunk((wk_tensor *[]){wk_unsqueeze(wk_masked_select(x[0], x[1]), 0)});
+}
+
 SAMPLE_CALL(dynamic_size_of, wk_div(x[0], wk_size_of(x[0], -1)))
 SAMPLE_CALL(dynamic_numel_of, wk_add(x[0], wk_numel_of(x[0])))
 SAMPLE_CALL(dynamic_sizes, WK_SIZES(wk_size_of(x[0], 1), 5, half_of(x[0], 0)))
@@ -75,6 +81,7 @@ const sample dynamic_samples[] = {
     SAMPLE(dynamic_select, "[n,m]"),
     SAMPLE(dynamic_split, "[n,m]"),
     SAMPLE(dynamic_chunk, "[n,m]"),
+    SAMPLE(dynamic_chunk_by_mask, "[n,m] bool[n,m]"),
     SAMPLE(dynamic_unfold, "[n,m]"),
     SAMPLE(dynamic_slice_scatter, "[n,m] [n,m]"),
     SAMPLE(dynamic_select_scatter, "[n,m] [n]"),

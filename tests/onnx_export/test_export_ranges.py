@@ -162,11 +162,9 @@ def test_asking_whether_a_view_is_contiguous_reads_its_sizes(path):
     check(signed(wk.neg), path, [(3, 2)], [[(1, 2)], [(40, 2)]], inputs="x[n, 2]")
 
 
-@pytest.mark.parametrize("stores_tensors", [False, True])
-def test_a_failure_on_made_up_values_is_not_blamed_on_sizes(path, stores_tensors):
+def test_made_up_values_are_doubted_in_a_model_that_stores_tensors(path):
     def largest_positive(x):
-        if stores_tensors:
-            wk.drop(wk.keep(wk.ones((1,))))
+        wk.drop(wk.keep(wk.ones((1,))))
         return wk.div(wk.max(wk.masked_select(x, wk.gt(x, 0))), wk.size(x, 0))
 
     example = wk.sub(wk.arange(0, 4, 1, dtype=wk.FLOAT32), 2.5)

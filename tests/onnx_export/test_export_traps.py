@@ -227,7 +227,7 @@ def largest_above_two(x):
 
 @pytest.mark.parametrize("function", [add_ones_if_large, largest_above_two])
 def test_a_size_that_fails_for_some_values_alone_is_not_shut_out(tmp_path, function):
-    with pytest.raises(WickError, match="does not reach|made-up values"):
+    with pytest.raises(WickError, match="is not reached|made-up values"):
         wk.export_onnx(
             module_of(function), [from_numpy(ramp(1, 3))], tmp_path / "m.onnx", inputs="x[n=2..3]"
         )

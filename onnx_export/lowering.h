@@ -70,11 +70,6 @@ void take_attribute(arena *memory, onnx_attribute *attribute);
 /* Fails the export for a reason that another opset might not have. */
 void refuse_target(export_target *target, const char *format, ...) WK_PRINTF_LIKE(2, 3);
 
-static inline bool is_initializer(const onnx_value *value)
-{
-    return value && value->constant && !value->producer;
-}
-
 /* A tensor whose shape has a fixed size of 0. */
 onnx_value *onnx_empty(export_call *call, wk_dtype dtype, extents shape);
 

@@ -81,6 +81,11 @@ static inline bool onnx_is_dynamic(const onnx_value *x, int dim)
     return !is_fixed(x->shape.items[dim]);
 }
 
+static inline bool is_initializer(const onnx_value *value)
+{
+    return value && value->constant && !value->producer;
+}
+
 /* Whether an input is stored in the file, and the model uses it nowhere else. */
 bool is_sole_use_of_initializer(const export_call *call, int index);
 

@@ -78,8 +78,8 @@ static onnx_value *linear_by_gemm(export_call *call, onnx_value *x, onnx_value *
     bool is_matrix = call->inputs[0]->rank == 2;
     if (!is_matrix)
         x = onnx_reshape(call, x, EXTENTS(fixed_extent(-1), call->inputs[1]->shape.items[1]));
-    bool is_shared = weight && weight->constant && !weight->producer &&
-                     may_emit(call, "Transpose") && !is_sole_use_of_initializer(call, 1);
+    bool is_shared = is_initializer(weight) && may_emit(call, "Transpose") &&
+                     !is_sole_use_of_initializer(call, 1);
     onnx_value *y =
         is_shared
             ? emit(call, "Gemm", VALUES(x, onnx_transpose(call, weight, WK_DIMS(1, 0)), bias), NULL)

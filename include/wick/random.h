@@ -1,9 +1,12 @@
 /* Random numbers.
  *
- * Each thread has a default generator, which starts as if it were seeded with 0. A NULL generator
- * means that one. The values depend on the seed and on the calls made since, never on the thread
- * count. They are not PyTorch's values for that seed. While a call is being traced, all its draws
- * come from the default generator. */
+ * Each thread has a default generator, which a NULL generator stands for. The values depend on the
+ * seed and on the calls made since, never on the thread count. They are not PyTorch's values for
+ * that seed. While a call is being traced, all its draws come from the default generator.
+ *
+ * A thread that has set no seed gets one of its own when it first draws. That depends on the last
+ * wk_seed of any thread, on how many threads have got theirs since, and on the process's rank. With
+ * no wk_seed at all, the first thread of rank 0 gets seed 0. */
 #ifndef WICK_RANDOM_H
 #define WICK_RANDOM_H
 
@@ -11,8 +14,14 @@
 
 WK_BEGIN_API
 
-/* Restarts this thread's default generator from `seed`. */
+/* Restarts this thread's default generator from `seed`, which gives the same numbers on any thread
+ * and any rank. */
 void wk_seed(uint64_t seed);
+
+/* Sets this process's rank among several, which starts as 0, so that they draw different numbers
+ * where they set no seed. It holds for this thread, and for those that have not drawn yet.
+ * libwick_mpi calls it with the rank in MPI_COMM_WORLD. */
+void wk_set_random_rank(uint64_t rank);
 
 /* A generator of its own, for one thread to use at a time. */
 wk_generator *wk_generator_new(uint64_t seed);

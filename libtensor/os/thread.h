@@ -37,8 +37,8 @@ typedef struct thread_state {
     uint64_t next_serial;
     int workers;         /* the threads that the running kernel was prepared for */
     bool blas_forbidden; /* kernels keep out of OpenBLAS, which allocates and locks for itself */
-    struct wk_profile *profile; /* the one that is running, which this retains */
-    random_state random;
+    struct wk_profile *profile;    /* the one that is running, which this retains */
+    struct wk_generator generator; /* the default one */
 
     void **handles;
     size_t handle_count, handle_capacity;

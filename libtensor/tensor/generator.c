@@ -1,22 +1,39 @@
 #include "libtensor/tensor/generator.h"
 
+#include <stdatomic.h>
 #include <wick/random.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/op.h"
 
-struct wk_generator {
-    random_state state;
-};
+/* Threads that set no seed take theirs from one SplitMix64 sequence, which wk_seed restarts. It is
+ * a single word, so that a plan's first draw needs no lock. */
+#define SEQUENCE_STEP UINT64_C(0x9E3779B97F4A7C15)
+static _Atomic uint64_t seed_sequence;
+static _Atomic uint64_t rank_key;
+
+/* It maps 0 to 0, so the first thread of rank 0 starts at seed 0 if nothing was seeded. */
+static uint64_t scramble(uint64_t x)
+{
+    x = (x ^ x >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    x = (x ^ x >> 27) * UINT64_C(0x94D049BB133111EB);
+    return x ^ x >> 31;
+}
 
 random_state *default_random_state(void)
 {
-    return &this_thread.random;
+    wk_generator *own = &this_thread.generator;
+    if (own->origin == SEED_MISSING) {
+        uint64_t seed = scramble(atomic_fetch_add(&seed_sequence, SEQUENCE_STEP)) ^ rank_key;
+        *own = (wk_generator){{.seed = seed}, SEED_DERIVED};
+    }
+    return &own->state;
 }
 
 random_state take_random_stream(void)
 {
-    return (random_state){this_thread.random.seed, this_thread.random.stream++};
+    random_state *state = default_random_state();
+    return (random_state){state->seed, state->stream++};
 }
 
 void swap_generator(wk_generator *generator)
@@ -24,19 +41,28 @@ void swap_generator(wk_generator *generator)
     /* An export restores the default generator, and knows of no other. */
     if (!generator || this_thread.tracer)
         return;
-    random_state own = generator->state;
-    generator->state = this_thread.random;
-    this_thread.random = own;
+    wk_generator other = *generator;
+    *generator = this_thread.generator;
+    this_thread.generator = other;
 }
 
-static random_state *state_of(wk_generator *generator)
+static void give_state(wk_generator *generator, random_state state)
 {
-    return generator ? &generator->state : &this_thread.random;
+    *(generator ? generator : &this_thread.generator) = (wk_generator){state, SEED_GIVEN};
 }
 
 void wk_seed(uint64_t seed)
 {
-    this_thread.random = (random_state){.seed = seed};
+    give_state(NULL, (random_state){.seed = seed});
+    seed_sequence = scramble(seed) + SEQUENCE_STEP;
+}
+
+void wk_set_random_rank(uint64_t rank)
+{
+    uint64_t key = scramble(rank);
+    uint64_t change = atomic_exchange(&rank_key, key) ^ key;
+    if (this_thread.generator.origin == SEED_DERIVED)
+        this_thread.generator.state.seed ^= change;
 }
 
 wk_generator *wk_generator_new(uint64_t seed)
@@ -44,20 +70,22 @@ wk_generator *wk_generator_new(uint64_t seed)
     API_CALL;
     wk_generator *generator = failed() ? NULL : wk_handle_new(sizeof *generator, NULL);
     if (generator)
-        generator->state.seed = seed;
+        give_state(generator, (random_state){.seed = seed});
     return generator;
 }
 
 void wk_generator_seed(wk_generator *generator, uint64_t seed)
 {
-    if (generator || !failed())
-        *state_of(generator) = (random_state){.seed = seed};
+    if (generator)
+        give_state(generator, (random_state){.seed = seed});
+    else if (!failed())
+        wk_seed(seed);
 }
 
 wk_tensor *wk_generator_get_state(const wk_generator *generator)
 {
     API_CALL;
-    random_state state = generator ? generator->state : this_thread.random;
+    random_state state = generator ? generator->state : *default_random_state();
     return wk_from_array((uint64_t[]){state.seed, state.stream}, WK_INT64, WK_DIMS(2), NULL);
 }
 
@@ -68,6 +96,6 @@ wk_status wk_generator_set_state(wk_generator *generator, const wk_tensor *state
     if (READY(state) && check_dtype_in(state, DTYPE_BIT(WK_INT64), "the state") &&
         check_shape(state, WK_DIMS(2), "the state") &&
         wk_to_array(state, words, WK_INT64, 2) == WK_OK)
-        *state_of(generator) = (random_state){words[0], words[1]};
+        give_state(generator, (random_state){words[0], words[1]});
     return wk_error();
 }

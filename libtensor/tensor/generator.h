@@ -4,15 +4,22 @@
 
 #include <stdint.h>
 
-struct wk_generator;
-
 /* Each random op takes one stream: the endless series of bits that a seed and a number name. */
 typedef struct random_state {
     uint64_t seed;
     uint64_t stream;
 } random_state;
 
-/* This thread's default generator. */
+struct wk_generator {
+    random_state state;
+    enum {
+        SEED_MISSING, /* a default generator before its first use */
+        SEED_DERIVED,
+        SEED_GIVEN
+    } origin;
+};
+
+/* This thread's default generator, which gets a seed now if it has none. */
 random_state *default_random_state(void);
 
 /* Advances that generator, and returns the stream that it stood at. Kernels call this, and ops have

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <pthread.h>
 
 #include "libtensor/cpu/philox.h"
 #include "tests/support/test.h"
@@ -166,4 +167,81 @@ TEST(a_generator_resumes_from_its_state_and_leaves_the_default_one_alone)
     ASSERT_CLOSE(wk_uniform_(second, 0, 1, generator), first, 0);
     wk_generator_set_state(generator, first);
     ASSERT_ERROR(WK_ERROR_DTYPE, "the state is float32");
+}
+
+static double draw_one(wk_generator *generator)
+{
+    return wk_item(
+        wk_rand(WK_NO_DIMS, WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64, .generator = generator)));
+}
+
+typedef struct thread_draw {
+    uint64_t seed; /* 0 to set none */
+    wk_generator *generator;
+    double value;
+} thread_draw;
+
+static void *draw_for(void *context)
+{
+    thread_draw *draw = context;
+    if (draw->seed)
+        wk_seed(draw->seed);
+    draw->value = draw_one(draw->generator);
+    return NULL;
+}
+
+static double draw_on_new_thread(uint64_t seed, wk_generator *generator)
+{
+    thread_draw draw = {seed, generator, 0};
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, draw_for, &draw), 0);
+    pthread_join(thread, NULL);
+    return draw.value;
+}
+
+TEST(each_seed_rank_and_unseeded_thread_has_its_own_numbers)
+{
+    double values[3 * (1 + 3 * 3)];
+    int count = 0;
+    for (uint64_t seed = 0; seed < 3; seed++) {
+        values[count++] = draw_one(wk_generator_new(seed));
+        for (uint64_t rank = 0; rank < 3; rank++) {
+            wk_set_random_rank(rank);
+            wk_seed(seed);
+            for (int thread = 0; thread < 3; thread++)
+                values[count++] = draw_on_new_thread(0, NULL);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        for (int j = 0; j < i; j++)
+            ck_assert_double_ne(values[i], values[j]);
+    }
+}
+
+TEST(unseeded_threads_repeat_after_the_same_seed)
+{
+    wk_seed(7);
+    double first = draw_on_new_thread(0, NULL), second = draw_on_new_thread(0, NULL);
+    wk_generator_seed(NULL, 7);
+    ck_assert_double_eq(draw_on_new_thread(0, NULL), first);
+    /* A thread that draws from another generator takes no place in the order. */
+    ck_assert_double_eq(draw_on_new_thread(0, wk_generator_new(7)), draw_one(NULL));
+    ck_assert_double_eq(draw_on_new_thread(0, NULL), second);
+}
+
+TEST(a_seed_gives_the_same_numbers_on_any_thread_and_rank)
+{
+    double expected = draw_one(wk_generator_new(7));
+    wk_seed(7);
+    wk_set_random_rank(3);
+    ck_assert_double_eq(draw_on_new_thread(7, NULL), expected);
+    ck_assert_double_eq(draw_one(NULL), expected);
+}
+
+TEST(an_unseeded_process_starts_at_seed_0_until_it_has_a_rank)
+{
+    wk_generator *zero = wk_generator_new(0);
+    ck_assert_double_eq(draw_one(NULL), draw_one(zero));
+    wk_set_random_rank(1);
+    ck_assert_double_ne(draw_one(NULL), draw_one(zero));
 }

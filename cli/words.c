@@ -105,36 +105,3 @@ const char *dims_text(wk_dims dims)
         sizes = listed(sizes, format("%" PRId64, dims.items[i]));
     return format("[%s]", sizes);
 }
-
-json_t *json_text(const char *text)
-{
-    json_t *string = json_string(text);
-    return string ? string : json_string(printable(text));
-}
-
-json_t *json_with_item(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-json_t *json_names(wk_names names)
-{
-    json_t *array = json_array();
-    for (int64_t i = 0; i < names.count; i++)
-        array = json_with_item(array, json_text(names.items[i]));
-    return array;
-}
-
-const char *json_to_text(json_t *value, size_t flags)
-{
-    char *dump = value ? json_dumps(value, flags | JSON_ENSURE_ASCII) : NULL;
-    json_decref(value);
-    if (!dump)
-        wk_set_error(WK_ERROR_MEMORY, "out of memory");
-    const char *text = format("%s", dump ? dump : "");
-    free(dump);
-    return text;
-}

@@ -3,7 +3,8 @@
 #ifndef CLI_WORDS_H
 #define CLI_WORDS_H
 
-#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <wick/wick.h>
 
 static inline bool ok(void)
@@ -49,17 +50,5 @@ const char *printable(const char *text);
 
 /* A shape as "[2, 3]". */
 const char *dims_text(wk_dims dims);
-
-/* A JSON string. Text that is not UTF-8 is made printable. */
-json_t *json_text(const char *text);
-
-/* Appends `item`, and returns `array`. If either is NULL, it releases both and returns NULL. */
-json_t *json_with_item(json_t *array, json_t *item);
-
-/* An array of strings. */
-json_t *json_names(wk_names names);
-
-/* Consumes `value`, and writes it in ASCII. A NULL, as from a failed json_pack, is an error. */
-const char *json_to_text(json_t *value, size_t flags);
 
 #endif

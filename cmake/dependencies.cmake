@@ -35,5 +35,10 @@ find_path(WICK_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 set_source_files_properties(libtensor/tensor/interop.c PROPERTIES INCLUDE_DIRECTORIES
                             ${WICK_DLPACK_INCLUDE})
 
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-target_link_libraries(wick_dependencies INTERFACE PkgConfig::JANSSON)
+# yajl.pc gives the folder of the headers, not the one above it that they name each other by. Its
+# archive has a name of its own.
+pkg_check_modules(YAJL REQUIRED yajl)
+cmake_path(SET yajl_include NORMALIZE ${YAJL_INCLUDE_DIRS}/..)
+set_source_files_properties(io/json.c PROPERTIES INCLUDE_DIRECTORIES ${yajl_include})
+target_link_libraries(wick_dependencies INTERFACE ${YAJL_LINK_LIBRARIES})
+find_library(WICK_YAJL_ARCHIVE NAMES yajl_s yajl HINTS ${YAJL_LIBRARY_DIRS})

@@ -18,7 +18,7 @@ if(WICK_LINKED_BLAS)
 endif()
 
 # Only linking the archives needs these.
-set(suggested libprotobuf-c-dev libjansson-dev)
+set(suggested libprotobuf-c-dev libyajl-dev)
 if(WICK_LINKED_BLAS)
     list(APPEND suggested libopenblas-openmp-dev)
 endif()

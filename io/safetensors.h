@@ -2,7 +2,6 @@
 #ifndef IO_SAFETENSORS_H
 #define IO_SAFETENSORS_H
 
-#include <jansson.h>
 #include <wick/save.h>
 
 #include "libtensor/tensor/dtype.h"
@@ -15,9 +14,6 @@ enum {
 };
 
 extern const char *const safetensors_dtype_names[DTYPE_COUNT];
-
-/* Hands a reference to the current scope, and returns the value. NULL is a lack of memory. */
-json_t *scope_adopt_json(json_t *value);
 
 typedef struct safetensors_contents {
     wk_named_tensors tensors;

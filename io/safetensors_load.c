@@ -1,8 +1,8 @@
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "io/elements.h"
+#include "io/json.h"
 #include "io/safetensors.h"
 #include "libtensor/base/arena.h"
 #include "libtensor/base/scope.h"
@@ -10,7 +10,7 @@
 
 typedef struct source {
     const file_reader *file;
-    json_t *header;
+    const json *header;
     int64_t data_start;
     arena *results; /* owns what is returned */
 } source;
@@ -47,39 +47,30 @@ static bool open_source(const char *path, source *from)
     from->file = file_open(path);
     if (!from->results || !from->file || !read_header_length(from->file, &length))
         return false;
-    const char *text = file_read_span(from->file, SAFETENSORS_PREFIX_SIZE, (int64_t)length);
-    if (!text)
-        return false;
-    json_error_t error;
-    errno = 0;
-    json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
-    if (!header && errno != ENOMEM)
-        return fail(WK_ERROR_FORMAT, "\"%s\": the header is invalid at byte %d: %s", path,
-                    SAFETENSORS_PREFIX_SIZE + error.position, error.text);
-    from->header = scope_adopt_json(header);
+    from->header = json_read(from->file, SAFETENSORS_PREFIX_SIZE, (int)length);
     from->data_start = SAFETENSORS_PREFIX_SIZE + (int64_t)length;
     return from->header;
 }
 
 /* Whether `array` is a list of up to WK_MAX_DIMS integers that are not negative. */
-static bool parse_counts(const json_t *array, wk_dims *counts)
+static bool parse_counts(const json *array, wk_dims *counts)
 {
-    if (!json_is_array(array) || json_array_size(array) > WK_MAX_DIMS)
+    if (!array || array->kind != JSON_ARRAY || array->count > WK_MAX_DIMS)
         return false;
-    counts->count = (int)json_array_size(array);
-    for (int i = 0; i < counts->count; i++) {
-        const json_t *item = json_array_get(array, (size_t)i);
-        counts->items[i] = json_integer_value(item);
-        if (!json_is_integer(item) || counts->items[i] < 0)
+    counts->count = 0;
+    for (const json *item = array->first; item; item = item->next) {
+        counts->items[counts->count] = json_count(item);
+        if (counts->items[counts->count++] < 0)
             return false;
     }
     return true;
 }
 
-static bool parse_dtype(const source *from, const char *name, entry *item)
+static bool parse_dtype(const source *from, const json *given, entry *item)
 {
-    if (!name)
+    if (!given || given->kind != JSON_STRING)
         return fail_entry(WK_ERROR_FORMAT, from, item, "has no %s", "dtype");
+    const char *name = given->text;
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
         item->dtype = (wk_dtype)dtype;
         if (strcmp(name, safetensors_dtype_names[dtype]) == 0)
@@ -88,18 +79,19 @@ static bool parse_dtype(const source *from, const char *name, entry *item)
     return fail_entry(WK_ERROR_UNSUPPORTED, from, item, "has the dtype %s, which wick lacks", name);
 }
 
-static bool parse_entry(const source *from, const json_t *fields, entry *item)
+static bool parse_entry(const source *from, const json *fields, entry *item)
 {
-    const json_t *shape = json_object_get(fields, "shape");
+    const json *shape = json_member(fields, "shape");
     wk_dims offsets;
-    if (!parse_dtype(from, json_string_value(json_object_get(fields, "dtype")), item))
+    item->name = fields->key;
+    if (!parse_dtype(from, json_member(fields, "dtype"), item))
         return false;
-    if (json_array_size(shape) > WK_MAX_DIMS)
-        return fail_entry(WK_ERROR_UNSUPPORTED, from, item, "has %zu dimensions; the limit is %d",
-                          json_array_size(shape), WK_MAX_DIMS);
+    if (shape && shape->count > WK_MAX_DIMS)
+        return fail_entry(WK_ERROR_UNSUPPORTED, from, item, "has %d dimensions; the limit is %d",
+                          shape->count, WK_MAX_DIMS);
     if (!parse_counts(shape, &item->shape))
         return fail_entry(WK_ERROR_FORMAT, from, item, "has no valid %s", "shape");
-    if (!parse_counts(json_object_get(fields, "data_offsets"), &offsets) || offsets.count != 2)
+    if (!parse_counts(json_member(fields, "data_offsets"), &offsets) || offsets.count != 2)
         return fail_entry(WK_ERROR_FORMAT, from, item, "has no valid %s", "data_offsets");
     item->begin = offsets.items[0];
     item->end = offsets.items[1];
@@ -145,16 +137,12 @@ static bool check_tiling(const source *from, const entry *entries, int64_t count
 
 static entry *parse_entries(const source *from, int64_t *count)
 {
-    entry *entries = scope_allocate(json_object_size(from->header), sizeof *entries);
+    entry *entries = scope_allocate((size_t)from->header->count, sizeof *entries);
     if (!entries)
         return NULL;
-    const char *name;
-    const json_t *fields;
-    json_object_foreach (from->header, name, fields) {
-        if (strcmp(name, SAFETENSORS_METADATA) == 0)
-            continue;
-        entries[*count].name = name;
-        if (!parse_entry(from, fields, &entries[(*count)++]))
+    for (const json *fields = from->header->first; fields; fields = fields->next) {
+        if (strcmp(fields->key, SAFETENSORS_METADATA) != 0 &&
+            !parse_entry(from, fields, &entries[(*count)++]))
             return NULL;
     }
     return check_tiling(from, entries, *count) ? entries : NULL;
@@ -179,22 +167,20 @@ static wk_named_tensors read_tensors(const source *from, const wk_load_opts *opt
 
 static wk_metadata read_metadata(const source *from)
 {
-    json_t *texts = json_object_get(from->header, SAFETENSORS_METADATA);
-    if (texts && !json_is_object(texts) && !json_is_null(texts))
+    const json *texts = json_member(from->header, SAFETENSORS_METADATA);
+    if (!texts || texts->kind == JSON_NULL)
+        return (wk_metadata){0};
+    if (texts->kind != JSON_OBJECT)
         record_error(WK_ERROR_FORMAT, "\"%s\": the metadata is not an object", from->file->path);
-    wk_metadata_entry *items =
-        arena_allocate(from->results, json_object_size(texts), sizeof *items);
+    wk_metadata_entry *items = arena_allocate(from->results, (size_t)texts->count, sizeof *items);
     int64_t count = 0;
-    const char *name;
-    const json_t *text;
-    json_object_foreach (texts, name, text) {
-        if (!json_is_string(text))
+    for (const json *text = texts->first; items && text && !failed(); text = text->next) {
+        if (text->kind == JSON_STRING)
+            items[count++] = (wk_metadata_entry){arena_format(from->results, "%s", text->key),
+                                                 arena_format(from->results, "%s", text->text)};
+        else
             record_error(WK_ERROR_FORMAT, "\"%s\": the metadata entry \"%s\" is not a text",
-                         from->file->path, name);
-        if (!items || failed())
-            break;
-        items[count].key = arena_format(from->results, "%s", name);
-        items[count++].value = arena_format(from->results, "%s", json_string_value(text));
+                         from->file->path, text->key);
     }
     return (wk_metadata){items, count};
 }

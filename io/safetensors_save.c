@@ -1,7 +1,7 @@
-#include <errno.h>
 #include <string.h>
 
 #include "io/elements.h"
+#include "io/json.h"
 #include "io/safetensors.h"
 #include "libtensor/base/list.h"
 #include "libtensor/base/options.h"
@@ -17,37 +17,35 @@ void wk_save_opts_init(wk_save_opts *opts, size_t size)
     DEFAULT_OPTS(wk_save_opts, opts, size, .metadata = {NULL, 0});
 }
 
-/* Takes the reference to `value`. Only errno tells Jansson's lack of memory from bad UTF-8. */
-static bool add_member(json_t *object, const char *name, json_t *value, const char *what)
+static bool check_text(const char *text, const char *what, const char *name)
 {
-    if (json_object_get(object, name)) {
-        json_decref(value);
-        return fail(WK_ERROR_ARGUMENT, "the %s name \"%s\" is used twice", what, name);
-    }
-    if (json_object_set_new(object, name, value) == 0)
-        return true;
-    return errno == ENOMEM
-               ? fail(WK_ERROR_MEMORY, "out of memory for a JSON header")
-               : fail(WK_ERROR_ARGUMENT, "the %s entry \"%s\" is not valid UTF-8", what, name);
+    return is_utf8(text) ||
+           fail(WK_ERROR_ARGUMENT, "the %s entry \"%s\" is not valid UTF-8", what, name);
 }
 
-static bool add_metadata(json_t *header, wk_metadata metadata)
+static bool check_distinct(const char **names, int64_t count, const char *what)
 {
-    if (metadata.count == 0)
-        return true;
-    json_t *texts = scope_adopt_json(json_object());
-    for (int64_t i = 0; texts && i < metadata.count; i++) {
+    const char *twice = repeated_key(names, (size_t)count);
+    return !twice || fail(WK_ERROR_ARGUMENT, "the %s name \"%s\" is used twice", what, twice);
+}
+
+static bool check_metadata(wk_metadata metadata)
+{
+    const char **keys = scope_allocate((size_t)metadata.count, sizeof *keys);
+    for (int64_t i = 0; keys && i < metadata.count; i++) {
         wk_metadata_entry entry = metadata.items[i];
-        if (!PRESENT(entry.key, entry.value) ||
-            !add_member(texts, entry.key, json_string(entry.value), "metadata"))
+        if (!PRESENT(entry.key, entry.value) || !check_text(entry.key, "metadata", entry.key) ||
+            !check_text(entry.value, "metadata", entry.key))
             return false;
+        keys[i] = entry.key;
     }
-    return texts && add_member(header, SAFETENSORS_METADATA, json_incref(texts), "metadata");
+    return keys && check_distinct(keys, metadata.count, "metadata");
 }
 
 static bool check_entries(wk_named_tensors tensors)
 {
-    for (int64_t i = 0; i < tensors.count; i++) {
+    const char **names = scope_allocate((size_t)tensors.count, sizeof *names);
+    for (int64_t i = 0; names && i < tensors.count; i++) {
         wk_named_tensor entry = tensors.items[i];
         if (!entry.name)
             return fail(WK_ERROR_ARGUMENT, "tensor %" PRId64 " has no name", i);
@@ -55,8 +53,11 @@ static bool check_entries(wk_named_tensors tensors)
             return fail(WK_ERROR_ARGUMENT, "the tensor \"%s\" is NULL", entry.name);
         if (strcmp(entry.name, SAFETENSORS_METADATA) == 0)
             return fail(WK_ERROR_ARGUMENT, "the format reserves the name \"%s\"", entry.name);
+        if (!check_text(entry.name, "tensor", entry.name))
+            return false;
+        names[i] = entry.name;
     }
-    return true;
+    return names && check_distinct(names, tensors.count, "tensor");
 }
 
 /* Wider elements come first, so that every tensor is aligned for readers that map the file. */
@@ -77,57 +78,57 @@ static int64_t *assign_offsets(wk_named_tensors tensors)
     return offsets;
 }
 
-static json_t *describe_tensor(const wk_tensor *x, json_int_t offset)
+static void append_metadata(text_builder *header, wk_metadata metadata)
 {
-    json_t *shape = json_array();
-    for (int d = 0; d < x->rank; d++) {
-        if (json_array_append_new(shape, json_integer(x->sizes[d])) != 0) {
-            json_decref(shape);
-            return NULL;
-        }
+    for (int64_t i = 0; i < metadata.count; i++) {
+        text_append(header, i == 0 ? "\"" SAFETENSORS_METADATA "\":{" : ",");
+        text_append_json(header, metadata.items[i].key);
+        text_append(header, ":");
+        text_append_json(header, metadata.items[i].value);
     }
-    json_int_t end = offset + x->numel * element_size(x);
-    return json_pack("{s:s, s:o, s:[II]}", "dtype", safetensors_dtype_names[x->dtype], "shape",
-                     shape, "data_offsets", offset, end);
+    if (metadata.count > 0)
+        text_append(header, "}");
 }
 
-static json_t *build_header(wk_named_tensors tensors, wk_metadata metadata)
+static void append_tensor(text_builder *header, wk_named_tensor entry, int64_t offset)
 {
-    errno = 0;
-    json_t *header = scope_adopt_json(json_object());
-    int64_t *offsets = assign_offsets(tensors);
-    if (!header || !offsets || !add_metadata(header, metadata))
-        return NULL;
-    for (int64_t i = 0; i < tensors.count; i++) {
-        wk_named_tensor entry = tensors.items[i];
-        if (!add_member(header, entry.name, describe_tensor(entry.tensor, offsets[i]), "tensor"))
-            return NULL;
+    const wk_tensor *x = entry.tensor;
+    text_append_json(header, entry.name);
+    text_append(header, ":{\"dtype\":\"%s\",\"shape\":[", safetensors_dtype_names[x->dtype]);
+    for (int d = 0; d < x->rank; d++)
+        text_append(header, "%s%" PRId64, d ? "," : "", x->sizes[d]);
+    text_append(header, "],\"data_offsets\":[%" PRId64 ",%" PRId64 "]}", offset,
+                offset + x->numel * element_size(x));
+}
+
+/* Padded with spaces, so that the elements are aligned. */
+static const char *build_header(wk_named_tensors tensors, wk_metadata metadata)
+{
+    const int64_t *offsets = assign_offsets(tensors);
+    text_builder header = {0};
+    text_append(&header, "{");
+    append_metadata(&header, metadata);
+    for (int64_t i = 0; offsets && i < tensors.count; i++) {
+        if (i > 0 || metadata.count > 0)
+            text_append(&header, ",");
+        append_tensor(&header, tensors.items[i], offsets[i]);
     }
-    return header;
+    text_append(&header, "}%*s", (int)(-(header.count + 1) % WIDEST_ELEMENT), "");
+    if (header.count > SAFETENSORS_HEADER_LIMIT)
+        record_error(WK_ERROR_UNSUPPORTED, "the header would have %zu bytes, and the limit is %d",
+                     header.count, SAFETENSORS_HEADER_LIMIT);
+    const char *text = text_finish(&header);
+    return failed() ? NULL : text;
 }
 
-static bool write_header(wk_file *file, const json_t *header)
+static void write_file(const char *path, const char *header, wk_named_tensors tensors)
 {
-    size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
-    uint64_t padded = (length + WIDEST_ELEMENT - 1) / WIDEST_ELEMENT * WIDEST_ELEMENT;
-    if (padded > SAFETENSORS_HEADER_LIMIT)
-        return fail(WK_ERROR_UNSUPPORTED, "the header would have %zu bytes, and the limit is %d",
-                    length, SAFETENSORS_HEADER_LIMIT);
-    char *text = scope_allocate(padded, 1);
-    if (!text)
-        return false;
-    memset(text, ' ', padded);
-    if (length == 0 || json_dumpb(header, text, length, JSON_COMPACT) != length)
-        return fail(WK_ERROR_MEMORY, "out of memory for a JSON header");
-    wk_file_write(file, &padded, sizeof padded);
-    return wk_file_write(file, text, padded) == WK_OK;
-}
-
-static void write_file(const char *path, const json_t *header, wk_named_tensors tensors)
-{
-    wk_file *file = wk_file_create(path);
-    if (!file || !write_header(file, header))
+    wk_file *file = header ? wk_file_create(path) : NULL;
+    if (!file)
         return;
+    uint64_t length = strlen(header);
+    wk_file_write(file, &length, sizeof length);
+    wk_file_write(file, header, length);
     for (int width = WIDEST_ELEMENT; width > 0; width /= 2) {
         for (int64_t i = 0; i < tensors.count; i++) {
             if (element_size(tensors.items[i].tensor) == width)
@@ -142,12 +143,11 @@ wk_status wk_save_safetensors(wk_named_tensors tensors, const char *path, const 
     API_CALL;
     wk_metadata metadata = READ_OPTS(wk_save_opts, opts).metadata;
     if (!READY(path) || !check_list(tensors.items, tensors.count, "tensors") ||
-        !check_list(metadata.items, metadata.count, "metadata entries") || !check_entries(tensors))
+        !check_list(metadata.items, metadata.count, "metadata entries"))
         return wk_error();
     wk_scope *scope = wk_scope_open();
-    const json_t *header = build_header(tensors, metadata);
-    if (header)
-        write_file(path, header, tensors);
+    if (check_entries(tensors) && check_metadata(metadata))
+        write_file(path, build_header(tensors, metadata), tensors);
     wk_scope_close(scope);
     return wk_error();
 }

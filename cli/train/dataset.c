@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/json.h"
+
 bool split_samples(dataset *data, int64_t count)
 {
     if (count <= 0)
@@ -87,12 +89,11 @@ wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented)
 void save_held_out(const dataset *data, const char *path)
 {
     const int64_t *indices = wk_const_data(wk_contiguous(data->validation));
-    json_t *list = json_array();
+    json_items list = {0};
     for (int64_t i = 0; indices && i < wk_numel(data->validation); i++)
-        list = json_with_item(list, data->images
-                                        ? json_text(wk_image_folder_path(data->images, indices[i]))
-                                        : json_integer(indices[i]));
-    const char *text = format("%s\n", json_to_text(list, JSON_INDENT(1)));
+        json_add(&list, data->images ? json_text(wk_image_folder_path(data->images, indices[i]))
+                                     : json_integer(indices[i]));
+    const char *text = format("%s\n", json_indented(json_array(list)));
     wk_file *file = wk_file_create(path);
     wk_file_write(file, text, strlen(text));
     wk_file_commit(file);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/json.h"
+
 typedef struct columns {
     int64_t *items;
     int64_t count;
@@ -102,13 +104,13 @@ static wk_tensor *read_target(dataset *data, const wk_table *table, columns targ
     return read_named_labels(data, table, targets.items[0]);
 }
 
-static json_t *numbers_json(wk_tensor *vector)
+static const char *numbers_json(wk_tensor *vector)
 {
     const double *numbers = wk_const_data(wk_contiguous(vector));
-    json_t *list = json_array();
+    json_items list = {0};
     for (int64_t i = 0; numbers && i < wk_numel(vector); i++)
-        list = json_with_item(list, json_real(numbers[i]));
-    return list;
+        json_add(&list, json_real(numbers[i]));
+    return json_array(list);
 }
 
 /* Reads and scales the features, and records how. The validation rows have no part in the scale. */
@@ -124,14 +126,15 @@ static wk_tensor *read_features(dataset *data, const wk_table *table, columns fe
         data->unscaled = x;
         x = wk_div(wk_sub(x, mean), std);
     }
-    json_t *names = json_array();
+    json_items names = {0}, steps = {0};
     for (int64_t i = 0; i < features.count; i++)
-        names = json_with_item(names, json_text(column_name(table, features.items[i])));
-    data->preprocessing =
-        json_to_text(mean ? json_pack("{so so so}", "features", names, "mean", numbers_json(mean),
-                                      "std", numbers_json(std))
-                          : json_pack("{so}", "features", names),
-                     0);
+        json_add(&names, json_text(column_name(table, features.items[i])));
+    json_add_member(&steps, "features", json_array(names));
+    if (mean) {
+        json_add_member(&steps, "mean", numbers_json(mean));
+        json_add_member(&steps, "std", numbers_json(std));
+    }
+    data->preprocessing = json_object(steps);
     return x;
 }
 

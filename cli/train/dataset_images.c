@@ -1,6 +1,8 @@
 /* A folder of images, with a folder for each class. */
 #include "cli/train/dataset.h"
 
+#include "cli/json.h"
+
 static bool is_channel_count(int64_t size)
 {
     return size == 1 || size == 3;
@@ -43,20 +45,17 @@ static number_list spread(number_list list, int channels, double fallback, const
     return list;
 }
 
-static json_t *sizes_json(wk_dims sizes)
+static const char *sizes_json(wk_dims sizes)
 {
-    json_t *list = sizes.count ? json_array() : json_null();
-    for (int i = 0; i < sizes.count; i++)
-        list = json_with_item(list, json_integer(sizes.items[i]));
-    return list;
+    return sizes.count ? dims_text(sizes) : "null";
 }
 
-static json_t *channels_json(number_list values)
+static const char *channels_json(number_list values)
 {
-    json_t *list = json_array();
+    json_items list = {0};
     for (int i = 0; i < values.count; i++)
-        list = json_with_item(list, json_real(values.items[i]));
-    return list;
+        json_add(&list, json_real(values.items[i]));
+    return json_array(list);
 }
 
 static void open_folders(dataset *data, wk_image_opts opts)
@@ -97,12 +96,15 @@ void read_image_folder(dataset *data, const wk_onnx_value_info *input)
     int channels = opts.color == WK_COLOR_GRAY ? 1 : 3;
     number_list mean = spread(settings.mean, channels, 0, "--mean"),
                 std = spread(settings.std, channels, 1, "--std");
-    data->preprocessing =
-        json_to_text(json_pack("{ss ss so so sf so so}", "color", color, "layout",
-                               data->channels_last ? "nhwc" : "nchw", "resize",
-                               sizes_json(opts.resize), "crop", sizes_json(opts.crop), "max_pixel",
-                               white, "mean", channels_json(mean), "std", channels_json(std)),
-                     JSON_REAL_PRECISION(15));
+    json_items steps = {0};
+    json_add_member(&steps, "color", json_text(color));
+    json_add_member(&steps, "layout", json_text(data->channels_last ? "nhwc" : "nchw"));
+    json_add_member(&steps, "resize", sizes_json(opts.resize));
+    json_add_member(&steps, "crop", sizes_json(opts.crop));
+    json_add_member(&steps, "max_pixel", json_real(white));
+    json_add_member(&steps, "mean", channels_json(mean));
+    json_add_member(&steps, "std", channels_json(std));
+    data->preprocessing = json_object(steps);
 
     for (int i = 0; i < channels; i++) { /* the reader's white is 1 */
         mean.items[i] /= white;

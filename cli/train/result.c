@@ -2,6 +2,8 @@
  * keeps its declared axes, its other outputs and a final Softmax. */
 #include "cli/train/training.h"
 
+#include "cli/json.h"
+
 /* With its other outputs, the file may use a tensor in more ways, and so give it another role. */
 static void set_tensor(wk_module *model, wk_named_tensor trained)
 {
@@ -28,8 +30,7 @@ static wk_module *import_result(const session *run)
         wk_module_set_metadata(model, "wick.preprocessing", data->preprocessing);
     if (data->classes.count || settings.classes)
         wk_module_set_metadata(model, "wick.classes",
-                               data->classes.count ? json_to_text(json_names(data->classes), 0)
-                                                   : NULL);
+                               data->classes.count ? json_names(data->classes) : NULL);
     return model;
 }
 

@@ -49,27 +49,45 @@ static bool is_control(uint32_t code)
            code == 0xfffe || code == 0xffff;
 }
 
-/* The length of the character at `bytes`, or 0 if it must be masked. */
-static int harmless_length(const unsigned char *bytes)
+/* The length of the character at `text`, or 0 if that is not UTF-8. It also stores its code. */
+static int decode(const char *text, uint32_t *code)
 {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return bytes[0] >= 0x20 && bytes[0] < 0x7f;
+        return bytes[0] < 0x80;
     int length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7f >> length);
+    *code &= 0x7f >> length;
     for (int i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
+        *code = *code << 6 | (bytes[i] & 0x3f);
     }
-    bool is_valid = code >= lowest[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-    return is_valid && !is_control(code) ? length : 0;
+    bool is_surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code >= lowest[length] && *code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+bool is_utf8(const char *text)
+{
+    uint32_t code;
+    for (int length = 1; *text && length > 0; text += length)
+        length = decode(text, &code);
+    return !*text;
+}
+
+/* The length of the character at `text`, or 0 if it must be masked. */
+static int harmless_length(const char *text)
+{
+    uint32_t code;
+    int length = decode(text, &code);
+    return (code >= ' ' && code <= '~') || !is_control(code) ? length : 0;
 }
 
 void wk_mask_controls(char *text)
 {
     while (text && *text) {
-        int length = harmless_length((const unsigned char *)text);
+        int length = harmless_length(text);
         if (length == 0)
             *text++ = '?';
         text += length;

@@ -23,6 +23,8 @@ void text_append_number(text_builder *text, double value, int digits);
 /* Frees the builder, and returns its text in the current scope, or NULL if an append failed. */
 const char *text_finish(text_builder *text);
 
+bool is_utf8(const char *text);
+
 /* Formats into the `size` bytes that `allocate` gives, or is NULL if that is. */
 char *format_into(char *(*allocate)(void *owner, size_t size), void *owner, const char *format,
                   va_list arguments) WK_PRINTF_LIKE(3, 0);

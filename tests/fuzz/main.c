@@ -46,7 +46,7 @@ static long long run_count, accepted_count;
 static char folder[PATH_MAX], input_path[PATH_MAX + sizeof "/input"];
 static int input_file;
 
-/* libFuzzer cannot see into Jansson, libpng or libjpeg, but a new message shows a new path. */
+/* libFuzzer cannot see into YAJL, libpng or libjpeg, but a new message shows a new path. */
 __attribute__((section("__libfuzzer_extra_counters"), used)) static uint8_t messages[MESSAGE_KINDS];
 
 void report_fault(const char *what)

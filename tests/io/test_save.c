@@ -1,4 +1,3 @@
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -190,13 +189,19 @@ TEST(saving_and_loading_survive_each_failed_allocation)
     ck_assert_int_gt(fail_each_allocation(save_and_load, &trip), 20);
 }
 
-static void save_checkpoint(void *checkpoint)
+static void load_metadata(void *path)
 {
-    wk_checkpoint_save(checkpoint, temporary_path("file"));
+    wk_metadata metadata = wk_safetensors_metadata(path);
+    ck_assert(wk_error() != WK_OK || strspn(metadata.items[0].value, "\n") == 99999);
 }
 
-TEST(saving_survives_each_failed_allocation_of_jansson)
+/* The parser's own buffer grows for a long text with escapes. */
+TEST(parsing_survives_each_failed_allocation)
 {
-    json_set_alloc_funcs(failing_malloc, free);
-    ck_assert_int_gt(fail_each_allocation(save_checkpoint, full_checkpoint(two_tensors())), 50);
+    static char lines[100000];
+    wk_metadata_entry entry = {"lines", memset(lines, '\n', sizeof lines - 1)};
+    const char *path = temporary_path("file");
+    wk_metadata metadata = {&entry, 1};
+    wk_save_safetensors(two_tensors(), path, WK_OPTS(wk_save_opts, .metadata = metadata));
+    ck_assert_int_gt(fail_each_allocation(load_metadata, (void *)path), 10);
 }

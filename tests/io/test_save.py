@@ -88,6 +88,18 @@ def test_bfloat16_and_odd_bool_bytes(tmp_path):
         (b"\xff" * 8 + b"{}", "not a safetensors file"),
         (file_of('{"a": '), "header is invalid"),
         (file_of('{"a": {}, "a": {}}'), "duplicate"),
+        (file_of('{"a": {"shape": [1], "shape": [2]}}'), 'duplicate key "shape"'),
+        (file_of('{"a": {}, "\\u0061": {}}'), 'duplicate key "a"'),
+        (file_of("{} {}"), "trailing garbage"),
+        (file_of("{}\0\0"), "header is invalid"),
+        (file_of('{"a": [1,]}'), "header is invalid"),
+        (file_of({"a\0b": entry()}, bytes(4)), "holds a NUL"),
+        (file_of({"a\ud83d": entry()}, bytes(4)), "surrogate"),
+        (file_of({"\ud83d\xe9": entry()}, bytes(4)), "surrogate"),
+        (file_of({"\ude00": entry()}, bytes(4)), "not valid UTF-8"),
+        (file_of({"ab": entry()}, bytes(4)).replace(b"ab", b"\xc0\xaf"), "not valid UTF-8"),
+        (file_of({"a": entry(shape=[2**64 + 4])}, bytes(4)), "no valid shape"),
+        (file_of({"a": entry(shape=[4.5])}, bytes(4)), "no valid shape"),
         (file_of({"a": 1}), '"a" has no dtype'),
         (file_of({"a": entry("F8_E4M3")}, bytes(4)), "F8_E4M3, which wick lacks"),
         (file_of({"a": entry(shape=[-4])}, bytes(4)), "no valid shape"),
@@ -109,6 +121,24 @@ def test_bad_safetensors(tmp_path, contents, message):
     (tmp_path / "bad").write_bytes(contents)
     with pytest.raises(WickError, match=message):
         load(tmp_path / "bad")
+
+
+@pytest.mark.parametrize(
+    "style",
+    [{}, {"ensure_ascii": False}, {"indent": "\t"}, {"separators": (",\r\n", " : ")}],
+    ids=str,
+)
+def test_spellings_of_a_header(tmp_path, style):
+    name, size = 'é/"\\ud83d\n\x01😀\U00020000', 2**53 + 1
+    unknown = {"note": [None, True, -1.5e300, {"a": []}]}
+    header = {name: unknown | entry(), "": entry(shape=[0, size], offsets=(4, 4))}
+    header["__metadata__"] = {name: name}
+    (tmp_path / "a").write_bytes(file_of(json.dumps(header, **style) + " \n", b"\1\2\3\4"))
+    loaded = load(tmp_path / "a")
+    assert to_numpy(loaded[name]).tolist() == [1, 2, 3, 4]
+    assert wk.size(loaded[""], 1) == size
+    (item,) = wk.safetensors_metadata(tmp_path / "a")
+    assert item.key == item.value == name.encode()
 
 
 def test_paths_that_are_not_files(tmp_path):

@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -54,14 +53,6 @@ static void release(void *memory, size_t size, void *user)
     (void)size;
     (void)user;
     free(memory);
-}
-
-void *failing_malloc(size_t size)
-{
-    void *memory = allocate(size, NULL);
-    if (!memory)
-        errno = ENOMEM;
-    return memory;
 }
 
 static const wk_allocator counting_allocator = {allocate, release, NULL};

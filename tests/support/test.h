@@ -69,9 +69,6 @@ int fail_each_allocation(void (*job)(void *context), void *context);
 /* The same, but all allocations after the one that fails do so too. */
 int exhaust_memory_at_each_allocation(void (*job)(void *context), void *context);
 
-/* A malloc for other libraries, whose calls those two count and fail with wick's own. */
-void *failing_malloc(size_t size);
-
 /* `job` writes files in the folder of temporary_path. Way 0 fails each of its writes, syncs, closes
  * and renames in turn. Ways 1 and 2 run it under ever wider limits on file size and on open files.
  * Each failure must give WK_ERROR_IO, leak nothing, and leave the folder as it was. Writes that are

@@ -76,7 +76,7 @@ int main(int argc, char **argv)
     if (argc < 5 || argc > 6 || size < 1) {
         fputs("usage: finetune_onnx MODEL.onnx HEAD FOLDER OUT.onnx [IMAGE_SIZE]\n"
               "  HEAD        the last linear layer, such as fc or classifier.1\n"
-              "  FOLDER      has a folder of PNG or JPEG files for each class\n"
+              "  FOLDER      has a folder of images for each class\n"
               "  IMAGE_SIZE  the height and width to train and export at (224)\n",
               stderr);
         return 2;

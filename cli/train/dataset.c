@@ -42,9 +42,10 @@ static bool check_options(bool is_folder, bool is_table)
 {
     if (!is_table && (settings.target.count || settings.features.count || settings.standardize))
         return misuse("--target, --feature and --standardize are for CSV files");
-    if (!is_folder && (settings.resize.count || settings.crop.count || settings.mean.count ||
-                       settings.std.count || settings.max_pixel != 0 || settings.color ||
-                       settings.layout || settings.flip || settings.random_crop))
+    if (!is_folder &&
+        (settings.resize.count || settings.crop.count || settings.mean.count ||
+         settings.std.count || settings.max_pixel != 0 || settings.color || settings.layout ||
+         settings.flip || settings.random_crop || settings.skip_unreadable))
         return misuse("the options for images need a folder as --data");
     if ((is_folder || is_table) && settings.batch_axes.count)
         return misuse("--batch-axis is for safetensors files");

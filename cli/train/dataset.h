@@ -20,7 +20,8 @@ typedef struct dataset {
     wk_tensor *unscaled;              /* the features before --standardize, or NULL */
     const char *preprocessing;        /* JSON, or NULL */
 
-    wk_image_folder *images, *augmented_images;
+    wk_image_folder *images;
+    wk_image_opts image_opts; /* without augmentation */
     bool channels_last;
     wk_dtype pixel_dtype;
 } dataset;

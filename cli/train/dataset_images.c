@@ -45,6 +45,15 @@ static number_list spread(number_list list, int channels, double fallback, const
     return list;
 }
 
+/* The values on the reader's scale, in the current scope. */
+static const double *for_white_of_one(number_list list, double white)
+{
+    double *values = wk_handle_new(list.count * sizeof *values, NULL);
+    for (int i = 0; values && i < list.count; i++)
+        values[i] = list.items[i] / white;
+    return values;
+}
+
 static const char *sizes_json(wk_dims sizes)
 {
     return sizes.count ? dims_text(sizes) : "null";
@@ -58,14 +67,26 @@ static const char *channels_json(number_list values)
     return json_array(list);
 }
 
-static void open_folders(dataset *data, wk_image_opts opts)
+/* The library's error has room for only some of the files, so they are listed here. */
+static bool report_skipped(wk_names faults)
 {
-    data->augmented_images = data->images = wk_image_folder_open(settings.data, &opts);
-    opts.flip = settings.flip ? 0.5 : 0;
-    opts.random_crop = settings.random_crop;
-    if (settings.flip || settings.random_crop)
-        data->augmented_images = wk_image_folder_open(settings.data, &opts);
-    if (!ok())
+    for (int64_t i = 0; i < faults.count; i++)
+        note("%s", faults.items[i]);
+    if (faults.count == 0)
+        return true;
+    const char *files =
+        format("%lld image file%s", (long long)faults.count, faults.count == 1 ? "" : "s");
+    if (!settings.skip_unreadable)
+        return reject("%s cannot be used; repair or remove those above, or give --skip-unreadable",
+                      files);
+    note("skipped %s", files);
+    return true;
+}
+
+static void open_folder(dataset *data)
+{
+    data->images = wk_image_folder_open(settings.data, &data->image_opts);
+    if (!data->images || !report_skipped(wk_image_folder_skipped(data->images)))
         return;
     int64_t count = wk_image_folder_class_count(data->images);
     const char **names = wk_handle_new(count * sizeof *names, NULL);
@@ -79,8 +100,9 @@ void read_image_folder(dataset *data, const wk_onnx_value_info *input)
 {
     wk_dims shape = image_shape(data, input);
     const char *color = settings.color ? settings.color : shape.items[0] == 1 ? "gray" : "rgb";
-    wk_image_opts opts = *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"),
-                                  .crop = sizes_of(settings.crop, "--crop"));
+    wk_image_opts opts =
+        *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"),
+                 .crop = sizes_of(settings.crop, "--crop"), .skip_unreadable = true);
     opts.color = same_text(color, "gray")  ? WK_COLOR_GRAY
                  : same_text(color, "bgr") ? WK_COLOR_BGR
                                            : WK_COLOR_RGB;
@@ -106,27 +128,27 @@ void read_image_folder(dataset *data, const wk_onnx_value_info *input)
     json_add_member(&steps, "std", channels_json(std));
     data->preprocessing = json_object(steps);
 
-    for (int i = 0; i < channels; i++) { /* the reader's white is 1 */
-        mean.items[i] /= white;
-        std.items[i] /= white;
-    }
-    opts.mean = mean.items;
-    opts.std = std.items;
-    open_folders(data, opts);
+    opts.mean = for_white_of_one(mean, white);
+    opts.std = for_white_of_one(std, white);
+    data->image_opts = opts;
+    open_folder(data);
 }
 
 wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
 {
-    wk_image_folder *folder = augmented ? data->augmented_images : data->images;
+    const wk_image_folder *folder = data->images;
+    wk_image_opts opts = data->image_opts;
+    opts.flip = augmented && settings.flip ? 0.5 : 0;
+    opts.random_crop = augmented && settings.random_crop;
     const int64_t *index = wk_const_data(wk_contiguous(indices)), count = wk_numel(indices);
     wk_tensor **images = index ? wk_handle_new(2 * count * sizeof *images, NULL) : NULL;
     if (!images)
         return (wk_tensors){0};
     wk_tensor **labels = images + count;
     for (int64_t i = 0; i < count && ok(); i++) {
-        wk_tensors sample = wk_image_folder_sample(folder, index[i]);
-        images[i] = wk_tensor_at(sample, 0);
-        labels[i] = wk_tensor_at(sample, 1);
+        int64_t label = wk_image_folder_label(folder, index[i]);
+        images[i] = wk_read_image(wk_image_folder_path(folder, index[i]), &opts);
+        labels[i] = wk_from_array(&label, WK_INT64, WK_NO_DIMS, NULL);
         if (wk_size(images[i], 1) != wk_size(images[0], 1) ||
             wk_size(images[i], 2) != wk_size(images[0], 2))
             reject("\"%s\" and \"%s\" differ in size, so give --resize H,W or --crop",

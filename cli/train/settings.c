@@ -79,6 +79,8 @@ const option train_options[] = {
      .shapes_training = true},
     {"--random-crop", NULL, "crop the training images at random places",
      .flag = &settings.random_crop, .shapes_training = true},
+    {"--skip-unreadable", NULL, "leave out the images that cannot be read",
+     .flag = &settings.skip_unreadable},
 
     {.help = "Checkpoints"},
     {"--checkpoint", "FILE", "save the run's state there after each epoch",

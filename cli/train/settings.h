@@ -20,7 +20,7 @@ extern struct train_settings {
     number_list resize, crop, mean, std;
     double max_pixel;
     const char *color, *layout;
-    bool flip, random_crop;
+    bool flip, random_crop, skip_unreadable;
 
     const char *checkpoint;
     int64_t checkpoint_every;

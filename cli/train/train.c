@@ -68,9 +68,9 @@ const command train_command = {
     .description =
         "Trains a model so that its first output matches a target. A safetensors file\n"
         "holds each input by name, and `target`. A CSV file has a row for each sample. A\n"
-        "folder of PNG or JPEG images has a folder for each class. With cross_entropy, a\n"
-        "final softmax is left out of the loss and kept in the file. The preprocessing\n"
-        "and the names of the classes go into the file's metadata.\n",
+        "folder of PNG, JPEG, WebP or BMP images has a folder for each class. With\n"
+        "cross_entropy, a final softmax is left out of the loss and kept in the file. The\n"
+        "preprocessing and the names of the classes go into the file's metadata.\n",
     .options = train_options,
     .examples = "  wick train model.onnx --data d.safetensors --loss mse --optimizer sgd \\\n"
                 "      --lr 0.01 --epochs 10 --batch-size 64 --out trained.onnx\n"

@@ -1,14 +1,16 @@
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "data/image/picture.h"
 
 enum {
-    DEEPEST_FOLDER = 32 /* links can form a loop */
+    DEEPEST_FOLDER = 32, /* links can form a loop */
+    LONGEST_LIST = 1500, /* bytes of an error's message, which leaves room for the cure */
+    NO_CLASS = -1
 };
 
 typedef struct sample {
@@ -19,7 +21,9 @@ typedef struct sample {
 struct wk_image_folder {
     buffer *texts;
     buffer *samples;
-    buffer *classes; /* the size_t offsets of their names in `texts` */
+    buffer *classes;  /* the size_t offsets of their names in `texts` */
+    buffer *faults;   /* the same for a sentence on each file that was left out */
+    wk_names skipped; /* those sentences, once `texts` has stopped growing */
     wk_image_opts options;
     double mean[RGB_CHANNELS], std[RGB_CHANNELS];
 };
@@ -30,6 +34,8 @@ static void destroy_folder(void *self)
     wk_release(folder->texts);
     wk_release(folder->samples);
     wk_release(folder->classes);
+    wk_release(folder->faults);
+    wk_release((void *)folder->skipped.items);
 }
 
 typedef struct listing {
@@ -45,11 +51,6 @@ static void destroy_listing(void *self)
     free(list->entries);
 }
 
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
 /* Not alphasort, whose order depends on the locale. */
 static int compare_names(const struct dirent **a, const struct dirent **b)
 {
@@ -59,7 +60,7 @@ static int compare_names(const struct dirent **a, const struct dirent **b)
 static const listing *list_folder(const char *path)
 {
     listing *list = wk_handle_new(sizeof *list, destroy_listing);
-    if (list && (list->count = scandir(path, &list->entries, is_visible, compare_names)) < 0)
+    if (list && (list->count = scandir(path, &list->entries, NULL, compare_names)) < 0)
         return fail_null(WK_ERROR_IO, "cannot list \"%s\": %s", path, strerror(errno));
     return list;
 }
@@ -70,13 +71,6 @@ static bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool is_image_name(const char *name)
-{
-    const char *ending = strrchr(name, '.');
-    return ending && (strcasecmp(ending, ".png") == 0 || strcasecmp(ending, ".jpg") == 0 ||
-                      strcasecmp(ending, ".jpeg") == 0);
-}
-
 static size_t store_text(wk_image_folder *folder, const char *text)
 {
     size_t offset = folder->texts->size;
@@ -84,8 +78,49 @@ static size_t store_text(wk_image_folder *folder, const char *text)
     return offset;
 }
 
-/* `path` grows and shrinks as the walk goes, and ends as it began. */
-static void add_images(wk_image_folder *folder, buffer *path, int64_t label, int depth)
+static void add_fault(wk_image_folder *folder, const picture *image)
+{
+    size_t offset = folder->texts->size;
+    if (wk_error() == WK_ERROR_IO || wk_error() == WK_ERROR_FORMAT) {
+        /* The file's bytes could not be read, and the message names it. */
+        char message[LONGEST_LIST];
+        snprintf(message, sizeof message, "%s", wk_error_message());
+        wk_clear_error();
+        store_text(folder, message);
+    } else {
+        buffer_format(folder->texts, "\"%s\" %s%c", image->path, image->fault, '\0');
+    }
+    buffer_append(folder->faults, &offset, sizeof offset);
+}
+
+/* Only decoding all of a file shows that it can be read. */
+static void add_file(wk_image_folder *folder, const char *path, int64_t label)
+{
+    picture image = {.path = path, .check_only = true};
+    if (!looks_like_image(&image))
+        return;
+    if (label == NO_CLASS)
+        picture_refuse(&image, WK_ERROR_FORMAT, "is in no class's folder");
+    wk_scope *scope = wk_scope_open();
+    const char *call = wk_enter_call(NULL);
+    bool readable = image.status == WK_OK && decode_picture(&image);
+    wk_leave_call(call);
+    if (readable)
+        buffer_append(folder->samples, &(sample){store_text(folder, path), label}, sizeof(sample));
+    else
+        add_fault(folder, &image);
+    wk_scope_close(scope);
+}
+
+static int64_t add_class(wk_image_folder *folder, const char *name)
+{
+    buffer_append(folder->classes, &(size_t){store_text(folder, name)}, sizeof(size_t));
+    return BUFFER_COUNT(folder->classes, size_t) - 1;
+}
+
+/* `path` grows and shrinks as the walk goes, and ends as it began. Hidden folders belong to tools,
+ * which keep thumbnails and copies in them. */
+static void walk(wk_image_folder *folder, buffer *path, int64_t label, int depth)
 {
     if (depth > DEEPEST_FOLDER) {
         wk_fail(WK_ERROR_IO, "folders nest more than %d deep, maybe through a link, at \"%s\"",
@@ -93,43 +128,83 @@ static void add_images(wk_image_folder *folder, buffer *path, int64_t label, int
         return;
     }
     wk_scope *scope = wk_scope_open();
-    const listing *list = list_folder(path->bytes);
+    const listing *list = failed() ? NULL : list_folder(path->bytes);
     size_t length = path->size;
     for (int i = 0; list && i < list->count; i++) {
         const char *name = list->entries[i]->d_name;
         if (!buffer_format(path, "/%s", name))
             break;
-        if (is_folder(path->bytes))
-            add_images(folder, path, label, depth + 1);
-        else if (is_image_name(name))
-            buffer_append(folder->samples, &(sample){store_text(folder, path->bytes), label},
-                          sizeof(sample));
+        if (!is_folder(path->bytes))
+            add_file(folder, path->bytes, label);
+        else if (name[0] != '.' && label == NO_CLASS)
+            walk(folder, path, add_class(folder, name), 0);
+        else if (name[0] != '.')
+            walk(folder, path, label, depth + 1);
         buffer_truncate(path, length);
     }
     wk_scope_close(scope);
 }
 
-static void add_class(wk_image_folder *folder, buffer *path, const char *name)
+static bool add_classes(wk_image_folder *folder, const char *root)
 {
-    size_t before = folder->samples->size;
-    add_images(folder, path, BUFFER_COUNT(folder->classes, size_t), 0);
-    if (folder->samples->size == before)
-        wk_fail(WK_ERROR_FORMAT, "the class \"%s\" has no PNG or JPEG file", path->bytes);
-    buffer_append(folder->classes, &(size_t){store_text(folder, name)}, sizeof(size_t));
-}
-
-static void add_classes(wk_image_folder *folder, const char *root)
-{
-    const listing *list = list_folder(root);
     buffer *path = buffer_new();
-    for (int i = 0; list && path && i < list->count; i++) {
-        const char *name = list->entries[i]->d_name;
-        buffer_truncate(path, 0);
-        if (buffer_format(path, "%s/%s", root, name) && is_folder(path->bytes))
-            add_class(folder, path, name);
-    }
+    if (path && buffer_append(path, root, strlen(root)))
+        walk(folder, path, NO_CLASS, 0);
     if (folder->classes->size == 0)
         wk_fail(WK_ERROR_FORMAT, "\"%s\" has no folders; it needs one for each class", root);
+    return !failed();
+}
+
+static bool list_skipped(wk_image_folder *folder)
+{
+    int64_t count = BUFFER_COUNT(folder->faults, size_t);
+    const char **texts = wk_keep(data_allocate(count, sizeof *texts));
+    if (!texts)
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        texts[i] = folder->texts->bytes + BUFFER_ITEMS(folder->faults, size_t)[i];
+    folder->skipped = (wk_names){texts, count};
+    return true;
+}
+
+/* The number of files that were left out, and as many of their faults as a message holds. */
+static const char *describe_skipped(wk_names faults)
+{
+    buffer *text = buffer_new();
+    if (!text)
+        return "";
+    buffer_format(text, "%" PRId64 " image file%s cannot be used: %.*s", faults.count,
+                  faults.count == 1 ? "" : "s", LONGEST_LIST, faults.items[0]);
+    int64_t named = 1;
+    while (named < faults.count && text->size + strlen(faults.items[named]) < LONGEST_LIST)
+        buffer_format(text, "; %s", faults.items[named++]);
+    if (named < faults.count)
+        buffer_format(text, "; and %" PRId64 " more", faults.count - named);
+    return text->bytes;
+}
+
+/* Or the number of classes, if none is empty. Samples are in the order of their labels. */
+static int64_t first_empty_class(const wk_image_folder *folder)
+{
+    int64_t label = 0;
+    for (int64_t i = 0; i < BUFFER_COUNT(folder->samples, sample); i++)
+        label += BUFFER_ITEMS(folder->samples, sample)[i].label == label;
+    return label;
+}
+
+static void check_complete(const wk_image_folder *folder, const char *root)
+{
+    int64_t empty = first_empty_class(folder);
+    bool any_skipped = folder->skipped.count > 0;
+    if (empty < wk_image_folder_class_count(folder))
+        wk_fail(WK_ERROR_FORMAT, "the class \"%s/%s\" has no image that can be read%s%s", root,
+                wk_image_folder_class_name(folder, empty), any_skipped ? ". " : "",
+                any_skipped ? describe_skipped(folder->skipped) : "");
+    else if (any_skipped && !folder->options.skip_unreadable)
+        wk_fail(WK_ERROR_FORMAT,
+                "%s. Repair or remove such files, or set `skip_unreadable`, and "
+                "wk_image_folder_skipped lists them all",
+                describe_skipped(folder->skipped));
 }
 
 static wk_image_folder *folder_new(const wk_image_opts *options)
@@ -140,6 +215,7 @@ static wk_image_folder *folder_new(const wk_image_opts *options)
     folder->texts = wk_keep(buffer_new());
     folder->samples = wk_keep(buffer_new());
     folder->classes = wk_keep(buffer_new());
+    folder->faults = wk_keep(buffer_new());
     folder->options = *options;
     size_t size = (size_t)channels_of(options->color) * sizeof(double);
     if (options->mean)
@@ -157,8 +233,8 @@ wk_image_folder *wk_image_folder_open(const char *path, const wk_image_opts *opt
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_image_folder *folder = folder_new(&options);
-    if (folder)
-        add_classes(folder, path);
+    if (folder && add_classes(folder, path) && list_skipped(folder))
+        check_complete(folder, path);
     return wk_scope_return(scope, failed() ? NULL : folder);
 }
 
@@ -188,6 +264,19 @@ const char *wk_image_folder_path(const wk_image_folder *folder, int64_t index)
     if (!PRESENT(folder) || !check_index(index, wk_image_folder_count(folder), "image"))
         return NULL;
     return folder->texts->bytes + BUFFER_ITEMS(folder->samples, sample)[index].path;
+}
+
+int64_t wk_image_folder_label(const wk_image_folder *folder, int64_t index)
+{
+    API_CALL;
+    return wk_image_folder_path(folder, index) ? BUFFER_ITEMS(folder->samples, sample)[index].label
+                                               : -1;
+}
+
+wk_names wk_image_folder_skipped(const wk_image_folder *folder)
+{
+    API_CALL;
+    return PRESENT(folder) ? folder->skipped : (wk_names){0};
 }
 
 wk_tensors wk_image_folder_sample(const wk_image_folder *folder, int64_t index)

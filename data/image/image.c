@@ -1,11 +1,6 @@
 #include <math.h>
-#include <string.h>
 
 #include "data/image/picture.h"
-#include "data/input.h"
-
-#define PNG_SIGNATURE "\x89PNG"
-#define JPEG_SIGNATURE "\xff\xd8\xff"
 
 typedef struct region {
     int64_t top, left, height, width;
@@ -43,25 +38,14 @@ wk_image_opts read_image_opts(const wk_image_opts *opts)
     return options;
 }
 
-static bool decode(picture *image)
-{
-    const buffer *file = input_read_whole(image->path);
-    if (!file)
-        return false;
-    if (strncmp(file->bytes, PNG_SIGNATURE, strlen(PNG_SIGNATURE)) == 0)
-        return decode_png(file, image);
-    if (strncmp(file->bytes, JPEG_SIGNATURE, strlen(JPEG_SIGNATURE)) == 0)
-        return decode_jpeg(file, image);
-    return fail(WK_ERROR_FORMAT, "\"%s\" is %s", image->path,
-                file->size > 0 ? "neither a PNG nor a JPEG file" : "empty");
-}
-
+/* `size` is that of the upright image. Turning comes after this, when there are fewer pixels. */
 static bool resize(picture *image, wk_dims size)
 {
     if (size.count == 0)
         return true;
+    bool sideways = lies_on_its_side(image);
     if (size.count == 2)
-        return resize_picture(image, size.items[0], size.items[1]);
+        return resize_picture(image, size.items[sideways], size.items[!sideways]);
     int64_t shorter = image->height < image->width ? image->height : image->width;
     return resize_picture(image, image->height * size.items[0] / shorter,
                           image->width * size.items[0] / shorter);
@@ -92,11 +76,24 @@ static bool choose_region(const picture *image, const wk_image_opts *options, re
     return !failed();
 }
 
-static int channel_value(const uint8_t *rgb, wk_color color, int channel)
+static int sample_at(const picture *image, int64_t pixel, int channel)
+{
+    int64_t i = pixel * RGB_CHANNELS + channel;
+    return image->deep ? ((const uint16_t *)image->pixels)[i] : ((const uint8_t *)image->pixels)[i];
+}
+
+static int channel_value(const picture *image, int64_t pixel, wk_color color, int channel)
 {
     if (color == WK_COLOR_GRAY)
-        return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
-    return rgb[color == WK_COLOR_BGR ? RGB_CHANNELS - 1 - channel : channel];
+        return (299 * sample_at(image, pixel, 0) + 587 * sample_at(image, pixel, 1) +
+                114 * sample_at(image, pixel, 2) + 500) /
+               1000;
+    return sample_at(image, pixel, color == WK_COLOR_BGR ? RGB_CHANNELS - 1 - channel : channel);
+}
+
+static float normalized(int level, int white, double mean, double std)
+{
+    return (float)(((double)level / white - mean) / std);
 }
 
 static void fill_plane(float *plane, const picture *image, region part,
@@ -106,23 +103,31 @@ static void fill_plane(float *plane, const picture *image, region part,
     double std = options->std ? options->std[channel] : 1;
     float levels[UINT8_MAX + 1];
     for (int level = 0; level <= UINT8_MAX; level++)
-        levels[level] = (float)(((double)level / UINT8_MAX - mean) / std);
+        levels[level] = normalized(level, UINT8_MAX, mean, std);
     for (int64_t y = 0; y < part.height; y++) {
-        const uint8_t *row =
-            image->pixels + ((part.top + y) * image->width + part.left) * RGB_CHANNELS;
+        int64_t first = (part.top + y) * image->width + part.left;
         for (int64_t x = 0; x < part.width; x++) {
-            const uint8_t *rgb = row + (part.mirrored ? part.width - 1 - x : x) * RGB_CHANNELS;
-            *plane++ = levels[channel_value(rgb, options->color, channel)];
+            int64_t pixel = first + (part.mirrored ? part.width - 1 - x : x);
+            int level = channel_value(image, pixel, options->color, channel);
+            *plane++ = image->deep ? normalized(level, UINT16_MAX, mean, std) : levels[level];
         }
     }
+}
+
+static bool read_upright(picture *image, const wk_image_opts *options)
+{
+    bool decoded = decode_picture(image);
+    if (options->ignore_orientation)
+        image->exif_orientation = image->xmp_orientation = 0;
+    return (decoded && resize(image, options->resize) && turn_upright(image)) ||
+           fail(image->status, "\"%s\" %s", image->path, image->fault);
 }
 
 static wk_tensor *read_image(const char *path, const wk_image_opts *options)
 {
     picture image = {.path = path};
     region part;
-    if (!decode(&image) || !resize(&image, options->resize) ||
-        !choose_region(&image, options, &part))
+    if (!read_upright(&image, options) || !choose_region(&image, options, &part))
         return NULL;
     int channels = channels_of(options->color);
     wk_tensor *x = wk_empty(WK_DIMS(channels, part.height, part.width), NULL);

@@ -326,6 +326,24 @@ def test_image_folder(channels_last):
     }
 
 
+def test_unreadable_images_are_all_named_before_training():
+    tinted_images(6)
+    export(Cnn(2), torch.randn(2, 3, 6, 6))
+    line = "train m.onnx --data images --loss cross_entropy --out out.onnx"
+    loss = printed(wick(line), "loss")
+    os.remove("out.onnx")
+    bad = [f"images/{i % 2}/{i}.heic" for i in range(100)]
+    for path in bad:
+        open(path, "w").close()
+    message = wick(line, status=1).stderr
+    assert all(path in message for path in bad)
+    assert "--skip-unreadable" in message
+    assert not os.path.exists("out.onnx")
+    result = wick(f"{line} --skip-unreadable")
+    assert "skipped 100 image files" in result.stderr
+    assert printed(result, "loss") == loss
+
+
 class ByteCnn(Cnn):
     def forward(self, x):
         return super().forward(x.float() / 255)

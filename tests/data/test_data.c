@@ -143,6 +143,15 @@ TEST(metrics_resume_from_their_state)
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "4 follows 4");
 }
 
+/* Two grey pixels, the first file with an orientation. */
+#define WEBP_BYTES                                                                            \
+    "RIFFR\0\0\0WEBPVP\70X\12\0\0\0\10\0\0\0\1\0\0\0\0\0VP\70L\21\0\0\0\57\1\0\0\0\7\320\231" \
+    "\316t\246\377\201\210\350\177\0\0EXIF\32\0\0\0MM\0\52\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6" \
+    "\0\0\0\0\0\0"
+#define BMP_BYTES                                                                              \
+    "BM\76\0\0\0\0\0\0\0\66\0\0\0\50\0\0\0\2\0\0\0\1\0\0\0\1\0\30\0\0\0\0\0\10\0\0\0\304\16\0" \
+    "\0\304\16\0\0\0\0\0\0\0\0\0\0\63\63\63\63\63\63\0\0"
+
 /* One grey pixel of value 51. */
 #define PNG_BYTES                                                \
     "\211PNG\15\12\32\12"                                        \
@@ -163,9 +172,9 @@ static void use_everything(void *context)
     wk_loader_next(loader);
     wk_loader_load_state_dict(loader, wk_loader_state_dict(loader));
     wk_table_select(wk_read_csv(paths->csv, NULL), (const char *[]){"ä", "X"}, 2, NULL);
-    wk_image_folder *folder =
-        wk_image_folder_open(paths->images, WK_OPTS(wk_image_opts, .resize = WK_DIMS(3)));
-    wk_loader_next(wk_loader_from_image_folder(folder, 2, NULL));
+    wk_image_folder *folder = wk_image_folder_open(
+        paths->images, WK_OPTS(wk_image_opts, .resize = WK_DIMS(3, 3), .skip_unreadable = true));
+    wk_loader_next(wk_loader_from_image_folder(folder, 3, NULL));
     wk_metrics *metrics = wk_metrics_new();
     wk_metrics_add(metrics, "loss", 0, 1);
     wk_metrics_load_state_dict(metrics, wk_metrics_state_dict(metrics));
@@ -180,7 +189,9 @@ TEST(everything_survives_each_failed_allocation)
                     temporary_path("images"), temporary_path("output")};
     ck_assert(mkdir(paths.images, 0700) == 0 && mkdir(temporary_path("images/cat"), 0700) == 0);
     FILE_WITH("images/cat/1.png", PNG_BYTES);
-    FILE_WITH("images/cat/2.png", PNG_BYTES);
+    FILE_WITH("images/cat/2.webp", WEBP_BYTES);
+    FILE_WITH("images/cat/3.bmp", BMP_BYTES);
+    FILE_WITH("images/cat/4.heic", "");
     ck_assert_int_gt(fail_each_allocation(use_everything, &paths), 50);
     ck_assert_int_gt(exhaust_memory_at_each_allocation(use_everything, &paths), 50);
 }

@@ -134,6 +134,17 @@ void read_image_folder(dataset *data, const wk_onnx_value_info *input)
     open_folder(data);
 }
 
+/* The default white of 255 must not cost 16-bit images a depth that the input could hold. */
+static wk_tensor *whole_pixels(wk_tensor *pixels, wk_dtype dtype)
+{
+    wk_tensor *rounded = wk_round(pixels);
+    bool scaled = settings.max_pixel != 0 || settings.mean.count || settings.std.count;
+    if (!scaled && wk_dtype_size(dtype) > 1 &&
+        wk_item(wk_max(wk_abs(wk_sub(pixels, rounded)))) > 0.5 * UINT8_MAX / UINT16_MAX)
+        reject("the images have 16 bits, so give --max-pixel 65535, or 255 to round them to 8");
+    return rounded;
+}
+
 wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
 {
     const wk_image_folder *folder = data->images;
@@ -158,7 +169,7 @@ wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
     if (data->channels_last)
         pixels = wk_permute(pixels, WK_DIMS(0, 2, 3, 1));
     if (!wk_dtype_is_floating_point(data->pixel_dtype))
-        pixels = wk_round(pixels);
+        pixels = whole_pixels(pixels, data->pixel_dtype);
     pixels = to_input_dtype(pixels, data->pixel_dtype,
                             "the pixels, after --max-pixel, --mean and --std,");
     return WK_TENSORS(pixels, wk_stack(wk_tensor_list(labels, count), 0));

@@ -173,11 +173,11 @@ static const char *describe_skipped(wk_names faults)
     buffer *text = buffer_new();
     if (!text)
         return "";
-    buffer_format(text, "%" PRId64 " image file%s cannot be used: %.*s", faults.count,
-                  faults.count == 1 ? "" : "s", LONGEST_LIST, faults.items[0]);
-    int64_t named = 1;
-    while (named < faults.count && text->size + strlen(faults.items[named]) < LONGEST_LIST)
-        buffer_format(text, "; %s", faults.items[named++]);
+    buffer_format(text, "%" PRId64 " image file%s cannot be used", faults.count,
+                  faults.count == 1 ? "" : "s");
+    int64_t named = 0;
+    for (; named < faults.count && text->size + strlen(faults.items[named]) < LONGEST_LIST; named++)
+        buffer_format(text, "%s %s", named ? ";" : ":", faults.items[named]);
     if (named < faults.count)
         buffer_format(text, "; and %" PRId64 " more", faults.count - named);
     return text->bytes;

@@ -360,6 +360,19 @@ def test_pixels_must_fit_an_integer_input():
     assert loss == pytest.approx(functional.cross_entropy(logits, torch.tensor(labels)), abs=1e-5)
 
 
+def test_an_integer_input_keeps_sixteen_bits():
+    images = np.random.default_rng(0).integers(300, size=(4, 6, 6), dtype="u2")
+    labels = np.arange(4) % 2
+    save_images(images, labels)
+    x = images[:, None].repeat(3, 1).astype("i4")
+    export(ByteCnn(2), torch.tensor(x))
+    line = "train m.onnx --data images --loss cross_entropy --out out.onnx"
+    assert "--max-pixel 65535" in wick(line, status=1).stderr
+    loss = printed(wick(f"{line} --max-pixel 65535"), "loss")
+    logits = torch.tensor(onnxruntime_outputs("out.onnx", x=x)[0])
+    assert loss == pytest.approx(functional.cross_entropy(logits, torch.tensor(labels)), abs=1e-5)
+
+
 def test_the_finetuning_example():
     images, labels = tinted_images(900)
     export(Cnn(7), torch.zeros(1, 3, 6, 6), None)

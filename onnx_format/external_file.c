@@ -33,14 +33,19 @@ static char *to_parent(char *path)
     return path;
 }
 
+static bool is_link(const file_reader *file)
+{
+    struct stat status;
+    return !file->piped && lstat(file->path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 /* Hugging Face's cache keeps each file as a link into the folder of its repository's contents, and
  * from there a large one may lead on to CACHE/blobs/XX/, a marked store that repositories share. */
 static bool shares_cache_with(const file_reader *file, const char *data_path)
 {
     struct stat status;
     char *model = scope_allocate(PATH_MAX, 1), *data = scope_allocate(PATH_MAX, 1);
-    if (!model || !data || file->piped || lstat(file->path, &status) != 0 ||
-        !S_ISLNK(status.st_mode) || !realpath(file->path, model))
+    if (!model || !data || !is_link(file) || !realpath(file->path, model))
         return false;
     snprintf(data, PATH_MAX, "%s", data_path);
     if (strcmp(to_parent(model), to_parent(data)) == 0)
@@ -48,6 +53,17 @@ static bool shares_cache_with(const file_reader *file, const char *data_path)
     const char *marker = scope_format("%s/.huggingface-shared-blobs", to_parent(data));
     return marker && stat(marker, &status) == 0 && strlen(to_parent(data)) > 1 &&
            lies_in(model, data);
+}
+
+/* Data is written beside the target of a link, so it is looked for there if the link has none. */
+static const char *folder_of_data(const model_reader *reader, const char *relative)
+{
+    struct stat status;
+    const char *near = scope_format("%s/%s", reader->data_folder, relative);
+    char *target = scope_allocate(PATH_MAX, 1);
+    bool follows = near && target && reader->is_own_folder && lstat(near, &status) != 0 &&
+                   is_link(reader->file) && realpath(reader->file->path, target);
+    return follows ? (*to_parent(target) ? target : "/") : reader->data_folder;
 }
 
 file_reader *open_external(const model_reader *reader, const char *relative, const char *name)
@@ -60,13 +76,13 @@ file_reader *open_external(const model_reader *reader, const char *relative, con
             "\"%s\" has external data in \"%s\", but the model is in memory; set data_folder", name,
             relative);
     char *folder = scope_allocate(PATH_MAX, 1), *path = scope_allocate(PATH_MAX, 1);
-    const char *given = scope_format("%s/%s", reader->data_folder, relative);
+    const char *base = folder_of_data(reader, relative);
+    const char *given = scope_format("%s/%s", base, relative);
     if (!folder || !path || !given)
         return NULL;
     bool leaves = *relative == '/' || climbs(relative);
     struct stat status = {0};
-    if (!leaves && (!realpath(reader->data_folder, folder) || !realpath(given, path) ||
-                    stat(path, &status) != 0))
+    if (!leaves && (!realpath(base, folder) || !realpath(given, path) || stat(path, &status) != 0))
         return fail_null(WK_ERROR_IO, "cannot read \"%s\", the external data of \"%s\": %s", given,
                          name, strerror(errno));
     if (leaves || !(lies_in(path, folder) || shares_cache_with(reader->file, path)))

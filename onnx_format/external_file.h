@@ -5,7 +5,7 @@
 #include "onnx_format/reader.h"
 
 /* Opens the data of the tensor `name`, as a handle of the current scope. After links are followed,
- * it must lie in the data folder, or in the cache that the model is a link into. */
+ * it must lie in the data folder, or if the model is a link, beside its target or in its cache. */
 file_reader *open_external(const model_reader *reader, const char *relative, const char *name);
 
 #endif

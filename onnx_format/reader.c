@@ -5,35 +5,19 @@
 #include "libtensor/base/memory.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/dims.h"
+#include "onnx_format/wire.h"
 
 enum {
-    WINDOW_SIZE = 1 << 14,
     LENGTH_SIZE = 5, /* a length is padded to this, so that it can be filled in afterwards */
-    MORE = 0x80,
     DEEPEST_TYPE = 16
 };
 
-typedef enum wire_type {
-    WIRE_VARINT = 0,
-    WIRE_64_BITS = 1,
-    WIRE_BYTES = 2,
-    WIRE_32_BITS = 5
-} wire_type;
-
 typedef struct outliner {
     model_reader *reader;
-    int64_t position, window_start, window_end;
+    wire_reader wire;
     int depth, type_depth;
     LIST_OF(uint8_t) outline;
-    uint8_t window[WINDOW_SIZE];
 } outliner;
-
-/* A field of the file. Its contents, without their length, lie from `start` to `end`. */
-typedef struct wire_field {
-    uint64_t number, value;
-    wire_type type;
-    int64_t start, end;
-} wire_field;
 
 bool charge_bytes(model_reader *reader, int64_t count, int64_t item_size)
 {
@@ -42,67 +26,6 @@ bool charge_bytes(model_reader *reader, int64_t count, int64_t item_size)
                     "\"%s\" needs more than the limit of %" PRId64 " bytes; see max_bytes",
                     reader->file->path, reader->max_bytes);
     reader->used_bytes += count * item_size;
-    return true;
-}
-
-static bool fail_as_damaged(const outliner *self, const char *what)
-{
-    return fail(WK_ERROR_FORMAT, "\"%s\" is damaged: near byte %" PRId64 " it has %s",
-                self->reader->file->path, self->position, what);
-}
-
-static bool check_within(const outliner *self, uint64_t size, int64_t end)
-{
-    const file_reader *file = self->reader->file;
-    if (size <= (uint64_t)(end - self->position))
-        return true;
-    if (end == file->size && size <= INT64_MAX)
-        return file_check_span(file, self->position, (int64_t)size);
-    return fail_as_damaged(self, "a field that overruns its message");
-}
-
-static bool read_varint(outliner *self, int64_t end, uint64_t *value)
-{
-    const file_reader *file = self->reader->file;
-    *value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-        if (!check_within(self, 1, end))
-            return false;
-        if (self->position >= self->window_end) {
-            self->window_start = self->position;
-            self->window_end = min_int64(file->size, self->position + WINDOW_SIZE);
-            if (!file_read_at(file, self->position, self->window,
-                              self->window_end - self->position))
-                return false;
-        }
-        uint8_t byte = self->window[self->position++ - self->window_start];
-        *value |= (uint64_t)(byte % MORE) << shift;
-        if (byte < MORE)
-            return true;
-    }
-    return fail_as_damaged(self, "a number that does not end");
-}
-
-static bool read_field(outliner *self, int64_t end, wire_field *field)
-{
-    uint64_t tag, size = 0;
-    if (!read_varint(self, end, &tag))
-        return false;
-    *field = (wire_field){.number = tag >> 3, .type = (wire_type)(tag & 7)};
-    if (field->type == WIRE_VARINT || field->type == WIRE_BYTES) {
-        if (!read_varint(self, end, field->type == WIRE_BYTES ? &size : &field->value))
-            return false;
-    } else if (field->type == WIRE_32_BITS || field->type == WIRE_64_BITS) {
-        size = field->type == WIRE_32_BITS ? 4 : 8;
-    } else {
-        return fail_as_damaged(self, "a field of an unknown kind");
-    }
-    if (field->number == 0)
-        return fail_as_damaged(self, "a field with no number");
-    if (!check_within(self, size, end))
-        return false;
-    field->start = self->position;
-    field->end = field->start + (int64_t)size;
     return true;
 }
 
@@ -122,8 +45,8 @@ static uint8_t *extend(outliner *self, int64_t size)
 
 static void store_varint(uint8_t *bytes, int size, uint64_t value)
 {
-    for (int i = 0; i < size; i++, value /= MORE)
-        bytes[i] = (uint8_t)(value % MORE + (i + 1 < size ? MORE : 0));
+    for (int i = 0; i < size; i++, value /= WIRE_MORE)
+        bytes[i] = (uint8_t)(value % WIRE_MORE + (i + 1 < size ? WIRE_MORE : 0));
 }
 
 static bool put_varint(outliner *self, uint64_t value)
@@ -150,8 +73,8 @@ static bool copy_contents(outliner *self, const wire_field *field,
     uint8_t *bytes = extend(self, size);
     if (!bytes)
         return false;
-    if (field->end <= self->window_end)
-        memcpy(bytes, self->window + (field->start - self->window_start), (size_t)size);
+    if (field->end <= self->wire.window_end)
+        memcpy(bytes, self->wire.window + (field->start - self->wire.window_start), (size_t)size);
     else if (!file_read_at(self->reader->file, field->start, bytes, size))
         return false;
     if (known->type == PROTOBUF_C_TYPE_STRING && memchr(bytes, 0, (size_t)size))
@@ -196,9 +119,9 @@ static bool outline_inner_message(outliner *self, const wire_field *field,
     bool is_graph = message == &wk_onnx__graph__descriptor;
     bool is_type = message == &wk_onnx__type__descriptor;
     if (is_type && self->type_depth == DEEPEST_TYPE)
-        return fail_as_damaged(self, "types that are nested too deeply");
+        return fail_as_damaged(&self->wire, "types that are nested too deeply");
     if (field->type != WIRE_BYTES)
-        return fail_as_damaged(self, "a number in place of a message");
+        return fail_as_damaged(&self->wire, "a number in place of a message");
     if (is_graph && self->depth > self->reader->max_depth)
         return fail(WK_ERROR_UNSUPPORTED,
                     "the graphs of \"%s\" are nested more than %d deep; see max_depth",
@@ -220,8 +143,8 @@ static bool outline_inner_message(outliner *self, const wire_field *field,
 static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *message, int64_t end)
 {
     uint64_t seen = 0;
-    for (wire_field field; self->position < end; self->position = field.end) {
-        if (!read_field(self, end, &field))
+    for (wire_field field; self->wire.position < end; self->wire.position = field.end) {
+        if (!read_field(&self->wire, end, &field))
             return false;
         const ProtobufCFieldDescriptor *known =
             field.number < 64
@@ -233,7 +156,7 @@ static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *me
         bool is_single = is_span(message, known, &field) ||
                          (is_message && known->label != PROTOBUF_C_LABEL_REPEATED);
         if (is_single && seen >> field.number & 1)
-            return fail_as_damaged(self, "a second copy of a field");
+            return fail_as_damaged(&self->wire, "a second copy of a field");
         seen |= (uint64_t)is_single << field.number;
 
         if (is_message)
@@ -293,6 +216,7 @@ const WkOnnx__Model *read_model(model_reader *reader, arena *memory)
         return NULL;
     reader->used_bytes = 0;
     self->reader = reader;
+    self->wire.file = file;
     ProtobufCAllocator allocator = {allocate_for_protobuf, leave_to_arena, memory};
     const WkOnnx__Model *model =
         outline_message(self, &wk_onnx__model__descriptor, file->size)

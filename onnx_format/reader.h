@@ -16,6 +16,7 @@ typedef struct model_reader {
     int max_depth;           /* of graphs within the main one */
     int64_t max_bytes;
     int64_t used_bytes;
+    bool is_own_folder; /* the data folder is the model's, not one that the user chose */
 } model_reader;
 
 /* What a tensor's raw_data holds once it is read. */

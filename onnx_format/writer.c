@@ -1,19 +1,14 @@
 #include "onnx_format/writer.h"
 
-#include <dirent.h>
-#include <string.h>
-#include <unistd.h>
-#include <wick/file.h>
-
 #include "libtensor/base/map.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/dims.h"
+#include "onnx_format/references.h"
 
 enum {
     SMALLEST_EXTERNAL_TENSOR = 1024,
     EXTERNAL_ALIGNMENT = 4096, /* so that a runtime can map a tensor */
     LOCATION_EXTERNAL = 1,
-    HASH_DIGITS = 16,
 };
 
 typedef void tensor_visitor(WkOnnx__Tensor *tensor, void *user);
@@ -100,48 +95,14 @@ static void move_if_large(WkOnnx__Tensor *tensor, void *user)
     tensor->data_location = LOCATION_EXTERNAL;
 }
 
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
-/* The data file is named after its contents. So it never replaces the one that an existing model
- * points to, and that model stays whole until the new one takes its place. */
-static const char *write_external_data(arena *memory, WkOnnx__Graph *graph, const char *path,
-                                       bool *is_new)
+static wk_file *write_external_data(arena *memory, WkOnnx__Graph *graph, const wk_file *model)
 {
     uint64_t hash = 0;
     visit_tensors(graph, hash_if_large, &hash);
-    const char *data_path = arena_format(memory, "%s.%0*" PRIx64 ".data", path, HASH_DIGITS, hash);
-    if (!data_path)
-        return NULL;
-    *is_new = access(data_path, F_OK) != 0;
-    data_file data = {memory, wk_file_create(data_path), .name = file_name(data_path)};
+    data_file data = {.memory = memory};
+    data.file = data_file_create(model, hash, &data.name);
     visit_tensors(graph, move_if_large, &data);
-    return wk_file_commit(data.file) == WK_OK ? data_path : NULL;
-}
-
-static bool is_data_file_of(const char *name, const char *model_name)
-{
-    size_t length = strlen(model_name);
-    return strncmp(name, model_name, length) == 0 && name[length] == '.' &&
-           strspn(name + length + 1, "0123456789abcdef") == HASH_DIGITS &&
-           strcmp(name + length + 1 + HASH_DIGITS, ".data") == 0;
-}
-
-/* `data_path` is the new model's own, or "". */
-static void remove_replaced_data(const char *folder_path, const char *path, const char *data_path)
-{
-    DIR *folder = opendir(folder_path);
-    if (!folder)
-        return;
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        if (is_data_file_of(entry->d_name, file_name(path)) &&
-            strcmp(entry->d_name, file_name(data_path)) != 0)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-    }
-    closedir(folder);
+    return data.file;
 }
 
 typedef struct file_buffer {
@@ -160,24 +121,14 @@ static bool write_message(const WkOnnx__Model *model, wk_file *file)
         return fail(WK_ERROR_UNSUPPORTED, "the graph is over 2 GB even without its large tensors");
     file_buffer buffer = {{append_to_file}, file};
     wk_onnx__model__pack_to_buffer(model, &buffer.base);
-    return wk_file_commit(file) == WK_OK;
+    return !failed();
 }
 
 bool write_model_file(arena *memory, WkOnnx__Model *model, const char *path, bool external_data)
 {
-    const char *folder = arena_format(memory, "%.*s.", (int)(file_name(path) - path), path);
-    wk_file *file = folder ? wk_file_create(path) : NULL;
-    if (!file)
-        return false;
-    bool is_new = false;
-    const char *data_path = external_data || !fits_in_one_file(model)
-                                ? write_external_data(memory, model->graph, path, &is_new)
-                                : "";
-    if (!data_path)
-        return false;
-    if (write_message(model, file))
-        remove_replaced_data(folder, path, data_path);
-    else if (is_new)
-        unlink(data_path);
-    return !failed();
+    wk_file *file = wk_file_create(path), *data = NULL;
+    if (file && (external_data || !fits_in_one_file(model)))
+        data = write_external_data(memory, model->graph, file);
+    return !failed() && write_message(model, file) &&
+           commit_with_data(file, data, keep_external_data);
 }

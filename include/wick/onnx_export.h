@@ -33,7 +33,8 @@ typedef struct wk_export_opts {
     bool allow_host_reads; /* false: see wk_trace_module */
 
     /* false: put the large tensors in a second file, "<path>.<hash>.data", as happens anyway above
-     * 2 GB. Such files from earlier exports to the same path are then removed. */
+     * 2 GB. Those of earlier exports to the path are removed once no model beside them uses them.
+     */
     bool external_data;
 
     /* NULL: all. Otherwise the only operators that the file may use, as in "Conv, Relu, Gemm". */

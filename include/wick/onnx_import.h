@@ -30,7 +30,8 @@ typedef struct wk_import_opts {
     bool hold_batch_norms;
 
     /* NULL: the model's own folder, or none for a model in memory. External data must lie in it,
-     * or be a link into the same cache as the model is. */
+     * or be a link into the same cache as the model is. A model that is a link also finds the data
+     * beside its target. */
     const char *data_folder;
 
     /* Limits for files that come from anywhere. Passing one is a WK_ERROR_UNSUPPORTED. */

@@ -1,19 +1,24 @@
+#include "libtensor/os/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <wick/file.h>
 
 #include "libtensor/base/scope.h"
+#include "libtensor/os/file_access.h"
+#include "libtensor/os/lock.h"
 
 enum {
     BUFFER_SIZE = 1 << 13,
     LARGEST_WRITE = 1 << 30,
-    MOST_LINKS = 40
+    MOST_LINKS = 40,
+    USUAL_MODE = 0666
 };
 
 /* It has a buffer of its own, since a forked child that exits would write stdio's a second time. */
@@ -22,50 +27,106 @@ struct wk_file {
     pid_t owner;              /* a forked child leaves the temporary file alone */
     char path[PATH_MAX];      /* with links resolved */
     char temporary[PATH_MAX]; /* empty if there is none to remove */
+    wk_file *_Atomic next;    /* among those that have one */
     size_t buffered;
     char buffer[BUFFER_SIZE];
 };
+
+/* The files that have a temporary one. It changes under the library's lock, which a signal handler
+ * cannot take. So those are counted, and a file that leaves the list waits until none is left. */
+static wk_file *_Atomic unfinished;
+static atomic_int discarders;
+
+static void list_temporary(wk_file *file)
+{
+    lock_library();
+    file->next = unfinished;
+    unfinished = file;
+    unlock_library();
+}
+
+static void forget_temporary(wk_file *file)
+{
+    lock_library();
+    wk_file *_Atomic *link = &unfinished;
+    while (*link != file)
+        link = &(*link)->next;
+    *link = file->next;
+    unlock_library();
+    while (discarders > 0)
+        continue;
+    *file->temporary = '\0';
+}
+
+static void remove_temporary(const wk_file *file)
+{
+    if (file->owner == getpid())
+        unlink(file->temporary);
+}
+
+void wk_file_discard_all(void)
+{
+    discarders++;
+    for (const wk_file *file = unfinished; file; file = file->next)
+        remove_temporary(file);
+    discarders--;
+}
 
 static void abandon(void *self)
 {
     wk_file *file = self;
     if (file->descriptor >= 0)
         close(file->descriptor);
-    if (*file->temporary && file->owner == getpid())
-        unlink(file->temporary);
     file->descriptor = -1;
-    *file->temporary = '\0';
+    if (*file->temporary) {
+        remove_temporary(file);
+        forget_temporary(file);
+    }
 }
 
-static wk_status fail_writing(wk_file *file)
+static bool fail_writing(wk_file *file)
 {
     record_error(WK_ERROR_IO, "cannot write \"%s\": %s", file->path, strerror(errno));
     abandon(file);
-    return wk_error();
+    return false;
 }
 
-/* The length of the part of `path` that names its folder, with the last slash. */
-static int folder_length(const char *path)
+const char *file_target(const wk_file *file)
+{
+    return file->path;
+}
+
+int folder_length(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
-static int open_temporary(wk_file *file)
+static int open_temporary(wk_file *file, mode_t mode)
 {
-    char name[PATH_MAX];
-    int descriptor;
     do {
-        int length =
-            snprintf(name, sizeof name, "%.*s.wick-%ld-%llx.tmp", folder_length(file->path),
-                     file->path, (long)file->owner, (unsigned long long)next_serial());
-        errno = ENAMETOOLONG;
-        if (length >= (int)sizeof name)
+        if (snprintf(file->temporary, PATH_MAX, "%.*s.wick-%ld-%llx.tmp", folder_length(file->path),
+                     file->path, (long)file->owner,
+                     (unsigned long long)next_serial()) >= PATH_MAX) {
+            *file->temporary = '\0';
+            errno = ENAMETOOLONG;
             return -1;
-        descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    } while (descriptor < 0 && errno == EEXIST);
+        }
+        list_temporary(file);
+        int descriptor = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (descriptor >= 0)
+            return descriptor;
+        forget_temporary(file);
+    } while (errno == EEXIST);
+    return -1;
+}
+
+/* It starts private, since whoever opens a file keeps it when its permissions narrow. */
+static int open_temporary_like(wk_file *file, const char *path, const struct stat *status)
+{
+    int descriptor = open_temporary(file, status->st_mode & S_IRWXU);
     if (descriptor >= 0)
-        memcpy(file->temporary, name, sizeof name);
+        copy_access(descriptor, path, status);
     return descriptor;
 }
 
@@ -73,15 +134,24 @@ static int open_output(wk_file *file)
 {
     struct stat old;
     if (stat(file->path, &old) != 0)
-        return *file->path ? open_temporary(file) : -1;
+        return errno == ENOENT && *file->path ? open_temporary(file, USUAL_MODE) : -1;
     if (!S_ISREG(old.st_mode))
         return open(file->path, O_WRONLY | O_CLOEXEC);
-    if (access(file->path, W_OK) != 0)
+    return access(file->path, W_OK) == 0 ? open_temporary_like(file, file->path, &old) : -1;
+}
+
+/* The file follows `other`, unless it replaces one that is more private still. */
+static int open_beside(wk_file *file, const wk_file *other)
+{
+    struct stat wanted, old;
+    if (!*other->temporary)
+        return open_temporary(file, USUAL_MODE);
+    if (fstat(other->descriptor, &wanted) != 0)
         return -1;
-    int descriptor = open_temporary(file);
-    if (descriptor >= 0)
-        fchmod(descriptor, old.st_mode & 0777);
-    return descriptor;
+    bool keeps_own = lstat(file->path, &old) == 0 && old.st_mode != wanted.st_mode &&
+                     (old.st_mode & wanted.st_mode) == old.st_mode;
+    return keeps_own ? open_temporary_like(file, file->path, &old)
+                     : open_temporary_like(file, other->temporary, &wanted);
 }
 
 /* realpath cannot follow a link whose target is yet to be made. `path` has room for PATH_MAX. */
@@ -98,22 +168,39 @@ static void follow_dangling_links(char *path)
     }
 }
 
+static wk_file *new_file(const char *path)
+{
+    if (strlen(path) >= PATH_MAX)
+        return fail_null(WK_ERROR_IO, "cannot write \"%.100s...\": the path is too long", path);
+    wk_file *file = wk_handle_new(sizeof *file, abandon);
+    if (file) {
+        file->descriptor = -1;
+        file->owner = getpid();
+        snprintf(file->path, PATH_MAX, "%s", path);
+    }
+    return file;
+}
+
 wk_file *wk_file_create(const char *path)
 {
     API_CALL;
-    wk_file *file = READY(path) ? wk_handle_new(sizeof *file, abandon) : NULL;
+    char real[PATH_MAX];
+    wk_file *file = READY(path) ? new_file(realpath(path, real) ? real : path) : NULL;
     if (!file)
         return NULL;
-    file->descriptor = -1;
-    file->owner = getpid();
-    if (!realpath(path, file->path) && snprintf(file->path, PATH_MAX, "%s", path) >= PATH_MAX)
-        return fail_null(WK_ERROR_IO, "cannot write \"%.100s...\": the path is too long", path);
     follow_dangling_links(file->path);
     file->descriptor = open_output(file);
-    if (file->descriptor >= 0)
-        return file;
-    fail_writing(file);
-    return NULL;
+    return file->descriptor >= 0 || fail_writing(file) ? file : NULL;
+}
+
+wk_file *file_create_beside(const wk_file *other, const char *name)
+{
+    const char *path = scope_format("%.*s%s", folder_length(other->path), other->path, name);
+    wk_file *file = path ? new_file(path) : NULL;
+    if (!file)
+        return NULL;
+    file->descriptor = open_beside(file, other);
+    return file->descriptor >= 0 || fail_writing(file) ? file : NULL;
 }
 
 static bool is_open(const wk_file *file)
@@ -157,10 +244,12 @@ static bool append(wk_file *file, const char *bytes, size_t size)
 wk_status wk_file_write(wk_file *file, const void *bytes, size_t size)
 {
     API_CALL;
-    if (is_open(file) && (size == 0 || PRESENT(bytes)))
-        return size == 0 || append(file, bytes, size) ? WK_OK : fail_writing(file);
-    if (file)
+    if (is_open(file) && (size == 0 || PRESENT(bytes))) {
+        if (size > 0 && !append(file, bytes, size))
+            fail_writing(file);
+    } else if (file) {
         abandon(file);
+    }
     return wk_error();
 }
 
@@ -176,20 +265,30 @@ static void sync_folder(const char *path)
     }
 }
 
-wk_status wk_file_commit(wk_file *file)
+bool file_finish(wk_file *file)
 {
-    API_CALL;
     if (!is_open(file))
-        return wk_error();
-    bool replaces = *file->temporary;
-    if (!flush(file) || (replaces && fsync(file->descriptor) != 0))
+        return false;
+    if (!flush(file) || (*file->temporary && fsync(file->descriptor) != 0))
         return fail_writing(file);
     int closed = close(file->descriptor);
     file->descriptor = -1;
-    if (closed != 0 || (replaces && rename(file->temporary, file->path) != 0))
+    return closed == 0 || fail_writing(file);
+}
+
+bool file_publish(wk_file *file)
+{
+    if (!*file->temporary)
+        return true;
+    if (rename(file->temporary, file->path) != 0)
         return fail_writing(file);
-    *file->temporary = '\0';
-    if (replaces)
-        sync_folder(file->path);
-    return WK_OK;
+    forget_temporary(file);
+    sync_folder(file->path);
+    return true;
+}
+
+wk_status wk_file_commit(wk_file *file)
+{
+    API_CALL;
+    return file_finish(file) && file_publish(file) ? WK_OK : wk_error();
 }

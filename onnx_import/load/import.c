@@ -47,7 +47,8 @@ static bool start_program(loader *self, const file_reader *file, const char *fol
     if (this_thread.tracer)
         return fail(WK_ERROR_TRACE, "a model cannot be imported inside a trace");
     self->reader = (model_reader){file, options->data_folder ? options->data_folder : folder,
-                                  options->max_depth, .max_bytes = options->max_bytes};
+                                  options->max_depth, .max_bytes = options->max_bytes,
+                                  .is_own_folder = !options->data_folder};
     self->program = wk_handle_new(sizeof *self->program, destroy_program);
     self->memory = arena_new();
     if (failed())

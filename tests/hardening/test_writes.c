@@ -119,3 +119,17 @@ TEST(a_forked_child_leaves_an_unfinished_file_alone)
     ck_assert_int_eq(wk_file_commit(file), WK_OK);
     assert_holds(path, "once");
 }
+
+TEST(discarding_removes_each_unfinished_file)
+{
+    const char *path = temporary_path("file");
+    wk_file *first = file_with(path, "first"), *done = file_with(path, "done");
+    wk_file *last = file_with(path, "last");
+    wk_file_commit(done);
+    wk_file_discard_all();
+    wk_file_commit(first);
+    ASSERT_ERROR(WK_ERROR_IO, "cannot write");
+    wk_file_commit(last);
+    ASSERT_ERROR(WK_ERROR_IO, "cannot write");
+    assert_holds(path, "done");
+}

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "libtensor/base/map.h"
@@ -25,11 +24,11 @@ typedef struct trial {
 static _Thread_local int calls_to_failure;
 static _Thread_local bool stutters;
 
-/* Folders are left out: their sync comes after the rename, and not every file system has one. */
+/* What is only read is left out. So are folders: their sync comes after the rename, and not every
+ * file system has one. */
 static bool fails_now(int descriptor)
 {
-    struct stat status;
-    if (calls_to_failure == 0 || (fstat(descriptor, &status) == 0 && S_ISDIR(status.st_mode)))
+    if (calls_to_failure == 0 || (fcntl(descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY)
         return false;
     errno = ENOSPC;
     return --calls_to_failure == 0;

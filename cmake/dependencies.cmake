@@ -35,6 +35,10 @@ find_path(WICK_DLPACK_INCLUDE dlpack/dlpack.h REQUIRED)
 set_source_files_properties(libtensor/tensor/interop.c PROPERTIES INCLUDE_DIRECTORIES
                             ${WICK_DLPACK_INCLUDE})
 
+# xxHash is used as a header alone.
+find_path(WICK_XXHASH_INCLUDE xxhash.h REQUIRED)
+set_source_files_properties(io/checksum.c PROPERTIES INCLUDE_DIRECTORIES ${WICK_XXHASH_INCLUDE})
+
 # yajl.pc gives the folder of the headers, not the one above it that they name each other by. Its
 # archive has a name of its own.
 pkg_check_modules(YAJL REQUIRED yajl)

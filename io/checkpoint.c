@@ -1,11 +1,11 @@
-/* A checkpoint is a safetensors file. Its metadata holds the format version, and one item
- * "KIND/NAME" for each entry, whose text is that of a text entry. The tensors of a state dict are
- * called "NAME/KEY", and a single tensor "NAME". */
+/* A checkpoint is a safetensors file. Its metadata holds the format version, a checksum, and one
+ * item "KIND/NAME" for each entry, whose text is that of a text entry. The tensors of a state dict
+ * are called "NAME/KEY", and a single tensor "NAME". */
 #include <stdlib.h>
 #include <string.h>
 #include <wick/checkpoint.h>
 
-#include "io/safetensors.h"
+#include "io/checksum.h"
 #include "libtensor/base/arena.h"
 #include "libtensor/base/list.h"
 #include "libtensor/base/memory.h"
@@ -14,7 +14,8 @@
 #include "libtensor/tensor/dims.h"
 
 #define VERSION_KEY "wick_checkpoint"
-#define FORMAT_VERSION "1"
+#define FORMAT_VERSION "2"
+#define VERSION_WITHOUT_CHECKSUM "1"
 
 typedef enum entry_kind {
     STATE_ENTRY,
@@ -159,9 +160,10 @@ static wk_named_tensors stored_tensors(const wk_checkpoint *checkpoint)
     return (wk_named_tensors){items, count};
 }
 
-static wk_metadata stored_metadata(const wk_checkpoint *checkpoint)
+static wk_metadata stored_metadata(const wk_checkpoint *checkpoint, wk_named_tensors tensors)
 {
-    wk_metadata_entry *items = scope_allocate(checkpoint->entries.count + 1, sizeof *items);
+    int64_t count = (int64_t)checkpoint->entries.count + 1;
+    wk_metadata_entry *items = scope_allocate((size_t)count + 1, sizeof *items);
     if (!items)
         return (wk_metadata){0};
     items[0] = (wk_metadata_entry){VERSION_KEY, FORMAT_VERSION};
@@ -170,7 +172,9 @@ static wk_metadata stored_metadata(const wk_checkpoint *checkpoint)
         items[i + 1].key = scope_format("%s/%s", kind_names[item->kind], item->name);
         items[i + 1].value = item->text;
     }
-    return (wk_metadata){items, (int64_t)checkpoint->entries.count + 1};
+    items[count].key = CHECKSUM_KEY;
+    items[count].value = checksum_of((safetensors_contents){tensors, {items, count}});
+    return (wk_metadata){items, count + 1};
 }
 
 wk_status wk_checkpoint_save(const wk_checkpoint *checkpoint, const char *path)
@@ -179,22 +183,43 @@ wk_status wk_checkpoint_save(const wk_checkpoint *checkpoint, const char *path)
     if (!READY(checkpoint, path))
         return wk_error();
     wk_scope *scope = wk_scope_open();
-    wk_save_safetensors(stored_tensors(checkpoint), path,
-                        WK_OPTS(wk_save_opts, .metadata = stored_metadata(checkpoint)));
+    wk_named_tensors tensors = stored_tensors(checkpoint);
+    wk_metadata metadata = stored_metadata(checkpoint, tensors);
+    wk_save_safetensors(tensors, path, WK_OPTS(wk_save_opts, .metadata = metadata));
     wk_scope_close(scope);
     return wk_error();
 }
 
-static bool check_version(wk_metadata metadata, const char *path)
+static const char *find_value(wk_metadata metadata, const char *key)
 {
     for (int64_t i = 0; i < metadata.count; i++) {
-        if (strcmp(metadata.items[i].key, VERSION_KEY) == 0)
-            return strcmp(metadata.items[i].value, FORMAT_VERSION) == 0 ||
-                   fail(WK_ERROR_UNSUPPORTED,
-                        "\"%s\" has the format version %s, but this wick reads " FORMAT_VERSION,
-                        path, metadata.items[i].value);
+        if (strcmp(metadata.items[i].key, key) == 0)
+            return metadata.items[i].value;
     }
-    return fail(WK_ERROR_FORMAT, "\"%s\" is not a checkpoint; read it with wk_load_safetensors",
+    return NULL;
+}
+
+/* Either the version or the presence of a checksum asks for the check, so that damage to one of
+ * them cannot turn it off. */
+static bool check_integrity(safetensors_contents stored, const char *path)
+{
+    const char *version = find_value(stored.metadata, VERSION_KEY);
+    const char *expected = find_value(stored.metadata, CHECKSUM_KEY);
+    bool is_old = version && strcmp(version, VERSION_WITHOUT_CHECKSUM) == 0;
+    if (!version && !expected)
+        return fail(WK_ERROR_FORMAT, "\"%s\" is not a checkpoint; read it with wk_load_safetensors",
+                    path);
+    if (version && !is_old && strcmp(version, FORMAT_VERSION) != 0)
+        return fail(WK_ERROR_UNSUPPORTED,
+                    "\"%s\" has the format version %s, but this wick reads up to " FORMAT_VERSION,
+                    path, version);
+    if (is_old && !expected)
+        return true;
+    const char *actual = checksum_of(stored);
+    return (actual && expected && strcmp(actual, expected) == 0) ||
+           fail(WK_ERROR_FORMAT,
+                "\"%s\" is damaged or was edited, since its checksum does not match; use another "
+                "copy",
                 path);
 }
 
@@ -300,7 +325,7 @@ wk_checkpoint *wk_checkpoint_load(const char *path)
     wk_scope *scope = wk_scope_open();
     safetensors_contents stored = safetensors_load(path);
     entry_index index = {0};
-    bool valid = !failed() && check_version(stored.metadata, path) &&
+    bool valid = !failed() && check_integrity(stored, path) &&
                  index_entries(&index, stored.metadata, path) &&
                  share_out_tensors(&index, stored.tensors);
     wk_checkpoint *checkpoint = valid ? wk_checkpoint_new() : NULL;

@@ -24,16 +24,33 @@ int64_t stored_size(wk_dtype dtype, wk_dims shape)
     return size / dtypes[dtype].size <= PTRDIFF_MAX / 16 ? 0 : -1;
 }
 
-bool write_elements(wk_file *file, const wk_tensor *x)
+static void tidy_bools(const wk_tensor *x)
+{
+    uint8_t *bytes = x->data;
+    for (int64_t i = 0; x->dtype == WK_BOOL && i < x->numel; i++)
+        bytes[i] = bytes[i] != 0;
+}
+
+const wk_tensor *as_stored(const wk_tensor *x)
 {
     if (failed() || !begin_host_read(x))
-        return false;
-    wk_scope *scope = wk_scope_open();
-    const wk_tensor *dense = x->contiguous ? x : tensor_new(x->dtype, shape_of(x));
-    if (dense && dense != x)
+        return NULL;
+    if (x->contiguous && x->dtype != WK_BOOL)
+        return x;
+    const wk_tensor *dense = tensor_new(x->dtype, shape_of(x));
+    if (dense) {
         copy_elements(dense, x);
-    if (dense)
-        wk_file_write(file, dense->data, (size_t)(x->numel * element_size(x)));
+        tidy_bools(dense);
+    }
+    return dense;
+}
+
+bool write_elements(wk_file *file, const wk_tensor *x)
+{
+    wk_scope *scope = wk_scope_open();
+    const wk_tensor *stored = as_stored(x);
+    if (stored)
+        wk_file_write(file, stored->data, (size_t)(x->numel * element_size(x)));
     wk_scope_close(scope);
     return !failed();
 }
@@ -44,9 +61,7 @@ wk_tensor *read_elements(const file_reader *file, int64_t offset, wk_dtype dtype
     wk_tensor *x = file_check_span(file, offset, size) ? tensor_new(dtype, shape) : NULL;
     if (!x || !file_read_at(file, offset, x->data, size))
         return NULL;
-    uint8_t *bytes = x->data;
-    for (int64_t i = 0; dtype == WK_BOOL && i < size; i++)
-        bytes[i] = bytes[i] != 0;
+    tidy_bools(x);
     return x;
 }
 

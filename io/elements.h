@@ -10,6 +10,9 @@
 /* The bytes in a tensor of that shape, whose sizes are not negative, or -1 if that overflows. */
 int64_t stored_size(wk_dtype dtype, wk_dims shape);
 
+/* `x`, or a copy in the current scope, whose memory holds what a file would. */
+const wk_tensor *as_stored(const wk_tensor *x);
+
 bool write_elements(wk_file *file, const wk_tensor *x);
 
 /* A new tensor of the bytes from `offset` on. Any bool byte other than 0 becomes 1. */

@@ -17,13 +17,14 @@ enum {
 typedef struct parser {
     arena *memory; /* of the values, and of YAJL */
     jmp_buf out_of_memory;
+    yajl_handle yajl;
     json document;           /* an array of the one value */
     json *open[DEEPEST + 1]; /* the arrays and objects that have not ended */
     json **end;              /* where the next value goes */
     int depth;
     const char *key; /* of the next value */
     const char *fault;
-    size_t fault_place;
+    size_t place; /* of the fault, or of the end of the last array or object */
 } parser;
 
 /* YAJL never tests for NULL, so a failure leaves it for good. All that it holds is in the arena. */
@@ -115,6 +116,7 @@ static int on_array_end(void *context)
 {
     parser *self = context;
     self->end = &self->open[self->depth--]->next;
+    self->place = yajl_get_bytes_consumed(self->yajl);
     return true;
 }
 
@@ -160,14 +162,18 @@ static void run_yajl(parser *self, const char *text, size_t size)
                                              .yajl_start_array = on_array,
                                              .yajl_end_array = on_array_end};
     yajl_alloc_funcs allocator = {allocate, grow, leave_to_arena, self};
-    yajl_handle yajl = yajl_alloc(&callbacks, &allocator, self);
-    yajl_status status = yajl_parse(yajl, (const unsigned char *)text, size);
-    self->fault_place = yajl_get_bytes_consumed(yajl);
-    if ((status == yajl_status_ok && yajl_complete_parse(yajl) == yajl_status_ok) || self->fault)
-        return;
-    char *message = (char *)yajl_get_error(yajl, false, NULL, 0);
-    message[strcspn(message, "\n")] = '\0';
-    self->fault = message;
+    self->yajl = yajl_alloc(&callbacks, &allocator, self);
+    if (yajl_parse(self->yajl, (const unsigned char *)text, size) != yajl_status_ok) {
+        char *message = (char *)yajl_get_error(self->yajl, false, NULL, 0);
+        message[strcspn(message, "\n")] = '\0';
+        self->fault = self->fault ? self->fault : message;
+        self->place = yajl_get_bytes_consumed(self->yajl);
+    } else if (self->depth > 0) {
+        self->fault = "it ends too early";
+        self->place = size;
+    } else if (self->place + strspn(text + self->place, " \t\r\n") != size) {
+        self->fault = "trailing garbage"; /* YAJL lets the start of a token pass there */
+    }
 }
 
 static void parse(parser *self, const char *text, size_t size)
@@ -175,7 +181,7 @@ static void parse(parser *self, const char *text, size_t size)
     const char *lone = lone_surrogate(text);
     if (lone) {
         self->fault = "half of a surrogate pair is alone";
-        self->fault_place = (size_t)(lone - text);
+        self->place = (size_t)(lone - text);
     } else if (setjmp(self->out_of_memory) == 0) {
         run_yajl(self, text, size);
     }
@@ -189,7 +195,7 @@ const json *json_read(const file_reader *file, int64_t offset, int size)
         parse(&self, text, (size_t)size);
     if (self.fault)
         record_error(WK_ERROR_FORMAT, "\"%s\": the header is invalid at byte %zu: %s", file->path,
-                     (size_t)offset + self.fault_place, self.fault);
+                     (size_t)offset + self.place, self.fault);
     return failed() ? NULL : self.document.first;
 }
 

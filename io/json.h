@@ -23,8 +23,8 @@ typedef struct json {
     struct json *next;  /* item of the same array or object */
 } json;
 
-/* The value in a span of the file, in the current scope. Its strings are UTF-8 with no NUL, and no
- * object has a key twice. */
+/* The object in a span of the file that starts with a brace, in the current scope. Its strings are
+ * UTF-8 with no NUL, and no object has a key twice. */
 const json *json_read(const file_reader *file, int64_t offset, int size);
 
 /* NULL if `object` lacks the key, or is no object. */

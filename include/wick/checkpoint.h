@@ -32,11 +32,12 @@ wk_status wk_checkpoint_put_tensor(wk_checkpoint *checkpoint, const char *name, 
 wk_status wk_checkpoint_put_text(wk_checkpoint *checkpoint, const char *name, const char *text);
 
 /* Writes a temporary file, syncs it and renames it, so that a run that is killed at any moment
- * leaves the old checkpoint or the new one. The file is a safetensors file with a format version.
+ * leaves the old checkpoint or the new one. It is a safetensors file with a version and a checksum.
  */
 wk_status wk_checkpoint_save(const wk_checkpoint *checkpoint, const char *path);
 
-/* Reads a checkpoint. One of a newer format version is a WK_ERROR_UNSUPPORTED. */
+/* Reads a checkpoint. One that is damaged is a WK_ERROR_FORMAT, and one of a newer format
+ * version a WK_ERROR_UNSUPPORTED. */
 wk_checkpoint *wk_checkpoint_load(const char *path);
 
 /* Whether there is an entry of that name, of any kind. */

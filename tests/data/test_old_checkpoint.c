@@ -1,17 +1,18 @@
-/* version_1.checkpoint must load in every later wick, so never write it again. It holds the run
+/* These checkpoints must load in every later wick, so never write one again. Each holds the run
  * below after one step, in which the gradients were 1, -2 and 4, and after one batch. */
 #include <wick/data.h>
 
 #include "tests/support/test.h"
 
-static wk_checkpoint *load_version_1(void)
-{
-    return wk_checkpoint_load(TEST_DATA_FOLDER "/version_1.checkpoint");
-}
+static const char *const versions[] = {TEST_DATA_FOLDER "/version_1.checkpoint",
+                                       TEST_DATA_FOLDER "/version_2.checkpoint"};
+enum {
+    VERSIONS = sizeof versions / sizeof *versions
+};
 
-TEST(numbers_and_texts_load)
+LOOP_TEST(numbers_and_texts_load, VERSIONS)
 {
-    wk_checkpoint *saved = load_version_1();
+    wk_checkpoint *saved = wk_checkpoint_load(versions[_i]);
     ck_assert_int_eq(wk_item_int(wk_checkpoint_get_tensor(saved, "epoch")), 7);
     ASSERT_VALUES(wk_checkpoint_get_tensor(saved, "best_loss"), 0.125);
     ck_assert_str_eq(wk_checkpoint_get_text(saved, "note"), "naïve \"run\"");
@@ -19,9 +20,9 @@ TEST(numbers_and_texts_load)
 
 /* Under a steady gradient, each step of Adam moves a weight by the learning rate. That was 0.5 in
  * the first step, from 1, 2 and 3, and the schedule halves it after every second step. */
-TEST(training_resumes)
+LOOP_TEST(training_resumes, VERSIONS)
 {
-    wk_checkpoint *saved = load_version_1();
+    wk_checkpoint *saved = wk_checkpoint_load(versions[_i]);
     wk_module *net = wk_nn_linear(2, 1, NULL);
     wk_optimizer *adam = wk_adam(wk_parameters(net), NULL);
     wk_schedule *schedule = wk_step_lr(adam, 2, 0.5);
@@ -44,9 +45,9 @@ TEST(training_resumes)
 }
 
 /* "next_random" and "next_batch" are what the run that was saved drew next. */
-TEST(random_numbers_and_batches_go_on)
+LOOP_TEST(random_numbers_and_batches_go_on, VERSIONS)
 {
-    wk_checkpoint *saved = load_version_1();
+    wk_checkpoint *saved = wk_checkpoint_load(versions[_i]);
     wk_loader *loader = wk_loader_from_tensors(WK_TENSORS(wk_arange(0, 20, 1, NULL)), 5,
                                                WK_OPTS(wk_loader_opts, .shuffle = true));
     wk_loader_load_state_dict(loader, wk_checkpoint_get(saved, "loader"));

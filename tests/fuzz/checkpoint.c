@@ -59,6 +59,16 @@ static void take_step(training *self, int64_t kind)
         wk_schedule_step(self->schedule);
 }
 
+/* As version 1, in which a mutation gets past the checksum. */
+static void remove_checksum(const char *path)
+{
+    wk_metadata metadata = wk_safetensors_metadata(path);
+    ((wk_metadata_entry *)metadata.items)[0].value = "1";
+    metadata.count--;
+    wk_save_safetensors(wk_load_safetensors(path, NULL), path,
+                        WK_OPTS(wk_save_opts, .metadata = metadata));
+}
+
 static void write_seeds(void)
 {
     for (int kind = 0; kind < KINDS; kind++) {
@@ -72,7 +82,10 @@ static void write_seeds(void)
         wk_checkpoint_put(saved, "schedule", wk_schedule_state_dict(self.schedule));
         wk_checkpoint_put(saved, "loader", wk_loader_state_dict(self.loader));
         wk_checkpoint_put_tensor(saved, "generator", wk_generator_get_state(NULL));
-        wk_checkpoint_save(saved, next_seed_path());
+        const char *path = next_seed_path();
+        wk_checkpoint_save(saved, path);
+        if (kind > 0)
+            remove_checksum(path);
     }
 }
 

@@ -50,10 +50,10 @@ TEST(a_checkpoint_needs_a_known_version)
     wk_save_safetensors(two_tensors(), path, NULL);
     ck_assert_ptr_null(wk_checkpoint_load(path));
     ASSERT_ERROR(WK_ERROR_FORMAT, "is not a checkpoint");
-    wk_metadata newer = {&(wk_metadata_entry){"wick_checkpoint", "2"}, 1};
+    wk_metadata newer = {&(wk_metadata_entry){"wick_checkpoint", "3"}, 1};
     wk_save_safetensors(two_tensors(), path, WK_OPTS(wk_save_opts, .metadata = newer));
     ck_assert_ptr_null(wk_checkpoint_load(path));
-    ASSERT_ERROR(WK_ERROR_UNSUPPORTED, "format version 2");
+    ASSERT_ERROR(WK_ERROR_UNSUPPORTED, "format version 3");
 }
 
 static wk_checkpoint *load_with_entries(const char *first, const char *second)
@@ -166,6 +166,51 @@ LOOP_TEST(a_damaged_byte_loads_or_fails_cleanly, 2)
         ck_assert_int_eq(pwrite(fileno(stream), &original, 1, place), 1);
     }
     fclose(stream);
+}
+
+TEST(each_flipped_bit_of_a_checkpoint_is_refused)
+{
+    const char *path = temporary_path("flipped");
+    wk_checkpoint *saved = wk_checkpoint_new();
+    wk_checkpoint_put_tensor(saved, "steps", wk_scalar_int(7));
+    wk_checkpoint_put_tensor(saved, "empty", wk_zeros(WK_DIMS(0, 2), NULL));
+    wk_checkpoint_put_text(saved, "note", "text");
+    wk_checkpoint_save(saved, path);
+    FILE *stream = fopen(path, "r+b");
+    for (long bit = 0, end = 8 * size_of_file(path); bit < end; bit++) {
+        unsigned char byte;
+        ck_assert_int_eq(pread(fileno(stream), &byte, 1, bit / 8), 1);
+        ck_assert_int_eq(pwrite(fileno(stream), &(unsigned char){byte ^ 1 << bit % 8}, 1, bit / 8),
+                         1);
+        ck_assert_msg(!wk_checkpoint_load(path), "bit %ld went unnoticed", bit);
+        wk_clear_error();
+        ck_assert_int_eq(pwrite(fileno(stream), &byte, 1, bit / 8), 1);
+    }
+    fclose(stream);
+    ck_assert(wk_checkpoint_load(path));
+}
+
+TEST(a_checksum_is_checked_whatever_the_version_says)
+{
+    const char *path = temporary_path("file");
+    wk_metadata_entry items[] = {{"wick_checkpoint", "1"}, {"wick_checksum", "0123456789abcdef"}};
+    wk_metadata metadata = {items, 2};
+    wk_save_safetensors(two_tensors(), path, WK_OPTS(wk_save_opts, .metadata = metadata));
+    wk_checkpoint_load(path);
+    ASSERT_ERROR(WK_ERROR_FORMAT, "checksum does not match");
+}
+
+TEST(a_checkpoint_of_views_and_odd_bools_loads)
+{
+    const char *path = temporary_path("file");
+    wk_tensor *flags = wk_zeros(WK_DIMS(2), WK_OPTS(wk_tensor_opts, .dtype = WK_BOOL));
+    *(unsigned char *)wk_data(flags) = 255;
+    wk_checkpoint *saved = wk_checkpoint_new();
+    wk_checkpoint_put_tensor(saved, "flags", flags);
+    wk_checkpoint_put_tensor(saved, "view", wk_t(FLOATS(WK_DIMS(2, 2), 1, 2, 3, 4)));
+    wk_checkpoint_save(saved, path);
+    ASSERT_VALUES(wk_checkpoint_get_tensor(wk_checkpoint_load(path), "flags"), 1, 0);
+    ASSERT_VALUES(wk_checkpoint_get_tensor(wk_checkpoint_load(path), "view"), 1, 3, 2, 4);
 }
 
 typedef struct round_trip {

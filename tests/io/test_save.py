@@ -91,6 +91,7 @@ def test_bfloat16_and_odd_bool_bytes(tmp_path):
         (file_of('{"a": {"shape": [1], "shape": [2]}}'), 'duplicate key "shape"'),
         (file_of('{"a": {}, "\\u0061": {}}'), 'duplicate key "a"'),
         (file_of("{} {}"), "trailing garbage"),
+        (file_of('{} "}'), "trailing garbage"),
         (file_of("{}\0\0"), "header is invalid"),
         (file_of('{"a": [1,]}'), "header is invalid"),
         (file_of({"a\0b": entry()}, bytes(4)), "holds a NUL"),

@@ -5,13 +5,18 @@ project(wick VERSION 0.1.0 LANGUAGES C
 set(WICK_SOVERSION 1) # raised when a struct changes
 
 option(WICK_BLAS "Use OpenBLAS for float64 products" ON)
-option(WICK_OPENMP "Run kernels on several threads" ON)
+option(WICK_THREADS "Run kernels on several threads" ON)
 option(WICK_PROGRAMS "Build libwick_data, the wick program, the examples and the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WICK_TESTS "Build the tests, if Check is installed" ${PROJECT_IS_TOP_LEVEL})
 option(WICK_MPI "Build libwick_mpi" OFF)
 option(WICK_INSTALL "Add the rules for installing" ${PROJECT_IS_TOP_LEVEL})
 option(WICK_WERROR "Treat warnings as errors" OFF)
 set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(DEFINED WICK_OPENMP AND NOT WICK_OPENMP)
+    set(WICK_BLAS OFF)
+    set(WICK_THREADS OFF)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)

@@ -9,15 +9,13 @@ pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_program(WICK_PROTOC_C protoc-c REQUIRED)
 target_link_libraries(wick_dependencies INTERFACE PkgConfig::PROTOBUF_C)
 
-if(WICK_OPENMP)
-    find_package(OpenMP REQUIRED COMPONENTS C)
-    target_link_libraries(wick_dependencies INTERFACE OpenMP::OpenMP_C)
-    set(WICK_LINKED_OPENMP ${OpenMP_C_LIBRARIES})
+if(WICK_THREADS)
+    set_source_files_properties(libtensor/os/parallel.c PROPERTIES COMPILE_DEFINITIONS WICK_THREADS)
 endif()
 
 # Only OpenBLAS's OpenMP build is safe to call from several threads and starts none by itself. Debian
 # keeps each build in a folder of its own, which CMake then puts on the run path.
-if(WICK_BLAS AND WICK_OPENMP)
+if(WICK_BLAS)
     find_library(WICK_OPENBLAS_LIBRARY NAMES openblaso openblas NAMES_PER_DIR
                  PATH_SUFFIXES openblas-openmp)
     find_path(WICK_OPENBLAS_INCLUDE openblas_config.h PATH_SUFFIXES openblas-openmp openblas)
@@ -25,8 +23,9 @@ if(WICK_BLAS AND WICK_OPENMP)
         message(FATAL_ERROR "OpenBLAS is missing: install libopenblas-openmp-dev, "
                             "or configure with -DWICK_BLAS=OFF")
     endif()
-    target_link_libraries(wick_dependencies INTERFACE ${WICK_OPENBLAS_LIBRARY})
-    set(WICK_LINKED_BLAS ${WICK_OPENBLAS_LIBRARY})
+    find_package(OpenMP REQUIRED COMPONENTS C) # its runtime alone, to hold OpenBLAS to one thread
+    set(WICK_LINKED_BLAS ${WICK_OPENBLAS_LIBRARY} ${OpenMP_C_LIBRARIES})
+    target_link_libraries(wick_dependencies INTERFACE ${WICK_LINKED_BLAS})
     set_source_files_properties(libtensor/cpu/blas.c PROPERTIES COMPILE_DEFINITIONS WICK_BLAS
                                 INCLUDE_DIRECTORIES ${WICK_OPENBLAS_INCLUDE})
 endif()

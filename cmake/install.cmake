@@ -44,8 +44,7 @@ endfunction()
 file(GLOB headers CONFIGURE_DEPENDS include/wick/*.h)
 list(FILTER headers EXCLUDE REGEX "/(data|distributed)\\.h$")
 
-wick_link_flags(flags ${PROTOBUF_C_LINK_LIBRARIES} ${WICK_YAJL_ARCHIVE} ${WICK_LINKED_BLAS}
-                ${WICK_LINKED_OPENMP})
+wick_link_flags(flags ${PROTOBUF_C_LINK_LIBRARIES} ${WICK_YAJL_ARCHIVE} ${WICK_LINKED_BLAS})
 wick_install_library(wick "${PROJECT_DESCRIPTION}"
                      PRIVATE_FLAGS ${flags} -pthread -lm -Wl,--gc-sections)
 

@@ -64,7 +64,7 @@ add_library(wick::wick ALIAS wick)
 set_target_properties(wick PROPERTIES SOVERSION ${WICK_SOVERSION})
 target_include_directories(wick PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(wick PRIVATE wick_dependencies)
-# OpenMP's threads outlive a dlclose, so the library must stay mapped.
+# The pool's threads outlive a dlclose, so the library must stay mapped.
 target_link_options(wick PRIVATE LINKER:-z,nodelete,--gc-sections,-Bsymbolic-functions)
 
 # The archive of the shared library `name`. It holds one object whose internal names are local, so

@@ -7,10 +7,10 @@
 WK_BEGIN_API
 
 /* Sets how many threads an op may use, from 1 to 1024. The default is OMP_NUM_THREADS, or else one
- * for each core. With 1, no thread is started. The host's own OpenMP settings are not changed. */
+ * for each CPU that the affinity and the container's quota allow. With 1, no thread is started. */
 wk_status wk_set_num_threads(int count);
 
-/* How many threads an op may use: always 1 in a forked child or a build without OpenMP. */
+/* How many threads an op may use: always 1 in a forked child or a build without WICK_THREADS. */
 int wk_num_threads(void);
 
 /* Chooses the float32 kernels: "avx512", "avx2", "neon" or "scalar". One that this CPU lacks is an

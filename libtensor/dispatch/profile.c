@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "libtensor/base/map.h"
 #include "libtensor/base/memory.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/base/text.h"
+#include "libtensor/os/clock.h"
 
 struct wk_profile {
     map rows; /* by op */
@@ -42,9 +42,7 @@ void wk_profile_stop(wk_profile *profile)
 
 double profile_clock(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    return 1e-9 * (double)wall_clock();
 }
 
 static wk_profile_row *row_for(wk_profile *profile, const op_def *op)

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -30,6 +31,40 @@ LOOP_TEST(a_child_that_is_forked_after_a_parallel_region_can_compute, 2)
     }
     int status = -1;
     waitpid(child, &status, 0);
+    ck_assert_int_eq(status, 0);
+}
+
+static atomic_int products;
+
+static void *multiply(void *stop)
+{
+    for (; !*(atomic_bool *)stop; products++) {
+        wk_scope *scope = wk_scope_open();
+        sum_of_product(WK_FLOAT64);
+        wk_scope_close(scope);
+    }
+    return NULL;
+}
+
+TEST(a_child_that_is_forked_during_a_kernel_of_another_thread_can_compute)
+{
+    wk_set_num_threads(2);
+    atomic_bool stop = false;
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, multiply, &stop), 0);
+    while (products < 2) /* until it has left malloc, whose lock a sanitizer's child may inherit */
+        sched_yield();
+    int status = 0;
+    for (int round = 0; round < 5 && status == 0; round++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(20);
+            _exit(sum_of_product(WK_FLOAT64) != (double)SIDE * SIDE * SIDE);
+        }
+        waitpid(child, &status, 0);
+    }
+    stop = true;
+    pthread_join(thread, NULL);
     ck_assert_int_eq(status, 0);
 }
 

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 project(embeds_wick C)
 
 set(WICK_BLAS OFF)
-set(WICK_OPENMP OFF)
+set(WICK_THREADS OFF)
 include(FetchContent)
 FetchContent_Declare(wick GIT_REPOSITORY ${WICK_URL} GIT_TAG main)
 FetchContent_MakeAvailable(wick)

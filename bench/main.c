@@ -12,7 +12,7 @@
 #endif
 
 typedef struct settings {
-    double threads, seconds, steps, batch, extra, ops, curve;
+    double threads, seconds, steps, batch, extra, ops, curve, mean;
     const char *load;
 } settings;
 
@@ -26,6 +26,7 @@ static int print_usage(void)
 {
     fputs("usage: wick_bench NAME [--threads N] [--seconds S] [OPTION...]\n"
           "  --steps N  time at least N steps\n"
+          "  --mean 1   print their mean time, not the median\n"
           "  --batch B  use another batch size\n"
           "  --extra N  add N to each hidden width and image side, as to make them odd\n"
           "  --ops N    print the time of each op in N steps\n"
@@ -51,6 +52,8 @@ static bool parse_option(const char *name, const char *value, settings *given)
         given->seconds = number;
     else if (strcmp(name, "--steps") == 0 && is_count)
         given->steps = number;
+    else if (strcmp(name, "--mean") == 0 && is_number)
+        given->mean = number;
     else if (strcmp(name, "--batch") == 0 && is_count)
         given->batch = number;
     else if (strcmp(name, "--extra") == 0 && is_count)
@@ -153,7 +156,8 @@ static void run_workload(const workload *work, const settings *given)
         print_curve(&run, work->name, (int)given->curve);
         return;
     }
-    double step = median_seconds(timed_step, &run, given->seconds, given->steps);
+    double step = (given->mean > 0 ? mean_seconds : median_seconds)(timed_step, &run,
+                                                                    given->seconds, given->steps);
     double gflop = count_gflop(&run);
     const char *table =
         given->ops > 0 ? wk_profile_to_string(profile_steps(&run, (int)given->ops)) : NULL;

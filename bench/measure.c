@@ -42,6 +42,19 @@ double median_seconds(void (*call)(void *user), void *user, double seconds, doub
     return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
 
+double mean_seconds(void (*call)(void *user), void *user, double seconds, double fewest)
+{
+    for (int i = 0; i < WARM_UP_CALLS; i++)
+        call(user);
+    double start = seconds_now(), spent;
+    int64_t count = 0;
+    do {
+        call(user);
+        spent = seconds_now() - start;
+    } while ((double)++count < fewest || (spent < seconds && wk_error() == WK_OK));
+    return spent / (double)count;
+}
+
 /* Not getrusage, whose figure starts at that of the parent process. */
 double peak_resident_mb(void)
 {

@@ -13,6 +13,9 @@ enum {
  * times. */
 double median_seconds(void (*call)(void *user), void *user, double seconds, double fewest);
 
+/* The same for the mean, which also counts the rare calls that stall. */
+double mean_seconds(void (*call)(void *user), void *user, double seconds, double fewest);
+
 /* The most memory that this process has had resident, or 0 if the system does not tell. */
 double peak_resident_mb(void);
 

@@ -20,7 +20,7 @@ def peak_resident_mb() -> float:
     return int(found[1]) * 1024 / 1e6 if found else 0
 
 
-def median_seconds(call: Callable[[], object], seconds: float) -> float:
+def time_calls(call: Callable[[], object], seconds: float) -> list[float]:
     for _ in range(WARM_UP_STEPS):
         call()
     times: list[float] = []
@@ -29,7 +29,11 @@ def median_seconds(call: Callable[[], object], seconds: float) -> float:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return times
+
+
+def median_seconds(call: Callable[[], object], seconds: float) -> float:
+    return statistics.median(time_calls(call, seconds))
 
 
 def main() -> None:

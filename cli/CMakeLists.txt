@@ -4,4 +4,4 @@ add_executable(wick_cli ${sources})
 set_target_properties(wick_cli PROPERTIES OUTPUT_NAME wick
                                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(wick_cli PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(wick_cli PRIVATE wick wick_data m)
+target_link_libraries(wick_cli PRIVATE wick wick_data Threads::Threads m)

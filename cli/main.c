@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/interrupt.h"
+
 static const command *const commands[] = {&inspect_command, &run_command,   &convert_command,
                                           &train_command,   &bench_command, NULL};
 
@@ -96,9 +98,11 @@ int main(int argc, char **argv)
         return 2;
     }
     signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and its temporary file is removed */
+    handle_interrupts();
     wk_set_error_handler(print_warning, NULL);
     wk_scope *program = wk_scope_open();
     int status = exit_status(dispatch(argv + 1));
     wk_scope_close(program);
+    end_if_interrupted();
     return status;
 }

@@ -63,6 +63,11 @@ int64_t weights_fingerprint(wk_module *model)
     return (int64_t)sum;
 }
 
+int64_t file_fingerprint(const char *path)
+{
+    return (int64_t)with_file(0, path);
+}
+
 static uint64_t with_images(uint64_t hash, const wk_image_folder *images)
 {
     for (int64_t i = 0; i < wk_image_folder_count(images); i++) {

@@ -8,6 +8,9 @@
 /* Of the names and the tensors of a state dict, in any order. */
 int64_t weights_fingerprint(wk_module *model);
 
+/* Of a file's bytes. */
+int64_t file_fingerprint(const char *path);
+
 /* Of the samples and their targets, wherever they are stored. */
 int64_t data_fingerprint(const dataset *data);
 

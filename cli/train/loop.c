@@ -3,6 +3,13 @@
 
 #include <inttypes.h>
 
+#include "cli/interrupt.h"
+
+static bool goes_on(void)
+{
+    return ok() && !was_interrupted();
+}
+
 static wk_progress *start_bar(const char *label, int64_t total, int64_t done)
 {
     return settings.quiet
@@ -15,6 +22,7 @@ static void next_batch(const session *run, wk_loader *loader, wk_progress *bar, 
 {
     wk_tensor *indices = wk_tensor_at(wk_loader_next(loader), 0);
     tally batch = process_batch(run, indices);
+    check_loss(run, batch.loss);
     *sums = add_tallies(*sums, batch);
     if (bar) {
         wk_progress_report(bar, "loss", batch.loss / batch.count);
@@ -30,7 +38,7 @@ static tally evaluate(const session *run, wk_tensor *indices, const char *label)
     wk_loader *loader = wk_loader_from_tensors(WK_TENSORS(indices), settings.batch_size, NULL);
     wk_progress *bar = start_bar(label, wk_numel(indices), 0);
     tally sums = {0};
-    while (ok() && wk_loader_epoch(loader) == 0) {
+    while (goes_on() && wk_loader_epoch(loader) == 0) {
         wk_scope *step = wk_scope_open();
         next_batch(run, loader, bar, &sums);
         wk_scope_close(step);
@@ -51,32 +59,50 @@ static void take_step(session *run, wk_progress *bar, int64_t epoch, int64_t ste
     wk_scope_close(scope);
 }
 
-/* Returns the sums of the validation that follows it, if there is one. */
-static tally train_epoch(session *run)
+static void train_epoch(session *run)
 {
     int64_t epoch = wk_loader_epoch(run->loader) + 1, steps = wk_loader_length(run->loader);
     int64_t done = wk_loader_position(run->loader), every = settings.checkpoint_every;
     int64_t samples =
         settings.drop_last ? steps * settings.batch_size : wk_numel(run->data.training);
-    const char *label = format("epoch %" PRId64, epoch);
-    wk_progress *bar = start_bar(label, samples, done * settings.batch_size);
+    wk_progress *bar =
+        start_bar(format("epoch %" PRId64, epoch), samples, done * settings.batch_size);
     wk_train(run->model);
-    for (int64_t step = done + 1; step <= steps && ok(); step++) {
+    for (int64_t step = done + 1; step <= steps && goes_on(); step++) {
         take_step(run, bar, epoch, step);
         if (every && step < steps && ((epoch - 1) * steps + step) % every == 0)
             save_checkpoint(run);
     }
-    if (run->epoch_sums.count == 0)
+    if (run->epoch_sums.count == 0 && goes_on())
         reject("every label is -100, so there is nothing to learn from");
-    const char *line = format("%s: %s", label, tally_text(run->epoch_sums));
-    run->epoch_sums = (tally){0};
+}
+
+static bool awaits_report(const session *run)
+{
+    return wk_loader_position(run->loader) == 0 && run->epoch_sums.count > 0;
+}
+
+/* Returns the sums of the validation, if there is one. If that is interrupted, it leaves no trace,
+ * and a resumed run does it again. */
+static tally report_epoch(session *run)
+{
+    const char *line =
+        format("epoch %" PRId64 ": %s", wk_loader_epoch(run->loader), tally_text(run->epoch_sums));
     tally validation = {0};
     if (run->data.validation) {
+        wk_tensor *random = wk_generator_get_state(NULL);
         validation = evaluate(run, run->data.validation, "validation");
         line = format("%s; validation %s", line, tally_text(validation));
+        if (was_interrupted()) {
+            wk_generator_set_state(NULL, random);
+            return validation;
+        }
     }
+    run->epoch_sums = (tally){0};
     if (settings.checkpoint)
         save_checkpoint(run);
+    else
+        check_finite(run);
     if (ok()) {
         puts(line);
         fflush(stdout);
@@ -87,10 +113,19 @@ static tally train_epoch(session *run)
 bool run_epochs(session *run)
 {
     tally last = {0};
-    while (ok() && wk_loader_epoch(run->loader) < settings.epochs) {
+    defer_interrupts(settings.checkpoint);
+    while (goes_on() && (wk_loader_epoch(run->loader) < settings.epochs || awaits_report(run))) {
         wk_scope *scope = wk_scope_open();
-        last = train_epoch(run);
+        if (!awaits_report(run))
+            train_epoch(run);
+        if (goes_on())
+            last = report_epoch(run);
         wk_scope_close(scope);
+    }
+    defer_interrupts(false);
+    if (was_interrupted()) {
+        save_checkpoint(run);
+        return reject("interrupted; --resume goes on from \"%s\"", settings.checkpoint);
     }
     /* Unlike an epoch's running figures, these are of the model that is written. */
     wk_tensor *held = run->data.validation, *samples = held ? held : run->data.training;

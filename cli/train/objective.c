@@ -117,9 +117,6 @@ wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *tar
     wk_tensor *loss = is_classifying() ? class_loss(goal, output, target, batch)
                                        : squared_loss(output, target, batch);
     double mean = batch->count > 0 ? wk_item(loss) : 0; /* else all labels are ignored */
-    if (!isfinite(mean))
-        reject("the loss is %s: lower --lr, or look for NaN in the data",
-               isnan(mean) ? "NaN" : "infinite");
     batch->loss = mean * batch->count;
     return loss;
 }

@@ -9,6 +9,8 @@
 
 void save_checkpoint(const session *run)
 {
+    if (!check_finite(run))
+        return;
     wk_scope *scope = wk_scope_open();
     wk_checkpoint *checkpoint = wk_checkpoint_new();
     for (const option *entry = train_options; entry->help; entry++)
@@ -64,8 +66,11 @@ static void check_options(const wk_checkpoint *checkpoint)
         const char *then = wk_checkpoint_has(checkpoint, entry->name)
                                ? wk_checkpoint_get_text(checkpoint, entry->name)
                                : "unset";
-        if (then && !same_text(then, printable(option_value_text(entry))))
-            reject("%s was %s, and is now %s", entry->name, then, option_value_text(entry));
+        bool is_rate = entry->number == &settings.lr;
+        if (then && !same_text(then, printable(option_value_text(entry))) &&
+            !(is_rate && settings.lr < strtod(then, NULL)))
+            reject("%s was %s, and is now %s%s", entry->name, then, option_value_text(entry),
+                   is_rate ? "; it may only be lowered" : "");
     }
 }
 
@@ -82,6 +87,7 @@ static void load_state(session *run)
                                        ? wk_checkpoint_get(checkpoint, "masters")
                                        : (wk_named_tensors){0});
     wk_optimizer_load_state_dict(run->optimizer, wk_checkpoint_get(checkpoint, "optimizer"));
+    wk_set_option(run->optimizer, NULL, "lr", settings.lr);
     wk_loader_load_state_dict(run->loader, wk_checkpoint_get(checkpoint, "loader"));
     wk_scope_close(scope);
 }
@@ -119,7 +125,9 @@ void take_fingerprints(session *run)
     if (!settings.checkpoint || !ok())
         return;
     run->data_print = as_list(data_fingerprint(&run->data));
-    run->model_prints = as_list(weights_fingerprint(run->model));
+    int64_t weights = weights_fingerprint(run->model);
+    run->model_prints = as_list(weights ^ file_fingerprint(settings.model));
+    run->given_prints = wk_cat(WK_TENSORS(run->model_prints, as_list(weights)), 0);
 }
 
 /* What the checkpoint has under `name`. One of version 0.1 has nothing, and is taken on trust. */
@@ -129,9 +137,9 @@ static wk_tensor *saved_prints(const session *run, const char *name, wk_tensor *
                                                  : given;
 }
 
-static bool is_among(wk_tensor *print, wk_tensor *prints)
+static bool is_among(wk_tensor *given, wk_tensor *prints)
 {
-    return wk_item(wk_any(wk_eq(prints, print), WK_NO_DIMS, false)) > 0;
+    return wk_item(wk_any(wk_eq(prints, wk_unsqueeze(given, 1)), WK_NO_DIMS, false)) > 0;
 }
 
 #define START_AFRESH "or start a new run with another --checkpoint"
@@ -142,16 +150,15 @@ static void check_data(const session *run)
         reject("its run had other data than \"%s\"; give that data, " START_AFRESH, settings.data);
 }
 
-/* Each model that the run wrote has the weights that were just restored, or those of an earlier
- * resumption. */
+/* The first model is known by its file too. Each that the run wrote has the weights that were just
+ * restored, or those of an earlier resumption. */
 static void check_model(session *run)
 {
-    wk_tensor *given = run->model_prints;
-    run->model_prints = wk_cat(WK_TENSORS(saved_prints(run, "model prints", given),
+    run->model_prints = wk_cat(WK_TENSORS(saved_prints(run, "model prints", run->model_prints),
                                           as_list(weights_fingerprint(run->model))),
                                0);
-    if (!is_among(given, run->model_prints))
-        reject("its run started from other weights than those of \"%s\", which would be lost; "
+    if (!is_among(run->given_prints, run->model_prints))
+        reject("its run started from other weights or another graph than those of \"%s\"; "
                "give the model that it started from or wrote, " START_AFRESH,
                settings.model);
 }

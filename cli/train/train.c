@@ -51,7 +51,8 @@ static void train(const char *const *operands)
         return;
     }
     if (!open_dataset(&run.data, run.info->inputs) || !open_checkpoint(&run) ||
-        !prepare_training(&run) || !restore_checkpoint(&run) || !check_result(&run))
+        !prepare_training(&run) || !find_infinite_constants(&run) || !restore_checkpoint(&run) ||
+        !check_finite(&run) || !check_result(&run))
         return;
     report_weights(run.model);
     if (settings.held_out)

@@ -16,12 +16,14 @@ typedef struct session {
     int64_t fixed_batch;    /* the only number of samples that the model takes, or 0 for any */
     weight_set weights;
     wk_optimizer *optimizer;
-    wk_loader *loader; /* of the indices of the training samples */
-    tally epoch_sums;
-    wk_tensor *data_print;   /* a fingerprint, if there is a checkpoint to save */
-    wk_tensor *model_prints; /* likewise: of the weights at the start, and at each resumption */
-    int opset;               /* to write */
-    text_list result_shapes; /* none, or the axes to write in place of the declared ones */
+    wk_loader *loader;          /* of the indices of the training samples */
+    tally epoch_sums;           /* until the epoch has been validated and reported */
+    bool *is_infinite_constant; /* for each tensor of the model's state, such as a mask */
+    wk_tensor *data_print;      /* a fingerprint, if there is a checkpoint to save */
+    wk_tensor *model_prints;    /* likewise: of the model at the start, and at each resumption */
+    wk_tensor *given_prints;    /* of this model's weights, with its file and without */
+    int opset;                  /* to write */
+    text_list result_shapes;    /* none, or the axes to write in place of the declared ones */
 } session;
 
 /* trainee.c: imports the model for training, and makes its optimizer and loader. */
@@ -45,6 +47,12 @@ void save_checkpoint(const session *run);
 
 /* The model's parameters, in the order in which the run's optimizer holds them. */
 wk_named_tensors run_parameters(const session *run);
+
+/* finite.c: the first is called before a checkpoint is restored. The errors of the others name the
+ * first tensor and the first sample that are not finite. */
+bool find_infinite_constants(session *run);
+bool check_finite(const session *run); /* the model's state and the optimizer's */
+bool check_loss(const session *run, double loss);
 
 /* batch.c: the sums for the samples at `indices`. If gradients are enabled, it leaves those of
  * their mean loss in the masters. */

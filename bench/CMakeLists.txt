@@ -11,6 +11,10 @@ foreach(name ops export)
 endforeach()
 target_sources(wick_bench_export PRIVATE workloads.c image_models.c sequence_models.c)
 
+add_executable(wick_bench_csv programs/csv.c measure.c)
+target_include_directories(wick_bench_csv PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(wick_bench_csv PRIVATE wick_data)
+
 # wick_bench under mpirun. Give it --seconds 0 and --steps, since all ranks must take equally many.
 if(WICK_MPI)
     add_executable(wick_bench_mpi ${sources})

@@ -18,12 +18,13 @@ static const cure cures[] = {
     {"so give it real ones", "so give it real ones with --inputs"},
     {"; convert with wk_to, or save as safetensors", "; use a safetensors file"},
     {"; read it with wk_load_safetensors", ""},
-    {"set the option `header`", "give the columns names that are not numbers"},
-    {"set `skip_footer`", "remove it"},
-    {"or see `skip_lines` and `skip_footer`", "and remove lines that are no rows"},
-    {"set `decimal`", "write the numbers with a decimal point and no other mark"},
+    {"set `encoding`", "set --encoding"},
+    {"set `delimiter`", "set --delimiter"},
+    {"set `decimal`", "set --decimal"},
+    {"set `header` or `skip_lines`", "set --header or --skip-lines"},
+    {"set `skip_footer`", "set --skip-footer"},
+    {"`delimiter`, `skip_lines` and `skip_footer`", "--delimiter, --skip-lines and --skip-footer"},
     {"`allow_missing` reads that as NaN", "fill it in, or remove the row"},
-    {"set `header` or `skip_lines`", "remove it"},
 };
 
 #define FIX_AXES "; fix the axes with `wick convert --shape`"

@@ -23,7 +23,7 @@ if(WICK_LINKED_BLAS)
     list(APPEND suggested libopenblas-openmp-dev)
 endif()
 if(WICK_PROGRAMS)
-    list(APPEND suggested zlib1g-dev libpng-dev libjpeg-dev libwebp-dev libexif-dev libcsv-dev)
+    list(APPEND suggested zlib1g-dev libpng-dev libjpeg-dev libwebp-dev libexif-dev)
 endif()
 list(JOIN suggested ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 

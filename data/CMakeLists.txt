@@ -7,12 +7,9 @@ find_library(WEBP_LIBRARY webp REQUIRED)
 find_library(EXIF_LIBRARY exif REQUIRED)
 set(image_libraries ${WEBP_DEMUX_LIBRARY} ${WEBP_LIBRARY} ${EXIF_LIBRARY})
 find_path(STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
-# libcsv is under the LGPL, so it is always linked dynamically.
-find_library(CSV_LIBRARY ${CMAKE_SHARED_LIBRARY_PREFIX}csv${CMAKE_SHARED_LIBRARY_SUFFIX} REQUIRED)
-set(dependencies ZLIB::ZLIB PNG::PNG JPEG::JPEG ${image_libraries} ${CSV_LIBRARY} m)
+set(dependencies ZLIB::ZLIB PNG::PNG JPEG::JPEG ${image_libraries} m)
 # The same, for the installed archive.
-set(library_files ${PNG_LIBRARY} ${ZLIB_LIBRARIES} ${JPEG_LIBRARIES} ${image_libraries}
-                  ${CSV_LIBRARY})
+set(library_files ${PNG_LIBRARY} ${ZLIB_LIBRARIES} ${JPEG_LIBRARIES} ${image_libraries})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(wick_data_objects OBJECT ${sources})

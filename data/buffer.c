@@ -45,14 +45,20 @@ void buffer_truncate(buffer *self, size_t size)
     self->bytes[size] = '\0';
 }
 
-bool buffer_append(buffer *self, const void *bytes, size_t size)
+char *buffer_extend(buffer *self, size_t size)
 {
     if (!reserve(self, size))
-        return false;
-    if (size > 0)
-        memcpy(self->bytes + self->size, bytes, size);
+        return NULL;
     buffer_truncate(self, self->size + size);
-    return true;
+    return self->bytes + self->size - size;
+}
+
+bool buffer_append(buffer *self, const void *bytes, size_t size)
+{
+    char *room = buffer_extend(self, size);
+    if (room && size > 0)
+        memcpy(room, bytes, size);
+    return room;
 }
 
 bool buffer_format(buffer *self, const char *format, ...)

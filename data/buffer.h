@@ -17,6 +17,10 @@ bool buffer_append(buffer *self, const void *bytes, size_t size);
 bool buffer_format(buffer *self, const char *format, ...)
     WK_PRINTF_LIKE(2, 3); /* in the C locale */
 
+/* Appends `size` bytes for the caller to fill, and returns them, or NULL once an error is pending.
+ */
+char *buffer_extend(buffer *self, size_t size);
+
 /* Shortens it to `size` bytes. */
 void buffer_truncate(buffer *self, size_t size);
 

@@ -42,6 +42,9 @@ static bool check_options(bool is_folder, bool is_table)
 {
     if (!is_table && (settings.target.count || settings.features.count || settings.standardize))
         return misuse("--target, --feature and --standardize are for CSV files");
+    if (!is_table && (settings.encoding || settings.delimiter || settings.decimal ||
+                      settings.header || settings.skip_lines || settings.skip_footer))
+        return misuse("the options for reading a table need a CSV file as --data");
     if (!is_folder &&
         (settings.resize.count || settings.crop.count || settings.mean.count ||
          settings.std.count || settings.max_pixel != 0 || settings.color || settings.layout ||

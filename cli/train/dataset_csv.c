@@ -12,6 +12,30 @@ typedef struct columns {
     int64_t count;
 } columns;
 
+static char delimiter_of(const char *text)
+{
+    if (same_text(text, "tab") || same_text(text, "\\t"))
+        return '\t';
+    if (same_text(text, "space"))
+        return ' ';
+    if (text && text[1])
+        misuse("--delimiter takes one ASCII character, tab or space, not \"%s\"", text);
+    return text ? *text : '\0';
+}
+
+static wk_table *read_table(bool allow_missing)
+{
+    wk_csv_header header = !settings.header                    ? WK_HEADER_DETECT
+                           : same_text(settings.header, "yes") ? WK_HEADER_PRESENT
+                                                               : WK_HEADER_ABSENT;
+    return wk_read_csv(settings.data,
+                       WK_OPTS(wk_csv_opts, .delimiter = delimiter_of(settings.delimiter),
+                               .decimal = settings.decimal ? *settings.decimal : '\0',
+                               .header = header, .skip_lines = settings.skip_lines,
+                               .skip_footer = settings.skip_footer, .allow_missing = allow_missing,
+                               .encoding = settings.encoding));
+}
+
 /* A column with no name goes by its number, from 1. */
 static const char *column_name(const wk_table *table, int64_t column)
 {
@@ -43,10 +67,7 @@ static bool includes(columns list, int64_t column)
 
 static wk_tensor *read_columns(const wk_table *table, columns list, wk_dtype dtype)
 {
-    wk_tensor **items = wk_handle_new((list.count + 1) * sizeof *items, NULL);
-    for (int64_t i = 0; items && i < list.count; i++)
-        items[i] = wk_table_column(table, list.items[i], WK_OPTS(wk_tensor_opts, .dtype = dtype));
-    return wk_stack(wk_tensor_list(items, list.count), 1);
+    return wk_table_columns(table, list.items, list.count, WK_OPTS(wk_tensor_opts, .dtype = dtype));
 }
 
 static int compare_names(const void *a, const void *b)
@@ -63,9 +84,12 @@ static wk_tensor *read_named_labels(dataset *data, const wk_table *table, int64_
     int64_t *labels = wk_data(result);
     if (!names || !labels)
         return NULL;
-    for (int64_t row = 0; row < rows; row++)
-        if (!*(names[row] = wk_table_text(table, row, column)))
+    for (int64_t row = 0; row < rows; row++) {
+        if (!(names[row] = wk_table_text(table, row, column)))
+            return NULL;
+        if (!*names[row])
             reject("row %" PRId64 " of \"%s\" has no class", row + 1, settings.data);
+    }
     qsort(names, rows, sizeof *names, compare_names);
     for (int64_t row = 0; row < rows; row++)
         if (count == 0 || !same_text(names[row], names[count - 1]))
@@ -83,7 +107,7 @@ static wk_tensor *read_named_labels(dataset *data, const wk_table *table, int64_
 static bool has_only_gaps(int64_t column)
 {
     wk_scope *scope = wk_scope_open();
-    wk_table *table = wk_read_csv(settings.data, WK_OPTS(wk_csv_opts, .allow_missing = true));
+    wk_table *table = read_table(true);
     bool is_numeric = wk_table_column(table, column, NULL) != NULL;
     if (wk_error() == WK_ERROR_FORMAT)
         wk_clear_error();
@@ -157,7 +181,7 @@ static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value_info *input)
 
 void read_csv_file(dataset *data, const wk_onnx_value_info *input)
 {
-    wk_table *table = wk_read_csv(settings.data, NULL);
+    wk_table *table = read_table(false);
     if (!table || !split_samples(data, wk_table_row_count(table)))
         return;
     columns targets =

@@ -16,6 +16,8 @@ extern struct train_settings {
 
     text_list target, features;
     bool standardize;
+    const char *encoding, *delimiter, *decimal, *header;
+    int64_t skip_lines, skip_footer;
 
     number_list resize, crop, mean, std;
     double max_pixel;

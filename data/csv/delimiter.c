@@ -1,81 +1,80 @@
-/* Finding the delimiter: split the top of the file in each way, and see which makes most sense. */
+/* Finding the delimiter: split the top of the file in each way, and see which leaves numbers. */
 #include <string.h>
 
 #include "data/csv/csv.h"
 
 enum {
-    SAMPLE_BYTES = 1 << 16
+    SAMPLE_BYTES = 1 << 16,
+    NO_DELIMITER = '\1' /* each line is one cell */
 };
 
 typedef struct trial {
     const csv_grid *grid;
-    int64_t width;
-    int64_t number_bytes; /* in rows of that width */
-    int64_t even_rows;    /* that have that width */
+    int64_t width, even_rows; /* the usual width, and how many rows have it */
+    size_t number_bytes;      /* in those rows */
+    bool has_row_of_numbers;
 } trial;
 
 static trial try_delimiter(const char *text, char delimiter)
 {
-    trial result = {.grid = split_csv(text, SAMPLE_BYTES, 1, delimiter)};
-    if (!result.grid)
-        return result;
-    result.width = usual_width(result.grid);
-    for (int64_t i = 0; i < BUFFER_COUNT(result.grid->rows, csv_row); i++) {
-        const csv_row *row = &BUFFER_ITEMS(result.grid->rows, csv_row)[i];
-        if (row->cell_count != result.width)
-            continue;
-        result.even_rows++;
-        for (int64_t column = 0; column < row->cell_count; column++) {
-            const char *cell = cell_text(result.grid, row, column);
-            result.number_bytes += number_readings(cell) ? (int64_t)strlen(cell) : 0;
+    buffer *sample = buffer_new();
+    buffer_append(sample, text, (size_t)(next_line(text + strnlen(text, SAMPLE_BYTES)) - text));
+    const csv_grid *grid = split_csv(sample, 0, 1, delimiter);
+    trial result = {grid, .width = grid ? usual_width(grid) : 0};
+    for (int64_t i = 0; grid && i < grid->row_count; i++) {
+        bool is_even = grid->rows[i].cell_count == result.width, are_numbers = is_even;
+        for (int64_t c = 0; is_even && c < result.width; c++) {
+            const char *cell = cell_text(&grid->rows[i], c);
+            bool counts = is_number(cell) && !strchr(cell, ' '); /* "1 200" may be two cells */
+            result.number_bytes += counts ? strlen(cell) : 0;
+            are_numbers &= counts;
         }
+        result.even_rows += is_even;
+        result.has_row_of_numbers |= are_numbers;
     }
     return result;
 }
 
-/* "1,5;2,5" splits evenly at commas too, but semicolons leave more of it in numbers. */
-static bool is_better(trial a, trial b)
+/* "1,5;2,5" splits evenly at commas too, but semicolons leave more of it in numbers. Spaces also
+ * stand in text, so they need more evidence than the others. */
+static bool is_better(trial a, trial b, bool is_space)
 {
     if (a.width <= 1 || b.width <= 1)
-        return a.width > b.width;
+        return a.width > 1 && (!is_space || a.number_bytes > 0);
+    if (is_space && (!a.has_row_of_numbers || a.even_rows < b.even_rows))
+        return false;
     return a.number_bytes != b.number_bytes ? a.number_bytes > b.number_bytes
                                             : a.even_rows > b.even_rows;
 }
 
-/* Whether whole lines are numbers such as "1,5", under a name that `delimiter` does not split. */
-static bool is_one_named_column(const csv_grid *lines, char delimiter)
+/* Lines such as "1,5" under a single name are one column, unless that name could be a title. */
+static char check_for_one_column(const csv_grid *lines, const csv_grid *split, const char *path)
 {
-    const csv_row *rows = BUFFER_ITEMS(lines->rows, csv_row);
-    for (int64_t i = BUFFER_COUNT(lines->rows, csv_row) - 1; i >= 0; i--) {
-        const char *line = cell_text(lines, &rows[i], 0);
-        if (!number_readings(line) && !is_missing(line))
-            return i < BUFFER_COUNT(lines->rows, csv_row) - 1 && !strchr(line, delimiter) &&
-                   (i == 0 || !strchr(cell_text(lines, &rows[i - 1], 0), delimiter));
-    }
-    return false;
+    int64_t last = lines->row_count - 1, name = last;
+    while (name >= 0 && (is_number(cell_text(&lines->rows[name], 0)) ||
+                         is_missing(cell_text(&lines->rows[name], 0))))
+        name--;
+    if (name < 0 || name == last || split->row_count <= last || split == lines ||
+        split->rows[name].cell_count > 1 || *cell_text(&split->rows[name], 0) == '#')
+        return split->delimiter;
+    if (split->delimiter == ' ' || split->rows[name + 1].follows_gap ||
+        (name > 0 && split->rows[name - 1].cell_count > 1))
+        wk_fail(WK_ERROR_FORMAT,
+                "\"%s\" is ambiguous: '%c' may stand between cells or inside numbers; set "
+                "`delimiter` to that, or to ';' for one column",
+                path, split->delimiter);
+    return NO_DELIMITER;
 }
 
-static char choose_delimiter(const char *text)
-{
-    trial lines = try_delimiter(text, NO_DELIMITER), best = lines;
-    for (const char *delimiter = "\t;|,"; *delimiter; delimiter++) {
-        trial other = try_delimiter(text, *delimiter);
-        if (is_better(other, best))
-            best = other;
-    }
-    /* Spaces also stand in names and in numbers, so they need more evidence than the others. */
-    trial spaces = try_delimiter(text, ' ');
-    if (best.width <= 1 && spaces.width > 1 && spaces.number_bytes > lines.number_bytes)
-        best = spaces;
-    if (failed() || is_one_named_column(lines.grid, best.grid->delimiter))
-        return NO_DELIMITER;
-    return best.grid->delimiter;
-}
-
-char detect_delimiter(const char *text)
+char detect_delimiter(const char *text, const char *path)
 {
     wk_scope *scope = wk_scope_open();
-    char delimiter = choose_delimiter(text);
+    trial lines = try_delimiter(text, NO_DELIMITER), best = lines;
+    for (const char *delimiter = "\t;|, "; *delimiter; delimiter++) {
+        trial other = try_delimiter(text, *delimiter);
+        best = is_better(other, best, *delimiter == ' ') ? other : best;
+    }
+    char delimiter = failed() ? NO_DELIMITER : check_for_one_column(lines.grid, best.grid, path);
     wk_scope_close(scope);
     return delimiter;
 }

@@ -1,66 +1,147 @@
-#include <csv.h>
+/* Cutting text into cells, each of which ends in a NUL where its delimiter was. */
 #include <string.h>
 
 #include "data/csv/csv.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
+enum {
+    WIDTH_SAMPLE_ROWS = 4096
+};
+
+/* The text is searched a block at a time. */
+typedef signed char block __attribute__((vector_size(CELL_PADDING), aligned(1), may_alias));
+typedef uint16_t pairs __attribute__((vector_size(CELL_PADDING)));
+typedef uint8_t nibbles __attribute__((vector_size(CELL_PADDING / 2)));
+
 typedef struct splitter {
-    csv_grid *grid;
-    csv_row row;
-    bool row_is_open; /* a quoted cell goes on in the next line */
-    bool row_has_text;
+    char *next;
+    int64_t line;
+    signed char delimiter;
 } splitter;
 
 static void destroy_grid(void *self)
 {
     csv_grid *grid = self;
-    wk_release(grid->texts);
+    wk_release(grid->text);
     wk_release(grid->cells);
     wk_release(grid->rows);
 }
 
-static size_t space_at(const char *text, size_t size)
+/* Four bits for each byte of a block, which are set if it is `other` or ends a line. */
+static uint64_t find_stops(const char *text, signed char other)
 {
-    if (size >= 1 && (*text == ' ' || *text == '\t'))
-        return 1;
-    return size >= 2 && memcmp(text, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
+    block bytes = *(const block *)text;
+    block found = (bytes == other) | (bytes == '\n') | (bytes == '\r') | (bytes == 0);
+    return (uint64_t) __builtin_convertvector((pairs)found >> 4, nibbles);
 }
 
-static size_t space_before(const char *end, size_t size)
+static inline char *end_of_cell(char *text, signed char delimiter)
 {
-    if (size >= 1 && space_at(end - 1, 1))
-        return 1;
-    return size >= 2 && space_at(end - 2, 2) == 2 ? 2 : 0;
+    uint64_t stops;
+    while (!(stops = find_stops(text, delimiter)))
+        text += sizeof(block);
+    return text + __builtin_ctzll(stops) / 4;
 }
 
-static void end_cell(void *bytes, size_t size, void *context)
+static size_t count_bytes(uint64_t found)
 {
-    splitter *self = context;
-    const char *text = bytes ? bytes : "";
-    if (!bytes && self->grid->delimiter == ' ')
-        return; /* a run of spaces is one delimiter */
-    for (size_t space; (space = space_at(text, size)); size -= space)
-        text += space;
-    for (size_t space; (space = space_before(text + size, size));)
-        size -= space;
-
-    buffer_append(self->grid->cells, &self->grid->texts->size, sizeof(size_t));
-    buffer_append(self->grid->texts, text, size);
-    buffer_append(self->grid->texts, "", 1);
-    self->row.cell_count++;
-    self->row_has_text |= size > 0;
+    return ((found & 0x0101010101010101) + (found >> 4 & 0x0101010101010101)) *
+               0x0101010101010101 >>
+           56;
 }
 
-static void end_row(int terminator, void *context)
+/* Counts the most rows and cells that there can be, so that no array needs to grow. */
+static bool allocate_grid(csv_grid *grid, const char *text)
 {
-    (void)terminator;
-    splitter *self = context;
-    if (self->row_has_text)
-        buffer_append(self->grid->rows, &self->row, sizeof self->row);
-    self->row = (csv_row){.first_cell = BUFFER_COUNT(self->grid->cells, size_t),
-                          .follows_gap = !self->row_has_text};
-    self->row_is_open = self->row_has_text = false;
+    size_t rows = 0, cells = 0;
+    for (; *text; text += sizeof(block)) {
+        rows += count_bytes(~find_stops(text, 0) & find_stops(text + 1, 0));
+        cells += count_bytes(find_stops(text, (signed char)grid->delimiter));
+    }
+    grid->rows = wk_keep(data_allocate(rows, sizeof *grid->rows));
+    grid->cells = wk_keep(data_allocate(cells + 1, sizeof *grid->cells));
+    return grid->rows && grid->cells;
+}
+
+/* Moves to the end of a cell that starts with a quote, and returns the end of its text. The quotes
+ * of `"Yes" he said` are text. But across lines that is NULL, or a stray quote would swallow rows.
+ */
+static char *take_quoted_cell(splitter *self)
+{
+    char *open = self->next, *close = open + 1, *to = open;
+    while (*(close += strcspn(close, "\"")) && close[1] == '"')
+        close += 2;
+    self->next = end_of_cell(close, self->delimiter);
+    size_t size = (size_t)(close - open);
+    if (!*close || close + 1 + strspn(close + 1, " \t") < self->next)
+        return !*close || memchr(open, '\n', size) || memchr(open, '\r', size) ? NULL : self->next;
+    for (const char *from = open + 1; from < close; from++) {
+        from += *from == '"' || (*from == '\r' && from[1] == '\n');
+        *to = *from == '\r' ? '\n' : *from;
+        self->line += *to++ == '\n';
+    }
+    return to;
+}
+
+static char *trim(char *start, char *end)
+{
+    while (end > start && (end[-1] == ' ' || end[-1] == '\t' ||
+                           (end - start > 1 && memcmp(end - 2, NO_BREAK_SPACE, 2) == 0)))
+        end -= end[-1] == NO_BREAK_SPACE[1] ? 2 : 1;
+    *end = '\0';
+    while (*start == ' ' || *start == '\t' ||
+           (*start == NO_BREAK_SPACE[0] && start[1] == NO_BREAK_SPACE[1]))
+        start += *start == NO_BREAK_SPACE[0] ? 2 : 1;
+    return start;
+}
+
+/* Fills in a row and moves past its line's end. Returns how many cells have text, or -1. */
+static int64_t take_row(splitter *self, csv_row *row, uint32_t *cells)
+{
+    int64_t filled = 0;
+    for (signed char stop = self->delimiter; stop == self->delimiter;) {
+        while (*self->next == ' ' || (*self->next == '\t' && self->delimiter != '\t'))
+            self->next++; /* so a run of spaces is one delimiter */
+        char *start = self->next;
+        bool is_quoted = *start == '"';
+        char *end =
+            is_quoted ? take_quoted_cell(self) : (self->next = end_of_cell(start, self->delimiter));
+        if (!end || end - row->text >= INT32_MAX)
+            return -1;
+        stop = (signed char)*self->next;
+        self->next += (stop != '\0') + (stop == '\r' && self->next[1] == '\n');
+        if (start == end && !is_quoted && self->delimiter == ' ')
+            break;
+        start = trim(start, end);
+        cells[row->cell_count++] = (uint32_t)(start - row->text);
+        /* A line of two quotes is how a table of one column writes an empty cell. */
+        filled += *start || (is_quoted && row->cell_count == 1 && stop != self->delimiter);
+    }
+    self->line++;
+    return filled;
+}
+
+csv_grid *split_csv(buffer *text, size_t start, int64_t first_line, char delimiter)
+{
+    csv_grid *grid = wk_handle_new(sizeof *grid, destroy_grid);
+    if (!grid || !buffer_append(text, (char[CELL_PADDING]){0}, CELL_PADDING))
+        return NULL;
+    *grid = (csv_grid){.text = wk_keep(text), .delimiter = delimiter};
+    splitter self = {text->bytes + start, first_line, (signed char)delimiter};
+    if (!allocate_grid(grid, self.next))
+        return NULL;
+    uint32_t *cells = grid->cells;
+    for (int64_t filled = 1; *self.next && filled >= 0;) {
+        csv_row row = {self.next, cells, self.line, .follows_gap = filled == 0};
+        filled = take_row(&self, &row, cells);
+        grid->broken_line = filled < 0 ? row.line : 0;
+        if (filled > 0) {
+            grid->rows[grid->row_count++] = row;
+            cells += row.cell_count;
+        }
+    }
+    return grid;
 }
 
 const char *next_line(const char *text)
@@ -70,63 +151,16 @@ const char *next_line(const char *text)
     return text + (*text == '\n');
 }
 
-/* A quote inside a cell, as in 5" disk, is taken as text. But once a quoted cell has run over a
- * line's end the rules are strict, or a stray quote would silently swallow rows. */
-static bool split_line(struct csv_parser *parser, const char *line, splitter *self)
-{
-    csv_set_opts(parser, CSV_REPALL_NL | CSV_EMPTY_IS_NULL | (self->row_is_open ? CSV_STRICT : 0));
-    self->row_is_open = true;
-    size_t length = strcspn(line, "\r\n");
-    return csv_parse(parser, line, length, end_cell, end_row, self) == length &&
-           csv_parse(parser, "\n", 1, end_cell, end_row, self) == 1;
-}
-
-csv_grid *split_csv(const char *text, size_t limit, int64_t first_line, char delimiter)
-{
-    csv_grid *grid = wk_handle_new(sizeof *grid, destroy_grid);
-    if (!grid)
-        return NULL;
-    *grid = (csv_grid){wk_keep(buffer_new()), wk_keep(buffer_new()), wk_keep(buffer_new()),
-                       delimiter, 0};
-    struct csv_parser parser;
-    splitter self = {.grid = grid};
-    csv_init(&parser, 0);
-    csv_set_delim(&parser, (unsigned char)delimiter);
-    int64_t number = first_line;
-    for (const char *line = text; *line && !failed(); line = next_line(line), number++) {
-        if (!self.row_is_open && (size_t)(line - text) > limit)
-            break;
-        if (!self.row_is_open)
-            self.row.line = number;
-        if (!split_line(&parser, line, &self))
-            break;
-    }
-    if (csv_error(&parser) == CSV_ENOMEM || csv_error(&parser) == CSV_ETOOBIG)
-        wk_fail(WK_ERROR_MEMORY, "out of memory for a cell in line %" PRId64, number);
-    csv_free(&parser);
-    grid->broken_line = self.row_is_open ? self.row.line : 0;
-    return failed() ? NULL : grid;
-}
-
-const char *cell_text(const csv_grid *grid, const csv_row *row, int64_t column)
-{
-    if (column >= row->cell_count)
-        return "";
-    return grid->texts->bytes + BUFFER_ITEMS(grid->cells, size_t)[row->first_cell + column];
-}
-
 int64_t usual_width(const csv_grid *grid)
 {
-    const csv_row *rows = BUFFER_ITEMS(grid->rows, csv_row);
-    int64_t count = BUFFER_COUNT(grid->rows, csv_row), widest = 0, usual = 0;
+    int64_t count = grid->row_count < WIDTH_SAMPLE_ROWS ? grid->row_count : WIDTH_SAMPLE_ROWS;
+    int64_t widest = 1, usual = 1;
     for (int64_t i = 0; i < count; i++)
-        widest = rows[i].cell_count > widest ? rows[i].cell_count : widest;
+        widest = grid->rows[i].cell_count > widest ? grid->rows[i].cell_count : widest;
     int64_t *cells = data_allocate((size_t)widest + 1, sizeof *cells);
-    for (int64_t i = 0; cells && i < count; i++) {
-        int64_t width = rows[i].cell_count;
-        cells[width] += width;
-        if (cells[width] >= cells[usual])
-            usual = width;
+    for (const csv_row *row = grid->rows; cells && row < grid->rows + count; row++) {
+        cells[row->cell_count] += strcmp(cell_text(row, 0), "#") == 0 ? 0 : row->cell_count;
+        usual = cells[row->cell_count] >= cells[usual] ? row->cell_count : usual;
     }
     return usual;
 }

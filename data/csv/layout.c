@@ -1,268 +1,259 @@
 /* Telling titles, the header, data and footers apart. A row that could be data is never dropped: if
  * it is not data after all, that shows as an error with its line. */
-#include <math.h>
 #include <string.h>
 
 #include "data/csv/csv.h"
 
+enum {
+    SAMPLE_ROWS = 256,
+    FIRST_YEAR = 1800,
+    LAST_YEAR = 2200
+};
+
 typedef struct layout {
     wk_table *table;
-    const csv_grid *grid;
     const csv_row *begin, *end; /* the rows that are still in question */
-    const csv_row *header;      /* or NULL */
     int64_t width;
-    bool *is_numeric; /* for each column: most of its values are numbers */
-    int64_t numeric_count;
+    csv_row header;  /* with no cells if there is none */
+    csv_row typical; /* its numbers mark the numeric columns */
 } layout;
 
-/* What a row has in it. */
 typedef struct census {
-    int64_t filled, extent; /* cells with text, and the place after the last of them */
-    int64_t numbers, words; /* in the numeric columns */
+    int64_t filled;                  /* a row's cells with text */
+    int64_t numeric, numbers, words; /* the numeric columns, and what the row has in them */
 } census;
 
 #define fail_at(self, row, format, ...)                                                    \
     fail(WK_ERROR_FORMAT, "\"%s\", line %" PRId64 ": " format, (self)->table->path->bytes, \
          (row)->line, __VA_ARGS__)
 
-static bool find_numeric_columns(layout *self)
-{
-    self->is_numeric = data_allocate((size_t)self->width, sizeof(bool));
-    int64_t *balance = data_allocate((size_t)self->width, sizeof *balance);
-    if (!self->is_numeric || !balance)
-        return false;
-    for (const csv_row *row = self->begin; row < self->end; row++) {
-        for (int64_t c = 0; row->cell_count == self->width && c < self->width; c++) {
-            const char *cell = cell_text(self->grid, row, c);
-            if (number_readings(cell))
-                balance[c]++;
-            else if (balance[c] > 0 && !is_missing(cell)) /* words above all numbers may be names */
-                balance[c]--;
-        }
-    }
-    for (int64_t c = 0; c < self->width; c++) {
-        self->is_numeric[c] = balance[c] > 0;
-        self->numeric_count += self->is_numeric[c];
-    }
-    return true;
-}
-
-static census take_census(const layout *self, const csv_row *row)
+static census take_census(const csv_row *row, const csv_row *typical)
 {
     census found = {0};
-    for (int64_t c = 0; c < row->cell_count; c++) {
-        const char *cell = cell_text(self->grid, row, c);
-        if (!*cell)
-            continue;
-        found.filled++;
-        found.extent = c + 1;
-        if (c < self->width && self->is_numeric[c] && number_readings(cell))
-            found.numbers++;
-        else if (c < self->width && self->is_numeric[c] && !is_missing(cell))
-            found.words++;
+    for (int64_t c = 0; c < row->cell_count || c < typical->cell_count; c++) {
+        const char *cell = cell_text(row, c);
+        found.filled += *cell != '\0';
+        if (is_number(cell_text(typical, c))) {
+            found.numeric++;
+            found.numbers += is_number(cell);
+            found.words += !is_number(cell) && !is_missing(cell);
+        }
     }
     return found;
 }
 
-/* It names every numeric column, except perhaps a leading index. */
-static bool could_be_header(const layout *self, const csv_row *row, census found)
+static void find_typical_row(layout *self)
 {
-    bool has_index = self->is_numeric[0] && !*cell_text(self->grid, row, 0);
-    return found.numbers == 0 && found.words >= self->numeric_count - has_index &&
-           (found.filled > 1 || self->width == 1 || has_index);
-}
-
-static bool is_surely_data(const layout *self, const csv_row *row, census found)
-{
-    return row->cell_count >= self->width && 2 * found.numbers > self->numeric_count &&
-           2 * found.filled > self->width;
-}
-
-/* Of several rows of words above the data, the first is the header unless it has fewer cells or a
- * gap sets it apart. With no numeric column, the first row of full width is. */
-static const csv_row *detect_header(const layout *self)
-{
-    const csv_row *header = NULL;
-    int64_t header_filled = 0;
-    bool set_apart = false;
-    for (const csv_row *row = self->begin; row < self->end; row++) {
-        census found = take_census(self, row);
-        if (is_surely_data(self, row, found) ||
-            (header_filled > 0 && found.numbers > 0 && !row->follows_gap))
-            break;
-        set_apart |= row->follows_gap;
-        if (could_be_header(self, row, found) &&
-            (found.filled > header_filled || (set_apart && found.filled == header_filled))) {
-            header = row;
-            header_filled = found.filled;
-            set_apart = false;
-            if (self->numeric_count == 0 && row->cell_count >= self->width)
-                break;
+    int64_t most = 1, sampled = 0;
+    for (const csv_row *row = self->begin; row < self->end && sampled < SAMPLE_ROWS; row++) {
+        int64_t numbers = row->cell_count == self->width ? take_census(row, row).numbers : -1;
+        sampled += numbers >= 0;
+        if (numbers >= most) {
+            most = numbers;
+            self->typical = *row;
         }
     }
-    return header;
+}
+
+/* Where spaces split the cells, a comment has any number of them, and the first is its sign. */
+static bool has_comment_sign(const layout *self, const csv_row *row)
+{
+    return self->table->grid->delimiter == ' ' && strcmp(cell_text(row, 0), "#") == 0;
 }
 
 /* Or the fence of a table that was copied from Markdown. */
 static bool is_comment(const layout *self, const csv_row *row)
 {
-    const char *first = cell_text(self->grid, row, 0);
-    return (*first == '#' || strncmp(first, "```", 3) == 0) && row->cell_count < self->width;
+    return has_comment_sign(self, row) ||
+           (row->cell_count < self->width &&
+            (*cell_text(row, 0) == '#' || strncmp(cell_text(row, 0), "```", 3) == 0));
 }
 
 /* One cell of words, such as a title or a note on the source. */
 static bool is_note(const layout *self, const csv_row *row)
 {
-    const char *first = cell_text(self->grid, row, 0);
-    return is_comment(self, row) || (self->width > 1 && take_census(self, row).extent == 1 &&
-                                     !number_readings(first) && !is_missing(first));
+    const char *first = cell_text(row, 0);
+    return is_comment(self, row) || (self->width > 1 && take_census(row, row).filled == 1 &&
+                                     !is_number(first) && !is_missing(first));
 }
 
-/* Whether the numbers of the first row count up like 0, 1, 2 or like years, while the second row
- * has a fraction. */
-static bool may_be_numbered_header(const layout *self)
+/* numpy.savetxt writes its header as a comment. */
+static csv_row as_header(const layout *self, csv_row row)
 {
-    double previous = NAN;
-    bool has_fraction = false;
-    for (int64_t c = 0; self->end - self->begin > 1 && c < self->width; c++) {
-        if (!self->is_numeric[c] || !*cell_text(self->grid, self->begin, c))
+    bool has_sign = row.cell_count > self->width && has_comment_sign(self, &row);
+    row.cells += has_sign;
+    row.cell_count -= has_sign;
+    return row;
+}
+
+/* How many columns a row names, if it has a word for each numeric one. An index needs no name. */
+static int64_t count_names(const layout *self, csv_row row)
+{
+    census found = take_census(&row, &self->typical);
+    bool has_index = !*cell_text(&row, 0);
+    int64_t names = found.filled + has_index;
+    found.numeric -= has_index && is_number(cell_text(&self->typical, 0));
+    return found.words == found.numeric && (names > 1 || self->width == 1) ? names : 0;
+}
+
+static bool is_surely_data(const layout *self, const csv_row *row)
+{
+    census found = take_census(row, &self->typical);
+    return row->cell_count >= self->width && 2 * found.numbers > found.numeric &&
+           2 * found.filled > self->width && !is_comment(self, row);
+}
+
+/* Of the rows of words above the data, the header is the first with most names, or the last if a
+ * gap or a comment comes before it. With no numeric column, it is the first of full width. */
+static const csv_row *detect_header(const layout *self)
+{
+    const csv_row *header = NULL;
+    int64_t most = 1;
+    for (const csv_row *row = self->begin; row < self->end && !is_surely_data(self, row); row++) {
+        int64_t names = count_names(self, as_header(self, *row));
+        if (names < most || (*cell_text(row, 0) == '#' && names > self->width))
             continue;
-        const char *name = cell_text(self->grid, self->begin, c);
-        const char *below = cell_text(self->grid, self->begin + 1, c);
-        double number = read_number(name, '.');
-        bool starts_well = number == 0 || (number > 1000 && number < 3000);
-        if (name[strspn(name, "0123456789")] ||
-            (isnan(previous) ? !starts_well : number != previous + 1))
-            return false;
-        has_fraction |= !isnan(previous) && strpbrk(below, ".,");
-        previous = number;
+        if (!header || names > most ||
+            (row + 1 < self->end && !row[1].follows_gap && is_surely_data(self, row + 1) &&
+             (row->follows_gap || *cell_text(row - 1, 0) == '#')))
+            header = row;
+        most = names;
+        if (self->typical.cell_count == 0 && row->cell_count >= self->width)
+            break;
     }
-    return has_fraction;
+    return header;
 }
 
 /* With no header, a note in a text column could be a row whose other values are missing. */
 static bool is_title(const layout *self, const csv_row *row)
 {
-    bool set_apart = row + 1 < self->end && row[1].follows_gap;
-    return is_note(self, row) &&
-           (set_apart || self->is_numeric[0] || row->cell_count < self->width);
+    return is_note(self, row) && (row[1].follows_gap || row->cell_count < self->width ||
+                                  is_number(cell_text(&self->typical, 0)));
 }
 
-static bool find_start(layout *self)
+/* Whether the first row has words above numbers, or 0, 1, 2 as pandas writes, or rising years. A
+ * lone 0 is common as a label, so it counts only beside an index or above a fraction. */
+static bool may_be_header(const layout *self, const csv_row *row)
 {
-    wk_csv_header choice = self->table->options.header;
-    if (choice == WK_HEADER_ABSENT)
-        return true;
-    if (choice == WK_HEADER_PRESENT) {
-        self->header = self->begin++;
-        return true;
+    bool counts = true, are_years = true;
+    double count = 0, previous = FIRST_YEAR;
+    for (int64_t c = 0; c < self->width; c++) {
+        const char *cell = cell_text(row, c);
+        if (!is_number(cell))
+            continue;
+        double value = cell[strspn(cell, "0123456789")] ? NAN : read_number(cell).with_point;
+        counts &= value == count++;
+        are_years &= value > previous && value < LAST_YEAR;
+        previous = value;
     }
-    self->header = detect_header(self);
-    if (self->header) {
-        self->begin = self->header + 1;
-        return true;
+    bool is_odd = !*cell_text(row, 0) || (self->width == 1 && strchr(cell_text(row + 1, 0), '.'));
+    return take_census(row, &self->typical).words > 0 ||
+           (count > 1 ? counts || are_years : count == 1 && counts && is_odd);
+}
+
+static void find_start(layout *self, wk_csv_header choice)
+{
+    const csv_row *header = choice == WK_HEADER_PRESENT ? self->begin : NULL;
+    if (header || (choice == WK_HEADER_DETECT && (header = detect_header(self)))) {
+        self->header = as_header(self, *header);
+        self->begin = header + 1;
     }
-    while (self->begin < self->end && is_title(self, self->begin))
+    while (!header && choice == WK_HEADER_DETECT && self->end - self->begin > 1 &&
+           is_title(self, self->begin))
         self->begin++;
-    return !may_be_numbered_header(self) ||
-           fail_at(self, self->begin, "these numbers could be %s; set the option `header`",
-                   "data or the names of the columns");
 }
 
-static bool is_total(const char *cell)
+static bool is_total(const csv_row *row)
 {
+    const char *cell = cell_text(row, 0);
     return same_word(cell, "total") || same_word(cell, "totals") || same_word(cell, "total:") ||
            same_word(cell, "grand total") || same_word(cell, "sum");
 }
 
 /* Notes below the table are dropped if a gap sets them apart. */
-static bool find_end(layout *self)
+static bool find_end(layout *self, int64_t skipped)
 {
-    int64_t skipped = self->table->options.skip_footer;
     self->end -= skipped < self->end - self->begin ? skipped : self->end - self->begin;
-    for (const csv_row *row = self->end; row - self->begin > 1 && is_note(self, row - 1); row--) {
-        if (row[-1].follows_gap)
-            self->end = row - 1;
-    }
-    if (self->end - self->begin < 2 || !is_total(cell_text(self->grid, self->end - 1, 0)))
+    for (const csv_row *row = self->end; row - self->begin > 1 && is_note(self, row - 1); row--)
+        self->end = row[-1].follows_gap ? row - 1 : self->end;
+    if (self->end - self->begin < 2 || !is_total(self->end - 1))
         return true;
-    for (const csv_row *row = self->begin; row < self->end - 1; row++) {
-        if (is_total(cell_text(self->grid, row, 0)))
-            return true; /* there it is an ordinary value */
-    }
-    return fail_at(self, self->end - 1, "\"%s\" looks like a row of totals; set `skip_footer`",
-                   cell_text(self->grid, self->end - 1, 0));
+    const csv_row *first = self->begin;
+    while (!is_total(first))
+        first++;
+    return first < self->end - 1 || /* then it is an ordinary value */
+           fail_at(self, first, "\"%s\" looks like a row of totals; set `skip_footer`",
+                   cell_text(first, 0));
 }
 
 /* Files that were joined repeat their header. */
 static bool repeats_header(const layout *self, const csv_row *row)
 {
-    bool same = self->header && row->cell_count == self->header->cell_count;
+    bool same = row->cell_count == self->header.cell_count;
     for (int64_t c = 0; same && c < row->cell_count; c++)
-        same = strcmp(cell_text(self->grid, row, c), cell_text(self->grid, self->header, c)) == 0;
-    return same && take_census(self, row).words > 0;
+        same = strcmp(cell_text(row, c), cell_text(&self->header, c)) == 0;
+    return same && take_census(row, &self->typical).words > 0;
 }
 
-static int64_t extent_of(const csv_grid *grid, const csv_row *row)
+static int64_t extent_of(const csv_row *row)
 {
     int64_t extent = row->cell_count;
-    while (extent > 0 && !*cell_text(grid, row, extent - 1))
+    while (extent > 0 && !*cell_text(row, extent - 1))
         extent--;
     return extent;
 }
 
-/* Rows may differ in empty cells at their ends, but in nothing more: else cells may have shifted.
- */
+/* Rows may differ in empty cells at their ends, but in nothing more: else cells may have moved. */
 static bool check_length(const layout *self, const csv_row *row, const csv_row *model)
 {
-    bool too_long = extent_of(self->grid, row) > model->cell_count;
-    bool too_short = row->cell_count < extent_of(self->grid, model);
-    return (!too_long && (!too_short || self->table->options.allow_missing)) ||
-           fail_at(
-               self, row,
-               "it has %" PRId64 " cells, but line %" PRId64 " has %" PRId64
-               "; quote any cell that holds the delimiter, or see `skip_lines` and `skip_footer`",
-               row->cell_count, model->line, model->cell_count);
+    return row->cell_count == model->cell_count ||
+           (extent_of(row) <= model->cell_count &&
+            (row->cell_count >= extent_of(model) || self->table->allow_missing)) ||
+           fail_at(self, row,
+                   "it has %d cells, but line %" PRId64 " has %d; quote any cell that holds the "
+                   "delimiter, or see `delimiter`, `skip_lines` and `skip_footer`",
+                   row->cell_count, model->line, model->cell_count);
 }
 
-static const char *name_of_column(const layout *self, int64_t column)
+static bool collect_table(const layout *self, char decimal)
 {
-    const char *name = self->header ? cell_text(self->grid, self->header, column) : "";
-    /* numpy.savetxt writes its header as a comment. */
-    return column == 0 && strncmp(name, "# ", 2) == 0 ? name + 2 : name;
-}
-
-static bool collect_table(const layout *self)
-{
-    const csv_row *model = self->header ? self->header : self->begin;
-    bool *has_values = data_allocate((size_t)model->cell_count, sizeof(bool));
-    for (const csv_row *row = self->begin; has_values && row < self->end; row++) {
+    csv_grid *grid = self->table->grid;
+    csv_row model = self->header.cell_count > 0 ? self->header : *self->begin;
+    grid->row_count = 0;
+    for (const csv_row *row = self->begin; row < self->end; row++) {
         if (is_comment(self, row) || repeats_header(self, row))
             continue;
-        if (!check_length(self, row, model))
+        if (!check_length(self, row, &model))
             return false;
-        for (int64_t c = 0; c < model->cell_count && c < row->cell_count; c++)
-            has_values[c] |= *cell_text(self->grid, row, c) != '\0';
-        buffer_append(self->table->rows, row, sizeof *row);
+        grid->rows[grid->row_count++] = *row;
     }
-    for (int64_t c = 0; has_values && c < model->cell_count; c++) {
-        csv_column column = {c, name_of_column(self, c)};
-        if (has_values[c] || *column.name)
+    for (int64_t c = 0; c < model.cell_count; c++) {
+        const char *name = cell_text(&self->header, c);
+        csv_column column = {c, c == 0 && strncmp(name, "# ", 2) == 0 ? name + 2 : name, decimal};
+        bool is_used = *name;
+        for (int64_t i = 0; !is_used && i < grid->row_count; i++)
+            is_used = *cell_text(&grid->rows[i], c);
+        if (is_used)
             buffer_append(self->table->columns, &column, sizeof column);
     }
     return !failed();
 }
 
-bool find_table(wk_table *table)
+bool find_table(wk_table *table, const wk_csv_opts *options)
 {
-    layout self = {.table = table, .grid = table->grid, .width = usual_width(table->grid)};
-    self.begin = BUFFER_ITEMS(table->grid->rows, csv_row);
-    self.end = self.begin + BUFFER_COUNT(table->grid->rows, csv_row);
-    if (self.begin == self.end)
+    const csv_grid *grid = table->grid;
+    layout self = {table, grid->rows, grid->rows + grid->row_count, .width = usual_width(grid)};
+    if (grid->row_count == 0)
         return fail(WK_ERROR_FORMAT, "\"%s\" is empty", table->path->bytes);
-    if (failed() || !find_numeric_columns(&self) || !find_start(&self) || !find_end(&self) ||
-        (self.begin < self.end && !collect_table(&self)))
+    find_typical_row(&self);
+    find_start(&self, options->header);
+    if (failed() || !find_end(&self, options->skip_footer) ||
+        !collect_table(&self, options->decimal))
         return false;
-    return table->rows->size > 0 ||
-           fail(WK_ERROR_FORMAT, "\"%s\" has no rows of data", table->path->bytes);
+    if (grid->row_count == 0 || table->columns->size == 0)
+        return fail(WK_ERROR_FORMAT, "\"%s\" has no rows of data", table->path->bytes);
+    return options->header != WK_HEADER_DETECT || self.header.cell_count > 0 ||
+           grid->row_count == 1 || !may_be_header(&self, grid->rows) ||
+           fail_at(&self, grid->rows, "this could be %s; set `header` or `skip_lines`",
+                   "data or the names of the columns");
 }

@@ -1,178 +1,191 @@
 /* Numbers as people and spreadsheets write them: -1.5e3, 1.234,5, 1 234,5, (12), $3, 5% and TRUE.
- */
-#include <math.h>
+ * Each becomes the nearest double, whatever the locale. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "data/csv/csv.h"
 
+#define DIGITS "0123456789"
+#define MINUS_SIGNS "-\u2212\u2013"
+#define SPACES " \u00a0\u202f\u2009"
+#define CURRENCIES "$\u20ac\u00a3\u00a5\u20b9"
+
 enum {
-    MOST_DIGITS = 400, /* the largest double takes 309 */
-    LARGEST_EXPONENT = 100000,
+    LONGEST_NUMBER = 400, /* the largest double takes 309 digits */
+    WORD_DIGITS = 19,     /* that always fit in 64 bits */
     GROUP_SIZE = 3
 };
 
-static const char *const minus_signs[] = {"-", "\u2212", "\u2013", NULL};
-static const char *const spaces[] = {" ", "\u00a0", "\u202f", "\u2009", NULL};
-static const char *const apostrophes[] = {"'", "\u2019", NULL};
-static const char *const currencies[] = {"$", "\u20ac", "\u00a3", "\u00a5", "\u20b9", NULL};
+/* clang-format off */
+static const uint64_t fives[] = {
+    1, 5, 25, 125, 625, 3125, 15625, 78125, 390625, 1953125, 9765625, 48828125, 244140625,
+    1220703125, 6103515625, 30517578125, 152587890625, 762939453125, 3814697265625, 19073486328125,
+    95367431640625, 476837158203125, 2384185791015625, 11920928955078125, 59604644775390625,
+    298023223876953125, 1490116119384765625, 7450580596923828125};
+/* clang-format on */
 
-/* The value is digits * 10^exponent. With no decimal mark left, strtod ignores the locale. */
-typedef struct scanner {
-    const char *next;
-    char digits[MOST_DIGITS + sizeof "e-2147483648"];
-    int count, exponent;
-    bool negative;
-} scanner;
-
-static bool take(scanner *s, const char *text)
+/* Appends digits to `value`, which may wrap around, and returns their count. It takes up to eight
+ * at once, by joining neighbours three times. */
+static inline int64_t take_digits(const char **next, uint64_t *value)
 {
-    size_t length = strlen(text);
-    bool found = *s->next == *text && strncmp(s->next, text, length) == 0;
-    s->next += found ? length : 0;
-    return found;
+    const char *start = *next;
+    for (int count = 8; count == 8; *next += count) {
+        uint64_t word;
+        memcpy(&word, *next, sizeof word);
+        word ^= 0x3030303030303030;
+        uint64_t others = (word | (word + 0x7676767676767676)) & 0x8080808080808080;
+        count = others ? __builtin_ctzll(others) / 8 : 8;
+        word = word << (32 - 4 * count) << (32 - 4 * count);
+        word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+        word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+        *value = *value * (fives[count] << count) + (uint32_t)(word * 10000 + (word >> 32));
+    }
+    return *next - start;
 }
 
-static bool take_any(scanner *s, const char *const *texts)
+/* digits / 10^places. One division, of doubles if both are exact, gives the right rounding. */
+static inline double divided(uint64_t digits, int places)
 {
-    while (*texts && !take(s, *texts))
-        texts++;
-    return *texts;
+    uint64_t five = fives[places];
+    if (digits == 0 || (digits | five) >> 50 == 0)
+        return (double)(int64_t)digits / ((double)(int64_t)five * (1 << places));
+    int up = __builtin_clzll(digits), down = __builtin_clzll(five);
+    __uint128_t dividend = (__uint128_t)(digits << up) << 62;
+    uint64_t quotient = (uint64_t)(dividend / (five << down));
+    quotient |= (uint64_t)dividend != quotient * (five << down); /* a remainder breaks a tie */
+    union {
+        uint64_t bits;
+        double value;
+    } power_of_two = {(uint64_t)(1023 + down - up - 62 - places) << 52};
+    return (double)(int64_t)quotient * power_of_two.value;
 }
 
-static bool is_digit(char c)
+/* Given no decimal mark, strtod ignores the locale. */
+static double by_strtod(const char *text, int64_t whole, int64_t places, int64_t exponent)
 {
-    return c >= '0' && c <= '9';
+    char plain[LONGEST_NUMBER + sizeof "e-9223372036854775808"];
+    if (whole + places > LONGEST_NUMBER)
+        return NAN;
+    snprintf(plain, sizeof plain, "%.*s%.*se%" PRId64, (int)whole, text, (int)places,
+             text + whole + 1, exponent);
+    double value = strtod(plain, NULL);
+    return isinf(value) ? NAN : value;
 }
 
-static int take_digits(scanner *s)
+/* What programs write, times 10^exponent: a minus, digits with one mark, and an exponent. */
+__attribute__((always_inline)) static inline bool read_plain(const char *text, int64_t exponent,
+                                                             number *read)
 {
-    int before = s->count;
-    while (is_digit(*s->next) && s->count < MOST_DIGITS)
-        s->digits[s->count++] = *s->next++;
-    return s->count - before;
-}
-
-/* A mark between thousands, if a digit follows it. */
-static bool take_group_mark(scanner *s, char decimal)
-{
-    const char *start = s->next;
-    bool found =
-        take(s, decimal == '.' ? "," : ".") || take_any(s, spaces) || take_any(s, apostrophes);
-    if (!found || !is_digit(*s->next))
-        s->next = start;
-    return s->next != start;
-}
-
-/* Groups have three digits, except that India's have two before the last. */
-static bool take_whole_part(scanner *s, char decimal)
-{
-    int size = take_digits(s);
-    if (size == 0 || size > GROUP_SIZE || s->digits[0] == '0')
-        return true;
-    bool grouped = false;
-    for (; take_group_mark(s, decimal); grouped = true) {
-        size = take_digits(s);
-        if (size != GROUP_SIZE && (size != GROUP_SIZE - 1 || decimal != '.'))
+    const char *start = text + (*text == '-'), *next = start;
+    uint64_t digits = 0, power = 0;
+    int64_t whole = take_digits(&next, &digits);
+    int mark = *next == '.' || *next == ',' ? *next++ : 0;
+    int64_t places = mark ? take_digits(&next, &digits) : 0;
+    bool is_grouped = places == GROUP_SIZE && !*next && *start > '0' && whole <= GROUP_SIZE;
+    if (*next == 'e' || *next == 'E') {
+        const char *sign = next + 1;
+        next = sign + (*sign == '-' || *sign == '+');
+        int64_t length = take_digits(&next, &power);
+        if (length == 0 || length >= WORD_DIGITS)
             return false;
+        exponent += *sign == '-' ? -(int64_t)power : (int64_t)power;
     }
-    return !grouped || size == GROUP_SIZE;
-}
-
-static bool take_sign(scanner *s)
-{
-    bool negative = take_any(s, minus_signs);
-    if (!negative)
-        take(s, "+");
-    return negative;
-}
-
-static bool take_exponent(scanner *s)
-{
-    if (!take(s, "e") && !take(s, "E"))
-        return true;
-    bool negative = take_sign(s), valid = is_digit(*s->next);
-    int exponent = 0;
-    for (; is_digit(*s->next); s->next++)
-        exponent = exponent < LARGEST_EXPONENT ? exponent * 10 + (*s->next - '0') : exponent;
-    s->exponent += negative ? -exponent : exponent;
-    return valid;
-}
-
-static bool take_magnitude(scanner *s, char decimal)
-{
-    if (!take_whole_part(s, decimal))
+    if (*next || whole + places == 0 || (mark == ',' && places == 0))
         return false;
-    if (take(s, (char[]){decimal, '\0'}))
-        s->exponent -= take_digits(s);
-    return s->count > 0 && take_exponent(s);
+    exponent -= places;
+    bool is_short = whole + places - (*start == '0') <= WORD_DIGITS && exponent <= 0 &&
+                    exponent > -COUNT_OF(fives);
+    double sign = (const double[]){1, -1}[*text == '-']; /* a branch would be mispredicted */
+    double value = sign * (is_short ? divided(digits, (int)-exponent)
+                                    : by_strtod(start, whole, places, exponent));
+    double other = !mark ? value : is_grouped ? sign * (double)digits : NAN;
+    *read = mark == ',' ? (number){other, value} : (number){value, other};
+    return true;
 }
 
-static bool scan(scanner *s, const char *cell, char decimal)
+/* Moves past one of the UTF-8 characters in `choices`, and returns its place there, or NULL. */
+static const char *take(const char **next, const char *choices)
 {
-    s->next = cell;
-    s->count = s->exponent = 0;
-    bool formula = take(s, "=\""); /* how some exports keep a spreadsheet from reformatting */
-    take_any(s, apostrophes);
-    bool bracketed = take(s, "(");
-    s->negative = bracketed || take_sign(s);
-    if (take_any(s, currencies)) {
-        take_any(s, spaces);
-        s->negative = s->negative || take_sign(s);
+    for (size_t size; *choices; choices += size) {
+        size = !(*choices & 0x80) ? 1 : *choices & 0x20 ? 3 : 2;
+        if (**next == *choices && strncmp(*next, choices, size) == 0) {
+            *next += size;
+            return choices;
+        }
     }
-    if (!take_magnitude(s, decimal))
-        return false;
-    s->negative = s->negative || take_any(s, minus_signs);
-    take_any(s, spaces);
-    if (take(s, "%"))
-        s->exponent -= 2;
-    else
-        take_any(s, currencies);
-    return (!bracketed || take(s, ")")) && (!formula || take(s, "\"")) && !*s->next;
+    return NULL;
 }
 
-static int lower_case(char c)
+/* Copies a magnitude without the marks between its thousands, which must all be alike. Groups have
+ * three digits, except that India's have two before the last. */
+static bool copy_magnitude(const char **next, char *plain, char decimal)
 {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+    const char *marks = decimal == '.' ? ",'\u2019" SPACES : ".'\u2019" SPACES, *first = NULL;
+    size_t size = strspn(*next, DIGITS);
+    for (bool may_group = **next > '0'; may_group && size > 0 && size <= GROUP_SIZE;) {
+        const char *group = *next + size, *mark = take(&group, marks);
+        if (!mark || strspn(group, DIGITS) == 0)
+            break;
+        if (first && (mark != first || size < GROUP_SIZE - (*mark == ',')))
+            return false;
+        strncat(plain, *next, size);
+        first = mark;
+        size = strspn(*next = group, DIGITS);
+    }
+    size_t rest = strspn(*next, DIGITS ".,eE+-");
+    rest -= rest > 0 && (*next)[rest - 1] == '-';
+    strncat(plain, *next, rest);
+    *next += rest;
+    return (!first || size == GROUP_SIZE) && *plain != '-';
+}
+
+/* What spreadsheets write: groups, other signs, a currency or a percent sign. */
+static double read_formatted(const char *next, char decimal)
+{
+    char plain[LONGEST_NUMBER + CELL_PADDING] = "";
+    bool bracketed = take(&next, "(");
+    bool negative = bracketed || (!take(&next, "+") && take(&next, MINUS_SIGNS));
+    if (take(&next, CURRENCIES)) {
+        take(&next, SPACES);
+        negative = negative || take(&next, MINUS_SIGNS);
+    }
+    if (strlen(next) > LONGEST_NUMBER || !copy_magnitude(&next, plain, decimal))
+        return NAN;
+    negative = negative || take(&next, MINUS_SIGNS);
+    take(&next, SPACES);
+    bool percent = !take(&next, CURRENCIES) && take(&next, "%");
+    number read;
+    if ((bracketed && !take(&next, ")")) || *next || !read_plain(plain, percent ? -2 : 0, &read))
+        return NAN;
+    return (negative ? -1 : 1) * (decimal == '.' ? read.with_point : read.with_comma);
 }
 
 bool same_word(const char *a, const char *b)
 {
-    while (*a && lower_case(*a) == lower_case(*b))
+    while (*a && (*a == *b || ((*a ^ *b) == 'a' - 'A' && (*a | *b) >= 'a' && (*a | *b) <= 'z')))
         a++, b++;
     return !*a && !*b;
 }
 
-static double value_of_word(const char *cell)
+number read_number(const char *cell)
 {
-    if (same_word(cell, "true") || same_word(cell, "false"))
-        return same_word(cell, "true");
+    number read;
+    if (read_plain(cell, 0, &read))
+        return read;
     const char *word = cell + (*cell == '-' || *cell == '+');
+    double value = same_word(cell, "true");
     if (same_word(word, "inf") || same_word(word, "infinity"))
-        return *cell == '-' ? -INFINITY : INFINITY;
-    return NAN;
+        value = *cell == '-' ? -INFINITY : INFINITY;
+    if (value != 0 || same_word(cell, "false"))
+        return (number){value, value};
+    return (number){read_formatted(cell, '.'), read_formatted(cell, ',')};
 }
 
-int number_readings(const char *cell)
+bool is_number(const char *cell)
 {
-    scanner s;
-    if (!isnan(value_of_word(cell)))
-        return READS_EITHER_WAY;
-    return (scan(&s, cell, '.') ? READS_WITH_POINT : 0) |
-           (scan(&s, cell, ',') ? READS_WITH_COMMA : 0);
-}
-
-double read_number(const char *cell, char decimal)
-{
-    scanner s;
-    if (!scan(&s, cell, decimal))
-        return value_of_word(cell);
-    snprintf(s.digits + s.count, sizeof s.digits - (size_t)s.count, "e%d", s.exponent);
-    double magnitude = strtod(s.digits, NULL);
-    if (isinf(magnitude))
-        return NAN;
-    return s.negative ? -magnitude : magnitude;
+    number read = read_number(cell);
+    return !isnan(read.with_point) || !isnan(read.with_comma);
 }
 
 bool is_missing(const char *cell)

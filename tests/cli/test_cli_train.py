@@ -266,6 +266,27 @@ def test_csv_with_named_classes():
     assert printed(result, "accuracy") >= 90
 
 
+@pytest.mark.parametrize(
+    ("table", "cure"),
+    [
+        ("цена,target\n1,2\n3,4\n", "--encoding cp1251"),
+        ("a;target\n1.000;2\n3.000;4\n", "--decimal ."),
+        ("Title\n1 200\n3 400\n", "--delimiter space --target 2"),
+        ("0,1\n1,2\n3,4\n", "--header yes --target 1"),
+        ('"a" "b"\n"1" 1 2\n"2" 3 4\n', "--skip-lines 1 --feature 2 --target 3"),
+        ("a,target\n1,2\n3,4\nTotal,6\n", "--skip-footer 1"),
+    ],
+)
+def test_the_option_that_a_message_names_cures_the_table(table, cure):
+    Path("d.csv").write_text(table, encoding="cp1251")
+    export(nn.Linear(1, 1), torch.zeros(1, 1))
+    line = "train m.onnx --data d.csv --loss mse --standardize --out out.onnx"
+    message = wick(line, status=1).stderr
+    assert cure.split()[0] in message and "`" not in message
+    wick(f"{line} {cure}")
+    assert json.loads(metadata("out.onnx")["wick.preprocessing"])["mean"] == [2]
+
+
 def test_a_missing_label_is_not_a_class():
     Path("d.csv").write_text("a,b,target\n1,2,0\n2,3,1\n3,1,NA\n1,1,1\n")
     export(nn.Linear(2, 3), torch.zeros(1, 2))

@@ -1,7 +1,10 @@
 """One table, saved in the ways that people save tables."""
 
+import ctypes
 import gzip
 import math
+import random
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -14,9 +17,10 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 SAVED = {
     "clean": CLEAN,
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
-    "windows-1252": GERMAN.encode("cp1252"),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
+    **{name: ("\ufeff" + CLEAN).encode(name) for name in ("utf-16-be", "utf-32-be")},
     "gzip": gzip.compress(CLEAN.encode()),
+    "gzip members": b"".join(gzip.compress(p.encode()) for p in (CLEAN[:20], "", CLEAN[20:])),
     "crlf": CLEAN.replace("\n", "\r\n") + "\x1a",
     "cr": CLEAN.replace("\n", "\r").strip(),
     "double spaced": CLEAN.replace("\n", "\r\r\n"),
@@ -36,6 +40,10 @@ SAVED = {
     "padded title": "Sales 2024;;\nRows;3;\n;;\n" + GERMAN,
     "title as wide as the table": "Sales,north,final\n\n" + CLEAN,
     "comments": "# made today\n# " + CLEAN.replace("\n2", "\n# second batch\n2"),
+    "numpy.savetxt": "# made by my logger today\n# " + CLEAN.replace(",", " "),
+    "comment as wide as the table": "# made, today, here\n" + CLEAN,
+    "details": "Device,A,B\nPlace,C,D\n\n" + CLEAN,
+    "spaces around cells": CLEAN.replace(",", "\xa0\t, ").replace("25000", '" 25000" '),
     "code fence": f"```csv\n{CLEAN}```\n",
     "note below": CLEAN + "\nSource: our books\n",
     "joined files": CLEAN.replace("\n2", "\nid,größe,price\n2"),
@@ -74,7 +82,18 @@ def test_the_locale_changes_nothing(read, comma_locale):
     ("text", "expected"),
     [
         ("1,2\n3,4\n", [[1, 2], [3, 4]]),
-        ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
+        ("0\n1\n", [[0], [1]]),
+        ("x y\n1 200\n2 350\n", [[1, 200], [2, 350]]),
+        ("1 200\n2 350\n", [[1, 200], [2, 350]]),
+        ("# counts\n1 200\n2 350\n", [[1, 200], [2, 350]]),
+        ("# counts\n1,2\n3,4\n", [[1, 2], [3, 4]]),
+        ("x y\n1 200,5\n2 350,5\n", [[1, 200.5], [2, 350.5]]),
+        ("1,5 2,5\n3,5 4,5\n", [[1.5, 2.5], [3.5, 4.5]]),
+        ("x,y\n1 200,5\n2 350,5\n", [[1200, 5], [2350, 5]]),
+        ('"price, net"\n1,5\n2,25\n', [[1.5], [2.25]]),
+        ("a\tb\n1.234e+03\t5\n", [[1234, 5]]),
+        ("a;b;c\n12,34,567.5;1'234;12-\n", [[1234567.5, 1234, -12]]),
+        ('a,b\n"1,234",0.5\n', [[1234, 0.5]]),
         ("1,5;2,5\n3,5;4,5\n", [[1.5, 2.5], [3.5, 4.5]]),
         ("Title\n1;2\n3;4\n", [[1, 2], [3, 4]]),
         ("7\n", [[7]]),
@@ -97,12 +116,31 @@ def test_small_tables(read, text, expected):
         ("a,b\r\n1,NaN\r\n3,4\r\n", r'line 2, column 2 \(b\): "NaN" has no value'),
         ("a,b\n1,2\n3,4 kg\n", 'line 3, column 2 .* "4 kg" is not a number'),
         ("a,b\nm,kg\n1,2\n3,4\n", 'line 2, column 1 .* "m" is not a number'),
-        ("1,x\n2,3\n4,5\n", 'line 1, column 2: "x" is not a number'),
+        *[
+            (f"{names}\n2,3\n4,5\n", "line 1: .* data or the names .* `header`")
+            for names in ("1,x", "0,1", ",0", "1990,2000")
+        ],
+        ("0\n1.5\n", "data or the names"),
+        ("price\n1 200\n2 350\n", "ambiguous: ' ' may .* `delimiter`"),
+        ("Title\n\n1,2\n3,4\n", "ambiguous: ',' may .* `delimiter`"),
+        ("x y\n1 200\n2 350\n7\n", "line 4: it has 1 cells"),
+        ('"a" "b"\n"1" 5 6\n"2" 7 8\n', "line 2: it has 3 cells, .* `skip_lines`"),
+        ('a\n1.5\n""\n2\n', 'line 3, .* "" has no value'),
+        ('a,b\n1.299,"1,2"\n', 'line 2, column 1 .* "1.299" is ambiguous'),
+        *[
+            (f"a;b\n1;2\n3;{cell}\n", "line 3, .* is not a number")
+            for cell in ("--1", "(-1)", "-1-", "1,23,4", "1 23", "1 234'567", "1e", "1,", ".", "$")
+        ],
+        (gzip.compress(b"a,b\n1,2\n") + b"3,4\n", "other bytes after its gzip stream"),
+        (gzip.compress(b"a,b\n1,2\n") + b"\n", "other bytes after its gzip stream"),
+        ((gzip.compress(b"a,b\n1,2\n") * 2)[:-1], "cut short"),
+        (CLEAN.encode("utf-16-be"), "zero byte.* `encoding`"),
+        ("a;b\n1;2\n3;4 €\n".encode("cp1252"), "line 3, .* not UTF-8; set `encoding`"),
         ("a,b\n1,1e999\n", "is not a number"),
         ("a;b\n1;01.02.2024\n", "is not a number"),
         ("a;b\n1;1.234\n", 'line 2, column 2 .* "1.234" is ambiguous'),
         ('a,b\n1,"1,234"\n', "ambiguous"),
-        ("a;b\n1;1.5\n2;1,5\n3;1,234\n", "line 4, .* ambiguous"),
+        ("a;b\n1;1.5\n2;1,5\n3;1,234\n", "line 3, .* with its column's decimal mark"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2: it has 4 cells, but line 1 has 2"),
         ("a,b,c\n1,2,3\n4,5\n", "line 3: it has 2 cells"),
         ('a,b\n1,"x\n2,"y"\n3,z\n', "line 2: a quote is not closed"),
@@ -123,10 +161,55 @@ def test_options_settle_doubts(read):
     assert numbers(read("a;b\n1;1.234\n", decimal=b",")) == [[1, 1234]]
     assert numbers(read("a;b\n1;1.234\n", decimal=b".")) == [[1, 1.234]]
     assert numbers(read("9:9\n1:2\nTotal", delimiter=b":", skip_lines=1, skip_footer=1)) == [[1, 2]]
+    assert numbers(read("price\n1 200\n", delimiter=b";")) == [[1200]]
+    assert numbers(read("Title\n1 200\n", delimiter=b" ")) == [[1, 200]]
+    assert numbers(read("0,1\n2,3\n", header=wk.HEADER_ABSENT)) == [[0, 1], [2, 3]]
     assert names(read("0,1\n1.5,2.5\n", header=wk.HEADER_PRESENT)) == ["0", "1"]
     assert wk.table_row_count(read("a,b\nc,d\n", header=wk.HEADER_ABSENT)) == 2
     gaps = numbers(read("a,b\n1,NA\n,2\n3\n", allow_missing=True))
     np.testing.assert_array_equal(gaps, [[1, np.nan], [np.nan, 2], [3, np.nan]])
+
+
+@pytest.mark.parametrize("other", ["192.168.100.101", '"1,2"', "1.2"])
+def test_text_does_not_set_the_decimal_mark(read, other):
+    table = read(f"ms,other\n12.345,{other}\n7.250,{other}\n")
+    assert to_numpy(wk.table_column(table, 0, dtype=wk.FLOAT64)).tolist() == [12.345, 7.25]
+    with pytest.raises(WickError, match="ambiguous"):
+        wk.table_column(read(f"ms;other\n12.345;{other}\n7.250;{other}\n"), 0)
+
+
+def test_a_number_within_text_does_not_make_spaces_the_delimiter(read):
+    assert to_numpy(wk.table_column(read("room 12,5\nroom 13,6\n"), 1)).tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp1252", "größe"), ("cp1251", "цена"), ("shift_jis", "価格"), ("cp1255", "מחיר")],
+)
+def test_text_in_a_code_page_needs_its_name_and_numbers_do_not(read, encoding, word):
+    contents = f"x,{word},kind\n1,2.5,{word * 50}".encode(encoding)
+    table = read(contents, encoding=encoding)
+    assert (names(table), wk.table_text(table, 0, 2)) == (["x", word, "kind"], word * 50)
+    table = read(contents)
+    assert to_numpy(wk.table_column(table, 1)).tolist() == [2.5]
+    assert wk.table_find_column(table, "kind") == 2
+    for ask in names, lambda t: wk.table_text(t, 0, 2), lambda t: wk.table_find_column(t, word):
+        with pytest.raises(WickError, match="not UTF-8; set `encoding`"):
+            ask(table)
+
+
+def test_encodings(read):
+    assert numbers(read(CLEAN.encode("utf-16-be"), encoding="UTF-16BE")) == VALUES
+    for marked in "utf-8-sig", "utf-16":
+        assert names(read(CLEAN.encode(marked), encoding="cp1252")) == NAMES
+    with pytest.raises(WickError, match='cannot decode "morse"'):
+        read(CLEAN, encoding="morse")
+    with pytest.raises(WickError, match="not valid ascii at byte 5"):
+        read(CLEAN, encoding="ascii")
+    assert wk.table_text(read("a,b\n1,€😀\n"), 0, 1) == "€😀"
+    for bad in b"\x80", b"\xc0\xaf", b"\xe2\x82", b"\xed\xa0\x80", b"\xf4\x90\x80\x80":
+        with pytest.raises(WickError, match="not UTF-8"):
+            wk.table_text(read(b"a,b\n1," + bad), 0, 1)
 
 
 def test_a_first_row_with_a_name_alone_is_not_taken_for_a_title(read):
@@ -143,6 +226,8 @@ def test_text_columns_and_selection(read):
     assert wk.table_text(table, -1, 1) == '5" disk'
     assert to_numpy(wk.table_select(table, ["y", "X"], 2)).tolist() == [[2.5, 1], [4, 300]]
     assert to_numpy(wk.table_column(table, 2, dtype=wk.INT64)).tolist() == [1, 300]
+    indices = (ctypes.c_int64 * 2)(-1, 2)
+    assert to_numpy(wk.table_columns(table, indices, 2)).tolist() == [[2.5, 1], [4, 300]]
     with pytest.raises(WickError, match='line 4, column 3 .* "300" cannot be read exactly as int8'):
         wk.table_column(table, 2, dtype=wk.INT8)
     with pytest.raises(WickError, match='0 columns named "z"; it has "Name", "note"'):
@@ -156,3 +241,20 @@ def test_every_digit_counts(read):
         numbers(read("\n".join(",".join(map(repr, row)) for row in values.tolist())))
         == values.tolist()
     )
+
+
+def test_each_number_is_the_nearest_double(read):
+    """Among them are ties between two doubles, and their neighbours."""
+    generator = random.Random(0)
+    cells = []
+    for _ in range(4000):
+        tie = (generator.randrange(2**52, 2**53) * 2 + 1) * 5 ** (places := generator.randrange(4))
+        any_digits = generator.randrange(10 ** generator.randrange(1, 22))
+        cells += [f"{tie + step}e-{places}" for step in (-1, 0, 1)]
+        cells += [f"-{Decimal(any_digits).scaleb(-generator.randrange(30)):f}"]
+    assert numbers(read("x\n" + "\n".join(cells))) == [[float(cell)] for cell in cells]
+
+
+def test_an_error_far_down_names_its_line(read):
+    with pytest.raises(WickError, match='line 9002, column 2 .* "1e39" cannot be read exactly'):
+        wk.table_tensor(read("a,b\n" + "1,2\n" * 9000 + "3,1e39\n"))

@@ -171,7 +171,8 @@ static void use_everything(void *context)
                                                WK_OPTS(wk_loader_opts, .shuffle = true));
     wk_loader_next(loader);
     wk_loader_load_state_dict(loader, wk_loader_state_dict(loader));
-    wk_table_select(wk_read_csv(paths->csv, NULL), (const char *[]){"ä", "X"}, 2, NULL);
+    wk_table_select(wk_read_csv(paths->csv, WK_OPTS(wk_csv_opts, .encoding = "WINDOWS-1252")),
+                    (const char *[]){"ä", "X"}, 2, NULL);
     wk_image_folder *folder = wk_image_folder_open(
         paths->images, WK_OPTS(wk_image_opts, .resize = WK_DIMS(3, 3), .skip_unreadable = true));
     wk_loader_next(wk_loader_from_image_folder(folder, 3, NULL));

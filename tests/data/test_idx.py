@@ -39,6 +39,8 @@ def test_bad_files(tmp_path):
         (b"\0\0\x08\3" + bytes(4) + b"\xff" * 8, 'bad" declares a size that overflows'),
         (gzip.compress(b"\0\0\x08\1\xff\xff\xff\xff"), "declares 4294967295 bytes"),
         (packed[:-8] + bytes(4) + packed[-4:], "damaged"),
+        (packed + bytes(4), "other bytes after its gzip stream"),
+        (packed + gzip.compress(b"x"), "more than its header declares"),
     ]:
         (tmp_path / "bad").write_bytes(contents)
         with pytest.raises(WickError, match=message):

@@ -303,6 +303,7 @@ KNOWN_ARGUMENTS = {
     "wk_inspect_onnx": lambda: [onnx_file()],
     "wk_import_onnx_from_memory": onnx_bytes,
     "wk_read_csv": lambda: [file_of(b"weight,lr\n1,2\n3,4\n")],
+    "wk_table_columns": lambda: [table(), (ctypes.c_int64 * 4096)(), 1],
     "wk_table_select": lambda: [table(), (ctypes.c_char_p * 4096)(b"lr"), 1],
     "wk_read_idx": lambda: [file_of(b"\0\0\x08\1\0\0\0\3abc")],
     "wk_read_image": lambda: [images() + b"/cat/a.png"],

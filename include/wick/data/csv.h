@@ -1,9 +1,9 @@
 /* Tables from CSV files, as people and spreadsheets save them.
  *
- * The encoding, the delimiter, the decimal mark, the header and any title above it are detected,
- * and the host's locale changes nothing. A column may hold any text until it is asked for as
- * numbers. Then a cell that is empty, ambiguous or not a number is a WK_ERROR_FORMAT that names its
- * line and column.
+ * The delimiter, the decimal mark, the header and any title above it are detected, and the host's
+ * locale changes nothing. A column may hold any text until it is asked for as numbers. Then a cell
+ * that is empty, ambiguous or not a number is a WK_ERROR_FORMAT that names its line and column. So
+ * is a name or a cell that is asked for as text and is not valid UTF-8.
  */
 #ifndef WICK_DATA_CSV_H
 #define WICK_DATA_CSV_H
@@ -28,6 +28,7 @@ typedef struct wk_csv_opts {
     int64_t skip_lines;   /* 0: lines to leave out at the top, before anything is detected */
     int64_t skip_footer;  /* 0: rows to leave out at the bottom, such as totals */
     bool allow_missing;   /* false. If true, a cell that is empty, absent, NA or NaN gives NaN */
+    const char *encoding; /* NULL: UTF-8. Else as iconv names it. A byte order mark overrides it */
 } wk_csv_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
@@ -54,12 +55,17 @@ int64_t wk_table_find_column(const wk_table *table, const char *name);
 const char *wk_table_text(const wk_table *table, int64_t row, int64_t column);
 
 /* All columns as numbers: [rows, columns], float32 by default. A value that the dtype cannot hold,
- * such as a fraction in an integer type, is an error. */
+ * such as a fraction in an integer type, is an error. A column that does not show its decimal mark
+ * takes that of the columns which are read with it. */
 wk_tensor *wk_table_tensor(const wk_table *table, const wk_tensor_opts *opts);
 
 /* The named columns in that way: [rows, count]. */
 wk_tensor *wk_table_select(const wk_table *table, const char *const *names, int64_t count,
                            const wk_tensor_opts *opts);
+
+/* The columns of these indices in that way: [rows, count]. */
+wk_tensor *wk_table_columns(const wk_table *table, const int64_t *columns, int64_t count,
+                            const wk_tensor_opts *opts);
 
 /* One column in that way: [rows]. */
 wk_tensor *wk_table_column(const wk_table *table, int64_t column, const wk_tensor_opts *opts);

@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(wick_mpi_objects OBJECT ${sources})
 target_include_directories(wick_mpi_objects PRIVATE ${PROJECT_SOURCE_DIR}/include
                                                     ${PROJECT_SOURCE_DIR})
-target_link_libraries(wick_mpi_objects PUBLIC MPI::MPI_C)
+target_link_libraries(wick_mpi_objects PUBLIC MPI::MPI_C Threads::Threads)
 
 add_library(wick_mpi SHARED)
 add_library(wick::wick_mpi ALIAS wick_mpi)

@@ -5,6 +5,7 @@
 #define DIST_AGREEMENT_H
 
 #include "dist/group.h"
+#include "dist/notice.h"
 
 typedef struct call_summary {
     char text[256];  /* its start, for a message */
@@ -22,5 +23,28 @@ void summarize_tensor(call_summary *call, const wk_tensor *x);
 
 /* True on all ranks, or false with an error on all. */
 bool agree(const wk_process_group *group, const call_summary *call);
+
+/* One MPI_MAX over these gives all that the ranks need to know. */
+typedef struct vote {
+    int64_t failed_rank, departed_rank; /* -1 for none */
+    int64_t digest, negated_digest;
+    int64_t outside_step;
+} vote;
+
+/* A rank's last two exchanges in a group. They meet the next agreement of the ranks that stay, or
+ * their own farewells, and the group is then over for all. It starts as zeros. */
+typedef struct farewell {
+    _Atomic bool is_sent;
+    bool is_known; /* this rank has had an error, so the notice is no news */
+    vote vote;
+    notice notice;
+    MPI_Request requests[2];
+} farewell;
+
+/* Sends the group's farewell, unless that has been done, and does not wait. */
+void send_farewell(const wk_process_group *group);
+
+/* Whether it was sent and all ranks have met it. Asking also lets MPI make progress. */
+bool farewell_is_answered(farewell *self);
 
 #endif

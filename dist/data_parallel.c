@@ -3,6 +3,7 @@
 
 #include "dist/agreement.h"
 #include "dist/transport.h"
+#include "dist/update_settings.h"
 
 typedef struct attachment {
     wk_process_group *group;
@@ -138,10 +139,11 @@ static void broadcast_all(wk_named_tensors tensors, const char *kind, wk_process
 
 static wk_step_choice commit_together(wk_optimizer *optimizer, wk_step_choice choice, void *user)
 {
-    (void)optimizer;
     const attachment *state = user;
+    call_summary call = {.text = "wk_step, before its update with"};
+    update_settings settings = read_update_settings(optimizer, &call);
     bool skips = choice == WK_STEP_SKIP;
-    if (agree(state->group, &(call_summary){.text = "wk_step, before its update"}) &&
+    if (agree(state->group, &call) && check_same_settings(state->group, settings) &&
         reduce_elements(state->group, &skips, 1, WK_BOOL, MPI_MAX) &&
         state->options.broadcast_buffers)
         broadcast_all(wk_named_buffers(state->model), "buffers", state->group);

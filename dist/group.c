@@ -1,9 +1,11 @@
 #include "dist/group.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <wick/random.h>
 #include <wick/scope.h>
 
-#include "dist/agreement.h"
+#include "dist/membership.h"
 
 static bool started_mpi;
 
@@ -17,7 +19,7 @@ bool mpi_succeeded(int code)
     return wk_fail(WK_ERROR_IO, "MPI failed: %s", text);
 }
 
-static bool mpi_has(int (*query)(int *flag))
+bool mpi_has(int (*query)(int *flag))
 {
     int flag = 0;
     query(&flag);
@@ -32,26 +34,44 @@ bool mpi_is_running(void)
            wk_fail(WK_ERROR_ARGUMENT, "MPI has not started; call wk_mpi_init or MPI_Init");
 }
 
+static int ask_world(int (*query)(MPI_Comm communicator, int *answer))
+{
+    int answer = 0;
+    query(MPI_COMM_WORLD, &answer);
+    return answer;
+}
+
+static void draw_by_rank(void)
+{
+    wk_set_random_rank((uint64_t)ask_world(MPI_Comm_rank));
+}
+
 wk_status wk_mpi_init(int *argc, char ***argv)
 {
     int provided;
     if (!mpi_has(MPI_Initialized))
         started_mpi = mpi_succeeded(MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided));
-    mpi_is_running();
+    if (mpi_is_running())
+        draw_by_rank();
     return wk_error();
 }
 
 void wk_mpi_finalize(void)
 {
-    if (started_mpi && !mpi_has(MPI_Finalized))
-        MPI_Finalize();
+    if (!started_mpi || mpi_has(MPI_Finalized))
+        return;
+    /* The others may be waiting to make their first group, where nothing can reach them. If this
+     * rank exits without ending MPI, the launcher ends them. */
+    if (wk_error() != WK_OK && !has_ever_joined_a_group() && ask_world(MPI_Comm_size) > 1)
+        return;
+    MPI_Finalize();
 }
 
 static void destroy_group(void *self)
 {
     wk_process_group *group = self;
-    if (!mpi_has(MPI_Finalized))
-        MPI_Comm_free(&group->communicator);
+    if (group->ending)
+        leave_group(group);
 }
 
 /* Takes over `communicator`. If any rank cannot have its group, none gets one. */
@@ -62,12 +82,16 @@ static wk_process_group *group_of(MPI_Comm communicator)
     MPI_Comm_rank(communicator, &members.rank);
     MPI_Comm_size(communicator, &members.size);
     wk_process_group *group = wk_handle_new(sizeof *group, destroy_group);
-    if (group)
-        *group = members;
-    bool agreed = agree(&members, &(call_summary){.text = "wk_process_group_new"});
-    if (!group)
-        destroy_group(&members);
-    return agreed ? group : NULL;
+    farewell *ending = new_farewell();
+    if (!agree(&members, &(call_summary){.text = "wk_process_group_new"})) {
+        free(ending);
+        MPI_Comm_free(&communicator);
+        return NULL;
+    }
+    *group = members;
+    join_group(group, ending);
+    draw_by_rank();
+    return group;
 }
 
 wk_process_group *wk_process_group_new(MPI_Comm communicator)

@@ -91,7 +91,6 @@ static void train_step(const training *run, long step)
             printf("step %ld: loss %.4f\n", step, mean);
         if (wk_rank(run->group) == 0 && checkpoint_path)
             save(run);
-        wk_barrier(run->group); /* tells the others if that failed */
     }
     wk_scope_close(scope);
 }

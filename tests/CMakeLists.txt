@@ -47,8 +47,10 @@ add_test(NAME plugin_host COMMAND wick_plugin_host $<TARGET_FILE:wick>)
 # LeakSanitizer crashes where it guesses the bounds of a loaded library's thread-local storage.
 set_tests_properties(plugin_host PROPERTIES ENVIRONMENT ASAN_OPTIONS=intercept_tls_get_addr=0)
 
-# dist/test_distributed.py starts this under mpirun.
+# dist/test_distributed.py starts these under mpirun.
 if(WICK_MPI)
-    add_executable(wick_dist_checks dist/checks.c)
-    target_link_libraries(wick_dist_checks PRIVATE wick_mpi m)
+    foreach(name checks leaver)
+        add_executable(wick_dist_${name} dist/${name}.c)
+        target_link_libraries(wick_dist_${name} PRIVATE wick_mpi m)
+    endforeach()
 endif()

@@ -7,6 +7,9 @@
  * A rank that has an error pending still joins, and then the call fails on every rank, with that
  * rank's message. So it does if the ranks disagree on the call, its dtype or its shape. After a
  * failure, keep calling up to the end of the step, and then clear the error on every rank.
+ *
+ * A rank leaves a group when its last reference goes, when MPI ends, or when it exits. Each later
+ * call of the others then fails, with the error that it had, if any.
  */
 #ifndef WICK_DISTRIBUTED_H
 #define WICK_DISTRIBUTED_H
@@ -22,7 +25,10 @@ typedef struct wk_process_group wk_process_group;
 /* Starts MPI, unless the host has. Nothing else in wick does so. Both arguments may be NULL. */
 wk_status wk_mpi_init(int *argc, char ***argv);
 
-/* Ends MPI if wk_mpi_init started it. It works while an error is pending. */
+/* Ends MPI if wk_mpi_init started it. It works while an error is pending. Like MPI_Finalize, it
+ * records an error if a rank left a group with one, or too early, and this rank has not heard of
+ * it. A rank that failed before its first group leaves MPI running, so that its exit ends the job.
+ */
 void wk_mpi_finalize(void);
 
 /* A group of a communicator's ranks. It has a duplicate, so its messages never meet the host's. */
@@ -74,7 +80,8 @@ void wk_distribute_opts_init(wk_distribute_opts *opts, size_t size);
 /* Gives every rank the parameters and buffers of rank 0, and makes each wk_step of `optimizer`
  * collective. A step then averages the gradients, after the sum of wk_sum_grad is added and before
  * the pre hooks. A rank that did not use a parameter counts as zero, and a parameter that none used
- * is skipped. If one rank fails or skips the step, all do, with their weights unchanged. */
+ * is skipped. If one rank fails or skips the step, all do, with their weights unchanged. So they
+ * do if their optimizers differ in an option, such as the rate, or in the steps taken so far. */
 wk_status wk_distribute(wk_optimizer *optimizer, wk_module *model, wk_process_group *group,
                         const wk_distribute_opts *opts);
 

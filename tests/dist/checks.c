@@ -153,6 +153,54 @@ static void check_steps(void)
     EXPECT(all_are(some, -1) && wk_barrier(world) == WK_OK);
 }
 
+static void check_differing_optimizers(void)
+{
+    wk_module *net = wk_nn_linear(1, 1, NULL);
+    wk_tensor *bias = wk_zero_(wk_detach(wk_get_parameter(net, "bias")));
+    wk_optimizer *sgd = wk_sgd(wk_parameters(net), WK_OPTS(wk_sgd_opts, .lr = 1));
+    wk_named_tensors unused = wk_optimizer_state_dict(sgd);
+    wk_schedule *halving = wk_exponential_lr(sgd, 0.5);
+    wk_distribute(sgd, net, world, NULL);
+    add_gradient(wk_get_parameter(net, "bias"), 2.0 / (size + 1));
+
+    if (rank == 1)
+        wk_schedule_step(halving);
+    wk_step(sgd);
+    EXPECT_ERROR("param_groups.default.lr, which is between 0.5 and 1");
+    wk_set_option(sgd, NULL, "lr", 1);
+    wk_set_option(sgd, NULL, "weight_decay", rank == 0);
+    wk_step(sgd);
+    EXPECT_ERROR("weight_decay, which is between 0 and 1");
+    EXPECT(all_are(bias, 0));
+
+    wk_set_option(sgd, NULL, "weight_decay", 0);
+    EXPECT(wk_step(sgd) == WK_OK && all_are(bias, -1));
+    if (rank == 0)
+        wk_optimizer_load_state_dict(sgd, unused);
+    wk_step(sgd);
+    EXPECT_ERROR("load the same optimizer state");
+}
+
+static void check_random_numbers(void)
+{
+    EXPECT(same_on_all_ranks(wk_rand(WK_DIMS(4), NULL)) == (size == 1));
+    wk_seed(3);
+    EXPECT(same_on_all_ranks(wk_rand(WK_DIMS(4), NULL)));
+}
+
+/* Releasing a group waits for nobody, so the order may differ. */
+static void check_releases_in_any_order(void)
+{
+    for (int round = 0; round < 20; round++) {
+        wk_process_group *groups[2];
+        for (int i = 0; i < 2; i++)
+            groups[i] = wk_process_group_new(MPI_COMM_WORLD);
+        wk_drop(groups[rank % 2]);
+        EXPECT(wk_barrier(world) == WK_OK);
+        wk_drop(groups[1 - rank % 2]);
+    }
+}
+
 static void check_identical_bits(void)
 {
     wk_seed((uint64_t)rank);
@@ -189,16 +237,20 @@ int main(int argc, char **argv)
     world = wk_process_group_new(MPI_COMM_WORLD);
     rank = wk_rank(world);
     size = wk_world_size(world);
+    check_random_numbers();
     check_collectives();
     check_gradients();
     check_groups();
-    if (size > 1)
+    check_releases_in_any_order();
+    if (size > 1) {
         check_disagreements();
+        check_differing_optimizers();
+    }
     check_steps();
     check_identical_bits();
     if (argc > 1)
         check_beyond_int_counts();
     wk_scope_close(program);
     wk_mpi_finalize();
-    return failures > 0;
+    return failures > 0 || wk_error() != WK_OK;
 }

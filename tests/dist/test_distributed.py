@@ -83,3 +83,37 @@ def test_missing_data_fails_every_rank_without_a_hang(tmp_path):
     result = mpirun(2, EXAMPLE, "--data", tmp_path, "--out", tmp_path / "net.onnx")
     assert result.returncode == 1
     assert "train-images" in result.stderr
+
+
+def leave(way):
+    """The errors of three ranks, of which rank 1 leaves in that way, and mpirun's status."""
+    result = mpirun(3, BUILD / "tests/wick_dist_leaver", way)
+    return dict(line.split(" ", 1) for line in result.stdout.splitlines()), result.returncode
+
+
+@pytest.mark.parametrize(
+    ("way", "message"),
+    [
+        ("return", "rank 1 left the group too early"),
+        ("host", "rank 1 left the group too early"),
+        ("save", "no/such/folder"),
+        ("last-save", "no/such/folder"),
+        ("barrier", "no/such/folder"),
+    ],
+)
+def test_a_rank_that_leaves_is_an_error_on_all(way, message):
+    errors, _ = leave(way)
+    assert sorted(errors) == ["0", "1", "2"]
+    assert all(message in error for error in errors.values()), errors
+
+
+def test_a_rank_that_exits_tells_the_others():
+    errors, status = leave("exit")
+    assert status != 0
+    assert all("rank 1 left the group" in errors[rank] for rank in "02"), errors
+
+
+def test_a_rank_that_fails_before_its_group_ends_the_job():
+    errors, status = leave("before")
+    assert status != 0
+    assert "no/such/folder" in errors["1"]

@@ -174,7 +174,7 @@ static bool outline_message(outliner *self, const ProtobufCMessageDescriptor *me
 }
 
 /* A model starts with one of its own fields: a version, or else some text or a message. */
-static bool starts_as_model(const file_reader *file)
+bool starts_as_model(const file_reader *file)
 {
     uint8_t tag;
     if (file->size == 0 || !file_read_at(file, 0, &tag, 1))

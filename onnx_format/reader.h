@@ -19,6 +19,9 @@ typedef struct model_reader {
     bool is_own_folder; /* the data folder is the model's, not one that the user chose */
 } model_reader;
 
+/* Whether its first byte can start a field of a model. */
+bool starts_as_model(const file_reader *file);
+
 /* What a tensor's raw_data holds once it is read. */
 typedef struct stored_span {
     int64_t offset, size;

@@ -1,10 +1,12 @@
 #include "onnx_format/references.h"
 
-#include "onnx.pb-c.h"
+#include "onnx_format/reader.h"
 #include "onnx_format/wire.h"
 
 enum {
     IR_VERSION = 1,
+    HIGHEST_IR_VERSION = 63,
+    MODEL_VERSION = 5,
     DEEPEST_MESSAGE = 1000
 };
 
@@ -28,28 +30,31 @@ static bool search_message(old_data *old, wire_reader *wire, const ProtobufCMess
     return true;
 }
 
-/* Protobuf's writers put fields in the order of their numbers. The second may be cut short. */
-static bool starts_as_model(wire_reader *wire)
+/* Tells a damaged model from a file that starts as one by chance. Protobuf's writers put fields in
+ * the order of their numbers, and the second may be cut short. */
+static bool has_first_fields(wire_reader *wire)
 {
     wire_field field;
+    wire->position = 0;
     if (!read_field(wire, wire->file->size, &field) || field.number != IR_VERSION ||
-        field.type != WIRE_VARINT)
+        field.value > HIGHEST_IR_VERSION)
         return false;
     read_field(wire, wire->file->size, &field);
-    return field.number > IR_VERSION && protobuf_c_message_descriptor_get_field(
-                                            &wk_onnx__model__descriptor, (unsigned)field.number);
+    return field.type == (field.number == MODEL_VERSION ? WIRE_VARINT : WIRE_BYTES) &&
+           protobuf_c_message_descriptor_get_field(&wk_onnx__model__descriptor,
+                                                   (unsigned)field.number);
 }
 
 /* A small file is searched whole, whatever it is, and so is a damaged model. */
 bool keep_external_data(old_data *old, const file_reader *file)
 {
+    if (file->size <= WIRE_WINDOW_SIZE)
+        return keep_data_named_in(old, file, 0, file->size);
+    if (!starts_as_model(file))
+        return !failed();
     wire_reader wire = {.file = file};
-    if (file->size > WIRE_WINDOW_SIZE) {
-        if (!starts_as_model(&wire))
-            return wk_error() != WK_ERROR_IO;
-        wire.position = 0;
-        if (search_message(old, &wire, &wk_onnx__model__descriptor, file->size, 0))
-            return true;
-    }
-    return keep_data_named_in(old, file, 0, file->size);
+    if (search_message(old, &wire, &wk_onnx__model__descriptor, file->size, 0))
+        return true;
+    return wk_error() != WK_ERROR_IO &&
+           (!has_first_fields(&wire) || keep_data_named_in(old, file, 0, file->size));
 }

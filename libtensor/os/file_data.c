@@ -136,6 +136,7 @@ static bool search_neighbour(old_data *old, const char *name, reference_search *
                         .descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (file.descriptor < 0)
         return false;
+    posix_fadvise(file.descriptor, 0, 0, POSIX_FADV_RANDOM); /* most of it is never read */
     errors_mute();
     bool was_read = search(old, &file);
     errors_unmute(true);

@@ -68,12 +68,13 @@ def test_data_stays_while_a_neighbour_refers_to_it(keep, name):
     assert len(os.listdir()) == 2
 
 
-def test_a_reference_is_found_in_a_subgraph_and_in_a_damaged_model():
+def test_a_reference_is_found_in_a_subgraph_also_of_a_damaged_or_reordered_model():
     export(1)
     inner, outer = onnx.load("m.onnx", load_external_data=False), constant_model(0)
     outer.graph.node.append(helper.make_node("If", ["x"], ["z"], then_branch=inner.graph))
     outer.graph.doc_string = "padding" * 10000
-    for content in outer.SerializeToString(), outer.SerializeToString()[:-1000]:
+    whole = outer.SerializeToString()
+    for content in whole, whole[:-1000], whole[2:] + whole[:2]:
         Path("other").write_bytes(content)
         export(2)
         assert len(data_files()) == 2

@@ -1,5 +1,6 @@
 # libwick, shared and static, from one set of objects.
-set(WICK_LAYERS libtensor autograd nn optim io trace plan onnx_format onnx_export onnx_import)
+set(WICK_LAYERS libtensor autograd nn optim io trace plan onnx_format onnx_export onnx_import
+                quantize)
 
 function(wick_add_objects name)
     add_library(${name} OBJECT ${ARGN})
@@ -25,7 +26,7 @@ wick_add_objects(wick_common ${sources} ${generated}/onnx.pb-c.c)
 
 # Plain loops in the kernels and dtype conversions are worth vectorising.
 set(loop_sources ${sources})
-list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|tensor/dtype)")
+list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|tensor/dtype)|/quantize/block_search")
 set_source_files_properties(${loop_sources} ${vector_sources} PROPERTIES COMPILE_OPTIONS
                             $<${WICK_OPTIMIZED}:-O3>)
 # Tracing each comparison in those loops would slow the fuzzers and the tests many times over.
@@ -34,9 +35,10 @@ if(WICK_FUZZ)
                  -fno-sanitize=fuzzer-no-link)
 endif()
 
-# Tracing, export and import are much code that runs once, or spends its time in kernels.
+# Tracing, export, import and quantizing are much code that runs once, or spends its time in kernels.
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|onnx_export|onnx_import)/|/tensor/formula")
+list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|onnx_export|onnx_import|quantize)/|/tensor/formula")
+list(REMOVE_ITEM cold_sources ${loop_sources})
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
 # Symbolics and the codec are many small functions, and a model's code never runs beneath them.
 list(FILTER cold_sources INCLUDE REGEX "/(onnx_format|onnx_export/symbolics)/|/onnx_export/term")

@@ -1,7 +1,8 @@
 /* An export from start to end: trace, fold, lower, name, write. */
+#include "onnx_export/export.h"
+
 #include <string.h>
 #include <wick/autograd.h>
-#include <wick/onnx_export.h>
 
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
@@ -16,7 +17,6 @@
 #include "trace/ranges.h"
 
 enum {
-    DEFAULT_OPSET = 17,
     LARGEST_FOLDED = 1 << 16, /* a larger constant is left to the ops that make it... */
     FIRST_FULL_OPSET = 11,    /* ...where the opset is sure to have them */
 };
@@ -26,15 +26,14 @@ typedef struct export_job {
     trace_subject subject;
     wk_tensors examples;
     wk_module *module; /* NULL for a function */
-    wk_metadata module_metadata;
-    const char *path; /* NULL to export into memory */
+    const char *path;  /* NULL to export into memory */
     void *bytes;
     size_t size;
 } export_job;
 
 void wk_export_opts_init(wk_export_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_export_opts, opts, size, .opset = DEFAULT_OPSET, .mode = WK_TRACE_EVAL);
+    DEFAULT_OPTS(wk_export_opts, opts, size, .mode = WK_TRACE_EVAL);
 }
 
 static lowering *lower_for(const wk_trace *trace, export_target *target)
@@ -83,55 +82,42 @@ static void add_metadata(arena *memory, WkOnnx__Model *model, wk_metadata entrie
     }
 }
 
-/* The model with its description and metadata. */
-static WkOnnx__Model *encode_job(const export_job *job, arena *memory, const onnx_graph *graph)
+WkOnnx__Model *encode_export(arena *memory, const onnx_graph *graph, wk_module *module,
+                             const wk_export_opts *options)
 {
-    WkOnnx__Model *model = encode_model(memory, graph, job->options.opset);
+    WkOnnx__Model *model = encode_model(memory, graph, options->opset);
     if (!model)
         return NULL;
-    if (job->module && job->module->source)
-        keep_description(model, job->module->source->origin(job->module));
-    add_metadata(memory, model, job->module_metadata);
-    add_metadata(memory, model, job->options.metadata);
-    record_roles(memory, model, job->module);
-    return model;
+    if (module && module->source)
+        keep_description(model, module->source->origin(module));
+    if (module)
+        add_metadata(memory, model, wk_module_metadata(module));
+    add_metadata(memory, model, options->metadata);
+    record_roles(memory, model, module);
+    return failed() ? NULL : model;
 }
 
-static void write_model(export_job *job, arena *memory, WkOnnx__Model *model)
-{
-    if (failed())
-        return;
-    if (job->path)
-        write_model_file(memory, model, job->path, job->options.external_data);
-    else
-        job->bytes = wk_keep(write_model_bytes(model, &job->size));
-}
-
-/* Returns whether the module has to be traced instead. */
-static bool copy_source(export_job *job)
+/* NULL, with no error, if the module has to be traced instead. */
+static onnx_graph *copy_source(export_job *job)
 {
     const onnx_source *source = job->module->source;
     arena *memory = arena_new();
-    const onnx_graph *graph =
+    onnx_graph *graph =
         memory ? source->copy(job->module, &job->options, job->examples, memory) : NULL;
-    if (graph)
-        write_model(job, memory, encode_job(job, memory, graph));
-    else if (!failed() && job->examples.count == 0)
+    if (!graph && !failed() && job->examples.count == 0)
         job->examples = source->make_examples(job->module);
-    return !graph;
+    return graph;
 }
 
-static void write_graph(export_job *job, const tensor_spec *inputs, lowering *graph)
+static onnx_graph *name_graph(const export_job *job, const tensor_spec *inputs, lowering *graph)
 {
     arena *memory = graph->memory;
     const tensor_spec *outputs =
         parse_signature(memory, job->options.outputs, "output", graph->output_count);
     for (int i = 0; outputs && i < graph->output_count; i++)
         check_spec_fits(&outputs[i], onnx_shape(graph->outputs[i]));
-    onnx_graph named;
-    if (failed() || !finish_graph(graph, inputs, outputs, &named))
-        return;
-    write_model(job, memory, encode_job(job, memory, &named));
+    onnx_graph *named = failed() ? NULL : arena_allocate(memory, 1, sizeof *named);
+    return named && finish_graph(graph, inputs, outputs, named) ? named : NULL;
 }
 
 /* The graph at every size of the axes, with its constants folded. */
@@ -149,7 +135,7 @@ static wk_trace *trace_for_export(const export_job *job, const axis_set *axes)
     return trace_fold_constants(trace, largest) ? trace : NULL;
 }
 
-static void export_by_tracing(export_job *job)
+static onnx_graph *trace_graph(export_job *job)
 {
     arena *memory = check_tensor_list(job->examples, "input", false) ? arena_new() : NULL;
     const tensor_spec *inputs =
@@ -160,40 +146,76 @@ static void export_by_tracing(export_job *job)
                           ? trace_for_export(job, &axes)
                           : NULL;
     if (!trace)
-        return;
+        return NULL;
     export_target target = {job->options.opset, job->options.allowed_operators, &axes, ""};
     formula_table *outer = use_formulas(&trace->formulas);
     lowering *graph = lower_or_explain(trace, &target);
-    if (graph)
-        write_graph(job, inputs, graph);
+    onnx_graph *named = graph ? name_graph(job, inputs, graph) : NULL;
     use_formulas(outer);
+    return named;
 }
 
-static void run_export(export_job *job)
+/* A quantized model, also one within another, has a say in the opset. */
+static bool settle_opset(export_job *job)
 {
-    int opset = job->options.opset;
-    if (opset < WK_LOWEST_OPSET || opset > WK_HIGHEST_OPSET)
+    int *opset = &job->options.opset, preferred = DEFAULT_OPSET, lowest = 0;
+    wk_modules modules = job->module ? wk_all_modules(job->module) : (wk_modules){0};
+    for (int64_t i = 0; i < modules.count; i++) {
+        const onnx_source *source = modules.items[i]->source;
+        opset_needs needs = source ? source->opsets(modules.items[i]) : (opset_needs){0};
+        preferred = (int)max_int64(preferred, needs.preferred);
+        lowest = (int)max_int64(lowest, needs.lowest);
+    }
+    *opset = *opset ? *opset : preferred;
+    if (*opset < WK_LOWEST_OPSET || *opset > WK_HIGHEST_OPSET)
         record_error(WK_ERROR_UNSUPPORTED, "opset %d is outside the supported range from %d to %d",
-                     opset, WK_LOWEST_OPSET, WK_HIGHEST_OPSET);
+                     *opset, WK_LOWEST_OPSET, WK_HIGHEST_OPSET);
+    else if (*opset < lowest)
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "opset %d is too low for the model's quantized layers, which need opset %d",
+                     *opset, lowest);
+    return !failed();
+}
+
+static onnx_graph *graph_of(export_job *job)
+{
+    if (failed() || !settle_opset(job))
+        return NULL;
+    onnx_graph *graph = job->module && job->module->source ? copy_source(job) : NULL;
+    return graph || failed() ? graph : trace_graph(job);
+}
+
+static void take_module(export_job *job, wk_module *module)
+{
+    wk_export_opts *options = &job->options;
+    job->subject = subject_of_module(module, options->mode, options->allow_host_reads);
+    job->module = module;
+    options->inputs = options->inputs ? options->inputs : wk_module_inputs(module);
+    options->outputs = options->outputs ? options->outputs : wk_module_outputs(module);
+}
+
+onnx_graph *export_graph(wk_module *module, wk_tensors examples, const wk_export_opts *options)
+{
+    export_job job = {*options, .examples = examples};
+    take_module(&job, module);
+    return graph_of(&job);
+}
+
+/* `module` is NULL if the job has a function for its subject. */
+static void run_export(export_job *job, wk_module *module)
+{
     if (!job->path && job->options.external_data)
         record_error(WK_ERROR_ARGUMENT, "external data needs a file to lie beside");
     wk_scope *scope = wk_scope_open();
-    bool is_copied = !failed() && job->module && job->module->source && !copy_source(job);
-    if (!is_copied && !failed())
-        export_by_tracing(job);
-    wk_scope_close(scope);
-}
-
-static void export_module(export_job *job, wk_module *module)
-{
-    wk_export_opts *options = &job->options;
-    wk_scope *scope = wk_scope_open();
-    job->subject = subject_of_module(module, options->mode, options->allow_host_reads);
-    job->module = module;
-    job->module_metadata = wk_module_metadata(module);
-    options->inputs = options->inputs ? options->inputs : wk_module_inputs(module);
-    options->outputs = options->outputs ? options->outputs : wk_module_outputs(module);
-    run_export(job);
+    if (module)
+        take_module(job, module);
+    const onnx_graph *graph = graph_of(job);
+    arena *memory = graph ? arena_new() : NULL;
+    WkOnnx__Model *model = memory ? encode_export(memory, graph, module, &job->options) : NULL;
+    if (model && job->path)
+        write_model_file(memory, model, job->path, job->options.external_data);
+    else if (model)
+        job->bytes = wk_keep(write_model_bytes(model, &job->size));
     wk_scope_close(scope);
 }
 
@@ -203,7 +225,7 @@ wk_status wk_export_onnx(wk_module *module, wk_tensors inputs, const char *path,
     API_CALL;
     export_job job = {READ_OPTS(wk_export_opts, opts), .examples = inputs, .path = path};
     if (READY(module, path))
-        export_module(&job, module);
+        run_export(&job, module);
     return wk_error();
 }
 
@@ -213,7 +235,7 @@ void *wk_export_onnx_to_memory(wk_module *module, wk_tensors inputs, size_t *siz
     API_CALL;
     export_job job = {READ_OPTS(wk_export_opts, opts), .examples = inputs};
     if (READY(module, size))
-        export_module(&job, module);
+        run_export(&job, module);
     if (size)
         *size = job.size;
     return scope_adopt(job.bytes);
@@ -226,6 +248,6 @@ wk_status wk_export_onnx_function(wk_function function, void *user, wk_tensors i
     export_job job = {READ_OPTS(wk_export_opts, opts), .examples = inputs, .path = path};
     job.subject = (trace_subject){function, user, .allow_host_reads = job.options.allow_host_reads};
     if (READY(path) && FUNCTION_PRESENT(function))
-        run_export(&job);
+        run_export(&job, NULL);
     return wk_error();
 }

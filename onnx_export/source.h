@@ -6,6 +6,12 @@
 
 #include "onnx_format/onnx_graph.h"
 
+/* What a model's quantized layers ask of an export. Each is 0 if they ask nothing. */
+typedef struct opset_needs {
+    int preferred; /* a default below this one is raised */
+    int lowest;    /* a choice below this one is an error */
+} opset_needs;
+
 typedef struct onnx_source {
     /* The graph with the module's present weights and modes, named and ready to encode, in
      * `memory`. It is NULL, with no error, if the module has to be traced. The options have the
@@ -18,6 +24,8 @@ typedef struct onnx_source {
 
     /* The file, whose description any export keeps. */
     const WkOnnx__Model *(*origin)(wk_module *module);
+
+    opset_needs (*opsets)(wk_module *module);
 } onnx_source;
 
 #endif

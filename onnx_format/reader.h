@@ -6,9 +6,17 @@
 #ifndef ONNX_FORMAT_READER_H
 #define ONNX_FORMAT_READER_H
 
+#include "libtensor/base/memory.h"
 #include "libtensor/os/file_read.h"
 #include "onnx.pb-c.h"
 #include "onnx_format/onnx_graph.h"
+
+/* The elements of the large tensors of a model that never leaves memory, where they lie. Its bytes
+ * list each as external data, whose offset is its place here. So no limit of 2 GB applies. */
+typedef struct loose_tensors {
+    LIST_OF(ProtobufCBinaryData) elements;
+    bool are_lent; /* they outlive the tensors that are read, which are never written: no copy */
+} loose_tensors;
 
 typedef struct model_reader {
     const file_reader *file;
@@ -16,7 +24,8 @@ typedef struct model_reader {
     int max_depth;           /* of graphs within the main one */
     int64_t max_bytes;
     int64_t used_bytes;
-    bool is_own_folder; /* the data folder is the model's, not one that the user chose */
+    bool is_own_folder;         /* the data folder is the model's, not one that the user chose */
+    const loose_tensors *loose; /* or NULL */
 } model_reader;
 
 /* Whether its first byte can start a field of a model. */

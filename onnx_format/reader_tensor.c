@@ -106,6 +106,22 @@ static bool read_external(model_reader *reader, const WkOnnx__Tensor *stored, wk
     return ok;
 }
 
+/* Only wick writes a model that has these. */
+static bool read_loose(model_reader *reader, const WkOnnx__Tensor *stored, wk_tensor *x,
+                       const char *name)
+{
+    int64_t place = 0;
+    if (!read_external_number(stored, "offset", name, &place))
+        return false;
+    ProtobufCBinaryData elements = reader->loose->elements.items[place];
+    if (!reader->loose->are_lent)
+        return allocate_charged(reader, x) && memcpy(x->data, elements.data, elements.len);
+    storage *memory = scope_adopt(storage_wrap(elements.data, elements.len, NULL, NULL));
+    if (memory)
+        tensor_attach(x, memory, 0, x->strides);
+    return memory;
+}
+
 typedef struct number_list {
     const void *items;
     size_t count;
@@ -170,7 +186,7 @@ static bool read_elements(model_reader *reader, const WkOnnx__Tensor *stored, wk
                           const char *name)
 {
     if (stored->data_location == LOCATION_EXTERNAL)
-        return read_external(reader, stored, x, name);
+        return (reader->loose ? read_loose : read_external)(reader, stored, x, name);
     stored_span span;
     if (stored->raw_data.len != sizeof span)
         return read_list(reader, stored, x, name);

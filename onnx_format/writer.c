@@ -65,6 +65,36 @@ static void hash_if_large(WkOnnx__Tensor *tensor, void *user)
         *hash = hash_bytes(*hash, tensor->raw_data.data, tensor->raw_data.len);
 }
 
+static void make_external(arena *memory, WkOnnx__Tensor *tensor, uint64_t offset)
+{
+    set_entry(memory, &tensor->external_data, &tensor->n_external_data, "offset",
+              arena_format(memory, "%" PRIu64, offset));
+    set_entry(memory, &tensor->external_data, &tensor->n_external_data, "length",
+              arena_format(memory, "%zu", tensor->raw_data.len));
+    tensor->has_raw_data = false;
+    tensor->raw_data.len = 0;
+    tensor->has_data_location = true;
+    tensor->data_location = LOCATION_EXTERNAL;
+}
+
+typedef struct loosener {
+    arena *memory;
+    loose_tensors *loose;
+} loosener;
+
+static void loosen_if_large(WkOnnx__Tensor *tensor, void *user)
+{
+    const loosener *self = user;
+    if (is_large(tensor) && LIST_PUSH(&self->loose->elements, tensor->raw_data))
+        make_external(self->memory, tensor, self->loose->elements.count - 1);
+}
+
+bool loosen_tensors(arena *memory, WkOnnx__Model *model, loose_tensors *loose)
+{
+    visit_tensors(model->graph, loosen_if_large, &(loosener){memory, loose});
+    return !failed();
+}
+
 typedef struct data_file {
     arena *memory;
     wk_file *file;
@@ -84,15 +114,8 @@ static void move_if_large(WkOnnx__Tensor *tensor, void *user)
     wk_file_write(data->file, zeros, padding);
     wk_file_write(data->file, tensor->raw_data.data, length);
     set_entry(memory, &tensor->external_data, &tensor->n_external_data, "location", data->name);
-    set_entry(memory, &tensor->external_data, &tensor->n_external_data, "offset",
-              arena_format(memory, "%" PRIu64, data->size + padding));
-    set_entry(memory, &tensor->external_data, &tensor->n_external_data, "length",
-              arena_format(memory, "%zu", length));
+    make_external(memory, tensor, data->size + padding);
     data->size += padding + length;
-    tensor->has_raw_data = false;
-    tensor->raw_data.len = 0;
-    tensor->has_data_location = true;
-    tensor->data_location = LOCATION_EXTERNAL;
 }
 
 static wk_file *write_external_data(arena *memory, WkOnnx__Graph *graph, const wk_file *model)

@@ -5,6 +5,7 @@
 #ifndef ONNX_IMPORT_IMPORT_GRAPH_H
 #define ONNX_IMPORT_IMPORT_GRAPH_H
 
+#include "onnx_export/source.h"
 #include "onnx_format/reader.h"
 #include "onnx_import/run/operator.h"
 
@@ -115,6 +116,8 @@ typedef struct import_program {
     const WkOnnx__Model *model;
     int64_t max_bytes, max_loop_trips;
     bool quantizes_data; /* a DequantizeLinear varies with the inputs */
+    opset_needs opsets;
+    const struct wk_quantize_report *report; /* of the wk_quantize that made it, or NULL */
 } import_program;
 
 static inline bool is_type(const import_node *node, const char *type)

@@ -103,7 +103,7 @@ bool check_result(session *run)
     run->opset = settings.opset ? (int)settings.opset : writable_opset(run->info);
     if (!fits_in_memory(run->model) || try_export(run))
         return ok();
-    int usual = WK_OPTS(wk_export_opts, .mode = WK_TRACE_EVAL)->opset;
+    const int usual = 17;
     if (wk_error() != WK_ERROR_TRACE || settings.opset || run->opset >= usual)
         return false;
     note("using opset %d, since %s", usual, wk_error_message());

@@ -13,7 +13,10 @@ enum {
 
 typedef struct wk_export_opts {
     size_t struct_size;
-    int opset; /* 17; from WK_LOWEST_OPSET to WK_HIGHEST_OPSET */
+
+    /* 0: opset 17, or the later one that a quantized model is made for. Otherwise one from
+     * WK_LOWEST_OPSET to WK_HIGHEST_OPSET. */
+    int opset;
 
     /* NULL: the module's signature, or else "input", or "input_0", "input_1" and so on.
      *

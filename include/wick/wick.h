@@ -36,6 +36,7 @@
 #include <wick/plan.h>
 #include <wick/pool.h>
 #include <wick/profile.h>
+#include <wick/quantize.h>
 #include <wick/random.h>
 #include <wick/recurrent.h>
 #include <wick/recurrent_layers.h>

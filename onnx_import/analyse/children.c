@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "nn/names.h"
-#include "onnx_import/load/loader.h"
+#include "onnx_import/analyse/weights.h"
 
 static bool reads_parameter(const import_node *node)
 {
@@ -118,8 +118,7 @@ static bool take_name(loader *self, const char **name)
     return *name && names_add(&self->taken_names, (const void *)name);
 }
 
-/* The length of the "fc" in "fc.weight", or 0 for a name of another form. */
-static size_t layer_name_length(const char *name)
+size_t layer_name_length(const char *name)
 {
     const char *dot = strrchr(name, '.');
     return dot && dot[1] && !strpbrk(name, "/:") ? (size_t)(dot - name) : 0;

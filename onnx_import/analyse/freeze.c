@@ -5,8 +5,7 @@
 #include "onnx_format/axis_string.h"
 #include "onnx_import/analyse/weights.h"
 
-/* Whether `pattern` matches all of `name`, or its start up to a dot or a slash. */
-static bool matches(const char *pattern, const char *name)
+bool matches_name(const char *pattern, const char *name)
 {
     const char *star = NULL, *resume = NULL;
     if (!name || !*name)
@@ -29,8 +28,7 @@ static bool matches(const char *pattern, const char *name)
     }
 }
 
-/* PyTorch's older exporter names a node "/net/block/block.0/fc/MatMul" in "net.block.0.fc". */
-static bool matches_scope(const char *pattern, const char *node_name)
+bool matches_scope(const char *pattern, const char *node_name)
 {
     char path[1024];
     size_t length = 0, last = 0; /* where the last part begins in the path */
@@ -45,15 +43,15 @@ static bool matches_scope(const char *pattern, const char *node_name)
         path[length++] = '.';
     }
     path[length > 0 ? length - 1 : 0] = '\0';
-    return matches(pattern, path);
+    return matches_name(pattern, path);
 }
 
 static bool names_node(const loader *self, const char *pattern, const import_node *node)
 {
-    return (node->owner && matches(pattern, node->owner->child->name)) ||
-           matches(pattern, node->module_path) ||
+    return (node->owner && matches_name(pattern, node->owner->child->name)) ||
+           matches_name(pattern, node->module_path) ||
            (!self->options.by_use_alone &&
-            (matches(pattern, node->name) || matches_scope(pattern, node->name)));
+            (matches_name(pattern, node->name) || matches_scope(pattern, node->name)));
 }
 
 /* Going backwards, the mark passes through the nodes that only prepare a weight. Returns whether
@@ -68,7 +66,7 @@ static bool mark_what_nodes_read(const loader *self, const char *pattern, int ma
         for (int j = 0; !node->varies && !self->options.by_use_alone && j < node->outputs.count;
              j++) {
             const import_value *output = node->outputs.items[j];
-            is_named |= output && (output->visit == mark || matches(pattern, output->name));
+            is_named |= output && (output->visit == mark || matches_name(pattern, output->name));
         }
         for (int j = 0; is_named && j < node->inputs.count; j++) {
             import_value *input = node->inputs.items[j];
@@ -81,8 +79,8 @@ static bool mark_what_nodes_read(const loader *self, const char *pattern, int ma
 
 static bool is_selected(const import_value *value, const char *pattern, int mark)
 {
-    return value->visit == mark || matches(pattern, value->name) ||
-           matches(pattern, value->source_name);
+    return value->visit == mark || matches_name(pattern, value->name) ||
+           matches_name(pattern, value->source_name);
 }
 
 typedef void selection_action(import_value *value);

@@ -36,11 +36,28 @@ static bool is_quantized_input(const import_node *node, int index)
            is_in_set(row->passes_on | row->operands, index);
 }
 
+/* Below this opset, an export would widen the levels. */
+static int opset_for_levels(const import_node *node)
+{
+    enum {
+        FIRST_WITH_BLOCKS = 21 /* and with 4 and 16 bits */
+    };
+    const import_value *levels = is_type(node, "DequantizeLinear") ? node->inputs.items[0] : NULL;
+    if (!levels || !levels->constant)
+        return 0;
+    const onnx_attribute *block = find_attribute(node, "block_size");
+    bool is_new = (block && block->integer > 0) || element_size(levels->constant) == 2 ||
+                  (levels->source->message && is_nibble_type(stored_element_type(levels)));
+    return is_new ? FIRST_WITH_BLOCKS : 0;
+}
+
 void find_quantization(const loader *self)
 {
     for (size_t i = self->nodes.count; i-- > 0;) {
         const import_node *node = self->nodes.items[i];
         self->program->quantizes_data |= node->varies && is_type(node, "DequantizeLinear");
+        if (opset_for_levels(node))
+            self->program->opsets.preferred = opset_for_levels(node);
         for (int j = 0; node->row && j < node->inputs.count; j++) {
             if (node->inputs.items[j] && is_quantized_input(node, j))
                 node->inputs.items[j]->is_quantized = true;

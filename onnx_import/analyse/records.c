@@ -37,26 +37,26 @@ bool next_quoted(const char **list, word *item)
     return true;
 }
 
-static const char *copy_word(loader *self, word text)
+static const char *copy_word(arena *memory, word text)
 {
-    return arena_format(self->memory, "%.*s", (int)text.length, text.start);
+    return arena_format(memory, "%.*s", (int)text.length, text.start);
 }
 
 static const char *next_line(loader *self, const char **text)
 {
     word line = {*text, strcspn(*text, "\n")};
     *text += line.length + (line.start[line.length] != '\0');
-    return copy_word(self, line);
+    return copy_word(self->memory, line);
 }
 
 /* The scopes are the paths of the modules, from the model inwards, and then the op's own name. */
-static const char *module_path_of(loader *self, const import_node *node)
+const char *recorded_module_path(arena *memory, const onnx_node *node)
 {
-    const char *scopes = node_note(node, "pkg.torch.onnx.name_scopes");
+    const char *scopes = node ? onnx_find_note(&node->notes, "pkg.torch.onnx.name_scopes") : NULL;
     word module = {0}, last = {0};
     for (word next; next_quoted(&scopes, &next); last = next)
         module = last;
-    return module.start && module.length <= LONGEST_NAME ? copy_word(self, module) : NULL;
+    return module.start && module.length <= LONGEST_NAME ? copy_word(memory, module) : NULL;
 }
 
 static void index_tensor(loader *self, map *index, torch_tensor tensor)
@@ -78,11 +78,11 @@ static void read_signature(loader *self, torch_signature *signature)
         word name;
         if (!next_quoted(&target, &name) || name.length > LONGEST_NAME)
             continue;
-        torch_tensor tensor = {.name = copy_word(self, name),
+        torch_tensor tensor = {.name = copy_word(self->memory, name),
                                .is_parameter = strstr(colon, ": PARAMETER ") == colon};
         tensor.key = tensor.name;
         index_tensor(self, &signature->by_name, tensor);
-        tensor.key = copy_word(self, (word){line, (size_t)(colon - line)});
+        tensor.key = copy_word(self->memory, (word){line, (size_t)(colon - line)});
         index_tensor(self, &signature->by_argument, tensor);
     }
 }
@@ -178,7 +178,8 @@ bool read_records(loader *self, torch_signature *signature)
 {
     read_signature(self, signature);
     for (size_t i = 0; i < self->nodes.count; i++)
-        self->nodes.items[i]->module_path = module_path_of(self, self->nodes.items[i]);
+        self->nodes.items[i]->module_path =
+            recorded_module_path(self->memory, self->nodes.items[i]->original);
     for (size_t i = 0; i < self->constants.count; i++)
         read_torch_record(signature, self->constants.items[i]);
     read_own_list(self, PARAMETERS_KEY, RECORD_PARAMETER);

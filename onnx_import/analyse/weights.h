@@ -21,6 +21,9 @@ typedef struct torch_signature {
 /* Sets each constant's `record` and `source_name`. The caller frees the signature's maps. */
 bool read_records(loader *self, torch_signature *signature);
 
+/* The path of the PyTorch module that a node, which may be NULL, was part of, or NULL. */
+const char *recorded_module_path(arena *memory, const onnx_node *node);
+
 /* The tensor that the PyTorch model passed where a node has input `index`, or NULL. */
 const torch_tensor *torch_argument(const torch_signature *signature, const import_node *node,
                                    int index);
@@ -50,6 +53,16 @@ bool settle_folded_copies(loader *self, const torch_signature *signature);
 
 /* quantization.c: sets each value's `is_quantized`, and the program's `quantizes_data`. */
 void find_quantization(const loader *self);
+
+/* freeze.c: whether `pattern` matches all of `name`, or its start up to a dot or a slash. */
+bool matches_name(const char *pattern, const char *name);
+
+/* freeze.c: the same for a node's module. PyTorch's older exporter names a node
+ * "/net/block/block.0/fc/MatMul" in "net.block.0.fc". */
+bool matches_scope(const char *pattern, const char *node_name);
+
+/* children.c: the length of the "fc" in "fc.weight", or 0 for a name of another form. */
+size_t layer_name_length(const char *name);
 
 /* doubts.c: holds what is used as a weight, but seems to belong to the data's preparation. */
 void hold_doubtful_weights(loader *self);

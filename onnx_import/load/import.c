@@ -5,6 +5,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/text.h"
 #include "nn/module.h"
+#include "onnx_format/writer.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/write/copy_graph.h"
 
@@ -35,7 +36,7 @@ static void destroy_program(void *self)
     release(((import_program *)self)->memory);
 }
 
-static bool start_program(loader *self, const file_reader *file, const char *folder)
+static bool start_program(loader *self, model_reader source)
 {
     const wk_import_opts *options = &self->options;
     if (options->max_depth < 0 || options->max_depth > DEEPEST_LIMIT || options->max_nodes < 0 ||
@@ -46,9 +47,11 @@ static bool start_program(loader *self, const file_reader *file, const char *fol
                     DEEPEST_LIMIT, INT32_MAX / 16);
     if (this_thread.tracer)
         return fail(WK_ERROR_TRACE, "a model cannot be imported inside a trace");
-    self->reader = (model_reader){file, options->data_folder ? options->data_folder : folder,
-                                  options->max_depth, .max_bytes = options->max_bytes,
-                                  .is_own_folder = !options->data_folder};
+    self->reader = source;
+    self->reader.data_folder = options->data_folder ? options->data_folder : source.data_folder;
+    self->reader.max_depth = options->max_depth;
+    self->reader.max_bytes = options->max_bytes;
+    self->reader.is_own_folder = !options->data_folder;
     self->program = wk_handle_new(sizeof *self->program, destroy_program);
     self->memory = arena_new();
     if (failed())
@@ -85,11 +88,11 @@ static void *load(loader *self, bool inspected)
     return module && set_module_description(self, module) ? module : NULL;
 }
 
-static void *load_from(const file_reader *file, const char *folder, const wk_import_opts *opts,
-                       bool inspected)
+/* The options give the limits that `source` lacks. */
+static void *load_from(model_reader source, const wk_import_opts *opts, bool inspected)
 {
     loader self = {.options = READ_OPTS(wk_import_opts, opts)};
-    void *result = !failed() && start_program(&self, file, folder) ? load(&self, inspected) : NULL;
+    void *result = !failed() && start_program(&self, source) ? load(&self, inspected) : NULL;
     map_free(&self.taken_names);
     memory_free((void *)self.nodes.items);
     memory_free((void *)self.constants.items);
@@ -103,8 +106,8 @@ static void *load_path(const char *path, const wk_import_opts *opts, bool inspec
     const char *slash = strrchr(path, '/');
     const char *folder =
         slash ? scope_format("%.*s", slash == path ? 1 : (int)(slash - path), path) : ".";
-    const file_reader *file = failed() ? NULL : file_open(path);
-    return wk_scope_return(scope, file ? load_from(file, folder, opts, inspected) : NULL);
+    model_reader source = {failed() ? NULL : file_open(path), .data_folder = folder};
+    return wk_scope_return(scope, load_from(source, opts, inspected));
 }
 
 wk_module *wk_import_onnx(const char *path, const wk_import_opts *opts)
@@ -125,6 +128,21 @@ wk_module *wk_import_onnx_from_memory(const void *bytes, size_t size, const wk_i
     if (!READY(bytes))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    const file_reader *file = file_over_memory("the model in memory", bytes, size);
-    return wk_scope_return(scope, file ? load_from(file, NULL, opts, false) : NULL);
+    model_reader source = {.file = file_over_memory("the model in memory", bytes, size)};
+    return wk_scope_return(scope, load_from(source, opts, false));
+}
+
+wk_module *import_encoded(arena *memory, WkOnnx__Model *model, bool lends_tensors,
+                          const wk_import_opts *opts)
+{
+    wk_scope *scope = wk_scope_open();
+    loose_tensors loose = {.are_lent = lends_tensors};
+    size_t size = 0;
+    const void *bytes =
+        model && loosen_tensors(memory, model, &loose) ? write_model_bytes(model, &size) : NULL;
+    model_reader source = {bytes ? file_over_memory("the model in memory", bytes, size) : NULL,
+                           .loose = &loose};
+    wk_module *module = load_from(source, opts, false);
+    memory_free(loose.elements.items);
+    return wk_scope_return(scope, module);
 }

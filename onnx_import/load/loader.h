@@ -25,6 +25,11 @@ typedef struct loader {
     LIST_OF(import_node *) new_nodes; /* that wait for add_new_nodes */
 } loader;
 
+/* import.c: imports a model that wick has just encoded, in `memory`, and uses that up. If it
+ * `lends_tensors`, the module shares the large ones: it must not change or outlive them. */
+wk_module *import_encoded(arena *memory, WkOnnx__Model *model, bool lends_tensors,
+                          const wk_import_opts *opts);
+
 /* build.c: decodes the model's graph, and attaches the importer's records to it. */
 bool build_main_graph(loader *self);
 

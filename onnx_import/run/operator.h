@@ -13,7 +13,35 @@
 #ifndef ONNX_IMPORT_RUN_OPERATOR_H
 #define ONNX_IMPORT_RUN_OPERATOR_H
 
-#include <wick/wick.h>
+#include <wick/activation.h>
+#include <wick/arithmetic.h>
+#include <wick/attention.h>
+#include <wick/autograd.h>
+#include <wick/compare.h>
+#include <wick/control.h>
+#include <wick/conv.h>
+#include <wick/copy.h>
+#include <wick/creation.h>
+#include <wick/distribution.h>
+#include <wick/dynamic.h>
+#include <wick/index.h>
+#include <wick/loss.h>
+#include <wick/math.h>
+#include <wick/matmul.h>
+#include <wick/norm.h>
+#include <wick/onnx_import.h>
+#include <wick/pad.h>
+#include <wick/pool.h>
+#include <wick/random.h>
+#include <wick/recurrent.h>
+#include <wick/reduce.h>
+#include <wick/resample.h>
+#include <wick/scan.h>
+#include <wick/shape.h>
+#include <wick/softmax.h>
+#include <wick/sort.h>
+#include <wick/text.h>
+#include <wick/view.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/op.h"

@@ -436,4 +436,9 @@ static const WkOnnx__Model *origin(wk_module *module)
     return state_if_imported(module)->program->model;
 }
 
-const onnx_source imported_source = {copy_module, make_examples, origin};
+static opset_needs opsets(wk_module *module)
+{
+    return state_if_imported(module)->program->opsets;
+}
+
+const onnx_source imported_source = {copy_module, make_examples, origin, opsets};

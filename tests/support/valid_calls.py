@@ -302,6 +302,8 @@ KNOWN_ARGUMENTS = {
     "wk_import_onnx": lambda: [onnx_file()],
     "wk_inspect_onnx": lambda: [onnx_file()],
     "wk_import_onnx_from_memory": onnx_bytes,
+    "wk_quantize": lambda: [linear(), listed(floats(2, 2))],
+    "wk_quantize_report_of": lambda: [wk.quantize(linear(), [floats(2, 2)])],
     "wk_read_csv": lambda: [file_of(b"weight,lr\n1,2\n3,4\n")],
     "wk_table_columns": lambda: [table(), (ctypes.c_int64 * 4096)(), 1],
     "wk_table_select": lambda: [table(), (ctypes.c_char_p * 4096)(b"lr"), 1],

@@ -42,6 +42,6 @@ set_source_files_properties(io/checksum.c PROPERTIES INCLUDE_DIRECTORIES ${WICK_
 # archive has a name of its own.
 pkg_check_modules(YAJL REQUIRED yajl)
 cmake_path(SET yajl_include NORMALIZE ${YAJL_INCLUDE_DIRS}/..)
-set_source_files_properties(io/json.c PROPERTIES INCLUDE_DIRECTORIES ${yajl_include})
+set_source_files_properties(io/header_json.c PROPERTIES INCLUDE_DIRECTORIES ${yajl_include})
 target_link_libraries(wick_dependencies INTERFACE ${YAJL_LINK_LIBRARIES})
 find_library(WICK_YAJL_ARCHIVE NAMES yajl_s yajl HINTS ${YAJL_LIBRARY_DIRS})

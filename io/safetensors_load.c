@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "io/elements.h"
-#include "io/json.h"
+#include "io/header_json.h"
 #include "io/safetensors.h"
 #include "libtensor/base/arena.h"
 #include "libtensor/base/scope.h"

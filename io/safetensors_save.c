@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "io/elements.h"
-#include "io/json.h"
+#include "io/header_json.h"
 #include "io/safetensors.h"
 #include "libtensor/base/list.h"
 #include "libtensor/base/options.h"

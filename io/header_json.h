@@ -1,6 +1,6 @@
 /* JSON, as the header of a safetensors file needs it. */
-#ifndef IO_JSON_H
-#define IO_JSON_H
+#ifndef IO_HEADER_JSON_H
+#define IO_HEADER_JSON_H
 
 #include "libtensor/base/text.h"
 #include "libtensor/os/file_read.h"

@@ -1,4 +1,4 @@
-#include "io/json.h"
+#include "io/header_json.h"
 
 #include <errno.h>
 #include <setjmp.h>

@@ -1,11 +1,8 @@
 #include "libtensor/os/backoff.h"
 
-#include "libtensor/os/clock.h"
 #include "libtensor/tensor/dims.h"
 
 enum {
-    /* A helper also takes the CPU from its caller between jobs, where nothing measures that. */
-    DELAY_WEIGHT = 2,
     MOST_DEBT = 20 * MILLISECOND,      /* even an idle machine has a stall now and then */
     TRIAL_ALLOWANCE = 1 * MILLISECOND, /* after a pause, for waking the helpers */
     SHORTEST_PAUSE = 16 * MILLISECOND,
@@ -25,7 +22,9 @@ bool backoff_allows_help(const backoff *self, int64_t now)
 /* Each trial that fails doubles the pause, until the helpers have paid off their debt. */
 void backoff_count_job(backoff *self, int64_t now, int64_t saved, int64_t delay)
 {
-    int64_t debt = max_int64(self->debt + DELAY_WEIGHT * delay - saved, 0);
+    /* Where threads stall in jobs, the caller also does between them, which nothing measures. */
+    int64_t cost = delay > SHORTEST_STALL ? 2 * delay : delay;
+    int64_t debt = max_int64(self->debt + cost - saved, 0);
     if (debt > MOST_DEBT) {
         int64_t pause = min_int64(max_int64(2 * self->pause, SHORTEST_PAUSE), LONGEST_PAUSE);
         store(&self->pause, pause);

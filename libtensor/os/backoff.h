@@ -5,7 +5,13 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <stdint.h>
+
+#include "libtensor/os/clock.h"
+
+/* Waking a thread takes less than this, and a scheduler's turn more. */
+enum {
+    SHORTEST_STALL = 250 * MICROSECOND
+};
 
 /* It starts as zeros. Times are in nanoseconds. Callers share it, and may lose each other's
  * updates.

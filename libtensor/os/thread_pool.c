@@ -15,7 +15,6 @@
 
 enum {
     CACHE_LINE = 64,
-    SHORTEST_STALL = 250 * MICROSECOND,
     START_RETRY_TIME = 500 * MILLISECOND
 };
 
@@ -25,8 +24,6 @@ typedef struct job {
     void *context;
     int parts;
     fenv_t float_mode;
-    _Alignas(CACHE_LINE) _Atomic int64_t total_work; /* in nanoseconds on a CPU */
-    _Atomic int64_t longest_work;                    /* of one thread */
     atomic_bool claimed[MAX_THREADS];
 } job;
 
@@ -40,6 +37,7 @@ enum {
 
 typedef struct helper {
     _Alignas(CACHE_LINE) _Atomic uintptr_t state;
+    _Atomic int64_t last_work; /* the CPU time that it gave to its last job */
     bell bell;
 } helper;
 
@@ -50,7 +48,7 @@ static backoff help_backoff;
 
 static bool change_state(helper *self, uintptr_t from, uintptr_t to)
 {
-    return self->state == from && atomic_compare_exchange_strong(&self->state, &from, to);
+    return atomic_compare_exchange_strong(&self->state, &from, to);
 }
 
 static void do_unclaimed_parts(job *work, int first)
@@ -62,9 +60,9 @@ static void do_unclaimed_parts(job *work, int first)
     }
 }
 
-/* Only work that is long enough to hide a stall is timed with the slow thread_clock, from a mark
- * that is at most that old. */
-static void take_part(job *work, int first)
+/* Returns the CPU time that it took. Only work that is long enough to hide a stall is timed with
+ * the slow thread_clock, from a mark that was at most that old. */
+static int64_t take_part(job *work, int first)
 {
     static _Thread_local int64_t wall_mark, thread_mark;
     int64_t start = wall_clock();
@@ -74,12 +72,7 @@ static void take_part(job *work, int first)
     }
     do_unclaimed_parts(work, first);
     int64_t spent = wall_clock() - start;
-    if (spent > SHORTEST_STALL)
-        spent = thread_clock() - thread_mark;
-    work->total_work += spent;
-    int64_t longest = work->longest_work;
-    while (spent > longest && !atomic_compare_exchange_weak(&work->longest_work, &longest, spent))
-        continue;
+    return spent > SHORTEST_STALL ? thread_clock() - thread_mark : spent;
 }
 
 /* It ends when it has long been idle, so that it never keeps a process alive. */
@@ -93,7 +86,8 @@ static void *run_helper(void *context)
             continue;
         job *work = (job *)offer; // NOLINT(performance-no-int-to-ptr)
         fesetenv(&work->float_mode);
-        take_part(work, (int)(self - helpers) + 1);
+        int64_t spent = take_part(work, (int)(self - helpers) + 1);
+        atomic_store_explicit(&self->last_work, spent, memory_order_relaxed);
         self->state = FREE;
         bell_ring(&self->bell);
     }
@@ -133,29 +127,36 @@ static bool offer_job(helper *self, job *work, int64_t now)
     return false;
 }
 
-static void end_offer(helper *self, job *work)
+/* Returns the CPU time that the helper gave. */
+static int64_t end_offer(helper *self, job *work)
 {
-    uintptr_t taken = (uintptr_t)work + TAKEN;
-    change_state(self, (uintptr_t)work, FREE);
-    while (self->state == taken)
-        bell_wait(&self->bell, &self->state, taken);
+    uintptr_t offer = (uintptr_t)work;
+    if (self->state == offer && change_state(self, offer, FREE))
+        return 0;
+    while (self->state == offer + TAKEN)
+        bell_wait(&self->bell, &self->state, offer + TAKEN);
+    return self->last_work;
 }
 
 static void run_with_helpers(job *work, int wanted, int cpus, int64_t start)
 {
-    work->total_work = work->longest_work = 0;
     for (int part = 0; part < work->parts; part++)
         atomic_init(&work->claimed[part], false);
     fegetenv(&work->float_mode);
-    int asked = 0;
-    for (int found = 0; found < wanted && asked < cpus - 1; asked++)
-        found += offer_job(&helpers[asked], work, start);
-    take_part(work, 0);
-    for (int i = 0; i < asked; i++)
-        end_offer(&helpers[i], work);
-    int64_t end = wall_clock(), longest = work->longest_work;
-    backoff_count_job(&help_backoff, end, work->total_work - longest,
-                      max_int64(end - start - longest, 0));
+    int16_t asked[MAX_THREADS];
+    int count = 0;
+    for (int i = 0; count < wanted && i < cpus - 1; i++) {
+        if (offer_job(&helpers[i], work, start))
+            asked[count++] = (int16_t)i;
+    }
+    int64_t total = take_part(work, 0), longest = total;
+    for (int i = 0; i < count; i++) {
+        int64_t spent = end_offer(&helpers[asked[i]], work);
+        total += spent;
+        longest = max_int64(longest, spent);
+    }
+    int64_t end = wall_clock();
+    backoff_count_job(&help_backoff, end, total - longest, max_int64(end - start - longest, 0));
 }
 
 /* Counts the caller and up to `wanted` helpers as busy, and returns how many helpers that was. */

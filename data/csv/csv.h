@@ -42,7 +42,7 @@ csv_grid *split_csv(buffer *text, size_t start, int64_t first_line, char delimit
 /* Where the line after this one starts. */
 const char *next_line(const char *text);
 
-/* The count of cells that the table's rows have: that of the top rows which hold most cells. */
+/* The count of cells that the table's rows have: that of the rows which hold most cells in all. */
 int64_t usual_width(const csv_grid *grid);
 
 /* "" for a cell past the end of its row. */

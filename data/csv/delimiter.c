@@ -35,16 +35,34 @@ static trial try_delimiter(const char *text, char delimiter)
     return result;
 }
 
-/* "1,5;2,5" splits evenly at commas too, but semicolons leave more of it in numbers. Spaces also
- * stand in text, so they need more evidence than the others. */
-static bool is_better(trial a, trial b, bool is_space)
+static void fail_ambiguous(const char *path)
+{
+    wk_fail(WK_ERROR_FORMAT,
+            "\"%s\" is ambiguous: its commas or spaces may stand between cells or inside them; set "
+            "`delimiter`, to ';' if there is one column",
+            path);
+}
+
+/* "1,5;2,5" splits evenly at commas too, but semicolons leave more of it in numbers. */
+static bool is_better(trial a, trial b)
 {
     if (a.width <= 1 || b.width <= 1)
-        return a.width > 1 && (!is_space || a.number_bytes > 0);
-    if (is_space && (!a.has_row_of_numbers || a.even_rows < b.even_rows))
-        return false;
+        return a.width > b.width;
     return a.number_bytes != b.number_bytes ? a.number_bytes > b.number_bytes
                                             : a.even_rows > b.even_rows;
+}
+
+/* Spaces also stand in text, so they need more evidence: "room 12,5" has two cells either way. */
+static bool are_spaces_better(trial spaces, trial best, const char *path)
+{
+    if (spaces.number_bytes == 0 || !is_better(spaces, best))
+        return false;
+    if (best.width <= 1 || spaces.has_row_of_numbers)
+        return best.width <= 1 || spaces.even_rows >= best.even_rows;
+    bool rivals_commas = best.grid->delimiter == ',' && spaces.number_bytes > best.number_bytes;
+    if (rivals_commas && spaces.even_rows == best.even_rows)
+        fail_ambiguous(path);
+    return rivals_commas && spaces.even_rows > best.even_rows;
 }
 
 /* Lines such as "1,5" under a single name are one column, unless that name could be a title. */
@@ -59,21 +77,20 @@ static char check_for_one_column(const csv_grid *lines, const csv_grid *split, c
         return split->delimiter;
     if (split->delimiter == ' ' || split->rows[name + 1].follows_gap ||
         (name > 0 && split->rows[name - 1].cell_count > 1))
-        wk_fail(WK_ERROR_FORMAT,
-                "\"%s\" is ambiguous: '%c' may stand between cells or inside numbers; set "
-                "`delimiter` to that, or to ';' for one column",
-                path, split->delimiter);
+        fail_ambiguous(path);
     return NO_DELIMITER;
 }
 
 char detect_delimiter(const char *text, const char *path)
 {
     wk_scope *scope = wk_scope_open();
-    trial lines = try_delimiter(text, NO_DELIMITER), best = lines;
-    for (const char *delimiter = "\t;|, "; *delimiter; delimiter++) {
+    trial lines = try_delimiter(text, NO_DELIMITER), best = lines,
+          spaces = try_delimiter(text, ' ');
+    for (const char *delimiter = "\t;|,"; *delimiter; delimiter++) {
         trial other = try_delimiter(text, *delimiter);
-        best = is_better(other, best, *delimiter == ' ') ? other : best;
+        best = is_better(other, best) ? other : best;
     }
+    best = !failed() && are_spaces_better(spaces, best, path) ? spaces : best;
     char delimiter = failed() ? NO_DELIMITER : check_for_one_column(lines.grid, best.grid, path);
     wk_scope_close(scope);
     return delimiter;

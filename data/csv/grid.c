@@ -5,10 +5,6 @@
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-enum {
-    WIDTH_SAMPLE_ROWS = 4096
-};
-
 /* The text is searched a block at a time. */
 typedef signed char block __attribute__((vector_size(CELL_PADDING), aligned(1), may_alias));
 typedef uint16_t pairs __attribute__((vector_size(CELL_PADDING)));
@@ -46,9 +42,8 @@ static inline char *end_of_cell(char *text, signed char delimiter)
 
 static size_t count_bytes(uint64_t found)
 {
-    return ((found & 0x0101010101010101) + (found >> 4 & 0x0101010101010101)) *
-               0x0101010101010101 >>
-           56;
+    const uint64_t ones = 0x0101010101010101;
+    return ((found & ones) + (found >> 4 & ones)) * ones >> 56;
 }
 
 /* Counts the most rows and cells that there can be, so that no array needs to grow. */
@@ -65,8 +60,7 @@ static bool allocate_grid(csv_grid *grid, const char *text)
 }
 
 /* Moves to the end of a cell that starts with a quote, and returns the end of its text. The quotes
- * of `"Yes" he said` are text. But across lines that is NULL, or a stray quote would swallow rows.
- */
+ * of `"Yes" he said` are text. Across lines that is NULL, lest a stray quote swallow rows. */
 static char *take_quoted_cell(splitter *self)
 {
     char *open = self->next, *close = open + 1, *to = open;
@@ -151,16 +145,17 @@ const char *next_line(const char *text)
     return text + (*text == '\n');
 }
 
+/* Boyer and Moore's vote, in which each cell has a voice unless its row is a comment. */
 int64_t usual_width(const csv_grid *grid)
 {
-    int64_t count = grid->row_count < WIDTH_SAMPLE_ROWS ? grid->row_count : WIDTH_SAMPLE_ROWS;
-    int64_t widest = 1, usual = 1;
-    for (int64_t i = 0; i < count; i++)
-        widest = grid->rows[i].cell_count > widest ? grid->rows[i].cell_count : widest;
-    int64_t *cells = data_allocate((size_t)widest + 1, sizeof *cells);
-    for (const csv_row *row = grid->rows; cells && row < grid->rows + count; row++) {
-        cells[row->cell_count] += strcmp(cell_text(row, 0), "#") == 0 ? 0 : row->cell_count;
-        usual = cells[row->cell_count] >= cells[usual] ? row->cell_count : usual;
+    int64_t usual = 1, lead = 0;
+    for (const csv_row *row = grid->rows; row < grid->rows + grid->row_count; row++) {
+        if (row->cell_count == usual) {
+            lead += usual;
+        } else if (strcmp(cell_text(row, 0), "#") != 0 && (lead -= row->cell_count) <= 0) {
+            usual = row->cell_count;
+            lead = -lead;
+        }
     }
     return usual;
 }

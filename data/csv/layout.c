@@ -15,12 +15,13 @@ typedef struct layout {
     const csv_row *begin, *end; /* the rows that are still in question */
     int64_t width;
     csv_row header;  /* with no cells if there is none */
-    csv_row typical; /* its numbers mark the numeric columns */
+    csv_row typical; /* the top row with most numbers, which mark the numeric columns */
+    int64_t numeric_count;
 } layout;
 
 typedef struct census {
-    int64_t filled;                  /* a row's cells with text */
-    int64_t numeric, numbers, words; /* the numeric columns, and what the row has in them */
+    int64_t filled;         /* a row's cells with text */
+    int64_t numbers, words; /* in the numeric columns */
 } census;
 
 #define fail_at(self, row, format, ...)                                                    \
@@ -30,26 +31,31 @@ typedef struct census {
 static census take_census(const csv_row *row, const csv_row *typical)
 {
     census found = {0};
-    for (int64_t c = 0; c < row->cell_count || c < typical->cell_count; c++) {
+    for (int64_t c = 0; c < row->cell_count; c++) {
         const char *cell = cell_text(row, c);
         found.filled += *cell != '\0';
-        if (is_number(cell_text(typical, c))) {
-            found.numeric++;
-            found.numbers += is_number(cell);
-            found.words += !is_number(cell) && !is_missing(cell);
-        }
+        if (is_number(cell_text(typical, c)) && !is_missing(cell))
+            ++*(is_number(cell) ? &found.numbers : &found.words);
     }
     return found;
 }
 
+static int64_t extent_of(const csv_row *row)
+{
+    int64_t extent = row->cell_count;
+    while (extent > 0 && !*cell_text(row, extent - 1))
+        extent--;
+    return extent;
+}
+
 static void find_typical_row(layout *self)
 {
-    int64_t most = 1, sampled = 0;
+    int sampled = 0;
     for (const csv_row *row = self->begin; row < self->end && sampled < SAMPLE_ROWS; row++) {
         int64_t numbers = row->cell_count == self->width ? take_census(row, row).numbers : -1;
         sampled += numbers >= 0;
-        if (numbers >= most) {
-            most = numbers;
+        if (numbers > 0 && numbers >= self->numeric_count) {
+            self->numeric_count = numbers;
             self->typical = *row;
         }
     }
@@ -92,15 +98,18 @@ static int64_t count_names(const layout *self, csv_row row)
     census found = take_census(&row, &self->typical);
     bool has_index = !*cell_text(&row, 0);
     int64_t names = found.filled + has_index;
-    found.numeric -= has_index && is_number(cell_text(&self->typical, 0));
-    return found.words == found.numeric && (names > 1 || self->width == 1) ? names : 0;
+    found.words += has_index && is_number(cell_text(&self->typical, 0));
+    bool is_enough =
+        names > 1 || self->width == 1 || (self->width == 2 && extent_of(&self->typical) == 1);
+    return found.words == self->numeric_count && is_enough ? names : 0;
 }
 
 static bool is_surely_data(const layout *self, const csv_row *row)
 {
     census found = take_census(row, &self->typical);
-    return row->cell_count >= self->width && 2 * found.numbers > found.numeric &&
-           2 * found.filled > self->width && !is_comment(self, row);
+    return row->line == self->typical.line ||
+           (row->cell_count >= self->width && 2 * found.numbers > self->numeric_count &&
+            2 * found.filled > self->width && !is_comment(self, row));
 }
 
 /* Of the rows of words above the data, the header is the first with most names, or the last if a
@@ -111,24 +120,31 @@ static const csv_row *detect_header(const layout *self)
     int64_t most = 1;
     for (const csv_row *row = self->begin; row < self->end && !is_surely_data(self, row); row++) {
         int64_t names = count_names(self, as_header(self, *row));
-        if (names < most || (*cell_text(row, 0) == '#' && names > self->width))
+        if (names > self->width)
+            names = *cell_text(row, 0) == '#' ? 0 : self->width;
+        if (names < most)
             continue;
         if (!header || names > most ||
             (row + 1 < self->end && !row[1].follows_gap && is_surely_data(self, row + 1) &&
              (row->follows_gap || *cell_text(row - 1, 0) == '#')))
             header = row;
         most = names;
-        if (self->typical.cell_count == 0 && row->cell_count >= self->width)
+        if (self->numeric_count == 0 && row->cell_count >= self->width)
             break;
     }
     return header;
 }
 
-/* With no header, a note in a text column could be a row whose other values are missing. */
-static bool is_title(const layout *self, const csv_row *row)
+/* With no header, a note in a text column could be a row whose other values are missing. And one
+ * above numbers could be their name, if their commas or spaces were wrongly taken for delimiters.
+ */
+static bool is_title(const layout *self, const csv_row *row, char given_delimiter)
 {
-    return is_note(self, row) && (row[1].follows_gap || row->cell_count < self->width ||
-                                  is_number(cell_text(&self->typical, 0)));
+    bool above_numbers = is_number(cell_text(&self->typical, 0));
+    bool may_be_name =
+        above_numbers && !given_delimiter && strchr(", ", self->table->grid->delimiter);
+    bool fits = row->cell_count < self->width ? !may_be_name : above_numbers || row[1].follows_gap;
+    return is_comment(self, row) || (fits && is_note(self, row));
 }
 
 /* Whether the first row has words above numbers, or 0, 1, 2 as pandas writes, or rising years. A
@@ -151,15 +167,15 @@ static bool may_be_header(const layout *self, const csv_row *row)
            (count > 1 ? counts || are_years : count == 1 && counts && is_odd);
 }
 
-static void find_start(layout *self, wk_csv_header choice)
+static void find_start(layout *self, const wk_csv_opts *options)
 {
-    const csv_row *header = choice == WK_HEADER_PRESENT ? self->begin : NULL;
-    if (header || (choice == WK_HEADER_DETECT && (header = detect_header(self)))) {
+    const csv_row *header = self->begin;
+    if (options->header == WK_HEADER_PRESENT || (header = detect_header(self))) {
         self->header = as_header(self, *header);
         self->begin = header + 1;
+        return;
     }
-    while (!header && choice == WK_HEADER_DETECT && self->end - self->begin > 1 &&
-           is_title(self, self->begin))
+    while (self->end - self->begin > 1 && is_title(self, self->begin, options->delimiter))
         self->begin++;
 }
 
@@ -195,48 +211,27 @@ static bool repeats_header(const layout *self, const csv_row *row)
     return same && take_census(row, &self->typical).words > 0;
 }
 
-static int64_t extent_of(const csv_row *row)
-{
-    int64_t extent = row->cell_count;
-    while (extent > 0 && !*cell_text(row, extent - 1))
-        extent--;
-    return extent;
-}
-
 /* Rows may differ in empty cells at their ends, but in nothing more: else cells may have moved. */
-static bool check_length(const layout *self, const csv_row *row, const csv_row *model)
-{
-    return row->cell_count == model->cell_count ||
-           (extent_of(row) <= model->cell_count &&
-            (row->cell_count >= extent_of(model) || self->table->allow_missing)) ||
-           fail_at(self, row,
-                   "it has %d cells, but line %" PRId64 " has %d; quote any cell that holds the "
-                   "delimiter, or see `delimiter`, `skip_lines` and `skip_footer`",
-                   row->cell_count, model->line, model->cell_count);
-}
-
-static bool collect_table(const layout *self, char decimal)
+static bool collect_rows(const layout *self, csv_row model, bool *has_values)
 {
     csv_grid *grid = self->table->grid;
-    csv_row model = self->header.cell_count > 0 ? self->header : *self->begin;
+    int64_t fewest = self->table->allow_missing ? 0 : extent_of(&model);
     grid->row_count = 0;
     for (const csv_row *row = self->begin; row < self->end; row++) {
         if (is_comment(self, row) || repeats_header(self, row))
             continue;
-        if (!check_length(self, row, &model))
-            return false;
+        if (row->cell_count < fewest || extent_of(row) > model.cell_count)
+            return fail_at(
+                self, row,
+                "it has %d cells, but line %" PRId64 " has %d; quote any cell that "
+                "holds the delimiter, or see `delimiter`, `skip_lines` and `skip_footer`",
+                row->cell_count, model.line, model.cell_count);
+        for (int64_t c = 0; c < row->cell_count && c < model.cell_count; c++)
+            has_values[c] = has_values[c] || *cell_text(row, c);
         grid->rows[grid->row_count++] = *row;
     }
-    for (int64_t c = 0; c < model.cell_count; c++) {
-        const char *name = cell_text(&self->header, c);
-        csv_column column = {c, c == 0 && strncmp(name, "# ", 2) == 0 ? name + 2 : name, decimal};
-        bool is_used = *name;
-        for (int64_t i = 0; !is_used && i < grid->row_count; i++)
-            is_used = *cell_text(&grid->rows[i], c);
-        if (is_used)
-            buffer_append(self->table->columns, &column, sizeof column);
-    }
-    return !failed();
+    return grid->row_count > 0 ||
+           fail(WK_ERROR_FORMAT, "\"%s\" has no rows of data", self->table->path->bytes);
 }
 
 bool find_table(wk_table *table, const wk_csv_opts *options)
@@ -246,14 +241,24 @@ bool find_table(wk_table *table, const wk_csv_opts *options)
     if (grid->row_count == 0)
         return fail(WK_ERROR_FORMAT, "\"%s\" is empty", table->path->bytes);
     find_typical_row(&self);
-    find_start(&self, options->header);
-    if (failed() || !find_end(&self, options->skip_footer) ||
-        !collect_table(&self, options->decimal))
+    if (options->header != WK_HEADER_ABSENT)
+        find_start(&self, options);
+    csv_row model = self.header.cell_count > 0 ? self.header : *self.begin;
+    bool *has_values = data_allocate((size_t)model.cell_count, sizeof(bool));
+    if (!has_values || !find_end(&self, options->skip_footer) ||
+        !collect_rows(&self, model, has_values))
         return false;
-    if (grid->row_count == 0 || table->columns->size == 0)
-        return fail(WK_ERROR_FORMAT, "\"%s\" has no rows of data", table->path->bytes);
-    return options->header != WK_HEADER_DETECT || self.header.cell_count > 0 ||
-           grid->row_count == 1 || !may_be_header(&self, grid->rows) ||
-           fail_at(&self, grid->rows, "this could be %s; set `header` or `skip_lines`",
-                   "data or the names of the columns");
+    for (int64_t c = 0; c < model.cell_count; c++) {
+        const char *name = cell_text(&self.header, c);
+        csv_column column = {c, name + (c == 0 && strncmp(name, "# ", 2) == 0 ? 2 : 0),
+                             options->decimal};
+        if (*name || has_values[c])
+            buffer_append(table->columns, &column, sizeof column);
+    }
+    if (options->header == WK_HEADER_DETECT && self.header.cell_count == 0 && grid->row_count > 1 &&
+        may_be_header(&self, grid->rows))
+        return fail_at(&self, grid->rows, "this could be %s; set `header` or `skip_lines`",
+                       "data or the names of the columns");
+    return !failed() && (table->columns->size > 0 ||
+                         fail(WK_ERROR_FORMAT, "\"%s\" has no values", table->path->bytes));
 }

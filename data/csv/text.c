@@ -32,18 +32,16 @@ static buffer *decode(const buffer *file, const char *path, const char *encoding
                          encoding);
     buffer *text = buffer_new();
     char *from = file->bytes, *to;
-    size_t from_left = file->size, to_left;
+    size_t from_left = file->size;
     /* It goes on while room runs out. The last round has no input, and gets what was held back. */
-    for (bool ended = false;
-         !ended && (to = buffer_extend(text, to_left = from_left + SPARE_ROOM));) {
+    for (bool ended = false; !ended && (to = buffer_extend(text, from_left + SPARE_ROOM));) {
+        size_t room = from_left + SPARE_ROOM;
         ended = from_left == 0;
-        if (iconv(converter, ended ? NULL : &from, &from_left, &to, &to_left) == (size_t)-1 &&
+        if (iconv(converter, ended ? NULL : &from, &from_left, &to, &room) == (size_t)-1 &&
             errno != E2BIG)
-            wk_fail(WK_ERROR_FORMAT,
-                    "\"%s\" is cut short or is not valid %s at byte %td; set `encoding` to the "
-                    "file's",
-                    path, encoding, from - file->bytes);
-        buffer_truncate(text, text->size - to_left);
+            wk_fail(WK_ERROR_FORMAT, "\"%s\" is cut short or is not valid %s at byte %td", path,
+                    encoding, from - file->bytes);
+        buffer_truncate(text, text->size - room);
     }
     iconv_close(converter);
     return failed() ? NULL : text;

@@ -4,6 +4,7 @@ import ctypes
 import gzip
 import math
 import random
+import time
 from decimal import Decimal
 
 import numpy as np
@@ -44,6 +45,7 @@ SAVED = {
     "comment as wide as the table": "# made, today, here\n" + CLEAN,
     "details": "Device,A,B\nPlace,C,D\n\n" + CLEAN,
     "spaces around cells": CLEAN.replace(",", "\xa0\t, ").replace("25000", '" 25000" '),
+    "long title above spaces": "Sales of the year so far\n\n" + CLEAN.replace(",", " "),
     "code fence": f"```csv\n{CLEAN}```\n",
     "note below": CLEAN + "\nSource: our books\n",
     "joined files": CLEAN.replace("\n2", "\nid,größe,price\n2"),
@@ -121,8 +123,10 @@ def test_small_tables(read, text, expected):
             for names in ("1,x", "0,1", ",0", "1990,2000")
         ],
         ("0\n1.5\n", "data or the names"),
-        ("price\n1 200\n2 350\n", "ambiguous: ' ' may .* `delimiter`"),
-        ("Title\n\n1,2\n3,4\n", "ambiguous: ',' may .* `delimiter`"),
+        ("price\n1 200\n2 350\n", "ambiguous: .* `delimiter`"),
+        ("room 12,5\nroom 13,6\n", "ambiguous: .* `delimiter`"),
+        ("price\n1,5\n2,5\n\nSource: us\n", "line 2: it has 2 cells, but line 1 has 1"),
+        ("Title\n\n1,2\n3,4\n", "ambiguous: .* `delimiter`"),
         ("x y\n1 200\n2 350\n7\n", "line 4: it has 1 cells"),
         ('"a" "b"\n"1" 5 6\n"2" 7 8\n', "line 2: it has 3 cells, .* `skip_lines`"),
         ('a\n1.5\n""\n2\n', 'line 3, .* "" has no value'),
@@ -178,8 +182,30 @@ def test_text_does_not_set_the_decimal_mark(read, other):
         wk.table_column(read(f"ms;other\n12.345;{other}\n7.250;{other}\n"), 0)
 
 
-def test_a_number_within_text_does_not_make_spaces_the_delimiter(read):
-    assert to_numpy(wk.table_column(read("room 12,5\nroom 13,6\n"), 1)).tolist() == [5, 6]
+def test_one_column_with_a_delimiter_after_it_keeps_its_name(read):
+    assert names(read("value,\n1.5,\n2,\n")) == ["value"]
+
+
+def test_short_lines_around_a_wide_row_take_linear_time(read):
+    start = time.process_time()
+    table = read(
+        "x\n" * 30000 + "1," * 60000 + "\n" + "2\n" * 20000, delimiter=b",", allow_missing=True
+    )
+    assert wk.table_row_count(table) == 20001
+    assert time.process_time() - start < 2
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("place,n\nroom 12,5\nroom 13,6\n", [5, 6]),
+        ("Our rooms\n\nplace, n\nhall, 5\nroom, 6\n", [5, 6]),
+        ("room 12\t5\nroom 13\t6\n", [5, 6]),
+        ("place n\nroom 12,5\nroom 13,5\n", [12.5, 13.5]),
+    ],
+)
+def test_spaces_in_text_and_between_cells(read, text, expected):
+    assert to_numpy(wk.table_column(read(text), 1)).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -45,12 +45,17 @@ void undo_openmp_binding(void)
         sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
+/* The count serves all threads, so one that is held to a single CPU must not decide it alone. */
 static int64_t affinity_cpu_count(void)
 {
-    cpu_set_t cpus;
-    if (find_openmp_places(&cpus) || sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+    cpu_set_t cpus, first_threads;
+    if (find_openmp_places(&cpus))
         return CPU_COUNT(&cpus);
-    return max_int64(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        return max_int64(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    if (sched_getaffinity(getpid(), sizeof first_threads, &first_threads) == 0)
+        CPU_OR(&cpus, &cpus, &first_threads);
+    return CPU_COUNT(&cpus);
 }
 
 /* Number `index` of those that a file starts with, or 0. */

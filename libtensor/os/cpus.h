@@ -2,7 +2,7 @@
 #ifndef LIBTENSOR_OS_CPUS_H
 #define LIBTENSOR_OS_CPUS_H
 
-/* How many threads can run at once, by this thread's affinity and the container's quota. */
+/* How many threads can run at once, by the process's affinity and the container's quota. */
 int usable_cpu_count(void);
 
 /* The whole CPUs, at least 1, in the tightest quota of a process's control groups and their

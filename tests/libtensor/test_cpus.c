@@ -1,6 +1,7 @@
 /* The default number of threads. Control groups are mocked in a temporary folder. */
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for the affinity
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,14 +74,35 @@ TEST(files_that_are_missing_or_garbled_set_no_quota)
     ck_assert_int_eq(quota_in("0::/\n\n:\nwords\n0::"), INT_MAX);
 }
 
-LOOP_TEST(the_default_count_follows_the_environment_and_then_the_affinity, 5)
+static void keep_to_one_cpu(void)
 {
-    static const char *const settings[] = {"3", "5,2", "99999", "0", "many"};
-    static const int counts[] = {3, 5, 1024, 1, 1};
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     ck_assert_int_eq(sched_setaffinity(0, sizeof one, &one), 0);
+}
+
+static void *count_on_one_cpu(void *count)
+{
+    keep_to_one_cpu();
+    *(int *)count = usable_cpu_count();
+    return NULL;
+}
+
+TEST(a_pinned_thread_does_not_lower_the_count_of_the_process)
+{
+    int count = 0;
+    pthread_t thread;
+    ck_assert_int_eq(pthread_create(&thread, NULL, count_on_one_cpu, &count), 0);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(count, usable_cpu_count());
+}
+
+LOOP_TEST(the_default_count_follows_the_environment_and_then_the_affinity, 5)
+{
+    static const char *const settings[] = {"3", "5,2", "99999", "0", "many"};
+    static const int counts[] = {3, 5, 1024, 1, 1};
+    keep_to_one_cpu();
     setenv("OMP_NUM_THREADS", settings[_i], 1);
     ck_assert_int_eq(wk_num_threads(), counts[_i]);
 }

@@ -32,6 +32,14 @@ bool wk_is_leaf(const wk_tensor *x)
     return !edge.node || !edge.node->rule;
 }
 
+void unwatch_leaf(wk_tensor *x)
+{
+    if (x->requires_grad)
+        edge_of(x).node->outputs[0].collector =
+            NULL; /* also for graphs that are already recorded */
+    x->requires_grad = false;
+}
+
 wk_tensor *wk_requires_grad_(wk_tensor *x, bool requires_grad)
 {
     API_CALL;
@@ -40,13 +48,10 @@ wk_tensor *wk_requires_grad_(wk_tensor *x, bool requires_grad)
     if (!wk_is_leaf(x) && !requires_grad)
         return fail_null(WK_ERROR_AUTOGRAD,
                          "only a leaf can stop requiring a gradient; use wk_detach");
-    if (requires_grad && !x->requires_grad) {
+    if (!requires_grad)
+        unwatch_leaf(x);
+    else if (!x->requires_grad)
         watch_leaf(x);
-    } else if (!requires_grad && x->requires_grad) {
-        edge_of(x).node->outputs[0].collector =
-            NULL; /* also for graphs that are already recorded */
-        x->requires_grad = false;
-    }
     return failed() ? NULL : wk_share(x);
 }
 

@@ -73,6 +73,9 @@ bool connect_to(wk_tensor *x, tape_edge edge);
 /* Makes `x` a leaf that collects its gradient. */
 void watch_leaf(wk_tensor *x);
 
+/* Undoes that, if it was done. It cannot fail. */
+void unwatch_leaf(wk_tensor *x);
+
 /* A node for a call, with its inputs' edges. It comes with one reference, which is the caller's. */
 tape_node *new_tape_node(const rule *derivative, const op_call *call);
 

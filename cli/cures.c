@@ -15,6 +15,7 @@ static const cure cures[] = {
     {"or max_depth is above", "or --max-depth is above"},
     {"or max_nodes above", "or --max-nodes above"},
     {"the import's `inputs` option can free it", "`wick convert --shape` can free it"},
+    {"; use a rank of at most", "; --freeze that layer, or give --lora at most"},
     {"so give it real ones", "so give it real ones with --inputs"},
     {"; convert with wk_to, or save as safetensors", "; use a safetensors file"},
     {"; read it with wk_load_safetensors", ""},

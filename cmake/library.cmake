@@ -1,6 +1,6 @@
 # libwick, shared and static, from one set of objects.
-set(WICK_LAYERS libtensor autograd nn optim io trace plan onnx_format onnx_export onnx_import
-                quantize)
+set(WICK_LAYERS libtensor autograd nn optim io trace plan onnx_format lora onnx_export
+                onnx_import quantize)
 
 function(wick_add_objects name)
     add_library(${name} OBJECT ${ARGN})
@@ -37,7 +37,7 @@ endif()
 
 # Tracing, export, import and quantizing are much code that runs once, or spends its time in kernels.
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|onnx_export|onnx_import|quantize)/|/tensor/formula")
+list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|lora|onnx_export|onnx_import|quantize)/|/tensor/formula")
 list(REMOVE_ITEM cold_sources ${loop_sources})
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
 # Symbolics and the codec are many small functions, and a model's code never runs beneath them.

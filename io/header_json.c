@@ -1,6 +1,7 @@
 #include "io/header_json.h"
 
 #include <errno.h>
+#include <math.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 
 #include "libtensor/base/arena.h"
 #include "libtensor/base/memory.h"
+#include "libtensor/base/scope.h"
 
 enum {
     DEEPEST = 128,
@@ -194,8 +196,8 @@ const json *json_read(const file_reader *file, int64_t offset, int size)
     if (self.memory && text)
         parse(&self, text, (size_t)size);
     if (self.fault)
-        record_error(WK_ERROR_FORMAT, "\"%s\": the header is invalid at byte %zu: %s", file->path,
-                     (size_t)offset + self.place, self.fault);
+        record_error(WK_ERROR_FORMAT, "\"%s\": the %s is invalid at byte %zu: %s", file->path,
+                     offset ? "header" : "JSON", (size_t)offset + self.place, self.fault);
     return failed() ? NULL : self.document.first;
 }
 
@@ -215,6 +217,21 @@ int64_t json_count(const json *value)
     errno = 0;
     int64_t count = strtoll(value->text, &rest, 10);
     return *rest || errno || count < 0 ? -1 : count;
+}
+
+/* With the point moved into the exponent, strtod needs no locale. */
+double json_number(const json *value)
+{
+    if (value->kind != JSON_NUMBER)
+        return NAN;
+    const char *text = value->text;
+    int whole = (int)strcspn(text, ".eE");
+    const char *fraction = text + whole + (text[whole] == '.');
+    int places = (int)strcspn(fraction, "eE");
+    double exponent = fraction[places] ? strtod(fraction + places + 1, NULL) : 0;
+    const char *digits =
+        scope_format("%.*s%.*se%.0f", whole, text, places, fraction, exponent - places);
+    return digits ? strtod(digits, NULL) : NAN;
 }
 
 static int compare_keys(const void *left, const void *right)

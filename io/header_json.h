@@ -1,4 +1,4 @@
-/* JSON, as the header of a safetensors file needs it. */
+/* JSON, as the header of a safetensors file and the settings of adapters need it. */
 #ifndef IO_HEADER_JSON_H
 #define IO_HEADER_JSON_H
 
@@ -32,6 +32,9 @@ const json *json_member(const json *object, const char *key);
 
 /* The number if it is written as an integer from 0 to INT64_MAX, and otherwise -1. */
 int64_t json_count(const json *value);
+
+/* The number, whatever the locale, or NaN for another kind of value. */
+double json_number(const json *value);
 
 /* Sorts the keys, and returns one that is there twice, or NULL. */
 const char *repeated_key(const char **keys, size_t count);

@@ -64,6 +64,15 @@ bool ancestry_set_child(member *holder, wk_module *child)
                 holder->name);
 }
 
+wk_module *ancestry_parent(const wk_module *module)
+{
+    lock_library();
+    const member *holder = module->ancestry.first_holder;
+    wk_module *parent = holder ? holder->owner : NULL;
+    unlock_library();
+    return parent;
+}
+
 bool ancestry_append_path(wk_module *ancestor, wk_module *module, char *path, size_t size)
 {
     lock_library();

@@ -20,6 +20,7 @@ static wk_module *copy_shell(wk_module *original)
     copy->mode_unset = original->mode_unset;
     copy->converted_to = original->converted_to;
     copy->source = original->source;
+    copy->linear = original->linear;
     memcpy(copy->state, original->state, original->state_size);
     wk_module_set_signature(copy, original->inputs, original->outputs);
     wk_metadata metadata = wk_module_metadata(original);

@@ -158,6 +158,11 @@ wk_named_modules wk_all_named_modules(wk_module *module)
     return list_modules(module, WITH_PATHS);
 }
 
+wk_named_modules modules_by_tensor_path(wk_module *module)
+{
+    return list_modules(module, WITH_PATHS | FOR_TENSORS);
+}
+
 wk_named_modules wk_named_children(wk_module *module)
 {
     API_CALL;

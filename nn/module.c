@@ -78,7 +78,7 @@ const char *wk_module_type(const wk_module *module)
     return PRESENT(module) ? module->type_name : NULL;
 }
 
-static bool set_value(member *holder, void *value)
+bool module_set_member(member *holder, void *value)
 {
     void *old = holder->value;
     if (holder->kind != MEMBER_CHILD)
@@ -123,13 +123,34 @@ bool module_add_member(wk_module *module, member wanted)
                       .owner = module,
                       .unprefixed = wanted.unprefixed,
                       .skips_groups = wanted.skips_groups};
-    if (!set_value(added, wanted.value) || !names_add(&module->members_by_name, added)) {
+    if (!module_set_member(added, wanted.value) || !names_add(&module->members_by_name, added)) {
         free_member(added);
         return false;
     }
     added->field = wanted.field;
     list->items[list->count++] = added;
-    return set_value(added, wanted.value);
+    return module_set_member(added, wanted.value);
+}
+
+/* The index of names is filled anew, for which it has the room. */
+void module_remove_member(member *dying)
+{
+    wk_module *module = dying->owner;
+    map *index = &module->members_by_name;
+    memset(index->entries, 0, index->capacity * sizeof *index->entries);
+    index->count = 0;
+    for (int kind = 0; kind < MEMBER_KIND_COUNT; kind++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < module->members[kind].count; i++) {
+            member *held = module->members[kind].items[i];
+            if (held != dying && names_add(index, held))
+                module->members[kind].items[kept++] = held;
+        }
+        module->members[kind].count = kept;
+    }
+    if (dying->field)
+        memset(dying->field, 0, sizeof(void *));
+    free_member(dying);
 }
 
 wk_status wk_register_module(wk_module *module, const char *name, wk_module **field,
@@ -260,7 +281,7 @@ wk_status wk_set_submodule(wk_module *module, const char *path, wk_module *repla
 {
     API_CALL;
     member *found = READY(replacement) ? find_member(module, path, MEMBER_CHILD) : NULL;
-    if (found && found->value != replacement && set_value(found, replacement))
+    if (found && found->value != replacement && module_set_member(found, replacement))
         found->unprefixed = false;
     return wk_error();
 }
@@ -270,7 +291,7 @@ wk_status wk_set_parameter(wk_module *module, const char *path, wk_tensor *repla
     API_CALL;
     member *found = READY(replacement) ? find_member(module, path, MEMBER_PARAMETER) : NULL;
     if (found && make_parameter(replacement, path, wk_requires_grad(found->value)))
-        set_value(found, replacement);
+        module_set_member(found, replacement);
     return wk_error();
 }
 
@@ -279,7 +300,7 @@ wk_status wk_set_buffer(wk_module *module, const char *path, wk_tensor *replacem
     API_CALL;
     member *found = READY(replacement) ? find_member(module, path, MEMBER_BUFFER) : NULL;
     if (found && check_storable(replacement, path))
-        set_value(found, replacement);
+        module_set_member(found, replacement);
     return wk_error();
 }
 

@@ -49,6 +49,7 @@ struct wk_module {
     bool is_group; /* of an imported graph's children. The tensors of unprefixed ones skip it too */
     wk_dtype converted_to;            /* by wk_module_to. An import starts it at WK_INFER_DTYPE */
     const struct onnx_source *source; /* of an imported model: see onnx_export/source.h */
+    const struct linear_hook *linear; /* of a linear layer: see nn/adapter.h */
     hook_list pre_hooks, hooks;
     LIST_OF(member *) members[MEMBER_KIND_COUNT];
     map members_by_name;
@@ -71,12 +72,24 @@ static inline wk_module *child_of(const wk_module *module, size_t index)
 /* Adds a member with the name, kind, persistence, value and field of `wanted`. */
 bool module_add_member(wk_module *module, member wanted);
 
+/* Makes a member hold another value. For a tensor this cannot fail. */
+bool module_set_member(member *holder, void *value);
+
+/* Removes a member and frees it, also while an error is pending. */
+void module_remove_member(member *dying);
+
+/* As wk_all_named_modules, but with the paths that the modules' tensors continue. */
+wk_named_modules modules_by_tensor_path(wk_module *module);
+
 /* Frees the signature and the metadata. */
 void module_free_description(wk_module *module);
 
 /* Makes a member hold another child, or none. It fails if that would close a cycle. The caller
  * sees to the references. */
 bool ancestry_set_child(member *holder, wk_module *child);
+
+/* The first of the modules that hold this one, or NULL. */
+wk_module *ancestry_parent(const wk_module *module);
 
 /* Appends to `path`, as far as it fits, the names that lead from `ancestor` down to `module`. It
  * is false if there is no such way, and never allocates. */

@@ -43,6 +43,7 @@ struct import_value {
     import_graph *graph;
     import_node *producer;        /* NULL for an input or a constant */
     const WkOnnx__Type *declared; /* or NULL */
+    const import_value *outer;    /* for a child's input: what its parent passes */
 
     const onnx_attribute *source;    /* what a constant is read from; NULL for other values */
     const WkOnnx__Attribute *opaque; /* that source's elements, if wick lacks their type */
@@ -82,7 +83,8 @@ struct import_node {
     onnx_attribute *attributes;
     int attribute_count;
     bool held_in_eval;
-    bool varies; /* as its outputs do */
+    bool varies;                  /* as its outputs do */
+    struct import_linear *linear; /* the layer that it is a part of, or NULL */
 
     value_list reads; /* its inputs, and what its subgraphs use from outside */
     value_list dying; /* the values that no later node needs */
@@ -107,6 +109,7 @@ typedef struct import_unit {
     int member_count; /* tensors and children */
     bool is_child;
     bool is_group; /* a child that was a module of the original, with children of its own */
+    struct import_linear *linear; /* the layer that the child computes, or NULL */
 } import_unit;
 
 /* What an import leaves behind. It is the handle that wk_onnx_info_of returns. */

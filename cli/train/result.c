@@ -18,12 +18,16 @@ static wk_module *import_result(const session *run)
 {
     wk_import_opts opts = training_options(run, run->result_shapes, (text_list){0});
     wk_module *model = wk_import_onnx(settings.model, &opts);
+    if (settings.lora)
+        add_same_adapters(run, model);
     wk_named_tensors parameters = wk_named_parameters(run->model),
                      buffers = wk_named_buffers(run->model);
     for (int64_t i = 0; i < parameters.count; i++)
         set_tensor(model, parameters.items[i]);
     for (int64_t i = 0; i < buffers.count; i++)
         set_tensor(model, buffers.items[i]);
+    if (settings.lora)
+        wk_lora_merge(model);
 
     const dataset *data = &run->data;
     if (data->preprocessing)

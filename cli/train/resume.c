@@ -150,12 +150,22 @@ static void check_data(const session *run)
         reject("its run had other data than \"%s\"; give that data, " START_AFRESH, settings.data);
 }
 
+static int64_t fingerprint_as_written(wk_module *model)
+{
+    wk_scope *scope = wk_scope_open();
+    if (settings.lora)
+        wk_lora_merge(model = wk_module_clone(model));
+    int64_t print = weights_fingerprint(model);
+    wk_scope_close(scope);
+    return print;
+}
+
 /* The first model is known by its file too. Each that the run wrote has the weights that were just
  * restored, or those of an earlier resumption. */
 static void check_model(session *run)
 {
     run->model_prints = wk_cat(WK_TENSORS(saved_prints(run, "model prints", run->model_prints),
-                                          as_list(weights_fingerprint(run->model))),
+                                          as_list(fingerprint_as_written(run->model))),
                                0);
     if (!is_among(run->given_prints, run->model_prints))
         reject("its run started from other weights or another graph than those of \"%s\"; "

@@ -43,6 +43,8 @@ const option train_options[] = {
      .texts = &settings.freeze, .shapes_training = true},
     {"--unfreeze", "NAMES", "also train these, which are held or frozen",
      .texts = &settings.unfreeze, .shapes_training = true},
+    {"--lora", "RANK", "train a change of that rank to each linear layer",
+     .integer = &settings.lora, .least = 1, .shapes_training = true},
     {"--hold-batch-norms", NULL, "use and keep their running statistics",
      .flag = &settings.hold_batch_norms, .shapes_training = true},
 

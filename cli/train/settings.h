@@ -8,7 +8,7 @@ extern struct train_settings {
     const char *model, *data, *out;
     const char *loss, *optimizer;
     double lr, momentum, weight_decay, validation;
-    int64_t epochs, batch_size, seed, opset, classes;
+    int64_t epochs, batch_size, seed, opset, classes, lora;
     int64_t class_axis; /* -1 unless given */
     bool no_shuffle, drop_last, hold_batch_norms, quiet;
     text_list batch_axes, freeze, unfreeze;

@@ -104,7 +104,7 @@ static bool has_batch_norms(const wk_onnx_info *info)
 static wk_module *import_trainee(session *run)
 {
     text_list shapes = freed_axes(run);
-    wk_module *model = import_with(run, shapes, settings.hold_batch_norms);
+    wk_module *model = import_with(run, shapes, settings.hold_batch_norms || settings.lora);
     if (wk_error() != WK_ERROR_UNSUPPORTED || shapes.count == 0 ||
         !(run->fixed_batch = declared_batch(run)))
         return model;
@@ -154,8 +154,11 @@ bool prepare_training(session *run)
     run->model = import_trainee(run);
     take_fingerprints(run);
     int64_t count = run->fixed_batch ? run->fixed_batch : settings.batch_size;
+    wk_linear_layers layers = settings.lora ? freeze_base(run) : (wk_linear_layers){0};
     if (settings.classes)
         replace_head(run->model, settings.classes, example_inputs(run, count));
+    if (settings.lora)
+        add_adapters(run, layers);
     look_for_probabilities(&run->goal, run->model, example_inputs(run, count));
     run->weights = make_masters(run_parameters(run));
     if (!ok() || (settings.epochs > 0 && !check_trainable(run)))

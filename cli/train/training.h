@@ -35,6 +35,14 @@ wk_import_opts training_options(const session *run, text_list shapes, text_list 
 /* The inputs of `count` samples, for trying a model out. */
 wk_tensors example_inputs(const session *run, int64_t count);
 
+/* adapters.c: --lora, in two steps, between which a new head is made. The first returns the layers
+ * as they were, for the second. */
+wk_linear_layers freeze_base(session *run);
+void add_adapters(const session *run, wk_linear_layers before);
+
+/* Gives another import of the file adapters on the layers on which the run has them. */
+void add_same_adapters(const session *run, wk_module *model);
+
 /* result.c: chooses the opset, and fails before training if the result could not be written. */
 bool check_result(session *run);
 bool write_result(const session *run);

@@ -22,6 +22,7 @@
 #include <wick/init.h>
 #include <wick/interop.h>
 #include <wick/layers.h>
+#include <wick/lora.h>
 #include <wick/loss.h>
 #include <wick/math.h>
 #include <wick/matmul.h>

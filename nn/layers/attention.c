@@ -15,6 +15,7 @@
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/view.h"
+#include "nn/adapter.h"
 #include "nn/layer.h"
 
 enum {
@@ -76,13 +77,14 @@ static bool check_sequences(const attention_layer *s, wk_tensor *const *in,
 }
 
 /* The query, key or value as [batch, heads, length, features of a head]. */
-static wk_tensor *project(const attention_layer *s, int which, wk_tensor *x,
-                          const attention_sizes *sizes)
+static wk_tensor *project(wk_module *self, int which, wk_tensor *x, const attention_sizes *sizes)
 {
+    const attention_layer *s = layer_state(self);
     int64_t first = which * s->width, head_width = s->width / s->heads;
     wk_tensor *weight =
         s->joint_weight ? wk_narrow(s->joint_weight, 0, first, s->width) : s->weights[which];
-    x = wk_linear(x, weight, s->bias ? wk_narrow(s->bias, 0, first, s->width) : NULL);
+    wk_tensor *bias = s->bias ? wk_narrow(s->bias, 0, first, s->width) : NULL;
+    x = adapted_part(self, x, wk_linear(x, weight, bias), first, s->width);
     extents shape = EXTENTS(which == QUERY ? sizes->queries : sizes->keys, fixed_extent(s->heads),
                             fixed_extent(head_width));
     x = reshape_to(x, extents_with(shape, sizes->batch_dim, sizes->batch));
@@ -164,9 +166,9 @@ static wk_tensors attention_forward(wk_module *self, wk_tensors inputs)
     attention_sizes sizes = sizes_of(s, in);
     if (!check_sequences(s, in, &sizes))
         return (wk_tensors){0};
-    wk_tensor *query = project(s, QUERY, in[QUERY], &sizes);
-    wk_tensor *key = project(s, KEY, in[KEY], &sizes);
-    wk_tensor *value = project(s, VALUE, in[VALUE], &sizes);
+    wk_tensor *query = project(self, QUERY, in[QUERY], &sizes);
+    wk_tensor *key = project(self, KEY, in[KEY], &sizes);
+    wk_tensor *value = project(self, VALUE, in[VALUE], &sizes);
 
     /* The fused op's causal mask would hide the appended keys. */
     const wk_multihead_attention_opts *o = &s->opts;
@@ -205,6 +207,7 @@ static void add_members(wk_module *self)
     int64_t width = s->width;
     if (s->opts.kdim == width && s->opts.vdim == width) {
         add_projection(self, "in_proj_weight", &s->joint_weight, WK_DIMS(3 * width, width));
+        self->linear = &plain_linear_hook;
     } else {
         add_projection(self, "q_proj_weight", &s->weights[QUERY], WK_DIMS(width, width));
         add_projection(self, "k_proj_weight", &s->weights[KEY], WK_DIMS(width, s->opts.kdim));

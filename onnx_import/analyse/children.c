@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "nn/names.h"
+#include "onnx_import/analyse/linear.h"
 #include "onnx_import/analyse/weights.h"
 
 static bool reads_parameter(const import_node *node)
@@ -23,16 +24,20 @@ static void choose_heads(const loader *self)
             if (node->outputs.items[j])
                 node->outputs.items[j]->carries_parameter = true;
         }
+        bool ends_layer = node->linear && node->linear->last == node;
         if (node->row && !has_subgraph(node) &&
-            ((weighted && node->varies) || node->row->follows_mode))
+            ((weighted && node->varies) || ends_layer || node->row->follows_mode))
             node->owner = node;
         node->held_in_eval = self->options.hold_batch_norms && is_type(node, "BatchNormalization");
     }
 }
 
-/* A product with weights and the Add of its bias are one layer. */
+/* A product with weights and the Add of its bias are one layer, as are an integer product and the
+ * nodes that scale it. */
 static bool is_product_for(const import_node *head, const import_value *value)
 {
+    if (head->linear)
+        return value->producer && value->producer->linear == head->linear;
     return is_type(head, "Add") &&
            (is_type(value->producer, "MatMul") || is_type(value->producer, "Mul")) &&
            value->producer->owner == value->producer && head->owner == head;
@@ -104,18 +109,12 @@ static const char *layer_type(const import_node *head)
     return head->type;
 }
 
-static bool is_taken(const loader *self, const char *name)
-{
-    return names_find(&self->taken_names, name);
-}
-
-/* Makes `*name` differ from all that were taken before. */
-static bool take_name(loader *self, const char **name)
+bool take_name(loader *self, map *taken, const char **name)
 {
     const char *wanted = *name;
-    for (size_t number = self->taken_names.count; *name && is_taken(self, *name); number++)
+    for (size_t number = taken->count; *name && names_find(taken, *name); number++)
         *name = arena_format(self->memory, "%s_%zu", wanted, number);
-    return *name && names_add(&self->taken_names, (const void *)name);
+    return *name && names_add(taken, (const void *)name);
 }
 
 size_t layer_name_length(const char *name)
@@ -141,13 +140,13 @@ static bool name_children(loader *self)
             names_find_start(&self->taken_names, value->name, length))
             continue;
         child->name = arena_format(self->memory, "%.*s", (int)length, value->name);
-        take_name(self, &child->name);
+        take_name(self, &self->taken_names, &child->name);
     }
     for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
         import_child *child = self->nodes.items[i]->child;
         if (child && !child->name) {
             child->name = self->nodes.items[i]->name;
-            take_name(self, &child->name);
+            take_name(self, &self->taken_names, &child->name);
         }
     }
     for (size_t i = 0; i < self->constants.count && !failed(); i++) {
@@ -161,6 +160,8 @@ static bool name_children(loader *self)
 
 bool plan_children(loader *self)
 {
+    if (!find_linear_layers(self))
+        return false;
     choose_heads(self);
     assign_owners(self);
     for (size_t i = 0; i < self->nodes.count && !failed(); i++) {
@@ -175,8 +176,8 @@ bool plan_children(loader *self)
         for (size_t i = 0; i < self->constants.count && !failed(); i++) {
             import_value *value = self->constants.items[i];
             if (is_member(value) && (value->graph == self->graph) == (pass == 0))
-                take_name(self, &value->name);
+                take_name(self, &self->taken_names, &value->name);
         }
     }
-    return !failed() && name_children(self);
+    return !failed() && name_children(self) && name_linear_layers(self);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "onnx_format/axis_string.h"
+#include "onnx_import/analyse/linear.h"
 #include "onnx_import/analyse/weights.h"
 
 bool matches_name(const char *pattern, const char *name)
@@ -28,11 +29,10 @@ bool matches_name(const char *pattern, const char *name)
     }
 }
 
-bool matches_scope(const char *pattern, const char *node_name)
+bool scope_of_node(const char *node_name, char path[SCOPE_PATH_SIZE])
 {
-    char path[1024];
     size_t length = 0, last = 0; /* where the last part begins in the path */
-    if (!node_name || *node_name != '/' || strlen(node_name) >= sizeof path)
+    if (!node_name || *node_name != '/' || strlen(node_name) >= SCOPE_PATH_SIZE)
         return false;
     for (const char *part = node_name + 1, *end; (end = strchr(part, '/')); part = end + 1) {
         size_t repeated = length > last ? length - last - 1 : 0;
@@ -43,7 +43,13 @@ bool matches_scope(const char *pattern, const char *node_name)
         path[length++] = '.';
     }
     path[length > 0 ? length - 1 : 0] = '\0';
-    return matches_name(pattern, path);
+    return true;
+}
+
+bool matches_scope(const char *pattern, const char *node_name)
+{
+    char path[SCOPE_PATH_SIZE];
+    return scope_of_node(node_name, path) && matches_name(pattern, path);
 }
 
 static bool names_node(const loader *self, const char *pattern, const import_node *node)
@@ -85,6 +91,24 @@ static bool is_selected(const import_value *value, const char *pattern, int mark
 
 typedef void selection_action(import_value *value);
 
+static void freeze(import_value *value)
+{
+    value->is_frozen = value->is_parameter;
+}
+
+/* A quantized layer has no parameter to show that it is frozen. */
+static bool freeze_layers(const loader *self, const char *pattern, int mark)
+{
+    bool found = false;
+    for (size_t i = 0; i < self->nodes.count; i++) {
+        import_linear *layer = self->nodes.items[i]->linear;
+        if (layer && !layer->is_plain &&
+            (is_selected(layer->source, pattern, mark) || matches_name(pattern, layer->name)))
+            found = layer->is_frozen = true;
+    }
+    return found;
+}
+
 /* A lone number is no weight, unless the pattern spells out its name. */
 static bool apply_pattern(loader *self, const char *pattern, selection_action *act)
 {
@@ -100,7 +124,7 @@ static bool apply_pattern(loader *self, const char *pattern, selection_action *a
             found = true;
         }
     }
-    return found;
+    return (act == freeze && freeze_layers(self, pattern, mark)) || found;
 }
 
 /* Each pattern must select something. */
@@ -137,11 +161,6 @@ static bool check_not_just_quantized(loader *self, const char *pattern)
                 "cannot unfreeze \"%s\": quantized weights, scales and zero points, such "
                 "as \"%s\", never train; train the float model, then quantize it again",
                 pattern, example->name);
-}
-
-static void freeze(import_value *value)
-{
-    value->is_frozen = value->is_parameter;
 }
 
 static void thaw(import_value *value)

@@ -14,9 +14,7 @@ static import_value *copy_constant(loader *self, const import_value *original, c
                : NULL;
 }
 
-/* PyTorch's older exporter names a node "/fc/MatMul", and "/fc_1/MatMul" in a second call of `fc`.
- */
-static bool is_later_call(const char *later, const char *first)
+bool is_later_call(const char *later, const char *first)
 {
     bool differs = false;
     while (*later) {

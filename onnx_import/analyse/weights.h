@@ -48,6 +48,17 @@ bool next_quoted(const char **list, word *item);
 bool separate_tensors(loader *self, const torch_signature *signature);
 bool tie_transposes(loader *self);
 
+/* PyTorch's older exporter names a node "/fc/MatMul", and "/fc_1/MatMul" in a second call of `fc`.
+ */
+bool is_later_call(const char *later, const char *first);
+
+/* freeze.c: it names a node "/net/block/block.0/fc/MatMul" in "net.block.0.fc". This writes that
+ * path, and is false for a name of another form. */
+enum {
+    SCOPE_PATH_SIZE = 1024
+};
+bool scope_of_node(const char *node_name, char path[SCOPE_PATH_SIZE]);
+
 /* copies.c: lets each folded copy of a parameter stand for it, or holds the copy. */
 bool settle_folded_copies(loader *self, const torch_signature *signature);
 
@@ -57,8 +68,7 @@ void find_quantization(const loader *self);
 /* freeze.c: whether `pattern` matches all of `name`, or its start up to a dot or a slash. */
 bool matches_name(const char *pattern, const char *name);
 
-/* freeze.c: the same for a node's module. PyTorch's older exporter names a node
- * "/net/block/block.0/fc/MatMul" in "net.block.0.fc". */
+/* freeze.c: the same for the scope of a node. */
 bool matches_scope(const char *pattern, const char *node_name);
 
 /* children.c: the length of the "fc" in "fc.weight", or 0 for a name of another form. */

@@ -4,7 +4,7 @@
 
 #include "nn/module.h"
 #include "nn/names.h"
-#include "onnx_import/load/loader.h"
+#include "onnx_import/analyse/linear.h"
 #include "onnx_import/run/run.h"
 
 static bool count_nodes_and_members(loader *self, import_unit *root)
@@ -16,8 +16,13 @@ static bool count_nodes_and_members(loader *self, import_unit *root)
         import_child *child = owner->child;
         child->graph.node_count++;
         child->graph.inputs.count += self->nodes.items[i]->inputs.count;
-        if (owner == self->nodes.items[i])
-            child->index = root->member_count++;
+        if (owner != self->nodes.items[i])
+            continue;
+        child->index = root->member_count++;
+        import_linear *layer = child->unit.linear;
+        child->graph.inputs.count += layer != NULL;
+        if (layer && layer->own_name)
+            layer->own_member = child->unit.member_count++;
     }
     for (size_t i = 0; i < self->constants.count; i++) {
         import_value *value = self->constants.items[i];
@@ -56,6 +61,8 @@ static bool move_into_child(loader *self, import_node *node)
         child->arguments.items[child->arguments.count++] = input;
         node->inputs.items[i] = graph->inputs.items[graph->inputs.count++] =
             new_value(self, graph, input->name);
+        if (node->inputs.items[i])
+            node->inputs.items[i]->outer = input;
     }
     for (int i = 0; node->owner != node && i < node->outputs.count; i++) {
         if (node->outputs.items[i])
@@ -64,11 +71,26 @@ static bool move_into_child(loader *self, import_node *node)
     return !failed();
 }
 
+/* An adapter needs the floating data, which an integer product does not read. */
+static void pass_data(loader *self, import_child *child, import_linear *layer)
+{
+    value_list *given = &child->arguments;
+    while (layer->data_input < given->count && given->items[layer->data_input] != layer->data)
+        layer->data_input++;
+    if (layer->data_input < given->count)
+        return;
+    given->items[given->count++] = layer->data;
+    child->graph.inputs.items[child->graph.inputs.count++] =
+        new_value(self, &child->graph, layer->data->name);
+}
+
 /* The node that the child was made for gives its results, and `call` hands them on. */
 static bool finish_child(loader *self, import_node *head, import_node *call)
 {
     import_child *child = head->child;
     import_graph *graph = &child->graph;
+    if (child->unit.linear)
+        pass_data(self, child, child->unit.linear);
     *call = (import_node){.type = head->type,
                           .name = child->name,
                           .inputs = child->arguments,

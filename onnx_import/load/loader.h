@@ -96,6 +96,9 @@ typedef struct import_child {
 import_value *new_value(loader *self, import_graph *graph, const char *name);
 value_list new_value_list(loader *self, size_t count);
 
+/* children.c: makes `*name` differ from all in `taken`, and adds it there. It must not move. */
+bool take_name(loader *self, map *taken, const char **name);
+
 /* A constant that replaces one use of the constant `model`. */
 import_value *new_constant_like(loader *self, const import_value *model, const char *name,
                                 wk_tensor *tensor);

@@ -117,6 +117,7 @@ static import_value *cross(loader *self, map *inner_values, import_child *group,
     import_value *inner = failed() ? NULL : new_value(self, &group->graph, outer->name);
     if (!inner || !map_put(inner_values, (uintptr_t)outer, inner))
         return NULL;
+    inner->outer = outer;
     from->items[from->count++] = outer;
     to->items[to->count++] = inner;
     return inner;

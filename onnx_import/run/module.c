@@ -2,7 +2,7 @@
 #include "nn/module.h"
 
 #include "libtensor/base/object.h"
-#include "onnx_import/load/loader.h"
+#include "onnx_import/analyse/linear.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/conversion.h"
 #include "onnx_import/run/run.h"
@@ -77,6 +77,11 @@ static wk_tensors imported_forward(wk_module *self, wk_tensors inputs)
     wk_tensors outputs =
         run_explained(state, self->mode_unset ? MODE_AS_WRITTEN : mode, inputs.items);
 
+    const import_linear *layer = state->unit->linear;
+    if (layer && outputs.count > 0)
+        *(wk_tensor **)outputs.items =
+            adapted(self, inputs.items[layer->data_input], *outputs.items);
+
     /* The caller may write to a result, which must not change the model. */
     for (int i = 0; !state->unit->is_child && i < outputs.count; i++) {
         if (is_container(outputs.items[i])) {
@@ -120,6 +125,7 @@ wk_module *new_imported_module(import_program *program, const import_unit *unit,
     module->mode_unset = true;
     module->converted_to = WK_INFER_DTYPE;
     module->is_group = unit->is_group;
+    module->linear = unit->linear ? &imported_linear_hook : NULL;
     return module;
 }
 

@@ -48,6 +48,9 @@ static const char *node_path(location *place)
 
 static wk_tensor *fetch(const graph_run *run, const import_value *value)
 {
+    wk_tensor *own = run->state->unit->linear ? own_weight(run->state, value) : NULL;
+    if (own)
+        return own;
     if (value->member >= 0)
         return run->state->members[value->member];
     return value->constant ? value->constant : run->slots[value->slot];

@@ -38,6 +38,9 @@ bool run_subgraph(const import_call *call, const import_graph *graph, wk_tensor 
 /* Counts one trip of a loop against the limit. */
 bool take_loop_trip(const import_call *call);
 
+/* linear_child.c: what a layer that was untied reads in place of `value`, and else NULL. */
+wk_tensor *own_weight(const import_state *state, const import_value *value);
+
 /* module.c: a module with no members yet that computes `unit`. */
 wk_module *new_imported_module(import_program *program, const import_unit *unit,
                                const char *type_name);

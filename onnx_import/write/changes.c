@@ -1,6 +1,6 @@
 #include "onnx_import/write/changes.h"
 
-#include "nn/module.h"
+#include "nn/adapter.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/run/conversion.h"
 
@@ -9,11 +9,20 @@ bool has_hooks(const wk_module *module)
     return module->pre_hooks.first || module->hooks.first;
 }
 
+static bool has_plain_adapter(const wk_module *child)
+{
+    const member *held = adapter_member(child);
+    wk_module *adapter = held ? held->value : NULL;
+    return !adapter ||
+           (!has_hooks(adapter) && !(adapter->training && state_of_adapter(adapter)->dropout > 0));
+}
+
 wk_module *plain_child(const import_state *state, const import_node *call)
 {
     wk_module *child = state->members[call->child_index];
     const import_state *inner = state_if_imported(child);
-    return inner && inner->unit == &call->child->unit && !has_hooks(child) ? child : NULL;
+    bool is_same = inner && inner->unit == &call->child->unit;
+    return is_same && !has_hooks(child) && has_plain_adapter(child) ? child : NULL;
 }
 
 wk_tensor *present_tensor(const import_state *state, const import_value *value)

@@ -6,7 +6,8 @@
 
 bool has_hooks(const wk_module *module);
 
-/* The child that a call stands for, or NULL if it was replaced or has hooks. */
+/* The child that a call stands for, or NULL if it was replaced, has hooks or drops out
+ * its adapter's input. */
 wk_module *plain_child(const import_state *state, const import_node *call);
 
 /* What a constant holds now. */

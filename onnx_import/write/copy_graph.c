@@ -6,12 +6,13 @@
 #include "nn/module.h"
 #include "onnx_export/tidy.h"
 #include "onnx_format/opaque.h"
-#include "onnx_import/load/loader.h"
+#include "onnx_import/analyse/linear.h"
 #include "onnx_import/run/conversion.h"
 #include "onnx_import/write/changes.h"
 #include "onnx_import/write/copy_node.h"
 #include "onnx_import/write/facts.h"
 #include "onnx_import/write/interface.h"
+#include "onnx_import/write/side_branch.h"
 
 /* A graph that is being copied. */
 typedef struct open_graph {
@@ -105,13 +106,13 @@ static bool suits_constant_node(const graph_copier *self, const onnx_value *copy
 }
 
 /* What the file packed is packed again. */
-static bool give_elements(graph_copier *self, const import_value *value, onnx_value *copy)
+static bool give_elements(graph_copier *self, const import_value *value, wk_tensor *x,
+                          onnx_value *copy)
 {
     enum {
         FIRST_WITH_SPARSE = 11
     };
     arena *memory = self->base.memory;
-    wk_tensor *x = present_tensor(self->state, value);
     int64_t type = value->source->message ? stored_element_type(value) : TYPE_UNKNOWN;
     onnx_attribute stored = {value->source->name, value->source->kind, .message = value->opaque};
     if (x && is_nibble_type(type)) {
@@ -141,10 +142,12 @@ static onnx_value *add_placeholder(graph_copier *self, const import_value *value
         return NULL;
     copy->declared = NULL;
     copy->is_updated &= is_floating(x->dtype) && !self->may_take_sizes;
+    while (value->outer)
+        value = value->outer;
     if (!value->source || !copy->constant)
         return copy;
     copy->constant = NULL;
-    if (!give_elements(self, value, copy))
+    if (!give_elements(self, value, x, copy))
         return NULL;
     copy->rank = copy->stored ? ONNX_UNKNOWN_RANK : copy->rank;
     return copy;
@@ -159,7 +162,7 @@ static onnx_value *copy_constant(graph_copier *self, const import_value *value)
     while (home->outer && home->source != value->graph)
         home = home->outer;
     onnx_value *copy = new_copy(self, value);
-    if (!copy || !give_elements(self, value, copy))
+    if (!copy || !give_elements(self, value, present_tensor(self->state, value), copy))
         return NULL;
     if (!value->is_initializer && suits_constant_node(self, copy)) {
         add_constant_node(self, home, value, copy);
@@ -169,6 +172,23 @@ static onnx_value *copy_constant(graph_copier *self, const import_value *value)
     bool holds_tensor =
         !packed || packed->tensor || (packed->sparse_tensor && packed->sparse_tensor->values);
     return holds_tensor && add_initializer(home, copy) ? copy : NULL;
+}
+
+/* A tensor that the module has gained since the import. */
+static onnx_value *copy_addition(graph_copier *self, const char *name, wk_tensor *x)
+{
+    import_value *value =
+        arena_copy(self->base.memory, &(import_value){.name = name}, 1, sizeof *value);
+    if (failed() || self->single)
+        return failed() ? NULL : add_placeholder(self, value, x);
+    onnx_value *copy = map_get(&self->copies, (uintptr_t)x);
+    if (copy || !(copy = new_copy(self, value)) || !map_put(&self->copies, (uintptr_t)x, copy))
+        return failed() ? NULL : copy;
+    open_graph *home = self->open;
+    while (home->outer)
+        home = home->outer;
+    copy->constant = x;
+    return add_initializer(home, copy) ? copy : NULL;
 }
 
 /* The copies of values, which are made if they are new. NULL for a refusal too. */
@@ -199,6 +219,35 @@ static bool bind(graph_copier *self, value_list values, onnx_value *const *copie
     return !failed();
 }
 
+/* The layer's nodes give a value of their own, to which the side branch adds. */
+static bool copy_adapted(graph_copier *self, wk_module *adapter, onnx_value *const *inputs,
+                         onnx_value *y)
+{
+    arena *memory = self->base.memory;
+    const import_unit *unit = self->state->unit;
+    const import_linear *layer = unit->linear;
+    const adapter_state *s = state_of_adapter(adapter);
+    side_branch branch = {layer->name, inputs[layer->data_input],
+                          arena_copy(memory, y, 1, sizeof *y), .layer_dtype = layer->dtype,
+                          .dtype = s->down->dtype};
+    if (!branch.base || self->base.retyped || !bind(self, unit->graph->outputs, &branch.base) ||
+        !copy_nodes(self, unit->graph))
+        return false;
+    branch.base->name = NULL;
+    branch.base->declared = NULL;
+    const char *path =
+        layer->child->prefixes_members ? arena_format(memory, "%s.", layer->name) : "";
+    member *const *held = adapter->members[MEMBER_PARAMETER].items;
+    if (failed())
+        return false;
+    branch.down = copy_addition(self, arena_format(memory, "%s%s", path, held[0]->name), s->down);
+    branch.up = copy_addition(self, arena_format(memory, "%s%s", path, held[1]->name), s->up);
+    wk_tensor *scale = arena_retain(memory, typed_scalar(adapter_scale(s), branch.dtype));
+    branch.scale = copy_addition(self, arena_format(memory, "%s.lora_scale", layer->name), scale);
+    return branch.down && branch.up && branch.scale &&
+           add_side_branch(memory, &self->open->nodes, &branch, y);
+}
+
 static bool copy_child(graph_copier *self, const import_node *call, onnx_value *const *inputs,
                        onnx_value *const *outputs)
 {
@@ -208,8 +257,10 @@ static bool copy_child(graph_copier *self, const import_node *call, onnx_value *
     self->state = state_if_imported(child);
     self->mode = mode_of(child);
     const import_graph *graph = self->state->unit->graph;
-    bool ok = bind(self, graph->inputs, inputs) && bind(self, graph->outputs, outputs) &&
-              copy_nodes(self, graph);
+    const member *adapter = adapter_member(child);
+    bool ok = bind(self, graph->inputs, inputs) &&
+              (adapter ? copy_adapted(self, adapter->value, inputs, outputs[0])
+                       : bind(self, graph->outputs, outputs) && copy_nodes(self, graph));
     self->state = parent;
     self->mode = mode;
     return ok;
@@ -238,6 +289,10 @@ static bool copy_nodes(graph_copier *self, const import_graph *graph)
                    **outputs = copies_of(self, node->outputs);
         size_t first = self->open->nodes.count;
         if (!inputs || !outputs)
+            return false;
+        wk_tensor *own =
+            node->inputs.count > 1 ? own_weight(self->state, node->inputs.items[1]) : NULL;
+        if (own && !(inputs[1] = copy_addition(self, self->state->unit->linear->own_name, own)))
             return false;
         self->base.converted_to = converted_dtype(self->state);
         if (node->child_index >= 0

@@ -45,8 +45,8 @@ def assert_same(result, original, *calls, after=lambda y: y):
 def quantized(weight):
     text = """(float[n, 4] x) => (float[n, 4] y) {
         q = QuantizeLinear(x, s) a = DequantizeLinear(q, s)
-        b = DequantizeLinear(w, s) p = MatMul(a, b) c = DequantizeLinear(w, s) r = Add(p, s)
-        m = Mish(r) y = MatMul(m, c) }"""
+        b = DequantizeLinear(w, s) p = MatMul(a, b) r = Add(p, s) m = Mish(r)
+        c = DequantizeLinear(w, s) y = MatMul(m, c) }"""
     return parse(text, 21, s=np.float32(0.125), w=weight)
 
 

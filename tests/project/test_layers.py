@@ -10,7 +10,7 @@ import pytest
 from wick_api import BUILD, ROOT
 
 CORE = ["libtensor", "autograd", "nn", "optim", "io", "trace", "plan"]
-CORE += ["onnx_format", "onnx_export", "onnx_import", "quantize"]
+CORE += ["onnx_format", "lora", "onnx_export", "onnx_import", "quantize"]
 CLIENTS = ["data", "dist", "cli", "examples", "bench"]  # these have the public API alone
 LAYERS = CORE + CLIENTS
 HEADERS = sorted((ROOT / "include").rglob("*.h"))

@@ -126,6 +126,17 @@ def imported():
     return wk.import_onnx(onnx_file())
 
 
+def adapted():
+    result = linear()
+    wk.lora_add(result, 1)
+    return result
+
+
+def adapter_folder():
+    wk.lora_save(adapted(), "adapter")
+    return b"adapter"
+
+
 def images():
     os.makedirs("images/cat", exist_ok=True)
     for name in ("a.png", "b.jpg"):
@@ -254,6 +265,8 @@ KNOWN_ARGUMENTS = {
         7,
         callback("wk_symbolic_function", lambda *_: None),
     ],
+    "wk_lora_save": lambda: [adapted(), b"adapter"],
+    "wk_lora_load": lambda: [linear(), adapter_folder()],
     "wk_get_buffer": lambda: [wk.nn_batch_norm1d(2), b"running_mean"],
     "wk_set_buffer": lambda: [wk.nn_batch_norm1d(2), b"running_mean", tensor((2,))],
     "wk_get_gate": lambda: [wk.nn_lstm(2, 2), 0, 0, 1, 0],

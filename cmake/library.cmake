@@ -49,7 +49,7 @@ set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS
 set(variants SCALAR FLOAT64)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
     list(APPEND variants AVX2 AVX512)
-    set(flags_AVX2 -mavx2 -mfma)
+    set(flags_AVX2 -mavx2 -mfma -mf16c)
     set(flags_AVX512 ${flags_AVX2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     list(APPEND variants NEON)

@@ -92,7 +92,7 @@ static backup *back_up(const param_slot *slot, unsigned states)
     return backups;
 }
 
-/* Fused updates cannot fail once their states exist, except that halves are widened on the way. */
+/* Fused updates cannot fail once their states exist. */
 static planned_update *plan_updates(wk_optimizer *optimizer)
 {
     const optimizer_kind *kind = optimizer->kind;
@@ -106,7 +106,7 @@ static planned_update *plan_updates(wk_optimizer *optimizer)
         if (!plans[i].grad)
             continue;
         plans[i].needed = needed_states(kind, optimizer->groups.items[slot->group].options);
-        may_fail |= is_half(slot->parameter->dtype) || slot->parameter->origin;
+        may_fail |= slot->parameter->origin != NULL;
         if (is_hollow(plans[i].grad) || is_hollow(slot->parameter))
             record_error(WK_ERROR_TRACE, "parameter %zu or its gradient has no values", i);
         if (!prepare_states(slot, plans[i].needed))

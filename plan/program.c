@@ -7,6 +7,7 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/cpu/convert_row.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/ops/copy.h"
@@ -76,6 +77,18 @@ static const wk_tensor *first_constant_weight(const op_call *call)
     return first;
 }
 
+/* Leaves the packed floats in the half type that they came from, and returns their new size. */
+static size_t narrow_packed(op_call *call)
+{
+    size_t count = call->packed_size / sizeof(float);
+    uint16_t *halves = scope_allocate(count, sizeof *halves);
+    if (!halves)
+        return 0;
+    find_half_conversions()->narrow(halves, call->packed, (int64_t)count, call->packed_dtype);
+    call->packed = halves;
+    return count * sizeof *halves;
+}
+
 /* A weight that many steps use, as in an unrolled loop, is kept once. */
 static plan_region *pack_once(builder *self, op_call call, const wk_tensor *weight)
 {
@@ -86,7 +99,9 @@ static plan_region *pack_once(builder *self, op_call call, const wk_tensor *weig
     if (memory) {
         call.packed = align_pointer(memory);
         call.scratch = (char *)call.packed + size;
-        call.kernel->pack(&call);
+        pack_kernel(&call);
+        if (is_half(call.packed_dtype))
+            size = narrow_packed(&call);
         region = map_get(&self->packings, (uintptr_t)weight->data);
     }
     if (memory &&
@@ -131,8 +146,7 @@ static bool add_step(builder *self, op_call call)
     plan_program *program = self->program;
     const wk_tensor *weight = call.kernel->pack ? first_constant_weight(&call) : NULL;
     call.packs_once = weight != NULL;
-    if (call.kernel->prepare)
-        call.kernel->prepare(&call);
+    prepare_kernel(&call);
     plan_region *packed = weight ? pack_once(self, call, weight) : NULL;
 
     plan_step step = {.call = call};
@@ -151,57 +165,30 @@ static bool add_step(builder *self, op_call call)
 
 static bool add_conversion(builder *self, wk_tensor *to, wk_tensor *from)
 {
-    bool through_float32;
-    const kernel *chosen = to ? find_kernel(&convert_op, from->dtype, &through_float32) : NULL;
-    return chosen && add_step(self, (op_call){&convert_op, &(convert_attrs){to->dtype}, &from, &to,
-                                              1, 1, .kernel = chosen});
-}
-
-static wk_tensor *widened(builder *self, wk_tensor *x, bool copies_values)
-{
-    if (!x || !is_half(x->dtype))
-        return x;
-    if (!is_hollow(x))
-        return wk_to(x, WK_FLOAT32);
-    wk_tensor *wide = new_hollow(WK_FLOAT32, shape_of(x), x);
-    return !copies_values || add_conversion(self, wide, x) ? wide : NULL;
-}
-
-static bool add_steps_through_float32(builder *self, const op_call *call)
-{
-    wk_tensor **tensors =
-        scope_allocate((size_t)call->input_count + (size_t)call->output_count, sizeof(wk_tensor *));
-    if (!tensors)
+    if (!to)
         return false;
-    op_call wide = *call;
-    wide.inputs = tensors;
-    wide.outputs = tensors + call->input_count;
-    for (int i = 0; i < call->input_count; i++)
-        tensors[i] = widened(self, call->inputs[i], true);
-    for (int i = 0; i < call->output_count; i++)
-        wide.outputs[i] = widened(self, call->outputs[i], false);
-    if (failed() || !add_step(self, wide))
-        return false;
-    for (int i = 0; i < call->output_count; i++) {
-        if (wide.outputs[i] != call->outputs[i] &&
-            !add_conversion(self, call->outputs[i], wide.outputs[i]))
-            return false;
-    }
-    return true;
+    op_call call = {&convert_op, &(convert_attrs){to->dtype}, &from, &to, 1, .output_count = 1};
+    return choose_kernel(&call) && add_step(self, call);
 }
 
-static bool add_computation(builder *self, op_call *call)
+/* `inputs` are the call's. A constant that its kernel wants widened is so once, not in each run. */
+static bool add_computation(builder *self, op_call *call, wk_tensor **inputs)
 {
     if (!call->outputs[0] && call->input_count <= 0)
         __builtin_unreachable(); /* an op with no inputs has a first output */
-    bool through_float32;
-    call->kernel = find_kernel(call->op, kernel_dtype(call), &through_float32);
     for (int i = 0; i < call->output_count; i++) {
         if (call->outputs[i] && !tensor_allocate(call->outputs[i], true))
             return false;
     }
-    return call->kernel &&
-           (through_float32 ? add_steps_through_float32(self, call) : add_step(self, *call));
+    if (!choose_kernel(call))
+        return false;
+    for (int i = 0; call->widened && i < call->input_count; i++) {
+        if (call->widened & INPUT_BIT(i) && !is_hollow(inputs[i])) {
+            inputs[i] = wk_to(inputs[i], WK_FLOAT32);
+            call->widened &= ~INPUT_BIT(i);
+        }
+    }
+    return !failed() && add_step(self, *call);
 }
 
 static wk_tensor *tensor_of_value(const builder *self, const trace_value *value)
@@ -241,7 +228,7 @@ static bool add_node(builder *self, const trace_node *node)
     }
     self->module_path = node->module_path;
     bool is_view = call.output_count == 1 && call.outputs[0] && call.outputs[0]->storage;
-    return is_view || add_computation(self, &call);
+    return is_view || add_computation(self, &call, tensors);
 }
 
 static bool make_port(builder *self, const wk_tensor *x, int port)

@@ -25,16 +25,22 @@ typedef struct tiled_copy {
     iterator walk;
     wk_dtype dtypes[2];
     int64_t tile[2], tile_counts[2];
-    int64_t strip;         /* how many columns of a tile are copied at a time */
-    bool transposes_words; /* the target is dense along dimension 0, the source along 1 */
+    int64_t strip; /* how many columns of a tile are copied at a time */
+
+    /* The side of the squares that are transposed in registers, or 0. The target is then dense
+     * along dimension 0, and the source along 1. */
+    int64_t square;
 } tiled_copy;
 
 typedef uint32_t four_words __attribute__((vector_size(16), aligned(4), may_alias));
+typedef uint16_t eight_halves __attribute__((vector_size(16), aligned(2), may_alias));
 
 #ifdef __clang__
 #define MIX_WORDS(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define MIX_HALVES MIX_WORDS
 #else
 #define MIX_WORDS(a, b, ...) __builtin_shuffle(a, b, (four_words){__VA_ARGS__})
+#define MIX_HALVES(a, b, ...) __builtin_shuffle(a, b, (eight_halves){__VA_ARGS__})
 #endif
 
 static inline void transpose_4_by_4(char *to, int64_t to_stride, const char *from,
@@ -54,14 +60,40 @@ static inline void transpose_4_by_4(char *to, int64_t to_stride, const char *fro
     }
 }
 
-/* The width and the height are multiples of 4. */
-static void transpose_words(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                            int64_t width, int64_t height)
+static inline void transpose_8_by_8(char *to, int64_t to_stride, const char *from,
+                                    int64_t from_stride)
 {
-    for (int64_t row = 0; row < height; row += 4) {
-        for (int64_t column = 0; column < width; column += 4)
+    eight_halves rows[8], mixed[8];
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++)
+        rows[i] = *(const eight_halves *)(from + i * from_stride);
+#pragma GCC unroll 3
+    for (int round = 0; round < 3; round++) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < 4; i++) {
+            mixed[2 * i] = MIX_HALVES(rows[i], rows[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
+            mixed[2 * i + 1] = MIX_HALVES(rows[i], rows[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++)
+            rows[i] = mixed[i];
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; i++)
+        *(eight_halves *)(to + i * to_stride) = rows[i];
+}
+
+/* The width and the height are multiples of `square`. */
+static void transpose_squares(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                              int64_t width, int64_t height, int64_t square)
+{
+    for (int64_t row = 0; row < height; row += square) {
+        for (int64_t column = 0; square == 4 && column < width; column += 4)
             transpose_4_by_4(to + row * to_stride + column * 4, to_stride,
                              from + column * from_stride + row * 4, from_stride);
+        for (int64_t column = 0; square == 8 && column < width; column += 8)
+            transpose_8_by_8(to + row * to_stride + column * 2, to_stride,
+                             from + column * from_stride + row * 2, from_stride);
     }
 }
 
@@ -94,10 +126,10 @@ static void copy_strip(const tiled_copy *job, char *const *tile, int64_t column,
                        int64_t height)
 {
     const int64_t *along = job->walk.strides[0], *across = job->walk.strides[1];
-    int64_t even_width = job->transposes_words ? width & ~3 : 0;
-    int64_t even_height = job->transposes_words ? height & ~3 : 0;
-    transpose_words(tile[TO] + column * along[TO], across[TO], tile[FROM] + column * along[FROM],
-                    along[FROM], even_width, even_height);
+    int64_t even_width = width & -job->square;
+    int64_t even_height = height & -job->square;
+    transpose_squares(tile[TO] + column * along[TO], across[TO], tile[FROM] + column * along[FROM],
+                      along[FROM], even_width, even_height, job->square);
     copy_lines(job, tile, column + even_width, 0, width - even_width, even_height);
     copy_lines(job, tile, column, even_height, width, height - even_height);
 }
@@ -147,16 +179,17 @@ static void copy_by_tiles(tiled_copy *job)
 {
     iterator *walk = &job->walk;
     bool transposes = raise_densest_dimension(walk);
-    job->transposes_words = job->dtypes[TO] == job->dtypes[FROM] &&
-                            dtypes[job->dtypes[TO]].size == 4 && walk->strides[0][TO] == 4 &&
-                            walk->strides[1][FROM] == 4;
+    int size = dtypes[job->dtypes[TO]].size;
+    bool by_squares = job->dtypes[TO] == job->dtypes[FROM] && (size == 4 || size == 2) &&
+                      walk->strides[0][TO] == size && walk->strides[1][FROM] == size;
+    job->square = by_squares ? 16 / size : 0;
     int64_t widest = TILE_AREA / (transposes ? min_int64(walk->sizes[1], TILE_HEIGHT) : 1) & ~15;
     job->tile[0] = min_int64(walk->sizes[0], widest);
-    job->tile[1] = min_int64(walk->sizes[1], (TILE_AREA / job->tile[0] + 3) & ~3);
+    job->tile[1] = min_int64(walk->sizes[1], (TILE_AREA / job->tile[0] + 7) & ~7);
 
     /* Lines that lie a large power of two apart compete for a few places in the cache. */
     bool crowded = transposes && walk->strides[0][FROM] % CROWDED_STRIDE == 0;
-    job->strip = crowded ? (job->transposes_words ? 16 : 8) : job->tile[0];
+    job->strip = crowded ? (by_squares ? 16 : 8) : job->tile[0];
     for (int d = 0; d < 2; d++)
         job->tile_counts[d] = ceil_div(walk->sizes[d], job->tile[d]);
     int64_t planes = walk->count / (walk->sizes[0] * walk->sizes[1]);
@@ -203,7 +236,7 @@ wk_tensor part_of(const wk_tensor *x, int dim, int64_t first, int64_t length, in
 {
     wk_tensor part = *x;
     part.numel = length > 0 ? x->numel / x->sizes[dim] * length : 0;
-    if (part.numel > 0)
+    if (part.numel > 0 && x->data)
         part.data = (char *)x->data + first * x->strides[dim] * element_size(x);
     part.sizes[dim] = length;
     part.strides[dim] *= length > 1 ? step : 1;

@@ -3,11 +3,6 @@
 #include <string.h>
 
 #include "libtensor/tensor/dims.h"
-#include "libtensor/tensor/half.h"
-
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
 
 enum {
     BUFFER_LENGTH = 256
@@ -78,38 +73,21 @@ static void move_row(strided_row to, strided_row from, int64_t count)
              count, count > 0, dtypes[to.dtype].size);
 }
 
-#ifdef __x86_64__
-/* Converts whole vectors to or from float16, and returns how many elements that made. */
-__attribute__((target("avx,f16c"))) static int64_t convert_with_f16c(void *to, const void *from,
-                                                                     int64_t count, bool widens)
-{
-    int64_t vectors = count / 8;
-    for (int64_t i = 0; widens && i < vectors; i++)
-        _mm256_storeu_ps((float *)to + 8 * i,
-                         _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from + i)));
-    for (int64_t i = 0; !widens && i < vectors; i++)
-        _mm_storeu_si128((__m128i *)to + i,
-                         _mm256_cvtps_ph(_mm256_loadu_ps((const float *)from + 8 * i),
-                                         _MM_FROUND_TO_NEAREST_INT));
-    return 8 * vectors;
-}
-#endif
-
 /* The common conversions to and from float32 need no buffer. It is false for the others. */
 static bool convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtype from_dtype,
                           int64_t count)
 {
-    int64_t first = 0;
-#ifdef __x86_64__
-    /* Every CPU with AVX2 has F16C, which clang cannot ask about. */
-    bool widens = from_dtype == WK_FLOAT16 && to_dtype == WK_FLOAT32;
-    if ((widens || (from_dtype == WK_FLOAT32 && to_dtype == WK_FLOAT16)) &&
-        __builtin_cpu_supports("avx2"))
-        first = convert_with_f16c(to, from, count, widens);
-#endif
+    if (to_dtype == WK_FLOAT32 && is_half(from_dtype)) {
+        find_half_conversions()->widen(to, from, count, from_dtype);
+        return true;
+    }
+    if (from_dtype == WK_FLOAT32 && is_half(to_dtype)) {
+        find_half_conversions()->narrow(to, from, count, to_dtype);
+        return true;
+    }
 #define CONVERT(from_code, from_type, to_code, to_type, expression) \
     if (from_dtype == (from_code) && to_dtype == (to_code)) {       \
-        for (int64_t i = first; i < count; i++) {                   \
+        for (int64_t i = 0; i < count; i++) {                       \
             from_type x = ((const from_type *)from)[i];             \
             ((to_type *)to)[i] = (to_type)(expression);             \
         }                                                           \
@@ -119,18 +97,38 @@ static bool convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtyp
     CONVERT(WK_UINT8, uint8_t, WK_FLOAT32, float, x)
     CONVERT(WK_INT8, int8_t, WK_FLOAT32, float, x)
     CONVERT(WK_INT32, int32_t, WK_FLOAT32, float, x)
-    CONVERT(WK_FLOAT16, uint16_t, WK_FLOAT32, float, float_from_float16(x))
-    CONVERT(WK_BFLOAT16, uint16_t, WK_FLOAT32, float, float_from_bfloat16(x))
-    CONVERT(WK_FLOAT32, float, WK_FLOAT16, uint16_t, float16_from_float(x))
-    CONVERT(WK_FLOAT32, float, WK_BFLOAT16, uint16_t, bfloat16_from_float(x))
 #undef CONVERT
     return false;
+}
+
+static strided_row dense_row(void *data, wk_dtype dtype)
+{
+    return (strided_row){data, dtypes[dtype].size, dtype};
+}
+
+/* Halves reach the dense conversions by way of float32, and of a buffer if they have gaps. Any
+ * value that is to become a half is rounded to float32 first in any case. */
+static void convert_through_float32(strided_row to, strided_row from, int64_t count)
+{
+    float wide[BUFFER_LENGTH];
+    uint16_t halves[BUFFER_LENGTH];
+    if (is_half(from.dtype) && from.stride != sizeof *halves) {
+        move_row(dense_row(halves, from.dtype), from, count);
+        from = dense_row(halves, from.dtype);
+    }
+    convert_row(dense_row(wide, WK_FLOAT32), from, count);
+    bool scatters = is_half(to.dtype) && to.stride != sizeof *halves;
+    convert_row(scatters ? dense_row(halves, to.dtype) : to, dense_row(wide, WK_FLOAT32), count);
+    if (scatters)
+        move_row(to, dense_row(halves, to.dtype), count);
 }
 
 /* Integers go through int64_t, since a double cannot hold them all. */
 static void convert_through_buffer(strided_row to, strided_row from, int64_t count)
 {
-    if (is_floating(from.dtype) || (from.dtype == WK_UINT64 && is_floating(to.dtype))) {
+    if (count > 1 && (is_half(from.dtype) || is_half(to.dtype))) {
+        convert_through_float32(to, from, count);
+    } else if (is_floating(from.dtype) || (from.dtype == WK_UINT64 && is_floating(to.dtype))) {
         double buffer[BUFFER_LENGTH];
         dtypes[from.dtype].load_reals(buffer, from.data, from.stride, count);
         dtypes[to.dtype].store_reals(to.data, to.stride, buffer, count);

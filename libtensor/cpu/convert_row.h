@@ -13,6 +13,18 @@ typedef struct strided_row {
 
 void convert_row(strided_row to, strided_row from, int64_t count);
 
+/* Between float32 and a half type, for `count` adjacent elements. */
+typedef struct half_conversions {
+    void (*widen)(float *to, const void *from, int64_t count, wk_dtype dtype);
+    void (*narrow)(void *to, const float *from, int64_t count, wk_dtype dtype);
+} half_conversions;
+
+extern const half_conversions half_conversions_avx512, half_conversions_avx2, half_conversions_neon,
+    half_conversions_scalar;
+
+/* Those of the instruction set in use. It never fails. */
+const half_conversions *find_half_conversions(void);
+
 /* Lines of elements: the bytes from one element to the next, and from one line to the next. */
 typedef struct strided_lines {
     char *data;

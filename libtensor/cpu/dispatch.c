@@ -5,6 +5,7 @@
 #include <string.h>
 #include <wick/runtime.h>
 
+#include "libtensor/cpu/convert_row.h"
 #include "libtensor/dispatch/kernel.h"
 
 #define TABLE(name) extern const kernel name[];
@@ -15,6 +16,7 @@ typedef struct instruction_set {
     const char *name;
     void (*add_kernels)(op_table *table);
     bool (*is_supported)(void);
+    const half_conversions *halves;
 } instruction_set;
 
 static bool always(void)
@@ -23,7 +25,8 @@ static bool always(void)
 }
 
 #ifdef __x86_64__
-/* These builtins also check that the operating system saves the registers. */
+/* These builtins also check that the operating system saves the registers. Every CPU with AVX2 has
+ * F16C, which clang cannot ask about. */
 static bool has_avx2(void)
 {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -39,12 +42,12 @@ static bool has_avx512(void)
 /* From the best to the plainest. */
 static const instruction_set instruction_sets[] = {
 #ifdef __x86_64__
-    {"avx512", add_vector_kernels_avx512, has_avx512},
-    {"avx2", add_vector_kernels_avx2, has_avx2},
+    {"avx512", add_vector_kernels_avx512, has_avx512, &half_conversions_avx512},
+    {"avx2", add_vector_kernels_avx2, has_avx2, &half_conversions_avx2},
 #elif defined(__aarch64__)
-    {"neon", add_vector_kernels_neon, always},
+    {"neon", add_vector_kernels_neon, always, &half_conversions_neon},
 #endif
-    {"scalar", add_vector_kernels_scalar, always},
+    {"scalar", add_vector_kernels_scalar, always, &half_conversions_scalar},
 };
 
 enum {
@@ -124,6 +127,14 @@ const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float3
     if (!found)
         record_error(WK_ERROR_DTYPE, "%s is not supported for %s", op->name, wk_dtype_name(dtype));
     return found;
+}
+
+const half_conversions *find_half_conversions(void)
+{
+    if (chosen_set == NO_SET)
+        fill_tables_once();
+    int set = chosen_set;
+    return instruction_sets[set == NO_SET ? SET_COUNT - 1 : set].halves;
 }
 
 wk_status wk_set_isa(const char *name)

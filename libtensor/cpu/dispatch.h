@@ -1,8 +1,8 @@
 /* The CPU's kernel tables.
  *
  * Files in vector/ are written once against simd/vec.h, and compiled once for each variant: float32
- * for each instruction set, and float64 in plain C. The half types go through float32. Files in
- * generic/ are compiled once, and serve every dtype for which an op has no vector kernel. */
+ * for each instruction set, and float64 in plain C. The half types use the float32 kernels. Files
+ * in generic/ are compiled once, and serve every dtype for which an op has no vector kernel. */
 #ifndef LIBTENSOR_CPU_DISPATCH_H
 #define LIBTENSOR_CPU_DISPATCH_H
 

@@ -7,7 +7,7 @@
 #include "libtensor/os/parallel.h"
 
 enum {
-    BUFFER_BYTES = 2048,
+    BUFFER_BYTES = 4096,
     REPEAT_BLOCK = 16,
     SHORT_ROW = 64 /* rows up to this long are joined, since a call for each would cost too much */
 };
@@ -62,9 +62,22 @@ static void transfer_items(const elementwise_job *job, int operand, char *data, 
         repeat_floats((float *)buffer, data, stride, count, length);
         return;
     }
+    if (operand > 0 && is_half(format->dtype) && format->row_dtype == WK_FLOAT32 &&
+        format->step == 0) {
+        float values[BUFFER_BYTES / sizeof(float) / 2]; /* an item has at least two elements */
+        convert_row((strided_row){(char *)values, sizeof(float), WK_FLOAT32},
+                    (strided_row){data, stride, format->dtype}, count);
+        repeat_floats((float *)buffer, (char *)values, sizeof(float), count, length);
+        return;
+    }
     if (length == 1 || stride == length * format->step) {
         transfer((strided_row){data, length == 1 ? stride : format->step, format->dtype},
                  (strided_row){buffer, size, format->row_dtype}, count * length, operand > 0);
+        return;
+    }
+    if (operand > 0 && format->dtype == format->row_dtype) {
+        move_lines((strided_lines){buffer, size, length * size},
+                   (strided_lines){data, format->step, stride}, length, count, size);
         return;
     }
     for (int64_t i = 0; i < count; i++)
@@ -177,5 +190,5 @@ void run_elementwise(const op_call *call)
     if (dtype == WK_UINT64 && chosen->unsigned_row)
         run_rows(call, chosen->unsigned_row, dtype);
     else
-        run_rows(call, chosen->row, is_floating(dtype) ? dtype : WK_INT64);
+        run_rows(call, chosen->row, is_floating(dtype) ? widened_dtype(dtype) : WK_INT64);
 }

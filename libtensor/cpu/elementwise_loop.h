@@ -9,8 +9,8 @@
  * and so are bools beside floating rows. */
 void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype);
 
-/* Runs call->kernel->row. Its rows hold the first input's dtype if that is float32 or float64, and
- * int64_t for any other. */
+/* Runs call->kernel->row. Its rows hold float64 if the first input does, float32 for the other
+ * floating dtypes, and int64_t for the rest. */
 void run_elementwise(const op_call *call);
 
 /* Defines a row from an expression in a, b and c, the operands, and `attrs`. */

@@ -33,6 +33,7 @@ void line_walk_init(line_walk *walk, const wk_tensor *const *operands, int opera
         const wk_tensor *x = operands[i];
         starts[i] = collapse_dims(x, 1U << dim);
         pointers[i] = &starts[i];
+        walk->dtypes[i] = x->dtype;
         walk->steps[i] = (x->rank > 0 ? x->strides[dim] : 1) * element_size(x);
     }
     walk->length = operands[0]->rank > 0 ? operands[0]->sizes[dim] : 1;
@@ -43,7 +44,7 @@ static void visit_group(void *context, char *const *data, const int64_t *strides
 {
     const line_job *job = context;
     job->visit(job->context, &(line_group){data, job->walk->steps, strides, job->walk->length,
-                                           count, job->worker});
+                                           count, job->worker, job->walk->dtypes});
 }
 
 static void visit_range(void *context, int64_t begin, int64_t end, int worker)

@@ -12,6 +12,7 @@ typedef struct line_group {
     int64_t length; /* of the first operand's lines */
     int64_t count;
     int worker;
+    const wk_dtype *dtypes;
 } line_group;
 
 typedef void line_visitor(void *context, const line_group *lines);
@@ -20,6 +21,7 @@ typedef struct line_walk {
     iterator starts;
     int64_t length;
     int64_t steps[MAX_OPERANDS];
+    wk_dtype dtypes[MAX_OPERANDS];
 } line_walk;
 
 /* The operands have the same rank, and the same sizes in all dimensions but `dim`. A tensor with no

@@ -29,8 +29,9 @@ typedef struct result_tile {
 static void fold_row(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     const result_tile *tile = context;
-    term_block block = {tile->job->call, data[0] + tile->offset, count, strides[0], tile->count,
-                        tile->stride};
+    term_block block = {
+        tile->job->call, data[0] + tile->offset,           count, strides[0], tile->count,
+        tile->stride,    tile->job->call->inputs[0]->dtype};
     tile->job->method->fold(tile->totals, &block);
 }
 

@@ -22,6 +22,7 @@ typedef struct term_block {
     const char *data;
     int64_t length, step;
     int64_t lines, stride;
+    wk_dtype dtype;
 } term_block;
 
 typedef struct reducer {

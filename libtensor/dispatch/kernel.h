@@ -10,6 +10,11 @@
 typedef void elementwise_row(void *output, const void *const *inputs, int64_t count,
                              const void *attrs);
 
+/* A set of a call's operands. */
+typedef uint64_t operand_set;
+#define INPUT_BIT(index) ((operand_set)1 << (index))
+#define OUTPUT_BIT(index) INPUT_BIT(32 + (index))
+
 typedef struct kernel {
     const op_def *op;
 
@@ -29,7 +34,15 @@ typedef struct kernel {
     elementwise_row *row, *unsigned_row;
 
     unsigned replaced_inputs; /* the packed inputs whose elements `run` then never reads */
+
+    /* Optional, for a float32 kernel: the operands that it takes in a half type as they are. With a
+     * `row`, it takes all. Others are widened for it in scratch memory: see dispatch/widening.h. */
+    operand_set (*takes_halves)(const op_call *call);
 } kernel;
+
+/* Two common cases of `takes_halves`. The second is the first input and the first output. */
+operand_set all_operands(const op_call *call);
+operand_set first_operands(const op_call *call);
 
 /* The dtype that selects the kernel: that of the first input, or with none, the first output's. */
 static inline wk_dtype kernel_dtype(const op_call *call)
@@ -38,8 +51,15 @@ static inline wk_dtype kernel_dtype(const op_call *call)
 }
 
 /* The device's kernel for an op and dtype, or NULL with an error. `through_float32` is set if the
- * dtype is a half type and the kernel needs its operands converted. */
+ * dtype is a half type and the kernel is that of float32. */
 const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float32);
+
+/* Sets call->kernel and call->widened, or is false with an error. */
+bool choose_kernel(op_call *call);
+
+/* The kernel's `prepare`, if it has one, and for a plan, its `pack`. */
+void prepare_kernel(op_call *call);
+void pack_kernel(const op_call *call);
 
 /* Finds and runs the kernel of a call whose outputs have their storage. */
 bool run_kernel(op_call *call);
@@ -54,14 +74,6 @@ typedef struct workspace {
     size_t size;
 } workspace;
 
-static inline void *workspace_take(workspace *space, int64_t count, size_t item_size)
-{
-    char *part = space->memory ? space->memory + space->size : NULL;
-    size_t bytes;
-    bool fits = !__builtin_mul_overflow(count, item_size, &bytes) && bytes < SIZE_MAX / 4;
-    space->size =
-        fits && space->size < SIZE_MAX / 4 ? space->size + align_size(bytes) : SIZE_MAX / 4;
-    return part;
-}
+void *workspace_take(workspace *space, int64_t count, size_t item_size);
 
 #endif

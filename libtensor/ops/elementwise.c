@@ -51,6 +51,8 @@ bool infer_elementwise(op_call *call)
 {
     wk_tensor *const *inputs = call->inputs;
     wk_dtype dtype = call->op->flags & OP_GIVES_BOOL ? WK_BOOL : inputs[0]->dtype;
+    if (call->op->flags & OP_WIDE_NUMBERS && is_half(inputs[1]->dtype))
+        dtype = inputs[1]->dtype;
     bool first_decides = true;
     for (int i = 1; i < call->input_count; i++)
         first_decides &= inputs[i]->rank == 0 || same_shape(inputs[i], inputs[0]);
@@ -126,6 +128,15 @@ static bool has_other_scalar(wk_tensor *const *operands, int count, wk_dtype dty
     return false;
 }
 
+/* The kernel takes a float32 scalar beside halves. A trace holds the conversions instead, which a
+ * file needs, and so does a tape that is to sum the scalar's gradient. */
+static bool takes_wide_scalar(wk_tensor *const *operands, wk_dtype dtype)
+{
+    int scalar = operands[0]->dtype == dtype;
+    return !this_thread.tracer && operands[!scalar]->dtype == dtype &&
+           !is_recorded(&operands[scalar], 1);
+}
+
 static wk_tensor *promote_and_apply(const op_def *op, wk_tensor *const *operands, int count,
                                     const void *attrs, bool in_place)
 {
@@ -136,6 +147,13 @@ static wk_tensor *promote_and_apply(const op_def *op, wk_tensor *const *operands
         !has_other_scalar(operands, count, dtype))
         return apply_in_dtype(op, operands, count, attrs, in_place, dtype);
     wk_scope *scope = wk_scope_open();
+    if (takes_wide_scalar(operands, dtype)) {
+        wk_tensor *inputs[2];
+        for (int i = 0; i < 2; i++)
+            inputs[i] = operands[i]->dtype == dtype ? operands[i] : wk_to(operands[i], WK_FLOAT32);
+        return wk_scope_return(scope, in_place ? apply_in_place(operands[0], op, inputs, 2, attrs)
+                                               : apply(op, inputs, 2, attrs));
+    }
     wk_tensor *wide = apply_in_dtype(op, operands, count, attrs, in_place, WK_FLOAT32);
     return wk_scope_return(scope, in_place ? wide : wk_to(wide, dtype));
 }

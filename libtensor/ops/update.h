@@ -1,6 +1,6 @@
 /* The optimizers' fused updates. Each takes (parameter, gradient, state, state, state) of one shape
  * and any strides, changes all but the gradient, and has no outputs. A state that is NULL turns its
- * feature off. For float32 and float64 they allocate nothing. */
+ * feature off. They allocate nothing. */
 #ifndef LIBTENSOR_OPS_UPDATE_H
 #define LIBTENSOR_OPS_UPDATE_H
 

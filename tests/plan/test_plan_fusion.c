@@ -161,21 +161,28 @@ static void assert_ops(const wk_plan *plan, const char *expected, const char *na
     ck_assert_msg(strcmp(ops, expected) == 0, "%s runs \"%s\", not \"%s\"", name, ops, expected);
 }
 
-LOOP_TEST(a_plan_runs_these_ops, 2 * CASE_COUNT)
+static const struct {
+    wk_dtype dtype;
+    double tolerance;
+} precisions[] = {{WK_FLOAT32, 3e-5}, {WK_FLOAT64, 1e-12}, {WK_FLOAT16, 2e-2}};
+
+LOOP_TEST(a_plan_runs_these_ops, 3 * CASE_COUNT)
 {
-    const sample *row = &cases[_i / 2].row;
-    trial t = {row, sample_inputs(row, _i % 2 ? WK_FLOAT64 : WK_FLOAT32, 1, 1)};
-    wk_tensors examples = {t.inputs.items, cases[_i / 2].variable_count};
+    const sample *row = &cases[_i / 3].row;
+    if (row->call == all_keys_masked && precisions[_i % 3].dtype == WK_FLOAT16)
+        return; /* its mask is beyond that range */
+    trial t = {row, sample_inputs(row, precisions[_i % 3].dtype, 1, 1)};
+    wk_tensors examples = {t.inputs.items, cases[_i / 3].variable_count};
     wk_plan *plan = wk_plan_function(call_trial, &t, examples, NULL);
     ASSERT_OK();
-    assert_ops(plan, cases[_i / 2].ops, row->name);
+    assert_ops(plan, cases[_i / 3].ops, row->name);
 
     wk_tensor *others[8];
     for (int64_t i = 0; i < examples.count; i++)
         others[i] = wk_randn_like(examples.items[i], NULL);
     wk_tensors variables = {others, examples.count};
     ASSERT_CLOSE(wk_tensor_at(wk_plan_forward(plan, variables), 0),
-                 wk_tensor_at(call_trial(variables, &t), 0), _i % 2 ? 1e-12 : 3e-5);
+                 wk_tensor_at(call_trial(variables, &t), 0), precisions[_i % 3].tolerance);
 }
 
 static void plan_trial(void *context)

@@ -1,10 +1,12 @@
 /* With fixed statistics a batch norm is a scale and a shift for each channel, which the weight and
  * the bias of the layer before it can take over. They are computed in float64. */
+#include <math.h>
 #include <string.h>
 #include <wick/arithmetic.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
 #include <wick/math.h>
+#include <wick/reduce.h>
 #include <wick/view.h>
 
 #include "libtensor/ops/conv.h"
@@ -54,7 +56,16 @@ static wk_tensor *scaled_weight(const trace_node *layer, wk_tensor *scale)
     wk_tensor *grouped =
         wk_reshape(in_float64(weight, 0), WK_DIMS(groups, before, channels, after));
     wk_tensor *scaled = wk_mul(grouped, wk_reshape(scale, WK_DIMS(groups, 1, channels, 1)));
-    return wk_to(wk_reshape(scaled, weight->shape), weight->dtype);
+    return wk_reshape(scaled, weight->shape);
+}
+
+/* float16 has so short a range that folded numbers can overflow, or all lose their precision. */
+static bool survives_rounding(wk_tensor *x, wk_dtype dtype)
+{
+    if (dtype != WK_FLOAT16 || !x || x->numel == 0)
+        return true;
+    double largest = wk_item(wk_norm(x, INFINITY, WK_NO_DIMS, false));
+    return largest == 0 || (largest >= 0x1p-10 && largest <= 65504);
 }
 
 /* A layer that had no bias gets "conv.bias" to go with "conv.weight". */
@@ -71,7 +82,7 @@ static const char *bias_name(wk_trace *trace, const trace_node *layer)
 
 void fold_batch_norm(wk_trace *trace, trace_node *node)
 {
-    if (node->op != &batch_norm_op || !has_full_precision(node->outputs[0]) ||
+    if (node->op != &batch_norm_op || !is_floating_value(node->outputs[0]) ||
         !has_fixed_parameters(node))
         return;
     const trace_node *layer = layer_before(node);
@@ -85,8 +96,12 @@ void fold_batch_norm(wk_trace *trace, trace_node *node)
         wk_sub(in_float64(own[CONV_BIAS], 0), in_float64(norm[NORM_GIVEN_MEAN], 0));
     wk_tensor *shift = wk_add(wk_mul(centered, scale), in_float64(norm[NORM_BIAS], 0));
 
+    wk_tensor *scaled = scaled_weight(layer, scale);
+    if (!survives_rounding(scaled, own[CONV_WEIGHT]->dtype) ||
+        !survives_rounding(shift, own[CONV_WEIGHT]->dtype))
+        return;
     trace_value *weight =
-        trace_new_constant(trace, scaled_weight(layer, scale), own[CONV_WEIGHT]->name);
+        trace_new_constant(trace, wk_to(scaled, own[CONV_WEIGHT]->dtype), own[CONV_WEIGHT]->name);
     trace_value *bias =
         trace_new_constant(trace, wk_to(shift, own[CONV_WEIGHT]->dtype), bias_name(trace, layer));
     node->module_path = layer->module_path;

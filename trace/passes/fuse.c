@@ -42,6 +42,27 @@ static void skip_identity(wk_trace *trace, trace_node *node)
         y->replacement = x;
 }
 
+/* A trace multiplies or divides halves by a number between two conversions, and the kernel needs
+ * neither. */
+static void scale_halves_directly(wk_trace *trace, trace_node *node)
+{
+    const trace_value *wide = node->op == &convert_op ? node->inputs[0] : NULL;
+    const trace_node *scaling = wide && wide->dtype == WK_FLOAT32 ? wide->producer : NULL;
+    if (!scaling || !(scaling->op->flags & OP_WIDE_NUMBERS) || !node->outputs[0] ||
+        !is_half(node->outputs[0]->dtype))
+        return;
+    for (int i = 0; i < 2; i++) {
+        const trace_node *widening = made_by(scaling->inputs[i], &convert_op);
+        trace_value *inputs[] = {scaling->inputs[0], scaling->inputs[1]};
+        if (widening && widening->inputs[0]->dtype == node->outputs[0]->dtype &&
+            inputs[1 - i]->shape.count == 0) {
+            inputs[i] = widening->inputs[0];
+            node_become(trace, node, scaling->op, inputs, 2, NULL);
+            return;
+        }
+    }
+}
+
 /* A file has a linear layer on more than two dimensions as one on a matrix, between two reshapes.
  */
 static void unflatten_linear(wk_trace *trace, trace_node *node)
@@ -92,7 +113,7 @@ static bool runs_along(const wk_tensor *x, wk_dims shape, int dim)
 
 static void fuse_bias(wk_trace *trace, trace_node *node)
 {
-    for (int i = 0; i < 2 && node->op == &add_op && has_full_precision(node->outputs[0]); i++) {
+    for (int i = 0; i < 2 && node->op == &add_op && is_floating_value(node->outputs[0]); i++) {
         const trace_node *layer = sole_layer(node->inputs[i], &linear_op);
         wk_tensor *addend = fixed_tensor(node->inputs[1 - i]);
         wk_dims shape = node->inputs[i]->shape;
@@ -147,7 +168,7 @@ static void take_layers_place(wk_trace *trace, trace_node *node, const trace_nod
 
 static void fuse_residual(wk_trace *trace, trace_node *node)
 {
-    for (int i = 0; i < 2 && node->op == &add_op && has_full_precision(node->outputs[0]); i++) {
+    for (int i = 0; i < 2 && node->op == &add_op && is_floating_value(node->outputs[0]); i++) {
         const trace_node *layer = sole_layer(node->inputs[i], &fused_linear_op);
         if (layer && !residual_of(layer) && !already_clamps(layer) &&
             dims_equal(node->inputs[0]->shape, node->inputs[1]->shape))
@@ -202,7 +223,7 @@ static void fuse_clamp(wk_trace *trace, trace_node *node)
 bool trace_fuse_for_inference(wk_trace *trace)
 {
     static rewrite_rule *const simplify[] = {cut_off_constant, unflatten_linear, skip_identity,
-                                             NULL};
+                                             scale_halves_directly, NULL};
     static rewrite_rule *const recognize[] = {matmul_to_linear,      fuse_bias,
                                               fold_batch_norm,       recognize_norm,
                                               recognize_norm_affine, recognize_activation,

@@ -81,8 +81,8 @@ static void try_norm(wk_trace *trace, trace_node *node, trace_value *x, const tr
     const trace_node *difference = made_by(x, &sub_op);
     attrs.centered = difference && trailing_mean_dims(difference->inputs[1]) == attrs.dims &&
                      argument_of(difference->inputs[1], &mean_op) == difference->inputs[0];
-    trace_value *mean = trace_new_value(trace, x->dtype, sum.value->shape);
-    trace_value *inverse_std = trace_new_value(trace, x->dtype, sum.value->shape);
+    trace_value *mean = trace_new_value(trace, widened_dtype(x->dtype), sum.value->shape);
+    trace_value *inverse_std = trace_new_value(trace, widened_dtype(x->dtype), sum.value->shape);
     trace_value **outputs = arena_copy(
         trace->memory, TRACE_VALUES(node->outputs[0], mean, inverse_std), sizeof(trace_value *));
     node_become(trace, node, attrs.centered ? &layer_norm_op : &rms_norm_op,
@@ -107,7 +107,7 @@ static const trace_value *inverse_root_argument(const trace_value *value)
 
 void recognize_norm(wk_trace *trace, trace_node *node)
 {
-    if (!has_full_precision(node->outputs[0]))
+    if (!is_floating_value(node->outputs[0]))
         return;
     if (node->op == &div_op)
         try_norm(trace, node, node->inputs[0], argument_of(node->inputs[1], &sqrt_op));
@@ -144,7 +144,9 @@ static bool is_twice_normal_cdf(const trace_value *value, const trace_value *x)
 {
     with_number sum = split_number(value, &add_op);
     with_number scaled = split_factor(argument_of(sum.value, &erf_op));
-    double tolerance = x->dtype == WK_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;
+    double tolerance = is_half(x->dtype)        ? 0x1p-12
+                       : x->dtype == WK_FLOAT64 ? DBL_EPSILON
+                                                : FLT_EPSILON;
     return sum.number == 1 && scaled.value == x && fabs(scaled.number - sqrt(0.5)) <= tolerance;
 }
 
@@ -164,7 +166,7 @@ static trace_value *gelu_argument(trace_value *const *factors)
 
 void recognize_activation(wk_trace *trace, trace_node *node)
 {
-    for (int i = 0; i < 2 && node->op == &mul_op && has_full_precision(node->outputs[0]); i++) {
+    for (int i = 0; i < 2 && node->op == &mul_op && is_floating_value(node->outputs[0]); i++) {
         trace_value *other = node->inputs[1 - i];
         const trace_node *inner = made_by(node->inputs[i], &mul_op);
         trace_value *x =
@@ -223,7 +225,7 @@ void recognize_attention(wk_trace *trace, trace_node *node)
 {
     const trace_node *softmax =
         node->op == &matmul_op ? made_only_for(node->inputs[0], &softmax_op) : NULL;
-    if (!softmax || !has_full_precision(node->outputs[0]))
+    if (!softmax || !is_floating_value(node->outputs[0]))
         return;
     trace_value *logits = softmax->inputs[0];
     if (((const softmax_attrs *)softmax->attrs)->dim != logits->shape.count - 1)

@@ -103,7 +103,7 @@ double fixed_number(const trace_value *value)
     return x && x->numel == 1 ? load_real(x->dtype, x->data) : NAN;
 }
 
-bool has_full_precision(const trace_value *value)
+bool is_floating_value(const trace_value *value)
 {
-    return value && (value->dtype == WK_FLOAT32 || value->dtype == WK_FLOAT64);
+    return value && is_floating(value->dtype);
 }

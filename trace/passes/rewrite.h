@@ -34,8 +34,8 @@ wk_tensor *fixed_tensor(const trace_value *value);
 /* The number in such a tensor of one element, and else NaN. */
 double fixed_number(const trace_value *value);
 
-/* Whether a value is float32 or float64. In a half type, rewriting would change the rounding. */
-bool has_full_precision(const trace_value *value);
+/* It may be NULL. */
+bool is_floating_value(const trace_value *value);
 
 /* Folds a batch norm with fixed statistics into the convolution or linear layer before it. */
 rewrite_rule fold_batch_norm;

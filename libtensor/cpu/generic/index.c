@@ -174,11 +174,31 @@ static inline void add_element(wk_dtype dtype, void *sum, const void *value)
             (int64_t)((uint64_t)load_integer(dtype, sum) + (uint64_t)load_integer(dtype, value)));
 }
 
+static void add_halves(uint16_t *sums, const uint16_t *values, int64_t count, wk_dtype dtype)
+{
+    const half_conversions *convert = find_half_conversions();
+    float wide[2][256];
+    for (int64_t first = 0; first < count; first += COUNT_OF(*wide)) {
+        int64_t length = min_int64(COUNT_OF(*wide), count - first);
+        convert->widen(wide[0], sums + first, length, dtype);
+        convert->widen(wide[1], values + first, length, dtype);
+        for (int64_t i = 0; i < length; i++)
+            wide[0][i] += wide[1][i];
+        convert->narrow(sums + first, wide[0], length, dtype);
+    }
+}
+
 static void scatter_add_row(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     const indexed_walk *plan = context;
-    if (plan->dtype == WK_FLOAT32 && strides[INDEX] == 0 && strides[VALUES] == sizeof(float) &&
-        strides[TABLE] == sizeof(float)) {
+    int size = dtypes[plan->dtype].size;
+    bool dense = strides[INDEX] == 0 && strides[VALUES] == size && strides[TABLE] == size;
+    if (dense && is_half(plan->dtype)) {
+        add_halves((uint16_t *)table_element(plan, data, strides, 0), (uint16_t *)data[VALUES],
+                   count, plan->dtype);
+        return;
+    }
+    if (dense && plan->dtype == WK_FLOAT32) {
         float *restrict sums = (float *)table_element(plan, data, strides, 0);
         const float *values = (const float *)data[VALUES];
         for (int64_t i = 0; i < count; i++)

@@ -77,7 +77,7 @@ ALWAYS_INLINE vec mish(vec x)
     return x * (n / (n + 2));
 }
 
-VECTOR_ROW(relu_row, 1, vec_max(vec_splat(0), a))
+LIGHT_ROW(relu_row, run_relu, 1, vec_max(vec_splat(0), a))
 VECTOR_ROW(hardtanh_row, 1, hardtanh(a, attrs))
 VECTOR_ROW(threshold_row, 1, threshold(a, attrs))
 VECTOR_ROW(leaky_relu_row, 1, leak(a, a, attrs))
@@ -95,7 +95,7 @@ VECTOR_ROW(gelu_tanh_row, 1, (a * vec_sigmoid(gelu_cubic(a, 1))))
 VECTOR_ROW(silu_row, 1, (a * vec_sigmoid(a)))
 VECTOR_ROW(mish_row, 1, mish(a))
 
-VECTOR_ROW(relu_backward_row, 2, VEC_IF(a <= 0, vec_splat(0), b))
+LIGHT_ROW(relu_backward_row, run_relu_backward, 2, VEC_IF(a <= 0, vec_splat(0), b))
 VECTOR_ROW(sigmoid_backward_row, 2, (b * (a * (1 - a))))
 VECTOR_ROW(tanh_backward_row, 2, (b * (1 - a * a)))
 VECTOR_ROW(hardtanh_backward_row, 2, hardtanh_gradient(a, b, attrs))
@@ -107,7 +107,7 @@ VECTOR_ROW(gelu_tanh_backward_row, 2, (b * gated_slope(gelu_cubic(a, 1), gelu_cu
 VECTOR_ROW(silu_backward_row, 2, (b * gated_slope(a, a)))
 
 const kernel PER_VARIANT(activation_kernels)[] = {
-    {&relu_op, run_elementwise, .row = relu_row},
+    {&relu_op, run_relu, .row = relu_row},
     {&hardtanh_op, run_elementwise, .row = hardtanh_row},
     {&threshold_op, run_elementwise, .row = threshold_row},
     {&leaky_relu_op, run_elementwise, .row = leaky_relu_row},
@@ -124,7 +124,7 @@ const kernel PER_VARIANT(activation_kernels)[] = {
     {&gelu_tanh_op, run_elementwise, .row = gelu_tanh_row},
     {&silu_op, run_elementwise, .row = silu_row},
     {&mish_op, run_elementwise, .row = mish_row},
-    {&relu_backward_op, run_elementwise, .row = relu_backward_row},
+    {&relu_backward_op, run_relu_backward, .row = relu_backward_row},
     {&sigmoid_backward_op, run_elementwise, .row = sigmoid_backward_row},
     {&tanh_backward_op, run_elementwise, .row = tanh_backward_row},
     {&hardtanh_backward_op, run_elementwise, .row = hardtanh_backward_row},

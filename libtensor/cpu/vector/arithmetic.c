@@ -47,11 +47,11 @@ ALWAYS_INLINE vec floored_quotient(vec a, vec b)
     return VEC_IF(b == 0, a / b, vec_copy_sign(nearest, a / b));
 }
 
-VECTOR_ROW(add_row, 2, a + b)
+LIGHT_ROW(add_row, run_add, 2, a + b)
 VECTOR_ROW(sub_row, 2, a - b)
 VECTOR_ROW(add_alpha_row, 2,
            vec_fma(vec_splat((real)((const add_alpha_attrs *)attrs)->alpha), b, a))
-VECTOR_ROW(mul_row, 2, (a * b))
+LIGHT_ROW(mul_row, run_mul, 2, (a * b))
 VECTOR_ROW(div_row, 2, a / b)
 VECTOR_ROW(floor_divide_row, 2, floored_quotient(a, b))
 VECTOR_ROW(trunc_divide_row, 2, vec_trunc(a / b))
@@ -87,23 +87,23 @@ static void run_pow(const op_call *call)
     const wk_tensor *exponent = call->inputs[1];
     elementwise_row *row = pow_row;
     for (int i = 0; exponent->rank == 0 && i < COUNT_OF(shortcuts); i++) {
-        if (*(const real *)exponent->data == shortcuts[i].exponent)
+        if (load_real(exponent->dtype, exponent->data) == shortcuts[i].exponent)
             row = shortcuts[i].row;
     }
     run_rows(call, row, REAL_DTYPE);
 }
 
 const kernel PER_VARIANT(arithmetic_kernels)[] = {
-    {&add_op, run_elementwise, .row = add_row},
+    {&add_op, run_add, .row = add_row},
     {&sub_op, run_elementwise, .row = sub_row},
     {&add_alpha_op, run_elementwise, .row = add_alpha_row},
-    {&mul_op, run_elementwise, .row = mul_row},
+    {&mul_op, run_mul, .row = mul_row},
     {&div_op, run_elementwise, .row = div_row},
     {&floor_divide_op, run_elementwise, .row = floor_divide_row},
     {&trunc_divide_op, run_elementwise, .row = trunc_divide_row},
     {&remainder_op, run_elementwise, .row = remainder_row},
     {&fmod_op, run_elementwise, .row = fmod_row},
-    {&pow_op, .run = run_pow},
+    {&pow_op, run_pow, .row = pow_row},
     {&neg_op, run_elementwise, .row = neg_row},
     {&abs_op, run_elementwise, .row = abs_row},
     {&sign_op, run_elementwise, .row = sign_row},

@@ -7,6 +7,7 @@
 
 #include "libtensor/cpu/batch.h"
 #include "libtensor/cpu/simd/vec_math.h"
+#include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/cpu/vector/product.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
@@ -19,6 +20,7 @@ enum {
 typedef struct attention_buffers {
     real *weights, *keys_by_column, *values; /* `values` is by column in the backward pass */
     real *weights_grad, *keys, *block;       /* for the backward pass alone */
+    real *room, *key_sums, *value_sums;      /* for halves alone */
 } attention_buffers;
 
 typedef struct attention_job {
@@ -44,6 +46,10 @@ static attention_buffers lay_out(const attention_job *job, workspace *space)
 {
     attention_buffers parts = {0};
     int64_t rows = min_int64(BLOCK_QUERIES, job->queries);
+    bool halves = holds_halves(job->whole->dtype);
+    int64_t longest = max_int64(job->keys, max_int64(job->features, job->width));
+    if (halves)
+        parts.room = workspace_take(space, gemm_room_count(rows, longest, longest), sizeof(real));
     parts.weights = workspace_take(space, job->score_stride, (size_t)rows * sizeof(real));
     parts.keys_by_column =
         workspace_take(space, gemm_packed_count(job->features, job->keys), sizeof(real));
@@ -57,6 +63,12 @@ static attention_buffers lay_out(const attention_job *job, workspace *space)
     parts.keys = workspace_take(space, gemm_packed_count(job->keys, job->features), sizeof(real));
     parts.block = workspace_take(
         space, gemm_packed_count(rows, max_int64(job->features, job->width)), sizeof(real));
+    if (halves) {
+        parts.key_sums =
+            workspace_take(space, job->keys, round_up_to_vectors(job->features) * sizeof(real));
+        parts.value_sums =
+            workspace_take(space, job->keys, round_up_to_vectors(job->width) * sizeof(real));
+    }
     return parts;
 }
 
@@ -110,10 +122,11 @@ static void prepare_attention(op_call *call)
 static strided_matrix matrix_of_head(const attention_head *head, const wk_tensor *x)
 {
     const wk_tensor *whole = head->job->whole;
-    const real *data = (const real *)x->data + batch_offset(x, whole, whole->rank - 2, head->index);
+    const void *data =
+        element_at(x->data, batch_offset(x, whole, whole->rank - 2, head->index), x->dtype);
     int last = x->rank - 1;
-    return (strided_matrix){data, x->sizes[last - 1], x->sizes[last], x->strides[last - 1],
-                            x->strides[last]};
+    return (strided_matrix){
+        data, x->sizes[last - 1], x->sizes[last], x->strides[last - 1], x->strides[last], x->dtype};
 }
 
 static attention_head start_head(const attention_job *job, int64_t index, int worker)
@@ -139,28 +152,23 @@ static void start_block(attention_head *head, int64_t first)
 /* The block's rows of a matrix that has one for each query. */
 static strided_matrix block_of(const attention_head *head, strided_matrix m)
 {
-    m.data += head->first * m.row_stride;
     m.rows = head->rows;
-    return m;
+    return shifted_matrix(m, head->first * m.row_stride);
 }
 
 static strided_matrix scores_at(const attention_head *head, const real *buffer)
 {
-    return (strided_matrix){buffer, head->rows, head->seen, head->job->score_stride, 1};
+    return (strided_matrix){buffer, head->rows, head->seen, head->job->score_stride, 1, REAL_DTYPE};
 }
 
 /* `c` is a part of an output or of the scratch memory, and its columns are adjacent. */
-static void multiply(strided_matrix c, strided_matrix a, gemm_right b, bool accumulate)
+static void multiply(const attention_head *head, strided_matrix c, strided_matrix a, gemm_right b,
+                     bool accumulate)
 {
-    gemm(&(gemm_problem){a.rows,
-                         c.columns,
-                         a.columns,
-                         {a.data, a.row_stride, a.column_stride, NULL, 0, 0},
-                         b,
-                         (real *)c.data,
-                         c.row_stride,
-                         .addend = accumulate ? c.data : NULL,
-                         .addend_stride = c.row_stride});
+    gemm(&(gemm_problem){a.rows, c.columns, a.columns, gemm_left_of(a), b, (void *)c.data,
+                         c.row_stride, .addend = accumulate ? c.data : NULL,
+                         .addend_stride = c.row_stride, .c_dtype = c.dtype,
+                         .room = head->buffers.room});
 }
 
 /* Scales the block's scores, and adds the mask. */
@@ -239,7 +247,7 @@ static void weigh_block(const attention_head *head)
 static gemm_right right_operand(const attention_job *job, real *buffer, strided_matrix b)
 {
     bool in_place = job->queries <= BLOCK_QUERIES && gemm_fits_in_place(b);
-    return in_place ? gemm_in_place(b.data, b.row_stride) : gemm_pack(buffer, b);
+    return in_place ? gemm_right_of(b) : gemm_pack(buffer, b);
 }
 
 /* Does items `begin` to `end` of a head. They take blocks from its two ends in turn, so that under
@@ -260,9 +268,9 @@ static void attend(attention_head *head, int64_t begin, int64_t end)
         if (by_dots)
             run_product(&dots, NULL, NULL, head->buffers.weights);
         else
-            multiply(weights, block_of(head, head->query), keys, false);
+            multiply(head, weights, block_of(head, head->query), keys, false);
         weigh_block(head);
-        multiply(block_of(head, output), weights, values, false);
+        multiply(head, block_of(head, output), weights, values, false);
     }
 }
 
@@ -285,11 +293,22 @@ static void differentiate_softmax(const attention_head *head)
     }
 }
 
-static strided_matrix zeroed(strided_matrix m)
+/* Zeros to which all blocks add a gradient: in its own place, or for halves in `buffer`. */
+static strided_matrix start_sums(strided_matrix m, real *buffer)
 {
+    if (buffer)
+        m = (strided_matrix){buffer, m.rows,    m.columns, round_up_to_vectors(m.columns),
+                             1,      REAL_DTYPE};
     for (int64_t i = 0; i < m.rows; i++)
         memset((real *)m.data + i * m.row_stride, 0, (size_t)m.columns * sizeof(real));
     return m;
+}
+
+static void finish_sums(strided_matrix m, strided_matrix sums)
+{
+    if (holds_halves(m.dtype))
+        narrow_lines(&(half_lines){m.data, m.dtype, m.columns, 1, m.rows, m.row_stride, 0},
+                     sums.data, sums.row_stride);
 }
 
 static void differentiate(attention_head *head)
@@ -298,8 +317,10 @@ static void differentiate(attention_head *head)
     attention_buffers buffers = head->buffers;
     strided_matrix grad = matrix_of_head(head, call->inputs[ATTENTION_GRAD]);
     strided_matrix query_grad = matrix_of_head(head, call->outputs[ATTENTION_QUERY]);
-    strided_matrix key_grad = zeroed(matrix_of_head(head, call->outputs[ATTENTION_KEY]));
-    strided_matrix value_grad = zeroed(matrix_of_head(head, call->outputs[ATTENTION_VALUE]));
+    strided_matrix key_grad = matrix_of_head(head, call->outputs[ATTENTION_KEY]);
+    strided_matrix value_grad = matrix_of_head(head, call->outputs[ATTENTION_VALUE]);
+    strided_matrix key_sums = start_sums(key_grad, buffers.key_sums);
+    strided_matrix value_sums = start_sums(value_grad, buffers.value_sums);
     gemm_right keys = gemm_pack(buffers.keys, head->key);
     gemm_right keys_by_column = gemm_pack(buffers.keys_by_column, transposed_matrix(head->key));
     gemm_right values_by_column = gemm_pack(buffers.values, transposed_matrix(head->value));
@@ -308,15 +329,18 @@ static void differentiate(attention_head *head)
         strided_matrix weights = scores_at(head, buffers.weights),
                        scores_grad = scores_at(head, buffers.weights_grad);
         strided_matrix queries = block_of(head, head->query), block_grad = block_of(head, grad);
-        multiply(weights, queries, keys_by_column, false);
+        multiply(head, weights, queries, keys_by_column, false);
         weigh_block(head);
-        multiply(value_grad, transposed_matrix(weights), gemm_pack(buffers.block, block_grad),
+        multiply(head, value_sums, transposed_matrix(weights), gemm_pack(buffers.block, block_grad),
                  true);
-        multiply(scores_grad, block_grad, values_by_column, false);
+        multiply(head, scores_grad, block_grad, values_by_column, false);
         differentiate_softmax(head);
-        multiply(key_grad, transposed_matrix(scores_grad), gemm_pack(buffers.block, queries), true);
-        multiply(block_of(head, query_grad), scores_grad, keys, false);
+        multiply(head, key_sums, transposed_matrix(scores_grad), gemm_pack(buffers.block, queries),
+                 true);
+        multiply(head, block_of(head, query_grad), scores_grad, keys, false);
     }
+    finish_sums(key_grad, key_sums);
+    finish_sums(value_grad, value_sums);
 }
 
 static void run_items(void *context, int64_t begin, int64_t end, int worker)
@@ -339,8 +363,14 @@ static void run_attention(const op_call *call)
     parallel_for(job.heads * items_in_head(&job), item_grain(&job), run_items, &job);
 }
 
+static operand_set all_but_the_mask(const op_call *call)
+{
+    (void)call;
+    return ~INPUT_BIT(ATTENTION_MASK);
+}
+
 const kernel PER_VARIANT(attention_kernels)[] = {
-    {&attention_op, run_attention, .prepare = prepare_attention},
-    {&attention_backward_op, run_attention, .prepare = prepare_attention},
+    {&attention_op, run_attention, prepare_attention, TAKES_HALVES(all_but_the_mask)},
+    {&attention_backward_op, run_attention, prepare_attention, TAKES_HALVES(all_but_the_mask)},
     {0},
 };

@@ -234,6 +234,7 @@ static void convolve(const op_call *call, workspace *space)
     set_input(&p, call->inputs[CONV_INPUT], space);
     p.y = call->outputs[0]->data;
     p.weights = call->packed;
+    p.weights_dtype = call->packed_dtype;
     p.bias = stage_bias(call->inputs[CONV_BIAS], space);
     if (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL])
         p.residual = stage_image(call->inputs[CONV_RESIDUAL], space);
@@ -253,6 +254,8 @@ static void prepare_conv(op_call *call)
     pack_weights(call, &packed);
     convolve(call, &scratch);
     call->packed_size = packed.size;
+    if (call->packs_once && !describe(call).depthwise)
+        call->packed_dtype = call->inputs[CONV_WEIGHT]->dtype;
     call->scratch_size = scratch.size;
 }
 
@@ -269,7 +272,7 @@ static void run_conv(const op_call *call)
 static void find_weight_grad(const op_call *call, workspace *space)
 {
     conv_problem p = describe(call);
-    real *grad = call->outputs[0]->data;
+    const wk_tensor *grad = call->outputs[0];
     if (p.batch == 0)
         return;
     set_input(&p, call->inputs[0], space);
@@ -293,15 +296,20 @@ static void run_weight_grad(const op_call *call)
 {
     const wk_tensor *grad = call->outputs[0];
     if (call->inputs[0]->numel == 0)
-        memset(grad->data, 0, (size_t)grad->numel * sizeof(real));
+        memset(grad->data, 0, (size_t)(grad->numel * element_size(grad)));
     find_weight_grad(call, &(workspace){.memory = call->scratch});
+}
+
+static operand_set halves_of_conv(const op_call *call)
+{
+    return call->op == &conv_weight_grad_op ? OUTPUT_BIT(0) : INPUT_BIT(CONV_WEIGHT);
 }
 
 const kernel PER_VARIANT(conv_kernels)[] = {
     {&conv_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT,
-     .replaced_inputs = 1U << CONV_WEIGHT},
+     .replaced_inputs = 1U << CONV_WEIGHT, TAKES_HALVES(halves_of_conv)},
     {&conv_transpose_op, run_conv, prepare_conv, pack_conv, .packed_inputs = 1U << CONV_WEIGHT,
-     .replaced_inputs = 1U << CONV_WEIGHT},
-    {&conv_weight_grad_op, run_weight_grad, .prepare = prepare_weight_grad},
+     .replaced_inputs = 1U << CONV_WEIGHT, TAKES_HALVES(halves_of_conv)},
+    {&conv_weight_grad_op, run_weight_grad, prepare_weight_grad, TAKES_HALVES(halves_of_conv)},
     {0},
 };

@@ -158,7 +158,7 @@ static void run_block(const depthwise_job *job, int64_t first, int64_t count, co
     window_axis wide = job->phase.inputs.axes[2];
     bool slides = wide.taps == 3 && wide.step == wide.tap_step;
     strip s = {table, outputs, job->phase.taps, .rounds = (int)p.layout.depth, .sums = sums};
-    s.weights = sums ? NULL : p.weights + job->first_tap * s.rounds * VEC_WIDTH;
+    s.weights = sums ? NULL : (const real *)p.weights + job->first_tap * s.rounds * VEC_WIDTH;
     for (int64_t column = first % wide.count; count >= STRIP_PIXELS; count -= STRIP_PIXELS) {
         column += STRIP_PIXELS;
         run_strip(&p, &s, STRIP_PIXELS, slides && column <= wide.count);
@@ -238,7 +238,7 @@ void conv_depthwise(const conv_problem *p, workspace *space)
     }
 }
 
-void conv_depthwise_grad(const conv_problem *p, workspace *space, real *grad)
+void conv_depthwise_grad(const conv_problem *p, workspace *space, const wk_tensor *grad)
 {
     depthwise_job job = {p, conv_phase_at(p, 0), .tables = take_tables(p, space)};
     conv_share share = share_pixels(p, job.phase.pixels);

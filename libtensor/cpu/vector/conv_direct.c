@@ -39,8 +39,9 @@ static gemm_problem panel_product(const direct_job *job, conv_panel panel, int64
         .columns = panel.columns,
         .depth = p->depth,
         .a = {.step = 1, .table = table, .segments = job->phase.taps, .offset = offset},
-        .b = gemm_in_place(p->weights + panel.offset + job->first_tap * p->depth * panel.width,
-                           panel.width),
+        .b = {element_at(p->weights, panel.offset + job->first_tap * p->depth * panel.width,
+                         p->weights_dtype),
+              panel.width, .dtype = p->weights_dtype},
         .bias = p->bias ? p->bias + panel.channel : NULL};
     if (!table)
         product.a = (gemm_left){
@@ -157,8 +158,12 @@ static gemm_left gather_taps(const grad_job *job, const grad_block *block, int64
 static gemm_right gradient_panel(const conv_problem *p, const grad_block *block, conv_panel panel,
                                  real *packed, bool is_first_use)
 {
-    strided_matrix grad = {p->y + block->first * p->y_channels + panel.channel, block->count,
-                           panel.columns, p->y_channels, 1};
+    strided_matrix grad = {p->y + block->first * p->y_channels + panel.channel,
+                           block->count,
+                           panel.columns,
+                           p->y_channels,
+                           1,
+                           REAL_DTYPE};
     if (p->y_channels <= TILE_COLUMNS && gemm_fits_in_place(grad))
         return gemm_in_place(grad.data, grad.row_stride);
     return is_first_use ? gemm_pack(packed, grad) : gemm_packed(packed, grad.rows, grad.columns);
@@ -209,7 +214,7 @@ static void run_grad_part(void *context, conv_part part)
     }
 }
 
-void conv_direct_grad(const conv_problem *p, workspace *space, real *grad)
+void conv_direct_grad(const conv_problem *p, workspace *space, const wk_tensor *grad)
 {
     grad_job job = {p, .phase = conv_phase_at(p, 0)};
     conv_share share = conv_share_out(&p->layout, job.phase.pixels, p->layout.taps);

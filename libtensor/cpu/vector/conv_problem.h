@@ -49,7 +49,9 @@ typedef struct conv_problem {
     real *y; /* the result; the weight gradient reads the result's gradient here */
     int64_t x_channels, y_channels;
     const real *zeros; /* a pixel of padding, for x or y */
-    const real *weights, *bias, *residual;
+    const void *weights;
+    wk_dtype weights_dtype; /* a plan keeps halves, except for a depthwise convolution */
+    const real *bias, *residual;
     bool clamps;
     real lowest, highest;
 } conv_problem;
@@ -133,7 +135,7 @@ static inline int64_t conv_layout_count(const conv_layout *layout)
 void conv_pack(const conv_problem *p, const wk_tensor *weight, int64_t *places, real *packed);
 
 /* Adds up `parts` arrays in this layout, which follow each other, into a contiguous weight. */
-void conv_unpack(const conv_layout *layout, real *sums, int64_t parts, real *weight);
+void conv_unpack(const conv_layout *layout, real *sums, int64_t parts, const wk_tensor *weight);
 
 /* ---- Threads ---- */
 
@@ -163,13 +165,13 @@ static inline int64_t conv_block_rows(conv_part part, int64_t limit)
 /* ---- Algorithms ----
  *
  * Each takes its scratch memory from `space`, and does no more than that while `space` has none.
- * The batch is not empty. A gradient is stored in `grad` as a contiguous weight. */
+ * The batch is not empty. A gradient is stored in `grad`, a contiguous weight. */
 
 void conv_direct(const conv_problem *p, workspace *space);
-void conv_direct_grad(const conv_problem *p, workspace *space, real *grad);
+void conv_direct_grad(const conv_problem *p, workspace *space, const wk_tensor *grad);
 
 void conv_depthwise(const conv_problem *p, workspace *space);
-void conv_depthwise_grad(const conv_problem *p, workspace *space, real *grad);
+void conv_depthwise_grad(const conv_problem *p, workspace *space, const wk_tensor *grad);
 
 /* Brings packed weights into the order that conv_depthwise reads. */
 void conv_depthwise_skew(const conv_problem *p, real *packed);
@@ -178,6 +180,6 @@ void conv_depthwise_skew(const conv_problem *p, real *packed);
  * if they met one, and also when they only take memory; the direct algorithm then runs too. */
 bool conv_winograd_pays(const conv_problem *p);
 bool conv_winograd(const conv_problem *p, workspace *space);
-bool conv_winograd_grad(const conv_problem *p, workspace *space, real *grad);
+bool conv_winograd_grad(const conv_problem *p, workspace *space, const wk_tensor *grad);
 
 #endif

@@ -3,6 +3,7 @@
  */
 #include "libtensor/cpu/simd/vec_transpose.h"
 #include "libtensor/cpu/vector/conv_problem.h"
+#include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/os/parallel.h"
 
 /* Both sides are many short streams, which the CPU does not fetch ahead by itself. */
@@ -70,19 +71,28 @@ static void place_taps(const conv_problem *p, int64_t *places)
 
 /* Packs `count` adjacent numbers, which start with tap 0 of `channel`, of up to a vector of
  * columns. */
-static void pack_run(const pack_job *job, real *to, int64_t width, const real *from,
+static void pack_run(const pack_job *job, real *to, int64_t width, const void *from,
                      int64_t columns, int64_t channel, int64_t count)
 {
-    int64_t taps = job->layout->taps, depth = job->layout->depth, stride = job->column_stride;
+    int64_t taps = job->layout->taps, depth = job->layout->depth;
+    wk_dtype dtype = job->weight->dtype;
+    vec buffer[STAGED_LENGTH];
     int64_t ahead = RUNS_AHEAD * (count == taps ? job->depth_stride : VEC_WIDTH);
     const int64_t *places = job->places;
     weight_row row = {channel, 0};
     for (int64_t at = 0; at < count; at += VEC_WIDTH) {
         int64_t rows = min_int64(VEC_WIDTH, count - at);
+        const real *first = element_at(from, at, dtype);
+        int64_t stride = job->column_stride;
+        if (holds_halves(dtype)) {
+            first = stage_square(buffer,
+                                 (half_lines){first, dtype, count - at, 1, columns, stride, 0}, at);
+            stride = STAGED_LENGTH;
+        }
         vec square[VEC_WIDTH];
 #pragma GCC unroll 16
         for (int64_t j = 0; j < VEC_WIDTH; j++) { /* spare columns repeat the last */
-            const real *column = from + min_int64(j, columns - 1) * stride + at;
+            const real *column = first + min_int64(j, columns - 1) * stride;
             square[j] = vec_load_up_to(column, rows);
             prefetch_ahead(column, ahead);
         }
@@ -99,26 +109,28 @@ static void pack_run(const pack_job *job, real *to, int64_t width, const real *f
     }
 }
 
-static void pack_contiguous(const pack_job *job, conv_panel panel, const real *from)
+static void pack_contiguous(const pack_job *job, conv_panel panel, const void *from)
 {
     int64_t taps = job->layout->taps, depth = job->layout->depth;
     int64_t together = job->depth_stride == taps ? depth : 1;
     for (int64_t channel = 0; channel < depth; channel += together) {
         for (int64_t j = 0; j < panel.columns; j += VEC_WIDTH)
             pack_run(job, job->packed + panel.offset + j, panel.width,
-                     from + channel * job->depth_stride + j * job->column_stride, panel.columns - j,
-                     channel, together * taps);
+                     element_at(from, channel * job->depth_stride + j * job->column_stride,
+                                job->weight->dtype),
+                     panel.columns - j, channel, together * taps);
     }
 }
 
-static void pack_tap_by_tap(const pack_job *job, conv_panel panel, const real *from)
+static void pack_tap_by_tap(const pack_job *job, conv_panel panel, const void *from)
 {
     const wk_tensor *weight = job->weight;
     int64_t taps = job->layout->taps, depth = job->layout->depth;
     for (int64_t tap = 0; tap < taps; tap++) {
-        strided_matrix part = {from, depth, panel.columns, job->depth_stride, job->column_stride};
+        strided_matrix part = {
+            from, depth, panel.columns, job->depth_stride, job->column_stride, weight->dtype};
         for (int64_t dim = weight->rank - 1, rest = tap; dim >= 2; rest /= weight->sizes[dim--])
-            part.data += rest % weight->sizes[dim] * weight->strides[dim];
+            part = shifted_matrix(part, rest % weight->sizes[dim] * weight->strides[dim]);
         gemm_pack_rows(job->packed + panel.offset, taps * depth, job->places[tap] * depth, part);
     }
 }
@@ -130,8 +142,9 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int worker)
     for (int64_t i = begin; i < end; i++) {
         conv_panel panel = conv_panel_at(job->layout, i);
         int64_t column = panel.channel - panel.group * job->layout->columns;
-        const real *from = (const real *)job->weight->data + panel.group * job->group_stride +
-                           column * job->column_stride;
+        const void *from = element_at(job->weight->data,
+                                      panel.group * job->group_stride + column * job->column_stride,
+                                      job->weight->dtype);
         if (job->weight->contiguous && job->layout->taps > 1)
             pack_contiguous(job, panel, from);
         else
@@ -164,12 +177,15 @@ typedef struct unpack_job {
     const conv_layout *layout;
     real *sums;
     int64_t parts;
-    real *weight;
+    const wk_tensor *weight;
 } unpack_job;
 
-static void unpack_columns(const conv_layout *layout, real *to, const real *from, int64_t width,
+/* Up to a vector of columns, from `column` on. */
+static void unpack_columns(const unpack_job *job, int64_t column, const real *from, int64_t width,
                            int64_t columns)
 {
+    const conv_layout *layout = job->layout;
+    wk_dtype dtype = job->weight->dtype;
     int64_t taps = layout->taps, depth = layout->depth, count = taps * depth;
     weight_row row = {0, 0};
     for (int64_t at = 0; at < count; at += VEC_WIDTH) {
@@ -184,13 +200,21 @@ static void unpack_columns(const conv_layout *layout, real *to, const real *from
                 step_row(&row, taps);
         }
         vec_transpose(square);
+        void *target = element_at(job->weight->data, column * count + at, dtype);
+        vec buffer[VEC_WIDTH];
+        real *to = holds_halves(dtype) ? (real *)buffer : target;
+        int64_t stride = holds_halves(dtype) ? VEC_WIDTH : count;
 #pragma GCC unroll 16
         for (int64_t j = 0; j < VEC_WIDTH; j++) {
             if (j == columns)
                 break;
-            vec_store_up_to(to + j * count + at, square[j], rows);
-            prefetch_ahead(to + j * count + at, RUNS_AHEAD * VEC_WIDTH);
+            vec_store_up_to(to + j * stride, square[j], rows);
+            prefetch_ahead(to + j * stride, RUNS_AHEAD * VEC_WIDTH);
         }
+        if (holds_halves(dtype))
+            narrow_lines(&(half_lines){target, dtype, rows, 1, min_int64(VEC_WIDTH, columns), count,
+                                       4 * VEC_WIDTH},
+                         to, stride);
     }
 }
 
@@ -208,12 +232,11 @@ static void unpack_panels(void *context, int64_t begin, int64_t end, int worker)
                 vec_store(sums + at, vec_load(sums + at) + vec_load(more + at));
         }
         for (int64_t j = 0; j < panel.columns; j += VEC_WIDTH)
-            unpack_columns(job->layout, job->weight + (panel.channel + j) * rows, sums + j,
-                           panel.width, panel.columns - j);
+            unpack_columns(job, panel.channel + j, sums + j, panel.width, panel.columns - j);
     }
 }
 
-void conv_unpack(const conv_layout *layout, real *sums, int64_t parts, real *weight)
+void conv_unpack(const conv_layout *layout, real *sums, int64_t parts, const wk_tensor *weight)
 {
     parallel_for(conv_panel_count(layout), panel_grain(layout), unpack_panels,
                  &(unpack_job){layout, sums, parts, weight});

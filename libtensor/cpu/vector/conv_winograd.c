@@ -219,10 +219,10 @@ static void transform_inputs(const winograd_job *job, const tile_block *block, r
 }
 
 /* Makes the six points of one row, for `count` input channels from `first` on. */
-static void transform_weights(const conv_problem *p, conv_panel panel, int64_t first, int64_t count,
-                              int64_t row, planes to)
+ALWAYS_INLINE void transform_weights_of(const conv_problem *p, conv_panel panel, int64_t first,
+                                        int64_t count, int64_t row, planes to, wk_dtype dtype)
 {
-    const real *from = p->weights + panel.offset + first * panel.width;
+    const void *from = element_at(p->weights, panel.offset + first * panel.width, dtype);
     int64_t tap_stride = p->depth * panel.width;
     const double *g = winograd_g[row];
     vec top = vec_splat((real)g[0]), middle = vec_splat((real)g[1]), bottom = vec_splat((real)g[2]);
@@ -230,15 +230,27 @@ static void transform_weights(const conv_problem *p, conv_panel panel, int64_t f
         vec points[6];
 #pragma GCC unroll 3
         for (int j = 0; j < 3; j++) {
-            const real *tap = from + j * tap_stride + at;
-            points[j] = vec_fma(middle, vec_load(tap + 3 * tap_stride), top * vec_load(tap));
-            points[j] = vec_fma(bottom, vec_load(tap + 6 * tap_stride), points[j]);
+            int64_t tap = j * tap_stride + at;
+            points[j] = top * vec_load_as(dtype, from, tap, VEC_WIDTH);
+            points[j] = vec_fma(middle, vec_load_as(dtype, from, tap + 3 * tap_stride, VEC_WIDTH),
+                                points[j]);
+            points[j] = vec_fma(bottom, vec_load_as(dtype, from, tap + 6 * tap_stride, VEC_WIDTH),
+                                points[j]);
         }
         winograd_apply_g(points);
 #pragma GCC unroll 6
         for (int j = 0; j < 6; j++)
             vec_store(to.data + j * to.plane_stride + at, points[j]);
     }
+}
+
+static void transform_weights(const conv_problem *p, conv_panel panel, int64_t first, int64_t count,
+                              int64_t row, planes to)
+{
+    if (holds_halves(p->weights_dtype))
+        transform_weights_of(p, panel, first, count, row, to, p->weights_dtype);
+    else
+        transform_weights_of(p, panel, first, count, row, to, REAL_DTYPE);
 }
 
 static void transform_outputs(winograd_job *job, const tile_block *block, conv_panel panel,
@@ -402,7 +414,7 @@ static void run_grad_part(void *context, conv_part part)
     }
 }
 
-bool conv_winograd_grad(const conv_problem *p, workspace *space, real *grad)
+bool conv_winograd_grad(const conv_problem *p, workspace *space, const wk_tensor *grad)
 {
     winograd_job job = {0};
     find_tiles(&job, p);

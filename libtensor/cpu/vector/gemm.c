@@ -7,7 +7,8 @@
 /* A block of A stays in the second-level cache while the panels of B pass over it. */
 enum {
     BLOCK_DEPTH = 512,
-    BLOCK_ROWS = 32 * TILE_ROWS
+    BLOCK_ROWS = 32 * TILE_ROWS,
+    BLOCK_COLUMNS = 512 /* of a C of halves whose sums wait in the room for the next block */
 };
 
 /* The rows that are left after the whole tiles go in tiles of 4, 2 and 1. */
@@ -38,24 +39,24 @@ static __attribute__((noinline)) void run_strip(const tile_strip *strip)
 }
 
 /* Leaves at most `count` rows, from `first` on. */
-static void narrow_rows(gemm_problem *p, int64_t first, int64_t count)
+static void keep_rows(gemm_problem *p, int64_t first, int64_t count)
 {
     p->rows = min_int64(count, p->rows - first);
     if (p->a.table)
         p->a.table += first * p->a.segments;
     else
-        p->a.data += first * p->a.row_stride;
-    p->c += first * p->c_stride;
+        p->a.data = element_at(p->a.data, first * p->a.row_stride, p->a.dtype);
+    p->c = element_at(p->c, first * p->c_stride, p->c_dtype);
     if (p->addend)
         p->addend += first * p->addend_stride;
 }
 
-static void narrow_panels(gemm_problem *p, int64_t first, int64_t count)
+static void keep_panels(gemm_problem *p, int64_t first, int64_t count)
 {
     int64_t column = first * TILE_COLUMNS;
     p->columns = min_int64(count * TILE_COLUMNS, p->columns - column);
-    p->b.data += first * p->b.panel_stride;
-    p->c += column;
+    p->b.data = element_at(p->b.data, first * p->b.panel_stride, p->b.dtype);
+    p->c = element_at(p->c, column, p->c_dtype);
     if (p->bias)
         p->bias += column;
     if (p->addend)
@@ -69,15 +70,61 @@ static uintptr_t b_after_panel(const tile_strip *block, int64_t panel)
     int64_t offset = (panel + 1) * TILE_COLUMNS < p->columns
                          ? (panel + 1) * p->b.panel_stride
                          : block->segment_count * p->depth * p->b.row_stride;
-    return (uintptr_t)p->b.data + (uintptr_t)offset * sizeof(real);
+    return (uintptr_t)p->b.data + (uintptr_t)(offset * stored_size(p->b.dtype));
 }
 
-static void run_block(const tile_strip *block)
+/* An odd number of vectors spreads lines over the cache's sets. */
+static int64_t spread_stride(int64_t length)
 {
+    return round_up_to_vectors(length) | VEC_WIDTH;
+}
+
+/* The room holds the sums, if there are several blocks, and then a block of A either way round. */
+static int64_t room_for_sums(int64_t rows, int64_t columns, int64_t depth)
+{
+    return depth <= BLOCK_DEPTH
+               ? 0
+               : min_int64(rows, BLOCK_ROWS) * spread_stride(min_int64(columns, BLOCK_COLUMNS));
+}
+
+int64_t gemm_room_count(int64_t rows, int64_t columns, int64_t depth)
+{
+    return room_for_sums(rows, columns, depth) + spread_stride(min_int64(rows, BLOCK_ROWS)) *
+                                                     spread_stride(min_int64(depth, BLOCK_DEPTH));
+}
+
+static void widen_a(gemm_problem *p)
+{
+    gemm_left a = p->a;
+    bool by_columns = a.row_stride == 1 && a.step != 1 && p->rows > 1;
+    half_lines lines =
+        by_columns
+            ? (half_lines){a.data, a.dtype, p->rows, 1, p->depth, a.step, LINES_AHEAD * a.step}
+            : (half_lines){a.data,
+                           a.dtype,
+                           p->depth,
+                           a.step,
+                           p->rows,
+                           a.row_stride,
+                           LINES_AHEAD * a.row_stride};
+    int64_t stride = spread_stride(lines.length);
+    widen_lines(p->room, stride, &lines);
+    p->a = (gemm_left){p->room, by_columns ? 1 : stride, .step = by_columns ? stride : 1};
+}
+
+static void run_block(tile_strip *block)
+{
+    tile_sums buffer;
+    bool narrows = holds_halves(block->problem.c_dtype);
+    block->results_stride = narrows ? TILE_COLUMNS : block->problem.c_stride;
+    block->tile_step = narrows ? 0 : block->problem.c_stride;
+    if (holds_halves(block->problem.a.dtype))
+        widen_a(&block->problem);
     for (int64_t panel = 0; panel * TILE_COLUMNS < block->problem.columns; panel++) {
         tile_strip strip = *block;
-        narrow_panels(&strip.problem, panel, 1);
+        keep_panels(&strip.problem, panel, 1);
         strip.next_b = b_after_panel(block, panel);
+        strip.results = narrows ? (void *)buffer : strip.problem.c;
         run_strip(&strip);
     }
 }
@@ -88,6 +135,11 @@ static int64_t even_part(int64_t count, int64_t limit)
     return count <= limit ? count : ceil_div(count, ceil_div(count, limit));
 }
 
+static int64_t depth_of(const gemm_problem *p)
+{
+    return max_int64(p->depth * (p->a.table ? p->a.segments : 1), 1);
+}
+
 /* The first block adds the bias and the addend, the others accumulate, and the last one clamps. */
 static void run_depth_blocks(const gemm_problem *p)
 {
@@ -96,26 +148,36 @@ static void run_depth_blocks(const gemm_problem *p)
         run_block(&(tile_strip){*p, .segment_count = segments});
         return;
     }
+    gemm_problem unfinished = *p;
+    unfinished.clamps = false;
+    if (holds_halves(p->c_dtype)) {
+        unfinished.c = p->room;
+        unfinished.c_stride = spread_stride(p->columns);
+        unfinished.c_dtype = REAL_DTYPE;
+        unfinished.room += p->rows * unfinished.c_stride;
+    }
     int64_t depth = even_part(p->depth, BLOCK_DEPTH);
     int64_t together = depth < p->depth ? 1 : even_part(segments, BLOCK_DEPTH / depth);
     for (int64_t s = 0; s < segments; s += together) {
         for (int64_t k = 0; k < p->depth; k += depth) {
-            tile_strip block = {*p, .segment_count = min_int64(together, segments - s)};
+            bool is_last = s + together >= segments && k + depth >= p->depth;
+            tile_strip block = {*(is_last ? p : &unfinished),
+                                .segment_count = min_int64(together, segments - s)};
             gemm_problem *part = &block.problem;
+            part->room = unfinished.room;
             part->depth = min_int64(depth, p->depth - k);
-            part->b.data += (s * p->depth + k) * p->b.row_stride;
+            part->b.data = element_at(p->b.data, (s * p->depth + k) * p->b.row_stride, p->b.dtype);
             if (p->a.table) {
                 part->a.table += s;
                 part->a.offset += k * p->a.step;
             } else {
-                part->a.data += k * p->a.step;
+                part->a.data = element_at(p->a.data, k * p->a.step, p->a.dtype);
             }
             if (s > 0 || k > 0) {
                 part->bias = NULL;
-                part->addend = p->c;
-                part->addend_stride = p->c_stride;
+                part->addend = unfinished.c;
+                part->addend_stride = unfinished.c_stride;
             }
-            part->clamps = p->clamps && s + together >= segments && k + depth >= p->depth;
             run_block(&block);
         }
     }
@@ -125,16 +187,17 @@ void gemm(const gemm_problem *problem)
 {
     int64_t rows =
         even_part(ceil_div(problem->rows, TILE_ROWS), BLOCK_ROWS / TILE_ROWS) * TILE_ROWS;
+    int64_t panels = ceil_div(problem->columns, TILE_COLUMNS), together = panels;
+    if (holds_halves(problem->c_dtype) && depth_of(problem) > BLOCK_DEPTH)
+        together = even_part(panels, BLOCK_COLUMNS / TILE_COLUMNS);
     for (int64_t row = 0; row < problem->rows; row += rows) {
-        gemm_problem part = *problem;
-        narrow_rows(&part, row, rows);
-        run_depth_blocks(&part);
+        for (int64_t panel = 0; panel < panels; panel += together) {
+            gemm_problem part = *problem;
+            keep_rows(&part, row, rows);
+            keep_panels(&part, panel, together);
+            run_depth_blocks(&part);
+        }
     }
-}
-
-static int64_t depth_of(const gemm_problem *p)
-{
-    return max_int64(p->depth * (p->a.table ? p->a.segments : 1), 1);
 }
 
 /* C in rectangles, one for each thread. */
@@ -170,12 +233,13 @@ static grid choose_grid(const gemm_problem *p, int threads)
 
 static void run_rectangles(void *context, int64_t begin, int64_t end, int worker)
 {
-    (void)worker;
     const grid *g = context;
     for (int64_t i = begin; i < end; i++) {
         gemm_problem part = *g->problem;
-        narrow_rows(&part, i / g->across * g->rows, g->rows);
-        narrow_panels(&part, i % g->across * g->panels, g->panels);
+        if (part.room)
+            part.room += worker * gemm_room_count(part.rows, part.columns, depth_of(&part));
+        keep_rows(&part, i / g->across * g->rows, g->rows);
+        keep_panels(&part, i % g->across * g->panels, g->panels);
         gemm(&part);
     }
 }

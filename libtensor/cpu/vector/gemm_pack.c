@@ -2,13 +2,14 @@
  */
 #include "libtensor/cpu/simd/vec_transpose.h"
 #include "libtensor/cpu/vector/gemm.h"
+#include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/os/parallel.h"
 #include "libtensor/tensor/dims.h"
 
 static void copy_rows(real *to, int64_t width, strided_matrix b)
 {
     for (int64_t k = 0; k < b.rows; k++, to += width) {
-        const real *from = b.data + k * b.row_stride;
+        const real *from = (const real *)b.data + k * b.row_stride;
         for (int64_t j = 0; j < b.columns; j += VEC_WIDTH)
             vec_store(to + j, vec_load_up_to(from + j, b.columns - j));
     }
@@ -32,14 +33,22 @@ ALWAYS_INLINE void transpose_square(real *to, int64_t width, const real *from, i
 
 static void transpose_columns(real *to, int64_t width, strided_matrix b)
 {
+    vec buffer[STAGED_LENGTH];
     for (int64_t j = 0; j < b.columns; j += VEC_WIDTH) {
         for (int64_t k = 0; k < b.rows; k += VEC_WIDTH) {
-            const real *from = b.data + j * b.column_stride + k;
+            const real *from = shifted_matrix(b, j * b.column_stride + k).data;
+            int64_t stride = b.column_stride;
+            if (holds_halves(b.dtype)) {
+                from = stage_square(
+                    buffer, (half_lines){from, b.dtype, b.rows - k, 1, b.columns - j, stride, 0},
+                    k);
+                stride = STAGED_LENGTH;
+            }
             real *corner = to + k * width + j;
             if (b.rows - k >= VEC_WIDTH && b.columns - j >= VEC_WIDTH)
-                transpose_square(corner, width, from, b.column_stride, VEC_WIDTH, VEC_WIDTH);
+                transpose_square(corner, width, from, stride, VEC_WIDTH, VEC_WIDTH);
             else
-                transpose_square(corner, width, from, b.column_stride, b.rows - k, b.columns - j);
+                transpose_square(corner, width, from, stride, b.rows - k, b.columns - j);
         }
     }
 }
@@ -50,7 +59,7 @@ static void gather_elements(real *to, int64_t width, strided_matrix b)
         for (int64_t j = 0; j < b.columns; j += VEC_WIDTH) {
             vec row = vec_splat(0);
             for (int64_t lane = 0; lane < min_int64(VEC_WIDTH, b.columns - j); lane++)
-                row[lane] = b.data[k * b.row_stride + (j + lane) * b.column_stride];
+                row[lane] = ((const real *)b.data)[k * b.row_stride + (j + lane) * b.column_stride];
             vec_store(to + j, row);
         }
     }
@@ -67,14 +76,20 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int worker)
     (void)worker;
     const packing *job = context;
     for (int64_t i = begin; i < end; i++) {
-        strided_matrix panel = job->from;
-        panel.data += i * TILE_COLUMNS * panel.column_stride;
+        strided_matrix panel =
+            shifted_matrix(job->from, i * TILE_COLUMNS * job->from.column_stride);
         panel.columns = min_int64(TILE_COLUMNS, panel.columns - i * TILE_COLUMNS);
         real *to = job->to + i * job->layout.panel_stride;
-        if (panel.column_stride == 1 || panel.columns == 1)
-            copy_rows(to, job->layout.row_stride, panel);
-        else if (panel.row_stride == 1)
+        bool by_rows = panel.column_stride == 1 || panel.columns == 1;
+        if (!by_rows && panel.row_stride == 1)
             transpose_columns(to, job->layout.row_stride, panel);
+        else if (holds_halves(panel.dtype))
+            widen_lines(to, job->layout.row_stride,
+                        &(half_lines){panel.data, panel.dtype, panel.columns, panel.column_stride,
+                                      panel.rows, panel.row_stride,
+                                      LINES_AHEAD * panel.row_stride});
+        else if (by_rows)
+            copy_rows(to, job->layout.row_stride, panel);
         else
             gather_elements(to, job->layout.row_stride, panel);
     }

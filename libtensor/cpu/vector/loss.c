@@ -152,7 +152,9 @@ static void loss_strip(void *context, const strip *part)
         *loss = 0;
         if (label == IGNORED)
             continue;
-        real score = *(real *)(strip_line(part, SCORES, line) + label * part->group->steps[SCORES]);
+        real score =
+            load_one_as(part->group->dtypes[SCORES],
+                        strip_line(part, SCORES, line) + label * part->group->steps[SCORES], 0);
         real own = largest[line] - score + log_sum[line];
         *loss = job->own_share * weight_of(job, label) * own + even[line];
     }
@@ -223,10 +225,17 @@ static void run_label_loss_backward(const op_call *call)
     for_each_strip(&job.walk, job.buffers, 1, gradient_strip, &job);
 }
 
+static operand_set halves_of_label_loss(const op_call *call)
+{
+    return is_backward(call) ? all_operands(call) : ~OUTPUT_BIT(0);
+}
+
 const kernel PER_VARIANT(loss_kernels)[] = {
-    {&cross_entropy_op, run_label_loss, .prepare = prepare_label_loss},
-    {&nll_loss_op, run_label_loss, .prepare = prepare_label_loss},
-    {&cross_entropy_backward_op, run_label_loss_backward, .prepare = prepare_label_loss},
-    {&nll_loss_backward_op, run_label_loss_backward, .prepare = prepare_label_loss},
+    {&cross_entropy_op, run_label_loss, prepare_label_loss, TAKES_HALVES(halves_of_label_loss)},
+    {&nll_loss_op, run_label_loss, prepare_label_loss, TAKES_HALVES(halves_of_label_loss)},
+    {&cross_entropy_backward_op, run_label_loss_backward, prepare_label_loss,
+     TAKES_HALVES(halves_of_label_loss)},
+    {&nll_loss_backward_op, run_label_loss_backward, prepare_label_loss,
+     TAKES_HALVES(halves_of_label_loss)},
     {0},
 };

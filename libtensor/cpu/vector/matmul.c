@@ -1,5 +1,6 @@
 #include "libtensor/ops/matmul.h"
 #include "libtensor/cpu/batch.h"
+#include "libtensor/cpu/convert_row.h"
 #include "libtensor/cpu/vector/product.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
@@ -9,9 +10,10 @@ static strided_matrix first_matrix(const wk_tensor *x)
 {
     int last = x->rank - 1;
     if (last == 0)
-        return (strided_matrix){x->data, 1, x->sizes[0], 0, x->strides[0]};
-    return (strided_matrix){x->data, x->sizes[last - 1], x->sizes[last], x->strides[last - 1],
-                            x->strides[last]};
+        return (strided_matrix){x->data, 1, x->sizes[0], 0, x->strides[0], x->dtype};
+    return (strided_matrix){x->data,          x->sizes[last - 1],
+                            x->sizes[last],   x->strides[last - 1],
+                            x->strides[last], x->dtype};
 }
 
 /* A call of matmul or linear, as products of one shape. */
@@ -22,6 +24,7 @@ typedef struct product_batch {
     int64_t count; /* of products */
     bool shares_b; /* then it is packed in the pack step, and else by each worker as it goes */
     const real *bias;
+    real *packings, *rooms; /* each worker's */
 } product_batch;
 
 static product_batch plan_batch(const op_call *call)
@@ -47,7 +50,7 @@ static product_batch plan_batch(const op_call *call)
         count *= output->sizes[d];
         shares_b &= broadcast_stride(right, output, d) == 0;
     }
-    return (product_batch){call, plan_product(a, b), rank, count, shares_b, NULL};
+    return (product_batch){call, plan_product(a, b), rank, count, .shares_b = shares_b};
 }
 
 /* A batch of a few large products is threaded within each. */
@@ -59,18 +62,30 @@ static int64_t batch_grain(const product_batch *batch)
     return grain == 1 && batch->count < parallel_workers() ? batch->count : grain;
 }
 
+static real *take_rooms(workspace *space, const product *p)
+{
+    bool needed = holds_halves(p->a.dtype) || holds_halves(p->b.dtype);
+    return needed ? workspace_take(space, product_room_count(p), parallel_workers() * sizeof(real))
+                  : NULL;
+}
+
+/* Returns the place for a dense bias. */
+static real *lay_out(product_batch *batch, workspace *space)
+{
+    int workers = batch->shares_b ? 0 : parallel_range_count(batch->count, batch_grain(batch));
+    batch->packings =
+        workspace_take(space, batch->first.packed_count, (size_t)workers * sizeof(real));
+    batch->rooms = take_rooms(space, &batch->first);
+    bool is_linear = batch->call->op == &linear_op;
+    return workspace_take(space, is_linear ? batch->first.b.columns : 0, sizeof(real));
+}
+
 static void prepare_matmul(op_call *call)
 {
     product_batch batch = plan_batch(call);
     workspace packed = {0}, scratch = {0};
-    if (batch.shares_b) {
-        workspace_take(&packed, batch.first.packed_count, sizeof(real));
-    } else {
-        int workers = parallel_range_count(batch.count, batch_grain(&batch));
-        workspace_take(&scratch, batch.first.packed_count, (size_t)workers * sizeof(real));
-    }
-    if (call->op == &linear_op) /* it shares b, so the scratch is free for a dense bias */
-        workspace_take(&scratch, batch.first.b.columns, sizeof(real));
+    workspace_take(&packed, batch.shares_b ? batch.first.packed_count : 0, sizeof(real));
+    lay_out(&batch, &scratch);
     call->packed_size = packed.size;
     call->scratch_size = scratch.size;
 }
@@ -87,33 +102,43 @@ static void run_products(void *context, int64_t begin, int64_t end, int worker)
     const op_call *call = batch->call;
     const wk_tensor *output = call->outputs[0];
     real *packed =
-        batch->shares_b ? call->packed : (real *)call->scratch + worker * batch->first.packed_count;
+        batch->shares_b ? call->packed : batch->packings + worker * batch->first.packed_count;
     for (int64_t i = begin; i < end; i++) {
         product p = batch->first;
-        p.a.data += batch_offset(call->inputs[0], output, batch->rank, i);
-        p.b.data += batch_offset(call->inputs[1], output, batch->rank, i);
+        p.a = shifted_matrix(p.a, batch_offset(call->inputs[0], output, batch->rank, i));
+        p.b = shifted_matrix(p.b, batch_offset(call->inputs[1], output, batch->rank, i));
+        p.c_dtype = output->dtype;
+        p.room = batch->rooms ? batch->rooms + worker * product_room_count(&p) : NULL;
         if (!batch->shares_b && p.packed_count > 0)
             gemm_pack_parallel(packed, p.b);
-        run_product(&p, packed, batch->bias, (real *)output->data + i * p.a.rows * p.b.columns);
+        run_product(&p, packed, batch->bias,
+                    element_at(output->data, i * p.a.rows * p.b.columns, output->dtype));
     }
 }
 
-static const real *dense_bias(const wk_tensor *bias, int64_t count, real *scratch)
+static const real *dense_bias(const wk_tensor *bias, int64_t count, real *room)
 {
     int64_t stride = bias->sizes[0] == 1 ? 0 : bias->strides[0];
-    if (stride == 1)
+    if (stride == 1 && bias->dtype == REAL_DTYPE)
         return bias->data;
-    for (int64_t i = 0; i < count; i++)
-        scratch[i] = ((const real *)bias->data)[i * stride];
-    return scratch;
+    convert_row((strided_row){(char *)room, sizeof(real), REAL_DTYPE},
+                (strided_row){bias->data, stride * element_size(bias), bias->dtype}, count);
+    return room;
 }
 
 static void run_matmul(const op_call *call)
 {
     product_batch batch = plan_batch(call);
+    real *bias_room = lay_out(&batch, &(workspace){call->scratch, 0});
     if (call->op == &linear_op && call->inputs[2])
-        batch.bias = dense_bias(call->inputs[2], batch.first.b.columns, call->scratch);
+        batch.bias = dense_bias(call->inputs[2], batch.first.b.columns, bias_room);
     parallel_for(batch.count, batch.count > 1 ? batch_grain(&batch) : 1, run_products, &batch);
+}
+
+/* A single column gets its bias after the product, and is not to be rounded before that. */
+static operand_set halves_of_linear(const op_call *call)
+{
+    return call->inputs[2] && call->inputs[1]->sizes[0] == 1 ? ~OUTPUT_BIT(0) : all_operands(call);
 }
 
 /* The product that gives output `index` of linear_backward. */
@@ -124,7 +149,7 @@ static product plan_gradient(const op_call *call, int index)
     if (index == 0)
         return plan_product(grad, first_matrix(call->inputs[2]));
     if (index == 2)
-        return plan_product((strided_matrix){&one, 1, grad.rows, 0, 0}, grad);
+        return plan_product((strided_matrix){&one, 1, grad.rows, 0, 0, REAL_DTYPE}, grad);
     strided_matrix x = first_matrix(call->inputs[1]);
     return call->outputs[index]->contiguous ? plan_product(transposed_matrix(grad), x)
                                             : plan_product(transposed_matrix(x), grad);
@@ -132,14 +157,15 @@ static product plan_gradient(const op_call *call, int index)
 
 static void prepare_linear_backward(op_call *call)
 {
-    int64_t most = 0;
     for (int i = 0; i < call->output_count; i++) {
-        if (call->outputs[i])
-            most = max_int64(most, plan_gradient(call, i).packed_count);
+        if (!call->outputs[i])
+            continue;
+        product p = plan_gradient(call, i);
+        workspace scratch = {0};
+        workspace_take(&scratch, p.packed_count, sizeof(real));
+        take_rooms(&scratch, &p);
+        call->scratch_size = scratch.size > call->scratch_size ? scratch.size : call->scratch_size;
     }
-    workspace scratch = {0};
-    workspace_take(&scratch, most, sizeof(real));
-    call->scratch_size = scratch.size;
 }
 
 static void run_linear_backward(const op_call *call)
@@ -148,15 +174,21 @@ static void run_linear_backward(const op_call *call)
         if (!call->outputs[i] || call->outputs[i]->numel == 0)
             continue;
         product p = plan_gradient(call, i);
+        workspace scratch = {call->scratch, 0};
+        real *packed = workspace_take(&scratch, p.packed_count, sizeof(real));
+        p.room = take_rooms(&scratch, &p);
+        p.c_dtype = call->outputs[i]->dtype;
         if (p.packed_count > 0)
-            gemm_pack_parallel(call->scratch, p.b);
-        run_product(&p, call->scratch, NULL, call->outputs[i]->data);
+            gemm_pack_parallel(packed, p.b);
+        run_product(&p, packed, NULL, call->outputs[i]->data);
     }
 }
 
 const kernel PER_VARIANT(matmul_kernels)[] = {
-    {&matmul_op, run_matmul, prepare_matmul, pack_matmul, .packed_inputs = 1U << 1},
-    {&linear_op, run_matmul, prepare_matmul, pack_matmul, .packed_inputs = 1U << 1},
-    {&linear_backward_op, run_linear_backward, .prepare = prepare_linear_backward},
+    {&matmul_op, run_matmul, prepare_matmul, pack_matmul, .packed_inputs = 1U << 1,
+     TAKES_HALVES(all_operands)},
+    {&linear_op, run_matmul, prepare_matmul, pack_matmul, .packed_inputs = 1U << 1,
+     TAKES_HALVES(halves_of_linear)},
+    {&linear_backward_op, run_linear_backward, prepare_linear_backward, TAKES_HALVES(all_operands)},
     {0},
 };

@@ -2,6 +2,7 @@
 #include "libtensor/cpu/staging.h"
 #include "libtensor/cpu/vector/gemm.h"
 #include "libtensor/ops/matmul.h"
+#include "libtensor/os/parallel.h"
 
 enum {
     INPUT,
@@ -10,7 +11,7 @@ enum {
     RESIDUAL
 };
 
-static const real *stage(const wk_tensor *x, workspace *space)
+static const void *stage(const wk_tensor *x, workspace *space)
 {
     void *room = take_contiguous(space, x);
     return space->memory ? read_contiguous(x, room) : NULL;
@@ -21,24 +22,34 @@ static void multiply(const op_call *call, workspace *space)
     const fused_linear_attrs *attrs = call->attrs;
     const wk_tensor *output = call->outputs[0];
     int64_t columns = call->inputs[WEIGHT]->sizes[0], depth = call->inputs[WEIGHT]->sizes[1];
-    const real *x = stage(call->inputs[INPUT], space);
+    const void *x = stage(call->inputs[INPUT], space);
     const real *bias = stage(call->inputs[BIAS], space);
     const real *residual = stage(call->inputs[RESIDUAL], space);
+    int64_t rows = output->numel / max_int64(columns, 1);
+    real *room = holds_halves(output->dtype)
+                     ? workspace_take(space, gemm_room_count(rows, columns, depth),
+                                      parallel_workers() * sizeof(real))
+                     : NULL;
     if (!space->memory || output->numel == 0)
         return;
-    gemm_parallel(&(gemm_problem){.rows = output->numel / columns,
-                                  .columns = columns,
-                                  .depth = depth,
-                                  .a = {.data = x, .row_stride = depth, .step = 1},
-                                  .b = gemm_packed(call->packed, depth, columns),
-                                  .c = output->data,
-                                  .c_stride = columns,
-                                  .bias = bias,
-                                  .addend = residual,
-                                  .addend_stride = columns,
-                                  .clamps = attrs->clamps,
-                                  .lowest = (real)attrs->lowest,
-                                  .highest = (real)attrs->highest});
+    gemm_right weight = gemm_packed(call->packed, depth, columns);
+    weight.dtype = call->packed_dtype;
+    gemm_parallel(
+        &(gemm_problem){.rows = rows,
+                        .columns = columns,
+                        .depth = depth,
+                        .a = {.data = x, .row_stride = depth, .step = 1, .dtype = output->dtype},
+                        .b = weight,
+                        .c = output->data,
+                        .c_stride = columns,
+                        .bias = bias,
+                        .addend = residual,
+                        .addend_stride = columns,
+                        .clamps = attrs->clamps,
+                        .lowest = (real)attrs->lowest,
+                        .highest = (real)attrs->highest,
+                        .c_dtype = output->dtype,
+                        .room = room});
 }
 
 static void prepare_fused_linear(op_call *call)
@@ -48,6 +59,7 @@ static void prepare_fused_linear(op_call *call)
     workspace_take(&packed, gemm_packed_count(weight->sizes[1], weight->sizes[0]), sizeof(real));
     multiply(call, &scratch);
     call->packed_size = packed.size;
+    call->packed_dtype = call->packs_once ? weight->dtype : REAL_DTYPE;
     call->scratch_size = scratch.size;
 }
 
@@ -56,7 +68,7 @@ static void pack_fused_linear(const op_call *call)
     const wk_tensor *w = call->inputs[WEIGHT];
     if (w->numel > 0)
         gemm_pack_parallel(call->packed, (strided_matrix){w->data, w->sizes[1], w->sizes[0],
-                                                          w->strides[1], w->strides[0]});
+                                                          w->strides[1], w->strides[0], w->dtype});
 }
 
 static void run_fused_linear(const op_call *call)
@@ -64,8 +76,14 @@ static void run_fused_linear(const op_call *call)
     multiply(call, &(workspace){.memory = call->scratch});
 }
 
+static operand_set halves_of_fused_linear(const op_call *call)
+{
+    return first_operands(call) | INPUT_BIT(WEIGHT);
+}
+
 const kernel PER_VARIANT(matmul_fused_kernels)[] = {
     {&fused_linear_op, run_fused_linear, prepare_fused_linear, pack_fused_linear,
-     .packed_inputs = 1U << WEIGHT, .replaced_inputs = 1U << WEIGHT},
+     .packed_inputs = 1U << WEIGHT, .replaced_inputs = 1U << WEIGHT,
+     TAKES_HALVES(halves_of_fused_linear)},
     {0},
 };

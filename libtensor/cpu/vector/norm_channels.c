@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/cpu/simd/vec.h"
 #include "libtensor/cpu/staging.h"
+#include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/ops/norm.h"
 #include "libtensor/os/parallel.h"
 
@@ -22,11 +22,12 @@ typedef struct factors {
 typedef struct norm_job {
     int64_t sets, rows, channels, group_size;
     int64_t pieces; /* that each set is cut into for the threads */
-    const real *x, *grad;
-    real *result;
+    wk_dtype dtype; /* of these three */
+    const void *x, *grad;
+    void *result;
     factors per_channel; /* each is [sets, channels] */
     double *sums;        /* [sets, pieces, 2, channels] */
-    real *block_sums;    /* [workers, 2, padded_channels] */
+    real *block_sums;    /* [workers, 3, padded_channels]: two sums, and a row of x as reals */
     int64_t padded_channels;
     void *x_copy, *grad_copy;
 } norm_job;
@@ -37,6 +38,7 @@ static norm_job take_job(const op_call *call, workspace *space)
     const wk_tensor *x = call->inputs[NORM_X];
     norm_job job = {.sets = has_groups(attrs) ? x->sizes[0] : 1,
                     .channels = x->sizes[1],
+                    .dtype = x->dtype,
                     .result = call->outputs[0]->data};
     int64_t count = job.sets * job.channels;
     job.rows = count ? x->numel / count : 0;
@@ -50,7 +52,7 @@ static norm_job take_job(const op_call *call, workspace *space)
     job.sums = workspace_take(space, 2 * count * job.pieces, sizeof(double));
     job.padded_channels = (int64_t)(align_size((size_t)job.channels * sizeof(real)) / sizeof(real));
     job.block_sums =
-        workspace_take(space, 2 * job.padded_channels * parallel_workers(), sizeof(real));
+        workspace_take(space, 3 * job.padded_channels * parallel_workers(), sizeof(real));
     job.x_copy = take_channels_last(space, x);
     if (call->op == &channel_norm_backward_op)
         job.grad_copy = take_channels_last(space, call->inputs[NORM_GRAD]);
@@ -88,15 +90,16 @@ static int64_t piece_start(const norm_job *job, int64_t piece)
 
 /* With d = x - center, adds d and d * d to the sums; or in the backward pass, grad and grad * d. */
 ALWAYS_INLINE void sum_tile(const norm_job *job, int64_t row, int64_t rows, const real *center,
-                            real *sums, bool backward)
+                            real *sums, bool backward, wk_dtype dtype)
 {
     const int64_t channels = job->channels, padded = job->padded_channels;
-    const real *x = job->x + row * channels, *grad = backward ? job->grad + row * channels : NULL;
+    const void *x = element_at(job->x, row * channels, dtype);
+    const void *grad = backward ? element_at(job->grad, row * channels, dtype) : NULL;
     for (int64_t c = 0; c < channels; c += VEC_WIDTH) {
         vec middle = vec_load_up_to(center + c, channels - c), first = {0}, second = {0};
         for (int64_t at = c; at < rows * channels; at += channels) {
-            vec d = vec_load_streaming(x + at, channels - c) - middle;
-            vec term = backward ? vec_load_streaming(grad + at, channels - c) : d;
+            vec d = vec_stream_as(dtype, x, at, channels - c) - middle;
+            vec term = backward ? vec_stream_as(dtype, grad, at, channels - c) : d;
             first += term;
             second = vec_fma(term, d, second);
         }
@@ -105,21 +108,34 @@ ALWAYS_INLINE void sum_tile(const norm_job *job, int64_t row, int64_t rows, cons
     }
 }
 
+/* A row of x as reals, which halves become in `room`. */
+static const real *read_row(const norm_job *job, int64_t row, real *room)
+{
+    const void *own = element_at(job->x, row * job->channels, job->dtype);
+    if (!holds_halves(job->dtype))
+        return own;
+    widen_row(room, own, job->channels, job->dtype);
+    return room;
+}
+
 /* A forward block is summed around its own first row, so that the squares hardly cancel however
- * large the mean is. Its sums are then moved to the set's first row. */
+ * large the mean is. Its sums are then moved to the set's first row, which is its center so far. */
 static void sum_block(const norm_job *job, int64_t set, int64_t row, int64_t rows, real *block,
                       double *sums)
 {
     const int64_t channels = job->channels;
-    const real *origin =
-        job->grad ? job->per_channel.center + set * channels : job->x + set * job->rows * channels;
-    const real *center = job->grad ? origin : job->x + row * channels;
+    const real *origin = job->per_channel.center + set * channels;
+    bool moves = !job->grad && row != set * job->rows;
+    const real *center = moves ? read_row(job, row, block + 2 * job->padded_channels) : origin;
     memset(block, 0, 2 * (size_t)job->padded_channels * sizeof *block);
     for (int64_t r = 0; r < rows; r += TILE_ROWS) {
-        if (job->grad)
-            sum_tile(job, row + r, min_int64(TILE_ROWS, rows - r), center, block, true);
+        int64_t count = min_int64(TILE_ROWS, rows - r);
+        if (holds_halves(job->dtype))
+            sum_tile(job, row + r, count, center, block, job->grad, job->dtype);
+        else if (job->grad)
+            sum_tile(job, row + r, count, center, block, true, REAL_DTYPE);
         else
-            sum_tile(job, row + r, min_int64(TILE_ROWS, rows - r), center, block, false);
+            sum_tile(job, row + r, count, center, block, false, REAL_DTYPE);
     }
     const real *products = block + job->padded_channels;
     for (int64_t c = 0; c < channels; c++) {
@@ -135,7 +151,7 @@ static void sum_block(const norm_job *job, int64_t set, int64_t row, int64_t row
 static void sum_pieces(void *context, int64_t begin, int64_t end, int worker)
 {
     const norm_job *job = context;
-    real *block = job->block_sums + 2 * job->padded_channels * worker;
+    real *block = job->block_sums + 3 * job->padded_channels * worker;
     for (int64_t piece = begin; piece < end; piece++) {
         double *sums = job->sums + 2 * job->channels * piece;
         memset(sums, 0, 2 * (size_t)job->channels * sizeof *sums);
@@ -157,12 +173,13 @@ static double channel_sum(const norm_job *job, int64_t set, int which, int64_t c
 }
 
 ALWAYS_INLINE void map_tile(const norm_job *job, int64_t set, int64_t row, int64_t rows,
-                            bool backward)
+                            bool backward, wk_dtype dtype)
 {
     const int64_t channels = job->channels;
     const factors of = job->per_channel;
-    const real *x = job->x + row * channels, *grad = backward ? job->grad + row * channels : NULL;
-    real *result = job->result + row * channels;
+    const void *x = element_at(job->x, row * channels, dtype);
+    const void *grad = backward ? element_at(job->grad, row * channels, dtype) : NULL;
+    void *result = element_at(job->result, row * channels, dtype);
     for (int64_t c = 0; c < channels; c += VEC_WIDTH) {
         int64_t lanes = channels - c, i = set * channels + c;
         vec center = vec_load_up_to(of.center + i, lanes),
@@ -170,10 +187,10 @@ ALWAYS_INLINE void map_tile(const norm_job *job, int64_t set, int64_t row, int64
         vec shift = vec_load_up_to(of.shift + i, lanes);
         vec grad_scale = backward ? vec_load_up_to(of.grad_scale + i, lanes) : (vec){0};
         for (int64_t at = c; at < rows * channels; at += channels) {
-            vec value = vec_fma(vec_load_streaming(x + at, lanes) - center, scale, shift);
+            vec value = vec_fma(vec_stream_as(dtype, x, at, lanes) - center, scale, shift);
             if (backward)
-                value = vec_fma(vec_load_streaming(grad + at, lanes), grad_scale, value);
-            vec_store_up_to(result + at, value, lanes);
+                value = vec_fma(vec_stream_as(dtype, grad, at, lanes), grad_scale, value);
+            vec_store_as(dtype, result, at, value, lanes);
         }
     }
 }
@@ -185,10 +202,13 @@ static void map_pieces(void *context, int64_t begin, int64_t end, int worker)
     for (int64_t piece = begin; piece < end; piece++) {
         int64_t set = piece / job->pieces, last = piece_start(job, piece + 1);
         for (int64_t row = piece_start(job, piece); row < last; row += TILE_ROWS) {
-            if (job->grad)
-                map_tile(job, set, row, min_int64(TILE_ROWS, last - row), true);
+            int64_t count = min_int64(TILE_ROWS, last - row);
+            if (holds_halves(job->dtype))
+                map_tile(job, set, row, count, job->grad, job->dtype);
+            else if (job->grad)
+                map_tile(job, set, row, count, true, REAL_DTYPE);
             else
-                map_tile(job, set, row, min_int64(TILE_ROWS, last - row), false);
+                map_tile(job, set, row, count, false, REAL_DTYPE);
         }
     }
 }
@@ -230,7 +250,7 @@ static void run_batch_norm(const op_call *call)
 static void finish_group(const norm_job *job, const op_call *call, int64_t set, int64_t first)
 {
     const norm_attrs *attrs = call->attrs;
-    const real *origin = job->x + set * job->rows * job->channels;
+    const real *origin = job->per_channel.center + set * job->channels;
     double rows = (double)job->rows, count = rows * (double)job->group_size, sum = 0, squares = 0;
     for (int64_t c = first; c < first + job->group_size; c++) {
         double offset = (double)origin[c] - origin[first], own = channel_sum(job, set, 0, c);
@@ -261,6 +281,10 @@ static void run_channel_norm(const op_call *call)
     if (handled_empty(call))
         return;
     norm_job job = start_job(call);
+    for (int64_t set = 0; set < job.sets; set++)
+        // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): only `prepare` has no scratch
+        memcpy(job.per_channel.center + set * job.channels,
+               read_row(&job, set * job.rows, job.block_sums), (size_t)job.channels * sizeof(real));
     for_each_piece(&job, sum_pieces);
     for (int64_t set = 0; set < job.sets; set++) {
         for (int64_t first = 0; first < job.channels; first += job.group_size)
@@ -332,10 +356,16 @@ static void run_channel_norm_backward(const op_call *call)
     for_each_piece(&job, map_pieces);
 }
 
+static operand_set halves_of_backward(const op_call *call)
+{
+    return first_operands(call) | INPUT_BIT(NORM_GRAD);
+}
+
 const kernel PER_VARIANT(norm_channels_kernels)[] = {
-    {&batch_norm_op, run_batch_norm, .prepare = prepare_channel_norm},
-    {&batch_norm_training_op, run_channel_norm, .prepare = prepare_channel_norm},
-    {&group_norm_op, run_channel_norm, .prepare = prepare_channel_norm},
-    {&channel_norm_backward_op, run_channel_norm_backward, .prepare = prepare_channel_norm},
+    {&batch_norm_op, run_batch_norm, prepare_channel_norm, TAKES_HALVES(first_operands)},
+    {&batch_norm_training_op, run_channel_norm, prepare_channel_norm, TAKES_HALVES(first_operands)},
+    {&group_norm_op, run_channel_norm, prepare_channel_norm, TAKES_HALVES(first_operands)},
+    {&channel_norm_backward_op, run_channel_norm_backward, prepare_channel_norm,
+     TAKES_HALVES(halves_of_backward)},
     {0},
 };

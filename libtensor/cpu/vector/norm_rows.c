@@ -2,20 +2,27 @@
 #include <math.h>
 #include <string.h>
 
-#include "libtensor/cpu/simd/vec.h"
 #include "libtensor/cpu/staging.h"
+#include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/ops/norm.h"
 #include "libtensor/os/parallel.h"
 
 enum {
     CHUNK_LENGTH = 64 * VEC_WIDTH /* summed as reals, before the sums are added up as doubles */
+        ,
+    BATCH_LENGTH = 2048 /* of the few rows that each step of the forward pass runs over */
 };
 
 typedef struct row_job {
     const norm_attrs *attrs;
     int64_t rows, length, padded_length, grain;
-    const real *x, *weight, *bias, *grad;
-    real *result, *means, *inverse_stds;
+    wk_dtype dtype; /* of these three */
+    const void *x, *grad;
+    void *result;
+    const real *weight, *bias;
+    real *means, *inverse_stds;
+    real *wide_rows; /* for halves: [workers, wide_length] */
+    int64_t wide_length;
     real *parameter_grads; /* [workers, 2, padded_length] */
     void *copies[NORM_BIAS + 1];
 } row_job;
@@ -23,7 +30,7 @@ typedef struct row_job {
 static row_job take_job(const op_call *call, workspace *space)
 {
     const wk_tensor *x = call->inputs[NORM_X];
-    row_job job = {.attrs = call->attrs, .result = call->outputs[0]->data};
+    row_job job = {.attrs = call->attrs, .dtype = x->dtype, .result = call->outputs[0]->data};
     job.rows = dims_product(shape_of(x), 0, x->rank - job.attrs->dims);
     job.length = dims_product(shape_of(x), x->rank - job.attrs->dims, x->rank);
     job.padded_length = (int64_t)(align_size((size_t)job.length * sizeof(real)) / sizeof(real));
@@ -33,6 +40,9 @@ static row_job take_job(const op_call *call, workspace *space)
     if (call->op == &layer_norm_backward_op)
         job.parameter_grads =
             workspace_take(space, 2 * job.padded_length * parallel_workers(), sizeof(real));
+    job.wide_length = max_int64(2 * job.padded_length, BATCH_LENGTH);
+    if (holds_halves(job.dtype))
+        job.wide_rows = workspace_take(space, job.wide_length * parallel_workers(), sizeof(real));
     return job;
 }
 
@@ -49,6 +59,18 @@ static row_job start_job(const op_call *call)
     job.x = read_contiguous(call->inputs[NORM_X], job.copies[NORM_X]);
     job.weight = read_contiguous(call->inputs[NORM_WEIGHT], job.copies[NORM_WEIGHT]);
     return job;
+}
+
+/* Rows of x or of the gradient as reals. Halves go to the worker's buffer, from `place` on. */
+ALWAYS_INLINE const real *read_rows(const row_job *job, const void *data, int64_t first,
+                                    int64_t count, int worker, int64_t place)
+{
+    const void *rows = element_at(data, first * job->length, job->dtype);
+    if (!holds_halves(job->dtype))
+        return rows;
+    real *wide = job->wide_rows + worker * job->wide_length + place;
+    widen_row(wide, rows, count * job->length, job->dtype);
+    return wide;
 }
 
 /* x - center, with zeros in the lanes from `count` on. */
@@ -82,29 +104,32 @@ ALWAYS_INLINE double sum_row(const real *x, int64_t length, real center, bool sq
 
 static void normalize_rows(void *context, int64_t begin, int64_t end, int worker)
 {
-    (void)worker;
     const row_job job = *(const row_job *)context;
     const int64_t length = job.length;
     const double share = 1 / (double)max_int64(length, 1);
     /* Each step runs over a few rows, whose long chains of dependent operations then overlap. */
-    const int64_t batch = max_int64(2048 / max_int64(length, 1), 1);
+    const int64_t batch = max_int64(BATCH_LENGTH / max_int64(length, 1), 1);
     for (int64_t first = begin; first < end; first += batch) {
         int64_t last = min_int64(first + batch, end);
+        const real *x = read_rows(&job, job.x, first, last - first, worker, 0);
         for (int64_t row = first; row < last; row++)
-            job.means[row] = job.attrs->centered
-                                 ? (real)(sum_row(job.x + row * length, length, 0, false) * share)
-                                 : 0;
+            job.means[row] =
+                job.attrs->centered
+                    ? (real)(sum_row(x + (row - first) * length, length, 0, false) * share)
+                    : 0;
         for (int64_t row = first; row < last; row++) {
-            double variance = sum_row(job.x + row * length, length, job.means[row], true) * share;
+            double variance =
+                sum_row(x + (row - first) * length, length, job.means[row], true) * share;
             job.inverse_stds[row] = 1 / REAL_FUNCTION(sqrt)((real)(variance + job.attrs->eps));
         }
         for (int64_t row = first; row < last; row++) {
             real mean = job.means[row], inverse_std = job.inverse_stds[row];
-            for (int64_t i = 0, at = row * length; i < length; i += VEC_WIDTH, at += VEC_WIDTH) {
-                vec value = (vec_load_up_to(job.x + at, length - i) - mean) * inverse_std;
+            const real *own = x + (row - first) * length;
+            for (int64_t i = 0; i < length; i += VEC_WIDTH) {
+                vec value = (vec_load_up_to(own + i, length - i) - mean) * inverse_std;
                 value = vec_fma(value, load_or(job.weight, i, length - i, 1),
                                 load_or(job.bias, i, length - i, 0));
-                vec_store_up_to(job.result + at, value, length - i);
+                vec_store_as(job.dtype, job.result, row * length + i, value, length - i);
             }
         }
     }
@@ -119,11 +144,12 @@ static void run_layer_norm(const op_call *call)
     parallel_for(job.rows, job.grain, normalize_rows, &job);
 }
 
-ALWAYS_INLINE void differentiate_row(const row_job *job, int64_t row, real *weight_grad,
+ALWAYS_INLINE void differentiate_row(const row_job *job, int64_t row, int worker, real *weight_grad,
                                      real *bias_grad)
 {
     const int64_t length = job->length;
-    const real *x = job->x + row * length, *grad = job->grad + row * length;
+    const real *x = read_rows(job, job->x, row, 1, worker, 0);
+    const real *grad = read_rows(job, job->grad, row, 1, worker, job->padded_length);
     const real mean = job->means[row], inverse_std = job->inverse_stds[row];
     double along_ones = 0, along_x = 0;
     for (int64_t start = 0; start < length; start += CHUNK_LENGTH) {
@@ -146,8 +172,8 @@ ALWAYS_INLINE void differentiate_row(const row_job *job, int64_t row, real *weig
     for (int64_t i = 0; i < length; i += VEC_WIDTH) {
         vec g = vec_load_up_to(grad + i, length - i) * load_or(job->weight, i, length - i, 1);
         vec rest = vec_fma(vec_load_up_to(x + i, length - i) - mean, scale, shift);
-        vec_store_up_to(job->result + row * length + i, vec_fma(g, vec_splat(inverse_std), rest),
-                        length - i);
+        vec_store_as(job->dtype, job->result, row * length + i,
+                     vec_fma(g, vec_splat(inverse_std), rest), length - i);
     }
 }
 
@@ -156,7 +182,7 @@ static void differentiate_rows(void *context, int64_t begin, int64_t end, int wo
     const row_job job = *(const row_job *)context;
     real *weight_grad = job.parameter_grads + 2 * job.padded_length * worker;
     for (int64_t row = begin; row < end; row++)
-        differentiate_row(&job, row, weight_grad, weight_grad + job.padded_length);
+        differentiate_row(&job, row, worker, weight_grad, weight_grad + job.padded_length);
 }
 
 static void run_layer_norm_backward(const op_call *call)
@@ -178,9 +204,15 @@ static void run_layer_norm_backward(const op_call *call)
     memcpy(call->outputs[NORM_BIAS]->data, job.parameter_grads + job.padded_length, size);
 }
 
+static operand_set halves_of_backward(const op_call *call)
+{
+    return first_operands(call) | INPUT_BIT(NORM_GRAD);
+}
+
 const kernel PER_VARIANT(norm_rows_kernels)[] = {
-    {&layer_norm_op, run_layer_norm, .prepare = prepare_layer_norm},
-    {&rms_norm_op, run_layer_norm, .prepare = prepare_layer_norm},
-    {&layer_norm_backward_op, run_layer_norm_backward, .prepare = prepare_layer_norm},
+    {&layer_norm_op, run_layer_norm, prepare_layer_norm, TAKES_HALVES(first_operands)},
+    {&rms_norm_op, run_layer_norm, prepare_layer_norm, TAKES_HALVES(first_operands)},
+    {&layer_norm_backward_op, run_layer_norm_backward, prepare_layer_norm,
+     TAKES_HALVES(halves_of_backward)},
     {0},
 };

@@ -119,10 +119,9 @@ ALWAYS_INLINE void find_maxima(const span_map *map, const span_box *box, int64_t
         for (int64_t h = 0; h < box->height->count; h++) {
             int64_t position = box->corner + d * box->depth_step + h * box->height_step;
             for (int64_t w = 0; w < box->width->count; w++, position += box->width_step) {
-                const real *from =
-                    map->from + box->sample_start + position * map->channels + channel;
+                int64_t from = box->sample_start + position * map->channels + channel;
                 for (int v = 0; v < vectors; v++) {
-                    vec value = vec_load_streaming(from + v * VEC_WIDTH, lanes);
+                    vec value = vec_stream_as(map->dtype, map->from, from + v * VEC_WIDTH, lanes);
                     vec_mask wins = (vec_mask)(value > best[v]) | vec_is_nan(value);
                     best[v] = vec_select(wins, value, best[v]);
                     found_at[v] = vec_select(wins, (vec)splat_position(position), found_at[v]);
@@ -132,7 +131,7 @@ ALWAYS_INLINE void find_maxima(const span_map *map, const span_box *box, int64_t
     }
     for (int v = 0; v < vectors; v++) {
         int64_t to = box->to + channel + v * VEC_WIDTH;
-        vec_store_up_to(map->to + to, best[v], lanes);
+        vec_store_as(map->dtype, map->to, to, best[v], lanes);
         if (map->positions)
             store_positions(map->positions + to, (vec_mask)found_at[v], lanes);
     }
@@ -152,26 +151,27 @@ ALWAYS_INLINE void collect_gradients(const span_map *map, const span_box *box, i
                         box->sample_start + window * map->channels + channel + v * VEC_WIDTH;
                     vec_mask won = (vec_mask)(load_positions(map->positions + from, lanes) ==
                                               splat_position(box->place));
-                    sum[v] += vec_select(won, vec_load_up_to(map->from + from, lanes), (vec){0});
+                    sum[v] +=
+                        vec_select(won, vec_load_as(map->dtype, map->from, from, lanes), (vec){0});
                 }
             }
         }
     }
     for (int v = 0; v < vectors; v++)
-        vec_store_up_to(map->to + box->to + channel + v * VEC_WIDTH, sum[v], lanes);
+        vec_store_as(map->dtype, map->to, box->to + channel + v * VEC_WIDTH, sum[v], lanes);
 }
 
 /* A row whose places each lie in at most one window, as with a stride no less than the window. */
 static void copy_gradients_row(const span_map *map, const span_box *row)
 {
     const int64_t channels = map->channels, columns = map->axes[2].to_size;
-    const real *grad = map->from + row->sample_start + row->corner * channels;
+    const wk_dtype dtype = map->dtype;
+    const void *grad = element_at(map->from, row->sample_start + row->corner * channels, dtype);
     const int32_t *positions = map->positions + row->sample_start + row->corner * channels;
     const span *windows = row->width;
     const bool covered = row->depth->count > 0 && row->height->count > 0;
-    real *to = map->to + row->to;
-    for (int64_t column = 0, place = row->place; column < columns;
-         column++, place++, to += channels) {
+    void *to = element_at(map->to, row->to, dtype);
+    for (int64_t column = 0, place = row->place; column < columns; column++, place++) {
         int64_t at = windows[column].first * channels;
         bool has_window = covered && windows[column].count > 0;
         for (int64_t c = 0; c < channels; c += VEC_WIDTH) {
@@ -179,9 +179,9 @@ static void copy_gradients_row(const span_map *map, const span_box *row)
             if (has_window) {
                 vec_mask won = (vec_mask)(load_positions(positions + at + c, channels - c) ==
                                           splat_position(place));
-                share += vec_select(won, vec_load_up_to(grad + at + c, channels - c), share);
+                share += vec_select(won, vec_load_as(dtype, grad, at + c, channels - c), share);
             }
-            vec_store_up_to(to + c, share, channels - c);
+            vec_store_as(dtype, to, column * channels + c, share, channels - c);
         }
     }
 }
@@ -216,9 +216,9 @@ static void run_max_pool_backward(const op_call *call)
 }
 
 const kernel PER_VARIANT(pool_kernels)[] = {
-    {&max_pool_op, run_max_pool, .prepare = prepare_pool},
-    {&max_pool_backward_op, run_max_pool_backward, .prepare = prepare_pool},
-    {&avg_pool_op, run_avg_pool, .prepare = prepare_pool},
-    {&avg_pool_backward_op, run_avg_pool, .prepare = prepare_pool},
+    {&max_pool_op, run_max_pool, prepare_pool, TAKES_HALVES(first_operands)},
+    {&max_pool_backward_op, run_max_pool_backward, prepare_pool, TAKES_HALVES(first_operands)},
+    {&avg_pool_op, run_avg_pool, prepare_pool, TAKES_HALVES(first_operands)},
+    {&avg_pool_backward_op, run_avg_pool, prepare_pool, TAKES_HALVES(first_operands)},
     {0},
 };

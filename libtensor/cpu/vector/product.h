@@ -20,13 +20,22 @@ typedef struct product {
     strided_matrix a, b;
     product_method method;
     int64_t packed_count; /* the reals that gemm_pack makes of b, or 0 if it is not packed */
+    wk_dtype c_dtype;     /* these two are the caller's to set, for halves: see gemm_problem */
+    real *room;
 } product;
 
-/* It looks at the layouts alone. */
+/* It looks at the layouts and dtypes alone. */
 product plan_product(strided_matrix a, strided_matrix b);
 
 /* Stores the product in the dense matrix `c`, adding `bias`, or NULL, to each row. It uses as many
- * threads as pay. */
-void run_product(const product *p, const real *packed, const real *bias, real *c);
+ * threads as pay. A `c` of halves that has a bias has more than one column. */
+void run_product(const product *p, const real *packed, const real *bias, void *c);
+
+/* The room that each of those threads needs. */
+static inline int64_t product_room_count(const product *p)
+{
+    return p->method == PRODUCT_COLUMN ? gemm_room_count(1, p->a.rows, p->a.columns)
+                                       : gemm_room_count(p->a.rows, p->b.columns, p->a.columns);
+}
 
 #endif

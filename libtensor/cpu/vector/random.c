@@ -2,6 +2,7 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/philox.h"
+#include "libtensor/cpu/simd/vec_half.h"
 #include "libtensor/cpu/simd/vec_special.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
@@ -18,11 +19,12 @@ typedef void block_shaper(const noise_job *job, real *units, int64_t first, int6
 
 struct noise_job {
     block_shaper *shape;
-    real *output;
+    wk_dtype dtype;
+    void *output;
     real offset, scale;
     real limit;        /* the largest uniform value, or dropout's probability */
-    const real *input; /* dropout's, like `factors` */
-    real *factors;
+    const void *input; /* dropout's, like `factors` */
+    void *factors;
     int64_t count;
     random_state source;
 };
@@ -49,6 +51,7 @@ static void shape_blocks(void *context, int64_t begin, int64_t end, int worker)
 
 static void run_job(const op_call *call, noise_job job)
 {
+    job.dtype = call->outputs[0]->dtype;
     job.output = call->outputs[0]->data;
     job.count = call->outputs[0]->numel;
     job.source = take_random_stream();
@@ -60,7 +63,8 @@ static void shape_uniform(const noise_job *job, real *units, int64_t first, int6
 {
     for (int64_t i = 0; i < count; i += VEC_WIDTH) {
         vec value = job->offset + job->scale * vec_load(units + i);
-        vec_store_up_to(job->output + first + i, vec_min(value, vec_splat(job->limit)), count - i);
+        vec_store_as(job->dtype, job->output, first + i, vec_min(value, vec_splat(job->limit)),
+                     count - i);
     }
 }
 
@@ -103,8 +107,8 @@ static void shape_normal(const noise_job *job, real *units, int64_t first, int64
         vec_store(angles + i, radius * sine);
     }
     for (int64_t i = 0; i < count; i += VEC_WIDTH)
-        vec_store_up_to(job->output + first + i, job->offset + job->scale * vec_load(units + i),
-                        count - i);
+        vec_store_as(job->dtype, job->output, first + i,
+                     job->offset + job->scale * vec_load(units + i), count - i);
 }
 
 static void run_normal(const op_call *call)
@@ -119,9 +123,9 @@ static void shape_dropout(const noise_job *job, real *units, int64_t first, int6
     for (int64_t i = 0; i < count; i += VEC_WIDTH) {
         vec_mask kept = (vec_mask)(vec_load(units + i) >= job->limit);
         vec factor = vec_select(kept, vec_splat(job->scale), vec_splat(0));
-        vec x = vec_load_up_to(job->input + first + i, count - i);
-        vec_store_up_to(job->factors + first + i, factor, count - i);
-        vec_store_up_to(job->output + first + i, x * factor, count - i);
+        vec x = vec_load_as(job->dtype, job->input, first + i, count - i);
+        vec_store_as(job->dtype, job->factors, first + i, factor, count - i);
+        vec_store_as(job->dtype, job->output, first + i, x * factor, count - i);
     }
 }
 
@@ -139,8 +143,8 @@ static void run_dropout(const op_call *call)
 }
 
 const kernel PER_VARIANT(random_kernels)[] = {
-    {&uniform_op, .run = run_uniform},
-    {&normal_op, .run = run_normal},
-    {&dropout_op, .run = run_dropout},
+    {&uniform_op, run_uniform, TAKES_HALVES(all_operands)},
+    {&normal_op, run_normal, TAKES_HALVES(all_operands)},
+    {&dropout_op, run_dropout, TAKES_HALVES(all_operands)},
     {0},
 };

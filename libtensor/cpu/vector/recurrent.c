@@ -20,13 +20,13 @@ static packed_weight place_matrix(weight_packer *packer, int input, int64_t firs
     const wk_tensor *x = packer->call->inputs[input];
     if (!x || rows == 0)
         return (packed_weight){0};
-    strided_matrix m = {NULL, rows, x->sizes[1], x->strides[0], x->strides[1]};
+    strided_matrix m = {NULL, rows, x->sizes[1], x->strides[0], x->strides[1], x->dtype};
     if (packer->call->op == &recurrent_op)
         m = transposed_matrix(m);
     real *place =
         workspace_take(&packer->space, gemm_packed_count(m.rows, m.columns), sizeof(real));
     if (packer->fills) {
-        m.data = (const real *)x->data + first_row * x->strides[0];
+        m.data = element_at(x->data, first_row * x->strides[0], x->dtype);
         gemm_pack_parallel(place, m);
     }
     return (packed_weight){gemm_packed(place, m.rows, m.columns), m.rows, m.columns};
@@ -68,6 +68,12 @@ void pack_recurrence(const op_call *call)
     recurrent_sizes n = recurrent_sizes_of(call->inputs, call->attrs);
     for (int d = 0; d < n.directions; d++)
         place_direction(&packer, &n, d);
+}
+
+operand_set halves_of_recurrence(const op_call *call)
+{
+    (void)call;
+    return RECURRENT_WEIGHT_BITS | INPUT_BIT(RECURRENT_H0) | INPUT_BIT(RECURRENT_C0);
 }
 
 recurrence describe_recurrence(const op_call *call, workspace *scratch)
@@ -197,13 +203,15 @@ static void multiply_one_row(const gemm_problem *p)
 #pragma GCC unroll 8
         for (int v = 0; v < SUMS; v++) {
             int64_t j = min_int64(first + v * VEC_WIDTH, last);
-            b[v] = p->b.data + j / TILE_COLUMNS * p->b.panel_stride + j % TILE_COLUMNS;
+            b[v] =
+                (const real *)p->b.data + j / TILE_COLUMNS * p->b.panel_stride + j % TILE_COLUMNS;
             sums[v] = p->bias ? vec_load_up_to(p->bias + j, p->columns - j) : vec_splat(0);
         }
         for (int64_t k = 0, at = 0; k < p->depth; k++, at += p->b.row_stride) {
 #pragma GCC unroll 8
             for (int v = 0; v < SUMS; v++)
-                sums[v] = vec_fma(vec_splat(p->a.data[k]), vec_load(b[v] + at), sums[v]);
+                sums[v] =
+                    vec_fma(vec_splat(((const real *)p->a.data)[k]), vec_load(b[v] + at), sums[v]);
         }
 #pragma GCC unroll 8
         for (int v = 0; v < SUMS; v++) {
@@ -211,7 +219,7 @@ static void multiply_one_row(const gemm_problem *p)
             if (count > 0 && p->addend)
                 sums[v] += vec_load_up_to(p->addend + j, count);
             if (count > 0)
-                vec_store_up_to(p->c + j, sums[v], count);
+                vec_store_up_to((real *)p->c + j, sums[v], count);
         }
     }
 }

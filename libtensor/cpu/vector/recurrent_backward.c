@@ -195,7 +195,8 @@ static void add_matrix_grad(const backward_pass *pass, int d, recurrent_weight w
     if (!output || first == end)
         return;
     int64_t columns = output->sizes[1];
-    strided_matrix b = {operand, pass->r.steps * pass->r.n.batch, columns, operand_stride, 1};
+    strided_matrix b = {operand,   pass->r.steps * pass->r.n.batch, columns, operand_stride, 1,
+                        REAL_DTYPE};
     sum_over_window(
         pass,
         &(gemm_problem){end - first, columns,
@@ -300,6 +301,6 @@ static void run_backward(const op_call *call)
 
 const kernel PER_VARIANT(recurrent_backward_kernels)[] = {
     {&recurrent_backward_op, run_backward, prepare_backward, pack_recurrence,
-     .packed_inputs = RECURRENT_WEIGHT_BITS},
+     .packed_inputs = RECURRENT_WEIGHT_BITS, TAKES_HALVES(halves_of_recurrence)},
     {0},
 };

@@ -165,6 +165,7 @@ static void run_forward(const op_call *call)
 
 const kernel PER_VARIANT(recurrent_forward_kernels)[] = {
     {&recurrent_op, run_forward, prepare_forward, pack_recurrence,
-     .packed_inputs = RECURRENT_WEIGHT_BITS, .replaced_inputs = RECURRENT_WEIGHT_BITS},
+     .packed_inputs = RECURRENT_WEIGHT_BITS, .replaced_inputs = RECURRENT_WEIGHT_BITS,
+     TAKES_HALVES(halves_of_recurrence)},
     {0},
 };

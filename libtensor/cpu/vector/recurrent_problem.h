@@ -14,6 +14,7 @@
 
 #define describe_recurrence PER_VARIANT(describe_recurrence)
 #define pack_recurrence PER_VARIANT(pack_recurrence)
+#define halves_of_recurrence PER_VARIANT(halves_of_recurrence)
 #define start_recurrence PER_VARIANT(start_recurrence)
 #define clear_empty_sequences PER_VARIANT(clear_empty_sequences)
 #define enter_window PER_VARIANT(enter_window)
@@ -55,6 +56,9 @@ typedef struct recurrence {
 recurrence describe_recurrence(const op_call *call, workspace *scratch);
 
 void pack_recurrence(const op_call *call);
+
+/* The inputs that are copied anyway, and widened on the way. */
+operand_set halves_of_recurrence(const op_call *call);
 
 /* Checks the lengths and loads the states, from tensors that are NULL for zeros. */
 bool start_recurrence(const recurrence *r, const wk_tensor *h, const wk_tensor *c);

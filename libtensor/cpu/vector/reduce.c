@@ -51,12 +51,29 @@ ALWAYS_INLINE vec combine(fold_kind kind, vec a, vec b)
     return kind == FOLD_PRODUCT ? a * b : a + b;
 }
 
-/* Combines four vectors of `lanes` terms that lie `gap` bytes apart. */
-ALWAYS_INLINE vec combine_four(fold_kind kind, const char *from, int64_t gap, int64_t lanes)
+/* Halves that are left over from the fours are not worth inline code. */
+ALWAYS_INLINE vec load_rest(const char *from, int64_t stride, int64_t count, wk_dtype dtype)
+{
+    return holds_halves(dtype) || stride != sizeof(real)
+               ? gather_lanes(from, stride, count, dtype)
+               : vec_load_up_to((const real *)from, count);
+}
+
+/* Combines four vectors of `lanes` terms that lie `gap` bytes apart. Those of halves are whole. */
+ALWAYS_INLINE vec combine_four(fold_kind kind, const char *from, int64_t gap, int64_t lanes,
+                               wk_dtype dtype)
 {
     vec terms[4];
+    if (holds_halves(dtype)) {
+        vec_widen_several(terms, 4, from, gap, dtype);
+    } else {
+#pragma GCC unroll 4
+        for (int i = 0; i < 4; i++)
+            terms[i] = vec_load_up_to((const real *)(from + i * gap), lanes);
+    }
+#pragma GCC unroll 4
     for (int i = 0; i < 4; i++)
-        terms[i] = term_of(kind, vec_load_up_to((const real *)(from + i * gap), lanes));
+        terms[i] = term_of(kind, terms[i]);
     return combine(kind, combine(kind, terms[0], terms[1]), combine(kind, terms[2], terms[3]));
 }
 
@@ -80,15 +97,16 @@ ALWAYS_INLINE double accumulate(fold_kind kind, double total, double part)
 }
 
 /* The lanes hold neighbouring terms of one line. */
-ALWAYS_INLINE real fold_along(fold_kind kind, const char *from, int64_t step, int64_t count)
+ALWAYS_INLINE real fold_along(fold_kind kind, const char *from, int64_t step, int64_t count,
+                              wk_dtype dtype)
 {
     vec partial = vec_splat(identity_of(kind));
     int64_t i = 0;
-    for (; step == sizeof(real) && i + 4 * VEC_WIDTH <= count; i += 4 * VEC_WIDTH)
-        partial =
-            combine(kind, partial, combine_four(kind, from + i * step, sizeof(vec), VEC_WIDTH));
+    for (; step == stored_size(dtype) && i + 4 * VEC_WIDTH <= count; i += 4 * VEC_WIDTH)
+        partial = combine(kind, partial,
+                          combine_four(kind, from + i * step, VEC_WIDTH * step, VEC_WIDTH, dtype));
     for (; i < count; i += VEC_WIDTH) {
-        vec terms = term_of(kind, load_lanes(from + i * step, step, count - i));
+        vec terms = term_of(kind, load_rest(from + i * step, step, count - i, dtype));
         partial = combine(kind, partial, fill_lanes_from(terms, count - i, identity_of(kind)));
     }
     return combine_lanes(kind, partial);
@@ -98,13 +116,16 @@ ALWAYS_INLINE real fold_along(fold_kind kind, const char *from, int64_t step, in
 ALWAYS_INLINE vec fold_rows(fold_kind kind, vec partial, term_block block)
 {
     int64_t row = 0;
-    for (; block.stride == sizeof(real) && row + 4 <= block.length; row += 4)
-        partial =
-            combine(kind, partial,
-                    combine_four(kind, block.data + row * block.step, block.step, block.lines));
+    bool by_fours = block.stride == stored_size(block.dtype) &&
+                    (block.lines >= VEC_WIDTH || !holds_halves(block.dtype));
+    for (; by_fours && row + 4 <= block.length; row += 4)
+        partial = combine(kind, partial,
+                          combine_four(kind, block.data + row * block.step, block.step, block.lines,
+                                       block.dtype));
 #pragma GCC unroll 1
     for (; row < block.length; row++) {
-        vec terms = load_lanes(block.data + row * block.step, block.stride, block.lines);
+        vec terms =
+            load_rest(block.data + row * block.step, block.stride, block.lines, block.dtype);
         partial = combine(kind, partial, term_of(kind, terms));
     }
     return partial;
@@ -148,7 +169,7 @@ ALWAYS_INLINE void fold_block(fold_kind kind, accumulator *totals, const term_bl
         for (int64_t first = 0; first < block->length; first += LANE_RUN * VEC_WIDTH) {
             real part =
                 fold_along(kind, block->data + j * block->stride + first * block->step, block->step,
-                           min_int64(block->length - first, LANE_RUN * VEC_WIDTH));
+                           min_int64(block->length - first, LANE_RUN * VEC_WIDTH), block->dtype);
             totals[j].real = accumulate(kind, totals[j].real, part);
         }
     }
@@ -223,7 +244,8 @@ static void fold_powers(accumulator *totals, const term_block *block)
     for (int64_t j = 0; j < block->lines; j++) {
         const char *line = block->data + j * block->stride;
         for (int64_t i = 0; i < block->length; i++)
-            totals[j].real += pow(fabs((double)*(const real *)(line + i * block->step)), attrs->p);
+            totals[j].real +=
+                pow(fabs((double)load_one_as(block->dtype, line + i * block->step, 0)), attrs->p);
     }
 }
 
@@ -242,7 +264,10 @@ static void run_norm(const op_call *call)
 static void store_choice(const strip *part, int64_t line, int64_t position)
 {
     const char *chosen = strip_line(part, 0, line) + position * part->group->steps[0];
-    *(real *)strip_line(part, 1, line) = *(const real *)chosen;
+    if (holds_halves(part->group->dtypes[0]))
+        *(uint16_t *)strip_line(part, 1, line) = *(const uint16_t *)chosen;
+    else
+        *(real *)strip_line(part, 1, line) = *(const real *)chosen;
     *(int64_t *)strip_line(part, 2, line) = position;
 }
 
@@ -284,13 +309,13 @@ static void run_choice(const op_call *call)
 }
 
 const kernel PER_VARIANT(reduce_kernels)[] = {
-    {&sum_op, run_sum, .prepare = prepare_reduction},
-    {&mean_op, run_mean, .prepare = prepare_reduction},
-    {&prod_op, run_prod, .prepare = prepare_reduction},
-    {&amax_op, run_amax, .prepare = prepare_reduction},
-    {&amin_op, run_amin, .prepare = prepare_reduction},
-    {&norm_op, run_norm, .prepare = prepare_reduction},
-    {&max_dim_op, .run = run_choice},
-    {&min_dim_op, .run = run_choice},
+    {&sum_op, run_sum, prepare_reduction, TAKES_HALVES(all_operands)},
+    {&mean_op, run_mean, prepare_reduction, TAKES_HALVES(all_operands)},
+    {&prod_op, run_prod, prepare_reduction, TAKES_HALVES(all_operands)},
+    {&amax_op, run_amax, prepare_reduction, TAKES_HALVES(all_operands)},
+    {&amin_op, run_amin, prepare_reduction, TAKES_HALVES(all_operands)},
+    {&norm_op, run_norm, prepare_reduction, TAKES_HALVES(all_operands)},
+    {&max_dim_op, run_choice, TAKES_HALVES(all_operands)},
+    {&min_dim_op, run_choice, TAKES_HALVES(all_operands)},
     {0},
 };

@@ -79,7 +79,7 @@ static void run_resize(const op_call *call)
 }
 
 const kernel PER_VARIANT(resample_kernels)[] = {
-    {&resize_op, run_resize, .prepare = prepare_resize},
-    {&resize_backward_op, run_resize, .prepare = prepare_resize},
+    {&resize_op, run_resize, prepare_resize, TAKES_HALVES(first_operands)},
+    {&resize_backward_op, run_resize, prepare_resize, TAKES_HALVES(first_operands)},
     {0},
 };

@@ -2,7 +2,7 @@
 #define LIBTENSOR_CPU_VECTOR_ROW_H
 
 #include "libtensor/cpu/elementwise_loop.h"
-#include "libtensor/cpu/simd/vec.h"
+#include "libtensor/cpu/simd/vec_half.h"
 
 /* Defines a row for run_elementwise from an expression in the vectors a, b and c, the operands, and
  * `attrs`. The last, partial vector takes the same path, so position never changes a result. */
@@ -19,7 +19,35 @@
         }                                                                                         \
     }
 
-/* The same from an expression in single reals, whose results are of `type`: real or uint8_t. */
+/* A row of halves of one type, which it converts in registers. */
+#define HALF_ROW(name, dtype, arity, expression)                                                \
+    static void name(void *output, const void *const *inputs, int64_t count, const void *attrs) \
+    {                                                                                           \
+        (void)attrs;                                                                            \
+        const void *first = inputs[0], *second = inputs[(arity) > 1];                           \
+        for (int64_t i = 0; i < count; i += VEC_WIDTH) {                                        \
+            __attribute__((unused)) vec a = vec_load_as(dtype, first, i, count - i),            \
+                                        b = vec_load_as(dtype, second, i, count - i);           \
+            vec_store_as(dtype, output, i, expression, count - i);                              \
+        }                                                                                       \
+    }
+
+/* VECTOR_ROW with a `run` of its own, for the commonest ops that do so little that widening halves
+ * through buffers would be most of their work. */
+#define LIGHT_ROW(name, run, arity, expression)                                                  \
+    VECTOR_ROW(name, arity, expression)                                                          \
+    HALF_ROW(name##_of_float16, WK_FLOAT16, arity, expression)                                   \
+    HALF_ROW(name##_of_bfloat16, WK_BFLOAT16, arity, expression)                                 \
+    static void run(const op_call *call)                                                         \
+    {                                                                                            \
+        wk_dtype dtype = call->inputs[0]->dtype;                                                 \
+        if (holds_halves(dtype) && call->inputs[(arity)-1]->dtype == dtype)                      \
+            run_rows(call, dtype == WK_FLOAT16 ? name##_of_float16 : name##_of_bfloat16, dtype); \
+        else                                                                                     \
+            run_elementwise(call);                                                               \
+    }
+
+/* A row from an expression in single reals, whose results are of `type`: real or uint8_t. */
 #define SCALAR_ROW(name, type, arity, expression) DENSE_ROW(name, type, real, arity, expression)
 
 /* A row that has a vector form for float32 alone, and calls libm for float64. */

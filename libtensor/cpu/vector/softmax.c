@@ -114,9 +114,10 @@ static void run_log_softmax_backward(const op_call *call)
 }
 
 const kernel PER_VARIANT(softmax_kernels)[] = {
-    {&softmax_op, run_softmax, .prepare = prepare_softmax},
-    {&log_softmax_op, run_log_softmax, .prepare = prepare_softmax},
-    {&softmax_backward_op, run_softmax_backward, .prepare = prepare_softmax},
-    {&log_softmax_backward_op, run_log_softmax_backward, .prepare = prepare_softmax},
+    {&softmax_op, run_softmax, prepare_softmax, TAKES_HALVES(all_operands)},
+    {&log_softmax_op, run_log_softmax, prepare_softmax, TAKES_HALVES(all_operands)},
+    {&softmax_backward_op, run_softmax_backward, prepare_softmax, TAKES_HALVES(all_operands)},
+    {&log_softmax_backward_op, run_log_softmax_backward, prepare_softmax,
+     TAKES_HALVES(all_operands)},
     {0},
 };

@@ -11,7 +11,8 @@ span_map take_span_map(const op_call *call, workspace *space)
 {
     static const real one = 1;
     const wk_tensor *x = call->inputs[0], *y = call->outputs[0];
-    span_map map = {.batch = x->sizes[0], .channels = x->sizes[1], .to = y->data};
+    span_map map = {
+        .batch = x->sizes[0], .channels = x->sizes[1], .dtype = x->dtype, .to = y->data};
     for (int axis = 0; axis < MAX_SPATIAL_AXES; axis++) {
         int dim = x->rank - MAX_SPATIAL_AXES + axis;
         span_axis *along = &map.axes[axis];
@@ -73,12 +74,13 @@ ALWAYS_INLINE void sum_box(const span_map *map, const span_box *box, int64_t cha
     for (int64_t d = 0; d < box->depth->count; d++) {
         for (int64_t h = 0; h < box->height->count; h++) {
             int64_t position = box->corner + d * box->depth_step + h * box->height_step;
-            const real *row = map->from + box->sample_start + position * map->channels + channel;
+            int64_t row = box->sample_start + position * map->channels + channel;
             vec sum[BLOCK_VECTORS] = {0};
             for (int64_t w = 0; w < box->width->count * box->width_step; w += box->width_step) {
                 vec weight = vec_splat(box->width->weights[w]);
                 for (int v = 0; v < vectors; v++)
-                    sum[v] = vec_fma(vec_load_up_to(row + w * map->channels + v * VEC_WIDTH, lanes),
+                    sum[v] = vec_fma(vec_load_as(map->dtype, map->from,
+                                                 row + w * map->channels + v * VEC_WIDTH, lanes),
                                      weight, sum[v]);
             }
             vec weight = vec_splat(box->depth->weights[d * map->axes[0].step] *
@@ -89,8 +91,8 @@ ALWAYS_INLINE void sum_box(const span_map *map, const span_box *box, int64_t cha
     }
     real divisor = box->depth->divisor * box->height->divisor * box->width->divisor;
     for (int v = 0; v < vectors; v++)
-        vec_store_up_to(map->to + box->to + channel + v * VEC_WIDTH,
-                        divisor == 1 ? total[v] : total[v] / divisor, lanes);
+        vec_store_as(map->dtype, map->to, box->to + channel + v * VEC_WIDTH,
+                     divisor == 1 ? total[v] : total[v] / divisor, lanes);
 }
 
 BOX_ROW(sum_row, sum_box, BLOCK_VECTORS)

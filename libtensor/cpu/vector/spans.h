@@ -4,7 +4,7 @@
 #ifndef LIBTENSOR_CPU_VECTOR_SPANS_H
 #define LIBTENSOR_CPU_VECTOR_SPANS_H
 
-#include "libtensor/cpu/simd/vec.h"
+#include "libtensor/cpu/simd/vec_half.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/ops/spatial.h"
 
@@ -24,8 +24,9 @@ typedef struct span_axis {
 typedef struct span_map {
     span_axis axes[MAX_SPATIAL_AXES];
     int64_t batch, channels;
-    const real *from;
-    real *to;
+    wk_dtype dtype; /* of these two */
+    const void *from;
+    void *to;
     int32_t *positions; /* of maxima */
     void *input_copy;
 } span_map;

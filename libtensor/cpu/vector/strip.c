@@ -1,6 +1,7 @@
 #include "libtensor/cpu/vector/strip.h"
 
 #include "libtensor/cpu/simd/vec_math.h"
+#include "libtensor/cpu/vector/half_lines.h"
 
 typedef struct strip_job {
     bool side_by_side;
@@ -11,9 +12,15 @@ typedef struct strip_job {
     void *context;
 } strip_job;
 
-vec gather_lanes(const char *from, int64_t stride, int64_t count)
+vec gather_lanes(const char *from, int64_t stride, int64_t count, wk_dtype dtype)
 {
     real lanes[VEC_WIDTH] = {0};
+    if (holds_halves(dtype)) {
+        widen_lines(lanes, 0,
+                    &(half_lines){from, dtype, min_int64(count, VEC_WIDTH),
+                                  stride / stored_size(dtype), 1, 0, 0});
+        return vec_load(lanes);
+    }
     for (int64_t lane = 0; lane < count && lane < VEC_WIDTH; lane++)
         lanes[lane] = *(const real *)(from + lane * stride);
     return vec_load(lanes);
@@ -32,8 +39,9 @@ static void store_lanes(char *to, int64_t stride, const vec *from, int64_t count
 /* Lines go side by side if there are enough of them, and they are strided or short. */
 static strip_job plan_strips(const line_walk *walk)
 {
-    bool side_by_side = 2 * walk->starts.sizes[0] >= VEC_WIDTH && walk->starts.sizes[0] > 1 &&
-                        (walk->steps[0] != sizeof(real) || 2 * walk->length < VEC_WIDTH);
+    bool side_by_side =
+        2 * walk->starts.sizes[0] >= VEC_WIDTH && walk->starts.sizes[0] > 1 &&
+        (walk->steps[0] != stored_size(walk->dtypes[0]) || 2 * walk->length < VEC_WIDTH);
     return (strip_job){.side_by_side = side_by_side,
                        .vectors = side_by_side ? walk->length : ceil_div(walk->length, VEC_WIDTH)};
 }
@@ -81,8 +89,29 @@ static int64_t whole_vectors(const strip *part, int operand, int64_t *gap)
     return group->steps[operand] == sizeof(real) ? group->length / VEC_WIDTH : 0;
 }
 
+/* An operand of halves, as the lines of a buffer: one, or one for each vector. */
+static half_lines halves_in_strip(const strip *part, int operand)
+{
+    const line_group *group = part->group;
+    wk_dtype dtype = group->dtypes[operand];
+    int64_t step = group->steps[operand] / stored_size(dtype);
+    int64_t stride = group->strides[operand] / stored_size(dtype);
+    const char *data = strip_line(part, operand, 0);
+    return part->side_by_side ? (half_lines){data,          dtype, part->lines,           stride,
+                                             group->length, step,  2 * LINES_AHEAD * step}
+                              : (half_lines){data, dtype, group->length, step, 1, 0, group->length};
+}
+
 void strip_load(vec *buffer, const strip *part, int operand, real fill)
 {
+    if (holds_halves(part->group->dtypes[operand])) {
+        half_lines lines = halves_in_strip(part, operand);
+        widen_lines((real *)buffer, VEC_WIDTH, &lines);
+        int64_t last = lines.length / VEC_WIDTH;
+        if (!part->side_by_side && last < part->vectors)
+            buffer[last] = fill_lanes_from(buffer[last], lines.length % VEC_WIDTH, fill);
+        return;
+    }
     const char *from = strip_line(part, operand, 0);
     int64_t gap, whole = whole_vectors(part, operand, &gap);
     for (int64_t i = 0; i < whole; i++)
@@ -94,6 +123,11 @@ void strip_load(vec *buffer, const strip *part, int operand, real fill)
 void strip_store(const strip *part, int operand, const vec *buffer)
 {
     const line_group *group = part->group;
+    if (holds_halves(group->dtypes[operand])) {
+        half_lines lines = halves_in_strip(part, operand);
+        narrow_lines(&lines, (const real *)buffer, VEC_WIDTH);
+        return;
+    }
     char *to = strip_line(part, operand, 0);
     int64_t gap, whole = whole_vectors(part, operand, &gap);
     for (int64_t i = 0; i < whole; i++) {

@@ -4,7 +4,7 @@
 #define LIBTENSOR_CPU_VECTOR_STRIP_H
 
 #include "libtensor/cpu/lines.h"
-#include "libtensor/cpu/simd/vec.h"
+#include "libtensor/cpu/simd/vec_half.h"
 #include "libtensor/dispatch/kernel.h"
 
 #define gather_lanes PER_VARIANT(gather_lanes)
@@ -68,14 +68,14 @@ ALWAYS_INLINE char *strip_line(const strip *part, int operand, int64_t line)
     return line_start(part->group, operand, part->first_line + line);
 }
 
-/* Up to `count` reals that lie `stride` bytes apart. The other lanes are 0. */
-vec gather_lanes(const char *from, int64_t stride, int64_t count);
+/* Up to `count` elements that lie `stride` bytes apart. The other lanes are 0. */
+vec gather_lanes(const char *from, int64_t stride, int64_t count, wk_dtype dtype);
 
-ALWAYS_INLINE vec load_lanes(const char *from, int64_t stride, int64_t count)
+ALWAYS_INLINE vec load_lanes(const char *from, int64_t stride, int64_t count, wk_dtype dtype)
 {
-    if (__builtin_expect(stride == sizeof(real), 1))
-        return vec_load_up_to((const real *)from, count);
-    return gather_lanes(from, stride, count);
+    if (__builtin_expect(stride == stored_size(dtype), 1))
+        return vec_load_as(dtype, from, 0, count);
+    return gather_lanes(from, stride, count, dtype);
 }
 
 /* `v` with `fill` in the lanes from `count` on. */
@@ -93,10 +93,12 @@ ALWAYS_INLINE vec strip_vector(const strip *part, int operand, int64_t index, re
     const line_group *group = part->group;
     const char *start = strip_line(part, operand, 0);
     int64_t step = group->steps[operand];
+    wk_dtype dtype = group->dtypes[operand];
     if (part->side_by_side)
-        return load_lanes(start + index * step, group->strides[operand], part->lines);
+        return load_lanes(start + index * step, group->strides[operand], part->lines, dtype);
     int64_t rest = group->length - index * VEC_WIDTH;
-    return fill_lanes_from(load_lanes(start + index * VEC_WIDTH * step, step, rest), rest, fill);
+    return fill_lanes_from(load_lanes(start + index * VEC_WIDTH * step, step, rest, dtype), rest,
+                           fill);
 }
 
 #endif

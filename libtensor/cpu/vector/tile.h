@@ -4,6 +4,7 @@
 #define LIBTENSOR_CPU_VECTOR_TILE_H
 
 #include "libtensor/cpu/vector/gemm.h"
+#include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/tensor/dims.h"
 
 /* A problem of at most TILE_COLUMNS columns, and a depth that suits the cache. */
@@ -11,6 +12,11 @@ typedef struct tile_strip {
     gemm_problem problem;
     int64_t segment_count; /* how many of each row's segments, from the start of the table */
     uintptr_t next_b;      /* the address of the part of B that comes next, which may lie past B */
+
+    /* The tile at row i goes to results + i * tile_step. That is its place in C, or for halves a
+     * buffer of one tile, with a step of 0. */
+    real *results;
+    int64_t results_stride, tile_step;
 } tile_strip;
 
 /* Weights that meet few rows, as at batch 1, come from memory. So each step of a tile asks for a
@@ -41,19 +47,26 @@ ALWAYS_INLINE void tile_start(tile_sums sums, const gemm_problem *p, int rows, i
     }
 }
 
-ALWAYS_INLINE void tile_multiply(tile_sums sums, const real *const *a, const real *b,
-                                 const gemm_problem *p, uintptr_t *ahead, int rows, int vectors)
+ALWAYS_INLINE void tile_multiply(tile_sums sums, const real *const *a, const char *b,
+                                 const gemm_problem *p, uintptr_t *ahead, int rows, int vectors,
+                                 bool b_holds_halves)
 {
-    int64_t step = p->a.step, b_stride = p->b.row_stride;
+    int64_t step = p->a.step;
+    int64_t b_stride = p->b.row_stride * stored_size(b_holds_halves ? WK_FLOAT16 : REAL_DTYPE);
+    wk_dtype b_dtype = p->b.dtype;
     for (int64_t left = p->depth, at = 0; left > 0; left--, at += step, b += b_stride) {
         if (TILE_PREFETCHES) {
             __builtin_prefetch((const void *)*ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
             *ahead += CACHE_LINE;
         }
         vec b_row[TILE_VECTORS];
+        if (b_holds_halves) {
+            vec_widen_several(b_row, vectors, b, sizeof(vec_halves), b_dtype);
+        } else {
 #pragma GCC unroll 8
-        for (int v = 0; v < vectors; v++)
-            b_row[v] = vec_load(b + v * VEC_WIDTH);
+            for (int v = 0; v < vectors; v++)
+                b_row[v] = vec_load((const real *)b + v * VEC_WIDTH);
+        }
 #pragma GCC unroll 8
         for (int i = 0; i < rows; i++) {
             vec factor = vec_splat(a[i][at]);
@@ -64,10 +77,10 @@ ALWAYS_INLINE void tile_multiply(tile_sums sums, const real *const *a, const rea
     }
 }
 
-ALWAYS_INLINE void tile_finish_row(vec *sums, const gemm_problem *p, int64_t row, int vectors)
+ALWAYS_INLINE void tile_finish_row(real *c, vec *sums, const gemm_problem *p, int64_t row,
+                                   int vectors)
 {
     int64_t columns = p->columns;
-    real *c = p->c + row * p->c_stride;
     if (p->addend) {
         const real *addend = p->addend + row * p->addend_stride;
 #pragma GCC unroll 8
@@ -85,6 +98,19 @@ ALWAYS_INLINE void tile_finish_row(vec *sums, const gemm_problem *p, int64_t row
     for (int v = 0; v < last; v++)
         vec_store(c + v * VEC_WIDTH, sums[v]);
     vec_store_up_to(c + last * VEC_WIDTH, sums[last], columns - last * VEC_WIDTH);
+}
+
+static __attribute__((noinline)) void narrow_tile(const tile_strip *strip, int64_t row, int rows)
+{
+    const gemm_problem *p = &strip->problem;
+    half_lines c = {element_at(p->c, row * p->c_stride, p->c_dtype),
+                    p->c_dtype,
+                    p->columns,
+                    1,
+                    rows,
+                    p->c_stride,
+                    .ahead = rows * p->c_stride};
+    narrow_lines(&c, strip->results, TILE_COLUMNS);
 }
 
 /* Computes the rows from `first` up to `end`, which are a multiple of `rows`. */
@@ -108,14 +134,20 @@ ALWAYS_INLINE void tile_run(const tile_strip *strip, int64_t first, int64_t end,
             } else {
 #pragma GCC unroll 8
                 for (int i = 0; i < rows; i++)
-                    a[i] = left->data + (row + i) * left->row_stride;
+                    a[i] = (const real *)left->data + (row + i) * left->row_stride;
             }
-            tile_multiply(sums, a, p->b.data + s * p->depth * p->b.row_stride, p, &ahead, rows,
-                          vectors);
+            const void *b = element_at(p->b.data, s * p->depth * p->b.row_stride, p->b.dtype);
+            if (holds_halves(p->b.dtype))
+                tile_multiply(sums, a, b, p, &ahead, rows, vectors, true);
+            else
+                tile_multiply(sums, a, b, p, &ahead, rows, vectors, false);
         }
+        real *c = strip->results + row * strip->tile_step;
 #pragma GCC unroll 8
         for (int i = 0; i < rows; i++)
-            tile_finish_row(sums[i], p, row + i, vectors);
+            tile_finish_row(c + i * strip->results_stride, sums[i], p, row + i, vectors);
+        if (holds_halves(p->c_dtype))
+            narrow_tile(strip, row, rows);
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/iterator.h"
-#include "libtensor/cpu/simd/vec.h"
+#include "libtensor/cpu/simd/vec_half.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
 
@@ -12,12 +12,13 @@
 
 enum {
     UPDATE_GRAIN = ELEMENTWISE_GRAIN / 2,
-    CHUNK = 256
+    CHUNK = 512
 };
 
 /* Dense rows of the inputs, in the op's order. */
 typedef struct update_rows {
-    real *items[UPDATE_INPUT_COUNT];
+    void *items[UPDATE_INPUT_COUNT];
+    wk_dtype dtype; /* of the first two; the others are reals */
 } update_rows;
 
 typedef void update_row(update_rows rows, int64_t count, const update_attrs *attrs);
@@ -37,13 +38,14 @@ ALWAYS_INLINE vec blend(real *state, int64_t count, real decay, real share, vec 
     const real sign = attrs->maximize ? -1 : 1, kept = (real)(1 - attrs->shrink);               \
     for (int64_t i = 0; i < count; i += VEC_WIDTH) {                                            \
         int64_t left = count - i;                                                               \
-        vec p = vec_load_up_to(rows.items[0] + i, left);                                        \
-        vec g = sign * vec_load_up_to(rows.items[1] + i, left);                                 \
+        vec p = vec_load_as(rows.dtype, rows.items[0], i, left);                                \
+        vec g = sign * vec_load_as(rows.dtype, rows.items[1], i, left);                         \
         if (decay != 0)                                                                         \
             g = vec_fma(p, vec_splat(decay), g);                                                \
         vec direction;                                                                          \
         __VA_ARGS__                                                                             \
-        vec_store_up_to(rows.items[0] + i, vec_fma(direction, vec_splat(-lr), kept * p), left); \
+        vec_store_as(rows.dtype, rows.items[0], i, vec_fma(direction, vec_splat(-lr), kept *p), \
+                     left);                                                                     \
     }
 
 static void sgd_row(update_rows rows, int64_t count, const update_attrs *attrs)
@@ -105,28 +107,43 @@ typedef struct update_job {
     const update_attrs *attrs;
     iterator walk;
     int inputs[UPDATE_INPUT_COUNT]; /* which one each operand of the walk is */
+    wk_dtype dtypes[UPDATE_INPUT_COUNT];
+    wk_dtype row_dtype; /* as in update_rows */
 } update_job;
 
-/* Operands with gaps go through buffers, a chunk at a time. */
+static wk_dtype dtype_in_rows(const update_job *job, int operand)
+{
+    return operand < 2 ? job->row_dtype : REAL_DTYPE;
+}
+
+static bool is_buffered(const update_job *job, const int64_t *strides, int operand)
+{
+    wk_dtype dtype = dtype_in_rows(job, operand);
+    return strides[operand] != stored_size(dtype) || job->dtypes[operand] != dtype;
+}
+
+/* Operands with gaps or of another dtype go through buffers, a chunk at a time. */
 static void visit_row(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     const update_job *job = context;
     real buffers[UPDATE_INPUT_COUNT][CHUNK];
     int64_t chunk = count;
     for (int k = 0; k < job->walk.operand_count; k++)
-        chunk = strides[k] == sizeof(real) ? chunk : CHUNK;
+        chunk = is_buffered(job, strides, k) ? CHUNK : chunk;
 
     for (int64_t done = 0; done < count; done += chunk) {
         int64_t length = min_int64(chunk, count - done);
-        update_rows rows = {0};
+        update_rows rows = {.dtype = job->row_dtype};
         strided_row own[UPDATE_INPUT_COUNT], dense[UPDATE_INPUT_COUNT];
         for (int k = 0; k < job->walk.operand_count; k++) {
-            own[k] = dense[k] = (strided_row){data[k] + done * strides[k], strides[k], REAL_DTYPE};
-            if (strides[k] != sizeof(real)) {
-                dense[k] = (strided_row){(char *)buffers[k], sizeof(real), REAL_DTYPE};
+            own[k] = dense[k] =
+                (strided_row){data[k] + done * strides[k], strides[k], job->dtypes[k]};
+            if (is_buffered(job, strides, k)) {
+                dense[k] = (strided_row){(char *)buffers[k], stored_size(dtype_in_rows(job, k)),
+                                         dtype_in_rows(job, k)};
                 convert_row(dense[k], own[k], length);
             }
-            rows.items[job->inputs[k]] = (real *)dense[k].data;
+            rows.items[job->inputs[k]] = dense[k].data;
         }
         job->row(rows, length, job->attrs);
         for (int k = 0; k < job->walk.operand_count; k++) {
@@ -158,11 +175,14 @@ static void run_update(const op_call *call, update_row *row)
     update_job job;
     job.row = row;
     job.attrs = call->attrs;
+    wk_dtype dtype = call->inputs[0]->dtype;
+    job.row_dtype = holds_halves(dtype) && call->inputs[1]->dtype == dtype ? dtype : REAL_DTYPE;
     const wk_tensor *operands[UPDATE_INPUT_COUNT];
     int count = 0;
     for (int i = 0; i < UPDATE_INPUT_COUNT; i++) {
         if (call->inputs[i]) {
             job.inputs[count] = i;
+            job.dtypes[count] = call->inputs[i]->dtype;
             operands[count++] = call->inputs[i];
         }
     }
@@ -191,9 +211,9 @@ static void run_adagrad(const op_call *call)
 }
 
 const kernel PER_VARIANT(update_kernels)[] = {
-    {&sgd_update_op, .run = run_sgd},
-    {&adam_update_op, .run = run_adam},
-    {&rmsprop_update_op, .run = run_rmsprop},
-    {&adagrad_update_op, .run = run_adagrad},
+    {&sgd_update_op, run_sgd, .takes_halves = all_operands},
+    {&adam_update_op, run_adam, .takes_halves = all_operands},
+    {&rmsprop_update_op, run_rmsprop, .takes_halves = all_operands},
+    {&adagrad_update_op, run_adagrad, .takes_halves = all_operands},
     {0},
 };

@@ -1,5 +1,6 @@
 /* The backward pass. */
 #include <wick/arithmetic.h>
+#include <wick/autocast.h>
 #include <wick/autograd.h>
 #include <wick/copy.h>
 #include <wick/reduce.h>
@@ -207,7 +208,7 @@ static bool seed_outputs(schedule *plan, wk_tensors outputs, wk_tensors given)
     return !failed();
 }
 
-/* Runs a pass in the current scope, whose gradient mode it changes. */
+/* Runs a pass in the current scope, whose modes it changes. */
 static schedule *run_pass(wk_tensors outputs, const wk_tensors *inputs,
                           const wk_backward_opts *options)
 {
@@ -215,6 +216,7 @@ static schedule *run_pass(wk_tensors outputs, const wk_tensors *inputs,
         (inputs && !check_differentiable(*inputs, "input")))
         return NULL;
     wk_set_grad_enabled(options->create_graph);
+    wk_set_autocast(WK_FLOAT32);
     schedule *plan = schedule_new(outputs, inputs);
     if (!plan || !seed_outputs(plan, outputs, options->grad_outputs))
         return NULL;

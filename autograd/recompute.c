@@ -1,5 +1,6 @@
 #include "autograd/recompute.h"
 
+#include <wick/autocast.h>
 #include <wick/autograd.h>
 
 #include "autograd/saved.h"
@@ -17,6 +18,7 @@ typedef struct recomputation {
     user_data user;
     wk_function function;
     random_state random;
+    wk_dtype autocast;
     size_t slot_count, next_slot;
     saved_value *slots; /* NULL during the first run */
     int64_t input_count;
@@ -89,6 +91,7 @@ static void run_again(recomputation *job)
         random_state present = *default_random_state();
         *default_random_state() = job->random;
         wk_set_grad_enabled(true);
+        wk_set_autocast(job->autocast);
         run_function(job, inputs);
         *default_random_state() = present;
     }
@@ -135,6 +138,7 @@ wk_tensors wk_activation_checkpoint(wk_function function, void *user, wk_destruc
     if (job && !failed()) {
         job->function = function;
         job->random = *default_random_state();
+        job->autocast = wk_autocast_dtype();
         outputs = run_function(job, inputs);
     }
     return wk_scope_return_tensors(scope, outputs);

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 #include <wick/arithmetic.h>
+#include <wick/autocast.h>
 #include <wick/autograd.h>
 #include <wick/copy.h>
 #include <wick/init.h>
@@ -45,6 +46,7 @@ static wk_scope *begin_init(const wk_tensor *x, int lowest_rank)
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
+    wk_set_autocast(WK_FLOAT32);
     return scope;
 }
 

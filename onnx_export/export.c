@@ -2,6 +2,7 @@
 #include "onnx_export/export.h"
 
 #include <string.h>
+#include <wick/autocast.h>
 #include <wick/autograd.h>
 
 #include "libtensor/base/callback.h"
@@ -129,6 +130,7 @@ static wk_trace *trace_for_export(const export_job *job, const axis_set *axes)
     subject.stand_ins_for = &job->options;
     wk_trace *trace = trace_at_every_size(&subject, job->examples);
     wk_set_grad_enabled(false);
+    wk_set_autocast(WK_FLOAT32);
     if (!trace || (job->options.fold_batch_norm && !trace_rewrite(trace, batch_norm_rules)))
         return NULL;
     int64_t largest = job->options.opset < FIRST_FULL_OPSET ? INT64_MAX : LARGEST_FOLDED;

@@ -18,7 +18,8 @@ typedef struct wk_scope wk_scope;
 wk_scope *wk_scope_open(void);
 
 /* Closes `scope` and any still open inside it, releases their handles, and restores the gradient
- * mode that held when it was opened. A scope that is not open on this thread is an error. */
+ * and autocast modes that held when it was opened. A scope that is not open on this thread is an
+ * error. */
 void wk_scope_close(wk_scope *scope);
 
 /* Closes `scope`, and returns `handle` as a reference of the scope around it. */

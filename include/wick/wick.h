@@ -5,6 +5,7 @@
 #include <wick/activation.h>
 #include <wick/arithmetic.h>
 #include <wick/attention.h>
+#include <wick/autocast.h>
 #include <wick/autograd.h>
 #include <wick/base.h>
 #include <wick/checkpoint.h>
@@ -18,6 +19,7 @@
 #include <wick/dynamic.h>
 #include <wick/error.h>
 #include <wick/file.h>
+#include <wick/grad_scaler.h>
 #include <wick/index.h>
 #include <wick/init.h>
 #include <wick/interop.h>

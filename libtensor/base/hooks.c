@@ -30,6 +30,19 @@ int64_t hooks_add(hook_list *list, hook_function function, void *user, wk_destru
     return added->id;
 }
 
+void hooks_put_first(hook_list *list, int64_t id)
+{
+    for (hook_entry **link = &list->first; *link; link = &(*link)->next) {
+        hook_entry *found = *link;
+        if (found->id == id) {
+            *link = found->next;
+            found->next = list->first;
+            list->first = found;
+            return;
+        }
+    }
+}
+
 /* A removed hook keeps its successor, so that a run which stands on it can go on. */
 bool hooks_remove(hook_list *list, int64_t id)
 {

@@ -24,6 +24,9 @@ typedef struct hook_list {
 /* Returns the hook's id. On failure, as for a NULL list, it destroys `user` and returns 0. */
 int64_t hooks_add(hook_list *list, hook_function function, void *user, wk_destructor destroy);
 
+/* Makes a hook of the list its first. */
+void hooks_put_first(hook_list *list, int64_t id);
+
 /* Whether the list had that hook. */
 bool hooks_remove(hook_list *list, int64_t id);
 

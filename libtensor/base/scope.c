@@ -9,10 +9,9 @@
 
 enum {
     ROOT_SCOPE_WARNING_SIZE = 100000,
-    /* Stand-ins for a scope that could not be opened. Closing one still restores the gradient mode.
-     */
-    LOST_SCOPE_WITH_GRAD = 1,
-    LOST_SCOPE_WITHOUT_GRAD = 2
+    /* An id up to this, which is below all serials, stands for a scope that could not be opened. It
+     * holds the gradient and autocast modes, so that closing it still restores them. */
+    LAST_LOST_SCOPE = 256
 };
 
 static void warn_of_root_scope(void)
@@ -101,21 +100,22 @@ wk_scope *wk_scope_open(void)
         thread_clean_up_at_exit();
         if (!memory_reserve(&thread->scopes, &thread->scope_capacity, thread->scope_count + 1,
                             sizeof(scope_mark)))
-            return scope_of_id(thread->grad_disabled ? LOST_SCOPE_WITHOUT_GRAD
-                                                     : LOST_SCOPE_WITH_GRAD);
+            return scope_of_id(1 + thread->grad_disabled + 2 * (uintptr_t)thread->autocast);
     }
     uintptr_t id = (uintptr_t)next_serial();
     thread->scopes[thread->scope_count++] =
-        (scope_mark){id, thread->handle_count, !thread->grad_disabled};
+        (scope_mark){id, thread->handle_count, !thread->grad_disabled, thread->autocast};
     return scope_of_id(id);
 }
 
 void wk_scope_close(wk_scope *scope)
 {
     thread_state *thread = &this_thread;
-    if ((uintptr_t)scope <= LOST_SCOPE_WITHOUT_GRAD) {
-        if (scope)
-            thread->grad_disabled = (uintptr_t)scope == LOST_SCOPE_WITHOUT_GRAD;
+    if ((uintptr_t)scope <= LAST_LOST_SCOPE) {
+        if (scope) {
+            thread->grad_disabled = ((uintptr_t)scope - 1) % 2;
+            thread->autocast = (wk_dtype)(((uintptr_t)scope - 1) / 2);
+        }
         return;
     }
     size_t depth = thread->scope_count;
@@ -129,6 +129,7 @@ void wk_scope_close(wk_scope *scope)
     scope_mark mark = thread->scopes[depth - 1];
     thread->scope_count = depth - 1;
     thread->grad_disabled = !mark.grad_enabled;
+    thread->autocast = mark.autocast;
     release_handles_from(mark.first_handle);
 }
 

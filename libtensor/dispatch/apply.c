@@ -1,5 +1,6 @@
 #include "libtensor/dispatch/apply.h"
 
+#include "libtensor/dispatch/casting.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/dispatch/observer.h"
 #include "libtensor/tensor/view_origin.h"
@@ -104,7 +105,8 @@ bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const
                     .outputs = outputs,
                     .output_count = output_count,
                     .spent = spent};
-    if (apply_call(&call))
+    bool casts = op->flags & (OP_AUTOCAST_HALF | OP_AUTOCAST_FLOAT32) && this_thread.autocast;
+    if (casts ? apply_with_casts(&call) : apply_call(&call))
         return true;
     for (int i = 0; i < output_count; i++)
         outputs[i] = NULL;

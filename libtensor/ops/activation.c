@@ -4,6 +4,7 @@
 #include <wick/shape.h>
 
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/casting.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/view.h"
 
@@ -201,12 +202,13 @@ static bool check_slopes(const wk_tensor *weight, const wk_tensor *x)
 wk_tensor *wk_prelu(wk_tensor *x, wk_tensor *weight)
 {
     API_CALL;
+    wk_scope *scope = wk_scope_open();
+    AUTOCAST(OP_AUTOCAST_HALF, &x, &weight);
     if (!READY(x, weight) || !check_slopes(weight, x))
-        return NULL;
+        return wk_scope_return(scope, NULL);
     extents shape = NO_EXTENTS;
     for (int d = 1; d < x->rank; d++)
         shape.items[shape.count++] = d == 1 ? element_count_of(weight) : fixed_extent(1);
-    wk_scope *scope = wk_scope_open();
     return wk_scope_return(scope, apply(&prelu_op, INPUTS(x, reshape_to(weight, shape)), NULL));
 }
 

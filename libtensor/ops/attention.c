@@ -13,6 +13,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/casting.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/shape.h"
@@ -223,12 +224,17 @@ wk_tensor *wk_scaled_dot_product_attention(wk_tensor *query, wk_tensor *key, wk_
 {
     API_CALL;
     wk_attention_opts options = READ_OPTS(wk_attention_opts, opts);
+    wk_scope *scope = wk_scope_open();
+    /* The kernel reads a mask as float32, so one that is so already stays. */
+    wk_tensor *none = NULL, **mask = options.attn_mask && is_half(options.attn_mask->dtype)
+                                         ? &options.attn_mask
+                                         : &none;
+    AUTOCAST(OP_AUTOCAST_HALF, &query, &key, &value, mask);
     wk_tensor *inputs[] = {query, key, value, options.attn_mask};
     wk_dims shape;
     if (!READY(query, key, value) || !check_attention(inputs, options.enable_gqa, &shape))
-        return NULL;
+        return wk_scope_return(scope, NULL);
     attention_attrs attrs = {options.scale, options.is_causal, options.enable_gqa};
-    wk_scope *scope = wk_scope_open();
     if (isnan(attrs.scale))
         use_default_scale(inputs, &attrs);
     if (query->dtype == WK_FLOAT64 && options.attn_mask && options.attn_mask->dtype == WK_FLOAT32)

@@ -156,10 +156,10 @@ static void conv_weight_grad_sizes(const op_call *call, extents *outputs)
           ATTR(conv_attrs, padding_rule), ATTR(conv_attrs, clamps), ATTR(conv_attrs, lowest),  \
           ATTR(conv_attrs, highest))
 
-const op_def conv_op = {"conv", .dtypes = DTYPES_FLOATING, CONV_ATTRS, .infer = infer_conv,
-                        .size_rule = conv_sizes};
-const op_def conv_transpose_op = {"conv_transpose", .dtypes = DTYPES_FLOATING, CONV_ATTRS,
-                                  .infer = infer_conv, .size_rule = conv_sizes};
+const op_def conv_op = {"conv",     OP_AUTOCAST_HALF,    .dtypes = DTYPES_FLOATING,
+                        CONV_ATTRS, .infer = infer_conv, .size_rule = conv_sizes};
+const op_def conv_transpose_op = {"conv_transpose", OP_AUTOCAST_HALF,    .dtypes = DTYPES_FLOATING,
+                                  CONV_ATTRS,       .infer = infer_conv, .size_rule = conv_sizes};
 const op_def conv_weight_grad_op = {"conv_weight_grad", .dtypes = DTYPES_FLOATING, CONV_ATTRS,
                                     .infer = infer_conv_weight_grad,
                                     .size_rule = conv_weight_grad_sizes};

@@ -1,5 +1,6 @@
 /* Indexing along one dimension. */
 #include "libtensor/ops/index.h"
+#include "libtensor/dispatch/casting.h"
 
 #include <wick/copy.h>
 #include <wick/view.h>
@@ -202,6 +203,7 @@ static wk_tensor *write_items(wk_tensor *x, int dim, wk_tensor *index, wk_tensor
         !check_rank(index, 0, 1, "the index"))
         return NULL;
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(manner == 0 && x->dtype != source->dtype ? OP_AUTOCAST_FLOAT32 : 0, &x, &source);
     source = at_least_vector(source);
     check_items_fit(x, dim, index, source);
     return wk_scope_return(scope, finish_write(&index_write_op, x, dim,

@@ -1,5 +1,6 @@
 /* The losses that compare an input with a target element by element. */
 #include "libtensor/ops/loss.h"
+#include "libtensor/dispatch/casting.h"
 
 #include <stdatomic.h>
 #include <wick/activation.h>
@@ -99,6 +100,7 @@ static wk_tensor *difference_loss(wk_tensor *x, wk_tensor *target, difference_pe
     if (!READY(x, target) || !check_dtype_in(x, DTYPES_FLOATING, "the input"))
         return NULL;
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(OP_AUTOCAST_FLOAT32, &x, &target);
     wk_tensor *difference = wk_sub(x, target);
     warn_of_broadcast(x, target, difference);
     wk_tensor *loss = reduce_losses(penalty(at_least_float32(difference), bound), reduction);
@@ -163,9 +165,11 @@ wk_tensor *wk_binary_cross_entropy(wk_tensor *x, wk_tensor *target, const wk_bce
 {
     API_CALL;
     wk_bce_opts options = READ_OPTS(wk_bce_opts, opts);
-    if (!check_binary_loss(x, target, options.weight) || !check_same_dtype(target, x, "the target"))
+    if (!check_binary_loss(x, target, options.weight))
         return NULL;
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(OP_AUTOCAST_FLOAT32, &x, &target);
+    check_same_dtype(target, x, "the target");
     wk_tensor *losses = apply(&binary_cross_entropy_op, INPUTS(x, target), NULL);
     return wk_scope_return(scope,
                            weigh_and_reduce(losses, options.weight, options.reduction, x->dtype));
@@ -180,6 +184,7 @@ wk_tensor *wk_binary_cross_entropy_with_logits(wk_tensor *logits, wk_tensor *tar
         !check_factors(options.pos_weight, logits, "pos_weight"))
         return NULL;
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(OP_AUTOCAST_FLOAT32, &logits, &target);
     wk_tensor *x = at_least_float32(logits), *positive = at_least_float32(target);
     wk_tensor *negative = wk_sub(wk_scalar(1), positive);
     wk_tensor *log_odds_term = wk_mul(negative, x);
@@ -198,6 +203,7 @@ wk_tensor *wk_kl_div(wk_tensor *log_probs, wk_tensor *target, const wk_kl_div_op
         !check_dtype_in(target, DTYPES_FLOATING, "the target"))
         return NULL;
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(OP_AUTOCAST_FLOAT32, &log_probs, &target);
     wk_tensor *probs = at_least_float32(target), *logs = probs;
     if (options.log_target)
         probs = wk_exp(logs);

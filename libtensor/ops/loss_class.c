@@ -8,6 +8,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/casting.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/loss.h"
@@ -85,10 +86,10 @@ static void label_loss_sizes(const op_call *call, extents *outputs)
     ATTRS(label_loss_attrs, ATTR(label_loss_attrs, reduction), \
           ATTR(label_loss_attrs, ignore_index), ATTR(label_loss_attrs, label_smoothing))
 
-const op_def cross_entropy_op = {"cross_entropy", LABEL_LOSS_FIELDS, .infer = infer_label_loss,
-                                 .size_rule = label_loss_sizes};
-const op_def nll_loss_op = {"nll_loss", LABEL_LOSS_FIELDS, .infer = infer_label_loss,
-                            .size_rule = label_loss_sizes};
+const op_def cross_entropy_op = {"cross_entropy", OP_AUTOCAST_FLOAT32, LABEL_LOSS_FIELDS,
+                                 .infer = infer_label_loss, .size_rule = label_loss_sizes};
+const op_def nll_loss_op = {"nll_loss", OP_AUTOCAST_FLOAT32, LABEL_LOSS_FIELDS,
+                            .infer = infer_label_loss, .size_rule = label_loss_sizes};
 const op_def cross_entropy_backward_op = {"cross_entropy_backward", OP_UNOBSERVED,
                                           LABEL_LOSS_FIELDS, LIKE_INPUT};
 const op_def nll_loss_backward_op = {"nll_loss_backward", OP_UNOBSERVED, LABEL_LOSS_FIELDS,
@@ -121,6 +122,7 @@ static wk_tensor *soft_cross_entropy(wk_tensor *logits, wk_tensor *target,
     int dim = class_dim(logits->rank);
     double smoothing = opts->label_smoothing;
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(OP_AUTOCAST_FLOAT32, &logits, &target);
     if (smoothing > 0)
         target = wk_add(wk_mul(target, wk_scalar(1 - smoothing)),
                         smoothing_share(smoothing, extent_of(logits, dim)));

@@ -52,7 +52,7 @@ static bool infer_ctc_loss_backward(op_call *call)
 
 #define CTC_FIELDS .dtypes = DTYPES_FLOATING, ATTRS(ctc_attrs, ATTR(ctc_attrs, blank))
 
-const op_def ctc_loss_op = {"ctc_loss", CTC_FIELDS, .infer = infer_ctc_loss,
+const op_def ctc_loss_op = {"ctc_loss", OP_AUTOCAST_FLOAT32, CTC_FIELDS, .infer = infer_ctc_loss,
                             .size_rule = ctc_loss_sizes};
 const op_def ctc_loss_backward_op = {"ctc_loss_backward", OP_UNOBSERVED, CTC_FIELDS,
                                      .infer = infer_ctc_loss_backward};

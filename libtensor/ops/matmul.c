@@ -8,6 +8,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/casting.h"
 #include "libtensor/ops/view.h"
 
 static int64_t last_size(const wk_tensor *x)
@@ -19,19 +20,18 @@ static int64_t last_size(const wk_tensor *x)
 static bool check_factors(const wk_tensor *a, const wk_tensor *b)
 {
     int64_t rows = b->sizes[b->rank > 1 ? b->rank - 2 : 0];
-    if (last_size(a) != rows)
-        return fail(WK_ERROR_SHAPE,
-                    "%s cannot be multiplied by %s: the first has %" PRId64
-                    " columns, the second %" PRId64 " rows",
-                    SHAPE_TEXT(a), SHAPE_TEXT(b), last_size(a), rows);
-    return check_same_dtype(b, a, "the second operand");
+    return last_size(a) == rows || fail(WK_ERROR_SHAPE,
+                                        "%s cannot be multiplied by %s: the first has %" PRId64
+                                        " columns, the second %" PRId64 " rows",
+                                        SHAPE_TEXT(a), SHAPE_TEXT(b), last_size(a), rows);
 }
 
 static bool infer_matmul(op_call *call)
 {
     const wk_tensor *a = call->inputs[0], *b = call->inputs[1];
     if (!check_rank(a, 2, WK_MAX_DIMS, "the first operand") ||
-        !check_rank(b, 2, WK_MAX_DIMS, "the second operand") || !check_factors(a, b))
+        !check_rank(b, 2, WK_MAX_DIMS, "the second operand") || !check_factors(a, b) ||
+        !check_same_dtype(b, a, "the second operand"))
         return false;
     wk_dims shape = shape_of(a->rank > b->rank ? a : b);
     for (int back = 3; back <= min_int64(a->rank, b->rank); back++) {
@@ -60,8 +60,8 @@ static void matmul_sizes(const op_call *call, extents *outputs)
     outputs[0] = product_extents(extents_of(call->inputs[0]), extents_of(call->inputs[1]));
 }
 
-const op_def matmul_op = {"matmul", .dtypes = DTYPES_NUMERIC, .infer = infer_matmul,
-                          .size_rule = matmul_sizes};
+const op_def matmul_op = {"matmul", OP_AUTOCAST_HALF, .dtypes = DTYPES_NUMERIC,
+                          .infer = infer_matmul, .size_rule = matmul_sizes};
 
 static bool check_ranks(const wk_tensor *a, int a_rank, const wk_tensor *b, int b_rank)
 {
@@ -108,17 +108,26 @@ wk_tensor *wk_bmm(wk_tensor *a, wk_tensor *b)
                                                                             : NULL;
 }
 
+/* Autocast leaves these two as they are, as PyTorch's does. */
+static wk_tensor *product_with_vector(wk_tensor *a, wk_tensor *b)
+{
+    wk_scope *scope = wk_scope_open();
+    AUTOCAST(0, &a, &b);
+    return wk_scope_return(scope, wk_matmul(a, b));
+}
+
 wk_tensor *wk_mv(wk_tensor *matrix, wk_tensor *vector)
 {
     API_CALL;
-    return READY(matrix, vector) && check_ranks(matrix, 2, vector, 1) ? wk_matmul(matrix, vector)
-                                                                      : NULL;
+    return READY(matrix, vector) && check_ranks(matrix, 2, vector, 1)
+               ? product_with_vector(matrix, vector)
+               : NULL;
 }
 
 wk_tensor *wk_dot(wk_tensor *a, wk_tensor *b)
 {
     API_CALL;
-    return READY(a, b) && check_ranks(a, 1, b, 1) ? wk_matmul(a, b) : NULL;
+    return READY(a, b) && check_ranks(a, 1, b, 1) ? product_with_vector(a, b) : NULL;
 }
 
 wk_tensor *wk_outer(wk_tensor *a, wk_tensor *b)
@@ -169,8 +178,8 @@ static void linear_sizes(const op_call *call, extents *outputs)
     outputs[0].items[outputs[0].count - 1] = extent_of(call->inputs[1], 0);
 }
 
-const op_def linear_op = {"linear", .dtypes = DTYPES_FLOATING, .infer = infer_linear,
-                          .size_rule = linear_sizes};
+const op_def linear_op = {"linear", OP_AUTOCAST_HALF, .dtypes = DTYPES_FLOATING,
+                          .infer = infer_linear, .size_rule = linear_sizes};
 
 const op_def fused_linear_op = {"fused_linear", OP_UNOBSERVED, DTYPES_FLOATING,
                                 ATTRS(fused_linear_attrs, ATTR(fused_linear_attrs, clamps),
@@ -185,10 +194,9 @@ wk_tensor *wk_linear(wk_tensor *x, wk_tensor *weight, wk_tensor *bias)
         return NULL;
     if (is_floating(x->dtype) && weight->rank == 2 && (!bias || bias->rank == 1))
         return apply(&linear_op, INPUTS(x, weight, bias), NULL);
-    if (!check_linear(x, weight, bias))
-        return NULL;
     wk_scope *scope = wk_scope_open();
-    wk_tensor *result = wk_matmul(x, wk_t(weight));
+    AUTOCAST(OP_AUTOCAST_HALF, &x, &weight, &bias);
+    wk_tensor *result = check_linear(x, weight, bias) ? wk_matmul(x, wk_t(weight)) : NULL;
     if (result && bias)
         result = check_bias(bias, result) ? wk_add(result, bias) : NULL;
     return wk_scope_return(scope, result);
@@ -234,7 +242,8 @@ static wk_tensor *scaled(wk_tensor *x, double factor)
 
 static bool check_addmm(const wk_tensor *x, const wk_tensor *a, const wk_tensor *b)
 {
-    return check_ranks(a, 2, b, 2) && check_factors(a, b) && check_same_dtype(x, a, "the addend") &&
+    return check_ranks(a, 2, b, 2) && check_factors(a, b) &&
+           check_same_dtype(b, a, "the second operand") && check_same_dtype(x, a, "the addend") &&
            check_addend(x, WK_DIMS(a->sizes[0], b->sizes[1]), "the addend");
 }
 
@@ -242,9 +251,10 @@ wk_tensor *wk_addmm(wk_tensor *x, wk_tensor *a, wk_tensor *b, const wk_addmm_opt
 {
     API_CALL;
     wk_addmm_opts options = READ_OPTS(wk_addmm_opts, opts);
-    if (!READY(x, a, b) || !check_addmm(x, a, b))
-        return NULL;
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(OP_AUTOCAST_HALF, &x, &a, &b);
+    if (!READY(x, a, b) || !check_addmm(x, a, b))
+        return wk_scope_return(scope, NULL);
     wk_tensor *addend = options.beta == 0 ? NULL : scaled(x, options.beta);
     if (options.alpha == 1)
         return wk_scope_return(scope, wk_linear(a, wk_t(b), addend));

@@ -6,6 +6,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/casting.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/elementwise.h"
 
@@ -81,6 +82,14 @@ static extent *amount_at(pad_attrs *attrs, int index)
                 ->items[attrs->before.count - 1 - index / 2];
 }
 
+static wk_tensor *apply_pad(wk_tensor *x, const pad_attrs *attrs)
+{
+    wk_scope *scope = wk_scope_open();
+    bool widens = attrs->mode == WK_PAD_REFLECT || attrs->mode == WK_PAD_REPLICATE;
+    AUTOCAST(widens ? OP_AUTOCAST_FLOAT32 : 0, &x);
+    return wk_scope_return(scope, apply(&pad_op, INPUTS(x), attrs));
+}
+
 wk_tensor *wk_pad_dynamic(wk_tensor *x, wk_tensor *pad, const wk_pad_opts *opts)
 {
     API_CALL;
@@ -93,7 +102,7 @@ wk_tensor *wk_pad_dynamic(wk_tensor *x, wk_tensor *pad, const wk_pad_opts *opts)
         return NULL;
     for (int i = 0; i < count; i++)
         element_in(pad, i, "the list of amounts", amount_at(&attrs, i));
-    return apply(&pad_op, INPUTS(x), &attrs);
+    return apply_pad(x, &attrs);
 }
 
 /* PyTorch's limit: no element is repeated twice at one end. */
@@ -123,7 +132,7 @@ wk_tensor *wk_pad(wk_tensor *x, wk_dims pad, const wk_pad_opts *opts)
     attrs.turns_once = turns;
     for (int i = 0; i < pad.count; i++)
         *amount_at(&attrs, i) = fixed_extent(pad.items[i]);
-    return apply(&pad_op, INPUTS(x), &attrs);
+    return apply_pad(x, &attrs);
 }
 
 wk_tensor *pad_dim(wk_tensor *x, int dim, extent before, extent after, double value)

@@ -6,6 +6,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/casting.h"
 #include "libtensor/ops/view.h"
 
 static bool infer_pool(op_call *call)
@@ -92,6 +93,7 @@ wk_values_indices apply_pool(const op_def *op, wk_tensor *x, int axes, pool_attr
                              bool with_indices)
 {
     wk_scope *scope = wk_scope_open();
+    AUTOCAST(axes == 3 ? OP_AUTOCAST_FLOAT32 : 0, &x);
     bool unbatched = x->rank == axes + 1;
     if (unbatched)
         x = wk_unsqueeze(x, 0);

@@ -144,7 +144,8 @@ static bool infer_recurrent_backward(op_call *call)
           FIELD(clip), ACTIVATION(0, 0), ACTIVATION(0, 1), ACTIVATION(0, 2), ACTIVATION(1, 0), \
           ACTIVATION(1, 1), ACTIVATION(1, 2), FIELD(wanted_grads))
 
-const op_def recurrent_op = {"recurrent", .dtypes = DTYPES_FLOATING, RECURRENT_ATTRS,
-                             .infer = infer_recurrent, .size_rule = recurrent_result_sizes};
+const op_def recurrent_op = {
+    "recurrent",     OP_AUTOCAST_HALF,         .dtypes = DTYPES_FLOATING,
+    RECURRENT_ATTRS, .infer = infer_recurrent, .size_rule = recurrent_result_sizes};
 const op_def recurrent_backward_op = {"recurrent_backward", OP_UNOBSERVED, RECURRENT_ATTRS,
                                       .infer = infer_recurrent_backward};

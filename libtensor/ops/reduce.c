@@ -122,7 +122,7 @@ static void reduce_sizes(const op_call *call, extents *outputs)
         .size_rule = reduce_sizes
 
 const op_def sum_op = {"sum", REDUCTION, .infer = infer_total};
-const op_def prod_op = {"prod", REDUCTION, .infer = infer_total};
+const op_def prod_op = {"prod", OP_AUTOCAST_FLOAT32, REDUCTION, .infer = infer_total};
 const op_def mean_op = {"mean", .dtypes = DTYPES_FLOATING, REDUCTION, .infer = infer_reduce};
 const op_def amax_op = {"amax", REDUCTION, .infer = infer_extreme};
 const op_def amin_op = {"amin", REDUCTION, .infer = infer_extreme};

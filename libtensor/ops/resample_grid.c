@@ -77,8 +77,8 @@ static void grid_sizes(const op_call *call, extents *outputs)
     ATTRS(grid_attrs, ATTR(grid_attrs, filter), ATTR(grid_attrs, padding), \
           ATTR(grid_attrs, align_corners), ATTR(grid_attrs, orders), ATTR(grid_attrs, input_size))
 
-const op_def grid_sample_op = {"grid_sample", .dtypes = DTYPES_FLOATING, GRID_ATTRS,
-                               .infer = infer_grid_sample, .size_rule = grid_sizes};
+const op_def grid_sample_op = {"grid_sample", OP_AUTOCAST_FLOAT32,        .dtypes = DTYPES_FLOATING,
+                               GRID_ATTRS,    .infer = infer_grid_sample, .size_rule = grid_sizes};
 const op_def grid_scatter_op = {"grid_scatter", GRID_ATTRS, .infer = infer_grid_scatter,
                                 .size_rule = grid_sizes};
 

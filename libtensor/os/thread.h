@@ -3,6 +3,7 @@
 #define LIBTENSOR_OS_THREAD_H
 
 #include <wick/error.h>
+#include <wick/tensor.h>
 
 #include "libtensor/tensor/generator.h"
 
@@ -20,6 +21,7 @@ typedef struct scope_mark {
     uintptr_t id;
     size_t first_handle;
     bool grad_enabled;
+    wk_dtype autocast;
 } scope_mark;
 
 typedef struct thread_state {
@@ -29,6 +31,7 @@ typedef struct thread_state {
     location *location;
 
     bool grad_disabled;
+    wk_dtype autocast; /* a half type, or 0 while it is off */
     const struct observer *tracer;
     struct formula_table *formulas; /* those of the extents, while a trace is made or read */
     bool speculates;                /* see is_speculating */

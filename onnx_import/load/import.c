@@ -1,5 +1,6 @@
 /* An import from start to end. loader.h lists its steps. */
 #include <string.h>
+#include <wick/autocast.h>
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/options.h"
@@ -91,6 +92,7 @@ static void *load(loader *self, bool inspected)
 /* The options give the limits that `source` lacks. */
 static void *load_from(model_reader source, const wk_import_opts *opts, bool inspected)
 {
+    wk_set_autocast(WK_FLOAT32); /* for the constants that are computed */
     loader self = {.options = READ_OPTS(wk_import_opts, opts)};
     void *result = !failed() && start_program(&self, source) ? load(&self, inspected) : NULL;
     map_free(&self.taken_names);

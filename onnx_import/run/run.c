@@ -1,6 +1,8 @@
 #include "onnx_import/run/run.h"
 
 #include <stdio.h>
+#include <wick/autocast.h>
+#include <wick/copy.h>
 
 #include "libtensor/base/object.h"
 #include "onnx_import/run/container.h"
@@ -72,13 +74,23 @@ static void clear(const graph_run *run, value_list values, const import_graph *g
 }
 
 /* A hook or a replacement may give more outputs than the graph uses. */
+/* A graph's operators rely on the types that its file gives. So under autocast, a product or a
+ * module of the user's hands on its result in the type that its input had. */
+static wk_tensor *undo_autocast(wk_tensor *y, const wk_tensor *x)
+{
+    bool was_cast = this_thread.autocast && y && x && y->dtype == this_thread.autocast &&
+                    widened_dtype(x->dtype) == WK_FLOAT32;
+    return was_cast ? wk_to(y, x->dtype) : y;
+}
+
 static void call_child(const graph_run *run, const import_node *node, wk_tensor **inputs,
                        wk_tensor **outputs)
 {
-    wk_tensors results = wk_forward_multi(run->state->members[node->child_index],
-                                          (wk_tensors){inputs, node->inputs.count});
+    wk_module *child = run->state->members[node->child_index];
+    wk_tensors results = wk_forward_multi(child, (wk_tensors){inputs, node->inputs.count});
     for (int i = 0; i < node->outputs.count && i < results.count; i++)
-        outputs[i] = results.items[i];
+        outputs[i] = state_if_imported(child) ? results.items[i]
+                                              : undo_autocast(results.items[i], inputs[0]);
 }
 
 static bool check_containers(const import_call *call)
@@ -101,9 +113,16 @@ wk_dtype named_result_dtype(const import_call *call, wk_dtype named)
     return call->run ? widened_to(named, converted_dtype(call->run->state)) : named;
 }
 
-static void run_operator(void *call)
+static void run_operator(void *context)
 {
-    ((import_call *)call)->row->run(call);
+    import_call *call = context;
+    bool casts =
+        this_thread.autocast && is_among(call->node, "Conv ConvTranspose Einsum Gemm MatMul");
+    if (this_thread.autocast && !casts && !is_among(call->node, "If Loop Scan"))
+        wk_set_autocast(WK_FLOAT32); /* until the node's scope closes */
+    call->row->run(call);
+    if (casts)
+        call->outputs[0] = undo_autocast(call->outputs[0], call->inputs[0]);
     carry_twins(call);
 }
 

@@ -201,6 +201,25 @@ static void check_releases_in_any_order(void)
     }
 }
 
+/* One rank overflows, and all skip the step and lower their scale. */
+static void check_loss_scaling(void)
+{
+    wk_module *net = wk_nn_linear(1, 1, NULL);
+    wk_tensor *bias = wk_get_parameter(net, "bias");
+    wk_optimizer *sgd = wk_sgd(wk_parameters(net), WK_OPTS(wk_sgd_opts, .lr = 1));
+    wk_grad_scaler *scaler = wk_grad_scaler_new(NULL);
+    wk_distribute(sgd, net, world, NULL);
+    wk_attach_grad_scaler(sgd, scaler);
+    double start = wk_item(bias);
+    for (int step = 0; step < 2; step++) {
+        wk_zero_grad(sgd);
+        double slope = step == 0 && rank == size - 1 ? INFINITY : rank + 1.0;
+        wk_backward(wk_scale_loss(scaler, wk_mul(bias, wk_scalar(slope))));
+        wk_step(sgd);
+        EXPECT(wk_loss_scale(scaler) == 32768 && all_are(bias, start - step * (size + 1) / 2.0));
+    }
+}
+
 static void check_identical_bits(void)
 {
     wk_seed((uint64_t)rank);
@@ -247,6 +266,7 @@ int main(int argc, char **argv)
         check_differing_optimizers();
     }
     check_steps();
+    check_loss_scaling();
     check_identical_bits();
     if (argc > 1)
         check_beyond_int_counts();

@@ -188,6 +188,7 @@ HANDLE_MAKERS = {
     ],
     "wk_optimizer": [optimizer],
     "wk_schedule": [schedule],
+    "wk_grad_scaler": [lambda: wk.grad_scaler_new()],
     "wk_generator": [lambda: wk.generator_new(1)],
     "wk_checkpoint": [checkpoint],
     "wk_custom_op": [custom_op],
@@ -299,6 +300,9 @@ KNOWN_ARGUMENTS = {
         callback("wk_update_function", lambda *_: None),
     ],
     "wk_schedule_load_state_dict": lambda: with_own_state("wk_schedule_state_dict", schedule()),
+    "wk_grad_scaler_load_state_dict": lambda: with_own_state(
+        "wk_grad_scaler_state_dict", wk.grad_scaler_new()
+    ),
     "wk_lambda_lr": lambda: [optimizer(), callback("wk_lr_function", lambda *_: 0.5)],
     "wk_sequential_lr": lambda: list(map(schedule, [optimizer()] * 2)),
     "wk_save_safetensors": lambda: [state_of("wk_state_dict", linear()), b"saved"],

@@ -1,4 +1,5 @@
 /* Constant folding, with the kernels that ran the ops in the first place. */
+#include <wick/autocast.h>
 #include <wick/creation.h>
 
 #include "libtensor/base/scope.h"
@@ -43,6 +44,7 @@ static wk_tensor *tensor_for(const trace_value *value)
 static void fold_node(wk_trace *trace, const trace_node *node)
 {
     wk_scope *scope = wk_scope_open();
+    wk_set_autocast(WK_FLOAT32); /* the graph has its casts */
     wk_tensor **tensors =
         scope_allocate((size_t)node->input_count + (size_t)node->output_count, sizeof(wk_tensor *));
     for (int i = 0; tensors && i < node->input_count; i++)

@@ -128,28 +128,19 @@ static void set_up_plan(trial *t, wk_dtype dtype, const char *workload_name)
     t->plan = wk_plan_module(t->model, WK_TENSORS(t->a), NULL);
 }
 
-#define SIZES(...)                                                      \
-    {                                                                   \
-        {__VA_ARGS__}, sizeof(int64_t[]){__VA_ARGS__} / sizeof(int64_t) \
-    }
+// clang-format off
+#define SIZES(...) {{__VA_ARGS__}, sizeof(int64_t[]){__VA_ARGS__} / sizeof(int64_t)}
 #define LARGE SIZES(2048, 2048)
 #define CACHED SIZES(128, 256)
 #define IMAGES SIZES(16, 64, 56, 56)
-#define OP(name, call, ...)                          \
-    {                                                \
-        name, call, {__VA_ARGS__}, .backward = false \
-    }
-#define BOTH(name, call, ...)                                     \
-    OP(name, call, __VA_ARGS__),                                  \
-    {                                                             \
-        name " + backward", call, {__VA_ARGS__}, .backward = true \
-    }
-#define WHOLE(name)                                                                      \
-    {"plan " name, run_plan, .set_up = set_up_plan, .workload_name = (name)},            \
-        {"train " name, train_step, .set_up = set_up_training, .workload_name = (name)}, \
-    {                                                                                    \
-        "autocast " name, train_step, .set_up = set_up_autocast, .workload_name = name   \
-    }
+#define OP(name, call, ...) {name, call, {__VA_ARGS__}, .backward = false}
+#define BOTH(name, call, ...) \
+    OP(name, call, __VA_ARGS__), {name " + backward", call, {__VA_ARGS__}, .backward = true}
+#define WHOLE(name)                                                                  \
+    {"plan " name, run_plan, .set_up = set_up_plan, .workload_name = (name)},        \
+    {"train " name, train_step, .set_up = set_up_training, .workload_name = (name)}, \
+    {"autocast " name, train_step, .set_up = set_up_autocast, .workload_name = (name)}
+// clang-format on
 
 static const subject subjects[] = {
     OP("add", add, LARGE, LARGE),

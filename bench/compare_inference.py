@@ -18,12 +18,13 @@ import torch
 import torchvision
 from compare import BUILD, benchmark_environment, cpu_name
 from huggingface_hub import hf_hub_download
+from onnxruntime import quantization
 from safetensors.numpy import load_file, save_file
 
 Arrays = dict[str, Any]
 WICK = str(BUILD / "wick")
 FOLDER = BUILD / "bench" / "models"
-COLUMNS = ["model       ", "threads", "wick us", "ONNX Runtime us", "ratio", "target"]
+COLUMNS = ["model         ", "threads", "wick us", "ONNX Runtime us", "ratio", "target"]
 
 
 def export(model: torch.nn.Module, path: Path, inputs: Arrays, outputs: list[str]) -> Arrays:
@@ -50,9 +51,31 @@ def export_classifier(model: torch.nn.Module, path: Path) -> Arrays:
     return export(model, path, {"image": torch.randn(1, 3, 224, 224)}, ["logits"])
 
 
-def fetch_minilm(path: Path) -> Arrays:
-    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
-    tokens = torch.randint(1000, 30000, (1, 64)).numpy()
+class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, batches: list[Arrays]) -> None:
+        self.batches = iter(batches)
+
+    def get_next(self) -> Arrays | None:
+        return next(self.batches, None)
+
+
+def export_quantized(model: torch.nn.Module, path: Path) -> Arrays:
+    """As ONNX Runtime's quantizer writes it for x86: QDQ, unsigned data, weights by channel."""
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = export_classifier(model, Path(folder, "float.onnx"))
+        quantization.quantize_static(
+            Path(folder, "float.onnx"),
+            path,
+            Calibration([inputs]),
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+        )
+    return inputs
+
+
+def fetch_minilm(path: Path, name: str = "model", length: int = 64) -> Arrays:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx"), path)
+    tokens = torch.randint(1000, 30000, (1, length)).numpy()
     return {
         "input_ids": tokens,
         "attention_mask": np.ones_like(tokens),
@@ -84,6 +107,13 @@ MODELS: dict[str, tuple[Callable[[Path], Arrays], int, float]] = {
     "mobilenet_v2": (lambda path: export_classifier(torchvision.models.mobilenet_v2(), path), 2, 1),
     "minilm": (fetch_minilm, 2, 1),
     "lstm": (export_lstm, 1, 2),
+    "resnet18_int8": (lambda path: export_quantized(torchvision.models.resnet18(), path), 1, 1),
+    "mobilenet_int8": (
+        lambda path: export_quantized(torchvision.models.mobilenet_v2(), path),
+        1,
+        1,
+    ),
+    "minilm_int8": (lambda path: fetch_minilm(path, "model_quantized", 96), 1, 1),
 }
 
 

@@ -14,7 +14,9 @@ list(TRANSFORM WICK_LAYERS APPEND "/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 set(vector_sources ${sources})
 list(FILTER vector_sources INCLUDE REGEX "/libtensor/cpu/vector/")
-list(REMOVE_ITEM sources ${vector_sources})
+set(integer_sources ${sources})
+list(FILTER integer_sources INCLUDE REGEX "/libtensor/cpu/integer/")
+list(REMOVE_ITEM sources ${vector_sources} ${integer_sources})
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -24,15 +26,17 @@ add_custom_command(
     DEPENDS ${PROJECT_SOURCE_DIR}/onnx_format/onnx.proto)
 wick_add_objects(wick_common ${sources} ${generated}/onnx.pb-c.c)
 
-# Plain loops in the kernels and dtype conversions are worth vectorising.
+# Plain loops in the kernels and dtype conversions are worth vectorising. No caller's code runs
+# beneath them, so nothing has to unwind them.
+set(loop_options -O3 -fno-asynchronous-unwind-tables)
 set(loop_sources ${sources})
 list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|tensor/dtype)|/quantize/block_search")
-set_source_files_properties(${loop_sources} ${vector_sources} PROPERTIES COMPILE_OPTIONS
-                            $<${WICK_OPTIMIZED}:-O3>)
+set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS
+                            "$<${WICK_OPTIMIZED}:${loop_options}>")
 # Tracing each comparison in those loops would slow the fuzzers and the tests many times over.
 if(WICK_FUZZ)
-    set_property(SOURCE ${loop_sources} ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS
-                 -fno-sanitize=fuzzer-no-link)
+    set_property(SOURCE ${loop_sources} ${vector_sources} ${integer_sources} APPEND PROPERTY
+                 COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
 # Tracing, export, import and quantizing are much code that runs once, or spends its time in kernels.
@@ -45,21 +49,33 @@ list(FILTER cold_sources INCLUDE REGEX "/(onnx_format|onnx_export/symbolics)/|/o
 set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS
              $<${WICK_OPTIMIZED}:-fno-asynchronous-unwind-tables>)
 
-# The vector kernels, once for each variant: see libtensor/cpu/dispatch.h.
-set(variants SCALAR FLOAT64)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-    list(APPEND variants AVX2 AVX512)
-    set(flags_AVX2 -mavx2 -mfma -mf16c)
-    set(flags_AVX512 ${flags_AVX2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-    list(APPEND variants NEON)
-endif()
-foreach(variant ${variants})
-    string(TOLOWER wick_${variant} target)
-    wick_add_objects(${target} ${vector_sources})
+# The kernels of vector/ and integer/, once for each variant: see libtensor/cpu/dispatch.h.
+macro(wick_add_variant folder variant)
+    string(TOLOWER wick_${folder}_${variant} target)
+    wick_add_objects(${target} ${${folder}_sources})
     target_compile_definitions(${target} PRIVATE VARIANT_${variant})
-    target_compile_options(${target} PRIVATE ${flags_${variant}})
-endforeach()
+    target_compile_options(${target} PRIVATE "$<${WICK_OPTIMIZED}:${loop_options}>" ${ARGN})
+endmacro()
+
+# Where nearly every CPU has better kernels, the plain ones are built for size.
+set(plain_options $<${WICK_OPTIMIZED}:-Os>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    set(avx2 -mavx2 -mfma -mf16c)
+    set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+    wick_add_variant(vector AVX2 ${avx2})
+    wick_add_variant(integer AVX2 ${avx2})
+    wick_add_variant(vector AVX512 ${avx512})
+    wick_add_variant(integer AVX512 ${avx512} -mavx512vnni)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    wick_add_variant(vector NEON)
+    wick_add_variant(integer NEON)
+    wick_add_variant(integer NEON_DOT -march=armv8.2-a+dotprod)
+else()
+    set(plain_options "")
+endif()
+wick_add_variant(vector SCALAR ${plain_options})
+wick_add_variant(integer SCALAR ${plain_options})
+wick_add_variant(vector FLOAT64)
 
 add_library(wick SHARED ${WICK_OBJECTS})
 add_library(wick::wick ALIAS wick)

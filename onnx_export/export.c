@@ -134,7 +134,7 @@ static wk_trace *trace_for_export(const export_job *job, const axis_set *axes)
     if (!trace || (job->options.fold_batch_norm && !trace_rewrite(trace, batch_norm_rules)))
         return NULL;
     int64_t largest = job->options.opset < FIRST_FULL_OPSET ? INT64_MAX : LARGEST_FOLDED;
-    return trace_fold_constants(trace, largest) ? trace : NULL;
+    return trace_fold_constants(trace, largest, NULL) ? trace : NULL;
 }
 
 static onnx_graph *trace_graph(export_job *job)

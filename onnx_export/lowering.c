@@ -5,6 +5,7 @@
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/copy.h"
+#include "libtensor/ops/levels.h"
 #include "onnx_export/positions.h"
 
 /* No operator that symbolics use directly has changed its form since this opset. So an op that
@@ -67,7 +68,7 @@ static bool is_weight(const onnx_value *value)
 static bool widens_quantized_weight(const trace_node *node)
 {
     const trace_value *input = node->op == &convert_op ? node->inputs[0] : NULL;
-    return input && input->name && (input->dtype == WK_INT8 || input->dtype == WK_UINT8);
+    return node->op == &dequantize_op || (input && input->name && holds_bytes(input->dtype));
 }
 
 /* Ops on weights stay in the file, so that each weight is there once, under its own name. */

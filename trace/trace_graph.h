@@ -131,7 +131,8 @@ const char *node_description(const trace_node *node);
 bool tensors_identical(const wk_tensor *a, const wk_tensor *b);
 
 /* Sets `constant` in every value that is not variable. No node is removed. Results of more than
- * `largest` elements are left alone, unless an input is as large. */
-bool trace_fold_constants(wk_trace *trace, int64_t largest);
+ * `largest` elements are left alone, unless an input is as large, and so are those of the op
+ * `kept`, which may be NULL. */
+bool trace_fold_constants(wk_trace *trace, int64_t largest, const op_def *kept);
 
 #endif

@@ -8,6 +8,7 @@
 #include <wick/autocast.h>
 #include <wick/autograd.h>
 #include <wick/base.h>
+#include <wick/blocks.h>
 #include <wick/checkpoint.h>
 #include <wick/compare.h>
 #include <wick/control.h>
@@ -24,6 +25,7 @@
 #include <wick/init.h>
 #include <wick/interop.h>
 #include <wick/layers.h>
+#include <wick/levels.h>
 #include <wick/lora.h>
 #include <wick/loss.h>
 #include <wick/math.h>

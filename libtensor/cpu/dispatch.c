@@ -7,6 +7,7 @@
 
 #include "libtensor/cpu/convert_row.h"
 #include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/processor.h"
 
 #define TABLE(name) extern const kernel name[];
 #include "libtensor/cpu/generic/tables.def"
@@ -15,6 +16,7 @@
 typedef struct instruction_set {
     const char *name;
     void (*add_kernels)(op_table *table);
+    void (*add_integer_kernels)(op_table *table);
     bool (*is_supported)(void);
     const half_conversions *halves;
 } instruction_set;
@@ -37,17 +39,35 @@ static bool has_avx512(void)
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
+
+static void add_best_x86_integer_kernels(op_table *table)
+{
+    if (__builtin_cpu_supports("avx512vnni"))
+        add_integer_kernels_avx512(table);
+    else
+        add_integer_kernels_avx2(table);
+}
+#elif defined(__aarch64__)
+static void add_best_arm_integer_kernels(op_table *table)
+{
+    if (has_arm_dot_products())
+        add_integer_kernels_neon_dot(table);
+    else
+        add_integer_kernels_neon(table);
+}
 #endif
 
 /* From the best to the plainest. */
 static const instruction_set instruction_sets[] = {
 #ifdef __x86_64__
-    {"avx512", add_vector_kernels_avx512, has_avx512, &half_conversions_avx512},
-    {"avx2", add_vector_kernels_avx2, has_avx2, &half_conversions_avx2},
+    {"avx512", add_vector_kernels_avx512, add_best_x86_integer_kernels, has_avx512,
+     &half_conversions_avx512},
+    {"avx2", add_vector_kernels_avx2, add_integer_kernels_avx2, has_avx2, &half_conversions_avx2},
 #elif defined(__aarch64__)
-    {"neon", add_vector_kernels_neon, always, &half_conversions_neon},
+    {"neon", add_vector_kernels_neon, add_best_arm_integer_kernels, always, &half_conversions_neon},
 #endif
-    {"scalar", add_vector_kernels_scalar, always, &half_conversions_scalar},
+    {"scalar", add_vector_kernels_scalar, add_integer_kernels_scalar, always,
+     &half_conversions_scalar},
 };
 
 enum {
@@ -55,7 +75,8 @@ enum {
     NO_SET = -1
 };
 
-static op_table generic_kernels, float64_kernels, float32_kernels[SET_COUNT];
+static op_table generic_kernels, float64_kernels, float32_kernels[SET_COUNT],
+    integer_kernels[SET_COUNT];
 static _Atomic int chosen_set = NO_SET;
 
 static int find_set(const char *name)
@@ -84,8 +105,10 @@ static void fill_tables(void)
 #undef TABLE
     add_vector_kernels_float64(&float64_kernels);
     for (int i = 0; i < SET_COUNT; i++) {
-        if (instruction_sets[i].is_supported())
-            instruction_sets[i].add_kernels(&float32_kernels[i]);
+        if (!instruction_sets[i].is_supported())
+            continue;
+        instruction_sets[i].add_kernels(&float32_kernels[i]);
+        instruction_sets[i].add_integer_kernels(&integer_kernels[i]);
     }
     chosen_set = find_set(requested_set());
 }
@@ -124,6 +147,8 @@ const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float3
     *through_float32 = found && is_half(dtype);
     if (!found)
         found = op_table_find(&generic_kernels, op);
+    if (!found)
+        found = op_table_find(&integer_kernels[set], op);
     if (!found)
         record_error(WK_ERROR_DTYPE, "%s is not supported for %s", op->name, wk_dtype_name(dtype));
     return found;

@@ -2,7 +2,9 @@
  *
  * Files in vector/ are written once against simd/vec.h, and compiled once for each variant: float32
  * for each instruction set, and float64 in plain C. The half types use the float32 kernels. Files
- * in generic/ are compiled once, and serve every dtype for which an op has no vector kernel. */
+ * in integer/ work on quantized values, against simd/dot.h, and have a variant for each way to
+ * multiply bytes. Files in generic/ are compiled once, and serve every dtype for which an op has no
+ * vector kernel. */
 #ifndef LIBTENSOR_CPU_DISPATCH_H
 #define LIBTENSOR_CPU_DISPATCH_H
 
@@ -14,5 +16,12 @@ void add_vector_kernels_avx2(op_table *table);
 void add_vector_kernels_neon(op_table *table);
 void add_vector_kernels_scalar(op_table *table);
 void add_vector_kernels_float64(op_table *table);
+
+/* The same for integer/. */
+void add_integer_kernels_avx512(op_table *table);
+void add_integer_kernels_avx2(op_table *table);
+void add_integer_kernels_neon_dot(op_table *table);
+void add_integer_kernels_neon(op_table *table);
+void add_integer_kernels_scalar(op_table *table);
 
 #endif

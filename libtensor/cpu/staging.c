@@ -30,3 +30,20 @@ const void *read_contiguous(const wk_tensor *x, void *room)
     copy_elements(&copy, x);
     return room;
 }
+
+void *take_like(workspace *space, const wk_tensor *x, const wk_tensor *model)
+{
+    return x && !same_layout(x, model) ? workspace_take(space, x->numel, (size_t)element_size(x))
+                                       : NULL;
+}
+
+const void *read_like(const wk_tensor *x, const wk_tensor *model, void *room)
+{
+    if (!x || same_layout(x, model))
+        return x ? x->data : NULL;
+    wk_tensor copy = *model;
+    copy.data = room;
+    copy.dtype = x->dtype;
+    copy_elements(&copy, x);
+    return room;
+}

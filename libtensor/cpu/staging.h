@@ -14,4 +14,8 @@ const void *read_channels_last(const wk_tensor *x, void *room);
 void *take_contiguous(workspace *space, const wk_tensor *x);
 const void *read_contiguous(const wk_tensor *x, void *room);
 
+/* The same two for the layout of `model`, a dense tensor of the same shape. */
+void *take_like(workspace *space, const wk_tensor *x, const wk_tensor *model);
+const void *read_like(const wk_tensor *x, const wk_tensor *model, void *room);
+
 #endif

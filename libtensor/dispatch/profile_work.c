@@ -1,7 +1,9 @@
 /* The arithmetic in the ops that are made of multiply-adds. */
 #include "libtensor/dispatch/profile.h"
 #include "libtensor/ops/attention.h"
+#include "libtensor/ops/blocks.h"
 #include "libtensor/ops/conv.h"
+#include "libtensor/ops/integer.h"
 #include "libtensor/ops/matmul.h"
 #include "libtensor/ops/recurrent.h"
 
@@ -47,11 +49,12 @@ static double in_recurrence(const op_call *call)
 double multiply_adds_of(const op_call *call)
 {
     const op_def *op = call->op;
-    if (op == &matmul_op || op == &linear_op || op == &fused_linear_op)
+    if (op == &matmul_op || op == &linear_op || op == &fused_linear_op ||
+        op == &integer_linear_op || op == &block_linear_op)
         return count_of(call->outputs[0]) * size_from_end(call->inputs[0], 1);
     if (op == &linear_backward_op)
         return in_linear_backward(call);
-    if (op == &conv_op)
+    if (op == &conv_op || op == &integer_conv_op)
         return in_conv(call->outputs[0], call->inputs[CONV_WEIGHT]);
     if (op == &conv_transpose_op)
         return in_conv(call->inputs[CONV_INPUT], call->inputs[CONV_WEIGHT]);

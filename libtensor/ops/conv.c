@@ -71,24 +71,31 @@ static bool find_output_size(const op_call *call, int axis, int64_t *size)
                 SHAPE_TEXT(weight), window + 1, 2 + axis, SHAPE_TEXT(x), input + padding + 1);
 }
 
-static bool infer_conv(op_call *call)
+bool infer_conv_shape(const op_call *call, wk_dims *shape)
 {
     const conv_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[CONV_INPUT], *weight = call->inputs[CONV_WEIGHT];
-    const wk_tensor *bias = call->inputs[CONV_BIAS];
-    const wk_tensor *residual =
-        call->input_count > CONV_RESIDUAL ? call->inputs[CONV_RESIDUAL] : NULL;
     bool transposed = call->op == &conv_transpose_op;
-    if (!check_same_dtype(weight, x, "the weight") || !check_same_dtype(bias, x, "the bias") ||
-        !check_channels(x, weight, attrs->groups, transposed))
+    if (!check_channels(x, weight, attrs->groups, transposed))
         return false;
-
-    wk_dims shape = shape_of(x);
-    shape.items[1] = transposed ? weight->sizes[1] * attrs->groups : weight->sizes[0];
+    *shape = shape_of(x);
+    shape->items[1] = transposed ? weight->sizes[1] * attrs->groups : weight->sizes[0];
     for (int axis = 0; axis < x->rank - 2; axis++) {
-        if (!find_output_size(call, axis, &shape.items[2 + axis]))
+        if (!find_output_size(call, axis, &shape->items[2 + axis]))
             return false;
     }
+    return true;
+}
+
+static bool infer_conv(op_call *call)
+{
+    const wk_tensor *x = call->inputs[CONV_INPUT], *bias = call->inputs[CONV_BIAS];
+    const wk_tensor *residual =
+        call->input_count > CONV_RESIDUAL ? call->inputs[CONV_RESIDUAL] : NULL;
+    wk_dims shape;
+    if (!check_same_dtype(call->inputs[CONV_WEIGHT], x, "the weight") ||
+        !check_same_dtype(bias, x, "the bias") || !infer_conv_shape(call, &shape))
+        return false;
     if (!check_shape(bias, WK_DIMS(shape.items[1]), "the bias") ||
         !check_shape(residual, shape, "the residual") ||
         !check_same_dtype(residual, x, "the residual") ||

@@ -36,6 +36,10 @@ enum {
 extern const op_def conv_op, conv_transpose_op; /* (x, weight, bias or NULL) */
 extern const op_def conv_weight_grad_op;        /* (x, the gradient of conv_op's result) */
 
+/* For an infer whose attributes start with conv_attrs: checks the first two inputs' shapes, and
+ * gives the result's. */
+bool infer_conv_shape(const op_call *call, wk_dims *shape);
+
 /* From the first element of a window of `kernel` elements to its last, both included. */
 extent conv_reach(const conv_attrs *attrs, int axis, extent kernel);
 

@@ -66,6 +66,14 @@ static bool check_new_shape(extents shape)
     return true;
 }
 
+wk_tensor *typed_scalar(double value, wk_dtype dtype)
+{
+    wk_tensor *x = failed() ? NULL : tensor_new(dtype, WK_NO_DIMS);
+    if (x)
+        store_real(dtype, x->data, value);
+    return x;
+}
+
 wk_tensor *full_of(extents shape, wk_dtype dtype, double value)
 {
     if (!check_new_shape(shape))

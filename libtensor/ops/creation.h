@@ -33,6 +33,9 @@ static inline wk_dtype dtype_or(const wk_tensor_opts *opts, wk_dtype inferred)
     return opts->dtype == WK_INFER_DTYPE ? inferred : opts->dtype;
 }
 
+/* A tensor with no dimensions that, unlike a wk_scalar, has a dtype of its own. */
+wk_tensor *typed_scalar(double value, wk_dtype dtype);
+
 /* A tensor whose every element is `value`, with no options to read. */
 wk_tensor *full_of(extents shape, wk_dtype dtype, double value);
 

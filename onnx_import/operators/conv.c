@@ -29,23 +29,31 @@ static wk_dims kernel_for_padding(const import_call *call, const wk_tensor *weig
     return is_needed ? kernel_of(call, weight) : (wk_dims){{1, 1, 1, 1, 1, 1}, weight->rank - 2};
 }
 
-static void import_conv(import_call *call)
+bool read_conv_attributes(const import_call *call, const wk_tensor *x, const wk_tensor *weight,
+                          conv_attrs *attrs)
 {
-    wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
     int64_t groups = int_attribute(call, "group", 1);
     if (groups < 1)
         record_error(WK_ERROR_ARGUMENT, "group is %" PRId64 ", and must be positive", groups);
     node_window window;
     if (!read_window_over(call, kernel_for_padding(call, weight), x, &window))
-        return;
-    conv_attrs attrs = {window.stride,
-                        window.padding,
-                        window.padding_end,
-                        window.dilation,
-                        groups,
-                        window.auto_pad,
-                        .output_padding = {.count = window.kernel.count}};
-    call->outputs[0] = apply(&conv_op, INPUTS(x, weight, call->inputs[2]), &attrs);
+        return false;
+    *attrs = (conv_attrs){window.stride,
+                          window.padding,
+                          window.padding_end,
+                          window.dilation,
+                          groups,
+                          window.auto_pad,
+                          .output_padding = {.count = window.kernel.count}};
+    return true;
+}
+
+static void import_conv(import_call *call)
+{
+    wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
+    conv_attrs attrs;
+    if (read_conv_attributes(call, x, weight, &attrs))
+        call->outputs[0] = apply(&conv_op, INPUTS(x, weight, call->inputs[2]), &attrs);
 }
 
 /* Pads, or lengthens, a transposed convolution to the sizes that output_shape or auto_pad asks. */

@@ -1,44 +1,29 @@
-/* Integer products are summed in floating types that hold them exactly, and have fast kernels. */
+/* Bytes are multiplied by wick's integer kernels. Levels that carry a gradient, and those of a
+ * model that is being exported, are multiplied in float64, which holds the sums exactly. */
 #include "onnx_import/operators/quantize.h"
-#include "onnx_import/operators/tensors.h"
 
-#include <float.h>
-#include <math.h>
-
+#include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/integer.h"
+#include "libtensor/ops/view.h"
 #include "onnx_format/reader.h"
+#include "onnx_import/operators/tensors.h"
 #include "onnx_import/operators/window.h"
+#include "trace/stand_in.h"
 
-/* `x` clamped to what the lowest `bits` of an integer dtype hold. */
-static wk_tensor *saturated(wk_tensor *x, wk_dtype dtype, int bits)
+bool suits_integer_kernels(const wk_tensor *x, const wk_tensor *zero_point)
 {
-    const dtype_info *info = &dtypes[dtype];
-    if (info->kind != KIND_INTEGER || info->size > 4)
-        return fail_null(WK_ERROR_UNSUPPORTED, "values cannot be saturated to %s", info->name);
-    double count = ldexp(1, bits), lowest = info->is_signed ? -count / 2 : 0;
-    x = info->size == 4 ? wk_to(x, WK_FLOAT64) : x;
-    return wk_clamp(x, wk_scalar(lowest), wk_scalar(lowest + count - 1));
-}
-
-wk_tensor *saturated_integers(wk_tensor *x, wk_dtype dtype)
-{
-    return wk_to(saturated(x, dtype, 8 * dtypes[dtype].size), dtype);
-}
-
-static wk_tensor *levels_in_bits(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype, int bits)
-{
-    if (failed())
-        return NULL;
-    steps = wk_to(steps, widened_dtype(steps->dtype));
-    wk_tensor *whole = wk_round(steps);
-    if (!failed() && wk_requires_grad(whole))
-        whole = with_gradient_of(whole, wk_clamp(steps, wk_scalar(-FLT_MAX), wk_scalar(FLT_MAX)));
-    return saturated(zero_point ? wk_add(whole, wk_type_as(zero_point, whole)) : whole, dtype,
-                     bits);
+    return holds_bytes(x->dtype) && (!zero_point || zero_point->dtype == x->dtype) &&
+           !stand_in_target();
 }
 
 wk_tensor *quantized_levels(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype)
 {
-    return levels_in_bits(steps, zero_point, dtype, 8 * dtypes[dtype].size);
+    if (!READY(steps))
+        return NULL;
+    if (zero_point && zero_point->rank > 0)
+        zero_point = expand_to(zero_point, extents_of(steps));
+    level_grid grid = {typed_scalar(1, steps->dtype), .zero_point = zero_point};
+    return levels_of(steps, grid, dtype, 8 * dtypes[dtype].size);
 }
 
 wk_tensor *centred(wk_tensor *x, wk_tensor *zero_point, wk_dtype dtype)
@@ -74,15 +59,25 @@ static wk_tensor *factor_input(const import_call *call, int index)
 {
     wk_tensor *x = call->inputs[0], *factor = call->inputs[index];
     int64_t block = int_attribute(call, "block_size", 0), axis = int_attribute(call, "axis", 1);
-    if (!factor || block <= 0 || is_single(factor))
-        return along_axis(factor, x, axis);
+    if (!factor || is_single(factor))
+        return factor ? wk_reshape(factor, WK_NO_DIMS) : NULL;
     int dim = checked_axis(axis, x->rank);
+    if (block <= 0)
+        return check_factor(factor, extent_along(x, dim)) ? factor : NULL;
     extents blocks = extents_of(x);
     blocks.items[dim] = extent_ceil_div(blocks.items[dim], fixed_extent(block));
     if (!check_extents(factor, blocks, "a scale or zero point"))
         return NULL;
     wk_tensor *places = positions_along(x, dim);
     return wk_index_select(factor, dim, wk_floor_divide(places, wk_scalar_int(block)));
+}
+
+static level_grid grid_inputs(const import_call *call)
+{
+    level_grid grid = {factor_input(call, 1), .zero_point = factor_input(call, 2)};
+    if (!failed() && (grid.scale->rank > 0 || (grid.zero_point && grid.zero_point->rank > 0)))
+        grid.dim = axis_attribute(call, "axis", 1, call->inputs[0]->rank);
+    return grid;
 }
 
 /* Here ONNX's 0 means that the dtype is not given. */
@@ -100,17 +95,16 @@ void import_quantize(import_call *call)
                                           : optional_dtype(call, "output_dtype", WK_UINT8);
     int bits = is_nibble_type(type) ? 4 : 8 * dtypes[dtype].size;
     wk_dtype precision = optional_dtype(call, "precision", call->inputs[1]->dtype);
-    wk_tensor *x = wk_to(call->inputs[0], precision),
-              *scale = wk_to(factor_input(call, 1), precision);
-    give_integers(call, 0, levels_in_bits(wk_div(x, scale), factor_input(call, 2), dtype, bits),
-                  dtype);
+    level_grid grid = grid_inputs(call);
+    grid.scale = wk_to(grid.scale, precision);
+    give_integers(call, 0, levels_of(wk_to(call->inputs[0], precision), grid, dtype, bits), dtype);
 }
 
 void import_dequantize(import_call *call)
 {
-    wk_tensor *steps = centred(integer_input(call, 0), factor_input(call, 2), WK_FLOAT32);
-    wk_tensor *y = wk_mul(steps, wk_to(factor_input(call, 1), WK_FLOAT32));
-    call->outputs[0] = wk_to(y, optional_dtype(call, "output_dtype", call->inputs[1]->dtype));
+    call->outputs[0] =
+        values_of_levels(integer_input(call, 0), grid_inputs(call),
+                         optional_dtype(call, "output_dtype", call->inputs[1]->dtype));
 }
 
 quantization quantize_to_fit(wk_tensor *x)
@@ -118,12 +112,10 @@ quantization quantize_to_fit(wk_tensor *x)
     wk_tensor *values = wk_detach(x), *zero = wk_scalar(0);
     wk_tensor *lowest = wk_clamp(wk_min(values), NULL, zero);
     wk_tensor *range = wk_sub(wk_clamp(wk_max(values), zero, NULL), lowest);
-    wk_tensor *scale = wk_div(wk_masked_fill(range, wk_eq(range, zero), 1), wk_scalar(UINT8_MAX));
-    wk_tensor *zero_point =
-        wk_to(quantized_levels(wk_div(wk_neg(lowest), scale), NULL, WK_UINT8), WK_UINT8);
-    wk_tensor *levels = quantized_levels(wk_div(x, scale), zero_point, WK_UINT8);
-    bool has_gradient = !failed() && wk_requires_grad(levels);
-    return (quantization){has_gradient ? levels : wk_to(levels, WK_UINT8), scale, zero_point};
+    level_grid grid = {
+        .scale = wk_div(wk_masked_fill(range, wk_eq(range, zero), 1), wk_scalar(UINT8_MAX))};
+    grid.zero_point = levels_of(wk_neg(lowest), grid, WK_UINT8, 8);
+    return (quantization){levels_of(x, grid, WK_UINT8, 8), grid.scale, grid.zero_point};
 }
 
 static void import_dynamic_quantize(import_call *call)
@@ -145,53 +137,43 @@ static wk_tensor *column_factor(wk_tensor *factor, const wk_tensor *x)
     return factor && factor->rank > 1 ? factor : along_axis(factor, x, -1);
 }
 
-enum {
-    EXACT_FLOAT32_TERMS = 256, /* products of two centred bytes, whose sum stays below 2^24 */
-    MOST_FLOAT32_RUNS = 128    /* whose sum stays below 2^31 */
-};
-
-/* The number of runs must not follow a dynamic size. */
-static bool suits_float32(const wk_tensor *a, const wk_tensor *b)
+/* Whether the kernels take these operands, with the weight as [filters, ...]. */
+static bool suits_integer_layer(const wk_tensor *x, const wk_tensor *x_zero,
+                                const wk_tensor *weight, const wk_tensor *weight_zero)
 {
-    return a->rank > 0 && b->rank == 2 && is_fixed(extent_of(b, 0)) && wk_size(b, 0) > 0 &&
-           wk_size(b, 0) <= EXACT_FLOAT32_TERMS * MOST_FLOAT32_RUNS;
+    return suits_integer_kernels(x, x_zero) && suits_integer_kernels(weight, weight_zero) &&
+           surely_at_least(element_count_of(weight), 1) && (!x_zero || is_single(x_zero)) &&
+           (!weight_zero || weight_zero->rank <= 1);
 }
 
-static bool check_depths(const wk_tensor *a, const wk_tensor *b)
+static wk_tensor *integer_sums(const op_def *op, wk_tensor *x, wk_tensor *x_zero, wk_tensor *weight,
+                               wk_tensor *weight_zero, conv_attrs geometry)
 {
-    return a->sizes[a->rank - 1] == b->sizes[0] ||
-           fail(WK_ERROR_SHAPE, "%s and %s cannot be multiplied", SHAPE_TEXT(a), SHAPE_TEXT(b));
-}
-
-static bool holds_bytes(const wk_tensor *x, const wk_tensor *zero_point)
-{
-    return element_size(x) == 1 && (!zero_point || zero_point->dtype == x->dtype);
+    wk_tensor *inputs[INTEGER_INPUT_COUNT] = {x, weight, weight_zero, x_zero};
+    return apply(op, inputs, INTEGER_INPUT_COUNT,
+                 &(integer_layer_attrs){geometry, .dtype = WK_INT32});
 }
 
 wk_tensor *integer_product(wk_tensor *a, wk_tensor *a_zero, wk_tensor *b, wk_tensor *b_zero)
 {
     if (failed())
         return NULL;
-    bool in_runs = holds_bytes(a, a_zero) && holds_bytes(b, b_zero) && suits_float32(a, b);
-    wk_dtype dtype = in_runs ? WK_FLOAT32 : WK_FLOAT64;
-    wk_tensor *left = centred(a, row_factor(a_zero, a), dtype);
-    wk_tensor *right = centred(b, column_factor(b_zero, b), dtype);
-    if (!in_runs)
-        return wk_matmul(left, right);
-    wk_tensor *sums = NULL;
-    int64_t depth = check_depths(a, b) ? wk_size(b, 0) : 0;
-    for (int64_t first = 0; first < depth; first += EXACT_FLOAT32_TERMS) {
-        int64_t end = first + EXACT_FLOAT32_TERMS;
-        wk_tensor *run =
-            wk_matmul(wk_slice(left, -1, first, end, 1), wk_slice(right, -2, first, end, 1));
-        sums = sums ? wk_add(sums, wk_to(run, WK_INT32)) : wk_to(run, WK_INT32);
-    }
-    return sums;
+    if (b->rank == 2 && suits_integer_layer(a, a_zero, b, b_zero))
+        return integer_sums(&integer_linear_op, a, a_zero, wk_t(b), b_zero, (conv_attrs){0});
+    wk_tensor *left = centred(a, row_factor(a_zero, a), WK_FLOAT64);
+    return wk_matmul(left, centred(b, column_factor(b_zero, b), WK_FLOAT64));
 }
 
 static wk_tensor *integer_convolution(const import_call *call, wk_tensor *x, wk_tensor *x_zero,
                                       wk_tensor *weight, wk_tensor *weight_zero)
 {
+    conv_attrs geometry;
+    if (failed())
+        return NULL;
+    if (suits_integer_layer(x, x_zero, weight, weight_zero))
+        return read_conv_attributes(call, x, weight, &geometry)
+                   ? integer_sums(&integer_conv_op, x, x_zero, weight, weight_zero, geometry)
+                   : NULL;
     x = centred(x, along_axis(x_zero, x, 1), WK_FLOAT64);
     weight = centred(weight, along_axis(weight_zero, weight, 0), WK_FLOAT64);
     return convolve_by_columns(call, x, weight);
@@ -259,7 +241,7 @@ wk_tensor *quantized_convolution(const import_call *call, wk_tensor *x)
     wk_tensor *sums =
         integer_convolution(call, x, in[Q_A_ZERO], integer_input(call, Q_B), in[Q_B_ZERO]);
     if (in[Q_BIAS])
-        sums = wk_add(sums, wk_to(along_axis(in[Q_BIAS], sums, 1), WK_FLOAT64));
+        sums = wk_add(sums, wk_type_as(along_axis(in[Q_BIAS], sums, 1), sums));
     return requantized(call, sums, wk_reshape(in[Q_A_SCALE], WK_NO_DIMS),
                        along_axis(in[Q_B_SCALE], sums, 1));
 }

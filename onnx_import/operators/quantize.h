@@ -1,19 +1,18 @@
-/* Quantization. "Levels" are quantized values: integers, or whole floating values that carry a
- * gradient straight through the rounding. A zero point may be NULL. */
+/* What the operators on quantized values share. A zero point may be NULL. */
 #ifndef ONNX_IMPORT_OPERATORS_QUANTIZE_H
 #define ONNX_IMPORT_OPERATORS_QUANTIZE_H
 
+#include "libtensor/ops/levels.h"
 #include "onnx_import/run/straight_through.h"
 
 /* The `run` of QuantizeLinear and of DequantizeLinear. */
 void import_quantize(import_call *call);
 void import_dequantize(import_call *call);
 
-/* Whole floating values as the nearest values of an integer dtype of at most 32 bits. */
-wk_tensor *saturated_integers(wk_tensor *x, wk_dtype dtype);
+/* Whether the ops of libtensor/ops/integer.h may be given these. */
+bool suits_integer_kernels(const wk_tensor *x, const wk_tensor *zero_point);
 
-/* The floating levels, within the range of `dtype`, of `steps`: values over their scale. What is
- * saturated gets no gradient. */
+/* The levels of `steps`: values over their scale. The zero point broadcasts to them. */
 wk_tensor *quantized_levels(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype);
 
 /* Levels less their zero point, in a floating dtype. */

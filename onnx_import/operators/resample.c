@@ -92,7 +92,7 @@ static wk_tensor *resize_any_dtype(const resize_request *request, wk_tensor *x)
 {
     if (is_floating(x->dtype) || request->method.filter == RESIZE_NEAREST)
         return resize_any_dims(request, x);
-    return saturated_integers(wk_round(resize_any_dims(request, wk_to(x, WK_FLOAT64))), x->dtype);
+    return quantized_levels(resize_any_dims(request, wk_to(x, WK_FLOAT64)), NULL, x->dtype);
 }
 
 static bool check_scale(const resize_request *request, int dim, double scale)

@@ -2,7 +2,7 @@
 #ifndef ONNX_IMPORT_OPERATORS_WINDOW_H
 #define ONNX_IMPORT_OPERATORS_WINDOW_H
 
-#include "libtensor/ops/spatial.h"
+#include "libtensor/ops/conv.h"
 #include "onnx_import/operators/tensors.h"
 
 /* Each list has one number for each axis, none above INT32_MAX. */
@@ -42,6 +42,10 @@ axis_padding padding_of(const node_window *window, int axis, extent size);
 
 /* Shares `total` between the ends of an axis. An odd one goes first unless that is SAME_UPPER. */
 void share_padding(node_window *window, int axis, int64_t total);
+
+/* A Conv node's attributes, for these operands. */
+bool read_conv_attributes(const import_call *call, const wk_tensor *x, const wk_tensor *weight,
+                          conv_attrs *attrs);
 
 /* A Conv node's result without its bias, as a matrix product, which ONNX Runtime has in float64. */
 wk_tensor *convolve_by_columns(const import_call *call, wk_tensor *x, wk_tensor *weight);

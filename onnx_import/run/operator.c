@@ -196,14 +196,6 @@ wk_dims dims_of_list(int_list list)
                                                        : WK_NO_DIMS;
 }
 
-wk_tensor *typed_scalar(double value, wk_dtype dtype)
-{
-    wk_tensor *x = failed() ? NULL : tensor_new(dtype, WK_NO_DIMS);
-    if (x)
-        store_real(dtype, x->data, value);
-    return x;
-}
-
 wk_tensor *real_vector(real_list list)
 {
     return list.count > 0 ? wk_from_array(list.items, WK_FLOAT32, WK_DIMS(list.count), NULL)

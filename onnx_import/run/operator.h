@@ -45,6 +45,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/op.h"
+#include "libtensor/ops/creation.h"
 
 enum {
     OPERATOR_SLOTS = 12
@@ -247,9 +248,6 @@ int_list ints_attribute_or_input(const import_call *call, const char *name, int 
 wk_dims dims_of_list(int_list list);
 
 /* Constants ----------------------------------------------------------------------------------- */
-
-/* A tensor with no dimensions that, unlike a wk_scalar, has a dtype of its own. */
-wk_tensor *typed_scalar(double value, wk_dtype dtype);
 
 /* A float32 vector. */
 wk_tensor *real_vector(real_list list);

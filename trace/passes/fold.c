@@ -61,19 +61,20 @@ static void fold_node(wk_trace *trace, const trace_node *node)
     wk_scope_close(scope);
 }
 
-static void fold_nodes(wk_trace *trace, trace_node *const *nodes, size_t count, int64_t largest)
+static void fold_nodes(wk_trace *trace, trace_node *const *nodes, size_t count, int64_t largest,
+                       const op_def *kept)
 {
     for (size_t i = 0; i < count && !failed(); i++) {
-        if (can_fold(nodes[i], largest))
+        if (nodes[i]->op != kept && can_fold(nodes[i], largest))
             fold_node(trace, nodes[i]);
         for (int j = 0; j < COUNT_OF(nodes[i]->bodies) && nodes[i]->bodies[j]; j++)
             fold_nodes(trace, nodes[i]->bodies[j]->nodes, (size_t)nodes[i]->bodies[j]->node_count,
-                       largest);
+                       largest, kept);
     }
 }
 
-bool trace_fold_constants(wk_trace *trace, int64_t largest)
+bool trace_fold_constants(wk_trace *trace, int64_t largest, const op_def *kept)
 {
-    fold_nodes(trace, trace->nodes.items, trace->nodes.count, largest);
+    fold_nodes(trace, trace->nodes.items, trace->nodes.count, largest, kept);
     return !failed();
 }

@@ -12,14 +12,13 @@
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/matmul.h"
 #include "libtensor/ops/view.h"
-#include "trace/passes/rewrite.h"
+#include "trace/passes/quantized.h"
 
 enum {
     FEWEST_FUSED_FEATURES = 5 /* for fewer, a plain linear layer has methods that waste no lanes */
 };
 
-/* Once folded, a constant needs none of the nodes that made it. */
-static void cut_off_constant(wk_trace *trace, trace_node *node)
+void cut_off_constant(wk_trace *trace, trace_node *node)
 {
     (void)trace;
     for (int i = 0; i < node->output_count; i++) {
@@ -103,12 +102,11 @@ static const trace_node *sole_layer(const trace_value *value, const op_def *line
     return layer ? layer : made_only_for(value, linear);
 }
 
-/* Whether `x` broadcasts to `shape` with one number for each index of `dim`. */
-static bool runs_along(const wk_tensor *x, wk_dims shape, int dim)
+bool runs_along(wk_dims own, wk_dims shape, int dim)
 {
-    int own = dim - shape.count + x->rank;
-    return x->rank <= shape.count && own >= 0 && x->sizes[own] == shape.items[dim] &&
-           x->numel == shape.items[dim] && x->numel > 0;
+    int place = dim - shape.count + own.count;
+    return own.count <= shape.count && place >= 0 && own.items[place] == shape.items[dim] &&
+           dims_product(own, 0, own.count) == shape.items[dim] && shape.items[dim] > 0;
 }
 
 static void fuse_bias(wk_trace *trace, trace_node *node)
@@ -118,7 +116,7 @@ static void fuse_bias(wk_trace *trace, trace_node *node)
         wk_tensor *addend = fixed_tensor(node->inputs[1 - i]);
         wk_dims shape = node->inputs[i]->shape;
         if (!layer || !addend ||
-            !runs_along(addend, shape, layer->op == &linear_op ? shape.count - 1 : 1))
+            !runs_along(shape_of(addend), shape, layer->op == &linear_op ? shape.count - 1 : 1))
             continue;
         const trace_value *old = layer->inputs[CONV_BIAS];
         if (old && !fixed_tensor(old))
@@ -193,21 +191,33 @@ static hardtanh_attrs clamped_range(const trace_node *node)
     return (hardtanh_attrs){NAN, NAN};
 }
 
-/* A clamp after a clamp is one clamp, to the first one's bounds after the second. */
-static void narrow_clamp(bool *clamps, double *lowest, double *highest, hardtanh_attrs range)
+bool find_clamp(const trace_node *node, double *lowest, double *highest)
 {
-    *lowest = fmin(fmax(*clamps ? *lowest : -INFINITY, range.low), range.high);
-    *highest = fmin(fmax(*clamps ? *highest : INFINITY, range.low), range.high);
+    hardtanh_attrs range = clamped_range(node);
+    if (isnan(range.low) || isnan(range.high) ||
+        !dims_equal(node->inputs[0]->shape, node->outputs[0]->shape))
+        return false;
+    *lowest = range.low;
+    *highest = range.high;
+    return true;
+}
+
+static void narrow_clamp(bool *clamps, double *lowest, double *highest, level_range range)
+{
+    range = clamped_to(
+        *clamps ? (level_range){*lowest, *highest} : (level_range){-INFINITY, INFINITY}, range);
+    *lowest = range.lowest;
+    *highest = range.highest;
     *clamps = true;
 }
 
 static void fuse_clamp(wk_trace *trace, trace_node *node)
 {
-    hardtanh_attrs range = clamped_range(node);
-    if (isnan(range.low) || isnan(range.high))
-        return;
-    const trace_node *layer = sole_layer(node->inputs[0], &fused_linear_op);
-    if (!layer || !dims_equal(node->inputs[0]->shape, node->outputs[0]->shape))
+    level_range range;
+    const trace_node *layer = find_clamp(node, &range.lowest, &range.highest)
+                                  ? sole_layer(node->inputs[0], &fused_linear_op)
+                                  : NULL;
+    if (!layer)
         return;
     if (layer->op == &fused_linear_op) {
         fused_linear_attrs attrs = *(const fused_linear_attrs *)layer->attrs;
@@ -229,6 +239,7 @@ bool trace_fuse_for_inference(wk_trace *trace)
                                               recognize_norm_affine, recognize_activation,
                                               recognize_attention,   NULL};
     static rewrite_rule *const fuse[] = {make_linear_fused, fuse_residual, fuse_clamp, NULL};
-    return trace_fold_constants(trace, INT64_MAX) && trace_rewrite(trace, simplify) &&
+    return trace_fold_constants(trace, INT64_MAX, &dequantize_op) &&
+           trace_rewrite(trace, simplify) && trace_compute_in_levels(trace) &&
            trace_rewrite(trace, recognize) && trace_rewrite(trace, fuse);
 }

@@ -183,7 +183,7 @@ void recognize_activation(wk_trace *trace, trace_node *node)
 /* ---- Attention ---- */
 
 /* A new node, before the one that is being rewritten, that swaps the last two dimensions. */
-static trace_value *add_transpose(wk_trace *trace, trace_value *x, const char *module_path)
+static trace_value *add_transpose(wk_trace *trace, trace_value *x, const trace_node *next)
 {
     int rank = x->shape.count;
     permute_attrs attrs = {{.count = rank}};
@@ -192,17 +192,10 @@ static trace_value *add_transpose(wk_trace *trace, trace_value *x, const char *m
         attrs.order.items[d] = d < rank - 2 ? d : 2 * rank - 3 - d;
         shape.items[d] = x->shape.items[attrs.order.items[d]];
     }
-    trace_value *output = trace_new_value(trace, x->dtype, shape);
-    trace_node *node = arena_allocate(trace->memory, 1, sizeof *node);
-    if (!output || !node)
-        return NULL;
-    *node = (trace_node){.outputs =
-                             arena_copy(trace->memory, TRACE_VALUES(output), sizeof(trace_value *)),
-                         .output_count = 1,
-                         .module_path = module_path};
-    output->producer = node;
-    node_become(trace, node, &permute_op, TRACE_VALUES(x), &attrs);
-    return LIST_PUSH(&trace->nodes, node) ? output : NULL;
+    trace_node *node = trace_add_node(trace, next, x->dtype, shape);
+    if (node)
+        node_become(trace, node, &permute_op, TRACE_VALUES(x), &attrs);
+    return node ? node->outputs[0] : NULL;
 }
 
 /* `node` multiplies the values by the softmax of `scores` plus `mask`. */
@@ -215,7 +208,7 @@ static void try_attention(wk_trace *trace, trace_node *node, trace_value *scores
     if (!product || scores->uses != 1 || scaled.number <= 0 ||
         !dims_equal(scores->shape, node->inputs[0]->shape))
         return;
-    trace_value *key = add_transpose(trace, product->inputs[1], node->module_path);
+    trace_value *key = add_transpose(trace, product->inputs[1], node);
     node_become(trace, node, &attention_op,
                 TRACE_VALUES(product->inputs[0], key, node->inputs[1], mask),
                 &(attention_attrs){.scale = scaled.number});

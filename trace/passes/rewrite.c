@@ -81,6 +81,18 @@ trace_value *trace_new_constant(wk_trace *trace, wk_tensor *x, const char *name)
     return value;
 }
 
+trace_node *trace_add_node(wk_trace *trace, const trace_node *node, wk_dtype dtype, wk_dims shape)
+{
+    trace_value *output = trace_new_value(trace, dtype, shape);
+    trace_node *added = arena_allocate(trace->memory, 1, sizeof *added);
+    trace_value **outputs = arena_copy(trace->memory, &output, 1, sizeof(trace_value *));
+    if (!output || !added || !outputs)
+        return NULL;
+    *added = (trace_node){.outputs = outputs, .output_count = 1, .module_path = node->module_path};
+    output->producer = added;
+    return LIST_PUSH(&trace->nodes, added) ? added : NULL;
+}
+
 trace_node *made_by(const trace_value *value, const op_def *op)
 {
     trace_node *node = value ? value->producer : NULL;

@@ -22,6 +22,10 @@ void node_become(wk_trace *trace, trace_node *node, const op_def *op, trace_valu
 trace_value *trace_new_value(wk_trace *trace, wk_dtype dtype, wk_dims shape);
 trace_value *trace_new_constant(wk_trace *trace, wk_tensor *x, const char *name);
 
+/* A new node with one output, just before `node`, which is being rewritten. It still needs
+ * node_become. It is NULL on failure. */
+trace_node *trace_add_node(wk_trace *trace, const trace_node *node, wk_dtype dtype, wk_dims shape);
+
 /* The node that gives `value` as its first output, if it has that op, and else NULL. */
 trace_node *made_by(const trace_value *value, const op_def *op);
 
@@ -36,6 +40,15 @@ double fixed_number(const trace_value *value);
 
 /* It may be NULL. */
 bool is_floating_value(const trace_value *value);
+
+/* Whether a shape broadcasts to `shape` with one number for each index of `dim`. */
+bool runs_along(wk_dims own, wk_dims shape, int dim);
+
+/* Whether a node clamps its first input to fixed bounds, which it then stores. */
+bool find_clamp(const trace_node *node, double *lowest, double *highest);
+
+/* Once folded, a constant needs none of the nodes that made it. */
+rewrite_rule cut_off_constant;
 
 /* Folds a batch norm with fixed statistics into the convolution or linear layer before it. */
 rewrite_rule fold_batch_norm;

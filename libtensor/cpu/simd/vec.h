@@ -29,6 +29,11 @@
 #define PER_VARIANT(name) name##_avx2
 #define VEC_BYTES 32
 #define VEC_REGISTERS 16
+#elif defined(VARIANT_NEON_DOT)
+#define VARIANT_NEON
+#define PER_VARIANT(name) name##_neon_dot
+#define VEC_BYTES 16
+#define VEC_REGISTERS 32
 #elif defined(VARIANT_NEON)
 #define PER_VARIANT(name) name##_neon
 #define VEC_BYTES 16

@@ -1,6 +1,7 @@
 /* Weights of a few bits, with a scale and a zero point for each block of them. */
 #include <math.h>
 
+#include "libtensor/ops/blocks.h"
 #include "libtensor/ops/index.h"
 #include "onnx_format/reader.h"
 #include "onnx_import/operators/quantize.h"
@@ -26,17 +27,6 @@ static int64_t size_attribute(const import_call *call, const char *name, int64_t
     return 1;
 }
 
-/* The numbers in the bytes along the last dimension. A byte has its first in its lowest bits. */
-static wk_tensor *unpacked(wk_tensor *bytes, int bits)
-{
-    if (!READY(bytes) || !check_dtype_in(bytes, 1U << WK_UINT8, "packed weights") || bits == 8)
-        return bytes;
-    wk_tensor *fields[4], *mask = wk_scalar_int((1 << bits) - 1);
-    for (int64_t i = 0; i < 8 / bits; i++)
-        fields[i] = wk_bitwise_and(wk_bitwise_right_shift(bytes, wk_scalar_int(i * bits)), mask);
-    return wk_flatten(wk_stack((wk_tensors){fields, 8 / bits}, -1), -2, -1);
-}
-
 /* MatMulNBits --------------------------------------------------------------------------------- */
 
 enum {
@@ -48,40 +38,35 @@ enum {
     BIAS
 };
 
-/* As [N, blocks]. They may be packed, each row from a new byte, or floating. */
-static wk_tensor *zero_points_of(const import_call *call, wk_dims shape, int bits)
+static bool check_depth(const wk_tensor *x, int64_t depth)
 {
-    wk_tensor *given = call->inputs[ZERO_POINTS];
-    if (!given)
-        return wk_expand(typed_scalar(ldexp(1, bits - 1), WK_UINT8), shape);
-    if (is_floating(given->dtype))
-        return wk_reshape(given, shape);
-    wk_dims bytes = WK_DIMS(shape.items[0], ceil_div(shape.items[1] * bits, 8));
-    return wk_narrow(unpacked(wk_reshape(given, bytes), bits), 1, 0, shape.items[1]);
+    return (x->rank > 0 && x->sizes[x->rank - 1] == depth) ||
+           fail(WK_ERROR_SHAPE, "the input %s does not suit K = %" PRId64, SHAPE_TEXT(x), depth);
 }
 
-/* As [N, K]. */
-static wk_tensor *dequantized_weights(const import_call *call)
+/* Older files have the scales and zero points as vectors. */
+static void import_matmul_nbits(import_call *call)
 {
+    enum {
+        INT8_ACCURACY = 4
+    };
+    wk_tensor *const *in = call->inputs;
+    refuse_input(call, GROUPS, "g_idx");
     int bits = bits_attribute(call);
     int64_t rows = size_attribute(call, "N", 0), depth = size_attribute(call, "K", 0);
     int64_t block = size_attribute(call, "block_size", 0), blocks = ceil_div(depth, block);
-    wk_tensor *levels = unpacked(wk_reshape(call->inputs[PACKED], WK_DIMS(rows, -1)), bits);
-    wk_tensor *scales = wk_reshape(call->inputs[SCALES], WK_DIMS(rows, blocks));
-    wk_tensor *zero_points = zero_points_of(call, WK_DIMS(rows, blocks), bits);
-    wk_dtype dtype = call->inputs[SCALES]->dtype;
-    levels = wk_reshape(levels, WK_DIMS(rows, blocks, block));
-    wk_tensor *weights =
-        wk_mul(centred(levels, wk_unsqueeze(zero_points, 2), dtype), wk_unsqueeze(scales, 2));
-    return wk_narrow(wk_flatten(weights, 1, 2), 1, 0, depth);
-}
-
-/* `accuracy_level` allows a coarser product than this one, and does not ask for it. */
-static void import_matmul_nbits(import_call *call)
-{
-    refuse_input(call, GROUPS, "g_idx");
+    if (failed() || !check_depth(in[ACTIVATIONS], depth))
+        return;
+    if (block * bits % 8 != 0)
+        refuse_node(call, "blocks that are no whole number of bytes");
+    wk_tensor *zeros = in[ZERO_POINTS] ? wk_reshape(in[ZERO_POINTS], WK_DIMS(rows, -1)) : NULL;
+    wk_tensor *y = wk_block_linear(
+        in[ACTIVATIONS], wk_reshape(in[PACKED], WK_DIMS(rows, blocks, block * bits / 8)),
+        wk_reshape(in[SCALES], WK_DIMS(rows, blocks)),
+        WK_OPTS(wk_block_linear_opts, .bits = bits, .zero_points = zeros,
+                .rounds_input = int_attribute(call, "accuracy_level", 0) == INT8_ACCURACY));
     call->outputs[0] =
-        wk_linear(call->inputs[ACTIVATIONS], dequantized_weights(call), call->inputs[BIAS]);
+        in[BIAS] && check_shape(in[BIAS], WK_DIMS(rows), "the bias") ? wk_add(y, in[BIAS]) : y;
 }
 
 /* GatherBlockQuantized ------------------------------------------------------------------------ */
@@ -100,8 +85,8 @@ static wk_tensor *gathered_factors(const block_gather *self, wk_tensor *factors,
         return wk_index_select(factors, self->axis, wk_floor_divide(self->indices, self->block));
     factors = wk_index_select(factors, self->axis, self->indices);
     wk_tensor *blocks = wk_floor_divide(positions_below(self->width), self->block);
-    return wk_index_select(packed_bits ? unpacked(factors, packed_bits) : factors, self->block_axis,
-                           blocks);
+    return wk_index_select(packed_bits ? unpacked_levels(factors, packed_bits) : factors,
+                           self->block_axis, blocks);
 }
 
 /* `x` with the shape of `indices` in the place of dimension `axis`. */
@@ -127,7 +112,7 @@ static void import_gather_block_quantized(import_call *call)
     self.indices = wk_where(wk_lt(indices, wk_scalar_int(0)),
                             wk_add(indices, wk_size_of(table, self.axis)), indices);
     wk_tensor *levels = wk_index_select(table, self.axis, self.indices);
-    levels = packed_bits ? unpacked(levels, bits) : levels;
+    levels = packed_bits ? unpacked_levels(levels, bits) : levels;
     self.width = extent_along(levels, self.block_axis);
     if (zero_points)
         zero_points = gathered_factors(&self, zero_points, packed_bits);

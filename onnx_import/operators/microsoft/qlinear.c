@@ -2,6 +2,9 @@
  * result. A quantized input is followed by its scale and its zero point, which may be omitted. */
 #include "onnx_import/operators/quantize.h"
 
+#include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/integer.h"
+
 static wk_tensor *one_number(wk_tensor *x)
 {
     return x ? wk_reshape(x, WK_NO_DIMS) : NULL;
@@ -18,8 +21,8 @@ static wk_tensor *real_values(const import_call *call, int first)
     if (!check_present(call, first) || !check_present(call, first + 1))
         return NULL;
     wk_tensor *zero_point = first + 2 < call->input_count ? call->inputs[first + 2] : NULL;
-    return wk_mul(centred(integer_input(call, first), one_number(zero_point), WK_FLOAT32),
-                  one_number(call->inputs[first + 1]));
+    level_grid grid = {one_number(call->inputs[first + 1]), .zero_point = one_number(zero_point)};
+    return values_of_levels(integer_input(call, first), grid, WK_FLOAT32);
 }
 
 /* The result's scale is input `scale`, and its dtype is that of input `like`. */
@@ -28,9 +31,9 @@ static void give_quantized(import_call *call, wk_tensor *y, int scale, int like)
     if (failed() || !check_present(call, scale))
         return;
     wk_dtype dtype = call->inputs[like]->dtype;
-    wk_tensor *steps = wk_div(y, one_number(call->inputs[scale]));
-    give_integers(call, 0, quantized_levels(steps, one_number(call->inputs[scale + 1]), dtype),
-                  dtype);
+    level_grid grid = {one_number(call->inputs[scale]),
+                       .zero_point = one_number(call->inputs[scale + 1])};
+    give_integers(call, 0, levels_of(y, grid, dtype, 8 * dtypes[dtype].size), dtype);
 }
 
 static wk_tensor *zero_point_or_zero(const import_call *call, int index)
@@ -45,6 +48,17 @@ static wk_tensor *fused_multiply_add(wk_tensor *levels, wk_tensor *factor, wk_te
     return wk_to(wk_add(wk_mul(wk_to(levels, WK_FLOAT64), factor), addend), WK_FLOAT32);
 }
 
+/* `first_factors` are those of add_levels_op up to its bounds. */
+static wk_tensor *sum_of_bytes(wk_tensor *a, wk_tensor *b, wk_tensors first_factors)
+{
+    level_range range = range_of_dtype(a->dtype);
+    wk_tensor *bounds =
+        real_vector((real_list){(float[]){(float)range.lowest, (float)range.highest}, 2});
+    wk_tensor *factors =
+        wk_cat(WK_TENSORS(wk_detach(wk_to(wk_stack(first_factors, 0), WK_FLOAT32)), bounds), 0);
+    return apply(&add_levels_op, INPUTS(a, b, factors), NULL);
+}
+
 /* Scales that are multiples of each other make ties common. ONNX Runtime's order of operations
  * rounds them as it does. */
 static void import_qlinear_add(import_call *call)
@@ -57,8 +71,12 @@ static void import_qlinear_add(import_call *call)
     wk_tensor *zeros = wk_add(wk_mul(a_ratio, zero_point_or_zero(call, 2)),
                               wk_mul(b_ratio, zero_point_or_zero(call, 5)));
     wk_tensor *sum = wk_sub(zero_point_or_zero(call, 7), zeros);
-    sum = fused_multiply_add(integer_input(call, 3), b_ratio, sum);
-    sum = fused_multiply_add(integer_input(call, 0), a_ratio, sum);
+    wk_tensor *a = integer_input(call, 0), *b = integer_input(call, 3);
+    if (!failed() && suits_integer_kernels(a, b) && extents_same(extents_of(a), extents_of(b))) {
+        call->outputs[0] = sum_of_bytes(a, b, WK_TENSORS(a_ratio, b_ratio, sum));
+        return;
+    }
+    sum = fused_multiply_add(a, a_ratio, fused_multiply_add(b, b_ratio, sum));
     give_integers(call, 0, quantized_levels(sum, NULL, in[0]->dtype), in[0]->dtype);
 }
 

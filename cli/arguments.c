@@ -80,7 +80,7 @@ static bool store_numbers(const option *entry, const char *value)
     return refuse_value(entry, format("%s, with numbers", entry->hint), value);
 }
 
-static bool append_text(text_list *list, const char *value)
+bool append_text(text_list *list, const char *value)
 {
     const char **items = wk_handle_new((list->count + 1) * sizeof *items, NULL);
     if (!items)
@@ -110,6 +110,11 @@ static bool store(const option *entry, const char *value)
     return true;
 }
 
+bool set_option(const option *table, const char *name, const char *value)
+{
+    return store(find_option(table, name), value);
+}
+
 static bool contains(const text_list *list, const char *text)
 {
     for (int i = 0; i < list->count; i++)
@@ -126,6 +131,8 @@ static bool parse_option(const command *chosen, char ***cursor, text_list *given
     size_t length = strcspn(word, "=");
     const char *name = format("%.*s", (int)length, word);
     const option *entry = find_option(chosen->options, name);
+    if (!entry && chosen->lender && is_one_of(name, chosen->borrowed))
+        entry = find_option(chosen->lender, name);
     if (!entry && !(entry = find_option(common_options, name)))
         return misuse("there is no option %s", name);
     if (!entry->texts && contains(given, name))

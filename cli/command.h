@@ -40,6 +40,8 @@ typedef struct command {
     int operand_count;
     const char *description;
     const option *options;
+    const option *lender; /* NULL, or another command's, of which it also takes... */
+    const char *borrowed; /* ...these, which have bars between them */
     const char *examples;
     void (*run)(const char *const *operands); /* to fail, it records an error */
 } command;
@@ -48,7 +50,8 @@ enum {
     MAX_OPERANDS = 2
 };
 
-extern const command inspect_command, run_command, convert_command, train_command, bench_command;
+extern const command inspect_command, run_command, convert_command, train_command, bench_command,
+    quantize_command;
 
 /* The options that every command takes, and their values. */
 extern const option common_options[];
@@ -59,6 +62,11 @@ extern struct common_settings {
 
 /* Stores the options' values and the operands. It stops at --help. */
 bool parse_arguments(const command *chosen, char **arguments, const char **operands);
+
+/* Stores a value for an option that the table has, as if it had been given. */
+bool set_option(const option *table, const char *name, const char *value);
+
+bool append_text(text_list *list, const char *value);
 
 /* The value that an option has, as a user would write it. */
 const char *option_value_text(const option *entry);

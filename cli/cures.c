@@ -19,6 +19,7 @@ static const cure cures[] = {
     {"so give it real ones", "so give it real ones with --inputs"},
     {"; convert with wk_to, or save as safetensors", "; use a safetensors file"},
     {"; read it with wk_load_safetensors", ""},
+    {"convert the model to float32 with wk_module_to", "add --float32"},
     {"set `encoding`", "set --encoding"},
     {"set `delimiter`", "set --delimiter"},
     {"set `decimal`", "set --decimal"},

@@ -7,13 +7,14 @@
 
 #include "cli/interrupt.h"
 
-static const command *const commands[] = {&inspect_command, &run_command,   &convert_command,
-                                          &train_command,   &bench_command, NULL};
+static const command *const commands[] = {
+    &inspect_command, &run_command, &convert_command, &train_command, &quantize_command,
+    &bench_command,   NULL};
 
 static void print_overview(FILE *stream)
 {
     fputs("Usage: wick COMMAND MODEL.onnx [options]\n\n"
-          "Inspect, run, convert, train and time ONNX models.\n\n"
+          "Inspect, run, convert, train, quantize and time ONNX models.\n\n"
           "Commands:\n",
           stream);
     for (const command *const *entry = commands; *entry; entry++)

@@ -83,8 +83,9 @@ struct import_node {
     onnx_attribute *attributes;
     int attribute_count;
     bool held_in_eval;
-    bool varies;                  /* as its outputs do */
-    struct import_linear *linear; /* the layer that it is a part of, or NULL */
+    bool varies;                        /* as its outputs do */
+    struct import_linear *linear;       /* the layer that it is a part of, or NULL */
+    const struct master_origin *origin; /* if it rounds a master: see analyse/master_weights.h */
 
     value_list reads; /* its inputs, and what its subgraphs use from outside */
     value_list dying; /* the values that no later node needs */

@@ -89,10 +89,13 @@ wk_tensors run_reference(const quantizer *self, wk_tensors inputs, node_watcher 
     return outputs;
 }
 
+/* Progress counts a callback's batches, or else the calls that the one batch is cut into. */
 bool run_all_batches(quantizer *self, node_watcher *watcher)
 {
     bool has_callback = self->options.next_batch;
-    int64_t batch_count = has_callback ? self->options.batch_count : 1;
+    int64_t batch_count = has_callback ? self->options.batch_count : 1, done = 0;
+    int64_t total = has_callback ? batch_count : call_count(self, self->first_batch);
+    tell_progress(self, "calibrating", 0, total);
     for (int64_t b = 0; b < batch_count && !failed(); b++) {
         wk_scope *outer = wk_scope_open();
         wk_tensors batch = b == 0 ? self->first_batch : fetch_batch(self);
@@ -102,8 +105,7 @@ bool run_all_batches(quantizer *self, node_watcher *watcher)
             run_reference(self, call_inputs(self, batch, call), watcher);
             wk_scope_close(scope);
             if (!has_callback || call == calls - 1)
-                tell_progress(self, "calibrating", has_callback ? b + 1 : call + 1,
-                              has_callback ? batch_count : calls);
+                tell_progress(self, "calibrating", ++done, total);
         }
         wk_scope_close(outer);
     }

@@ -1,4 +1,4 @@
-/* Replacing the nodes of a graph and of its subgraphs. New constants all go to the main graph. */
+/* Replacing the nodes of a graph and of its subgraphs. */
 #include <string.h>
 
 #include "onnx_export/tidy.h"
@@ -63,9 +63,27 @@ void inherit_name(onnx_value *value, const onnx_node *old)
     value->producer->notes = old->notes;
 }
 
+/* Those from `first` on. They come last, so that the old ones keep their names. */
+static void add_new_constants(quantizer *self, onnx_graph *graph, size_t first)
+{
+    size_t count = (size_t)graph->initializer_count + self->new_constants.count - first;
+    onnx_value **all = failed() ? NULL : arena_allocate(self->memory, count, sizeof *all);
+    if (!all)
+        return;
+    for (int i = 0; i < graph->initializer_count; i++)
+        all[i] = graph->initializers[i];
+    for (size_t i = first; i < self->new_constants.count; i++)
+        all[graph->initializer_count++] = self->new_constants.items[i];
+    graph->initializers = all;
+    self->new_constants.count = first;
+}
+
+/* New constants go to the main graph, so that branches share them. But ONNX Runtime fails to load
+ * standard 4-bit weights from outside the graph that reads them. */
 static void rewrite_graph(quantizer *self, onnx_graph *graph, node_visitor *rewrite)
 {
     node_list nodes = {0};
+    size_t first_constant = graph == self->graph ? 0 : self->new_constants.count;
     for (int n = 0; n < graph->node_count && !failed(); n++) {
         onnx_node *node = graph->nodes[n];
         for (int i = 0; i < node->attribute_count; i++) {
@@ -84,30 +102,14 @@ static void rewrite_graph(quantizer *self, onnx_graph *graph, node_visitor *rewr
     graph->nodes = arena_copy(self->memory, nodes.all.items, nodes.all.count, sizeof(onnx_node *));
     graph->node_count = (int)nodes.all.count;
     memory_free((void *)nodes.all.items);
-}
-
-/* They come last, so that the old ones keep their names. */
-static bool add_new_constants(quantizer *self)
-{
-    onnx_graph *graph = self->graph;
-    size_t count = self->new_constants.count;
-    onnx_value **all =
-        arena_allocate(self->memory, (size_t)graph->initializer_count + count, sizeof *all);
-    if (!all)
-        return false;
-    for (int i = 0; i < graph->initializer_count; i++)
-        all[i] = graph->initializers[i];
-    for (size_t i = 0; i < count; i++)
-        all[graph->initializer_count++] = self->new_constants.items[i];
-    graph->initializers = all;
-    self->new_constants.count = 0;
-    return true;
+    if (graph == self->graph || self->options.format == WK_QUANTIZE_INT4_STANDARD)
+        add_new_constants(self, graph, first_constant);
 }
 
 bool rewrite_nodes(quantizer *self, node_visitor *rewrite)
 {
     rewrite_graph(self, self->graph, rewrite);
-    if (failed() || !add_new_constants(self))
+    if (failed())
         return false;
     prune_graph(self->graph);
     return name_parts(self->memory, self->graph) && survey_values(self);

@@ -7,6 +7,7 @@
 typedef struct packed_rows {
     onnx_value *levels, *scales, *zero_points;
     double error;
+    const onnx_graph *graph; /* that holds them, in the standard's form */
 } packed_rows;
 
 /* The same with a byte for each level, and with zeros that fill each row's last block. */
@@ -161,11 +162,11 @@ static onnx_value *nibbles(quantizer *self, const weighted_layer *layer, const c
 static const packed_rows *standard_rows_of(quantizer *self, const weighted_layer *layer, int axis)
 {
     packed_rows **kept = &notes_of(layer->weight)->blocks[axis][layer->channel_axis];
-    if (*kept)
+    if (*kept && (*kept)->graph == self->open_graph)
         return *kept;
     rounded_rows rows = round_rows(self, layer, false);
     int64_t width = layer->weight->constant->sizes[!layer->channel_axis];
-    packed_rows packed = {.error = rows.error};
+    packed_rows packed = {.error = rows.error, .graph = self->open_graph};
     packed.levels = nibbles(self, layer, "_quantized",
                             wk_transpose(wk_narrow(rows.levels, 1, 0, width), 1, axis));
     packed.scales =

@@ -55,17 +55,27 @@ const byte_weight *byte_weight_of(quantizer *self, const weighted_layer *layer, 
         wk_tensor *steps = along_channels(scales, weight->rank, form.axis);
         wk_tensor *levels = wk_round_(wk_div(weight, steps));
         byte_weight made = {.is_transposed = form.is_transposed, .axis = form.axis};
-        made.levels = derived_value(self, layer->weight, "_quantized", wk_to(levels, WK_INT8));
+        made.levels = derived_value(self, layer->weight,
+                                    layer->is_transposed ? "_transposed_quantized" : "_quantized",
+                                    wk_to(levels, WK_INT8));
         made.scales = derived_value(self, layer->weight, "_scale", scales);
         made.zero_points = derived_value(self, layer->weight, "_zero_point",
                                          wk_to(wk_zeros_like(scales, NULL), WK_INT8));
         made.error = relative_norm(wk_sub_(wk_mul_(levels, steps), weight), weight);
+        note_master(self, made.levels, weight);
         *kept = arena_copy(self->memory, &made, 1, sizeof made);
     }
     if (!*kept || failed())
         return NULL;
     layer->report->weight_error = (*kept)->error;
     return *kept;
+}
+
+void note_master(quantizer *self, const onnx_value *levels, wk_tensor *exact)
+{
+    if (self->options.trainable && !failed() &&
+        !LIST_PUSH(&self->masters, (master){levels, {.tensor = arena_retain(self->memory, exact)}}))
+        return;
 }
 
 /* Only the rows that are picked are dequantized, so the scales go with the columns. */

@@ -132,7 +132,8 @@ static const char *reason_to_leave(quantizer *self, const weighted_layer *layer)
         return node_is(layer->node, "Gemm MatMul") ? "its weight is its first operand"
                                                    : "this format has no such operator";
     if (weight->dtype != WK_FLOAT32 && !(is_int4 && weight->dtype == WK_FLOAT16))
-        return arena_format(self->memory, "its weight is %s; convert the model to float32 first",
+        return arena_format(self->memory,
+                            "its weight is %s; convert the model to float32 with wk_module_to",
                             wk_dtype_name(weight->dtype));
     if (weight->numel == 0 || (has_matrix ? weight->rank != 2 : weight->rank < 3))
         return arena_format(self->memory, "its weight has the shape %s", SHAPE_TEXT(weight));

@@ -51,6 +51,8 @@ static bool check_options(const wk_quantize_opts *options)
     if (options->accuracy_level < 0 || options->accuracy_level > 4 || options->batch_size < 0)
         return fail(WK_ERROR_ARGUMENT,
                     "accuracy_level is outside 0 to 4, or batch_size is negative");
+    if (options->trainable && options->format != WK_QUANTIZE_INT8)
+        return fail(WK_ERROR_ARGUMENT, "only static int8 can be trainable, not %s", format->name);
     return !this_thread.tracer ||
            fail(WK_ERROR_TRACE, "a model cannot be quantized inside a trace");
 }
@@ -171,7 +173,17 @@ static wk_module *import_result(quantizer *self)
 {
     wk_import_opts options = import_options_for(self);
     WkOnnx__Model *model = encode_export(self->memory, self->graph, self->module, &self->export);
-    wk_module *result = import_encoded(self->memory, model, false, &options);
+    map masters = {0};
+    for (size_t i = 0; i < self->masters.count && !failed(); i++) {
+        master *entry = &self->masters.items[i];
+        entry->exact.name = entry->levels->name; /* which is final only now */
+        if (!names_find(&masters, entry->exact.name))
+            names_add(&masters, &entry->exact);
+    }
+    options.master_weights = self->options.trainable;
+    wk_module *result =
+        import_encoded((encoded_model){self->memory, model, .exact_masters = &masters}, &options);
+    map_free(&masters);
     if (!result)
         return NULL;
     keep_frozen(result, self->module);
@@ -209,7 +221,9 @@ static wk_module *quantize_module(quantizer *self, wk_tensors data)
     wk_set_grad_enabled(false);
     if (find_layers(self) && self->first_call.count > 0)
         self->reference = borrowing_module(self, self->graph);
-    if (!failed() && self->options.format == WK_QUANTIZE_INT8 && calibrate(self))
+    bool is_calibrated = !failed() && self->options.format == WK_QUANTIZE_INT8 && calibrate(self);
+    tell_progress(self, "quantizing", 0, self->layers_to_do);
+    if (is_calibrated)
         measure_layers(self);
     wk_module *result = !failed() && rewrite_nodes(self, write_node) ? import_result(self) : NULL;
     if (failed())
@@ -228,11 +242,13 @@ wk_module *wk_quantize(wk_module *module, wk_tensors data, const wk_quantize_opt
     if (!READY(module) || !check_options(&self.options))
         return NULL;
     wk_scope *scope = wk_scope_open();
+    wk_set_autocast(WK_FLOAT32);
     self.memory = arena_new();
     wk_module *result = quantize_module(&self, data);
     map_free(&self.parameters);
     map_free(&self.watched);
     memory_free((void *)self.layers.items);
+    memory_free(self.masters.items);
     memory_free((void *)self.new_constants.items);
     return wk_scope_return(scope, result);
 }

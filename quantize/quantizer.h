@@ -95,6 +95,11 @@ typedef struct value_notes {
     rounded_value rounded;
 } value_notes;
 
+typedef struct master {
+    const onnx_value *levels;
+    wk_named_tensor exact;
+} master;
+
 typedef struct quantizer {
     wk_quantize_opts options;
     wk_export_opts export;
@@ -111,6 +116,7 @@ typedef struct quantizer {
 
     LIST_OF(weighted_layer *) layers;
     int64_t layers_done, layers_to_do;
+    LIST_OF(master) masters; /* for a trainable result */
 
     /* During a rewrite: see edit.c. */
     const onnx_graph *open_graph;
@@ -247,6 +253,9 @@ const byte_weight *byte_weight_of(quantizer *self, const weighted_layer *layer, 
 
 /* A number for each index of an axis, in a shape that broadcasts with a tensor of that rank. */
 wk_tensor *along_channels(wk_tensor *factors, int rank, int axis);
+
+/* Remembers what the levels were rounded from, if the result is to be trainable. */
+void note_master(quantizer *self, const onnx_value *levels, wk_tensor *exact);
 
 /* The formats: each of these adds the nodes that give a layer's output
  * ------------------------------ */

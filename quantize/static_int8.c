@@ -96,6 +96,7 @@ static onnx_value *integer_bias(quantizer *self, const weighted_layer *layer,
     onnx_value *levels = derived_value(self, layer->bias, "_quantized",
                                        wk_to(wk_round(wk_div(exact, steps)), WK_INT32));
     onnx_value *scales = derived_value(self, layer->bias, "_scale", steps);
+    note_master(self, levels, exact);
     return add_node(self, "DequantizeLinear", VALUES(levels, scales), WITH(INT_ATTR("axis", 0)),
                     NULL);
 }

@@ -157,7 +157,7 @@ wk_module *borrowing_module(quantizer *self, const onnx_graph *graph)
     WkOnnx__Model *model = encode_model(self->memory, graph, self->export.opset);
     wk_import_opts options = import_options_for(self);
     options.by_use_alone = true;
-    return import_encoded(self->memory, model, true, &options);
+    return import_encoded((encoded_model){self->memory, model, .lends_tensors = true}, &options);
 }
 
 typedef struct computation {

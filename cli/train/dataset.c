@@ -52,7 +52,7 @@ static bool check_options(bool is_folder, bool is_table)
         return misuse("the options for images need a folder as --data");
     if ((is_folder || is_table) && settings.batch_axes.count)
         return misuse("--batch-axis is for safetensors files");
-    return !is_folder || is_classifying() ||
+    return !is_folder || is_classifying() || settings.needs_no_target ||
            misuse("a folder of images needs --loss cross_entropy");
 }
 
@@ -85,9 +85,24 @@ wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented)
     if (data->images)
         return fetch_images(data, indices, augmented);
     wk_tensor **items = wk_handle_new((data->input_count + 1) * sizeof *items, NULL);
-    for (int64_t i = 0; items && i <= data->input_count; i++)
+    int64_t count = data->input_count + !settings.needs_no_target;
+    for (int64_t i = 0; items && i < count; i++)
         items[i] = wk_index_select(data->fields[i].values, data->fields[i].batch_axis, indices);
-    return wk_tensor_list(items, data->input_count + 1);
+    return wk_tensor_list(items, count);
+}
+
+int64_t declared_batch(const dataset *data, wk_onnx_value_infos inputs)
+{
+    int64_t found = 0;
+    for (int64_t i = 0; i < inputs.count; i++) {
+        wk_dims shape = inputs.items[i].shape;
+        int axis = data->fields[i].batch_axis;
+        int64_t size = axis < shape.count ? shape.items[axis] : -1;
+        if (size > 0 && found > 0 && size != found)
+            return 0;
+        found = size > 0 ? size : found;
+    }
+    return found;
 }
 
 void save_held_out(const dataset *data, const char *path)

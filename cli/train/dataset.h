@@ -29,8 +29,11 @@ typedef struct dataset {
 /* Opens --data for a model with these inputs. */
 bool open_dataset(dataset *data, wk_onnx_value_infos inputs);
 
-/* The inputs and then the target of the samples at `indices`. */
+/* The inputs and then the target, if there is one, of the samples at `indices`. */
 wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented);
+
+/* The size at which the model fixes its batch axes, or 0 if it fixes none, or them at several. */
+int64_t declared_batch(const dataset *data, wk_onnx_value_infos inputs);
 
 /* Writes the paths or the row numbers of the validation samples. */
 void save_held_out(const dataset *data, const char *path);
@@ -41,6 +44,11 @@ void read_csv_file(dataset *data, const wk_onnx_value_info *input);
 void read_image_folder(dataset *data, const wk_onnx_value_info *input);
 bool split_samples(dataset *data, int64_t count);
 wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented);
+
+/* recorded.c: what `settings.recorded` says. The numbers are "mean" or "std", or NULL if absent. */
+void adopt_recorded_image_steps(void);
+text_list recorded_features(void);
+wk_tensor *recorded_numbers(const char *key, int64_t count);
 
 /* `x` in the dtype of a model's input. An integer dtype must hold it exactly. `what` names it. */
 wk_tensor *to_input_dtype(wk_tensor *x, wk_dtype dtype, const char *what);

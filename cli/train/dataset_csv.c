@@ -140,8 +140,12 @@ static const char *numbers_json(wk_tensor *vector)
 /* Reads and scales the features, and records how. The validation rows have no part in the scale. */
 static wk_tensor *read_features(dataset *data, const wk_table *table, columns features)
 {
-    wk_tensor *x = read_columns(table, features, WK_FLOAT64), *mean = NULL, *std = NULL;
-    if (settings.standardize) {
+    wk_tensor *x = read_columns(table, features, WK_FLOAT64);
+    wk_tensor *mean = recorded_numbers("mean", features.count), *std = NULL;
+    if (mean) {
+        std = recorded_numbers("std", features.count);
+        x = wk_div(wk_sub(x, mean), std);
+    } else if (settings.standardize) {
         wk_tensor *seen = wk_index_select(x, 0, data->training);
         wk_tensor *is_constant =
             wk_eq(wk_amax(seen, WK_DIMS(0), false), wk_amin(seen, WK_DIMS(0), false));
@@ -179,27 +183,35 @@ static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value_info *input)
     return fitted;
 }
 
+static text_list target_names(const wk_table *table)
+{
+    static const char *usual[] = {"target"};
+    bool has_usual = !settings.needs_no_target;
+    for (int64_t column = 0; column < wk_table_column_count(table); column++)
+        has_usual |= same_text(column_name(table, column), *usual);
+    return settings.target.count ? settings.target : (text_list){usual, has_usual};
+}
+
 void read_csv_file(dataset *data, const wk_onnx_value_info *input)
 {
     wk_table *table = read_table(false);
     if (!table || !split_samples(data, wk_table_row_count(table)))
         return;
-    columns targets =
-        find_columns(table, settings.target.count ? settings.target
-                                                  : (text_list){(const char *[]){"target"}, 1});
+    columns targets = find_columns(table, target_names(table));
     if (!ok()) {
         explain_failure("name the column to predict with --target: ", "");
         return;
     }
-    columns features = find_columns(table, settings.features);
+    text_list named = settings.features.count ? settings.features : recorded_features();
+    columns features = find_columns(table, named);
     if (!ok())
         return;
-    for (int64_t column = 0; !settings.features.count && column < wk_table_column_count(table);
-         column++)
+    for (int64_t column = 0; !named.count && column < wk_table_column_count(table); column++)
         if (!includes(targets, column))
             features.items[features.count++] = column;
     if (features.count == 0)
         reject("\"%s\" has no column besides the target", settings.data);
     data->fields[0].values = fit_to_input(read_features(data, table, features), input);
-    data->fields[1].values = read_target(data, table, targets);
+    if (!settings.needs_no_target)
+        data->fields[1].values = read_target(data, table, targets);
 }

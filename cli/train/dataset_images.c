@@ -98,11 +98,13 @@ static void open_folder(dataset *data)
 
 void read_image_folder(dataset *data, const wk_onnx_value_info *input)
 {
+    adopt_recorded_image_steps();
     wk_dims shape = image_shape(data, input);
     const char *color = settings.color ? settings.color : shape.items[0] == 1 ? "gray" : "rgb";
     wk_image_opts opts =
         *WK_OPTS(wk_image_opts, .resize = sizes_of(settings.resize, "--resize"),
                  .crop = sizes_of(settings.crop, "--crop"), .skip_unreadable = true);
+    opts.unlabelled = settings.needs_no_target;
     opts.color = same_text(color, "gray")  ? WK_COLOR_GRAY
                  : same_text(color, "bgr") ? WK_COLOR_BGR
                                            : WK_COLOR_RGB;

@@ -80,6 +80,15 @@ static field read_input(wk_named_tensors file, const wk_onnx_value_info *input)
     return (field){values, axis < 0 && ok() ? input_axis(input, shape) : axis};
 }
 
+static field read_target(wk_named_tensors file, const field *input)
+{
+    wk_tensor *values = find_tensor(file, "target");
+    if (!ok())
+        return (field){0};
+    int axis = given_axis("target", wk_shape(values));
+    return (field){values, axis < 0 ? target_axis(wk_shape(values), input) : axis};
+}
+
 void read_tensor_file(dataset *data, wk_onnx_value_infos inputs)
 {
     for (int i = 0; i < settings.batch_axes.count; i++) {
@@ -92,14 +101,13 @@ void read_tensor_file(dataset *data, wk_onnx_value_infos inputs)
     field *fields = data->fields;
     for (int64_t i = 0; i < inputs.count; i++)
         fields[i] = read_input(file, &inputs.items[i]);
-    wk_tensor *target = find_tensor(file, "target");
+    if (!settings.needs_no_target)
+        fields[inputs.count] = read_target(file, fields);
     if (!ok())
         return;
-    int axis = given_axis("target", wk_shape(target));
-    fields[inputs.count] = (field){target, axis < 0 ? target_axis(wk_shape(target), fields) : axis};
 
     int64_t count = wk_size(fields->values, fields->batch_axis);
-    for (int64_t i = 1; i <= inputs.count; i++) {
+    for (int64_t i = 1; i <= inputs.count && fields[i].values; i++) {
         int64_t size = wk_size(fields[i].values, fields[i].batch_axis);
         if (size != count)
             reject("\"%s\" has %" PRId64 " samples along axis %d, but \"%s\" has %" PRId64

@@ -7,16 +7,21 @@ bool has_quantized_weights(const wk_onnx_info *info)
     for (int64_t i = 0; i < info->held.count; i++)
         if (same_text(info->held.items[i].reason, "it is quantized"))
             return true;
+    for (int64_t i = 0; i < info->nodes.count; i++)
+        if (same_text(info->nodes.items[i].type, "DequantizeLinear"))
+            return true;
     return false;
 }
 
+/* Nobody expects the scales of quantization to train. */
 static void report_held(const wk_onnx_info *info)
 {
-    for (int64_t i = 0; i < info->held.count && i < FEW_HELD; i++)
-        note("holding %s", held_text(info, info->held.items[i]));
-    if (info->held.count > FEW_HELD)
-        note("holding %" PRId64 " more, which `wick inspect --parameters` lists",
-             info->held.count - FEW_HELD);
+    int64_t count = 0;
+    for (int64_t i = 0; i < info->held.count; i++)
+        if (!ends_with(info->held.items[i].reason, "of quantization") && count++ < FEW_HELD)
+            note("holding %s", held_text(info, info->held.items[i]));
+    if (count > FEW_HELD)
+        note("holding %" PRId64 " more, which `wick inspect --parameters` lists", count - FEW_HELD);
 }
 
 void report_weights(wk_module *model)

@@ -27,6 +27,10 @@ extern struct train_settings {
     const char *checkpoint;
     int64_t checkpoint_every;
     bool resume;
+
+    /* For a command that only feeds a model. */
+    bool needs_no_target;
+    const char *recorded; /* the model's preprocessing, which stands in for options, or NULL */
 } settings;
 
 extern const option train_options[];

@@ -67,6 +67,7 @@ wk_import_opts training_options(const session *run, text_list shapes, text_list 
     opts.freeze = joined(settings.freeze);
     opts.unfreeze = joined(settings.unfreeze);
     opts.by_use_alone = run->by_use_alone;
+    opts.master_weights = !run->by_use_alone && !settings.lora;
     return opts;
 }
 
@@ -75,21 +76,6 @@ static wk_module *import_with(session *run, text_list shapes, bool hold_batch_no
     wk_import_opts opts = training_options(run, shapes, (text_list){&run->goal.value, 1});
     opts.hold_batch_norms = hold_batch_norms;
     return wk_import_onnx(settings.model, &opts);
-}
-
-/* The size at which the file fixes its batch axes, or 0 if it fixes none, or them at several. */
-static int64_t declared_batch(const session *run)
-{
-    int64_t found = 0;
-    for (int64_t i = 0; i < run->info->inputs.count; i++) {
-        wk_dims shape = run->info->inputs.items[i].shape;
-        int axis = run->data.fields[i].batch_axis;
-        int64_t size = axis < shape.count ? shape.items[axis] : -1;
-        if (size > 0 && found > 0 && size != found)
-            return 0;
-        found = size > 0 ? size : found;
-    }
-    return found;
 }
 
 static bool has_batch_norms(const wk_onnx_info *info)
@@ -106,7 +92,7 @@ static wk_module *import_trainee(session *run)
     text_list shapes = freed_axes(run);
     wk_module *model = import_with(run, shapes, settings.hold_batch_norms || settings.lora);
     if (wk_error() != WK_ERROR_UNSUPPORTED || shapes.count == 0 ||
-        !(run->fixed_batch = declared_batch(run)))
+        !(run->fixed_batch = declared_batch(&run->data, run->info->inputs)))
         return model;
     const char *reason = format("%s", wk_error_message());
     wk_clear_error();

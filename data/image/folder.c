@@ -149,7 +149,7 @@ static bool add_classes(wk_image_folder *folder, const char *root)
 {
     buffer *path = buffer_new();
     if (path && buffer_append(path, root, strlen(root)))
-        walk(folder, path, NO_CLASS, 0);
+        walk(folder, path, folder->options.unlabelled ? add_class(folder, "") : NO_CLASS, 0);
     if (folder->classes->size == 0)
         wk_fail(WK_ERROR_FORMAT, "\"%s\" has no folders; it needs one for each class", root);
     return !failed();
@@ -196,7 +196,9 @@ static void check_complete(const wk_image_folder *folder, const char *root)
 {
     int64_t empty = first_empty_class(folder);
     bool any_skipped = folder->skipped.count > 0;
-    if (empty < wk_image_folder_class_count(folder))
+    if (folder->options.unlabelled && empty == 0 && !any_skipped)
+        wk_fail(WK_ERROR_FORMAT, "\"%s\" holds no images", root);
+    else if (empty < wk_image_folder_class_count(folder))
         wk_fail(WK_ERROR_FORMAT, "the class \"%s/%s\" has no image that can be read%s%s", root,
                 wk_image_folder_class_name(folder, empty), any_skipped ? ". " : "",
                 any_skipped ? describe_skipped(folder->skipped) : "");

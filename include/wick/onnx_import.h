@@ -51,6 +51,11 @@ typedef struct wk_import_opts {
     /* false: import a model even if it needs what is unsupported. It cannot be called, but it can
      * be exported wherever its nodes can be copied. This does not go with `inputs`. */
     bool allow_unsupported;
+
+    /* false. If true, each integer weight or bias behind a DequantizeLinear becomes a float32
+     * parameter that each call rounds, so it can be trained. An export writes integers again. The
+     * parameter has their name, less a final "_quantized". */
+    bool master_weights;
 } wk_import_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

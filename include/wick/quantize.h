@@ -33,8 +33,8 @@ typedef struct wk_quantize_opts {
      * in wk_import_opts, and one that matches no layer is an error. */
     const char *skip;
 
-    /* NULL. Gives the inputs of one call, in the place of `data`. It is called `batch_count` times,
-     * each in a scope of its own. To fail, it records an error. */
+    /* NULL. Gives the inputs of one call, in the place of `data`. Static int8 calls it
+     * `batch_count` times, and the other formats once. To fail, it records an error. */
     wk_tensors (*next_batch)(void *user);
     int64_t batch_count;
 
@@ -49,9 +49,14 @@ typedef struct wk_quantize_opts {
     int block_size;     /* 32: how many 4-bit weights share a scale; 16, 32, 64, 128 or 256 */
     int accuracy_level; /* 4: MatMulNBits may round its data to 8 bits; 1 asks for float32 */
 
-    /* NULL. Told of each step of the stages "calibrating" and "quantizing". */
+    /* NULL. Told of the start, with none done, and of each step of the stages "calibrating" and
+     * "quantizing". */
     void (*progress)(void *user, const char *stage, int64_t done, int64_t total);
     void *user; /* for both callbacks */
+
+    /* false. If true, the weights and biases of WK_QUANTIZE_INT8 are floating parameters that each
+     * call rounds, so the result can be trained. An export writes them as integers. */
+    bool trainable;
 } wk_quantize_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

@@ -1,5 +1,6 @@
 /* Which constants belong to quantization. They never train: runtimes rely on how scales relate, as
  * that a bias's is the product of the data's and the weight's, and a step may make one negative. */
+#include "onnx_import/analyse/master_weights.h"
 #include "onnx_import/analyse/weights.h"
 
 /* Whether `value` is integer levels as floats, perhaps less a zero point, that await a scale. */
@@ -42,12 +43,14 @@ static int opset_for_levels(const import_node *node)
     enum {
         FIRST_WITH_BLOCKS = 21 /* and with 4 and 16 bits */
     };
-    const import_value *levels = is_type(node, "DequantizeLinear") ? node->inputs.items[0] : NULL;
-    if (!levels || !levels->constant)
+    const import_value *levels =
+        is_type(node, "DequantizeLinear") ? as_stored(node->inputs.items[0]) : NULL;
+    if (!levels || !levels->source || !levels->source->message)
         return 0;
+    int64_t type = stored_element_type(levels);
     const onnx_attribute *block = find_attribute(node, "block_size");
-    bool is_new = (block && block->integer > 0) || element_size(levels->constant) == 2 ||
-                  (levels->source->message && is_nibble_type(stored_element_type(levels)));
+    bool is_new = (block && block->integer > 0) || is_nibble_type(type) ||
+                  type == onnx_dtype_code(WK_INT16) || type == onnx_dtype_code(WK_UINT16);
     return is_new ? FIRST_WITH_BLOCKS : 0;
 }
 

@@ -1,5 +1,6 @@
 /* Which constants are parameters. Each operator's row says what it makes of its inputs, and that is
  * followed backwards through the operators that merely pass a weight on. */
+#include "onnx_import/analyse/master_weights.h"
 #include "onnx_import/analyse/weights.h"
 
 /* The bias of a layer with one output is a single number, and yet no scale factor. */
@@ -117,6 +118,11 @@ bool find_parameters(loader *self)
     if (!restore_sharing(self))
         return false;
     find_uses(self);
+    if (self->options.master_weights) {
+        if (!add_masters(self))
+            return false;
+        find_uses(self);
+    }
     find_quantization(self);
     judge_constants(self);
     if (!self->options.by_use_alone)

@@ -37,7 +37,7 @@ static void destroy_program(void *self)
     release(((import_program *)self)->memory);
 }
 
-static bool start_program(loader *self, model_reader source)
+static bool start_program(loader *self)
 {
     const wk_import_opts *options = &self->options;
     if (options->max_depth < 0 || options->max_depth > DEEPEST_LIMIT || options->max_nodes < 0 ||
@@ -48,8 +48,8 @@ static bool start_program(loader *self, model_reader source)
                     DEEPEST_LIMIT, INT32_MAX / 16);
     if (this_thread.tracer)
         return fail(WK_ERROR_TRACE, "a model cannot be imported inside a trace");
-    self->reader = source;
-    self->reader.data_folder = options->data_folder ? options->data_folder : source.data_folder;
+    if (options->data_folder)
+        self->reader.data_folder = options->data_folder;
     self->reader.max_depth = options->max_depth;
     self->reader.max_bytes = options->max_bytes;
     self->reader.is_own_folder = !options->data_folder;
@@ -89,12 +89,12 @@ static void *load(loader *self, bool inspected)
     return module && set_module_description(self, module) ? module : NULL;
 }
 
-/* The options give the limits that `source` lacks. */
-static void *load_from(model_reader source, const wk_import_opts *opts, bool inspected)
+/* `self` says only where the model is. */
+static void *load_from(loader self, const wk_import_opts *opts, bool inspected)
 {
     wk_set_autocast(WK_FLOAT32); /* for the constants that are computed */
-    loader self = {.options = READ_OPTS(wk_import_opts, opts)};
-    void *result = !failed() && start_program(&self, source) ? load(&self, inspected) : NULL;
+    self.options = READ_OPTS(wk_import_opts, opts);
+    void *result = !failed() && start_program(&self) ? load(&self, inspected) : NULL;
     map_free(&self.taken_names);
     memory_free((void *)self.nodes.items);
     memory_free((void *)self.constants.items);
@@ -108,8 +108,8 @@ static void *load_path(const char *path, const wk_import_opts *opts, bool inspec
     const char *slash = strrchr(path, '/');
     const char *folder =
         slash ? scope_format("%.*s", slash == path ? 1 : (int)(slash - path), path) : ".";
-    model_reader source = {failed() ? NULL : file_open(path), .data_folder = folder};
-    return wk_scope_return(scope, load_from(source, opts, inspected));
+    loader start = {.reader = {failed() ? NULL : file_open(path), .data_folder = folder}};
+    return wk_scope_return(scope, load_from(start, opts, inspected));
 }
 
 wk_module *wk_import_onnx(const char *path, const wk_import_opts *opts)
@@ -130,21 +130,22 @@ wk_module *wk_import_onnx_from_memory(const void *bytes, size_t size, const wk_i
     if (!READY(bytes))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    model_reader source = {.file = file_over_memory("the model in memory", bytes, size)};
-    return wk_scope_return(scope, load_from(source, opts, false));
+    loader start = {.reader.file = file_over_memory("the model in memory", bytes, size)};
+    return wk_scope_return(scope, load_from(start, opts, false));
 }
 
-wk_module *import_encoded(arena *memory, WkOnnx__Model *model, bool lends_tensors,
-                          const wk_import_opts *opts)
+wk_module *import_encoded(encoded_model encoded, const wk_import_opts *opts)
 {
     wk_scope *scope = wk_scope_open();
-    loose_tensors loose = {.are_lent = lends_tensors};
+    loose_tensors loose = {.are_lent = encoded.lends_tensors};
     size_t size = 0;
-    const void *bytes =
-        model && loosen_tensors(memory, model, &loose) ? write_model_bytes(model, &size) : NULL;
-    model_reader source = {bytes ? file_over_memory("the model in memory", bytes, size) : NULL,
-                           .loose = &loose};
-    wk_module *module = load_from(source, opts, false);
+    const void *bytes = encoded.model && loosen_tensors(encoded.memory, encoded.model, &loose)
+                            ? write_model_bytes(encoded.model, &size)
+                            : NULL;
+    loader start = {.reader = {bytes ? file_over_memory("the model in memory", bytes, size) : NULL,
+                               .loose = &loose},
+                    .exact_masters = encoded.exact_masters};
+    wk_module *module = load_from(start, opts, false);
     memory_free(loose.elements.items);
     return wk_scope_return(scope, module);
 }

@@ -10,6 +10,7 @@ typedef struct loader {
     wk_import_opts options;
     bool makes_module; /* or else the file is only described */
     model_reader reader;
+    const map *exact_masters; /* see encoded_model */
     import_program *program;
     arena
         *memory; /* the program's. Tensors belong to the import's scope until a module holds them */
@@ -25,10 +26,18 @@ typedef struct loader {
     LIST_OF(import_node *) new_nodes; /* that wait for add_new_nodes */
 } loader;
 
-/* import.c: imports a model that wick has just encoded, in `memory`, and uses that up. If it
- * `lends_tensors`, the module shares the large ones: it must not change or outlive them. */
-wk_module *import_encoded(arena *memory, WkOnnx__Model *model, bool lends_tensors,
-                          const wk_import_opts *opts);
+/* A model that wick has just encoded. An import uses it up. */
+typedef struct encoded_model {
+    arena *memory;
+    WkOnnx__Model *model;
+    bool lends_tensors; /* the module shares the large ones, and must not change or outlive them */
+
+    /* NULL, or named tensors by the names of levels: what their masters start from. */
+    const map *exact_masters;
+} encoded_model;
+
+/* import.c */
+wk_module *import_encoded(encoded_model encoded, const wk_import_opts *opts);
 
 /* build.c: decodes the model's graph, and attaches the importer's records to it. */
 bool build_main_graph(loader *self);

@@ -7,6 +7,7 @@
 #include "onnx_export/tidy.h"
 #include "onnx_format/opaque.h"
 #include "onnx_import/analyse/linear.h"
+#include "onnx_import/analyse/master_weights.h"
 #include "onnx_import/run/conversion.h"
 #include "onnx_import/write/changes.h"
 #include "onnx_import/write/copy_node.h"
@@ -29,7 +30,8 @@ typedef struct graph_copier {
     const import_state *state; /* of the model or child whose nodes are being copied */
     import_mode mode;          /* likewise */
     open_graph *open;
-    map copies; /* of values */
+    map copies;   /* of values */
+    map elements; /* of the copies of constants, also where those are packed */
 
     /* For one node, whose copy takes even constants as inputs. */
     node_copy *single;
@@ -144,25 +146,26 @@ static onnx_value *add_placeholder(graph_copier *self, const import_value *value
     copy->is_updated &= is_floating(x->dtype) && !self->may_take_sizes;
     while (value->outer)
         value = value->outer;
-    if (!value->source || !copy->constant)
+    if (!as_stored(value)->source || !copy->constant)
         return copy;
     copy->constant = NULL;
-    if (!give_elements(self, value, x, copy))
+    if (!give_elements(self, as_stored(value), x, copy))
         return NULL;
     copy->rank = copy->stored ? ONNX_UNKNOWN_RANK : copy->rank;
     return copy;
 }
 
 /* It goes to the graph that the file has it in, where that is first needed. */
-static onnx_value *copy_constant(graph_copier *self, const import_value *value)
+static onnx_value *copy_constant(graph_copier *self, const import_value *value, wk_tensor *x)
 {
     if (self->single)
-        return add_placeholder(self, value, present_tensor(self->state, value));
+        return add_placeholder(self, value, x);
     open_graph *home = self->open;
     while (home->outer && home->source != value->graph)
         home = home->outer;
     onnx_value *copy = new_copy(self, value);
-    if (!copy || !give_elements(self, value, present_tensor(self->state, value), copy))
+    if (!copy || !give_elements(self, value, x, copy) ||
+        !map_put(&self->elements, (uintptr_t)copy, x))
         return NULL;
     if (!value->is_initializer && suits_constant_node(self, copy)) {
         add_constant_node(self, home, value, copy);
@@ -201,7 +204,8 @@ static onnx_value **copies_of(graph_copier *self, value_list values)
         copies[i] = value ? map_get(&self->copies, (uintptr_t)value) : NULL;
         if (!value || copies[i])
             continue;
-        copies[i] = value->source ? copy_constant(self, value) : new_copy(self, value);
+        copies[i] = value->source ? copy_constant(self, value, present_tensor(self->state, value))
+                                  : new_copy(self, value);
         if (!copies[i])
             return NULL;
     }
@@ -281,10 +285,34 @@ static bool add_new_constants(open_graph *graph, size_t first)
     return true;
 }
 
+/* A child gets what it shares with others as an input, whose copy is made already. */
+static wk_tensor *constant_input(const graph_copier *self, const import_node *node, int index)
+{
+    const import_value *value = index < node->inputs.count ? node->inputs.items[index] : NULL;
+    if (!value || value->source)
+        return value ? present_tensor(self->state, value) : NULL;
+    return map_get(&self->elements, (uintptr_t)map_get(&self->copies, (uintptr_t)value));
+}
+
+/* The node that rounds a master is written as its result. */
+static bool copy_levels(graph_copier *self, const import_node *node)
+{
+    wk_tensor *inputs[] = {constant_input(self, node, 0), constant_input(self, node, 1),
+                           constant_input(self, node, 2)};
+    wk_tensor *levels = levels_to_write(node, inputs);
+    onnx_value *copy = levels ? copy_constant(self, &node->origin->stored, levels) : NULL;
+    return copy && bind(self, node->outputs, &copy);
+}
+
 static bool copy_nodes(graph_copier *self, const import_graph *graph)
 {
     for (int n = 0; n < graph->node_count; n++) {
         const import_node *node = graph->nodes[n];
+        if (node->origin) {
+            if (!copy_levels(self, node))
+                return false;
+            continue;
+        }
         onnx_value **inputs = copies_of(self, node->inputs),
                    **outputs = copies_of(self, node->outputs);
         size_t first = self->open->nodes.count;
@@ -400,6 +428,7 @@ static onnx_graph *copy_module(wk_module *module, const wk_export_opts *options,
         graph = copy_graph(&self.base, state->unit->graph);
     }
     map_free(&self.copies);
+    map_free(&self.elements);
     if (graph && apply_interface(&self.interface, graph)) {
         prune_graph(graph);
         if (may_copy(graph, options))

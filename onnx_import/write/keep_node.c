@@ -6,7 +6,7 @@
 #include "libtensor/base/list.h"
 #include "onnx_export/fragment.h"
 #include "onnx_export/tidy.h"
-#include "onnx_import/load/loader.h"
+#include "onnx_import/analyse/master_weights.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/straight_through.h"
 #include "onnx_import/write/copy_graph.h"
@@ -143,11 +143,24 @@ static bool check_weight_may_dissolve(const import_call *call, const import_stat
                 opset, node->inputs.items[0]->name, node->opset);
 }
 
+/* The trace takes a master's levels for a constant. */
+static void keep_levels(import_call *call)
+{
+    call->outputs[0] = levels_to_write(call->node, call->inputs);
+    trace_value *constant = failed() ? NULL : (trace_value *)traced_value(call->outputs[0]);
+    if (constant)
+        constant->name = call->node->origin->stored.name;
+}
+
 void keep_node(import_call *call, const import_state *state, import_mode mode,
                void (*run)(void *call))
 {
     node_copy copy = {trace_memory(), stand_in_target(), .describe = describe_input};
     arena_retain(copy.memory, state->program);
+    if (call->node->origin) {
+        keep_levels(call);
+        return;
+    }
     bool may_fold = copy.options->fold_batch_norm &&
                     is_among(call->node, "BatchNormalization Conv ConvTranspose Gemm Identity") &&
                     !is_container(call->inputs[0]);

@@ -110,9 +110,22 @@ def test_weights_that_would_be_rounded_anew_are_refused(levels, scale, attribute
     assert onnx.load("o.onnx").graph.node == onnx.load("m.onnx").graph.node
 
 
-@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
-def test_a_statically_quantized_model_is_measured_but_not_trained(form):
-    quantize(form)
+def test_a_qdq_model_trains_but_its_scales_do_not():
+    quantize("QDQ")
+    for item in ["fc.weight_scale", "fc.weight_zero_point", "x_scale"]:
+        assert f'cannot unfreeze "{item}"' in wick(f"{TRAIN} --unfreeze {item}", status=1).stderr
+    printed = wick(f"{TRAIN} --unfreeze * --lr 0.01 --epochs 9").stdout
+    (y,) = onnxruntime_outputs("out.onnx", x=X)
+    assert float(printed.split("loss ")[-1].split()[0]) == pytest.approx(
+        ((y - TARGET) ** 2).mean(), rel=1e-3
+    )
+    before, after = stored("m.onnx"), stored("out.onnx")
+    changed = {name for name in before if not np.array_equal(before[name], after[name])}
+    assert changed == {name for name in before if name.endswith("_quantized")}
+
+
+def test_a_model_of_integer_operators_is_measured_but_not_trained():
+    quantize("QOperator")
     message = wick(TRAIN, status=1).stderr
     assert CURE in message
     assert "--unfreeze" not in message

@@ -5,7 +5,7 @@ import re
 from wick_api import ROOT
 
 FOLDERS = ["libtensor", "io", "data", "trace", "plan", "onnx_format", "onnx_export", "onnx_import"]
-FOLDERS += ["lora"]
+FOLDERS += ["quantize", "lora"]
 
 
 def test_each_reworded_cure_is_in_a_message():

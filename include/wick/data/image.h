@@ -37,6 +37,7 @@ typedef struct wk_image_opts {
 
     bool ignore_orientation; /* false: take the rows as they are stored, whatever EXIF says */
     bool skip_unreadable;    /* false: a folder leaves out the files that it would fail on */
+    bool unlabelled; /* false: all images under a folder are of one class, wherever they lie */
 } wk_image_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

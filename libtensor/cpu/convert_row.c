@@ -97,6 +97,8 @@ static bool convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtyp
     CONVERT(WK_UINT8, uint8_t, WK_FLOAT32, float, x)
     CONVERT(WK_INT8, int8_t, WK_FLOAT32, float, x)
     CONVERT(WK_INT32, int32_t, WK_FLOAT32, float, x)
+    CONVERT(WK_FLOAT64, double, WK_FLOAT32, float, x)
+    CONVERT(WK_FLOAT32, float, WK_FLOAT64, double, x)
 #undef CONVERT
     return false;
 }

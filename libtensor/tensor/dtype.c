@@ -1,6 +1,7 @@
 #include "libtensor/tensor/dtype.h"
 
 #include "libtensor/base/error.h"
+#include "libtensor/cpu/convert_row.h"
 #include "libtensor/tensor/half.h"
 
 /* C leaves a conversion out of range undefined. This one gives what x86 gives, on every CPU. */
@@ -48,6 +49,46 @@ static uint64_t truncate_unsigned(double x)
     LOAD_ROW(name##_load_integers, int64_t, type, to_integer)                 \
     STORE_ROW(name##_store_integers, int64_t, type, from_integer)
 
+/* One element of a half type is converted here, and a row by the CPU's vector conversions. */
+static void load_halves(strided_row to, strided_row from, int64_t count)
+{
+    if (count != 1) {
+        convert_row(to, from, count);
+        return;
+    }
+    uint16_t bits = *(const uint16_t *)from.data;
+    double value = from.dtype == WK_FLOAT16 ? float_from_float16(bits) : float_from_bfloat16(bits);
+    store_real(to.dtype, to.data, value);
+}
+
+static void store_halves(strided_row to, strided_row from, int64_t count)
+{
+    if (count != 1) {
+        convert_row(to, from, count);
+        return;
+    }
+    float value =
+        from.dtype == WK_INT64 ? (float)*(int64_t *)from.data : (float)*(double *)from.data;
+    *(uint16_t *)to.data =
+        to.dtype == WK_FLOAT16 ? float16_from_float(value) : bfloat16_from_float(value);
+}
+
+#define HALF_ROWS(load, store, dtype, wide, wide_dtype)                             \
+    static void load(wide to[], const char *from, int64_t stride, int64_t count)    \
+    {                                                                               \
+        load_halves((strided_row){(char *)to, sizeof(wide), wide_dtype},            \
+                    (strided_row){(char *)from, stride, dtype}, count);             \
+    }                                                                               \
+    static void store(char *to, int64_t stride, const wide from[], int64_t count)   \
+    {                                                                               \
+        store_halves((strided_row){to, stride, dtype},                              \
+                     (strided_row){(char *)from, sizeof(wide), wide_dtype}, count); \
+    }
+
+#define HALF_CONVERSIONS(name, dtype)                                           \
+    HALF_ROWS(name##_load_reals, name##_store_reals, dtype, double, WK_FLOAT64) \
+    HALF_ROWS(name##_load_integers, name##_store_integers, dtype, int64_t, WK_INT64)
+
 // clang-format off
 CONVERSIONS(boolean, uint8_t, x != 0, x != 0, x != 0, x != 0)
 CONVERSIONS(uint8, uint8_t, x, truncate_real(x), x, x)
@@ -58,10 +99,8 @@ CONVERSIONS(uint32, uint32_t, x, truncate_real(x), x, x)
 CONVERSIONS(int32, int32_t, x, truncate_real(x), x, x)
 CONVERSIONS(uint64, uint64_t, x, truncate_unsigned(x), x, x)
 CONVERSIONS(int64, int64_t, x, truncate_real(x), x, x)
-CONVERSIONS(float16, uint16_t, float_from_float16(x), float16_from_float((float)x),
-            truncate_real(float_from_float16(x)), float16_from_float((float)x))
-CONVERSIONS(bfloat16, uint16_t, float_from_bfloat16(x), bfloat16_from_float((float)x),
-            truncate_real(float_from_bfloat16(x)), bfloat16_from_float((float)x))
+HALF_CONVERSIONS(float16, WK_FLOAT16)
+HALF_CONVERSIONS(bfloat16, WK_BFLOAT16)
 CONVERSIONS(float32, float, x, x, truncate_real(x), x)
 CONVERSIONS(float64, double, x, x, truncate_real(x), x)
 

@@ -44,7 +44,21 @@ ALWAYS_INLINE void *element_at(const void *data, int64_t index, wk_dtype dtype)
 #define WIDEN_FLOAT16(halves) _mm512_cvtph_ps((__m256i)(halves))
 #define NARROW_FLOAT16(v) _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT)
 #define EXTEND_HALVES(halves) _mm512_cvtepu16_epi32((__m256i)(halves))
-#define TRUNCATE_WORDS(words) _mm512_cvtepi32_epi16((__m512i)(words))
+#define NARROW_BFLOAT16(v) narrow_with_masks(v)
+
+/* Masks and one permutation take fewer instructions than the steps below. */
+ALWAYS_INLINE __m256i narrow_with_masks(vec v)
+{
+    const vec_halves upper = {1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31};
+    __m512i bits = (__m512i)v;
+    __m512i rounded =
+        _mm512_mask_add_epi32((__m512i)vec_splat(NAN), _mm512_cmp_ps_mask(v, v, _CMP_ORD_Q), bits,
+                              _mm512_set1_epi32(0x7fff));
+    __mmask16 is_odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000));
+    rounded = _mm512_mask_add_epi32(rounded, is_odd, rounded, _mm512_set1_epi32(1));
+    return _mm512_castsi512_si256(
+        _mm512_permutexvar_epi16(_mm512_castsi256_si512((__m256i)upper), rounded));
+}
 #elif defined(VARIANT_AVX2)
 #define WIDEN_FLOAT16(halves) _mm256_cvtph_ps((__m128i)(halves))
 #define NARROW_FLOAT16(v) _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT)
@@ -86,6 +100,16 @@ ALWAYS_INLINE vec_words narrow_to_float16_words(vec v)
 }
 #endif
 
+#if !defined(VARIANT_AVX512) && !defined(REAL_IS_DOUBLE)
+#define NARROW_BFLOAT16(v) TRUNCATE_WORDS(narrow_to_bfloat16_words(v))
+
+ALWAYS_INLINE vec_words narrow_to_bfloat16_words(vec v)
+{
+    vec_words bits = (vec_words)vec_select(vec_is_nan(v), vec_splat(NAN), v);
+    return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+#endif
+
 ALWAYS_INLINE vec vec_widen(vec_halves halves, wk_dtype dtype)
 {
 #ifdef REAL_IS_DOUBLE
@@ -105,8 +129,7 @@ ALWAYS_INLINE vec_halves vec_narrow(vec v, wk_dtype dtype)
 #else
     if (dtype == WK_FLOAT16)
         return (vec_halves)NARROW_FLOAT16(v);
-    vec_words bits = (vec_words)vec_select(vec_is_nan(v), vec_splat(NAN), v);
-    return (vec_halves)TRUNCATE_WORDS((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return (vec_halves)NARROW_BFLOAT16(v);
 #endif
 }
 

@@ -85,8 +85,8 @@ static void pack_run(const pack_job *job, real *to, int64_t width, const void *f
         const real *first = element_at(from, at, dtype);
         int64_t stride = job->column_stride;
         if (holds_halves(dtype)) {
-            first = stage_square(buffer,
-                                 (half_lines){first, dtype, count - at, 1, columns, stride, 0}, at);
+            first = stage_square(
+                buffer, (half_lines){first, dtype, count - at, 1, columns, stride, ahead}, at);
             stride = STAGED_LENGTH;
         }
         vec square[VEC_WIDTH];

@@ -71,6 +71,7 @@ void widen_lines(real *buffer, int64_t stride, const half_lines *from)
                         ? widen_vectors(buffer, line, dense, lines.ahead, WK_FLOAT16)
                         : widen_vectors(buffer, line, dense, lines.ahead, WK_BFLOAT16);
         for (; i < lines.length; i += VEC_WIDTH) {
+            prefetch_ahead(line, lines.ahead);
             vec_halves halves =
                 gather(line + i * lines.along, lines.along, min_int64(VEC_WIDTH, lines.length - i));
             vec_store(buffer + i, vec_widen(halves, lines.dtype));

@@ -44,7 +44,7 @@ static inline const real *stage_square(vec *buffer, half_lines rest, int64_t don
 {
     rest.length = min_int64(rest.length, STAGED_LENGTH);
     rest.count = min_int64(rest.count, VEC_WIDTH);
-    rest.ahead = 2 * STAGED_LENGTH;
+    rest.ahead = max_int64(rest.ahead, 2 * STAGED_LENGTH);
     if (done % STAGED_LENGTH == 0)
         widen_lines((real *)buffer, STAGED_LENGTH, &rest);
     return (real *)buffer + done % STAGED_LENGTH;

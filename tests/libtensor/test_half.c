@@ -216,3 +216,36 @@ LOOP_TEST(kernels_give_the_float32_result_rounded, 8)
         wk_scope_close(scope);
     }
 }
+
+LOOP_TEST(a_plan_keeps_its_weights_in_half, 6) /* the plain kernels widen them */
+{
+    wk_dtype dtype = enter_variant(_i);
+    if (dtype == WK_BOOL)
+        return;
+    wk_set_cache_limit(0);
+    wk_module *net =
+        wk_nn_sequential(WK_MODULES(wk_nn_conv1d(256, 512, WK_DIMS(3), NULL), wk_nn_flatten(1, -1),
+                                    wk_nn_linear(512, 768, NULL)));
+    wk_module_to(net, dtype);
+    wk_tensor *x = wk_randn(WK_DIMS(1, 256, 3), WK_OPTS(wk_tensor_opts, .dtype = dtype));
+    wk_empty_cache();
+    size_t before = wk_memory_held(), weights = (size_t)2 * 512 * 768;
+    wk_plan_module(net, WK_TENSORS(x), WK_OPTS(wk_plan_opts, .num_threads = 1));
+    ck_assert_uint_lt(wk_memory_held() - before, 3 * weights);
+}
+
+static wk_tensors amplify(wk_tensors x, void *user)
+{
+    (void)user;
+    wk_tensor *weight = wk_type_as(FLOATS(WK_DIMS(1, 1), 1024), x.items[0]);
+    wk_tensor *mean = FLOATS(WK_DIMS(1), 0), *variance = FLOATS(WK_DIMS(1), 0x1p-16);
+    return WK_TENSORS(wk_batch_norm(wk_linear(x.items[0], weight, NULL), mean, variance, NULL, NULL,
+                                    WK_OPTS(wk_batch_norm_opts, .eps = 0)));
+}
+
+TEST(a_batch_norm_is_not_folded_into_weights_that_would_overflow)
+{
+    wk_tensors x = WK_TENSORS(wk_to(FLOATS(WK_DIMS(1, 1), 0x1p-10), WK_FLOAT16));
+    ASSERT_VALUES(wk_tensor_at(wk_plan_forward(wk_plan_function(amplify, NULL, x, NULL), x), 0),
+                  256);
+}

@@ -249,6 +249,7 @@ KNOWN_ARGUMENTS = {
     "wk_bitwise_left_shift_": lambda: [integers(2), integers(2)],
     "wk_bitwise_right_shift_": lambda: [integers(2), integers(2)],
     "wk_from_dlpack": lambda: [wk.to_dlpack(tensor((2,)))],
+    "wk_set_autocast": lambda: [wk.BFLOAT16],
     "wk_set_isa": lambda: [wk.isa().encode()],
     "wk_autograd_grad": lambda: with_gradient(floats(2)),
     "wk_register_hook": lambda: [floats(2), GRAD_HOOK],

@@ -14,8 +14,8 @@ typedef struct wk_block_linear_opts {
      * or uint8 [out, bytes] and packed as the levels are. */
     wk_tensor *zero_points;
 
-    /* false. If true, an input of many rows may be rounded to 8 bits in the same blocks, which is
-     * about three times as fast. One that records a gradient never is. */
+    /* false. If true, the input may be rounded to 8 bits in the same blocks, which is about twice
+     * as fast. One that records a gradient never is. */
     bool rounds_input;
 } wk_block_linear_opts;
 

@@ -12,11 +12,6 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/view.h"
 
-enum {
-    SMALLEST_BLOCK = 16,
-    LARGEST_BLOCK = 1024
-};
-
 static bool infer_block_linear(op_call *call)
 {
     const blocks_attrs *attrs = call->attrs;

@@ -11,6 +11,12 @@ typedef struct blocks_attrs {
     bool transposed, rounds_input;
 } blocks_attrs;
 
+/* Levels in a block, which is a power of two. */
+enum {
+    SMALLEST_BLOCK = 16,
+    LARGEST_BLOCK = 1024
+};
+
 enum {
     BLOCKS_INPUT,
     BLOCKS_LEVELS,

@@ -12,6 +12,11 @@
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/ops/blocks.h"
 
+/* From here on, unpacking once pays for the lanes that stay empty. */
+enum {
+    MANY_ROWS = VEC_WIDTH / 4 + 2
+};
+
 typedef struct block_product {
     int bits;
     int64_t rows, filters, depth;
@@ -29,6 +34,11 @@ typedef struct block_product {
     char *worker_memory;
     size_t worker_size;
 } block_product;
+
+static inline void *memory_of_worker(const block_product *p, int worker)
+{
+    return p->worker_memory + (size_t)worker * p->worker_size;
+}
 
 static inline int64_t unpacked_place(const block_product *p, int64_t term)
 {
@@ -56,14 +66,21 @@ typedef struct block_method {
 } block_method;
 
 #define few_rows_method PER_VARIANT(few_rows_method)
+#define few_rounded_rows_method PER_VARIANT(few_rounded_rows_method)
 #define many_rows_method PER_VARIANT(many_rows_method)
-#define rounded_rows_method PER_VARIANT(rounded_rows_method)
+#define many_rounded_rows_method PER_VARIANT(many_rounded_rows_method)
 #define transposed_method PER_VARIANT(transposed_method)
+#define round_block PER_VARIANT(round_block)
 #define stage_row PER_VARIANT(stage_row)
 
-extern const block_method few_rows_method, many_rows_method, rounded_rows_method, transposed_method;
+extern const block_method few_rows_method, few_rounded_rows_method, many_rows_method,
+    many_rounded_rows_method, transposed_method;
 
 /* Copies a row of x into its unpacked places, `stride` apart, with zeros up to the padded depth. */
 void stage_row(const block_product *p, int64_t row, float *to, int64_t stride);
+
+/* Rounds a block of x to levels, stores their sum, and gives the scale. A value that is not finite
+ * makes that NaN, and so the row's results. */
+float round_block(const float *x, int64_t size, int8_t *levels, float *sum);
 
 #endif

@@ -1,24 +1,54 @@
 /* Chooses how to multiply by weights in blocks. */
 #include "libtensor/cpu/integer/block_product.h"
 
+#include <math.h>
+
 #include "libtensor/cpu/staging.h"
 #include "libtensor/os/parallel.h"
 
-/* From here on, unpacking once pays for the lanes that stay empty. */
-enum {
-    MANY_ROWS = VEC_WIDTH / 4 + 2
-};
+/* `count` is a multiple of 8, at which length the compiler makes a few shuffles of it. */
+static void split_pairs(const float *restrict from, float *restrict to, int64_t count)
+{
+    for (int64_t first = 0; first < count; first += 8) {
+        EACH (i, 8) {
+            to[first + i] = from[2 * (first + i)];
+            to[count + first + i] = from[2 * (first + i) + 1];
+        }
+    }
+}
 
 void stage_row(const block_product *p, int64_t row, float *to, int64_t stride)
 {
     const float *from = p->x + row * p->depth;
     int64_t step = 8 / p->bits;
     for (int64_t first = 0; first < p->padded_depth; first += p->block_size) {
+        if (step == 2 && stride == 1 && first + p->block_size <= p->depth) {
+            split_pairs(from + first, to, p->block_bytes);
+            to += p->block_size;
+            continue;
+        }
         for (int64_t field = first; field < first + step; field++) {
             for (int64_t term = field; term < first + p->block_size; term += step, to += stride)
                 *to = term < p->depth ? from[term] : 0;
         }
     }
+}
+
+float round_block(const float *x, int64_t size, int8_t *levels, float *sum)
+{
+    vec largest = {0}, poison = {0}, sums = {0};
+    for (int64_t i = 0; i < size; i += VEC_WIDTH) {
+        largest = vec_max(vec_abs(vec_load(x + i)), largest);
+        poison += vec_load(x + i) * 0;
+    }
+    float scale = vec_largest(largest) / INT8_MAX + vec_sum(poison);
+    for (int64_t i = 0; i < size; i += VEC_WIDTH) {
+        ivec rounded = isnormal(scale) ? ivec_round(vec_load(x + i) / scale) : (ivec){0};
+        ivec_store_bytes(levels + i, rounded, VEC_WIDTH);
+        sums += ivec_to_real(rounded);
+    }
+    *sum = vec_sum(sums);
+    return scale;
 }
 
 static block_product measure_product(const op_call *call)
@@ -43,10 +73,11 @@ static const block_method *method_for(const op_call *call, const block_product *
     const wk_tensor *zeros = call->inputs[BLOCKS_ZEROS];
     if (attrs->transposed)
         return &transposed_method;
-    if (p->rows < MANY_ROWS)
-        return &few_rows_method;
-    return attrs->rounds_input && (!zeros || zeros->dtype == WK_UINT8) ? &rounded_rows_method
-                                                                       : &many_rows_method;
+    bool rounds = attrs->rounds_input && (!zeros || zeros->dtype == WK_UINT8);
+    if (p->rows >= MANY_ROWS)
+        return rounds ? &many_rounded_rows_method : &many_rows_method;
+    return rounds && p->bits == 4 && p->block_bytes >= 16 ? &few_rounded_rows_method
+                                                          : &few_rows_method;
 }
 
 /* Lays out the scratch memory, and if there is some, reads the inputs. */

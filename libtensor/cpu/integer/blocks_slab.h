@@ -24,9 +24,4 @@ static inline int64_t row_panels(const block_product *p)
     return ceil_div(p->rows, TILE_LANES);
 }
 
-static inline void *memory_of_worker(const block_product *p, int worker)
-{
-    return p->worker_memory + (size_t)worker * p->worker_size;
-}
-
 #endif

@@ -24,6 +24,7 @@ typedef uint8_t eight_bytes __attribute__((vector_size(8)));
 #define EACH(index, count) _Pragma("GCC unroll 8") for (int index = 0; index < (count); index++)
 
 enum {
+    LOW_NIBBLES = 0x0f0f0f0f,
     PREFETCH_DISTANCE = 4096
 };
 
@@ -90,6 +91,9 @@ ALWAYS_INLINE int32_t load_word(const void *from)
  *   ivec_from_bytes(bytes), ivec_to_bytes(v)   unsigned bytes, and the low byte of each lane
  *   ivec_load_operands(from)                   one operand in each lane
  *   ivec_add_product(sums, operands, weights)  for each lane alone; the weights fit 16 bits
+ *   ivec_pick(v, lanes)                        lane i is v[lanes[i]]
+ *   dot_nibbles(packed, even, odd)             for each lane's four bytes, the sum of their low
+ * bits times the signed bytes `even`, and high bits `odd`
  */
 
 /* Stores eight levels as operands. */

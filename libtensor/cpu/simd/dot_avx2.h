@@ -37,6 +37,19 @@ ALWAYS_INLINE ivec ivec_add_product(ivec sums, ivec operands, ivec weights)
     return dot_add(sums, (dot_vec)operands, (dot_vec)weights);
 }
 
+/* These products are too small to saturate. */
+ALWAYS_INLINE ivec dot_nibbles(ivec packed, ivec even, ivec odd)
+{
+    __m256i low = _mm256_maddubs_epi16((__m256i)(packed & LOW_NIBBLES), (__m256i)even);
+    __m256i high = _mm256_maddubs_epi16((__m256i)(packed >> 4 & LOW_NIBBLES), (__m256i)odd);
+    return (ivec)_mm256_madd_epi16(_mm256_add_epi16(low, high), _mm256_set1_epi16(1));
+}
+
+ALWAYS_INLINE ivec ivec_pick(ivec v, ivec lanes)
+{
+    return (ivec)_mm256_permutevar8x32_epi32((__m256i)v, (__m256i)lanes);
+}
+
 ALWAYS_INLINE ivec ivec_from_bytes(byte_vec bytes)
 {
     return (ivec)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)&bytes));

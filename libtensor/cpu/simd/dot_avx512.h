@@ -30,6 +30,17 @@ ALWAYS_INLINE ivec ivec_add_product(ivec sums, ivec operands, ivec weights)
     return sums;
 }
 
+ALWAYS_INLINE ivec dot_nibbles(ivec packed, ivec even, ivec odd)
+{
+    ivec low = dot_add((ivec){0}, (dot_vec)(packed & LOW_NIBBLES), (dot_vec)even);
+    return dot_add(low, (dot_vec)(packed >> 4 & LOW_NIBBLES), (dot_vec)odd);
+}
+
+ALWAYS_INLINE ivec ivec_pick(ivec v, ivec lanes)
+{
+    return (ivec)_mm512_permutexvar_epi32((__m512i)lanes, (__m512i)v);
+}
+
 ALWAYS_INLINE ivec ivec_from_bytes(byte_vec bytes)
 {
     return (ivec)_mm512_cvtepu8_epi32((__m128i)bytes);

@@ -53,6 +53,26 @@ ALWAYS_INLINE ivec ivec_add_product(ivec sums, ivec operands, ivec weights)
     return ivec_add(sums, ivec_mul(operands, weights));
 }
 
+ALWAYS_INLINE ivec dot_nibbles(ivec packed, ivec even, ivec odd)
+{
+    int8x16_t low = (int8x16_t)(packed & LOW_NIBBLES),
+              high = (int8x16_t)(packed >> 4 & LOW_NIBBLES);
+    int8x16_t a = (int8x16_t)even, b = (int8x16_t)odd;
+#ifdef VARIANT_NEON_DOT
+    return vdotq_s32(vdotq_s32(vdupq_n_s32(0), low, a), high, b);
+#else
+    int16x8_t first =
+        vmlal_s8(vmull_s8(vget_low_s8(low), vget_low_s8(a)), vget_low_s8(high), vget_low_s8(b));
+    int16x8_t second = vmlal_high_s8(vmull_high_s8(low, a), high, b);
+    return vpaddlq_s16(vpaddq_s16(first, second));
+#endif
+}
+
+ALWAYS_INLINE ivec ivec_pick(ivec v, ivec lanes)
+{
+    return (ivec)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(lanes * 0x04040404 + 0x03020100));
+}
+
 ALWAYS_INLINE ivec ivec_from_bytes(byte_vec bytes)
 {
     uint8x8_t eight = vreinterpret_u8_s32(vdup_n_s32(load_word(&bytes)));

@@ -29,6 +29,21 @@ ALWAYS_INLINE ivec ivec_add_product(ivec sums, ivec operands, ivec weights)
     return dot_add(sums, operands, weights);
 }
 
+ALWAYS_INLINE ivec dot_nibbles(ivec packed, ivec even, ivec odd)
+{
+    ivec sums = {0};
+    for (int bit = 0; bit < 32; bit += 8) {
+        sums += (packed >> bit & 15) * (((even >> bit & 255) ^ 128) - 128);
+        sums += (packed >> (bit + 4) & 15) * (((odd >> bit & 255) ^ 128) - 128);
+    }
+    return sums;
+}
+
+ALWAYS_INLINE ivec ivec_pick(ivec v, ivec lanes)
+{
+    return (ivec){v[lanes[0]], v[lanes[1]], v[lanes[2]], v[lanes[3]]};
+}
+
 ALWAYS_INLINE ivec ivec_from_bytes(byte_vec bytes)
 {
     return __builtin_convertvector(bytes, ivec);

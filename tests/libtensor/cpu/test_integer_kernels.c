@@ -169,8 +169,8 @@ LOOP_TEST(rounded_inputs_meet_packed_weights, COUNT_OF(instruction_sets))
 {
     wk_seed(4);
     wk_set_num_threads(2);
-    for (int i = 0; use_set(_i) && i < 20; i++) {
-        int64_t rows = pick(6, 70), filters = pick(1, 110), depth = pick(1, 300);
+    for (int i = 0; use_set(_i) && i < 40; i++) {
+        int64_t rows = i % 2 ? 2 : pick(6, 70), filters = pick(1, 110), depth = pick(1, 700);
         packed_weight weight = random_packed_weight(filters, depth);
         weight.opts.rounds_input = true;
         wk_tensor *x = wk_to(wk_randint(-127, 128, WK_DIMS(rows, depth), NULL), WK_FLOAT32);

@@ -1,7 +1,5 @@
 /* Many rows that may be rounded to 8 bits: each block is an exact product of bytes, which its two
  * scales then turn into a float. */
-#include <math.h>
-
 #include "libtensor/cpu/integer/blocks_slab.h"
 #include "libtensor/os/parallel.h"
 
@@ -21,26 +19,14 @@ static char *rounded_panel(const block_product *p, int64_t row)
     return (char *)p->staged + row / TILE_LANES * p->blocks * rounded_block_size(p);
 }
 
-/* A value that is not finite makes the scale NaN, and so the row's results. */
-static void round_block(const float *x, int64_t size, rounded_block *to, int64_t lane)
+static void round_into_lane(const float *x, int64_t size, rounded_block *to, int64_t lane)
 {
-    vec largest = {0}, poison = {0};
-    for (int64_t i = 0; i < size; i += VEC_WIDTH) {
-        largest = vec_max(vec_abs(vec_load(x + i)), largest);
-        poison += vec_load(x + i) * 0;
-    }
-    float scale = vec_largest(largest) / INT8_MAX + vec_sum(poison);
-    vec sum = {0};
-    int8_t *levels = (int8_t *)(to + 1) + lane * DOT_DEPTH;
-    for (int64_t i = 0; isnormal(scale) && i < size; i += VEC_WIDTH) {
-        ivec rounded = ivec_round(vec_load(x + i) / scale);
-        byte_vec bytes = ivec_to_bytes(rounded);
-        sum += ivec_to_real(rounded);
-        for (int64_t j = 0; j < VEC_WIDTH; j += DOT_DEPTH)
-            memcpy(levels + (i + j) * TILE_LANES, (const char *)&bytes + j, DOT_DEPTH);
-    }
-    to->scales[lane / VEC_WIDTH][lane % VEC_WIDTH] = scale;
-    to->negated_sums[lane / VEC_WIDTH][lane % VEC_WIDTH] = -(int32_t)vec_sum(sum);
+    int8_t levels[LARGEST_BLOCK], *spread = (int8_t *)(to + 1) + lane * DOT_DEPTH;
+    float sum;
+    to->scales[lane / VEC_WIDTH][lane % VEC_WIDTH] = round_block(x, size, levels, &sum);
+    to->negated_sums[lane / VEC_WIDTH][lane % VEC_WIDTH] = -(int32_t)sum;
+    for (int64_t i = 0; i < size; i += DOT_DEPTH)
+        memcpy(spread + i * TILE_LANES, levels + i, DOT_DEPTH);
 }
 
 static void round_panels(void *context, int64_t begin, int64_t end, int worker)
@@ -52,9 +38,10 @@ static void round_panels(void *context, int64_t begin, int64_t end, int worker)
     for (int64_t row = begin * TILE_LANES; row < min_int64(end * TILE_LANES, p->rows); row++) {
         stage_row(p, row, unpacked, 1);
         for (int64_t block = 0; block < p->blocks; block++)
-            round_block(unpacked + block * p->block_size, p->block_size,
-                        (rounded_block *)(rounded_panel(p, row) + block * rounded_block_size(p)),
-                        row % TILE_LANES);
+            round_into_lane(
+                unpacked + block * p->block_size, p->block_size,
+                (rounded_block *)(rounded_panel(p, row) + block * rounded_block_size(p)),
+                row % TILE_LANES);
     }
 }
 
@@ -162,4 +149,4 @@ static void run_rounded_rows(const block_product *p)
     parallel_for(ceil_div(p->filters, SLAB_FILTERS), 1, multiply_slabs, (void *)p);
 }
 
-const block_method rounded_rows_method = {measure_rounded_rows, run_rounded_rows};
+const block_method many_rounded_rows_method = {measure_rounded_rows, run_rounded_rows};

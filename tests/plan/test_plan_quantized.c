@@ -146,6 +146,27 @@ LOOP_TEST(a_plan_stays_in_levels, 2 * (int)(sizeof cases / sizeof *cases))
     }
 }
 
+static wk_tensors convolve_extremes(wk_tensors inputs, void *weight)
+{
+    wk_tensor *one = number(1, WK_FLOAT32);
+    wk_tensor *x = wk_dequantize_linear(inputs.items[0], one, NULL, 0);
+    return WK_TENSORS(wk_conv2d(x, wk_dequantize_linear(weight, one, NULL, 0), NULL, NULL));
+}
+
+/* AVX2 has a method whose sums are 48 times too large. 456 channels are the most that it takes. */
+LOOP_TEST(the_largest_sums_are_exact, 2)
+{
+    int64_t channels = 456 + _i;
+    if (wk_set_isa("avx2") != WK_OK)
+        wk_clear_error();
+    wk_set_num_threads(2);
+    wk_tensors x = WK_TENSORS(wk_to(wk_full(WK_DIMS(1, channels, 19, 21), 255, NULL), WK_UINT8));
+    wk_tensor *weight = wk_to(wk_full(WK_DIMS(17, channels, 3, 3), -128, NULL), WK_INT8);
+    wk_tensor *y =
+        wk_tensor_at(wk_plan_forward(wk_plan_function(convolve_extremes, weight, x, NULL), x), 0);
+    ASSERT_CLOSE(y, wk_full(WK_DIMS(1, 17, 17, 19), -128.0 * 255 * 9 * (double)channels, NULL), 0);
+}
+
 static void plan_case(void *index)
 {
     wk_plan_function(run_case, index, levels_for(*(const int *)index), NULL);

@@ -5,7 +5,9 @@
 #include <math.h>
 #include <string.h>
 #include <wick/arithmetic.h>
+#include <wick/compare.h>
 #include <wick/creation.h>
+#include <wick/reduce.h>
 #include <wick/view.h>
 
 #include "libtensor/ops/arithmetic.h"
@@ -20,8 +22,16 @@ typedef struct layer_draft {
     const char *module_path;
 } layer_draft;
 
-static void become_layer(wk_trace *trace, trace_node *node, const layer_draft *layer)
+static bool is_all_zero(wk_tensor *x)
 {
+    return x && !wk_item_int(wk_any(wk_ne(x, wk_scalar_int(0)), WK_NO_DIMS, false));
+}
+
+/* Without zero points of the weight, a kernel has more methods. */
+static void become_layer(wk_trace *trace, trace_node *node, layer_draft *layer)
+{
+    if (is_all_zero(fixed_tensor(layer->inputs[INTEGER_WEIGHT_ZERO])))
+        layer->inputs[INTEGER_WEIGHT_ZERO] = NULL;
     node->module_path = layer->module_path;
     node_become(trace, node, layer->op, layer->inputs, INTEGER_INPUT_COUNT, &layer->attrs);
 }

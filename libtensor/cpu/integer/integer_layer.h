@@ -20,8 +20,11 @@
 enum {
     TILE_PIXELS = 6,
     TILE_VECTORS = VEC_REGISTERS / 8,
-    PANEL_FILTERS = TILE_VECTORS * VEC_WIDTH
+    PANEL_FILTERS = TILE_VECTORS * VEC_WIDTH,
+    IMAGE_SLACK = 16 /* operands that a load may read past the last pixel */
 };
+
+typedef ivec tile_sums[TILE_PIXELS][TILE_VECTORS];
 
 /* One spatial axis. With fewer than three, the first ones have size 1. */
 typedef struct layer_axis {
@@ -33,7 +36,7 @@ typedef struct integer_layer {
     const op_call *call;
     layer_axis axes[MAX_SPATIAL_AXES];
     int64_t samples, channels, filters, pixels;
-    bool is_depthwise, is_staged;
+    bool is_depthwise, is_staged, suits_winograd;
 
     /* A depthwise layer counts as one group. Columns are filters, and some more to fill a vector.
      */
@@ -52,11 +55,13 @@ typedef struct integer_layer {
     int32_t *starts;
     float *scales, *biases;
     const uint8_t *residual;
+    char *worker_memory; /* for Winograd's method */
 } integer_layer;
 
 #define pack_layer PER_VARIANT(pack_layer)
 #define find_run_offsets PER_VARIANT(find_run_offsets)
 #define stage_image PER_VARIANT(stage_image)
+#define finish_pixels PER_VARIANT(finish_pixels)
 #define compute_pixels PER_VARIANT(compute_pixels)
 
 /* Fills the packed parts. */
@@ -81,5 +86,25 @@ typedef struct pixel_block {
 /* Computes a block's results for the panel that starts at `filter` of a group. */
 void compute_pixels(const integer_layer *layer, const pixel_block *block, int64_t group,
                     int64_t filter);
+
+/* Turns the sums of `count` pixels from `pixel` on, for the panel at `filter`, into results. The
+ * layer has one group. */
+void finish_pixels(const integer_layer *layer, tile_sums sums, int64_t filter, int64_t pixel,
+                   int64_t count);
+
+/* layer_winograd.c, which has code for one instruction set alone. */
+enum {
+    HAS_WINOGRAD = sizeof(dot_operand) == sizeof(int16_t),
+    WINOGRAD_ROWS = 2,
+    WINOGRAD_COLUMNS = 4,
+    MOST_WINOGRAD_CHANNELS = (INT32_MAX >> 4) / (9 * 255 * 128)
+};
+
+#define USES_WINOGRAD(layer) (HAS_WINOGRAD && (layer)->suits_winograd)
+
+size_t winograd_weight_size(const integer_layer *layer);
+size_t winograd_worker_size(const integer_layer *layer);
+void pack_winograd_filter(const integer_layer *layer, int64_t filter);
+void run_winograd(const integer_layer *layer);
 
 #endif

@@ -53,6 +53,25 @@ static void find_runs(integer_layer *layer)
     layer->run_steps = ceil_div(layer->run_length, DOT_DEPTH);
 }
 
+/* Its weights are five times as large, so it is for a plan, and for enough pixels. The image grows
+ * to whole patches. */
+static void consider_winograd(integer_layer *layer)
+{
+    wk_tensor *const *in = layer->call->inputs;
+    layer_axis *height = &layer->axes[1], *width = &layer->axes[2];
+    layer->suits_winograd = layer->call->packs_once && in[INTEGER_WEIGHT]->rank == 4 &&
+                            in[INTEGER_WEIGHT]->dtype == WK_INT8 && !in[INTEGER_WEIGHT_ZERO] &&
+                            layer->group_channels == layer->channels && layer->channels >= 16 &&
+                            layer->channels <= MOST_WINOGRAD_CHANNELS && layer->pixels >= 100;
+    for (const layer_axis *axis = height; axis <= width; axis++)
+        layer->suits_winograd &=
+            axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1 && axis->result_size >= 6;
+    if (layer->suits_winograd) {
+        height->padded_size += -height->result_size & (WINOGRAD_ROWS - 1);
+        width->padded_size += -width->result_size & (WINOGRAD_COLUMNS - 1);
+    }
+}
+
 static integer_layer measure_layer(const op_call *call)
 {
     const wk_tensor *x = call->inputs[INTEGER_INPUT], *weight = call->inputs[INTEGER_WEIGHT];
@@ -72,6 +91,8 @@ static integer_layer measure_layer(const op_call *call)
     layer.group_filters = layer.filters / layer.groups;
     layer.group_columns = ceil_div(layer.group_filters, VEC_WIDTH) * VEC_WIDTH;
     find_runs(&layer);
+    if (HAS_WINOGRAD)
+        consider_winograd(&layer);
 
     /* The input serves as it is if it holds operands, and no step reads past its end. */
     layer.is_staged |= sizeof(dot_operand) > 1 || sign_bit_of(x->dtype) != DOT_OFFSET ||
@@ -95,15 +116,21 @@ static integer_layer lay_out(const op_call *call, workspace *packed, workspace *
     integer_layer layer = measure_layer(call);
     const wk_tensor *x = call->inputs[INTEGER_INPUT];
     int64_t columns = layer.groups * layer.group_columns;
-    layer.weights = workspace_take(packed, columns * layer.runs * layer.run_steps,
-                                   layer.is_depthwise ? sizeof(int32_t) : DOT_DEPTH);
+    if (USES_WINOGRAD(&layer)) {
+        layer.weights = workspace_take(packed, 1, winograd_weight_size(&layer));
+        layer.worker_memory =
+            workspace_take(scratch, parallel_workers(), winograd_worker_size(&layer));
+    } else {
+        layer.weights = workspace_take(packed, columns * layer.runs * layer.run_steps,
+                                       layer.is_depthwise ? sizeof(int32_t) : DOT_DEPTH);
+    }
     layer.weight_sums = workspace_take(packed, columns, sizeof(int32_t));
     layer.weight_zeros = workspace_take(packed, columns, sizeof(int32_t));
     layer.has_weight_zeros = workspace_take(packed, 1, sizeof(bool));
     layer.run_offsets = workspace_take(scratch, layer.runs, sizeof(int64_t));
     layer.image =
         layer.is_staged
-            ? workspace_take(scratch, times(layer.samples, sample_stride(&layer)) + VEC_WIDTH,
+            ? workspace_take(scratch, times(layer.samples, sample_stride(&layer)) + IMAGE_SLACK,
                              sizeof(dot_operand))
             : x->data;
     layer.input_copy = take_contiguous(scratch, call->op == &integer_linear_op ? x : NULL);
@@ -237,6 +264,10 @@ static void run_layer(const op_call *call)
         stage_image(&layer, zero);
     layer.residual =
         read_like(call->inputs[INTEGER_RESIDUAL], call->outputs[0], layer.residual_copy);
+    if (USES_WINOGRAD(&layer)) {
+        run_winograd(&layer);
+        return;
+    }
     int64_t size = block_pixels(&layer), panels = ceil_div(layer.group_filters, PANEL_FILTERS);
     int64_t terms = layer.runs * layer.run_steps * DOT_DEPTH + 32; /* finishing costs as much */
     parallel_for(ceil_div(layer.pixels, size) * layer.groups * panels,

@@ -104,6 +104,12 @@ void find_run_offsets(const integer_layer *layer)
 void pack_layer(const integer_layer *layer)
 {
     read_weight_zeros(layer);
+    if (USES_WINOGRAD(layer)) {
+        memset(layer->weights, 0, winograd_weight_size(layer));
+        for (int64_t filter = 0; filter < layer->filters; filter++)
+            pack_winograd_filter(layer, filter);
+        return;
+    }
     parallel_for(layer->groups * ceil_div(layer->group_filters, PANEL_FILTERS),
                  ceil_div(ELEMENTWISE_GRAIN, PANEL_FILTERS * layer->runs * layer->run_length),
                  pack_panels, (void *)layer);
@@ -179,5 +185,5 @@ void stage_image(const integer_layer *layer, int32_t zero)
     int64_t rows = layer->samples * axes[0].padded_size * axes[1].padded_size;
     parallel_for(rows, ceil_div(4 * (int64_t)ELEMENTWISE_GRAIN, axes[1].image_stride), stage_rows,
                  &job);
-    fill_operands(layer->image + rows * axes[1].image_stride, VEC_WIDTH, 0);
+    fill_operands(layer->image + rows * axes[1].image_stride, IMAGE_SLACK, 0);
 }

@@ -9,7 +9,6 @@ typedef struct panel {
     int64_t column, first_channel, filters;
 } panel;
 
-typedef ivec tile_sums[TILE_PIXELS][TILE_VECTORS];
 typedef void tile_function(const panel *self, const dot_operand *const *corners, tile_sums result);
 
 ALWAYS_INLINE void add_step(tile_sums sums, int pixels, int vectors,
@@ -172,6 +171,17 @@ static finish finish_of(const integer_layer *layer)
         how.factors = *(const sum_factors *)layer->call->inputs[INTEGER_SUM_FACTORS]->data;
     return how;
 }
+
+#ifdef VARIANT_AVX2
+void finish_pixels(const integer_layer *layer, tile_sums sums, int64_t filter, int64_t pixel,
+                   int64_t count)
+{
+    const panel self = {layer, .column = filter,
+                        .filters = min_int64(layer->filters - filter, PANEL_FILTERS)};
+    const finish how = finish_of(layer);
+    finish_tile(&self, &how, sums, pixel * layer->filters + filter, count);
+}
+#endif
 
 void compute_pixels(const integer_layer *layer, const pixel_block *block, int64_t group,
                     int64_t filter)

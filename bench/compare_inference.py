@@ -127,9 +127,10 @@ def files_of(name: str) -> tuple[Path, Path]:
     return model, inputs
 
 
-def open_session(model: Path, threads: int) -> Any:
+def open_session(model: Path, threads: int, level: str = "ORT_ENABLE_ALL") -> Any:
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+    options.log_severity_level = 3
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -162,15 +163,18 @@ def run_onnxruntime(model: Path, inputs: Path, threads: int, seconds: float) -> 
 
 
 def check_outputs(model: Path, inputs: Path, threads: int) -> None:
+    """In a quantized model one tie changes later values by whole levels. So wick may be as far from
+    ONNX Runtime as that is from itself without its optimisations."""
     session = open_session(model, threads)
+    plain = open_session(model, threads, "ORT_DISABLE_ALL").run(None, load_file(inputs))
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/outputs.safetensors"
         command = [WICK, "run", str(model), "--inputs", str(inputs), "--outputs", path]
         subprocess.check_call([*command, "--plan", "--threads", str(threads)])
         ours = load_file(path)
     theirs = session.run(None, load_file(inputs))
-    for output, expected in zip(session.get_outputs(), theirs, strict=True):
-        margin = 2e-4 * np.abs(expected).max()
+    for output, expected, other in zip(session.get_outputs(), theirs, plain, strict=True):
+        margin = max(2e-4 * np.abs(expected).max(), 1.5 * np.abs(expected - other).max())
         np.testing.assert_allclose(ours[output.name], expected, 0, margin, err_msg=model.name)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx_models import model, node, randn
+from onnx_models import assert_close, load, model, node, randn, run_onnxruntime
 from onnxruntime import quantization
 from wick_api import from_numpy, to_numpy, wk
 
@@ -72,3 +72,24 @@ def test_dynamic_files_use_integer_layers(tmp_path):
         tmp_path / "float.onnx", tmp_path / "q.onnx", weight_type=quantization.QuantType.QUInt8
     )
     assert "int32" not in check_plan(tmp_path / "q.onnx")
+
+
+@pytest.mark.parametrize(("top", "block", "is_packed"), [(8, 32, 1), (128, 0, 1), (8, 24, 0)])
+def test_weights_that_alone_are_quantized_stay_packed(top, block, is_packed):
+    draw = np.random.default_rng(0)
+    factors = (-(-100 // block), 50) if block else (50,)
+    stored = {
+        "levels": draw.integers(-top, top, (100, 50), np.int8),
+        "scale": draw.uniform(0.01, 0.1, factors).astype(np.float32),
+        "zero": draw.integers(-3, 3, factors, np.int8),
+        "bias": randn(50),
+    }
+    nodes = [
+        node("DequantizeLinear", "levels,scale,zero", "w", axis=int(not block), block_size=block),
+        node("Gemm", "x,w,bias", "y"),
+    ]
+    proto, x = model(nodes, {"x": [7, 100]}, {"y": [7, 50]}, stored, opset=21), randn(7, 100)
+    plan = wk.plan_module(load(proto), [from_numpy(x)])
+    assert wk.plan_to_string(plan).count("block_linear") == is_packed
+    actual = to_numpy(wk.plan_forward(plan, [from_numpy(x)])[0])
+    assert_close([actual], run_onnxruntime(proto, x), 1e-4)

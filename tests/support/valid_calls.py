@@ -229,6 +229,8 @@ KNOWN_ARGUMENTS = {
     "wk_layer_norm_dynamic": lambda: [floats(2, 2), wk.shape_tensor(floats(2))],
     "wk_rms_norm_dynamic": lambda: [floats(2, 2), wk.shape_tensor(floats(2))],
     "wk_randint_dynamic": lambda: [wk.scalar_int(0), wk.scalar_int(2), wk.shape_tensor(floats(2))],
+    "wk_block_linear": lambda: [floats(2, 16), tensor((2, 1, 8), "UINT8"), tensor((2, 1))],
+    "wk_dequantize_linear": lambda: [tensor((2,), "INT8"), floats(), tensor((), "INT8")],
     "wk_nll_loss": lambda: [floats(2, 2), integers(2)],
     "wk_ctc_loss": lambda: [floats(2, 2, 2), integers(2, 2), integers(2), integers(2)],
     "wk_permute": lambda: [floats(2, 2), dims(1, 0)],

@@ -53,7 +53,8 @@ static bool has_levels(const wk_trace *trace)
 bool trace_compute_in_levels(wk_trace *trace)
 {
     static rewrite_rule *const sink[] = {sink_dequantize, NULL};
-    static rewrite_rule *const layers[] = {cut_off_constant, make_integer_layer, NULL};
+    static rewrite_rule *const layers[] = {cut_off_constant, make_integer_layer, keep_weight_packed,
+                                           NULL};
     static rewrite_rule *const fuse[] = {cut_off_constant,
                                          fuse_integer_scale,
                                          fuse_integer_bias,

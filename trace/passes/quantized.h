@@ -33,6 +33,9 @@ rewrite_rule tabulate_levels, add_in_levels, pool_in_levels;
 rewrite_rule make_integer_layer, fuse_integer_scale, fuse_integer_bias, fuse_integer_clamp,
     fuse_quantize, fuse_integer_residual;
 
+/* quantized_blocks.c: where the weight alone is quantized. */
+rewrite_rule keep_weight_packed;
+
 /* All of that, for a graph in which all but dequantize_op is folded. It then folds the rest. */
 bool trace_compute_in_levels(wk_trace *trace);
 

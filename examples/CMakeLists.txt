@@ -9,6 +9,8 @@ foreach(source ${programs})
     target_link_libraries(${name} PRIVATE wick wick_data m)
 endforeach()
 
+target_sources(lora PRIVATE gpt/text_file.c gpt/tokenizer.c)
+
 file(GLOB gpt_sources CONFIGURE_DEPENDS gpt/*.c)
 add_executable(gpt ${gpt_sources})
 target_link_libraries(gpt PRIVATE wick wick_data)

@@ -28,3 +28,10 @@ char *read_text_in(const char *folder, const char *name)
     snprintf(path, sizeof path, "%s/%s", folder, name);
     return read_text(path);
 }
+
+bool has_file(const char *folder, const char *name)
+{
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return stat(path, &(struct stat){0}) == 0;
+}

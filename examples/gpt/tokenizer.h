@@ -6,7 +6,7 @@
 
 typedef struct tokenizer tokenizer;
 
-/* From the folder's merges.txt. It belongs to the current scope. */
+/* From the folder's vocab.json, or else its merges.txt. It belongs to the current scope. */
 tokenizer *tokenizer_load(const char *folder);
 
 /* An int64 vector. Letters are told from other characters by the locale, which should be UTF-8. */

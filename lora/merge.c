@@ -1,6 +1,7 @@
 /* Taking adapters away, with or without their changes. A merge first computes all new weights, and
  * then puts them in place, which cannot fail. */
 #include <wick/arithmetic.h>
+#include <wick/autocast.h>
 #include <wick/autograd.h>
 #include <wick/copy.h>
 #include <wick/matmul.h>
@@ -81,6 +82,7 @@ wk_status wk_lora_merge(wk_module *module)
     map merged = {0};
     if (layers) {
         wk_set_grad_enabled(false);
+        wk_set_autocast(WK_FLOAT32);
         untie_layers(layers);
         compute_weights(layers, &merged);
     }

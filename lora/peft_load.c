@@ -27,7 +27,7 @@ static bool has_word(const char *words, const char *word)
 {
     const char *found = *word ? strstr(words, word) : NULL;
     for (; found; found = strstr(found + 1, word)) {
-        if (found[-1] == ' ' && found[strlen(word)] == ' ')
+        if (found > words && found[-1] == ' ' && found[strlen(word)] == ' ')
             return true;
     }
     return false;

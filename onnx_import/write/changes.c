@@ -13,8 +13,9 @@ static bool has_plain_adapter(const wk_module *child)
 {
     const member *held = adapter_member(child);
     wk_module *adapter = held ? held->value : NULL;
-    return !adapter ||
-           (!has_hooks(adapter) && !(adapter->training && state_of_adapter(adapter)->dropout > 0));
+    const adapter_state *s = adapter ? state_of_adapter(adapter) : NULL;
+    return !s || (!has_hooks(adapter) && !(adapter->training && s->dropout > 0) &&
+                  s->down->dtype == s->up->dtype);
 }
 
 wk_module *plain_child(const import_state *state, const import_node *call)

@@ -60,6 +60,15 @@ TEST(a_merge_leaves_the_old_names_and_what_was_tied)
     ck_assert_int_eq(wk_child_count(layer), 0);
 }
 
+TEST(autocast_does_not_round_a_merge)
+{
+    wk_module *layer = small_layer();
+    wk_set_parameter(layer, "lora_A.weight", FLOATS(WK_DIMS(1, 2), 1.001, 0));
+    wk_set_autocast(WK_BFLOAT16);
+    wk_lora_merge(layer);
+    ASSERT_VALUES(wk_get_parameter(layer, "weight"), 5.004, 2, 3, 4, 0.996, 6);
+}
+
 TEST(removing_gives_the_base_back)
 {
     wk_module *layer = small_layer(), *copy = wk_module_clone(layer);

@@ -149,6 +149,22 @@ def test_each_form_adapts_exports_and_merges(form, path):
         assert all(kept[t.name] == (t.data_type, t.raw_data) for t in proto.graph.initializer)
 
 
+@pytest.mark.parametrize("form", ["INT8", "INT8_DYNAMIC", "INT4", "INT4_STANDARD"])
+def test_what_wick_quantizes_keeps_its_names_and_plans(form, path):
+    net = wk.nn_sequential([wk.nn_linear(K, K), wk.nn_relu(), wk.nn_linear(K, N)])
+    module = wk.quantize(net, [from_numpy(X)], format=getattr(wk, f"QUANTIZE_{form}"))
+    before = run(module, X)[0]
+    assert list(adapt(module)) == ["0", "2"]
+    (y,) = run(module, X)
+    tolerance = 0.03 * np.ptp(y)
+    assert np.abs(y - before).max() > 5 * tolerance
+    plan = wk.plan_module(module, [from_numpy(X)])
+    np.testing.assert_allclose(
+        to_numpy(wk.plan_forward(plan, [from_numpy(X)])[0]), y, atol=tolerance
+    )
+    np.testing.assert_allclose(run_onnxruntime(exported(module, path), X)[0], y, atol=tolerance)
+
+
 def test_a_file_with_side_branches_takes_adapters_again(path):
     module = load(layer_file(*QUANTIZED["MatMulNBits"]))
     adapt(module)

@@ -42,7 +42,9 @@ def assert_follows_peft(llama, lr, steps, folder, path):
     adamw = torch.optim.AdamW([x for x in tuned.parameters() if x.requires_grad], lr=lr)
     expected = descend(adamw, lambda: tuned(TOKENS[None], labels=TOKENS[None]).loss, steps)
     assert expected[-1] < 0.7 * expected[0]
-    assert_allclose(wick_losses(module, inputs, TOKENS, lr, steps), expected, rtol=1e-3)
+    losses = wick_losses(module, inputs, TOKENS, lr, steps)
+    print(f"largest relative difference: {np.abs(np.divide(losses, expected) - 1).max():.1e}")
+    assert_allclose(losses, expected, rtol=1e-3)
 
     wk.lora_merge(module)
     wk.export_onnx(module, [], path)
@@ -58,7 +60,7 @@ def test_a_tiny_decoder_follows_peft(tmp_path, path):
 
 @pytest.mark.slow
 def test_smollm2_follows_peft(tmp_path, path):
-    assert_follows_peft(smol_llama(), 3e-4, 6, tmp_path / "adapter", path)
+    assert_follows_peft(smol_llama(), 1e-3, 8, tmp_path / "adapter", path)
 
 
 def test_a_tied_head_takes_an_adapter_but_no_new_weight(tmp_path, path):

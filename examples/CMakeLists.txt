@@ -10,6 +10,7 @@ foreach(source ${programs})
 endforeach()
 
 target_sources(lora PRIVATE gpt/text_file.c gpt/tokenizer.c)
+target_include_directories(lora PRIVATE ${PROJECT_SOURCE_DIR})
 
 file(GLOB gpt_sources CONFIGURE_DEPENDS gpt/*.c)
 add_executable(gpt ${gpt_sources})

@@ -7,8 +7,8 @@
 #include <unistd.h>
 #include <wick/data.h>
 
-#include "gpt/text_file.h"
-#include "gpt/tokenizer.h"
+#include "examples/gpt/text_file.h"
+#include "examples/gpt/tokenizer.h"
 
 static const char usage[] =
     "usage: lora [-f] [-n STEPS] MODEL.onnx TOKENIZER SENTENCES.txt OUT.onnx\n"

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "cli/train/settings.h"
+
 bool has_quantized_weights(const wk_onnx_info *info)
 {
     for (int64_t i = 0; i < info->held.count; i++)
@@ -39,7 +41,8 @@ void report_weights(wk_module *model)
              tensors < parameters.count
                  ? format(", with %" PRId64 " more frozen", parameters.count - tensors)
                  : "");
-        report_held(info);
+        if (!settings.lora)
+            report_held(info);
     }
     wk_scope_close(scope);
 }

@@ -80,6 +80,14 @@ def test_a_quantized_file_gets_side_branches():
     assert adapters == {"a.lora_A.weight", "head.lora_A.weight"}
 
 
+@pytest.mark.parametrize("form", ["int8 --data d.safetensors", "int4"])
+def test_the_weights_that_wick_quantized_stay_as_they_are(form):
+    Path("m.onnx").rename("float.onnx")
+    wick(f"quantize float.onnx m.onnx --to {form}")
+    assert_learned(wick(f"{TRAIN} --lora 2 --epochs 15 --batch-size 40"), 2e-2)
+    assert changed_ranks() == {}
+
+
 def test_a_resumed_run_writes_the_same_bytes():
     wick(f"{TRAIN} --lora 2 --epochs 3")
     line = f"{TRAIN.replace('out.onnx', 'm.onnx')} --checkpoint c --resume"

@@ -39,9 +39,13 @@ if(WICK_FUZZ)
                  COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
-# Tracing, export, import and quantizing are much code that runs once, or spends its time in kernels.
+# Much code runs once, or spends its time in large kernels.
+set(cold_patterns "/(io|trace|onnx_format|lora|onnx_export|onnx_import|quantize)/" "/tensor/formula"
+    "/(ops|rules)/(attention|blocks|conv|integer|loss_ctc|matmul_einsum|pad|pool|resample|scan|sort)"
+    "/nn/(clone|description|init|state|summary)" "/optim/(schedule|state)" "/plan/(placement|program)")
+list(JOIN cold_patterns "|" cold_pattern)
 set(cold_sources ${sources})
-list(FILTER cold_sources INCLUDE REGEX "/(trace|onnx_format|lora|onnx_export|onnx_import|quantize)/|/tensor/formula")
+list(FILTER cold_sources INCLUDE REGEX ${cold_pattern})
 list(REMOVE_ITEM cold_sources ${loop_sources})
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
 # Symbolics and the codec are many small functions, and a model's code never runs beneath them.
@@ -57,25 +61,27 @@ macro(wick_add_variant folder variant)
     target_compile_options(${target} PRIVATE "$<${WICK_OPTIMIZED}:${loop_options}>" ${ARGN})
 endmacro()
 
+# Integer and float64 kernels spell their own unrolling, and gain little from more.
+set(lean_options "$<${WICK_OPTIMIZED}:-O2$<SEMICOLON>-ftree-vectorize>")
 # Where nearly every CPU has better kernels, the plain ones are built for size.
 set(plain_options $<${WICK_OPTIMIZED}:-Os>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
     set(avx2 -mavx2 -mfma -mf16c)
     set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
     wick_add_variant(vector AVX2 ${avx2})
-    wick_add_variant(integer AVX2 ${avx2})
+    wick_add_variant(integer AVX2 ${avx2} ${lean_options})
     wick_add_variant(vector AVX512 ${avx512})
-    wick_add_variant(integer AVX512 ${avx512} -mavx512vnni)
+    wick_add_variant(integer AVX512 ${avx512} -mavx512vnni ${lean_options})
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     wick_add_variant(vector NEON)
-    wick_add_variant(integer NEON)
-    wick_add_variant(integer NEON_DOT -march=armv8.2-a+dotprod)
+    wick_add_variant(integer NEON ${lean_options})
+    wick_add_variant(integer NEON_DOT -march=armv8.2-a+dotprod ${lean_options})
 else()
     set(plain_options "")
 endif()
 wick_add_variant(vector SCALAR ${plain_options})
 wick_add_variant(integer SCALAR ${plain_options})
-wick_add_variant(vector FLOAT64)
+wick_add_variant(vector FLOAT64 ${lean_options})
 
 add_library(wick SHARED ${WICK_OBJECTS})
 add_library(wick::wick ALIAS wick)

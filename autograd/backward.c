@@ -40,7 +40,7 @@ static void add_to_sum(wk_tensor **slot, wk_tensor *grad)
     } else if (is_private(*slot)) {
         wk_add_(*slot, grad);
     } else {
-        wk_set(slot, wk_add(*slot, grad));
+        replace_retained(slot, wk_add(*slot, grad));
     }
 }
 
@@ -61,7 +61,7 @@ static void collect(grad_record *record, wk_tensor *grad, bool last_use)
 /* Undoes the broadcasting and promotion that an input went through. */
 static wk_tensor *fit_to_input(wk_tensor *grad, const tape_value *input)
 {
-    if (!extents_same(extents_of(grad), input->shape))
+    if (!has_extents(grad, &input->shape))
         grad = sum_to(grad, input->shape);
     return grad && grad->dtype != input->dtype ? wk_to(grad, input->dtype) : grad;
 }

@@ -68,22 +68,30 @@ static bool check_gradient(const backward_input *x, int index, const char *op_na
 
 static void custom_backward(backward_call *call)
 {
-    wk_op_context context = *(const wk_op_context *)call->attrs;
-    context.pass = call;
+    wk_op_context *context = wk_handle_new_of("wk_op_context", sizeof *context, NULL);
+    if (!context)
+        return;
+    *context = *(const wk_op_context *)call->attrs;
+    context->pass = call;
     wk_tensor **grads = scope_allocate((size_t)call->output_count, sizeof(wk_tensor *));
     for (int i = 0; grads && i < call->output_count; i++) {
         const backward_output *output = &call->outputs[i];
-        grads[i] = output->grad ? output->grad : full_of(output->shape, output->dtype, 0);
+        /* The function may write to its gradients, which other tensors must not share then. */
+        if (!output->grad)
+            grads[i] = full_of(output->shape, output->dtype, 0);
+        else
+            grads[i] = output->grad == call->spent ? output->grad : wk_clone(output->grad);
     }
     wk_tensors results =
-        call_user(context.op->backward, &context, (wk_tensors){grads, call->output_count});
-    if (results.count != context.input_count || !results.items)
+        call_user(context->op->backward, context, (wk_tensors){grads, call->output_count});
+    if (results.count != context->input_count || !results.items)
         record_error(WK_ERROR_AUTOGRAD,
                      "the backward function of %s gave %" PRId64 " gradients for %d inputs",
-                     context.op->name, results.count, context.input_count);
-    for (int i = 0; i < context.input_count && results.items && !failed(); i++) {
+                     context->op->name, results.count, context->input_count);
+    check_tensor_list(results, "the backward function's gradient", true);
+    for (int i = 0; i < context->input_count && results.items && !failed(); i++) {
         call->inputs[i].grad = results.items[i];
-        check_gradient(&call->inputs[i], i, context.op->name);
+        check_gradient(&call->inputs[i], i, context->op->name);
     }
 }
 
@@ -93,8 +101,8 @@ wk_custom_op *wk_custom_op_new(const char *name, wk_op_function forward, wk_op_f
     API_CALL;
     bool valid = READY(name) && FUNCTION_PRESENT(forward) && FUNCTION_PRESENT(backward);
     size_t name_size = valid ? strlen(name) + 1 : 0;
-    wk_custom_op *op =
-        callback_new(valid, sizeof *op + name_size, destroy_op, (user_data){user, destroy});
+    wk_custom_op *op = callback_new_of("wk_custom_op", valid, sizeof *op + name_size, destroy_op,
+                                       (user_data){user, destroy});
     if (!op)
         return NULL;
     op->forward = forward;
@@ -203,7 +211,7 @@ wk_tensors wk_custom_op_call(wk_custom_op *op, wk_tensors inputs)
     if (!READY(op) || !check_tensor_list(inputs, "input", true))
         return (wk_tensors){0};
     wk_scope *scope = wk_scope_open();
-    wk_op_context *context = wk_handle_new(sizeof *context, destroy_context);
+    wk_op_context *context = wk_handle_new_of("wk_op_context", sizeof *context, destroy_context);
     wk_tensors outputs = {0};
     if (context) {
         *context = (wk_op_context){.op = retain(op), .input_count = (int)inputs.count};

@@ -16,9 +16,9 @@ void run_grad_hooks(const hook_list *hooks, wk_tensor **grad)
     FOR_EACH_HOOK (hook, hooks) {
         wk_tensor *given = failed() ? NULL : wk_share(*grad);
         wk_tensor *result = given ? call_hook(hook, given) : NULL;
-        if (result && check_same_shape(result, given, role) &&
-            check_same_dtype(result, given, role))
-            wk_set(grad, result);
+        if (result && CHECK_HANDLE(result, tensor_kind, "%s", role) &&
+            check_same_shape(result, given, role) && check_same_dtype(result, given, role))
+            replace_retained(grad, result);
     }
 }
 

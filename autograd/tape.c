@@ -29,7 +29,10 @@ static void describe_value(tape_value *value, const wk_tensor *x)
     value->hooks = value->accumulation_hooks = (hook_list){0};
     value->saved = (saved_value){0};
     value->dtype = x ? x->dtype : WK_INFER_DTYPE;
-    value->shape = x ? extents_of(x) : NO_EXTENTS;
+    if (x)
+        store_extents_of(x, &value->shape);
+    else
+        value->shape = NO_EXTENTS;
 }
 
 tape_node *new_tape_node(const rule *derivative, const op_call *call)

@@ -4,6 +4,7 @@
 #define DATA_CALL_H
 
 #include <inttypes.h>
+#include <wick/data.h>
 #include <wick/wick.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
@@ -27,11 +28,30 @@ static inline void leave_call(const char *const *outer)
     const char *const api_outer __attribute__((cleanup(leave_call), unused)) = \
         wk_enter_call(__func__)
 
-/* PRESENT is true if the pointer is not NULL, and else an error that names it. READY also requires
- * that no error is pending: queries use the first, and all else the second. */
-#define PRESENT(pointer) \
-    ((pointer) || fail(WK_ERROR_ARGUMENT, "the argument `%s` is NULL", #pointer))
+/* The kind of handle that a pointer's type stands for, or NULL. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define NAMED_KIND(type) struct type * : #type, const struct type * : #type
+#define KIND_OF(pointer)                                                                     \
+    _Generic(pointer, NAMED_KIND(wk_tensor), NAMED_KIND(wk_generator), NAMED_KIND(wk_table), \
+             NAMED_KIND(wk_image_folder), NAMED_KIND(wk_loader), NAMED_KIND(wk_metrics),     \
+             NAMED_KIND(wk_progress), default                                                \
+             : NULL)
+
+/* PRESENT is true if the pointer is not NULL and, for a handle, is a live one of its type. Else it
+ * is an error that names it. READY also requires that no error is pending: queries use the first,
+ * and all else the second. */
+#define PRESENT(pointer) (FUNCTION_PRESENT(pointer) && OPTIONAL(pointer))
 #define READY(pointer) (!failed() && PRESENT(pointer))
+
+/* Its two halves: for a function, and for a handle that may be NULL. */
+#define FUNCTION_PRESENT(pointer) \
+    ((pointer) || fail(WK_ERROR_ARGUMENT, "the argument `%s` is NULL", #pointer))
+#define OPTIONAL(pointer) is_null_or_usable(pointer, KIND_OF(pointer), #pointer)
+
+static inline bool is_null_or_usable(const void *argument, const char *kind, const char *name)
+{
+    return !argument || !kind || wk_check_handle(argument, kind, name);
+}
 
 /* The body of an option type's init function: DEFAULT_OPTS(type, opts, size, .field = value). */
 #define DEFAULT_OPTS(type, opts, size, ...) \

@@ -56,7 +56,7 @@ static wk_loader *loader_new(int64_t sample_count, int64_t batch_size, int64_t t
                          sample_count, batch_size);
 
     size_t size = sizeof(wk_loader) + (size_t)tensor_count * sizeof(wk_tensor *);
-    wk_loader *loader = wk_handle_new(size, destroy_loader);
+    wk_loader *loader = wk_handle_new_of("wk_loader", size, destroy_loader);
     if (loader)
         *loader = (wk_loader){.options = options,
                               .sample_count = sample_count,
@@ -100,7 +100,8 @@ wk_loader *wk_loader_from_function(int64_t count, wk_sample_function sample, voi
                                    const wk_loader_opts *opts)
 {
     API_CALL;
-    wk_loader *loader = READY(sample) ? loader_new(count, batch_size, 0, opts) : NULL;
+    wk_loader *loader =
+        (!failed() && FUNCTION_PRESENT(sample)) ? loader_new(count, batch_size, 0, opts) : NULL;
     if (loader) {
         loader->sample = sample;
         loader->user = user;

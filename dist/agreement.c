@@ -101,6 +101,11 @@ static void share_disagreement(const wk_process_group *group, const call_summary
 
 bool agree(const wk_process_group *group, const call_summary *call)
 {
+    return check_group(group) && agree_among(group, call);
+}
+
+bool agree_among(const wk_process_group *group, const call_summary *call)
+{
     if (!group || !mpi_is_running())
         return wk_error() == WK_OK;
     if (group->ending && group->ending->is_sent)

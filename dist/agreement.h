@@ -24,6 +24,9 @@ void summarize_tensor(call_summary *call, const wk_tensor *x);
 /* True on all ranks, or false with an error on all. */
 bool agree(const wk_process_group *group, const call_summary *call);
 
+/* The same for the members of a group that has no handle yet. */
+bool agree_among(const wk_process_group *group, const call_summary *call);
+
 /* One MPI_MAX over these gives all that the ranks need to know. */
 typedef struct vote {
     int64_t failed_rank, departed_rank; /* -1 for none */

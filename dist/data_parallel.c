@@ -167,7 +167,7 @@ wk_status wk_distribute(wk_optimizer *optimizer, wk_module *model, wk_process_gr
 {
     if (!optimizer || !model)
         wk_fail(WK_ERROR_ARGUMENT, "wk_distribute: the optimizer or the model is NULL");
-    if (!group)
+    if (!group || !check_group(group))
         return wk_error();
     wk_scope *scope = wk_scope_open();
     attachment *state = new_attachment(model, group, opts);

@@ -9,6 +9,11 @@
 
 static bool started_mpi;
 
+bool check_group(const wk_process_group *group)
+{
+    return !group || wk_check_handle(group, "wk_process_group", "group");
+}
+
 bool mpi_succeeded(int code)
 {
     if (code == MPI_SUCCESS)
@@ -81,9 +86,9 @@ static wk_process_group *group_of(MPI_Comm communicator)
     MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN);
     MPI_Comm_rank(communicator, &members.rank);
     MPI_Comm_size(communicator, &members.size);
-    wk_process_group *group = wk_handle_new(sizeof *group, destroy_group);
+    wk_process_group *group = wk_handle_new_of("wk_process_group", sizeof *group, destroy_group);
     farewell *ending = new_farewell();
-    if (!agree(&members, &(call_summary){.text = "wk_process_group_new"})) {
+    if (!agree_among(&members, &(call_summary){.text = "wk_process_group_new"})) {
         free(ending);
         MPI_Comm_free(&communicator);
         return NULL;
@@ -144,10 +149,10 @@ wk_process_group *wk_process_group_subset(wk_process_group *group, const int *ra
 
 int wk_rank(const wk_process_group *group)
 {
-    return group ? group->rank : 0;
+    return !check_group(group) ? -1 : group ? group->rank : 0;
 }
 
 int wk_world_size(const wk_process_group *group)
 {
-    return group ? group->size : 1;
+    return !check_group(group) ? -1 : group ? group->size : 1;
 }

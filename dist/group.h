@@ -9,6 +9,9 @@ struct wk_process_group {
     struct farewell *ending; /* NULL until all ranks have the group */
 };
 
+/* Whether `group` is NULL or a live group; an error if not. */
+bool check_group(const wk_process_group *group);
+
 /* Whether an MPI call succeeded; an error with MPI's own text if not. */
 bool mpi_succeeded(int code);
 

@@ -49,7 +49,8 @@ static void destroy_checkpoint(void *self)
 wk_checkpoint *wk_checkpoint_new(void)
 {
     API_CALL;
-    return failed() ? NULL : wk_handle_new(sizeof(wk_checkpoint), destroy_checkpoint);
+    return failed() ? NULL
+                    : wk_handle_new_of("wk_checkpoint", sizeof(wk_checkpoint), destroy_checkpoint);
 }
 
 static entry *find_entry(const wk_checkpoint *checkpoint, const char *name)

@@ -49,8 +49,8 @@ static bool check_entries(wk_named_tensors tensors)
         wk_named_tensor entry = tensors.items[i];
         if (!entry.name)
             return fail(WK_ERROR_ARGUMENT, "tensor %" PRId64 " has no name", i);
-        if (!entry.tensor)
-            return fail(WK_ERROR_ARGUMENT, "the tensor \"%s\" is NULL", entry.name);
+        if (!CHECK_HANDLE(entry.tensor, tensor_kind, "the tensor \"%s\"", entry.name))
+            return false;
         if (strcmp(entry.name, SAFETENSORS_METADATA) == 0)
             return fail(WK_ERROR_ARGUMENT, "the format reserves the name \"%s\"", entry.name);
         if (!check_text(entry.name, "tensor", entry.name))

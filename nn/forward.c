@@ -70,14 +70,15 @@ static void end_call(const module_call *call)
     release(call->module);
 }
 
-static bool can_pass_on(wk_tensors list, const char *what)
+static bool can_pass_on(wk_tensors list, const char *what, const char *role)
 {
-    return !failed() && check_list(list.items, list.count, what);
+    return !failed() && check_list(list.items, list.count, what) &&
+           check_tensor_list(list, role, true);
 }
 
 static bool check_callable(const wk_module *module, wk_tensors inputs)
 {
-    if (!can_pass_on(inputs, "inputs") || module->calls.forward_multi)
+    if (!can_pass_on(inputs, "inputs", "input") || module->calls.forward_multi)
         return !failed();
     if (!module->calls.forward)
         return fail(WK_ERROR_ARGUMENT, "a %s cannot be called", module->type_name);
@@ -91,7 +92,7 @@ static bool check_callable(const wk_module *module, wk_tensors inputs)
 static wk_tensors run_with_hooks(wk_module *module, wk_tensors inputs, wk_tensor **only)
 {
     FOR_EACH_HOOK (before, &module->pre_hooks) {
-        if (!can_pass_on(inputs, "inputs"))
+        if (!can_pass_on(inputs, "inputs", "input"))
             break;
         USER_CALLBACK;
         inputs = ((wk_forward_pre_hook)before->function)(module, inputs, before->user);
@@ -111,12 +112,12 @@ static wk_tensors run_with_hooks(wk_module *module, wk_tensors inputs, wk_tensor
         record_error(WK_ERROR_ARGUMENT, "the forward function of a %s returned NULL",
                      module->type_name);
     FOR_EACH_HOOK (after, &module->hooks) {
-        if (!can_pass_on(outputs, "outputs"))
+        if (!can_pass_on(outputs, "outputs", "output"))
             break;
         USER_CALLBACK;
         outputs = ((wk_forward_hook)after->function)(module, inputs, outputs, after->user);
     }
-    return can_pass_on(outputs, "outputs") ? outputs : (wk_tensors){0};
+    return can_pass_on(outputs, "outputs", "output") ? outputs : (wk_tensors){0};
 }
 
 wk_tensor *wk_forward(wk_module *module, wk_tensor *x)

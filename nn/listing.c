@@ -110,6 +110,10 @@ wk_modules wk_module_list(wk_module *const *items, int64_t count)
     API_CALL;
     wk_module **copy =
         check_list(items, count, "modules") ? copy_list(items, (size_t)count, sizeof *items) : NULL;
+    for (int64_t i = 0; copy && i < count; i++) {
+        if (copy[i] && !examine_handle(copy[i], "wk_module", "module %" PRId64, i))
+            copy = NULL;
+    }
     return (wk_modules){copy, copy ? count : 0};
 }
 

@@ -54,7 +54,7 @@ wk_module *wk_module_new(const char *type_name, size_t state_size, const wk_modu
     if (calls.forward && calls.forward_multi)
         return fail_null(WK_ERROR_ARGUMENT, "give `forward` or `forward_multi`, not both");
     size_t size = state_size < SIZE_MAX / 2 ? sizeof(wk_module) + state_size : state_size;
-    wk_module *module = scope_adopt(object_new(size, destroy_module));
+    wk_module *module = scope_adopt(handle_new("wk_module", size, destroy_module));
     if (!module)
         return NULL;
     module->type_name = memory_copy_text(type_name);

@@ -18,6 +18,8 @@ bool state_index(wk_named_tensors state, map *index)
         if (!item->name || !item->tensor)
             return fail(WK_ERROR_ARGUMENT, "item %" PRId64 " of the state dict has a NULL %s", i,
                         item->name ? "tensor" : "name");
+        if (!CHECK_HANDLE(item->tensor, tensor_kind, "\"%s\"", item->name))
+            return false;
         if (names_find(index, item->name))
             return fail(WK_ERROR_ARGUMENT, "the state dict has the key \"%s\" twice", item->name);
         if (!names_add(index, item))

@@ -217,7 +217,7 @@ static void run_export(export_job *job, wk_module *module)
     if (model && job->path)
         write_model_file(memory, model, job->path, job->options.external_data);
     else if (model)
-        job->bytes = wk_keep(write_model_bytes(model, &job->size));
+        job->bytes = retain(write_model_bytes(model, &job->size));
     wk_scope_close(scope);
 }
 

@@ -64,7 +64,8 @@ wk_grad_scaler *wk_grad_scaler_new(const wk_grad_scaler_opts *opts)
 {
     API_CALL;
     wk_grad_scaler_opts options = READ_OPTS(wk_grad_scaler_opts, opts);
-    wk_grad_scaler *scaler = failed() ? NULL : wk_handle_new(sizeof *scaler, NULL);
+    wk_grad_scaler *scaler =
+        failed() ? NULL : wk_handle_new_of("wk_grad_scaler", sizeof *scaler, NULL);
     return scaler && take_options(scaler, options, 0) ? scaler : NULL;
 }
 
@@ -156,7 +157,7 @@ static void destroy_attachment(void *self)
 
 static int64_t add_first_hook(hook_list *list, hook_function function, attachment *user)
 {
-    int64_t id = hooks_add(list, function, retain(user), wk_release);
+    int64_t id = hooks_add(list, function, wk_keep(user), wk_release);
     hooks_put_first(list, id);
     return id;
 }

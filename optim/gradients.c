@@ -51,7 +51,7 @@ static bool move_into_sum(param_slot *slot)
     bool reusable = is_unshared(grad) && !grad->requires_grad;
     wk_tensor *total = *sum ? wk_add_(sum_of(slot), grad) : reusable ? grad : wk_clone(grad);
     if (total) {
-        wk_set(sum, total);
+        replace_retained(sum, total);
         wk_clear_grad(slot->parameter);
     }
     wk_scope_close(scope);

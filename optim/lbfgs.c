@@ -164,8 +164,8 @@ static void note_move(lbfgs_run *run, double t, wk_tensor *grad)
         kept_tensors_add(&run->history, move);
         kept_tensors_add(&run->history, grad);
     } else {
-        wk_set(&run->history.items[LAST_MOVE], move);
-        wk_set(&run->history.items[LAST_GRAD], grad);
+        replace_retained(&run->history.items[LAST_MOVE], move);
+        replace_retained(&run->history.items[LAST_GRAD], grad);
     }
 }
 

@@ -77,7 +77,8 @@ wk_optimizer *optimizer_new(const optimizer_kind *kind, wk_tensors parameters,
 {
     if (failed() || !optimizer_check_options(kind, options))
         return NULL;
-    wk_optimizer *optimizer = scope_adopt(object_new(sizeof *optimizer, destroy_optimizer));
+    wk_optimizer *optimizer =
+        scope_adopt(handle_new("wk_optimizer", sizeof *optimizer, destroy_optimizer));
     if (!optimizer)
         return NULL;
     optimizer->kind = kind;

@@ -32,7 +32,9 @@ wk_schedule *lr_schedule_new(wk_optimizer *optimizer, const schedule_kind *kind,
                              const void *settings, size_t size)
 {
     wk_schedule *self =
-        READY(optimizer) ? scope_adopt(object_new(sizeof *self + size, destroy_schedule)) : NULL;
+        READY(optimizer)
+            ? scope_adopt(handle_new("wk_schedule", sizeof *self + size, destroy_schedule))
+            : NULL;
     if (!self)
         return NULL;
     self->kind = kind;

@@ -73,7 +73,8 @@ static bool prepare_states(param_slot *slot, unsigned needed)
     for (int k = 0; needed >> k; k++) {
         wk_tensor **state = &slot->tensors[k];
         if (needed >> k & 1 && (!*state || (*state)->dtype != dtype))
-            wk_set(state, *state ? wk_to(*state, dtype) : optimizer_new_state(slot->parameter));
+            replace_retained(state,
+                             *state ? wk_to(*state, dtype) : optimizer_new_state(slot->parameter));
     }
     return !failed();
 }

@@ -220,7 +220,8 @@ static wk_plan *new_plan(const plan_source *source, const plan_program *program)
     size_t ports = (size_t)source->trace->input_count + source->trace->outputs.count;
     plan_runner *runner = runner_new(program, 2 * source->state_size);
     wk_plan *plan =
-        runner ? object_new(sizeof *plan + ports * sizeof *plan->ports, destroy_plan) : NULL;
+        runner ? handle_new("wk_plan", sizeof *plan + ports * sizeof *plan->ports, destroy_plan)
+               : NULL;
     if (!plan)
         return NULL;
     retain(source->trace);

@@ -19,7 +19,7 @@ static void destroy_trace(void *self)
 
 wk_trace *trace_new(void)
 {
-    wk_trace *trace = wk_handle_new(sizeof *trace, destroy_trace);
+    wk_trace *trace = wk_handle_new_of("wk_trace", sizeof *trace, destroy_trace);
     if (trace) {
         trace->memory = retain(arena_new());
         trace->formulas = (formula_table){trace->memory, .salt = next_serial()};

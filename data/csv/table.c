@@ -71,7 +71,7 @@ wk_table *wk_read_csv(const char *path, const wk_csv_opts *opts)
         return NULL;
     wk_scope *scope = wk_scope_open();
     csv_grid *grid = read_grid(path, &options);
-    wk_table *table = grid ? wk_handle_new(sizeof *table, destroy_table) : NULL;
+    wk_table *table = grid ? wk_handle_new_of("wk_table", sizeof *table, destroy_table) : NULL;
     if (table)
         *table = (wk_table){wk_keep(buffer_new()), wk_keep(grid), wk_keep(buffer_new()),
                             options.allow_missing};

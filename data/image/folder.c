@@ -211,7 +211,7 @@ static void check_complete(const wk_image_folder *folder, const char *root)
 
 static wk_image_folder *folder_new(const wk_image_opts *options)
 {
-    wk_image_folder *folder = wk_handle_new(sizeof *folder, destroy_folder);
+    wk_image_folder *folder = wk_handle_new_of("wk_image_folder", sizeof *folder, destroy_folder);
     if (!folder)
         return NULL;
     folder->texts = wk_keep(buffer_new());

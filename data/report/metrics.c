@@ -18,7 +18,7 @@ static void destroy_metrics(void *self)
 
 wk_metrics *wk_metrics_new(void)
 {
-    return failed() ? NULL : wk_handle_new(sizeof(wk_metrics), destroy_metrics);
+    return failed() ? NULL : wk_handle_new_of("wk_metrics", sizeof(wk_metrics), destroy_metrics);
 }
 
 static series *find_or_add_series(wk_metrics *metrics, const char *name)

@@ -143,7 +143,7 @@ wk_progress *wk_progress_new(const char *label, int64_t total, const wk_progress
     if (options.initial < 0 || options.initial > total)
         return fail_null(WK_ERROR_ARGUMENT, "a bar cannot start at %" PRId64 " of %" PRId64,
                          options.initial, total);
-    wk_progress *progress = wk_handle_new(sizeof *progress, end_line);
+    wk_progress *progress = wk_handle_new_of("wk_progress", sizeof *progress, end_line);
     if (!progress)
         return NULL;
     const char *terminal = getenv("TERM");

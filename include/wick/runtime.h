@@ -31,13 +31,15 @@ typedef struct wk_allocator {
  * goes back to the allocator that it came from, so the struct must outlive all of it. */
 wk_status wk_set_allocator(const wk_allocator *allocator);
 
-/* Bounds the freed memory that each thread keeps for reuse. The default is 2 GiB; 0 keeps none. */
+/* Limits the freed memory that each thread keeps for reuse. The default is 2 GiB; 0 keeps none.
+ * Below that, a thread holds at most about twice what it has lately had in use. */
 void wk_set_cache_limit(size_t bytes);
 
 /* Gives this thread's cached memory back to the allocator. */
 void wk_empty_cache(void);
 
-/* The bytes that all threads now hold from the allocator, caches included. */
+/* The bytes that all threads now hold from the allocator, caches included. Released handles that
+ * have left the caches, which wick keeps from malloc to notice their use, do not count. */
 size_t wk_memory_held(void);
 
 /* The most that wk_memory_held has been since the start or since wk_reset_memory_peak. */

@@ -16,11 +16,12 @@ static inline void free_user_data(user_data user)
         user.destroy(user.pointer);
 }
 
-/* An object that starts with a user_data, which `destroy` must free. If `valid` is false or memory
+/* A handle that starts with a user_data, which `destroy` must free. If `valid` is false or memory
  * runs out, it frees the user's data and returns NULL. The reference is the caller's. */
-static inline void *callback_new(bool valid, size_t size, wk_destructor destroy, user_data user)
+static inline void *callback_new_of(const char *kind, bool valid, size_t size,
+                                    wk_destructor destroy, user_data user)
 {
-    user_data *object = valid ? object_new(size, destroy) : NULL;
+    user_data *object = valid ? handle_new(kind, size, destroy) : NULL;
     if (object)
         *object = user;
     else
@@ -28,7 +29,12 @@ static inline void *callback_new(bool valid, size_t size, wk_destructor destroy,
     return object;
 }
 
+static inline void *callback_new(bool valid, size_t size, wk_destructor destroy, user_data user)
+{
+    return callback_new_of(plain_kind, valid, size, destroy, user);
+}
+
 /* PRESENT for a function, whose pointer C does not let be a void pointer. */
-#define FUNCTION_PRESENT(function) ((function) || (record_missing_argument(#function, 0), false))
+#define FUNCTION_PRESENT(function) ((function) || (record_missing_argument(#function), false))
 
 #endif

@@ -71,11 +71,9 @@ void wk_leave_call(const char *outer)
     api_leave(&outer);
 }
 
-void record_missing_argument(const char *names, int index)
+void record_missing_argument(const char *name)
 {
-    for (; index > 0; index--)
-        names = strchr(names, ',') + 2;
-    record_error(WK_ERROR_ARGUMENT, "the argument `%.*s` is NULL", (int)strcspn(names, ","), names);
+    record_error(WK_ERROR_ARGUMENT, "the argument `%s` is NULL", name);
 }
 
 void warn(const char *format, ...)

@@ -14,6 +14,10 @@ bool check_list(const void *items, int64_t count, const char *what)
 
 void *copy_list(const void *items, size_t count, size_t item_size)
 {
-    void *copy = scope_allocate(count, item_size);
-    return copy && count > 0 ? memcpy(copy, items, count * item_size) : copy;
+    /* As a handle it is not reused at once, so a list that outlives its scope shows dead items. */
+    size_t size;
+    if (__builtin_mul_overflow(count, item_size, &size))
+        size = SIZE_MAX;
+    void *copy = scope_adopt(handle_allocate(plain_kind, size, NULL));
+    return copy && count > 0 ? memcpy(copy, items, size) : copy;
 }

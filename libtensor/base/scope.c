@@ -69,9 +69,8 @@ char *scope_format(const char *format, ...)
     return text;
 }
 
-static void release_handles_from(size_t first)
+static void release_handles_from(thread_state *thread, size_t first)
 {
-    thread_state *thread = &this_thread;
     while (thread->handle_count > first)
         release(thread->handles[--thread->handle_count]);
 }
@@ -79,7 +78,7 @@ static void release_handles_from(size_t first)
 void scope_close_all(void)
 {
     this_thread.scope_count = 0;
-    release_handles_from(0);
+    release_handles_from(&this_thread, 0);
     memory_free(this_thread.handles);
     memory_free(this_thread.scopes);
     this_thread.handles = NULL;
@@ -130,12 +129,22 @@ void wk_scope_close(wk_scope *scope)
     thread->scope_count = depth - 1;
     thread->grad_disabled = !mark.grad_enabled;
     thread->autocast = mark.autocast;
-    release_handles_from(mark.first_handle);
+    release_handles_from(thread, mark.first_handle);
 }
+
+static bool refuse(const void *handle, const char *function)
+{
+    API_FRAME(function);
+    return examine_handle(handle, NULL, "the argument `handle`");
+}
+
+/* The functions here are called too often to name themselves unless they fail. */
+#define IS_LIVE(handle) \
+    ((handle) && (header_of(handle)->mark == MARK_LIVE || refuse(handle, __func__)))
 
 void *wk_scope_return(wk_scope *scope, void *handle)
 {
-    retain(handle);
+    handle = IS_LIVE(handle) ? retain(handle) : NULL;
     wk_scope_close(scope);
     return scope_adopt(handle);
 }
@@ -143,37 +152,59 @@ void *wk_scope_return(wk_scope *scope, void *handle)
 void *wk_keep(void *handle)
 {
     this_thread.keep_count++;
+    if (!IS_LIVE(handle))
+        return NULL;
+    atomic_fetch_add_explicit(&header_of(handle)->keeps, 1, memory_order_relaxed);
     return retain(handle);
+}
+
+/* Dropping a reference that is a scope's, or a module's, would free the handle beneath it. */
+static void release_kept(void *handle, const char *subject)
+{
+    if (!handle || !examine_handle(handle, NULL, "%s", subject))
+        return;
+    _Atomic uint32_t *keeps = &header_of(handle)->keeps;
+    uint32_t count = atomic_load_explicit(keeps, memory_order_relaxed);
+    while (count > 0 && !atomic_compare_exchange_weak_explicit(
+                            keeps, &count, count - 1, memory_order_relaxed, memory_order_relaxed))
+        continue;
+    if (count > 0)
+        release(handle);
+    else
+        record_error(WK_ERROR_ARGUMENT,
+                     "%s has no reference from wk_keep or wk_set left; take one first, or leave "
+                     "the handle to its scope",
+                     subject);
 }
 
 void wk_release(void *handle)
 {
-    release(handle);
+    API_CALL;
+    release_kept(handle, "the argument `handle`");
 }
 
 void wk_set(void *slot, void *handle)
 {
     API_CALL;
-    if (!PRESENT(slot) || (!handle && failed()))
+    if (!PRESENT(slot) || (!wk_keep(handle) && failed()))
         return;
     void *old;
     memcpy(&old, slot, sizeof old);
-    wk_keep(handle);
     memcpy(slot, &handle, sizeof handle);
-    release(old);
+    release_kept(old, "the old value of the slot");
 }
 
 void *wk_share(void *handle)
 {
-    return scope_adopt(retain(handle));
+    return IS_LIVE(handle) ? scope_adopt(retain(handle)) : NULL;
 }
 
 /* The newest place, from `first` on, at which a scope holds `handle`. */
-static void **find_handle(const void *handle, size_t first)
+static void **find_handle(const thread_state *thread, const void *handle, size_t first)
 {
-    for (size_t i = this_thread.handle_count; i > first; i--) {
-        if (this_thread.handles[i - 1] == handle)
-            return &this_thread.handles[i - 1];
+    for (size_t i = thread->handle_count; i > first; i--) {
+        if (thread->handles[i - 1] == handle)
+            return &thread->handles[i - 1];
     }
     return NULL;
 }
@@ -186,9 +217,11 @@ static scope_mark *current_scope(void)
 void *wk_escape(void *handle)
 {
     scope_mark *scope = current_scope();
-    if (!handle || !scope)
+    if (!IS_LIVE(handle))
+        return NULL;
+    if (!scope)
         return handle;
-    void **place = find_handle(handle, scope->first_handle);
+    void **place = find_handle(&this_thread, handle, scope->first_handle);
     if (!place && wk_share(handle))
         place = &this_thread.handles[this_thread.handle_count - 1];
     if (!place)
@@ -200,28 +233,41 @@ void *wk_escape(void *handle)
 
 void wk_drop(void *handle)
 {
-    API_CALL;
-    if (!handle)
+    thread_state *thread = &this_thread;
+    if (!IS_LIVE(handle))
         return;
-    void **place = find_handle(handle, 0);
+    void **place = find_handle(thread, handle, 0);
     if (!place) {
+        API_CALL;
         record_error(WK_ERROR_ARGUMENT, "no open scope of this thread holds the handle");
         return;
     }
-    size_t index = (size_t)(place - this_thread.handles);
-    memmove(place, place + 1, (--this_thread.handle_count - index) * sizeof *place);
-    for (size_t i = this_thread.scope_count;
-         i > 0 && this_thread.scopes[i - 1].first_handle > index; i--)
-        this_thread.scopes[i - 1].first_handle--;
+    size_t index = (size_t)(place - thread->handles);
+    memmove(place, place + 1, (--thread->handle_count - index) * sizeof *place);
+    for (size_t i = thread->scope_count; i > 0 && thread->scopes[i - 1].first_handle > index; i--)
+        thread->scopes[i - 1].first_handle--;
     release(handle);
 }
 
 void *wk_handle_new(size_t size, wk_destructor destroy)
 {
     API_CALL;
+    return wk_handle_new_of(plain_kind, size, destroy);
+}
+
+void *wk_handle_new_of(const char *kind, size_t size, wk_destructor destroy)
+{
+    API_CALL;
     /* The destructor is set last, since it must not see a handle that its owner never got. */
-    void *handle = scope_allocate(size, 1);
+    void *handle = PRESENT(kind) ? scope_adopt(handle_new(kind, size, NULL)) : NULL;
     if (handle)
-        ((object_header *)handle - 1)->destroy = destroy;
+        header_of(handle)->destroy = destroy;
     return handle;
+}
+
+bool wk_check_handle(const void *handle, const char *kind, const char *name)
+{
+    if (handle && kind && header_of(handle)->kind == kind)
+        return true;
+    return examine_handle(handle, kind, "the argument `%s`", name ? name : "handle");
 }

@@ -78,21 +78,22 @@ static bool compute_outputs(op_call *call)
 
 bool apply_call(op_call *call)
 {
-    if (failed())
+    const thread_state *thread = &this_thread; /* found once, since every op comes through here */
+    if (thread->error)
         return false;
     bool recorded = is_recorded(call->inputs, call->input_count);
-    const observer *tracer = this_thread.tracer;
-    if (failed() || !infer_call(call))
+    const observer *tracer = thread->tracer;
+    if (thread->error || !infer_call(call))
         return false;
     if (tracer)
         tracer->before_kernel(call);
-    if (failed() || !compute_outputs(call))
+    if (thread->error || !compute_outputs(call))
         return false;
     if (tracer)
         tracer->after_op(call);
     if (recorded)
         tape_observer->after_op(call);
-    return !failed();
+    return thread->error == WK_OK;
 }
 
 bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs,

@@ -27,7 +27,7 @@ wk_dtype wk_set_autocast(wk_dtype dtype)
 static wk_tensor *cast(wk_tensor *x, unsigned rule)
 {
     wk_dtype dtype = rule & OP_AUTOCAST_HALF ? this_thread.autocast : WK_FLOAT32;
-    if (!rule || !x || x->dtype == dtype || widened_dtype(x->dtype) != WK_FLOAT32)
+    if (!rule || !x || !PRESENT(x) || x->dtype == dtype || widened_dtype(x->dtype) != WK_FLOAT32)
         return x;
     wk_tensor *converted = wk_to(x, dtype);
     return converted ? converted : x;

@@ -28,13 +28,15 @@ wk_profile *wk_profile_start(void)
     if (this_thread.profile)
         return fail_null(WK_ERROR_ARGUMENT, "this thread already has a running profile");
     this_thread.profile =
-        failed() ? NULL : retain(wk_handle_new(sizeof(wk_profile), destroy_profile));
+        failed() ? NULL
+                 : retain(wk_handle_new_of("wk_profile", sizeof(wk_profile), destroy_profile));
     return this_thread.profile;
 }
 
 void wk_profile_stop(wk_profile *profile)
 {
-    if (profile != this_thread.profile)
+    API_CALL;
+    if (!OPTIONAL(profile) || profile != this_thread.profile)
         return;
     this_thread.profile = NULL;
     release(profile);

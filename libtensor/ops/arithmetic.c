@@ -139,7 +139,7 @@ wk_tensor *wk_minimum(wk_tensor *a, wk_tensor *b)
 
 static wk_tensor *clamp(elementwise_form *form, wk_tensor *x, wk_tensor *low, wk_tensor *high)
 {
-    if (!READY(x))
+    if (!READY(x) || !OPTIONAL(low, high))
         return NULL;
     if (!low && !high)
         return fail_null(WK_ERROR_ARGUMENT, "low and high are both NULL");

@@ -224,6 +224,8 @@ wk_tensor *wk_scaled_dot_product_attention(wk_tensor *query, wk_tensor *key, wk_
 {
     API_CALL;
     wk_attention_opts options = READ_OPTS(wk_attention_opts, opts);
+    if (!READY(query, key, value) || !OPTIONAL(options.attn_mask))
+        return NULL;
     wk_scope *scope = wk_scope_open();
     /* The kernel reads a mask as float32, so one that is so already stays. */
     wk_tensor *none = NULL, **mask = options.attn_mask && is_half(options.attn_mask->dtype)
@@ -232,7 +234,7 @@ wk_tensor *wk_scaled_dot_product_attention(wk_tensor *query, wk_tensor *key, wk_
     AUTOCAST(OP_AUTOCAST_HALF, &query, &key, &value, mask);
     wk_tensor *inputs[] = {query, key, value, options.attn_mask};
     wk_dims shape;
-    if (!READY(query, key, value) || !check_attention(inputs, options.enable_gqa, &shape))
+    if (failed() || !check_attention(inputs, options.enable_gqa, &shape))
         return wk_scope_return(scope, NULL);
     attention_attrs attrs = {options.scale, options.is_causal, options.enable_gqa};
     if (isnan(attrs.scale))

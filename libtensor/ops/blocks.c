@@ -105,8 +105,7 @@ wk_tensor *wk_block_linear(wk_tensor *x, wk_tensor *levels, wk_tensor *scales,
     API_CALL;
     wk_block_linear_opts opts = READ_OPTS(wk_block_linear_opts, given);
     wk_tensor *zeros = opts.zero_points;
-    if (!READY(x, levels, scales) || (zeros && !READY(zeros)) ||
-        !check_blocks(x, levels, scales, &opts))
+    if (!READY(x, levels, scales) || !OPTIONAL(zeros) || !check_blocks(x, levels, scales, &opts))
         return NULL;
     wk_scope *scope = wk_scope_open();
     if (!stays_packed(x, levels, scales, &opts))

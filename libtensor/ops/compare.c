@@ -42,7 +42,7 @@ ELEMENTWISE_FUNCTION(wk_isfinite(wk_tensor *x), elementwise, isfinite_op, x)
 
 static wk_tensor *truth_of(wk_tensor *x)
 {
-    return x && x->dtype == WK_BOOL ? x : wk_ne(x, wk_scalar_int(0));
+    return PRESENT(x) && x->dtype == WK_BOOL ? x : wk_ne(x, wk_scalar_int(0));
 }
 
 /* The result is written into `target`, unless that is NULL. */

@@ -265,7 +265,7 @@ static wk_tensor *convolve(const op_def *op, int axes, wk_tensor *x, wk_tensor *
                            wk_tensor *bias, const wk_conv_opts *given)
 {
     wk_conv_opts opts = READ_OPTS(wk_conv_opts, given);
-    if (!READY(x, weight) || !check_rank(x, axes + 1, axes + 2, "the input") ||
+    if (!READY(x, weight) || !OPTIONAL(bias) || !check_rank(x, axes + 1, axes + 2, "the input") ||
         !check_rank(weight, axes + 2, axes + 2, "the weight"))
         return NULL;
     extents kernel = spatial_extents(extents_of(weight));
@@ -327,7 +327,7 @@ wk_tensor *wk_conv_transpose3d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
 wk_tensor *wk_conv_tbc(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, int64_t pad)
 {
     API_CALL;
-    if (!READY(x, weight) || !check_rank(x, 3, 3, "the input") ||
+    if (!READY(x, weight) || !OPTIONAL(bias) || !check_rank(x, 3, 3, "the input") ||
         !check_rank(weight, 3, 3, "the weight"))
         return NULL;
     wk_scope *scope = wk_scope_open();

@@ -86,9 +86,7 @@ static wk_dtype common_dtype(const op_def *op, wk_tensor *const *operands, int c
 {
     bool alike = true;
     for (int i = 0; i < count; i++) {
-        if (!operands[i])
-            record_error(WK_ERROR_ARGUMENT, "tensor argument %d is NULL", i + 1);
-        if (!operands[i] || failed())
+        if (!CHECK_HANDLE(operands[i], tensor_kind, "tensor argument %d", i + 1) || failed())
             return WK_INFER_DTYPE;
         alike &= operands[i]->dtype == operands[0]->dtype;
     }

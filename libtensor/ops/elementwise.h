@@ -26,7 +26,7 @@ void elementwise_sizes(const op_call *call, extents *outputs);
 /* In an op_def: those two. */
 #define ELEMENTWISE .infer = infer_elementwise, .size_rule = elementwise_sizes
 
-/* Checks the operands for NULL, converts them to their common dtype, and applies the op. If all are
+/* Checks the operands, converts them to their common dtype, and applies the op. If all are
  * numbers, the result is a number. */
 wk_tensor *elementwise(const op_def *op, wk_tensor *const *operands, int count, const void *attrs);
 

@@ -86,7 +86,7 @@ static void resolve_index(const wk_tensor *x, int dim, wk_tensor *given, wk_tens
 static bool resolve_indices(const wk_tensor *x, wk_tensors indices, wk_tensor **resolved)
 {
     int dim = 0;
-    for (int64_t i = 0; indices.items && i < indices.count && !failed(); i++) {
+    for (int64_t i = 0; i < indices.count && !failed(); i++) {
         wk_tensor *given = indices.items[i];
         int covered = given && given->dtype == WK_BOOL && given->rank > 0 ? given->rank : 1;
         if (dim + covered > x->rank)
@@ -109,7 +109,7 @@ typedef struct merged_index {
 static bool merge_indices(wk_tensor *x, wk_tensors indices, merged_index *to)
 {
     wk_tensor *resolved[WK_MAX_DIMS] = {0};
-    if (!resolve_indices(x, indices, resolved))
+    if (!check_tensor_list(indices, "index", true) || !resolve_indices(x, indices, resolved))
         return false;
     wk_dims indexed = WK_NO_DIMS, others = WK_NO_DIMS;
     to->index = NULL;

@@ -75,7 +75,8 @@ enum {
 /* Checks the arguments of a public function. The zero point is then there. */
 static bool read_grid(const wk_tensor *x, level_grid *grid, wk_dtype dtype)
 {
-    if (!READY(x, grid->scale) || !check_rank(grid->scale, 0, 1, "the scale") ||
+    if (!READY(x, grid->scale) || !OPTIONAL(grid->zero_point) ||
+        !check_rank(grid->scale, 0, 1, "the scale") ||
         !check_same_shape(grid->zero_point, grid->scale, "the zero point") ||
         !check_dtype_in(grid->zero_point, DTYPES_LEVELS, "the zero point"))
         return false;
@@ -106,7 +107,8 @@ wk_tensor *wk_dequantize_linear(wk_tensor *levels, wk_tensor *scale, wk_tensor *
     API_CALL;
     wk_scope *scope = wk_scope_open();
     level_grid grid = {scale, zero_point, dim};
-    bool fits = READY(levels) && check_dtype_in(levels, DTYPES_INTEGER, "the levels") &&
+    bool fits = READY(levels) && OPTIONAL(zero_point) &&
+                check_dtype_in(levels, DTYPES_INTEGER, "the levels") &&
                 check_same_dtype(zero_point, levels, "the zero point") &&
                 read_grid(levels, &grid, levels->dtype);
     return wk_scope_return(scope, fits ? values_of_levels(levels, grid, scale->dtype) : NULL);

@@ -140,6 +140,8 @@ wk_tensor *wk_huber_loss(wk_tensor *x, wk_tensor *target, const wk_huber_loss_op
 
 static bool check_factors(const wk_tensor *factors, const wk_tensor *x, const char *role)
 {
+    if (factors && !CHECK_HANDLE(factors, tensor_kind, "%s", role))
+        return false;
     return !factors || broadcasts_to(shape_of(factors), shape_of(x)) ||
            fail(WK_ERROR_SHAPE, "%s %s does not broadcast to the input %s", role,
                 SHAPE_TEXT(factors), SHAPE_TEXT(x));

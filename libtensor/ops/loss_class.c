@@ -137,7 +137,7 @@ wk_tensor *wk_cross_entropy(wk_tensor *logits, wk_tensor *target, const wk_cross
 {
     API_CALL;
     wk_cross_entropy_opts options = READ_OPTS(wk_cross_entropy_opts, opts);
-    if (!READY(logits, target))
+    if (!READY(logits, target) || !OPTIONAL(options.weight))
         return NULL;
     if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
         return fail_null(WK_ERROR_ARGUMENT, "label_smoothing is %g, outside the range from 0 to 1",
@@ -153,7 +153,7 @@ wk_tensor *wk_nll_loss(wk_tensor *log_probs, wk_tensor *target, const wk_nll_los
 {
     API_CALL;
     wk_nll_loss_opts options = READ_OPTS(wk_nll_loss_opts, opts);
-    if (!READY(log_probs, target))
+    if (!READY(log_probs, target) || !OPTIONAL(options.weight))
         return NULL;
     return label_loss(&nll_loss_op, log_probs, target, options.weight,
                       &(label_loss_attrs){options.reduction, options.ignore_index, 0});

@@ -190,7 +190,7 @@ const op_def fused_linear_op = {"fused_linear", OP_UNOBSERVED, DTYPES_FLOATING,
 wk_tensor *wk_linear(wk_tensor *x, wk_tensor *weight, wk_tensor *bias)
 {
     API_CALL;
-    if (!READY(x, weight))
+    if (!READY(x, weight) || !OPTIONAL(bias))
         return NULL;
     if (is_floating(x->dtype) && weight->rank == 2 && (!bias || bias->rank == 1))
         return apply(&linear_op, INPUTS(x, weight, bias), NULL);

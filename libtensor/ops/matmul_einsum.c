@@ -176,8 +176,6 @@ static bool read_output(contraction *all, const char *text)
 static bool read_equation(contraction *all, const char *text, wk_tensors operands)
 {
     for (int64_t i = 0; i < operands.count; i++) {
-        if (!operands.items[i])
-            return fail(WK_ERROR_ARGUMENT, "operand %" PRId64 " is NULL", i);
         all->operands[i].value = operands.items[i];
         if (!read_operand(all, &text, &all->operands[i]))
             return false;
@@ -296,6 +294,8 @@ wk_tensor *wk_einsum(const char *equation, wk_tensors operands)
         return NULL;
     if (operands.count < 1 || !operands.items)
         return fail_null(WK_ERROR_ARGUMENT, "there is no operand");
+    if (!check_tensor_list(operands, "operand", false))
+        return NULL;
     wk_scope *scope = wk_scope_open();
     contraction all = {.operands = scope_allocate((size_t)operands.count, sizeof(term)),
                        .count = operands.count};

@@ -38,7 +38,8 @@ static bool check_running_statistics(const wk_tensor *mean, const wk_tensor *var
 {
     if (!mean != !variance)
         return fail(WK_ERROR_ARGUMENT, "the running mean and variance must be given together");
-    return check_parameter(mean, x, WK_DIMS(x->sizes[1]), "the running mean") &&
+    return OPTIONAL(mean, variance) &&
+           check_parameter(mean, x, WK_DIMS(x->sizes[1]), "the running mean") &&
            check_parameter(variance, x, WK_DIMS(x->sizes[1]), "the running variance");
 }
 
@@ -153,9 +154,9 @@ const op_def channel_norm_backward_op = {"channel_norm_backward", OP_UNOBSERVED,
 const op_def layer_norm_backward_op = {"layer_norm_backward", OP_UNOBSERVED, NORM_ATTRS,
                                        .infer = infer_norm_backward};
 
-static bool check_channel_input(const wk_tensor *x)
+static bool check_channel_input(const wk_tensor *x, const wk_tensor *weight, const wk_tensor *bias)
 {
-    return READY(x) && check_rank(x, 2, WK_MAX_DIMS, "the input");
+    return READY(x) && OPTIONAL(weight, bias) && check_rank(x, 2, WK_MAX_DIMS, "the input");
 }
 
 /* Moves a running statistic towards one that is [channels] or [batch, channels], unless
@@ -227,7 +228,8 @@ wk_tensor *wk_batch_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *runni
 {
     API_CALL;
     wk_batch_norm_opts options = READ_OPTS(wk_batch_norm_opts, opts);
-    if (!check_channel_input(x) || !check_running_statistics(running_mean, running_var, x))
+    if (!check_channel_input(x, weight, bias) ||
+        !check_running_statistics(running_mean, running_var, x))
         return NULL;
     if (!(options.training ? options.eps > 0 : options.eps >= 0))
         return fail_null(WK_ERROR_ARGUMENT, "eps is %g, and must be %s", options.eps,
@@ -260,7 +262,8 @@ wk_tensor *wk_instance_norm(wk_tensor *x, wk_tensor *running_mean, wk_tensor *ru
     if (!options.use_input_stats)
         return wk_batch_norm(x, running_mean, running_var, weight, bias,
                              WK_OPTS(wk_batch_norm_opts, .eps = options.eps));
-    if (!check_channel_input(x) || !check_running_statistics(running_mean, running_var, x) ||
+    if (!check_channel_input(x, weight, bias) ||
+        !check_running_statistics(running_mean, running_var, x) ||
         !check_several_values(x, plane_size(x)))
         return NULL;
     norm_attrs attrs = {.eps = options.eps,
@@ -280,7 +283,7 @@ wk_tensor *wk_group_norm(wk_tensor *x, int64_t num_groups, wk_tensor *weight, wk
 {
     API_CALL;
     wk_group_norm_opts options = READ_OPTS(wk_group_norm_opts, opts);
-    if (!check_channel_input(x) || !check_group_size(x, num_groups))
+    if (!check_channel_input(x, weight, bias) || !check_group_size(x, num_groups))
         return NULL;
     norm_attrs attrs = {.eps = options.eps, .groups = fixed_extent(num_groups)};
     return normalize_channels(x, weight, bias, attrs, (running_statistics){0});
@@ -301,7 +304,7 @@ static bool check_normalized_shape(const wk_tensor *x, extents shape)
 static wk_tensor *normalize_rows(const op_def *op, wk_tensor *x, extents shape, wk_tensor *weight,
                                  wk_tensor *bias, double eps)
 {
-    if (!READY(x) || !check_normalized_shape(x, shape))
+    if (!READY(x) || !OPTIONAL(weight, bias) || !check_normalized_shape(x, shape))
         return NULL;
     if (op == &rms_norm_op && eps < 0)
         eps = x->dtype == WK_FLOAT64 ? DBL_EPSILON : FLT_EPSILON;

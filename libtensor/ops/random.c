@@ -12,6 +12,8 @@
 /* Applies an op whose one input may be absent. */
 static wk_tensor *draw(wk_generator *generator, const op_def *op, wk_tensor *x, const void *attrs)
 {
+    if (!OPTIONAL(generator))
+        return NULL;
     swap_generator(generator);
     wk_tensor *result = apply(op, &x, x ? 1 : 0, attrs);
     swap_generator(generator);

@@ -95,7 +95,8 @@ static bool place_weights(wk_tensor **inputs, int d, const wk_recurrent_weights 
     inputs[weight_input(d, BIAS_HH)] = weights->bias_hh;
     inputs[weight_input(d, WEIGHT_HR)] = weights->weight_hr;
     inputs[weight_input(d, PEEPHOLE)] = weights->peephole;
-    return READY(weights->weight_ih, weights->weight_hh);
+    return READY(weights->weight_ih, weights->weight_hh) &&
+           OPTIONAL(weights->bias_ih, weights->bias_hh, weights->weight_hr, weights->peephole);
 }
 
 static wk_tensor *state_of_layer(const layer_stack *stack, wk_tensor *state, int64_t layer)
@@ -203,9 +204,9 @@ static wk_recurrent_result run_stack(cell_kind cell, wk_tensor *input, wk_tensor
                                      const wk_recurrent_opts *opts)
 {
     layer_stack stack = {cell, input, h, c, lengths, weights, READ_OPTS(wk_recurrent_opts, opts)};
-    if (!READY(input, weights) || !check_recurrent_opts(&stack.options, false) ||
-        !check_rank(input, 2, 3, "the input") || !check_state(&stack, h, "the state h") ||
-        !check_state(&stack, c, "the state c"))
+    if (!READY(input, weights) || !OPTIONAL(h, c, lengths) ||
+        !check_recurrent_opts(&stack.options, false) || !check_rank(input, 2, 3, "the input") ||
+        !check_state(&stack, h, "the state h") || !check_state(&stack, c, "the state c"))
         return (wk_recurrent_result){0};
     wk_scope *scope = wk_scope_open();
     return close_scope_with(scope, run_in_any_layout(stack));
@@ -216,7 +217,7 @@ static wk_recurrent_result run_cell(cell_kind cell, wk_tensor *input, wk_tensor 
                                     const wk_recurrent_opts *opts)
 {
     layer_stack stack = {cell, .weights = weights, .options = READ_OPTS(wk_recurrent_opts, opts)};
-    if (!READY(input, weights) || !check_recurrent_opts(&stack.options, true) ||
+    if (!READY(input, weights) || !OPTIONAL(h, c) || !check_recurrent_opts(&stack.options, true) ||
         !check_rank(input, 1, 2, "the input") ||
         !check_rank(h, input->rank, input->rank, "the state h") ||
         !check_rank(c, input->rank, input->rank, "the state c"))

@@ -172,7 +172,7 @@ static wk_file *new_file(const char *path)
 {
     if (strlen(path) >= PATH_MAX)
         return fail_null(WK_ERROR_IO, "cannot write \"%.100s...\": the path is too long", path);
-    wk_file *file = wk_handle_new(sizeof *file, abandon);
+    wk_file *file = wk_handle_new_of("wk_file", sizeof *file, abandon);
     if (file) {
         file->descriptor = -1;
         file->owner = getpid();
@@ -247,7 +247,7 @@ wk_status wk_file_write(wk_file *file, const void *bytes, size_t size)
     if (is_open(file) && (size == 0 || PRESENT(bytes))) {
         if (size > 0 && !append(file, bytes, size))
             fail_writing(file);
-    } else if (file) {
+    } else if (PRESENT(file)) {
         abandon(file);
     }
     return wk_error();

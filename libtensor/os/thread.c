@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <wick/profile.h>
-#include <wick/runtime.h>
 
 #include "libtensor/base/scope.h"
 
@@ -17,7 +16,7 @@ static void clean_up(void *unused)
     (void)unused;
     wk_profile_stop(this_thread.profile);
     scope_close_all();
-    wk_empty_cache();
+    cache_end();
     this_thread.cleans_up_at_exit = false;
 }
 
@@ -42,9 +41,10 @@ uint64_t next_serial(void)
         BLOCK = 1 << 20
     };
     static _Atomic uint64_t next_block = BLOCK;
-    if (this_thread.next_serial % BLOCK == 0)
-        this_thread.next_serial = atomic_fetch_add(&next_block, BLOCK);
-    return this_thread.next_serial++;
+    uint64_t *next = &this_thread.next_serial;
+    if (*next % BLOCK == 0)
+        *next = atomic_fetch_add(&next_block, BLOCK);
+    return (*next)++;
 }
 
 uint64_t serial_above_all(void)

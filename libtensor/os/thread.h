@@ -5,11 +5,11 @@
 #include <wick/error.h>
 #include <wick/tensor.h>
 
+#include "libtensor/base/cache.h"
 #include "libtensor/tensor/generator.h"
 
 enum {
-    ERROR_MESSAGE_SIZE = 2048,
-    SIZE_CLASS_COUNT = 160
+    ERROR_MESSAGE_SIZE = 2048
 };
 
 /* Where the thread is in a model. It is put into words only for an error or a trace. */
@@ -54,8 +54,7 @@ typedef struct thread_state {
     bool destroying;
 
     bool cleans_up_at_exit;
-    size_t cached_bytes;
-    struct cached_block *cache[SIZE_CLASS_COUNT];
+    memory_cache cache;
 
     char error_message[ERROR_MESSAGE_SIZE];
 } thread_state;

@@ -91,15 +91,38 @@ extent extent_of(const wk_tensor *x, int dim)
     return traced ? traced->items[dim] : fixed_extent(x->sizes[dim]);
 }
 
+void store_extents_of(const wk_tensor *x, extents *sizes)
+{
+    const extents *traced = traced_extents(x);
+    if (traced) {
+        *sizes = *traced;
+        return;
+    }
+    sizes->count = x->rank;
+#pragma GCC unroll 8
+    for (int d = 0; d < WK_MAX_DIMS; d++)
+        sizes->items[d] = fixed_extent(0);
+    for (int d = 0; d < x->rank; d++)
+        sizes->items[d].concrete = x->sizes[d];
+}
+
 extents extents_of(const wk_tensor *x)
+{
+    extents sizes;
+    store_extents_of(x, &sizes);
+    return sizes;
+}
+
+bool has_extents(const wk_tensor *x, const extents *sizes)
 {
     const extents *traced = traced_extents(x);
     if (traced)
-        return *traced;
-    extents sizes = {.count = x->rank};
-    for (int d = 0; d < x->rank; d++)
-        sizes.items[d].concrete = x->sizes[d];
-    return sizes;
+        return extents_same(*traced, *sizes);
+    for (int d = 0; d < x->rank && d < sizes->count; d++) {
+        if (!is_fixed_at(sizes->items[d], x->sizes[d]))
+            return false;
+    }
+    return x->rank == sizes->count;
 }
 
 extent element_count_of(const wk_tensor *x)

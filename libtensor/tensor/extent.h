@@ -111,6 +111,10 @@ extent extent_of(const wk_tensor *x, int dim);
 extents extents_of(const wk_tensor *x);
 extent element_count_of(const wk_tensor *x);
 
+/* extents_of and extents_same without their copies, for what runs once an op. */
+void store_extents_of(const wk_tensor *x, extents *sizes);
+bool has_extents(const wk_tensor *x, const extents *sizes);
+
 /* The number in an integer tensor of one element, or the numbers in an integer vector, as from
  * wk_size_of or WK_SIZES. Anything else is an error that names the tensor by its role. */
 bool extent_in(const wk_tensor *x, const char *role, extent *size);

@@ -68,7 +68,8 @@ void wk_set_random_rank(uint64_t rank)
 wk_generator *wk_generator_new(uint64_t seed)
 {
     API_CALL;
-    wk_generator *generator = failed() ? NULL : wk_handle_new(sizeof *generator, NULL);
+    wk_generator *generator =
+        failed() ? NULL : wk_handle_new_of("wk_generator", sizeof *generator, NULL);
     if (generator)
         give_state(generator, (random_state){.seed = seed});
     return generator;
@@ -76,7 +77,8 @@ wk_generator *wk_generator_new(uint64_t seed)
 
 void wk_generator_seed(wk_generator *generator, uint64_t seed)
 {
-    if (generator)
+    API_CALL;
+    if (generator && PRESENT(generator))
         give_state(generator, (random_state){.seed = seed});
     else if (!failed())
         wk_seed(seed);
@@ -85,6 +87,8 @@ void wk_generator_seed(wk_generator *generator, uint64_t seed)
 wk_tensor *wk_generator_get_state(const wk_generator *generator)
 {
     API_CALL;
+    if (!OPTIONAL(generator))
+        return NULL;
     random_state state = generator ? generator->state : *default_random_state();
     return wk_from_array((uint64_t[]){state.seed, state.stream}, WK_INT64, WK_DIMS(2), NULL);
 }
@@ -93,7 +97,8 @@ wk_status wk_generator_set_state(wk_generator *generator, const wk_tensor *state
 {
     API_CALL;
     uint64_t words[2];
-    if (READY(state) && check_dtype_in(state, DTYPE_BIT(WK_INT64), "the state") &&
+    if (READY(state) && OPTIONAL(generator) &&
+        check_dtype_in(state, DTYPE_BIT(WK_INT64), "the state") &&
         check_shape(state, WK_DIMS(2), "the state") &&
         wk_to_array(state, words, WK_INT64, 2) == WK_OK)
         give_state(generator, (random_state){words[0], words[1]});

@@ -6,6 +6,9 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/dims.h"
 
+_Static_assert(sizeof(object_header) + sizeof(wk_tensor) <= 240,
+               "a tensor fills a block of 256 bytes, which its delay before reuse counts on");
+
 static void destroy_tensor(void *self)
 {
     wk_tensor *x = self;
@@ -49,7 +52,7 @@ wk_tensor *tensor_describe(wk_dtype dtype, const int64_t *sizes, int rank)
 {
     if (!check_dtype(dtype) || !check_rank_limit(rank))
         return NULL;
-    wk_tensor *x = object_allocate(sizeof *x, destroy_tensor);
+    wk_tensor *x = handle_allocate(tensor_kind, sizeof *x, destroy_tensor);
     if (!x)
         return NULL;
     memset(x, 0, offsetof(wk_tensor, sizes));
@@ -98,7 +101,7 @@ void tensor_attach(wk_tensor *x, storage *memory, int64_t offset, const int64_t 
 
 wk_tensor *tensor_alias(const wk_tensor *x)
 {
-    wk_tensor *alias = object_allocate(sizeof *alias, destroy_tensor);
+    wk_tensor *alias = handle_allocate(tensor_kind, sizeof *alias, destroy_tensor);
     if (!alias)
         return NULL;
     *alias = *x;

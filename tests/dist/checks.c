@@ -238,6 +238,16 @@ static void check_identical_bits(void)
     }
 }
 
+static void check_dead_group(void)
+{
+    wk_process_group *group = wk_process_group_new(MPI_COMM_WORLD);
+    wk_drop(group);
+    wk_barrier(group);
+    EXPECT_ERROR("is a wk_process_group that was released");
+    wk_all_reduce(wk_scalar(1), WK_REDUCE_SUM, (void *)wk_scalar(1));
+    EXPECT_ERROR("is a wk_tensor; pass a wk_process_group");
+}
+
 static void check_beyond_int_counts(void)
 {
     wk_tensor *x =
@@ -265,6 +275,7 @@ int main(int argc, char **argv)
         check_disagreements();
         check_differing_optimizers();
     }
+    check_dead_group();
     check_steps();
     check_loss_scaling();
     check_identical_bits();

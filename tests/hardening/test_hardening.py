@@ -1,8 +1,9 @@
-"""Every public function is called with NULL, and with each number out of range in turn.
+"""Every public function is called with NULL, and with each number and handle spoilt in turn.
 
 Each function first gets arguments with which it succeeds, so that a bad one reaches past the checks
-of the others. A call may then succeed or fail, but it may not crash or hang. Calls run in a forked
-child, under a cap on memory, in a temporary folder.
+of the others. A call may then succeed or fail, but it may not crash or hang. With a handle that is
+dead or of the wrong kind it must fail, and say so. Calls run in a forked child, under a cap on
+memory, in a temporary folder.
 """
 
 import contextlib
@@ -55,6 +56,10 @@ PLAUSIBLE = {
 # A caller that lies about the length of its own buffer cannot be caught.
 BUFFER_LENGTHS = re.compile(r" (size|count|input_count|length)$")
 GIVES_UP_HANDLES = {"wk_release", "wk_set"}
+HANDLE_NAME = re.compile(
+    rf"({'|'.join(kind[3:] for kind in [*HANDLE_MAKERS, 'wk_op_context'])})(?: \*\w+)?$|(handle)$"
+)
+JUNK = b"\xa5" * 16384
 NEVER_SUCCEEDS = {"wk_set_error"}
 
 
@@ -139,6 +144,50 @@ def extreme_fields(usual):
             yield changed, f".{field} = {describe(value)}"
 
 
+def dead(make):
+    with wk.scope():
+        return make()
+
+
+def spoilt_handles(type_name):
+    """Each address, with what the error must say of it."""
+    make = HANDLE_MAKERS.get(type_name, [lambda: tensor((2,))])[0]
+    yield dead(make).value, "that was released"
+    if type_name != "void":
+        other = wk.handle_new_of(b"toy", len(JUNK), None)
+        ctypes.memmove(other, JUNK, len(JUNK))
+        yield other.value, f"; pass a {type_name}"
+        assert ctypes.string_at(other, len(JUNK)) == JUNK
+
+
+def with_spoilt_handle(kind, text, usual):
+    """Copies of an argument, each with one handle spoilt, be it an item of a list or a field."""
+    if kind is Tensor or (kind is Handle and (match := HANDLE_NAME.search(text))):
+        name = match[1] or match[2] if kind is Handle else "tensor"
+        for address, cause in spoilt_handles("void" if name == "handle" else f"wk_{name}"):
+            yield kind(address), cause
+    elif hasattr(usual, "items") and not isinstance(usual, Dims):
+        item = dict(kind._fields_)["items"]._type_
+        for i in {0, usual.count - 1} if usual.count else [0]:
+            first = usual.items[i] if usual.count else item()
+            for value, cause in with_spoilt_handle(item, kind.__name__[3:-1], first):
+                items = (item * max(usual.count, 1))(*usual.items[: usual.count])
+                items[i] = value
+                yield kind(items=items, count=len(items)), cause
+    elif isinstance(usual, ctypes.Structure):
+        for field, field_kind in usual._fields_:
+            for value, cause in with_spoilt_handle(field_kind, field, getattr(usual, field)):
+                changed = type(usual).from_buffer_copy(usual)
+                setattr(changed, field, value)
+                yield changed, cause
+    elif isinstance(usual, ctypes.Array) and issubclass(usual._type_, ctypes.Structure):
+        for value, cause in with_spoilt_handle(usual._type_, text, usual[0]):
+            yield type(usual)(value), cause
+    elif " *const *items" in text:
+        for value, cause in with_spoilt_handle(kind._type_, text.split()[0], None):
+            yield (kind._type_ * 2)(value, value), cause
+
+
 def describe(value):
     if isinstance(value, Dims):
         return f"{value.count} of {value.items[: min(max(value.count, 0), 8)]}"
@@ -193,7 +242,7 @@ class Caller:
 
     def call(self, arguments):
         result = self.function(*arguments)
-        status = RAW["wk_error"]()
+        status, self.message = RAW["wk_error"](), RAW["wk_error_message"]().decode(errors="replace")
         if status == wk.OK and not self.run_callback:
             self.use(result, wk.result_texts[self.name])
             if "load_state" in self.name:
@@ -265,6 +314,23 @@ class Caller:
         if not self.run_callback:
             self.succeeds(self.plausible_arguments(seed), "with an error pending", True)
 
+    def with_spoilt_handles(self):
+        if "_opts_" in self.name:
+            return
+        seed = 0 if self.name in GIVES_UP_HANDLES else self.working_seed()
+        usual, missed = self.plausible_arguments(seed), set()
+        for i, (kind, text) in enumerate(self.parameters):
+            if "wk_tensor_opts" in text and "rand" not in self.name:
+                continue  # nothing reads its generator
+            for value, cause in with_spoilt_handle(kind, text, usual[i]):
+                arguments = [*usual[:i], value, *usual[i + 1 :]]
+                if self.succeeds(arguments, f"{text}: {cause}") or cause not in self.message:
+                    missed.add(text)
+                if not self.run_callback:
+                    self.succeeds(arguments, f"{text}: {cause}, with an error pending", True)
+        self.note[:200] = f"{self.name}: {sorted(missed)} unchecked".encode()[:200].ljust(200)
+        assert not missed
+
 
 def call_each(method, names, note):
     for name in names:
@@ -276,7 +342,9 @@ def call_each(method, names, note):
         RAW["wk_clear_error"]()
 
 
-@pytest.mark.parametrize("method", [Caller.with_null, Caller.with_extremes])
+@pytest.mark.parametrize(
+    "method", [Caller.with_null, Caller.with_extremes, Caller.with_spoilt_handles]
+)
 def test_no_function_crashes_or_hangs(method, tmp_path, monkeypatch):
     assert len(FUNCTIONS) > 500
     monkeypatch.chdir(tmp_path)

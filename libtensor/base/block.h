@@ -1,0 +1,85 @@
+/* Blocks: the memory that wick holds from an allocator, in size classes. */
+#ifndef LIBTENSOR_BASE_BLOCK_H
+#define LIBTENSOR_BASE_BLOCK_H
+
+#include <wick/runtime.h>
+
+#include "libtensor/base/cache.h"
+
+/* AddressSanitizer is told which parts of a block are in use, so the cache hides nothing. */
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define WITH_ADDRESS_SANITIZER
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(WITH_ADDRESS_SANITIZER)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size) ((void)0)
+#endif
+
+typedef struct block {
+    _Alignas(max_align_t) const wk_allocator *allocator;
+    uint32_t owner; /* the cache that it goes back to */
+    int size_class;
+    _Alignas(max_align_t) struct block *next; /* while it is free; the contents start here */
+} block;
+
+/* Classes start at 64 bytes, with four for each doubling. */
+enum {
+    BLOCK_HEADER_SIZE = offsetof(block, next),
+    SMALLEST_POWER = 6,
+    CLASSES_PER_DOUBLING = 4
+};
+
+static inline uint64_t class_bytes(int size_class)
+{
+    uint64_t quarters = CLASSES_PER_DOUBLING + (unsigned)size_class % CLASSES_PER_DOUBLING;
+    return quarters << (SMALLEST_POWER - 2 + (unsigned)size_class / CLASSES_PER_DOUBLING);
+}
+
+static inline int class_for(uint64_t bytes)
+{
+    if (bytes <= 1 << SMALLEST_POWER)
+        return 0;
+    int power = 63 - __builtin_clzll(bytes - 1);
+    int quarter = (int)((bytes - 1) >> (power - 2)) % CLASSES_PER_DOUBLING;
+    return (power - SMALLEST_POWER) * CLASSES_PER_DOUBLING + quarter + 1;
+}
+
+static inline void queue_push(block_queue *queue, block *item)
+{
+    item->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = item;
+    queue->last = item;
+    queue->bytes += class_bytes(item->size_class);
+}
+
+static inline block *queue_pop(block_queue *queue)
+{
+    block *item = queue->first;
+    queue->first = item->next;
+    queue->bytes -= class_bytes(item->size_class);
+    return item;
+}
+
+/* NULL, with no error recorded, if the allocator has none. */
+block *block_new(int size_class);
+void block_release(block *item);
+void use_allocator(const wk_allocator *allocator);
+
+/* A block that held a handle keeps its mark readable. Where no thread's cache wants it, it is
+ * buried: it waits, in a queue that all threads share, to hold another handle. */
+void bury(block *item);
+
+/* The oldest buried block, if `delay` bytes of others were buried after it. */
+block *unbury(int size_class, size_t delay);
+
+/* Gives back the buried blocks of the host's own allocators, which must get all their memory. */
+void release_buried_host_blocks(int size_class);
+
+/* False under WICK_REUSE_HANDLES=0. */
+bool reuses_handles(void);
+
+#endif

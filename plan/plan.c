@@ -14,6 +14,8 @@
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/write.h"
 #include "libtensor/os/parallel.h"
+#include "nn/names.h"
+#include "nn/state_match.h"
 #include "plan/runner.h"
 #include "trace/passes/rewrite.h"
 #include "trace/session.h"
@@ -31,11 +33,36 @@ typedef struct plan_source {
 struct wk_plan {
     const plan_source *source;
     plan_runner *runner;
+    _Atomic unsigned users; /* the sum of the uses under way */
 
     /* The runner's spare memory holds the state twice. A run reads one and writes the other. */
     int current_state;
     void *ports[];
 };
+
+/* Any number of threads may read a plan while one runs it. A refresh needs it alone. */
+typedef enum plan_use {
+    RUNNING = 1,
+    REFRESHING = 2,
+    READING = 4
+} plan_use;
+
+static bool enter(const wk_plan *plan, plan_use use)
+{
+    _Atomic unsigned *users = (_Atomic unsigned *)&plan->users;
+    unsigned conflicts = use == REFRESHING ? ~0U : REFRESHING | (use & RUNNING);
+    for (unsigned others = *users; !(others & conflicts);) {
+        if (atomic_compare_exchange_weak(users, &others, others + use))
+            return true;
+    }
+    return fail(WK_ERROR_ARGUMENT, "another thread is using the plan; give each thread its own, "
+                                   "from wk_plan_replicate");
+}
+
+static void leave(const wk_plan *plan, plan_use use)
+{
+    atomic_fetch_sub((_Atomic unsigned *)&plan->users, use);
+}
 
 void wk_plan_opts_init(wk_plan_opts *opts, size_t size)
 {
@@ -143,17 +170,13 @@ static const plan_source *source_of(const wk_trace *traced, wk_tensors examples,
     return failed() ? NULL : source;
 }
 
-static wk_tensor *find_tensor(wk_named_tensors weights, const char *name)
+static wk_tensor *find_tensor(const map *weights, const char *name)
 {
-    for (int64_t i = 0; weights.items && i < weights.count; i++) {
-        wk_named_tensor item = weights.items[i];
-        if (item.name && item.tensor && strcmp(item.name, name) == 0)
-            return item.tensor;
-    }
-    return NULL;
+    const wk_named_tensor *found = names_find(weights, name);
+    return found ? found->tensor : NULL;
 }
 
-static wk_tensor *find_weight(wk_named_tensors weights, const trace_value *value)
+static wk_tensor *find_weight(const map *weights, const trace_value *value)
 {
     const wk_tensor *weight = find_tensor(weights, value->name);
     if (!weight)
@@ -175,7 +198,7 @@ static bool check_weights_are_used(const wk_trace *trace, wk_named_tensors weigh
 }
 
 /* What the model did with such values is frozen into the graph. */
-static bool check_read_weights(const plan_source *source, wk_named_tensors weights)
+static bool check_read_weights(const plan_source *source, const map *weights)
 {
     for (int64_t i = 0; i < source->read_weights.count; i++) {
         wk_named_tensor old = source->read_weights.items[i];
@@ -193,12 +216,16 @@ static plan_program *compile(const plan_source *source, wk_named_tensors weights
 {
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
-    wk_trace *trace = trace_copy_structure(source->trace);
+    map index = {0};
+    wk_trace *trace = state_index(weights, &index) && check_read_weights(source, &index)
+                          ? trace_copy_structure(source->trace)
+                          : NULL;
     for (size_t i = 0; trace && i < trace->values.count && !failed(); i++) {
         const trace_value *value = source->trace->values.items[i];
         trace->values.items[i]->constant =
-            value->name ? find_weight(weights, value) : value->constant;
+            value->name ? find_weight(&index, value) : value->constant;
     }
+    map_free(&index);
     bool fused = trace && !failed() && trace_fuse_for_inference(trace);
     return wk_scope_return(scope, fused ? program_of_trace(trace, threads) : NULL);
 }
@@ -270,10 +297,12 @@ wk_plan *wk_plan_function(wk_function function, void *user, wk_tensors inputs,
 wk_plan *wk_plan_replicate(const wk_plan *plan)
 {
     API_CALL;
-    if (!READY(plan))
+    if (!READY(plan) || !enter(plan, READING))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, new_plan(plan->source, plan->runner->program));
+    wk_plan *replica = new_plan(plan->source, plan->runner->program);
+    leave(plan, READING);
+    return wk_scope_return(scope, replica);
 }
 
 static bool check_untraced(void)
@@ -285,8 +314,7 @@ wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights)
 {
     API_CALL;
     if (!READY(plan) || !check_untraced() ||
-        !check_weights_are_used(plan->source->trace, weights) ||
-        !check_read_weights(plan->source, weights))
+        !check_weights_are_used(plan->source->trace, weights) || !enter(plan, REFRESHING))
         return wk_error();
     wk_scope *scope = wk_scope_open();
     size_t states_size = 2 * plan->source->state_size;
@@ -297,6 +325,7 @@ wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights)
         release(plan->runner);
         plan->runner = retain(runner);
     }
+    leave(plan, REFRESHING);
     wk_scope_close(scope);
     return wk_error();
 }
@@ -306,11 +335,12 @@ wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights)
 wk_status wk_plan_reset(wk_plan *plan)
 {
     API_CALL;
-    if (!READY(plan))
+    if (!READY(plan) || !enter(plan, RUNNING))
         return wk_error();
     if (plan->source->first_state)
         memcpy(state_memory(plan, plan->current_state), plan->source->first_state,
                plan->source->state_size);
+    leave(plan, RUNNING);
     return WK_OK;
 }
 
@@ -351,7 +381,7 @@ static void check_outputs_apart(const wk_plan *plan)
 wk_status wk_plan_run(wk_plan *plan, const void *const *inputs, void *const *outputs)
 {
     API_CALL;
-    if (!READY(plan))
+    if (!READY(plan) || !enter(plan, RUNNING))
         return wk_error();
     const plan_source *source = plan->source;
     const wk_trace *trace = source->trace;
@@ -370,6 +400,7 @@ wk_status wk_plan_run(wk_plan *plan, const void *const *inputs, void *const *out
         runner_run(plan->runner, plan->ports);
     if (!failed())
         plan->current_state = !plan->current_state;
+    leave(plan, RUNNING);
     return wk_error();
 }
 
@@ -434,7 +465,11 @@ wk_plan_buffers wk_plan_outputs(const wk_plan *plan)
 size_t wk_plan_block_size(const wk_plan *plan)
 {
     API_CALL;
-    return PRESENT(plan) ? plan->runner->program->block_size + 2 * plan->source->state_size : 0;
+    if (!PRESENT(plan) || !enter(plan, READING))
+        return 0;
+    size_t size = plan->runner->program->block_size + 2 * plan->source->state_size;
+    leave(plan, READING);
+    return size;
 }
 
 static void append_operands(text_builder *text, const plan_operand *operands, int count)
@@ -452,7 +487,7 @@ static void append_operands(text_builder *text, const plan_operand *operands, in
 const char *wk_plan_to_string(const wk_plan *plan)
 {
     API_CALL;
-    if (!PRESENT(plan))
+    if (!PRESENT(plan) || !enter(plan, READING))
         return NULL;
     const plan_program *program = plan->runner->program;
     text_builder text = {0};
@@ -464,5 +499,6 @@ const char *wk_plan_to_string(const wk_plan *plan)
         append_operands(&text, step->operands + step->call.input_count, step->call.output_count);
         text_append_masked(&text, "%s%s", *step->module_path ? "  in " : "", step->module_path);
     }
+    leave(plan, READING);
     return text_finish(&text);
 }

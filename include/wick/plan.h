@@ -8,7 +8,8 @@
 
 WK_BEGIN_API
 
-/* A handle. One thread at a time may use it; wk_plan_replicate gives another thread its own. */
+/* A handle. A run, reset or refresh while another thread is in one is an error; wk_plan_replicate
+ * gives each thread its own. */
 typedef struct wk_plan wk_plan;
 
 typedef struct wk_plan_opts {

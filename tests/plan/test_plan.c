@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/support/test.h"
@@ -334,4 +335,77 @@ static void use_a_plan(void *model)
 TEST(running_out_of_memory_is_an_error)
 {
     ck_assert_int_gt(fail_each_allocation(use_a_plan, image_model()), 100);
+}
+
+static void *try_each_use(void *plan)
+{
+    wk_plan_run(plan, NULL, NULL);
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "another thread is using the plan");
+    wk_plan_reset(plan);
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "another thread is using the plan");
+    wk_plan_refresh(plan, (wk_named_tensors){0});
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "another thread is using the plan");
+    return accumulate_one(wk_plan_replicate(plan), 1) == 0.5F ? plan : NULL;
+}
+
+static void let_another_thread_in(wk_status status, const char *message, void *plan)
+{
+    (void)status, (void)message;
+    wk_set_error_handler(NULL, NULL);
+    pthread_t thread;
+    void *result;
+    pthread_create(&thread, NULL, try_each_use, plan);
+    pthread_join(thread, &result);
+    ck_assert_ptr_nonnull(result);
+}
+
+/* The handler of an error in a kernel is called in the middle of the run. */
+TEST(a_second_thread_in_a_plan_is_an_error)
+{
+    wk_plan *plan = accumulator();
+    wk_set_error_handler(let_another_thread_in, plan);
+    accumulate_one(plan, 3);
+    ASSERT_ERROR(WK_ERROR_INDEX, "index 3 is out of range");
+    ck_assert_float_eq(accumulate_one(plan, 1), 0.5F);
+}
+
+static wk_tensor *scale_by_host_value(wk_module *self, wk_tensor *x)
+{
+    wk_tensor *gain = wk_scalar(wk_item(wk_neg(wk_get_buffer(self, "gain"))));
+    return wk_add(wk_mul(x, gain), wk_get_parameter(self, "bias"));
+}
+
+TEST(a_refresh_is_refused_once_a_value_that_was_read_has_changed)
+{
+    wk_module *net =
+        wk_module_new("Net", 0, WK_OPTS(wk_module_opts, .forward = scale_by_host_value));
+    wk_tensor *x = FLOATS(WK_DIMS(1), 1);
+    wk_register_buffer(net, "gain", NULL, FLOATS(WK_DIMS(1), 2), true);
+    wk_register_parameter(net, "bias", NULL, FLOATS(WK_DIMS(1), 0));
+    wk_plan *plan = wk_plan_module(net, WK_TENSORS(x), NULL);
+    wk_fill_(wk_detach(wk_get_parameter(net, "bias")), 10);
+    wk_plan_refresh(plan, wk_state_dict(net));
+    ASSERT_VALUES(run_on(plan, x), 8);
+    wk_fill_(wk_get_buffer(net, "gain"), 5);
+    wk_plan_refresh(plan, wk_state_dict(net));
+    ASSERT_ERROR(WK_ERROR_TRACE, "\"gain\" has changed");
+}
+
+static double seconds_to_plan(int layer_count)
+{
+    wk_module **layers = wk_handle_new((size_t)layer_count * sizeof(wk_module *), NULL);
+    for (int i = 0; i < layer_count; i++)
+        layers[i] = wk_nn_linear(1, 1, NULL);
+    wk_module *net = wk_nn_sequential((wk_modules){layers, layer_count});
+    clock_t start = clock();
+    wk_plan *plan = wk_plan_module(net, WK_TENSORS(FLOATS(WK_DIMS(1, 1), 1)), ONE_THREAD);
+    wk_plan_refresh(plan, wk_state_dict(net));
+    return (double)(clock() - start) / CLOCKS_PER_SEC;
+}
+
+/* A quadratic step would take 256 times as long. */
+TEST(planning_is_linear_in_the_number_of_parameters)
+{
+    double few = seconds_to_plan(1000);
+    ck_assert_double_lt(seconds_to_plan(16000), 64 * few);
 }

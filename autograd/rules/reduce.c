@@ -91,6 +91,22 @@ static void norm_backward(backward_call *call)
         wk_mul(wk_masked_fill(with_kept_dims(call, call->grad), vanishes, 0), slope);
 }
 
+/* The slope is 2 x / divisor, or for the root x / root / divisor, and 0 where the root is. */
+static void mean_square_backward(backward_call *call)
+{
+    const mean_square_attrs *attrs = call->attrs;
+    wk_tensor *x = call->inputs[0].value;
+    wk_tensor *share = wk_div(with_kept_dims(call, call->grad), call->inputs[1].value);
+    if (!attrs->root) {
+        call->inputs[0].grad = wk_mul(wk_add(share, share), x);
+        return;
+    }
+    wk_tensor *root = with_kept_dims(call, call->outputs[0].value);
+    wk_tensor *vanishes = wk_eq(root, wk_scalar(0));
+    call->inputs[0].grad =
+        wk_mul(wk_masked_fill(share, vanishes, 0), wk_div(x, wk_masked_fill(root, vanishes, 1)));
+}
+
 const rule reduce_rules[] = {
     {&sum_op, .backward = sum_backward},
     {&mean_op, .backward = mean_backward},
@@ -100,6 +116,8 @@ const rule reduce_rules[] = {
     {&max_dim_op, extreme_with_index_backward, .keeps = KEEP_OUTPUT(1)},
     {&min_dim_op, extreme_with_index_backward, .keeps = KEEP_OUTPUT(1)},
     {&norm_op, norm_backward, .keeps = KEEP_INPUT(0) | KEEP_OUTPUT(0)},
+    {&mean_square_op, mean_square_backward,
+     .keeps = KEEP_INPUT(0) | KEEP_INPUT(1) | KEEP_OUTPUT(0)},
     {&any_op, .no_derivative = "its result is bool"},
     {&all_op, .no_derivative = "its result is bool"},
     {0},

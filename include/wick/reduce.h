@@ -2,7 +2,8 @@
  * `keepdim` they stay in the result, with size 1. For PyTorch's `dtype=`, pass wk_to(x, dtype).
  *
  * Floating sums are carried in double precision between short runs of terms, so their error does
- * not grow with the number of terms. */
+ * not grow with the number of terms. A sum, mean, variance or norm that fits its dtype is right,
+ * even where a square or a partial sum would not fit. */
 #ifndef WICK_REDUCE_H
 #define WICK_REDUCE_H
 

@@ -1,5 +1,8 @@
 #include "libtensor/cpu/reduce_loop.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/lines.h"
 #include "libtensor/ops/reduce.h"
@@ -51,6 +54,48 @@ static void fold_range(void *context, int64_t begin, int64_t end, int worker)
     iterator_run(&tile.job->terms, begin, end, fold_row, &tile);
 }
 
+/* One result, term by term in double precision. */
+typedef struct careful_fold {
+    int64_t offset;
+    wk_dtype dtype;
+    double power;
+    double unit; /* 0 in the pass that finds the largest term */
+    double total;
+} careful_fold;
+
+static void fold_carefully(void *context, char *const *data, const int64_t *strides, int64_t count)
+{
+    careful_fold fold = *(careful_fold *)context;
+    const char *at = data[0] + fold.offset;
+    for (int64_t i = 0; i < count; i++, at += strides[0]) {
+        double x = fold.dtype == WK_FLOAT32 ? *(const float *)at : load_real(fold.dtype, at);
+        if (fold.unit == 0) {
+            fold.total = fabs(x) > fold.total ? fabs(x) : fold.total;
+            continue;
+        }
+        x /= fold.unit;
+        fold.total += fold.power == 1 ? x : fold.power == 2 ? x * x : pow(fabs(x), fold.power);
+    }
+    ((careful_fold *)context)->total = fold.total;
+}
+
+static void compute_in_units(const reduction_job *job, int64_t offset, accumulator *result)
+{
+    const reducer *method = job->method;
+    careful_fold fold = {offset, job->call->inputs[0]->dtype, .power = method->power};
+    iterator_run(&job->terms, 0, job->terms.count, fold_carefully, &fold);
+    if (fold.total == 0 || isinf(fold.total))
+        return;
+    /* A power of two rounds nothing, which matters where terms cancel. */
+    fold.unit = method->power <= 2 ? ldexp(1, ilogb(fold.total)) : fold.total;
+    fold.total = 0;
+    iterator_run(&job->terms, 0, job->terms.count, fold_carefully, &fold);
+    result->real = fold.total;
+    if (method->finish)
+        method->finish(result, 1, job->call);
+    result->real = result->real * fold.unit * (method->is_quadratic ? fold.unit : 1);
+}
+
 static void compute_tile(result_tile *tile)
 {
     const reduction_job *job = tile->job;
@@ -67,6 +112,12 @@ static void compute_tile(result_tile *tile)
     }
     if (job->method->finish)
         job->method->finish(tile->totals, tile->count, job->call);
+    double smallest = job->method->smallest;
+    for (int64_t i = 0, count = job->method->power > 0 ? tile->count : 0; i < count; i++) {
+        double size = fabs(tile->totals[i].real);
+        if (!(size >= smallest && size <= DBL_MAX))
+            compute_in_units(job, tile->offset + i * tile->stride, &tile->totals[i]);
+    }
 }
 
 static void compute_results(void *context, char *const *data, const int64_t *strides, int64_t count)

@@ -36,6 +36,12 @@ typedef struct reducer {
 
     /* Optional. Turns totals into results. */
     void (*finish)(accumulator *totals, int64_t count, const op_call *call);
+
+    /* Optional, for a floating total of the terms' magnitudes to a positive `power`, or with 1 of
+     * the terms. A result that is not finite or is below `smallest` may have left the range on the
+     * way, so it is computed again in units of the largest term. */
+    double power, smallest;
+    bool is_quadratic; /* the result grows with the square of the terms, and not as they do */
 } reducer;
 
 /* The two steps of the kernel of an op whose attributes start with reduce_attrs. */

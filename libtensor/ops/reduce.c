@@ -134,6 +134,11 @@ const op_def norm_op = {"norm", .dtypes = DTYPES_FLOATING,
                         ATTRS(p_norm_attrs, ATTR(p_norm_attrs, reduce.dims),
                               ATTR(p_norm_attrs, reduce.keepdim), ATTR(p_norm_attrs, p)),
                         .infer = infer_norm, .size_rule = reduce_sizes};
+const op_def mean_square_op = {"mean_square", .dtypes = DTYPES_FLOATING,
+                               ATTRS(mean_square_attrs, ATTR(mean_square_attrs, reduce.dims),
+                                     ATTR(mean_square_attrs, reduce.keepdim),
+                                     ATTR(mean_square_attrs, root)),
+                               .infer = infer_reduce, .size_rule = reduce_sizes};
 
 static wk_tensor *reduce(const op_def *op, wk_tensor *x, wk_dims dims, bool keepdim)
 {

@@ -27,6 +27,15 @@ typedef struct p_norm_attrs {
 /* (x) */
 extern const op_def norm_op;
 
+typedef struct mean_square_attrs {
+    reduce_attrs reduce;
+    bool root;
+} mean_square_attrs;
+
+/* (x, divisor): the sum of the squares over a scalar of x's dtype, or the root of that. As one op,
+ * it has no square or sum that could leave the dtype's range. */
+extern const op_def mean_square_op;
+
 /* Checks the arguments of a public function, and starts with READY(x). */
 bool read_reduce_attrs(const wk_tensor *x, wk_dims dims, bool keepdim, reduce_attrs *attrs);
 

@@ -19,37 +19,44 @@ wk_tensor *at_least_float32(wk_tensor *x)
     return x && x->dtype == WK_FLOAT64 ? x : wk_to(x, WK_FLOAT32);
 }
 
-static wk_tensor *variance(wk_tensor *x, wk_dims dims, double correction, bool keepdim)
+/* The deviations from the mean, times `scale`. The second step takes out the rounding error of the
+ * first mean, which can dwarf a small spread. */
+static wk_tensor *deviations_of(wk_tensor *x, wk_dims dims, double scale)
 {
-    reduce_attrs attrs;
-    if (!read_reduce_attrs(x, dims, keepdim, &attrs) ||
+    wk_tensor *center = wk_detach(wk_mean(x, dims, true));
+    wk_tensor *shifted =
+        scale == 1 ? wk_sub(x, center) : wk_add_alpha(wk_mul(center, wk_scalar(-scale)), x, scale);
+    return wk_sub(shifted, wk_mean(shifted, dims, true));
+}
+
+static wk_tensor *spread(wk_tensor *x, wk_dims dims, double correction, bool keepdim, bool root)
+{
+    mean_square_attrs attrs = {.root = root};
+    if (!read_reduce_attrs(x, dims, keepdim, &attrs.reduce) ||
         !check_dtype_in(x, DTYPES_FLOATING, "the input"))
         return NULL;
-    /* The second step takes out the rounding error of the first mean, which can dwarf a small
-     * spread. */
-    wk_tensor *wide = at_least_float32(x);
-    wk_tensor *shifted = wk_sub(wide, wk_detach(wk_mean(wide, dims, true)));
-    wk_tensor *deviations = wk_sub(shifted, wk_mean(shifted, dims, true));
-    wk_tensor *count = extent_tensor(reduced_extent(extents_of(x), attrs.dims));
+    wk_scope *scope = wk_scope_open();
+    /* A deviation can overflow where the root does not, but half of it cannot. */
+    double scale = root ? 0.5 : 1;
+    wk_tensor *deviations = deviations_of(at_least_float32(x), dims, scale);
+    wk_tensor *count = extent_tensor(reduced_extent(extents_of(x), attrs.reduce.dims));
     wk_tensor *freedom = wk_maximum(wk_sub(count, wk_scalar(correction)), wk_scalar(0));
-    return wk_div(wk_sum(wk_square(deviations), dims, keepdim), freedom);
+    wk_tensor *divisor =
+        wk_type_as(root ? wk_mul(freedom, wk_scalar(scale * scale)) : freedom, deviations);
+    return wk_scope_return(
+        scope, wk_type_as(apply(&mean_square_op, INPUTS(deviations, divisor), &attrs), x));
 }
 
 wk_tensor *wk_var(wk_tensor *x, wk_dims dims, double correction, bool keepdim)
 {
     API_CALL;
-    wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, wk_type_as(variance(x, dims, correction, keepdim), x));
+    return spread(x, dims, correction, keepdim, false);
 }
 
 wk_tensor *wk_std(wk_tensor *x, wk_dims dims, double correction, bool keepdim)
 {
     API_CALL;
-    wk_scope *scope = wk_scope_open();
-    wk_tensor *var = variance(x, dims, correction, keepdim);
-    wk_tensor *is_zero = wk_eq(var, wk_scalar(0));
-    wk_tensor *root = wk_masked_fill(wk_sqrt(wk_masked_fill(var, is_zero, 1)), is_zero, 0);
-    return wk_scope_return(scope, wk_type_as(root, x));
+    return spread(x, dims, correction, keepdim, true);
 }
 
 static wk_tensor *norm_of_any_order(wk_tensor *x, wk_dims dims, const p_norm_attrs *attrs)

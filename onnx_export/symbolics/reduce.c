@@ -93,6 +93,14 @@ static void write_norm(export_call *call)
     set_output(term_binary("Pow", sum, term_number(sum, 1 / attrs->p)));
 }
 
+static void write_mean_square(export_call *call)
+{
+    const mean_square_attrs *attrs = call->attrs;
+    term x = input_term(call, 0);
+    term mean = term_div(reduce_call_dims("ReduceSum", term_mul(x, x)), input_term(call, 1));
+    set_output(attrs->root ? term_unary("Sqrt", mean) : mean);
+}
+
 const symbolic reduce_symbolics[] = {
     {&sum_op, 7, write_total, "ReduceSum"},
     {&mean_op, 7, write_mean, "ReduceMean"},
@@ -104,5 +112,6 @@ const symbolic reduce_symbolics[] = {
     {&max_dim_op, 7, write_extreme_with_index, "ReduceMax"},
     {&min_dim_op, 7, write_extreme_with_index, "ReduceMin"},
     {&norm_op, 7, write_norm, "ReduceL2"},
+    {&mean_square_op, 7, .write = write_mean_square},
     {0},
 };

@@ -73,7 +73,7 @@ static void fold_sum(accumulator *totals, const term_block *block)
 
 static void run_sum(const op_call *call)
 {
-    run_reduction(call, &(reducer){{.integer = 0}, fold_sum, add_integers, NULL});
+    run_reduction(call, &(reducer){{.integer = 0}, fold_sum, .merge = add_integers});
 }
 
 static void fold_product(accumulator *totals, const term_block *block)
@@ -83,7 +83,7 @@ static void fold_product(accumulator *totals, const term_block *block)
 
 static void run_prod(const op_call *call)
 {
-    run_reduction(call, &(reducer){{.integer = 1}, fold_product, multiply_integers, NULL});
+    run_reduction(call, &(reducer){{.integer = 1}, fold_product, .merge = multiply_integers});
 }
 
 /* The bits to flip, so that the wanted element is the largest as a signed integer. */
@@ -107,8 +107,9 @@ static void finish_extreme(accumulator *totals, int64_t count, const op_call *ca
 
 static void run_extreme(const op_call *call)
 {
-    run_reduction(call,
-                  &(reducer){{.integer = INT64_MIN}, fold_extreme, larger_integer, finish_extreme});
+    run_reduction(
+        call,
+        &(reducer){{.integer = INT64_MIN}, fold_extreme, larger_integer, .finish = finish_extreme});
 }
 
 static void fold_false_count(accumulator *totals, const term_block *block)
@@ -125,7 +126,8 @@ static void finish_all(accumulator *totals, int64_t count, const op_call *call)
 
 static void run_all(const op_call *call)
 {
-    run_reduction(call, &(reducer){{.integer = 0}, fold_false_count, add_integers, finish_all});
+    run_reduction(call,
+                  &(reducer){{.integer = 0}, fold_false_count, add_integers, .finish = finish_all});
 }
 
 static int64_t find_extreme(strided_row line, int64_t length, bool largest)

@@ -10,6 +10,10 @@ enum {
     LANE_RUN = 128
 };
 
+/* From here up, a total has lost nothing that matters to terms that underflowed. */
+#define SAFE_DOUBLE_TOTAL 1e-290
+#define SAFE_TOTAL (sizeof(real) == sizeof(double) ? SAFE_DOUBLE_TOTAL : 1e-30)
+
 typedef enum fold_kind {
     FOLD_SUM,
     FOLD_SQUARES,
@@ -182,7 +186,7 @@ static void fold_sum(accumulator *totals, const term_block *block)
 
 static void run_sum(const op_call *call)
 {
-    run_reduction(call, &(reducer){{0}, fold_sum, add_reals, NULL});
+    run_reduction(call, &(reducer){{0}, fold_sum, add_reals, .power = 1});
 }
 
 static void finish_mean(accumulator *totals, int64_t count, const op_call *call)
@@ -194,7 +198,7 @@ static void finish_mean(accumulator *totals, int64_t count, const op_call *call)
 
 static void run_mean(const op_call *call)
 {
-    run_reduction(call, &(reducer){{0}, fold_sum, add_reals, finish_mean});
+    run_reduction(call, &(reducer){{0}, fold_sum, add_reals, finish_mean, .power = 1});
 }
 
 static void fold_product(accumulator *totals, const term_block *block)
@@ -204,7 +208,7 @@ static void fold_product(accumulator *totals, const term_block *block)
 
 static void run_prod(const op_call *call)
 {
-    run_reduction(call, &(reducer){{1}, fold_product, multiply_reals, NULL});
+    run_reduction(call, &(reducer){{1}, fold_product, .merge = multiply_reals});
 }
 
 static void fold_max(accumulator *totals, const term_block *block)
@@ -214,7 +218,7 @@ static void fold_max(accumulator *totals, const term_block *block)
 
 static void run_amax(const op_call *call)
 {
-    run_reduction(call, &(reducer){{-INFINITY}, fold_max, larger_real, NULL});
+    run_reduction(call, &(reducer){{-INFINITY}, fold_max, .merge = larger_real});
 }
 
 static void fold_negated_max(accumulator *totals, const term_block *block)
@@ -231,16 +235,18 @@ static void finish_min(accumulator *totals, int64_t count, const op_call *call)
 
 static void run_amin(const op_call *call)
 {
-    run_reduction(call, &(reducer){{-INFINITY}, fold_negated_max, larger_real, finish_min});
+    run_reduction(call,
+                  &(reducer){{-INFINITY}, fold_negated_max, larger_real, .finish = finish_min});
+}
+
+static void fold_squares(accumulator *totals, const term_block *block)
+{
+    fold_block(FOLD_SQUARES, totals, block);
 }
 
 static void fold_powers(accumulator *totals, const term_block *block)
 {
     const p_norm_attrs *attrs = block->call->attrs;
-    if (attrs->p == 2) {
-        fold_block(FOLD_SQUARES, totals, block);
-        return;
-    }
     for (int64_t j = 0; j < block->lines; j++) {
         const char *line = block->data + j * block->stride;
         for (int64_t i = 0; i < block->length; i++)
@@ -258,7 +264,34 @@ static void finish_norm(accumulator *totals, int64_t count, const op_call *call)
 
 static void run_norm(const op_call *call)
 {
-    run_reduction(call, &(reducer){{0}, fold_powers, add_reals, finish_norm});
+    double p = ((const p_norm_attrs *)call->attrs)->p;
+    double smallest = p == 2 ? sqrt(SAFE_TOTAL) : pow(SAFE_DOUBLE_TOTAL, 1 / p);
+    run_reduction(call, &(reducer){{0},
+                                   p == 2 ? fold_squares : fold_powers,
+                                   add_reals,
+                                   finish_norm,
+                                   p,
+                                   .smallest = smallest});
+}
+
+static void finish_mean_square(accumulator *totals, int64_t count, const op_call *call)
+{
+    const mean_square_attrs *attrs = call->attrs;
+    double divisor = *(const real *)call->inputs[1]->data;
+    for (int64_t i = 0; i < count; i++)
+        totals[i].real = attrs->root ? sqrt(totals[i].real / divisor) : totals[i].real / divisor;
+}
+
+static void run_mean_square(const op_call *call)
+{
+    bool root = ((const mean_square_attrs *)call->attrs)->root;
+    run_reduction(call, &(reducer){{0},
+                                   fold_squares,
+                                   add_reals,
+                                   finish_mean_square,
+                                   2,
+                                   root ? sqrt(SAFE_TOTAL) : SAFE_TOTAL,
+                                   !root});
 }
 
 static void store_choice(const strip *part, int64_t line, int64_t position)
@@ -315,6 +348,7 @@ const kernel PER_VARIANT(reduce_kernels)[] = {
     {&amax_op, run_amax, prepare_reduction, TAKES_HALVES(all_operands)},
     {&amin_op, run_amin, prepare_reduction, TAKES_HALVES(all_operands)},
     {&norm_op, run_norm, prepare_reduction, TAKES_HALVES(all_operands)},
+    {&mean_square_op, run_mean_square, .prepare = prepare_reduction},
     {&max_dim_op, run_choice, TAKES_HALVES(all_operands)},
     {&min_dim_op, run_choice, TAKES_HALVES(all_operands)},
     {0},

@@ -72,3 +72,37 @@ LOOP_TEST(threads_do_not_change_reductions, 4)
     for (int64_t i = 0; i < alone.count; i++)
         ASSERT_CLOSE(shared.items[i], alone.items[i], 1e-6);
 }
+
+static wk_tensor *in_units(wk_tensor *x, double unit)
+{
+    return wk_div(wk_to(x, WK_FLOAT64), wk_scalar(unit));
+}
+
+LOOP_TEST(statistics_of_large_and_small_numbers, 12)
+{
+    static const double units[] = {1e20, 1e38, 1e-25, 1e-37, 5e307, 1e-300};
+    double unit = units[_i / 2];
+    int dim = _i % 2;
+    wk_tensor *rows = wk_mul(DOUBLES(WK_DIMS(2, 4), 3, 3, 3, -3, 0, 0, 0, 0), wk_scalar(unit));
+    rows = wk_to(dim ? rows : wk_contiguous(wk_t(rows)), _i < 8 ? WK_FLOAT32 : WK_FLOAT64);
+    ASSERT_VALUES(in_units(wk_mean(rows, WK_DIMS(dim), false), unit), 1.5, 0);
+    ASSERT_VALUES(in_units(wk_std(rows, WK_DIMS(dim), 1, false), unit), 3, 0);
+
+    wk_tensor *x = wk_requires_grad_(wk_div(rows, wk_scalar(3)), true);
+    ASSERT_VALUES(in_units(wk_norm(x, 2, WK_DIMS(dim), false), unit), 2, 0);
+    ASSERT_VALUES(in_units(wk_norm(x, 20, WK_DIMS(dim), false), unit), pow(4, 0.05), 0);
+    wk_tensor *unit_rows = wk_normalize(x, WK_OPTS(wk_normalize_opts, .dim = dim, .eps = 0));
+    ASSERT_VALUES(wk_select(unit_rows, !dim, 0), 0.5, 0.5, 0.5, -0.5);
+    wk_backward(wk_sum(wk_std(x, WK_DIMS(dim), 1, false), WK_NO_DIMS, false));
+    ASSERT_VALUES(dim ? wk_grad(x) : wk_t(wk_grad(x)), 1.0 / 6, 1.0 / 6, 1.0 / 6, -0.5, 0, 0, 0, 0);
+
+    wk_set_grad(x, wk_detach(x));
+    ck_assert_double_eq_tol(wk_clip_grad_norm_(WK_TENSORS(x), 1, NULL) / unit, 2, 1e-6);
+}
+
+TEST(a_variance_may_be_far_smaller_than_its_squares)
+{
+    wk_tensor *x = wk_zeros(WK_DIMS(1000), NULL);
+    wk_fill_(wk_select(x, 0, 7), 1e20);
+    ASSERT_VALUES(in_units(wk_var(x, WK_NO_DIMS, 1, false), 1e37), 1);
+}

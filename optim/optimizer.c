@@ -249,7 +249,8 @@ wk_status wk_set_option(wk_optimizer *optimizer, const char *group, const char *
     if (!first || !optimizer_check_value(optimizer, group ? first : NULL, index, value))
         return wk_error();
     for (size_t i = 0; i < (group ? 1 : optimizer->groups.count); i++)
-        first[i].options[index] = value;
+        first[i].options[index] = first[i].loaded_options[index] = value;
+    optimizer->lacks_rates &= index != OPTION_LR;
     return WK_OK;
 }
 

@@ -34,6 +34,7 @@ typedef struct param_group {
     char *name;
     double options[MAX_OPTIONS];
     double initial_lr; /* the rate that schedules start from, or NaN before any has */
+    double loaded_options[MAX_OPTIONS], loaded_initial_lr; /* see resumption */
 } param_group;
 
 typedef struct param_slot {
@@ -69,6 +70,16 @@ typedef struct optimizer_kind {
 
 typedef LIST_OF(wk_tensor *) kept_tensors;
 
+/* A loaded state has the rates that its schedules had reached. A schedule that is made afterwards
+ * sets those of its step 0, and takes that back if it turns out to be resumed too. */
+typedef struct resumption {
+    uint64_t id;        /* 0 unless such a state was loaded, and no schedule has stepped since */
+    size_t group_count; /* those that have their loaded values noted */
+    int start_count;    /* the schedules whose step 0 is in force */
+    int setting_count;  /* those of them that set the rates */
+    double factor;      /* by which the others multiplied them */
+} resumption;
+
 struct wk_optimizer {
     const optimizer_kind *kind;
     void *kind_owner; /* a reference to whatever holds a kind that is not static */
@@ -78,6 +89,8 @@ struct wk_optimizer {
     kept_tensors history; /* the state of `update_together` */
     hook_list exchange_hooks, pre_hooks, commit_hooks, post_hooks;
     bool updating;
+    resumption resumed;
+    bool lacks_rates; /* a schedule's position was loaded, and the rates that go with it were not */
 };
 
 /* `options` are in the kind's order. */

@@ -28,6 +28,57 @@ static void destroy_schedule(void *self)
     release(dying->optimizer);
 }
 
+/* ---- Schedules that are made after their optimizer's state was loaded ---- */
+
+static void note_loaded_values(wk_optimizer *optimizer)
+{
+    resumption *resumed = &optimizer->resumed;
+    if (resumed->start_count == 0)
+        resumed->group_count = 0;
+    for (; resumed->group_count < optimizer->groups.count; resumed->group_count++) {
+        param_group *group = &optimizer->groups.items[resumed->group_count];
+        memcpy(group->loaded_options, group->options, sizeof group->options);
+        group->loaded_initial_lr = group->initial_lr;
+    }
+}
+
+/* Adds the schedule's step 0 to those in force, or with a `change` of -1 removes it. */
+static void count_start(wk_schedule *self, int change)
+{
+    resumption *resumed = &self->optimizer->resumed;
+    self->started_in = change > 0 ? resumed->id : 0;
+    resumed->start_count += change;
+    if (!self->kind || self->kind->sets_rates) {
+        resumed->setting_count += change;
+    } else if (self->kind->rate) {
+        double factor = self->kind->rate(self->settings, 0, &(param_group){.options = {1}});
+        if (factor == 0)
+            resumed->setting_count += change;
+        else
+            resumed->factor = change > 0 ? resumed->factor * factor : resumed->factor / factor;
+    }
+}
+
+static void take_back_start(wk_schedule *self)
+{
+    const resumption *resumed = &self->optimizer->resumed;
+    for (int i = 0; !self->kind && i < 2; i++)
+        take_back_start(self->parts[i]);
+    if (!self->started_in || self->started_in != resumed->id)
+        return;
+    count_start(self, -1);
+    for (size_t i = 0; resumed->setting_count == 0 && i < resumed->group_count; i++) {
+        param_group *group = &self->optimizer->groups.items[i];
+        if (isnan(group->loaded_initial_lr))
+            continue; /* it was added since, and so starts afresh */
+        memcpy(group->options, group->loaded_options, sizeof group->options);
+        group->options[OPTION_LR] *= resumed->start_count > 0 ? resumed->factor : 1;
+        group->initial_lr = group->loaded_initial_lr;
+    }
+}
+
+/* ---- Making and stepping ---- */
+
 wk_schedule *lr_schedule_new(wk_optimizer *optimizer, const schedule_kind *kind,
                              const void *settings, size_t size)
 {
@@ -37,6 +88,7 @@ wk_schedule *lr_schedule_new(wk_optimizer *optimizer, const schedule_kind *kind,
             : NULL;
     if (!self)
         return NULL;
+    note_loaded_values(optimizer);
     self->kind = kind;
     self->optimizer = retain(optimizer);
     if (settings)
@@ -84,6 +136,8 @@ static bool move_to(wk_schedule *self, int64_t step, const double *metric)
         memcpy(optimizer->groups.items, groups, count * sizeof *groups);
         memcpy(leaf->counters, counters, sizeof counters);
         self->step = step;
+        if (step > 0)
+            optimizer->resumed = (resumption){0};
     }
     memory_free(groups);
     return moved;
@@ -91,7 +145,11 @@ static bool move_to(wk_schedule *self, int64_t step, const double *metric)
 
 wk_schedule *lr_schedule_start(wk_schedule *self)
 {
-    return self && move_to(self, 0, NULL) ? self : NULL;
+    if (!self || !move_to(self, 0, NULL))
+        return NULL;
+    if (self->optimizer->resumed.id)
+        count_start(self, 1);
+    return self;
 }
 
 static bool check_own_master(const wk_schedule *self)
@@ -139,6 +197,8 @@ wk_schedule *wk_sequential_lr(wk_schedule *first, wk_schedule *second, int64_t m
     return failed() ? NULL : self;
 }
 
+/* ---- The state dict ---- */
+
 static void add_counters(entry_list *list, const wk_schedule *self, const char *prefix)
 {
     for (int k = 0; prefix && self->kind && self->kind->counters[k]; k++)
@@ -176,8 +236,12 @@ wk_status wk_schedule_load_state_dict(wk_schedule *schedule, wk_named_tensors st
     wk_named_tensors own = wk_schedule_state_dict(schedule);
     if (own.items && state_load(own, state, true) &&
         check_between(entry_number(own.items), 0, 1e18, "last_epoch")) {
-        schedule->step = (int64_t)entry_number(own.items);
+        int64_t step = (int64_t)entry_number(own.items);
+        schedule->optimizer->lacks_rates |=
+            step != schedule->step && !schedule->optimizer->resumed.id;
+        schedule->step = step;
         read_counters(schedule, own.items + 1);
+        take_back_start(schedule);
     }
     wk_scope_close(scope);
     return wk_error();

@@ -26,6 +26,8 @@ typedef struct schedule_kind {
     /* Or, for a kind that needs no more: gives a group's rate for `step`. */
     double (*rate)(const void *settings, int64_t step, const param_group *group);
 
+    bool sets_rates; /* at step 0, whatever they were */
+
     const char *counters[MAX_COUNTERS + 1]; /* the names of those that it keeps */
     wk_destructor destroy;                  /* of the settings; optional */
 } schedule_kind;
@@ -35,6 +37,7 @@ struct wk_schedule {
     wk_optimizer *optimizer;
     int64_t step;
     double counters[MAX_COUNTERS];
+    uint64_t started_in; /* the id of the optimizer's resumption, while its step 0 counts there */
 
     wk_schedule *parts[2]; /* of a sequence */
     int64_t milestone;

@@ -154,7 +154,8 @@ wk_schedule *wk_lambda_lr(wk_optimizer *optimizer, wk_lr_function factor, void *
                           wk_destructor destroy)
 {
     API_CALL;
-    static const schedule_kind kind = {.move = move_lambda, .destroy = destroy_lambda};
+    static const schedule_kind kind = {
+        .move = move_lambda, .sets_rates = true, .destroy = destroy_lambda};
     lambda_settings s = {factor, {user, destroy}};
     wk_schedule *self =
         FUNCTION_PRESENT(factor) ? lr_schedule_new(optimizer, &kind, &s, sizeof s) : NULL;
@@ -221,7 +222,7 @@ wk_schedule *wk_one_cycle_lr(wk_optimizer *optimizer, double max_lr, int64_t tot
                              const wk_one_cycle_opts *opts)
 {
     API_CALL;
-    static const schedule_kind kind = {.move = move_one_cycle};
+    static const schedule_kind kind = {.move = move_one_cycle, .sets_rates = true};
     wk_one_cycle_opts o = READ_OPTS(wk_one_cycle_opts, opts);
     if (!READY(optimizer) || !check_not_negative(max_lr, "max_lr") ||
         !check_positive((double)total_steps, "total_steps") ||

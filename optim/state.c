@@ -146,6 +146,9 @@ static void take_state(wk_optimizer *optimizer, wk_optimizer *twin)
         optimizer->groups.items[i] = twin->groups.items[i];
         optimizer->groups.items[i].name = name;
     }
+    optimizer->lacks_rates = false;
+    bool had_schedule = !isnan(optimizer->groups.items[0].initial_lr);
+    optimizer->resumed = (resumption){.id = had_schedule ? next_serial() : 0, .factor = 1};
     wk_optimizer old = *optimizer;
     optimizer->slots = twin->slots;
     optimizer->history = twin->history;

@@ -172,6 +172,10 @@ static bool check_can_step(const step_run *run)
         return fail(WK_ERROR_TRACE, "an optimizer's step cannot be traced");
     if (optimizer->slots.count == 0)
         return fail(WK_ERROR_ARGUMENT, "the optimizer has no parameters");
+    if (optimizer->lacks_rates)
+        return fail(WK_ERROR_ARGUMENT,
+                    "a schedule was resumed, but the rates that it had reached were not; call "
+                    "wk_optimizer_load_state_dict too, or set \"lr\" with wk_set_option");
     if (optimizer->kind->update_together && !run->closure)
         return fail(WK_ERROR_ARGUMENT, "%s needs a closure; use wk_step_with",
                     optimizer->kind->name);

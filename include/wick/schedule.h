@@ -23,7 +23,8 @@ wk_status wk_schedule_step_with(wk_schedule *schedule, double metric);
 int64_t wk_schedule_position(const wk_schedule *schedule);
 
 /* Its counters. The rates are part of the optimizer's state dict. To resume, make the optimizer and
- * the schedule as before, and then load both. */
+ * the schedule as before, and load both, in any order. A wk_step with only this one loaded is an
+ * error. */
 wk_named_tensors wk_schedule_state_dict(wk_schedule *schedule);
 
 /* Restores the counters. If a key is missing or unexpected, the error lists it and nothing changes.

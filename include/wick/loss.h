@@ -55,8 +55,8 @@ typedef struct wk_loss_opts {
 /* Fills `size` bytes of `opts` with the defaults. */
 void wk_loss_opts_init(wk_loss_opts *opts, size_t size);
 
-/* (x - target)^2. Here and in the next three, the two broadcast and promote. Shapes that differ are
- * usually a mistake, as in [N, 1] against [N], so the first time they give a warning. */
+/* (x - target)^2. Here and in the next three, the two promote, and the target has the shape of
+ * the input or no dimensions. Any other, as in [N] for [N, 1], gives WK_ERROR_SHAPE. */
 wk_tensor *wk_mse_loss(wk_tensor *x, wk_tensor *target, const wk_loss_opts *opts);
 
 /* |x - target|. */
@@ -123,7 +123,8 @@ typedef struct wk_kl_div_opts {
 /* Fills `size` bytes of `opts` with the defaults. */
 void wk_kl_div_opts_init(wk_kl_div_opts *opts, size_t size);
 
-/* target (log(target) - log_probs), where 0 log(0) is 0. Both are floating, and they broadcast. */
+/* target (log(target) - log_probs), where 0 log(0) is 0. Both are floating, with shapes as for
+ * wk_mse_loss. */
 wk_tensor *wk_kl_div(wk_tensor *log_probs, wk_tensor *target, const wk_kl_div_opts *opts);
 
 typedef struct wk_ctc_loss_opts {

@@ -2,7 +2,6 @@
 #include "libtensor/ops/loss.h"
 #include "libtensor/dispatch/casting.h"
 
-#include <stdatomic.h>
 #include <wick/activation.h>
 #include <wick/arithmetic.h>
 #include <wick/compare.h>
@@ -85,24 +84,25 @@ static wk_tensor *smooth_l1_penalty(wk_tensor *difference, double bound)
     return wk_div(huber_penalty(difference, bound), wk_scalar(bound));
 }
 
-static void warn_of_broadcast(const wk_tensor *x, const wk_tensor *target,
-                              const wk_tensor *difference)
+/* Broadcasting [n, 1] against [n] would compare every sample with every target. */
+static bool check_target_shape(const wk_tensor *x, const wk_tensor *target)
 {
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
-    if (difference && !same_shape(x, target) && !atomic_flag_test_and_set(&warned))
-        warn("a loss compares the input %s with the target %s, so they are broadcast to %s",
-             SHAPE_TEXT(x), SHAPE_TEXT(target), SHAPE_TEXT(difference));
+    return target->rank == 0 || same_shape(x, target) ||
+           fail(WK_ERROR_SHAPE,
+                "the input is %s, but the target is %s; give them one shape with wk_reshape or "
+                "wk_squeeze, or with wk_expand if one is meant to repeat",
+                SHAPE_TEXT(x), SHAPE_TEXT(target));
 }
 
 static wk_tensor *difference_loss(wk_tensor *x, wk_tensor *target, difference_penalty *penalty,
                                   double bound, wk_reduction reduction)
 {
-    if (!READY(x, target) || !check_dtype_in(x, DTYPES_FLOATING, "the input"))
+    if (!READY(x, target) || !check_dtype_in(x, DTYPES_FLOATING, "the input") ||
+        !check_target_shape(x, target))
         return NULL;
     wk_scope *scope = wk_scope_open();
     AUTOCAST(OP_AUTOCAST_FLOAT32, &x, &target);
     wk_tensor *difference = wk_sub(x, target);
-    warn_of_broadcast(x, target, difference);
     wk_tensor *loss = reduce_losses(penalty(at_least_float32(difference), bound), reduction);
     return wk_scope_return(scope, wk_type_as(loss, difference));
 }
@@ -202,7 +202,8 @@ wk_tensor *wk_kl_div(wk_tensor *log_probs, wk_tensor *target, const wk_kl_div_op
     API_CALL;
     wk_kl_div_opts options = READ_OPTS(wk_kl_div_opts, opts);
     if (!READY(log_probs, target) || !check_dtype_in(log_probs, DTYPES_FLOATING, "the input") ||
-        !check_dtype_in(target, DTYPES_FLOATING, "the target"))
+        !check_dtype_in(target, DTYPES_FLOATING, "the target") ||
+        !check_target_shape(log_probs, target))
         return NULL;
     wk_scope *scope = wk_scope_open();
     AUTOCAST(OP_AUTOCAST_FLOAT32, &log_probs, &target);

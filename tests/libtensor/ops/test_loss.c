@@ -63,3 +63,19 @@ TEST(bad_ctc_targets_are_named)
     ck_assert_ptr_null(ctc_of_two_frames(INTEGERS(WK_DIMS(2), 1, 1), 2, 1));
     ASSERT_ERROR(WK_ERROR_SHAPE, "the target lengths add up to 1");
 }
+
+TEST(a_target_does_not_broadcast_unless_it_is_a_scalar)
+{
+    wk_tensor *column = FLOATS(WK_DIMS(2, 1), 1, 3), *row = FLOATS(WK_DIMS(2), 1, 3);
+    wk_mse_loss(column, row, NULL);
+    ASSERT_ERROR(WK_ERROR_SHAPE, "the input is [2, 1], but the target is [2]; give them one shape");
+    wk_l1_loss(row, column, NULL);
+    ASSERT_ERROR(WK_ERROR_SHAPE, "the target is [2, 1]");
+    wk_smooth_l1_loss(wk_ones(WK_DIMS(2, 2), NULL), column, NULL);
+    ASSERT_ERROR(WK_ERROR_SHAPE, "the target is [2, 1]");
+    wk_huber_loss(wk_scalar(1), row, NULL);
+    ASSERT_ERROR(WK_ERROR_SHAPE, "the target is [2]");
+    wk_kl_div(column, row, NULL);
+    ASSERT_ERROR(WK_ERROR_SHAPE, "the target is [2]");
+    ASSERT_VALUES(wk_mse_loss(column, wk_scalar(1), NULL), 2);
+}

@@ -55,7 +55,8 @@ def test_soft_targets(draw):
 @pytest.mark.parametrize("name", ["mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"])
 @seeded
 def test_differences(draw, name):
-    x, target = draw.broadcastable(2, [draw.choice(FLOATING)])
+    x = draw.tensor(dtypes=FLOATING)
+    target = draw.tensor(x.shape if draw.chance(0.9) else (), x.dtype)
     option = {"smooth_l1_loss": "beta", "huber_loss": "delta"}.get(name)
     options = {option: draw.choice([0, 0.5, 1, 2, -1])} if option else {}
     compare_loss(draw, name, x, target, **options)
@@ -85,7 +86,8 @@ def test_binary_cross_entropy_with_logits(draw):
 
 @seeded
 def test_kl_div(draw):
-    x, target = draw.broadcastable(2, REAL, low=0.01, high=1)
+    x = draw.tensor(dtypes=REAL, low=0.01, high=1)
+    target = draw.tensor(x.shape if draw.chance(0.9) else (), REAL, 0.01, 1)
     reductions = ("none", "mean", "sum", "batchmean")
     compare_loss(draw, "kl_div", -x, target, reductions=reductions, log_target=draw.chance())
 

@@ -124,8 +124,12 @@ static void run_rule(const schedule *plan, const backward_task *task)
 static void deliver(const schedule *plan, backward_task *task, int index)
 {
     tape_value *output = &task->node->outputs[index];
-    if (output->hooks.first)
+    if (output->hooks.first) {
+        /* A hook that writes to its gradient must not change those of other tensors. */
+        if (!is_unshared(task->grads[index]))
+            replace_retained(&task->grads[index], wk_clone(task->grads[index]));
         run_grad_hooks(&output->hooks, &task->grads[index]);
+    }
     if (!output->collector || !plan->wants_all_leaves || failed())
         return;
     collect(output->collector, task->grads[index], !task->node->rule);
@@ -194,6 +198,8 @@ static bool seed_outputs(schedule *plan, wk_tensors outputs, wk_tensors given)
     if (given.count != 0 && (given.count != outputs.count || !given.items))
         return fail(WK_ERROR_ARGUMENT, "there are %" PRId64 " outputs but %" PRId64 " grad_outputs",
                     outputs.count, given.count);
+    if (!check_tensor_list(given, "given gradient", true))
+        return false;
     wk_scope *scope = wk_scope_open();
     for (int64_t i = 0; i < outputs.count && !failed(); i++) {
         wk_tensor *grad = first_gradient(outputs.items[i], given.count ? given.items[i] : NULL);

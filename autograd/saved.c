@@ -1,9 +1,43 @@
 #include "autograd/saved.h"
 
 #include "autograd/recompute.h"
+#include "libtensor/base/map.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/cpu/iterator.h"
 #include "libtensor/dispatch/write.h"
+
+typedef struct element_hash {
+    uint64_t value;
+    int64_t item_size;
+} element_hash;
+
+static void hash_row(void *context, char *const *data, const int64_t *strides, int64_t count)
+{
+    element_hash *hash = context;
+    int64_t run = strides[0] == hash->item_size ? count : 1;
+    for (int64_t i = 0; i < count; i += run)
+        hash->value =
+            hash_bytes(hash->value, data[0] + i * strides[0], (size_t)(run * hash->item_size));
+}
+
+/* The storage's version misses what the host writes through a pointer, so then the elements count.
+ */
+static uint64_t version_of(const wk_tensor *x)
+{
+    if (!x->storage->host_writable || is_hollow(x))
+        return x->storage->version;
+    element_hash hash = {x->storage->version, element_size(x)};
+    iterator walk;
+    iterator_init(&walk, &x, 1);
+    iterator_run(&walk, 0, walk.count, hash_row, &hash);
+    return hash.value;
+}
+
+bool was_changed(const saved_value *value)
+{
+    return version_of(value->tensor) != value->version;
+}
 
 void keep_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwritten)
 {
@@ -13,7 +47,7 @@ void keep_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwri
     wk_tensor *kept = doomed ? tensor_snapshot(x) : tensor_alias(x);
     if (!kept)
         return;
-    *value = (saved_value){retain(kept), .version = kept->storage->version};
+    *value = (saved_value){retain(kept), .version = version_of(kept)};
     wk_drop(kept);
 }
 

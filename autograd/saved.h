@@ -11,10 +11,7 @@ void keep_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwri
 /* The same, unless an activation checkpoint is running and takes the value over. */
 void save_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwritten);
 
-static inline bool was_changed(const saved_value *value)
-{
-    return value->tensor->storage->version != value->version;
-}
+bool was_changed(const saved_value *value);
 
 /* A value that `node` saved, in the current scope, with its history if gradients are enabled. It
  * fails if the value was changed since. */

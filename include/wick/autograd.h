@@ -61,8 +61,8 @@ wk_tensors wk_autograd_grad(wk_tensors outputs, wk_tensors inputs, const wk_back
  * the graph. With `create_graph` the result can be differentiated again. */
 wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph);
 
-/* Called with a tensor's whole gradient, which it must not change. It returns one of the same shape
- * and dtype to use in its place, or NULL to keep it. */
+/* Called with a tensor's whole gradient, which no other tensor shares. It returns one of the same
+ * shape and dtype to use in its place, or NULL to keep it. */
 typedef wk_tensor *(*wk_grad_hook)(wk_tensor *grad, void *user);
 
 /* Adds a hook to a tensor that requires a gradient, after those that it has. The hook stays with

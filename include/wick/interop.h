@@ -1,7 +1,7 @@
 /* Sharing memory with the host and with other libraries, with no copy.
  *
- * wick does not see the host's writes to shared memory, so a backward pass cannot tell that a value
- * it needs has changed. A bool element must be 0 or 1. */
+ * A backward pass fails if the host has changed a value that it needs. To notice that, wick hashes
+ * shared elements when an op saves them and when they are used. A bool element must be 0 or 1. */
 #ifndef WICK_INTEROP_H
 #define WICK_INTEROP_H
 

@@ -45,6 +45,17 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     const unsigned char *next = bytes;
     hash = mix(hash, size);
+    if (size >= 256) { /* in lanes, whose products do not wait for each other */
+        uint64_t lanes[4] = {0}, words[4];
+        for (; size >= sizeof words; size -= sizeof words, next += sizeof words) {
+            memcpy(words, next, sizeof words);
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; i++)
+                lanes[i] = mix(lanes[i] + 1, words[i]);
+        }
+        for (int i = 0; i < 4; i++)
+            hash = mix(hash, lanes[i]);
+    }
     for (uint64_t word; size >= sizeof word; size -= sizeof word, next += sizeof word) {
         memcpy(&word, next, sizeof word);
         hash = mix(hash, word);

@@ -266,3 +266,50 @@ TEST(a_million_ops_run_backward_and_are_freed_on_a_small_stack)
     pthread_join(thread, NULL);
     ck_assert_double_eq(gradient, 900001);
 }
+
+LOOP_TEST(a_write_by_the_host_to_a_saved_value_is_noticed, 3)
+{
+    static const int changed[] = {1, 0, 399}; /* the first lies outside the strided view */
+    float buffer[400] = {1};
+    wk_tensor *batch = wk_from_blob(buffer, WK_FLOAT32, WK_DIMS(400), NULL);
+    wk_tensor *weight = wk_requires_grad_(FLOATS(WK_DIMS(1), 2), true);
+    wk_tensor *x = _i < 2 ? wk_slice(batch, 0, 0, 400, 2) : batch;
+    wk_tensor *loss = wk_sum(wk_mul(x, weight), WK_NO_DIMS, false);
+    buffer[changed[_i]] = 5;
+    wk_backward(loss);
+    if (_i == 0)
+        ASSERT_VALUES(wk_grad(weight), 1);
+    else
+        ASSERT_ERROR(WK_ERROR_AUTOGRAD, "was changed in place");
+}
+
+static wk_tensor *triple_in_place(wk_tensor *grad, void *user)
+{
+    (void)user;
+    return wk_mul_(grad, wk_scalar(3));
+}
+
+static wk_tensors clone_first(wk_op_context *context, wk_tensors inputs, void *user)
+{
+    (void)context, (void)user;
+    return WK_TENSORS(wk_clone(inputs.items[0]));
+}
+
+static wk_tensors triple_first(wk_op_context *context, wk_tensors grads, void *user)
+{
+    (void)context;
+    return WK_TENSORS(triple_in_place(grads.items[0], user));
+}
+
+TEST(a_callback_that_writes_to_its_gradient_changes_no_other)
+{
+    wk_tensor *leaves[3];
+    for (int i = 0; i < 3; i++)
+        leaves[i] = wk_requires_grad_(FLOATS(WK_DIMS(1), 0), true);
+    wk_register_hook(leaves[1], triple_in_place, NULL, NULL);
+    wk_custom_op *op = wk_custom_op_new("op", clone_first, triple_first, NULL, NULL);
+    wk_tensor *last = wk_tensor_at(wk_custom_op_call(op, WK_TENSORS(leaves[2])), 0);
+    wk_backward(wk_exp(wk_add(wk_add(leaves[0], leaves[1]), last)));
+    for (int i = 0; i < 3; i++)
+        ASSERT_VALUES(wk_grad(leaves[i]), i == 0 ? 1 : 3);
+}

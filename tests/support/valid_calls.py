@@ -254,8 +254,6 @@ KNOWN_ARGUMENTS = {
     "wk_set_autocast": lambda: [wk.BFLOAT16],
     "wk_tensor_list": lambda: [(Tensor * 4096)(floats(2)), 1],
     "wk_module_list": lambda: [(Handle * 4096)(linear()), 1],
-    "wk_block_linear": lambda: [floats(2, 16), tensor((2, 1, 8), "UINT8"), tensor((2, 1))],
-    "wk_dequantize_linear": lambda: [tensor((2,), "INT8"), tensor(()), tensor((), "INT8")],
     "wk_check_handle": lambda: [tensor((2,)), b"wk_tensor"],
     "wk_set_isa": lambda: [wk.isa().encode()],
     "wk_autograd_grad": lambda: with_gradient(floats(2)),

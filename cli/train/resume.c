@@ -63,9 +63,10 @@ static void check_options(const wk_checkpoint *checkpoint)
     for (const option *entry = train_options; entry->help; entry++) {
         if (!entry->shapes_training)
             continue;
+        const char *unused = entry->flag ? "off" : entry->integer || entry->number ? "0" : "unset";
         const char *then = wk_checkpoint_has(checkpoint, entry->name)
                                ? wk_checkpoint_get_text(checkpoint, entry->name)
-                               : "unset";
+                               : unused;
         bool is_rate = entry->number == &settings.lr;
         if (then && !same_text(then, printable(option_value_text(entry))) &&
             !(is_rate && settings.lr < strtod(then, NULL)))

@@ -100,19 +100,19 @@ static bool stays_packed(wk_tensor *x, wk_tensor *levels, wk_tensor *scales,
 }
 
 wk_tensor *wk_block_linear(wk_tensor *x, wk_tensor *levels, wk_tensor *scales,
-                           const wk_block_linear_opts *given)
+                           const wk_block_linear_opts *opts)
 {
     API_CALL;
-    wk_block_linear_opts opts = READ_OPTS(wk_block_linear_opts, given);
-    wk_tensor *zeros = opts.zero_points;
-    if (!READY(x, levels, scales) || !OPTIONAL(zeros) || !check_blocks(x, levels, scales, &opts))
+    wk_block_linear_opts options = READ_OPTS(wk_block_linear_opts, opts);
+    wk_tensor *zeros = options.zero_points;
+    if (!READY(x, levels, scales) || !OPTIONAL(zeros) || !check_blocks(x, levels, scales, &options))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    if (!stays_packed(x, levels, scales, &opts))
+    if (!stays_packed(x, levels, scales, &options))
         return wk_scope_return(scope,
-                               wk_linear(x, unpacked_weight(x, levels, scales, &opts), NULL));
-    blocks_attrs attrs = {opts.bits, read_extent(extent_of(x, x->rank - 1), NULL),
-                          .rounds_input = opts.rounds_input && !is_recorded(INPUTS(x))};
+                               wk_linear(x, unpacked_weight(x, levels, scales, &options), NULL));
+    blocks_attrs attrs = {options.bits, read_extent(extent_of(x, x->rank - 1), NULL),
+                          .rounds_input = options.rounds_input && !is_recorded(INPUTS(x))};
     zeros = zeros && is_floating(zeros->dtype) ? wk_to(zeros, WK_FLOAT32) : zeros;
     wk_tensor *y =
         apply(&block_linear_op,

@@ -75,7 +75,8 @@ static wk_tensor *factor_input(const import_call *call, int index)
 static level_grid grid_inputs(const import_call *call)
 {
     level_grid grid = {factor_input(call, 1), .zero_point = factor_input(call, 2)};
-    if (!failed() && (grid.scale->rank > 0 || (grid.zero_point && grid.zero_point->rank > 0)))
+    if (READY(grid.scale) &&
+        (grid.scale->rank > 0 || (grid.zero_point && grid.zero_point->rank > 0)))
         grid.dim = axis_attribute(call, "axis", 1, call->inputs[0]->rank);
     return grid;
 }

@@ -86,7 +86,7 @@ static layer_draft sole_integer_layer(const trace_value *value, wk_dtype dtype)
 {
     const trace_node *node = made_only_for(value, &integer_conv_op);
     node = node ? node : made_only_for(value, &integer_linear_op);
-    if (!node || value->dtype != dtype)
+    if (!node || node->outputs[0]->dtype != dtype)
         return (layer_draft){0};
     layer_draft layer = {node->op, .attrs = *(const integer_layer_attrs *)node->attrs,
                          .module_path = node->module_path};

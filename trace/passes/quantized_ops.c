@@ -57,7 +57,9 @@ static wk_tensor *tabulate_value(tabulation *self, trace_value *value)
         return value && value->constant->numel == 1 ? wk_reshape(value->constant, WK_NO_DIMS)
                                                     : NULL;
     const trace_node *node = value->producer;
-    bool is_function = node && is_floating(value->dtype) && node->output_count == 1 &&
+    if (!node)
+        return all_levels_of(self, value);
+    bool is_function = is_floating(value->dtype) && node->output_count == 1 &&
                        node->op->infer == infer_elementwise && !(node->op->flags & OP_RANDOM);
     if (is_function || made_by(value, &look_up_levels_op) || dequantized_from(value).levels)
         return tabulate_node(self, node);
@@ -80,7 +82,7 @@ void tabulate_levels(wk_trace *trace, trace_node *node)
 
 static bool are_alike(const trace_value *a, const trace_value *b)
 {
-    return a && a->dtype == b->dtype && dims_equal(a->shape, b->shape);
+    return a && b && a->dtype == b->dtype && dims_equal(a->shape, b->shape);
 }
 
 void add_in_levels(wk_trace *trace, trace_node *node)

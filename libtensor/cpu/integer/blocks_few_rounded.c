@@ -67,7 +67,7 @@ static void multiply_filters(void *context, int64_t begin, int64_t end, int work
 {
     (void)worker;
     const block_product p = *(const block_product *)context;
-    rounded_row rows[MANY_ROWS];
+    rounded_row rows[MANY_ROWS] = {0};
     workspace space = {.memory = p.staged};
     for (int64_t row = 0; row < p.rows; row++)
         rows[row] = take_row(&p, &space);

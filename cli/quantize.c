@@ -161,6 +161,7 @@ static void quantize(const char *const *operands)
     if (is_same_file(operands[1], operands[0]) || is_same_file(operands[1], settings.data))
         misuse("the result would overwrite the model or the data, which it cannot give back");
     wk_import_opts import_opts = import_options(shapes, (text_list){0});
+    import_opts.allow_unsupported = !settings.data;
     wk_module *model =
         check_writable(operands[1]) ? wk_import_onnx(operands[0], &import_opts) : NULL;
     if (widens)

@@ -199,8 +199,11 @@ static void take_module(export_job *job, wk_module *module)
 onnx_graph *export_graph(wk_module *module, wk_tensors examples, const wk_export_opts *options)
 {
     export_job job = {*options, .examples = examples};
+    bool records = wk_is_grad_enabled();
     take_module(&job, module);
-    return graph_of(&job);
+    onnx_graph *graph = graph_of(&job);
+    wk_set_grad_enabled(records);
+    return graph;
 }
 
 /* `module` is NULL if the job has a function for its subject. */

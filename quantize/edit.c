@@ -16,7 +16,8 @@ void keep(quantizer *self, onnx_node *node)
 
 static onnx_value *new_value(quantizer *self, const char *name)
 {
-    onnx_value value = {name, .rank = ONNX_UNKNOWN_RANK};
+    onnx_value value = {name, .rank = ONNX_UNKNOWN_RANK,
+                        .analysis = arena_allocate(self->memory, 1, sizeof(value_notes))};
     return failed() ? NULL : arena_copy(self->memory, &value, 1, sizeof value);
 }
 

@@ -38,36 +38,40 @@ static wk_tensor *scales_for(wk_tensor *weight, int axis, wk_tensor *bias, doubl
     return wk_maximum(scales, wk_div(bias, wk_scalar(data_scale * BIAS_LIMIT)));
 }
 
+static byte_weight *round_weight(quantizer *self, const weighted_layer *layer, wk_tensor *weight,
+                                 wk_tensor *scales, weight_form form)
+{
+    wk_tensor *steps = along_channels(scales, weight->rank, form.axis);
+    wk_tensor *levels = wk_round_(wk_div(weight, steps));
+    wk_tensor *zero_points = form.is_unsigned ? typed_scalar(-INT8_MIN, WK_UINT8)
+                                              : wk_to(wk_zeros_like(scales, NULL), WK_INT8);
+    wk_tensor *stored =
+        wk_type_as(form.is_unsigned ? wk_add(levels, zero_points) : levels, zero_points);
+    const char *ending = layer->is_transposed ? "_transposed_quantized" : "_quantized";
+    byte_weight made = {.is_transposed = form.is_transposed, .axis = form.axis};
+    made.levels = derived_value(self, layer->weight, ending, stored);
+    made.scales = derived_value(self, layer->weight, "_scale", scales);
+    made.zero_points = derived_value(self, layer->weight, "_zero_point", zero_points);
+    made.error = relative_norm(wk_sub_(wk_mul_(levels, steps), weight), weight);
+    note_master(self, made.levels, weight);
+    return failed() ? NULL : arena_copy(self->memory, &made, 1, sizeof made);
+}
+
 const byte_weight *byte_weight_of(quantizer *self, const weighted_layer *layer, weight_form form)
 {
-    wk_tensor *weight = layer->weight->constant;
-    weight = form.is_transposed ? wk_t(weight) : weight;
+    wk_tensor *weight =
+        form.is_transposed ? wk_t(layer->weight->constant) : layer->weight->constant;
     wk_tensor *scales = weight ? scales_for(weight, form.axis, form.bias, form.data_scale) : NULL;
     if (!scales)
         return NULL;
     byte_weight **kept = &notes_of(layer->weight)->bytes;
-    for (; *kept && !failed(); kept = &(*kept)->next) {
-        if ((*kept)->is_transposed == form.is_transposed && (*kept)->axis == form.axis &&
-            tensors_identical((*kept)->scales->constant, scales))
-            break;
-    }
-    if (!*kept && !failed()) {
-        wk_tensor *steps = along_channels(scales, weight->rank, form.axis);
-        wk_tensor *levels = wk_round_(wk_div(weight, steps));
-        byte_weight made = {.is_transposed = form.is_transposed, .axis = form.axis};
-        made.levels = derived_value(self, layer->weight,
-                                    layer->is_transposed ? "_transposed_quantized" : "_quantized",
-                                    wk_to(levels, WK_INT8));
-        made.scales = derived_value(self, layer->weight, "_scale", scales);
-        made.zero_points = derived_value(self, layer->weight, "_zero_point",
-                                         wk_to(wk_zeros_like(scales, NULL), WK_INT8));
-        made.error = relative_norm(wk_sub_(wk_mul_(levels, steps), weight), weight);
-        note_master(self, made.levels, weight);
-        *kept = arena_copy(self->memory, &made, 1, sizeof made);
-    }
-    if (!*kept || failed())
-        return NULL;
-    layer->report->weight_error = (*kept)->error;
+    while (*kept && !((*kept)->is_transposed == form.is_transposed && (*kept)->axis == form.axis &&
+                      tensors_identical((*kept)->scales->constant, scales)))
+        kept = &(*kept)->next;
+    if (!*kept)
+        *kept = round_weight(self, layer, weight, scales, form);
+    if (*kept)
+        layer->report->weight_error = (*kept)->error;
     return *kept;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "onnx_format/axis_string.h"
+#include "onnx_import/analyse/linear.h"
 #include "onnx_import/analyse/weights.h"
 #include "quantize/quantizer.h"
 
@@ -78,6 +79,16 @@ static void follow_to_matrix(weighted_layer *layer)
     }
 }
 
+/* A recurrent node may leave out its first. */
+static onnx_value *first_result(const onnx_node *node)
+{
+    for (int i = 0; node && i < node->output_count; i++) {
+        if (node->outputs[i])
+            return node->outputs[i];
+    }
+    return NULL;
+}
+
 static onnx_value *first_weight(const onnx_node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
@@ -92,12 +103,11 @@ static weighted_layer layer_of(onnx_node *node)
 {
     static const char others[] = "Conv ConvTranspose Gemm MatMul Einsum GRU LSTM RNN Attention "
                                  "EmbedLayerNormalization FusedConv FusedGemm FusedMatMul";
-    weighted_layer layer = {NULL,
-                            LAYER_OTHER,
-                            node,
-                            node,
-                            input_at(node, 0),
-                            node->outputs[0],
+    weighted_layer layer = {.kind = LAYER_OTHER,
+                            .node = node,
+                            .last = node,
+                            .input = input_at(node, 0),
+                            .output = first_result(node),
                             .bias = input_at(node, 2),
                             .weight = input_at(node, 1)};
     if (node_is(node, "Gather") && number_attribute(node, "axis", 0) == 0) {
@@ -110,6 +120,9 @@ static weighted_layer layer_of(onnx_node *node)
     } else if (node_is(node, "Conv ConvTranspose") && is_weight(layer.weight)) {
         layer.channel_axis = node_is(node, "ConvTranspose");
         layer.kind = layer.channel_axis ? LAYER_TRANSPOSED_CONVOLUTION : LAYER_CONVOLUTION;
+    } else if (node_is(node, "LSTM") && is_weight(layer.weight)) {
+        layer.kind = LAYER_LSTM;
+        layer.bias = NULL;
     } else {
         layer.weight =
             is_listed(node->type, strlen(node->type), others) ? first_weight(node) : NULL;
@@ -117,6 +130,31 @@ static weighted_layer layer_of(onnx_node *node)
     if (layer.weight && (layer.kind == LAYER_LINEAR || layer.kind == LAYER_EMBEDDING))
         follow_to_matrix(&layer);
     return layer;
+}
+
+/* ONNX Runtime has an integer form of this one alone. */
+static bool is_usual_lstm(quantizer *self, const onnx_node *node)
+{
+    onnx_value *hidden = node->inputs[2];
+    const wk_tensor *x = notes_of(hidden)->is_learned ? constant_of(self, hidden) : NULL;
+    return x && x->rank == 3 && x->numel > 0 && x->dtype == WK_FLOAT32 &&
+           number_attribute(node, "layout", 0) == 0 &&
+           !onnx_find_attribute(node->attributes, node->attribute_count, "activations");
+}
+
+static bool format_has_form(quantizer *self, const weighted_layer *layer)
+{
+    wk_quantize_format format = self->options.format;
+    switch (layer->kind) {
+    case LAYER_CONVOLUTION:
+        return format == WK_QUANTIZE_INT8 || format == WK_QUANTIZE_INT8_DYNAMIC;
+    case LAYER_TRANSPOSED_CONVOLUTION:
+        return format == WK_QUANTIZE_INT8;
+    case LAYER_LSTM:
+        return format == WK_QUANTIZE_INT8_DYNAMIC && is_usual_lstm(self, layer->node);
+    default:
+        return layer->kind != LAYER_OTHER;
+    }
 }
 
 static const char *reason_to_leave(quantizer *self, const weighted_layer *layer)
@@ -127,8 +165,9 @@ static const char *reason_to_leave(quantizer *self, const weighted_layer *layer)
     const wk_tensor *weight = layer->weight->constant;
     if (notes_of(layer->weight)->is_dequantized)
         return "it is quantized already";
-    if (layer->kind == LAYER_OTHER || (!has_matrix && is_int4) ||
-        (layer->kind == LAYER_TRANSPOSED_CONVOLUTION && format != WK_QUANTIZE_INT8))
+    if (names_adapter(layer->weight->name))
+        return "it is an adapter";
+    if (!format_has_form(self, layer))
         return node_is(layer->node, "Gemm MatMul") ? "its weight is its first operand"
                                                    : "this format has no such operator";
     if (weight->dtype != WK_FLOAT32 && !(is_int4 && weight->dtype == WK_FLOAT16))
@@ -173,7 +212,7 @@ static const char *name_of(quantizer *self, const weighted_layer *layer)
 
 static void add_if_layer(quantizer *self, onnx_node *node)
 {
-    if (node->output_count == 0 || !node->outputs[0] || notes_of(node->outputs[0])->is_constant)
+    if (!first_result(node) || notes_of(first_result(node))->is_constant)
         return;
     weighted_layer found = layer_of(node);
     if (!found.weight)
@@ -191,13 +230,12 @@ static void add_if_layer(quantizer *self, onnx_node *node)
     found.report = arena_copy(self->memory, &report, 1, sizeof report);
     weighted_layer *layer = arena_copy(self->memory, &found, 1, sizeof found);
     if (!failed() && LIST_PUSH(&self->layers, layer))
-        notes_of(node->outputs[0])->layer = notes_of(layer->output)->layer = layer;
+        notes_of(first_result(node))->layer = notes_of(layer->output)->layer = layer;
 }
 
 weighted_layer *layer_at(const onnx_node *node)
 {
-    const value_notes *notes =
-        node && node->output_count > 0 && node->outputs[0] ? notes_of(node->outputs[0]) : NULL;
+    const value_notes *notes = first_result(node) ? notes_of(first_result(node)) : NULL;
     return notes && notes->layer && !notes->layer->report->left_because ? notes->layer : NULL;
 }
 
@@ -274,9 +312,10 @@ static bool check_weights(quantizer *self)
 {
     for (size_t i = 0; i < self->layers.count && !failed(); i++) {
         const weighted_layer *layer = self->layers.items[i];
+        onnx_value *second = layer->kind == LAYER_LSTM ? layer->node->inputs[2] : layer->bias;
         if (!layer->report->left_because &&
             !(is_all_finite(layer->weight->constant) &&
-              (!layer->bias || is_all_finite(constant_of(self, layer->bias)))))
+              (!second || is_all_finite(constant_of(self, second)))))
             record_error(WK_ERROR_ARGUMENT, "the layer \"%s\" has weights that are not finite",
                          layer->report->name);
     }

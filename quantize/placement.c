@@ -52,8 +52,9 @@ static carrier carrier_by_type(quantizer *self, const onnx_node *node)
         return (carrier){bounds.low < bounds.high ? CARRIES_CLAMPING : CARRIES_NOTHING, 1, bounds};
     }
     return (carrier){node_is(node, "Add AveragePool Concat GlobalAveragePool") ? CARRIES_JOINING
-                     : node_is(node, "LeakyRelu Mul Sigmoid")                  ? CARRIES_GATING
-                                                                               : CARRIES_NOTHING,
+                     : node_is(node, "Elu Gelu HardSwish LeakyRelu Mish Mul Sigmoid")
+                         ? CARRIES_GATING
+                         : CARRIES_NOTHING,
                      node->input_count, all};
 }
 
@@ -84,7 +85,7 @@ static void pass_demand_back(quantizer *self, onnx_node *node)
 {
     const weighted_layer *layer =
         node->output_count > 0 && node->outputs[0] ? notes_of(node->outputs[0])->layer : NULL;
-    if (layer && layer->kind != LAYER_EMBEDDING && layer->kind != LAYER_OTHER) {
+    if (layer && layer->kind <= LAYER_TRANSPOSED_CONVOLUTION) {
         notes_of(layer->input)->feeds_float_layer |= layer->report->left_because != NULL;
         raise_demand(layer->input, layer->report->left_because ? DEMAND_NONE : DEMAND_DIRECT);
     }

@@ -10,7 +10,7 @@ typedef enum carrier_kind {
     CARRIES_MOVING,   /* it picks or moves elements, so its results keep the grid of its input */
     CARRIES_CLAMPING, /* it vanishes if that grid lies within its bounds */
     CARRIES_JOINING,  /* a sum, a mean or a concatenation */
-    CARRIES_GATING    /* a product of two values, or an activation that has an 8-bit form */
+    CARRIES_GATING    /* a product of two values, or an activation */
 } carrier_kind;
 
 typedef struct carrier {

@@ -64,7 +64,8 @@ static const import_program *program_of(const wk_module *module)
 
 wk_import_opts import_options_for(const quantizer *self)
 {
-    wk_import_opts options = *WK_OPTS(wk_import_opts, .max_nodes = INT32_MAX / 16);
+    wk_import_opts options = *WK_OPTS(wk_import_opts, .max_nodes = MOST_NODES,
+                                      .max_depth = DEEPEST_LIMIT, .allow_unsupported = true);
     const import_program *original = program_of(self->module);
     options.max_bytes = max_int64(options.max_bytes, original ? original->max_bytes : 0);
     options.max_loop_trips = original ? original->max_loop_trips : options.max_loop_trips;
@@ -88,25 +89,27 @@ void tell_progress(const quantizer *self, const char *stage, int64_t done, int64
 
 /* The floating graph -------------------------------------------------------------------------- */
 
-/* The names that an export would give, with a dynamic first axis for each input. */
+/* The names that an export would give, with a dynamic first axis for each input: calibration
+ * samples say nothing about the batches that a model will get. */
 static const char *signature_with_batches(wk_tensors inputs)
 {
     text_builder text = {0};
     for (int i = 0; i < inputs.count; i++) {
         const char *number = inputs.count > 1 ? text_or_empty(scope_format("_%d", i)) : "";
         text_append(&text, "%sinput%s", i > 0 ? ", " : "", number);
-        for (int d = 0; d < inputs.items[i]->rank; d++)
-            text_append(&text, d == 0 ? "[batch%s" : ", _%.0s", number);
-        text_append(&text, "%s", inputs.items[i]->rank > 0 ? "]" : "");
+        if (inputs.items[i]->rank == 0)
+            continue;
+        text_append(&text, "[batch%s", number);
+        for (int d = 1; d < inputs.items[i]->rank; d++)
+            text_append(&text, ", _");
+        text_append(&text, "]");
     }
     return text_finish(&text);
 }
 
-/* Calibration samples say nothing about the batches that a model will get. */
-static onnx_graph *graph_for_any_batch(const quantizer *self)
+/* NULL, with no error unless memory ran out, if the module cannot be exported so. */
+static onnx_graph *try_graph(const quantizer *self, wk_export_opts options)
 {
-    wk_export_opts options = self->export;
-    options.inputs = signature_with_batches(self->first_call);
     errors_mute();
     onnx_graph *graph = export_graph(self->module, self->first_call, &options);
     errors_unmute(wk_error() != WK_ERROR_MEMORY);
@@ -119,7 +122,14 @@ static void note_foldable_norm(quantizer *self, onnx_node *node)
                                     node_is(node->inputs[0]->producer, "Conv ConvTranspose Gemm");
 }
 
-/* Folding traces an imported module, which is otherwise only copied. */
+/* Folding traces an imported module, so it is done only where there is something to fold. */
+static void fold_imported_norms(quantizer *self)
+{
+    visit_nodes(self, self->graph, note_foldable_norm, false);
+    onnx_graph *folded = self->export.fold_batch_norm ? try_graph(self, self->export) : NULL;
+    self->graph = folded ? folded : self->graph;
+}
+
 static bool take_graph(quantizer *self)
 {
     wk_module *module = self->module;
@@ -130,12 +140,15 @@ static bool take_graph(quantizer *self)
                     module->type_name);
     self->export = *WK_OPTS(wk_export_opts, .opset = opset_for(self),
                             .fold_batch_norm = is_static && !module->source);
-    self->graph = wk_module_inputs(module) ? NULL : graph_for_any_batch(self);
+    if (!module->source && !wk_module_inputs(module)) {
+        wk_export_opts for_any_batch = self->export;
+        for_any_batch.inputs = signature_with_batches(self->first_call);
+        self->graph = try_graph(self, for_any_batch);
+    }
     if (!self->graph)
         self->graph = export_graph(module, self->first_call, &self->export);
-    if (self->graph && is_static && module->source &&
-        visit_nodes(self, self->graph, note_foldable_norm, false) && self->export.fold_batch_norm)
-        self->graph = export_graph(module, self->first_call, &self->export);
+    if (self->graph && is_static && module->source)
+        fold_imported_norms(self);
     return !failed() && survey_values(self);
 }
 

@@ -16,8 +16,9 @@
 typedef enum layer_kind {
     LAYER_LINEAR,
     LAYER_CONVOLUTION,
-    LAYER_TRANSPOSED_CONVOLUTION,
+    LAYER_TRANSPOSED_CONVOLUTION, /* static int8 rounds the data of those up to here */
     LAYER_EMBEDDING,
+    LAYER_LSTM,
     LAYER_OTHER
 } layer_kind;
 
@@ -130,8 +131,7 @@ static inline value_notes *notes_of(const onnx_value *value)
     return value->analysis;
 }
 
-/* survey.c: what the graph's structure shows ----------------------------------------------------
- */
+/* survey.c: what the graph's structure shows -------------------------------------------------- */
 
 /* Gives each value fresh notes. */
 bool survey_values(quantizer *self);
@@ -153,8 +153,7 @@ wk_tensor *constant_of(quantizer *self, onnx_value *value);
 /* A module that computes `graph` from the graph's own tensors, and must not outlive them. */
 wk_module *borrowing_module(quantizer *self, const onnx_graph *graph);
 
-/* edit.c: changing the graph ----------------------------------------------------------------------
- */
+/* edit.c: changing the graph ------------------------------------------------------------------ */
 
 /* Replaces each node with those that `rewrite` keeps or adds, and then drops what is unused. */
 bool rewrite_nodes(quantizer *self, node_visitor *rewrite);
@@ -174,8 +173,7 @@ void inherit_name(onnx_value *value, const onnx_node *old);
 onnx_value *derived_value(quantizer *self, const onnx_value *origin, const char *suffix,
                           wk_tensor *elements);
 
-/* layers.c
- * ----------------------------------------------------------------------------------------- */
+/* layers.c: finding the layers ---------------------------------------------------------------- */
 
 /* Lists the layers, and says which are left as they are. It is an error if all are. */
 bool find_layers(quantizer *self);
@@ -195,8 +193,7 @@ void add_bias(quantizer *self, const weighted_layer *layer, onnx_value *y, onnx_
 /* Sets `layers_to_do`. It is an error if there is none. */
 bool count_layers_to_do(quantizer *self);
 
-/* batches.c, calibrate.c and measure.c: running the floating graph --------------------------------
- */
+/* batches.c, calibrate.c and measure.c: running the floating graph ---------------------------- */
 
 typedef struct quantizer_watcher {
     node_watcher base;
@@ -225,8 +222,7 @@ double measure_outputs(const quantizer *self, wk_module *result);
 double relative_norm(wk_tensor *difference, wk_tensor *exact);
 bool is_all_finite(wk_tensor *x);
 
-/* int8_weights.c
- * ----------------------------------------------------------------------------------- */
+/* int8_weights.c: what both 8-bit formats share ----------------------------------------------- */
 
 enum {
     NO_AXIS = -1,
@@ -238,6 +234,7 @@ typedef struct weight_form {
     int axis;           /* which then has a scale for each index, or NO_AXIS */
     wk_tensor *bias;    /* NULL, or one that must fit an int32 with data of the next scale */
     double data_scale;
+    bool is_unsigned; /* around one zero point of 128 */
 } weight_form;
 
 typedef struct byte_weight {
@@ -257,8 +254,7 @@ wk_tensor *along_channels(wk_tensor *factors, int rank, int axis);
 /* Remembers what the levels were rounded from, if the result is to be trainable. */
 void note_master(quantizer *self, const onnx_value *levels, wk_tensor *exact);
 
-/* The formats: each of these adds the nodes that give a layer's output
- * ------------------------------ */
+/* The formats: each adds the nodes that give a layer's output --------------------------------- */
 
 void write_int4_layer(quantizer *self, weighted_layer *layer);
 void write_int8_embedding(quantizer *self, weighted_layer *layer);
@@ -269,8 +265,7 @@ void write_static_layer(quantizer *self, weighted_layer *layer);
 void write_static_node(quantizer *self, onnx_node *node);
 const byte_weight *static_weight_of(quantizer *self, const weighted_layer *layer);
 
-/* quantize.c
- * --------------------------------------------------------------------------------------- */
+/* quantize.c ---------------------------------------------------------------------------------- */
 
 void tell_progress(const quantizer *self, const char *stage, int64_t done, int64_t total);
 

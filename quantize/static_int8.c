@@ -84,7 +84,7 @@ const byte_weight *static_weight_of(quantizer *self, const weighted_layer *layer
         self, layer,
         (weight_form){layer->is_transposed,
                       has_axis ? layer->channel_axis ^ layer->is_transposed : NO_AXIS,
-                      layer->bias ? bias_vector(layer) : NULL, data->scale});
+                      layer->bias ? bias_vector(layer) : NULL, .data_scale = data->scale});
 }
 
 static onnx_value *integer_bias(quantizer *self, const weighted_layer *layer,

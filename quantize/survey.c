@@ -102,18 +102,20 @@ static void note_readers(const onnx_graph *graph, onnx_value *const *values, int
 /* What the node's outputs inherit from its inputs. */
 static value_notes inherited_notes(const onnx_node *node)
 {
-    value_notes notes = {
-        .is_constant = !strstr(node->type, "Random") &&
-                       !node_is(node, "Bernoulli Dropout Multinomial If Loop Scan SequenceMap"),
-        .is_dequantized = strstr(node->type, "Dequantize")};
+    value_notes notes = {.is_constant = !strstr(node->type, "Random") &&
+                                        !node_is(node, "Bernoulli Dropout Multinomial"),
+                         .is_dequantized = strstr(node->type, "Dequantize")};
+    bool takes_sizes = node_is(node, "Shape Size");
+    for (int i = 0; i < node->attribute_count; i++)
+        notes.is_constant &= !graph_at(node, i);
     for (int i = 0; i < node->input_count; i++) {
         const value_notes *input = node->inputs[i] ? notes_of(node->inputs[i]) : NULL;
         if (!input)
             continue;
         notes.is_constant &= input->is_constant && input->depth < DEEPEST_CONSTANT;
         notes.depth = (int)max_int64(notes.depth, input->depth + 1);
-        notes.is_learned |= input->is_learned;
-        notes.is_dequantized |= input->is_dequantized;
+        notes.is_learned |= input->is_learned && !takes_sizes;
+        notes.is_dequantized |= input->is_dequantized && !takes_sizes;
     }
     return notes.is_constant ? notes : (value_notes){0};
 }

@@ -172,10 +172,9 @@ static bool is_rescaled_product(import_linear *layer)
     return scale && is_integer_product(layer, scale);
 }
 
-/* The side branch that an export wrote for an adapter is not for another to adapt. */
-static bool is_adapter(const import_value *weight)
+bool names_adapter(const char *weight)
 {
-    return strstr(weight->name, "lora_A") || strstr(weight->name, "lora_B");
+    return strstr(weight, "lora_A") || strstr(weight, "lora_B");
 }
 
 static bool is_linear(import_linear *layer)
@@ -199,8 +198,9 @@ static void look_at(loader *self, import_node *node)
         .product = node, .last = node, .data = input_at(node, 0), .gain = 1, .own_member = -1};
     wk_scope *scope = wk_scope_open();
     errors_mute();
-    bool found = is_linear(&layer) && !failed() && !is_adapter(layer.source) && layer.data &&
-                 layer.data->varies && layer.dtype != WK_INFER_DTYPE && is_floating(layer.dtype);
+    bool found = is_linear(&layer) && !failed() && !names_adapter(layer.source->name) &&
+                 layer.data && layer.data->varies && layer.dtype != WK_INFER_DTYPE &&
+                 is_floating(layer.dtype);
     errors_unmute(wk_error() != WK_ERROR_MEMORY);
     wk_scope_close(scope);
     if (!found || layer.product->linear)

@@ -36,6 +36,10 @@ typedef struct import_linear {
 /* linear.c: sets `linear` in the nodes that compute one. */
 bool find_linear_layers(loader *self);
 
+/* linear.c: whether a weight is of the side branch that an export wrote for an adapter. That is not
+ * for another to adapt. */
+bool names_adapter(const char *weight);
+
 /* linear_names.c: once the children have their names, gives each layer the one that it had in
  * PyTorch, and finds which layers share their weights. */
 bool name_linear_layers(loader *self);

@@ -10,10 +10,6 @@
 #include "onnx_import/load/loader.h"
 #include "onnx_import/write/copy_graph.h"
 
-enum {
-    DEEPEST_LIMIT = 256 /* the reader and protobuf-c recurse this far on any thread's stack */
-};
-
 void wk_import_opts_init(wk_import_opts *opts, size_t size)
 {
     DEFAULT_OPTS(wk_import_opts, opts, size, .max_depth = 32, .max_nodes = 2000000,
@@ -41,11 +37,10 @@ static bool start_program(loader *self)
 {
     const wk_import_opts *options = &self->options;
     if (options->max_depth < 0 || options->max_depth > DEEPEST_LIMIT || options->max_nodes < 0 ||
-        options->max_nodes > INT32_MAX / 16 || options->max_bytes < 0 ||
-        options->max_loop_trips < 0)
+        options->max_nodes > MOST_NODES || options->max_bytes < 0 || options->max_loop_trips < 0)
         return fail(WK_ERROR_ARGUMENT,
                     "a limit is negative, or max_depth is above %d, or max_nodes above %d",
-                    DEEPEST_LIMIT, INT32_MAX / 16);
+                    DEEPEST_LIMIT, MOST_NODES);
     if (this_thread.tracer)
         return fail(WK_ERROR_TRACE, "a model cannot be imported inside a trace");
     if (options->data_folder)

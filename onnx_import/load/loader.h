@@ -6,6 +6,12 @@
 #include "libtensor/base/memory.h"
 #include "onnx_import/import_graph.h"
 
+/* The most that the options may allow. */
+enum {
+    DEEPEST_LIMIT = 256, /* the reader and protobuf-c recurse this far on any thread's stack */
+    MOST_NODES = INT32_MAX / 16
+};
+
 typedef struct loader {
     wk_import_opts options;
     bool makes_module; /* or else the file is only described */

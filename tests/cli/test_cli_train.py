@@ -405,6 +405,12 @@ def test_the_finetuning_example():
     assert np.mean(onnxruntime_outputs("out.onnx", x=x)[0].argmax(1) == labels) > 0.95
 
 
+def as_resnet_input(images):
+    pixels = torch.tensor(images)[:, None] / 255
+    pixels = functional.interpolate(pixels, (48, 48), mode="bilinear", antialias=True).numpy()
+    return (pixels - MEAN[:, None, None]) / STD[:, None, None]
+
+
 @pytest.mark.slow
 def test_a_pretrained_resnet_learns_fashion_mnist():
     from huggingface_hub import hf_hub_download
@@ -422,11 +428,20 @@ def test_a_pretrained_resnet_learns_fashion_mnist():
     print(result.stdout)
 
     paths = [Path(path) for path in json.loads(Path("held.json").read_text())]
-    pixels = torch.tensor(np.stack([Image.open(path) for path in paths]))[:, None] / 255
-    pixels = functional.interpolate(pixels, (48, 48), mode="bilinear", antialias=True).numpy()
-    x = (pixels - MEAN[:, None, None]) / STD[:, None, None]
+    x = as_resnet_input(np.stack([Image.open(path) for path in paths]))
     guesses = onnxruntime_outputs("out.onnx", x=x)[0].argmax(1)
     accuracy = 100 * np.mean(guesses == [int(path.parent.name) for path in paths])
     print(f"ONNX Runtime: {accuracy:.2f}%")
     assert accuracy > 75
     assert printed(result, "accuracy") == pytest.approx(accuracy, abs=0.35)
+
+    # A point is only six of those samples, so this takes more.
+    wick("quantize out.onnx int8.onnx --to int8 --data images --samples 256")
+    images, labels = (part[:3000] for part in read_fashion("t10k"))
+    x = as_resnet_input(images)
+    exact, quantized = (
+        100 * np.mean(onnxruntime_outputs(path, x=x)[0].argmax(1) == labels)
+        for path in ("out.onnx", "int8.onnx")
+    )
+    print(f"{exact:.2f}% in float32, {quantized:.2f}% in int8")
+    assert quantized >= exact - 1

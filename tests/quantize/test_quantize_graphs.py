@@ -1,6 +1,7 @@
 """What is found as a layer in all sorts of graphs, what is left, and what is refused."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx_models import by_name, load, parse, run, run_onnxruntime
 from quantizing import (
@@ -107,6 +108,47 @@ def test_a_layer_in_a_loop_is_calibrated_on_every_trip(to, path):
     assert check(proto, [normal(64, 32)], to, path) == {"cell": None}
 
 
+@pytest.mark.parametrize("outputs", ["y", ", y"])
+def test_an_lstm_is_quantized_dynamically(outputs, path):
+    shape = "[t, 2, n, 16]" if outputs == "y" else "[2, n, 16]"
+    text = f"""(float[t, n, 24] x) => (float{shape} y) {{
+        first, last = LSTM <hidden_size = 16, direction = "bidirectional", layout = 0> (x, w, r, b)
+    }}"""
+    weights = {"w": normal(2, 64, 24), "r": normal(2, 64, 16), "b": normal(2, 128)}
+    proto = with_layers(text, {}, **{name: 0.2 * x for name, x in weights.items()})
+    proto.graph.node[0].output[:] = [name.strip() for name in outputs.split(",")]
+    assert check(proto, [normal(5, 3, 24)], DYNAMIC, path) == {"node 0": None}
+    assert type_counts(onnx.load(path)) == {"DynamicQuantizeLSTM": 1}
+
+
+def test_floating_values_join_an_int8_one(path):
+    text = """(float[n, 4, 8] x) => (float[n, 2, 8] y) {
+        c = Conv (x, first_w)
+        s = Sin (x)
+        t = Tanh (x)
+        j = Concat <axis = 1> (s, t, c)
+        y = Conv (j, second_w)
+    }"""
+    proto = with_layers(text, {"first": (4, 4, 1), "second": (2, 12, 1)})
+    assert check(proto, [normal(16, 4, 8)], INT8, path) == {"first": None, "second": None}
+
+
+def test_a_model_that_wick_cannot_run_needs_no_run(path):
+    text = """(float[n, 32] x) => (float[n, 8] y) {
+        h = MatMul (x, w)
+        y = other.Mystery (h)
+    }"""
+    module = quantize(load(parse(text, w=normal(32, 8)), allow_unsupported=True), [], INT4)
+    assert type_counts(exported(module, path)) == {"MatMulNBits": 1, "Mystery": 1}
+
+
+def test_adapters_stay_exact():
+    module = load(perceptron()[0])
+    wk.lora_add(module, 2)
+    left = {v.left_because for v in report_of(quantize(module, [], INT4))[1].values()}
+    assert left == {None, b"it is an adapter"}
+
+
 def test_what_is_left_is_named_with_its_reason(path):
     text = """(float[n, 8, 8] x) => (float[n, 8, 8] y) {
         a = MatMul (x, mel)
@@ -196,6 +238,42 @@ def test_the_joint_weight_of_an_attention_layer_in_c(to, path):
     wk.eval(network)
     x = normal(3, 9, 32)
     assert error(run_optimized(result, [x]), run(network, x)[0]) < TOLERANCE[to]
+
+
+def with_folded_names():
+    """As PyTorch's older exporter writes linear layers on sequences."""
+    text = """(float[n, t, 32] x) => (float[n, t, 8] y) {
+        a = MatMul (x, folded_1)
+        b = Relu (a)
+        c = MatMul (b, folded_2)
+        y = Add (out_b, c)
+    }"""
+    proto = with_layers(text, {}, folded_1=normal(32, 32), folded_2=normal(32, 8), out_b=normal(8))
+    names = {"folded_1": "onnx::MatMul_1", "folded_2": "onnx::MatMul_2", "out_b": "mlp.out.bias"}
+    for tensor in proto.graph.initializer:
+        tensor.name = names[tensor.name]
+    for node, scope in zip(proto.graph.node, ["mlp/up", "mlp", "mlp/out", "mlp/out"], strict=True):
+        node.name = f"/{scope}/{node.op_type}"
+        node.input[:] = [names.get(name, name) for name in node.input]
+    return load(proto), [normal(4, 3, 32)]
+
+
+@pytest.mark.parametrize("to", FORMATS)
+@pytest.mark.parametrize(
+    "make",
+    [
+        with_folded_names,
+        lambda: (load(perceptron()[0]), perceptron()[1]),
+        lambda: (network_in_c(), [normal(4, 3, 8, 8)]),
+    ],
+)
+def test_linear_layers_keep_their_names(make, to):
+    original, data = make()
+    before, after = (
+        [layer.name for layer in wk.lora_layers(module)]
+        for module in (original, quantize(original, data, to))
+    )
+    assert before and after == before
 
 
 # Bad input

@@ -22,6 +22,7 @@ static const cure cures[] = {
     {"convert the model to float32 with wk_module_to", "add --float32"},
     {"set `encoding`", "set --encoding"},
     {"set `delimiter`", "set --delimiter"},
+    {"set `resize`", "set --resize"},
     {"set `decimal`", "set --decimal"},
     {"set `header` or `skip_lines`", "set --header or --skip-lines"},
     {"set `skip_footer`", "set --skip-footer"},

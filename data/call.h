@@ -3,6 +3,7 @@
 #ifndef DATA_CALL_H
 #define DATA_CALL_H
 
+#include <errno.h>
 #include <inttypes.h>
 #include <wick/data.h>
 #include <wick/wick.h>
@@ -16,6 +17,12 @@
 static inline bool failed(void)
 {
     return wk_error() != WK_OK;
+}
+
+/* What a failed call of the system amounts to. A lack of memory is no fault of the file. */
+static inline wk_status status_of_errno(void)
+{
+    return errno == ENOMEM ? WK_ERROR_MEMORY : WK_ERROR_IO;
 }
 
 static inline void leave_call(const char *const *outer)

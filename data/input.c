@@ -24,7 +24,7 @@ static void close_input(void *self)
 
 static bool fail_reading(const input *file)
 {
-    return fail(WK_ERROR_IO, "cannot read \"%s\": %s", file->path, strerror(errno));
+    return fail(status_of_errno(), "cannot read \"%s\": %s", file->path, strerror(errno));
 }
 
 static bool check_zlib(const input *file, int code)

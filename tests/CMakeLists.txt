@@ -24,7 +24,7 @@ add_executable(wick_tests support/main.c support/assertions.c support/failing_al
 target_include_directories(wick_tests PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK)
 # For support/failing_disk.c.
-target_link_options(wick_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=close,--wrap=rename)
+target_link_options(wick_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=close,--wrap=rename,--wrap=fopen64)
 if(WICK_PROGRAMS)
     target_link_libraries(wick_tests PRIVATE wick_data_objects)
 endif()

@@ -69,6 +69,9 @@ bool is_missing(const char *cell);
 /* Equality apart from ASCII case. Unlike strcasecmp, it ignores the locale. */
 bool same_word(const char *a, const char *b);
 
+/* totals.c: whether most numbers of the last row are the sums of their columns. */
+bool ends_in_sums(const csv_grid *grid);
+
 /* layout.c: which rows and columns of the grid are the table. */
 typedef struct csv_column {
     int64_t index; /* in the grid */

@@ -39,7 +39,7 @@ static void fail_ambiguous(const char *path)
 {
     wk_fail(WK_ERROR_FORMAT,
             "\"%s\" is ambiguous: its commas or spaces may stand between cells or inside them; set "
-            "`delimiter`, to ';' if there is one column",
+            "`delimiter` to ',' or ' ', or to ';' if there is one column",
             path);
 }
 

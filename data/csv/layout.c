@@ -216,6 +216,10 @@ static bool collect_rows(const layout *self, csv_row model, bool *has_values)
 {
     csv_grid *grid = self->table->grid;
     int64_t fewest = self->table->allow_missing ? 0 : extent_of(&model);
+    const char *lack = model.cell_count == self->width - 1 && !take_census(&model, &model).numbers
+                           ? "if the header lacks a cell above the rows' names, as from R's "
+                             "write.table, start it with the empty cell \"\"; else "
+                           : "";
     grid->row_count = 0;
     for (const csv_row *row = self->begin; row < self->end; row++) {
         if (is_comment(self, row) || repeats_header(self, row))
@@ -223,9 +227,9 @@ static bool collect_rows(const layout *self, csv_row model, bool *has_values)
         if (row->cell_count < fewest || extent_of(row) > model.cell_count)
             return fail_at(
                 self, row,
-                "it has %d cells, but line %" PRId64 " has %d; quote any cell that "
+                "it has %d cells, but line %" PRId64 " has %d; %squote any cell that "
                 "holds the delimiter, or see `delimiter`, `skip_lines` and `skip_footer`",
-                row->cell_count, model.line, model.cell_count);
+                row->cell_count, model.line, model.cell_count, lack);
         for (int64_t c = 0; c < row->cell_count && c < model.cell_count; c++)
             has_values[c] = has_values[c] || *cell_text(row, c);
         grid->rows[grid->row_count++] = *row;
@@ -248,6 +252,11 @@ bool find_table(wk_table *table, const wk_csv_opts *options)
     if (!has_values || !find_end(&self, options->skip_footer) ||
         !collect_rows(&self, model, has_values))
         return false;
+    if (ends_in_sums(grid))
+        return fail_at(
+            &self, &grid->rows[grid->row_count - 1],
+            "this looks like a row of totals, %s; set `skip_footer`, or move it up if it is data",
+            "since it adds up the rows above");
     for (int64_t c = 0; c < model.cell_count; c++) {
         const char *name = cell_text(&self.header, c);
         csv_column column = {c, name + (c == 0 && strncmp(name, "# ", 2) == 0 ? 2 : 0),

@@ -33,6 +33,16 @@ static void destroy_table(void *self)
     wk_release(table->columns);
 }
 
+/* In Shift-JIS, GBK and Big5, a character's second byte may be any from '@' up, such as a bar. */
+static bool may_split_a_character(const char *text, char delimiter)
+{
+    if ((signed char)delimiter < '@' || is_valid_utf8(text))
+        return false;
+    while (*text && !((text[0] & 0x80) && text[1] == delimiter))
+        text++;
+    return *text;
+}
+
 static csv_grid *read_grid(const char *path, const wk_csv_opts *options)
 {
     buffer *file = read_csv_text(path, options->encoding);
@@ -54,6 +64,11 @@ static csv_grid *read_grid(const char *path, const wk_csv_opts *options)
         line++;
     }
     delimiter = delimiter ? delimiter : detect_delimiter(text, path);
+    if (may_split_a_character(text, delimiter))
+        return fail_null(WK_ERROR_FORMAT,
+                         "\"%s\" is not UTF-8, so a '%c' in it may be half of a character; set "
+                         "`encoding` to the file's, such as SHIFT_JIS or WINDOWS-1252",
+                         path, delimiter);
     csv_grid *grid = split_csv(file, (size_t)(text - file->bytes), line, delimiter);
     if (grid && grid->broken_line)
         return fail_null(WK_ERROR_FORMAT,
@@ -95,6 +110,13 @@ static bool wrap_index(int64_t *index, int64_t count, const char *what)
 {
     *index += *index < 0 && *index >= -count ? count : 0;
     return check_index(*index, count, what);
+}
+
+int64_t wk_table_line(const wk_table *table, int64_t row)
+{
+    API_CALL;
+    bool valid = PRESENT(table) && wrap_index(&row, wk_table_row_count(table), "row");
+    return valid ? table->grid->rows[row].line : -1;
 }
 
 const csv_column *table_column_at(const wk_table *table, int64_t column)

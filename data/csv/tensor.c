@@ -53,6 +53,17 @@ static bool settle_mark(reader *self, csv_column *column, int64_t row)
                      ": its mark may be decimal or between thousands; set `decimal`");
 }
 
+static const char *cure_for(const char *cell, int64_t row)
+{
+    if (is_number(cell))
+        return " with its column's decimal mark; correct it, or set `decimal`";
+    if (!is_valid_utf8(cell))
+        return "";
+    if (strspn(cell, "0123456789") > 0 || *cell == '-')
+        return "; remove any unit from it, or leave the column out";
+    return row == 0 ? "; if this row is not data, set `header` or `skip_lines`" : "";
+}
+
 static bool read_cell(reader *self, csv_column *column, int64_t row, double *value)
 {
     const wk_table *table = self->table;
@@ -67,10 +78,7 @@ static bool read_cell(reader *self, csv_column *column, int64_t row, double *val
     if (is_missing(cell))
         return fail_cell(table, row, column, "has no value", "; `allow_missing` reads that as NaN");
     return fail_cell(table, row, column, is_valid_utf8(cell) ? "is not a number" : SET_ENCODING,
-                     is_number(cell)
-                         ? " with its column's decimal mark; correct it, or set `decimal`"
-                     : row == 0 ? "; if this row is not data, set `header` or `skip_lines`"
-                                : "");
+                     cure_for(cell, row));
 }
 
 /* Fills `part`, the rows of the result from `first` on. `values` has room for them twice. */

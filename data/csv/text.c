@@ -47,6 +47,26 @@ static buffer *decode(const buffer *file, const char *path, const char *encoding
     return failed() ? NULL : text;
 }
 
+/* UTF-16 has zeros on every line. A log has a run of them where its writer was cut off. */
+static buffer *fail_zero_bytes(const buffer *text, const char *path)
+{
+    int64_t runs = 0, line_ends = 0, first_line = 0;
+    for (size_t i = 0; i < text->size; i++) {
+        line_ends += text->bytes[i] == '\n';
+        if (!text->bytes[i] && (i == 0 || text->bytes[i - 1]) && runs++ == 0)
+            first_line = line_ends + 1;
+    }
+    if (runs > 1 && runs >= line_ends)
+        return fail_null(WK_ERROR_FORMAT,
+                         "\"%s\" holds zero bytes; if it is text, set `encoding` to the file's, "
+                         "such as UTF-16LE or UTF-16BE",
+                         path);
+    return fail_null(WK_ERROR_FORMAT,
+                     "\"%s\", line %" PRId64 ": it holds zero bytes, as when the file's writer was "
+                     "cut off; delete that line",
+                     path, first_line);
+}
+
 buffer *read_csv_text(const char *path, const char *encoding)
 {
     buffer *text = input_read_whole(path);
@@ -59,10 +79,7 @@ buffer *read_csv_text(const char *path, const char *encoding)
     if (encoding && !(text = decode(text, path, encoding)))
         return NULL;
     if (strlen(text->bytes) < text->size)
-        return fail_null(WK_ERROR_FORMAT,
-                         "\"%s\" holds a zero byte; if it is text, set `encoding` to the file's, "
-                         "such as UTF-16LE",
-                         path);
+        return fail_zero_bytes(text, path);
     if (text->size > 0 && text->bytes[text->size - 1] == DOS_END_OF_FILE)
         buffer_truncate(text, text->size - 1);
     return text;

@@ -115,6 +115,7 @@ static void read_pixels(struct jpeg_decompress_struct *jpeg, const buffer *file,
     jpeg_finish_decompress(jpeg);
     if (channels == CMYK_CHANNELS)
         convert_cmyk(image);
+    picture_set_size(image, jpeg->image_height, jpeg->image_width);
 }
 
 void decode_jpeg(const buffer *file, picture *image)

@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +62,7 @@ static const listing *list_folder(const char *path)
 {
     listing *list = wk_handle_new(sizeof *list, destroy_listing);
     if (list && (list->count = scandir(path, &list->entries, NULL, compare_names)) < 0)
-        return fail_null(WK_ERROR_IO, "cannot list \"%s\": %s", path, strerror(errno));
+        return fail_null(status_of_errno(), "cannot list \"%s\": %s", path, strerror(errno));
     return list;
 }
 
@@ -69,6 +70,26 @@ static bool is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* Systems keep thumbnails, attributes and deleted files under these names. */
+static bool belongs_to_a_system(const char *name)
+{
+    static const char *const patterns[] = {".trashed-*",
+                                           ".pending-*",
+                                           "__MACOSX",
+                                           "@eaDir",
+                                           "[#@][Rr]ecycle",
+                                           "#snapshot",
+                                           "@Recently-Snapshot",
+                                           "$RECYCLE.BIN",
+                                           "System Volume Information",
+                                           "lost+found"};
+    for (int i = 0; i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    }
+    return false;
 }
 
 static size_t store_text(wk_image_folder *folder, const char *text)
@@ -103,7 +124,7 @@ static void add_file(wk_image_folder *folder, const char *path, int64_t label)
         picture_refuse(&image, WK_ERROR_FORMAT, "is in no class's folder");
     wk_scope *scope = wk_scope_open();
     const char *call = wk_enter_call(NULL);
-    bool readable = image.status == WK_OK && decode_picture(&image);
+    bool readable = image.status == WK_OK && decode_for(&image, &folder->options);
     wk_leave_call(call);
     if (readable)
         buffer_append(folder->samples, &(sample){store_text(folder, path), label}, sizeof(sample));
@@ -132,6 +153,8 @@ static void walk(wk_image_folder *folder, buffer *path, int64_t label, int depth
     size_t length = path->size;
     for (int i = 0; list && i < list->count; i++) {
         const char *name = list->entries[i]->d_name;
+        if (belongs_to_a_system(name))
+            continue;
         if (!buffer_format(path, "/%s", name))
             break;
         if (!is_folder(path->bytes))
@@ -199,9 +222,11 @@ static void check_complete(const wk_image_folder *folder, const char *root)
     if (folder->options.unlabelled && empty == 0 && !any_skipped)
         wk_fail(WK_ERROR_FORMAT, "\"%s\" holds no images", root);
     else if (empty < wk_image_folder_class_count(folder))
-        wk_fail(WK_ERROR_FORMAT, "the class \"%s/%s\" has no image that can be read%s%s", root,
-                wk_image_folder_class_name(folder, empty), any_skipped ? ". " : "",
-                any_skipped ? describe_skipped(folder->skipped) : "");
+        wk_fail(
+            WK_ERROR_FORMAT,
+            "the class \"%s/%s\" has no image that can be used; give it one, or move it out%s%s",
+            root, wk_image_folder_class_name(folder, empty), any_skipped ? ". " : "",
+            any_skipped ? describe_skipped(folder->skipped) : "");
     else if (any_skipped && !folder->options.skip_unreadable)
         wk_fail(WK_ERROR_FORMAT,
                 "%s. Repair or remove such files, or set `skip_unreadable`, and "

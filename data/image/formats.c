@@ -122,6 +122,8 @@ bool looks_like_image(picture *image)
     }
     char start[LONGEST_SIGNATURE];
     ssize_t size = exists ? read_start(image->path, start, sizeof start) : -1;
+    if (size < 0 && errno == ENOMEM)
+        return picture_out_of_memory(image);
     if (size < 0) {
         picture_refuse(image, WK_ERROR_IO, "cannot be opened: %s", strerror(errno));
         return !hidden;

@@ -38,17 +38,41 @@ wk_image_opts read_image_opts(const wk_image_opts *opts)
     return options;
 }
 
-/* `size` is that of the upright image. Turning comes after this, when there are fewer pixels. */
-static bool resize(picture *image, wk_dims size)
+/* The height and width of the upright image after `resize`. */
+static wk_dims final_size(const picture *image, wk_dims resize)
 {
-    if (size.count == 0)
-        return true;
+    if (resize.count == 2)
+        return resize;
     bool sideways = lies_on_its_side(image);
-    if (size.count == 2)
-        return resize_picture(image, size.items[sideways], size.items[!sideways]);
-    int64_t shorter = image->height < image->width ? image->height : image->width;
-    return resize_picture(image, image->height * size.items[0] / shorter,
-                          image->width * size.items[0] / shorter);
+    int64_t height = sideways ? image->width : image->height;
+    int64_t width = sideways ? image->height : image->width;
+    int64_t shorter = height < width ? height : width;
+    int64_t wanted = resize.count ? resize.items[0] : shorter;
+    return WK_DIMS(height * wanted / shorter, width * wanted / shorter);
+}
+
+/* Turning comes after this, when there are fewer pixels. */
+static bool resize(picture *image, wk_dims option)
+{
+    bool sideways = lies_on_its_side(image);
+    wk_dims size = final_size(image, option);
+    return option.count == 0 || resize_picture(image, size.items[sideways], size.items[!sideways]);
+}
+
+bool decode_for(picture *image, const wk_image_opts *options)
+{
+    if (!decode_picture(image))
+        return false;
+    if (options->ignore_orientation)
+        image->exif_orientation = image->xmp_orientation = 0;
+    wk_dims size = final_size(image, options->resize), crop = options->crop;
+    if (crop.count == 0 ||
+        (crop.items[0] <= size.items[0] && crop.items[crop.count - 1] <= size.items[1]))
+        return true;
+    return picture_refuse(image, WK_ERROR_SHAPE,
+                          "has %" PRId64 " by %" PRId64 " pixels, too few for a crop of %" PRId64
+                          " by %" PRId64 "; set `resize` to enlarge it",
+                          size.items[0], size.items[1], crop.items[0], crop.items[crop.count - 1]);
 }
 
 static int64_t crop_offset(int64_t spare, bool random)
@@ -63,11 +87,6 @@ static bool choose_region(const picture *image, const wk_image_opts *options, re
     if (options->crop.count > 0) {
         part->height = options->crop.items[0];
         part->width = options->crop.items[options->crop.count - 1];
-        if (part->height > image->height || part->width > image->width)
-            return fail(WK_ERROR_SHAPE,
-                        "\"%s\" has %" PRId64 " by %" PRId64
-                        " pixels, too few for a crop of %" PRId64 " by %" PRId64,
-                        image->path, image->height, image->width, part->height, part->width);
         part->top = crop_offset(image->height - part->height, options->random_crop);
         part->left = crop_offset(image->width - part->width, options->random_crop);
     }
@@ -116,10 +135,7 @@ static void fill_plane(float *plane, const picture *image, region part,
 
 static bool read_upright(picture *image, const wk_image_opts *options)
 {
-    bool decoded = decode_picture(image);
-    if (options->ignore_orientation)
-        image->exif_orientation = image->xmp_orientation = 0;
-    return (decoded && resize(image, options->resize) && turn_upright(image)) ||
+    return (decode_for(image, options) && resize(image, options->resize) && turn_upright(image)) ||
            fail(image->status, "\"%s\" %s", image->path, image->fault);
 }
 

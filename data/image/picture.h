@@ -13,7 +13,7 @@ enum {
 
 typedef struct picture {
     const char *path;
-    bool check_only; /* only faults are wanted, so a decoder may give fewer pixels */
+    bool check_only; /* only faults and the size are wanted, so `pixels` may hold fewer */
 
     int64_t height, width;
     bool deep;                             /* the samples are uint16_t, not uint8_t */
@@ -79,6 +79,9 @@ bool turn_upright(picture *image);
 
 /* The caller's options with the defaults filled in, and an error if they are invalid. */
 wk_image_opts read_image_opts(const wk_image_opts *opts);
+
+/* decode_picture, with the orientation that the options ask for. Too large a crop is a fault. */
+bool decode_for(picture *image, const wk_image_opts *options);
 
 static inline int channels_of(wk_color color)
 {

@@ -150,6 +150,20 @@ def test_small_tables(read, text, expected):
         ('a,b\n1,"x\n2,"y"\n3,z\n', "line 2: a quote is not closed"),
         ("name,2020,2021\nx,1.5,2.5\n", "line 1: .* data or the names"),
         ("name,b\nx,1\ny,2\nTotal,3\n", "line 4: .* row of totals"),
+        ("Name;a;b\nx;1;2\ny;3;4\nGesamtergebnis;4;6\n", "line 4: .* totals.* `skip_footer`"),
+        (
+            "k;a;b;mean\nw;1.000,5;0;1\nx;2;0;3\ny;-7;0;2\nz;9;0;2\n合計;1.004,5;0;\n",
+            "line 6: .* totals",
+        ),
+        ("a,b\n" + "0.33,2\n0.67,5\n" * 6 + "6.00,42\n", "line 14: .* totals"),
+        ("k,a\nv,10.33\nw,20.33\nx,30.33\ny,5.00\nAll,66.00\n", "line 6: .* totals"),
+        ("a,b\n1,2\n4,5\n\0\0\0\0", "line 4: it holds zero bytes.* delete that line"),
+        ("a,b\n1,2\n4,\0\0\0\n5,6\n", "line 3: it holds zero bytes"),
+        ("上,下\n1,2\n".encode("utf-16-le"), "zero bytes.* UTF-16LE"),
+        ("a\tb\nx\t1.5\t2\ny\t3\t4\n", "header lacks a cell"),
+        ("use [%], power [W]\n45 %, 70.12 W\n50 %, 71.1 W\n", "`delimiter` to ',' or ' '"),
+        ("a;b\n1;70.12 W\n2;71 W\n", "is not a number; remove any unit"),
+        ("a,ポ表,b\r\n1,ポ,2\r\n".encode("shift_jis"), "half of a character; set `encoding`"),
         ("a,b\n", "no rows"),
         ("\n\n", "is empty"),
         (b"PK\3\4", "spreadsheet"),
@@ -161,7 +175,30 @@ def test_what_cannot_be_read_is_named(read, text, message):
         numbers(read(text))
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [(1, 2), (2, 4), (3, 6)],
+        [(1,), (3,), (4,)],
+        [(1, 2, 7, 5), (3, 5, 1, 1), (4, 7, 2, 3)],
+        [(2**i, 4 * 2**i) for i in range(20)],
+        [(1, 0), (-1, 0), (1, 1), (0, 0), (1, 1)],
+    ],
+)
+def test_sums_by_chance_are_no_totals(read, rows):
+    lines = [",".join(map(str, (f"row{i}", *row))) for i, row in enumerate(rows)]
+    assert wk.table_row_count(read("\n".join(lines))) == len(rows)
+
+
+def test_a_row_knows_its_line(read):
+    table = read('Title\n\na,b\n1,"x\ny"\n\n2,z\n')
+    assert [wk.table_line(table, row) for row in (0, 1, -1)] == [4, 7, 7]
+
+
 def test_options_settle_doubts(read):
+    assert names(read('"" "a" "b"\n"1" 5 6\n"2" 7 8\n')) == ["", "a", "b"]
+    assert names(read("a|ポ\n1|2\n".encode("shift_jis"), encoding="SHIFT_JIS")) == ["a", "ポ"]
+    assert numbers(read("größe|b\n1|2\n".encode("cp1252"))) == [[1, 2]]
     assert numbers(read("a;b\n1;1.234\n", decimal=b",")) == [[1, 1234]]
     assert numbers(read("a;b\n1;1.234\n", decimal=b".")) == [[1, 1.234]]
     assert numbers(read("9:9\n1:2\nTotal", delimiter=b":", skip_lines=1, skip_footer=1)) == [[1, 2]]

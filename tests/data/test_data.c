@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -195,6 +196,18 @@ TEST(everything_survives_each_failed_allocation)
     FILE_WITH("images/cat/4.heic", "");
     ck_assert_int_gt(fail_each_allocation(use_everything, &paths), 50);
     ck_assert_int_gt(exhaust_memory_at_each_allocation(use_everything, &paths), 50);
+}
+
+extern _Thread_local int next_fopen_error; /* of support/failing_disk.c */
+
+TEST(no_image_is_skipped_for_a_lack_of_memory)
+{
+    ck_assert_int_eq(mkdir(temporary_path("cat"), 0700), 0);
+    FILE_WITH("cat/1.png", PNG_BYTES);
+    FILE_WITH("cat/2.png", PNG_BYTES);
+    next_fopen_error = ENOMEM;
+    wk_image_folder_open(temporary_path("."), WK_OPTS(wk_image_opts, .skip_unreadable = true));
+    ASSERT_ERROR(WK_ERROR_MEMORY, "1.png");
 }
 
 static void save_log(void *metrics)

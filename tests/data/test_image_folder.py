@@ -60,6 +60,10 @@ def test_every_image_is_a_sample_and_no_sidecar_is():
             ".cache/c.png": encoded("png"),
             "ant/.ipynb_checkpoints/c.png": encoded("png"),
             "ant/._b.jpg": b"\0\5\x16\7",
+            "ant/.trashed-1700000-IMG.jpg": encoded("jpeg"),
+            "ant/@eaDir/b.jfif/SYNOPHOTO_THUMB_M.jpg": encoded("jpeg"),
+            "__MACOSX/ant/._b.jfif": b"\0\5\x16\7",
+            "#recycle/old.png": encoded("png"),
             "ant/Thumbs.db": b"\xd0\xcf\x11\xe0",
             "ant/b.jpg.json": b"{}",
             "ant/notes": b"BMW owners sent these photos",
@@ -109,6 +113,17 @@ def test_unreadable_files_are_named_at_once_or_skipped():
         assert fault.startswith(f'"d/{name}" ')
         assert re.search(causes[name], fault)
         assert fault in str(error.value)
+
+
+def test_an_image_too_small_for_the_crop_is_named_at_once():
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    write({"a/wide.jpg": encoded("jpeg"), "a/tall.jpg": encoded("jpeg", exif=turned)})
+    with pytest.raises(WickError, match='1 image file.*tall.jpg" has 48 by 40 pixels, too few'):
+        wk.image_folder_open("d", crop=(40, 48))
+    assert paths(wk.image_folder_open("d", crop=(48, 40), skip_unreadable=True)) == ["d/a/tall.jpg"]
+    assert len(paths(wk.image_folder_open("d", crop=(40, 48), ignore_orientation=True))) == 2
+    assert len(paths(wk.image_folder_open("d", crop=(64,), resize=(64,)))) == 2
 
 
 def test_more_files_than_a_message_holds():

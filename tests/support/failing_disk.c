@@ -1,4 +1,4 @@
-/* The linker sends the library's calls of write, fsync, close and rename here. */
+/* The linker sends the library's calls of write, fsync, close, rename and fopen here. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +23,7 @@ typedef struct trial {
 /* For each thread, so that tests of threads can write files without a race here. */
 static _Thread_local int calls_to_failure;
 static _Thread_local bool stutters;
+_Thread_local int next_fopen_error; /* unless it is 0, that call fails with this errno */
 
 /* What is only read is left out. So are folders: their sync comes after the rename, and not every
  * file system has one. */
@@ -66,6 +67,15 @@ WRAP(int, close, (int descriptor))
 WRAP(int, rename, (const char *from, const char *to))
 {
     return fails_now(-1) ? -1 : __real_rename(from, to);
+}
+
+WRAP(FILE *, fopen64, (const char *path, const char *mode))
+{
+    if (!next_fopen_error)
+        return __real_fopen64(path, mode);
+    errno = next_fopen_error;
+    next_fopen_error = 0;
+    return NULL;
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

@@ -54,6 +54,9 @@ int64_t wk_table_find_column(const wk_table *table, const char *name);
 /* One cell in UTF-8, without its quotes and outer spaces. It lives as long as the table. */
 const char *wk_table_text(const wk_table *table, int64_t row, int64_t column);
 
+/* The line of the file on which a row starts, counted from 1, or -1 on failure. */
+int64_t wk_table_line(const wk_table *table, int64_t row);
+
 /* All columns as numbers: [rows, columns], float32 by default. A value that the dtype cannot hold,
  * such as a fraction in an integer type, is an error. A column that does not show its decimal mark
  * takes that of the columns which are read with it. */

@@ -52,10 +52,11 @@ wk_tensor *wk_read_image(const char *path, const wk_image_opts *opts);
 typedef struct wk_image_folder wk_image_folder;
 
 /* Lists the files that look like images, by name or by contents, at any depth under each folder in
- * `path`, and decodes each once. One error names those that cannot be read or lie in `path` itself.
- * Folders whose names start with a dot are left out, and such files count by contents alone.
- * Classes are numbered in the byte order of their names, and one with no image is an error. `opts`
- * is copied, and applies to every image. */
+ * `path`, and decodes each once. One error names those that cannot be read, are too small for the
+ * crop, or lie in `path` itself. Folders whose names start with a dot are left out, and such files
+ * count by contents alone. What systems add, such as __MACOSX and @eaDir, is left out too. Classes
+ * are numbered in the byte order of their names, and one with no image is an error. `opts` is
+ * copied, and applies to every image. */
 wk_image_folder *wk_image_folder_open(const char *path, const wk_image_opts *opts);
 
 /* The number of images, or -1 on failure. */

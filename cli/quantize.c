@@ -88,7 +88,7 @@ static bool open_samples(job *self, wk_module *model, wk_quantize_opts *opts)
 {
     wk_onnx_value_infos inputs = inputs_of(model);
     settings.needs_no_target = true;
-    settings.recorded = wk_module_get_metadata(model, "wick.preprocessing");
+    use_records(wk_module_metadata(model));
     if (!ok() || !open_dataset(&self->data, inputs))
         return false;
     int64_t all = wk_numel(self->data.training), fixed = declared_batch(&self->data, inputs);

@@ -91,6 +91,20 @@ wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented)
     return wk_tensor_list(items, count);
 }
 
+const char *sample_name(const dataset *data, int64_t index)
+{
+    return data->table
+               ? format("line %" PRId64 " of \"%s\"", wk_table_line(data->table, index),
+                        settings.data)
+               : format("sample %" PRId64 " of \"%s\", counted from 0,", index, settings.data);
+}
+
+wk_tensor *values_by_sample(const dataset *data, int64_t place, wk_tensor *values)
+{
+    values = wk_transpose(values, 0, data->fields[place].batch_axis);
+    return wk_reshape(values, WK_DIMS(wk_size(values, 0), -1));
+}
+
 int64_t declared_batch(const dataset *data, wk_onnx_value_infos inputs)
 {
     int64_t found = 0;

@@ -17,8 +17,12 @@ typedef struct dataset {
     int64_t input_count;
     wk_tensor *training, *validation; /* the indices of the samples; the latter may be NULL */
     wk_names classes;                 /* if they have names */
-    wk_tensor *unscaled;              /* the features before --standardize, or NULL */
+    int64_t *labels;                  /* of the data's own classes, in the order of their names */
+    wk_tensor *unscaled;              /* the features before they were standardized, or NULL */
     const char *preprocessing;        /* JSON, or NULL */
+
+    wk_table *table;
+    const int64_t *columns[2]; /* of the features and of the target */
 
     wk_image_folder *images;
     wk_image_opts image_opts; /* without augmentation */
@@ -38,6 +42,12 @@ int64_t declared_batch(const dataset *data, wk_onnx_value_infos inputs);
 /* Writes the paths or the row numbers of the validation samples. */
 void save_held_out(const dataset *data, const char *path);
 
+/* The start of a sentence on a sample: its line, or else its index. */
+const char *sample_name(const dataset *data, int64_t index);
+
+/* A field's values as [samples, values of a sample]. */
+wk_tensor *values_by_sample(const dataset *data, int64_t place, wk_tensor *values);
+
 /* One reader for each kind of data. Each calls split_samples once it knows their number. */
 void read_tensor_file(dataset *data, wk_onnx_value_infos inputs);
 void read_csv_file(dataset *data, const wk_onnx_value_info *input);
@@ -45,10 +55,21 @@ void read_image_folder(dataset *data, const wk_onnx_value_info *input);
 bool split_samples(dataset *data, int64_t count);
 wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented);
 
-/* recorded.c: what `settings.recorded` says. The numbers are "mean" or "std", or NULL if absent. */
+const char *column_name(const wk_table *table, int64_t column);
+
+/* dataset_labels.c. Where a model has numerals for names of classes, labels are such names too. */
+wk_tensor *read_named_labels(dataset *data, int64_t column);
+bool has_numerals_for_classes(void);
+
+/* recorded.c: what a model's metadata says. The numbers are "mean" or "std", or NULL if absent. */
+void use_records(wk_metadata metadata);
 void adopt_recorded_image_steps(void);
 text_list recorded_features(void);
 wk_tensor *recorded_numbers(const char *key, int64_t count);
+wk_names recorded_classes(void); /* none if --classes replaces them */
+
+/* Sets `classes` and `labels` for the names in the data: as recorded, or else in their order. */
+bool number_classes(dataset *data, wk_names found);
 
 /* `x` in the dtype of a model's input. An integer dtype must hold it exactly. `what` names it. */
 wk_tensor *to_input_dtype(wk_tensor *x, wk_dtype dtype, const char *what);

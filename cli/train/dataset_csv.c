@@ -37,10 +37,18 @@ static wk_table *read_table(bool allow_missing)
 }
 
 /* A column with no name goes by its number, from 1. */
-static const char *column_name(const wk_table *table, int64_t column)
+const char *column_name(const wk_table *table, int64_t column)
 {
     const char *name = wk_table_column_name(table, column);
     return name && *name ? name : format("%" PRId64, column + 1);
+}
+
+static bool has_column(const wk_table *table, const char *name)
+{
+    for (int64_t column = 0; column < wk_table_column_count(table); column++)
+        if (same_text(wk_table_column_name(table, column), name))
+            return true;
+    return false;
 }
 
 static columns find_columns(const wk_table *table, text_list names)
@@ -49,8 +57,9 @@ static columns find_columns(const wk_table *table, text_list names)
     columns found = {wk_handle_new((all + names.count) * sizeof(int64_t), NULL), 0};
     for (int i = 0; found.items && i < names.count; i++) {
         int64_t column = strtoll(names.items[i], NULL, 10) - 1;
-        bool is_number =
-            column >= 0 && column < all && same_text(column_name(table, column), names.items[i]);
+        bool is_number = column >= 0 && column < all &&
+                         same_text(column_name(table, column), names.items[i]) &&
+                         !has_column(table, names.items[i]);
         found.items[found.count++] =
             is_number ? column : wk_table_find_column(table, names.items[i]);
     }
@@ -70,39 +79,6 @@ static wk_tensor *read_columns(const wk_table *table, columns list, wk_dtype dty
     return wk_table_columns(table, list.items, list.count, WK_OPTS(wk_tensor_opts, .dtype = dtype));
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* Numbers the texts of a column in their byte order. */
-static wk_tensor *read_named_labels(dataset *data, const wk_table *table, int64_t column)
-{
-    int64_t rows = wk_table_row_count(table), count = 0;
-    const char **names = wk_handle_new(rows * sizeof *names, NULL);
-    wk_tensor *result = wk_empty(WK_DIMS(rows), WK_OPTS(wk_tensor_opts, .dtype = WK_INT64));
-    int64_t *labels = wk_data(result);
-    if (!names || !labels)
-        return NULL;
-    for (int64_t row = 0; row < rows; row++) {
-        if (!(names[row] = wk_table_text(table, row, column)))
-            return NULL;
-        if (!*names[row])
-            reject("row %" PRId64 " of \"%s\" has no class", row + 1, settings.data);
-    }
-    qsort(names, rows, sizeof *names, compare_names);
-    for (int64_t row = 0; row < rows; row++)
-        if (count == 0 || !same_text(names[row], names[count - 1]))
-            names[count++] = names[row];
-    for (int64_t row = 0; row < rows; row++) {
-        const char *name = wk_table_text(table, row, column);
-        labels[row] =
-            (const char **)bsearch(&name, names, count, sizeof *names, compare_names) - names;
-    }
-    data->classes = (wk_names){names, count};
-    return result;
-}
-
 /* Whether a column that is not all numbers would be, but for cells such as NA. */
 static bool has_only_gaps(int64_t column)
 {
@@ -115,17 +91,16 @@ static bool has_only_gaps(int64_t column)
     return is_numeric;
 }
 
-static wk_tensor *read_target(dataset *data, const wk_table *table, columns targets)
+static bool holds_names(const wk_table *table, columns targets)
 {
     if (!ok() || !is_classifying() || targets.count > 1)
-        return read_columns(table, targets, WK_FLOAT64);
-    wk_tensor *numbers = read_columns(table, targets, WK_FLOAT64);
-    if (wk_error() != WK_ERROR_FORMAT)
-        return numbers ? read_columns(table, targets, WK_INT64) : NULL;
+        return false;
+    if (has_numerals_for_classes())
+        return true;
+    if (read_columns(table, targets, WK_FLOAT64) || wk_error() != WK_ERROR_FORMAT)
+        return false;
     wk_clear_error();
-    if (has_only_gaps(targets.items[0]))
-        return read_columns(table, targets, WK_FLOAT64); /* for its error, which names the line */
-    return read_named_labels(data, table, targets.items[0]);
+    return !has_only_gaps(targets.items[0]);
 }
 
 static const char *numbers_json(wk_tensor *vector)
@@ -137,26 +112,27 @@ static const char *numbers_json(wk_tensor *vector)
     return json_array(list);
 }
 
-/* Reads and scales the features, and records how. The validation rows have no part in the scale. */
-static wk_tensor *read_features(dataset *data, const wk_table *table, columns features)
+/* Scales the features, and records how. The validation rows have no part in the scale. */
+static wk_tensor *scale_features(dataset *data, wk_tensor *x, columns features)
 {
-    wk_tensor *x = read_columns(table, features, WK_FLOAT64);
-    wk_tensor *mean = recorded_numbers("mean", features.count), *std = NULL;
+    bool scales_anew = settings.standardize && !settings.needs_no_target;
+    wk_tensor *mean = scales_anew ? NULL : recorded_numbers("mean", features.count), *std = NULL;
     if (mean) {
         std = recorded_numbers("std", features.count);
-        x = wk_div(wk_sub(x, mean), std);
     } else if (settings.standardize) {
         wk_tensor *seen = wk_index_select(x, 0, data->training);
         wk_tensor *is_constant =
             wk_eq(wk_amax(seen, WK_DIMS(0), false), wk_amin(seen, WK_DIMS(0), false));
         mean = wk_mean(seen, WK_DIMS(0), false);
         std = wk_masked_fill(wk_std(seen, WK_DIMS(0), 0, false), is_constant, 1);
+    }
+    if (mean) {
         data->unscaled = x;
         x = wk_div(wk_sub(x, mean), std);
     }
     json_items names = {0}, steps = {0};
     for (int64_t i = 0; i < features.count; i++)
-        json_add(&names, json_text(column_name(table, features.items[i])));
+        json_add(&names, json_text(column_name(data->table, features.items[i])));
     json_add_member(&steps, "features", json_array(names));
     if (mean) {
         json_add_member(&steps, "mean", numbers_json(mean));
@@ -186,32 +162,114 @@ static wk_tensor *fit_to_input(wk_tensor *x, const wk_onnx_value_info *input)
 static text_list target_names(const wk_table *table)
 {
     static const char *usual[] = {"target"};
-    bool has_usual = !settings.needs_no_target;
-    for (int64_t column = 0; column < wk_table_column_count(table); column++)
-        has_usual |= same_text(column_name(table, column), *usual);
+    bool has_usual = !settings.needs_no_target || has_column(table, *usual);
     return settings.target.count ? settings.target : (text_list){usual, has_usual};
+}
+
+/* pandas and R write an index first, with no name. pandas reads that back as "Unnamed: 0". */
+static int64_t count_index_columns(const wk_table *table)
+{
+    for (int64_t column = 0; !settings.predates_records && column < wk_table_column_count(table);
+         column++) {
+        const char *name = wk_table_column_name(table, column);
+        if (name && *name && strncmp(name, "Unnamed: ", strlen("Unnamed: ")) != 0)
+            return column;
+    }
+    return 0;
+}
+
+static columns other_columns(const wk_table *table, columns targets, int64_t first)
+{
+    columns found = find_columns(table, (text_list){0});
+    for (int64_t column = first; found.items && column < wk_table_column_count(table); column++)
+        if (!includes(targets, column))
+            found.items[found.count++] = column;
+    return found;
+}
+
+static bool are_named(const wk_table *table, columns list, text_list names)
+{
+    bool same = list.count == names.count;
+    for (int i = 0; same && i < names.count; i++)
+        same = same_text(column_name(table, list.items[i]), names.items[i]);
+    return same;
+}
+
+/* Names may repeat, so the usual columns are tried before a search. */
+static columns find_recorded(const wk_table *table, text_list names, columns usual, columns targets)
+{
+    columns found = !ok() || are_named(table, usual, names) ? usual : find_columns(table, names);
+    if (wk_error() == WK_ERROR_ARGUMENT)
+        explain_failure("", ". The model was trained on that column; give --feature to use others");
+    for (int64_t i = 0; i < targets.count && ok(); i++)
+        if (includes(found, targets.items[i]))
+            reject("the target \"%s\" is one of the model's features; give --feature to use others",
+                   column_name(table, targets.items[i]));
+    return found;
+}
+
+static columns find_features(const wk_table *table, columns targets)
+{
+    if (settings.features.count)
+        return find_columns(table, settings.features);
+    text_list recorded = recorded_features();
+    int64_t first = count_index_columns(table);
+    columns usual = other_columns(table, targets, first);
+    if (!ok())
+        return usual;
+    if (recorded.count)
+        return find_recorded(table, recorded, usual, targets);
+    for (int64_t column = 0; column < first; column++)
+        if (!includes(targets, column))
+            note("leaving out column %" PRId64 ", which has no name, as an index; --feature can "
+                 "choose it",
+                 column + 1);
+    if (usual.count == 0)
+        reject("\"%s\" has no column besides the target", settings.data);
+    return usual;
+}
+
+/* One call reads the features and a numeric target, so that they settle their decimal mark
+ * together. */
+static void read_numbers(dataset *data, columns features, columns targets,
+                         const wk_onnx_value_info *input)
+{
+    int64_t count = features.count + targets.count;
+    columns both = {wk_handle_new(count * sizeof(int64_t), NULL), count};
+    for (int64_t i = 0; both.items && i < count; i++)
+        both.items[i] = i < features.count ? features.items[i] : targets.items[i - features.count];
+    wk_tensor *all = read_columns(data->table, both, WK_FLOAT64);
+    wk_tensor *x = scale_features(data, wk_narrow(all, 1, 0, features.count), features);
+    data->fields[0].values = x = fit_to_input(x, input);
+    /* If the input's dtype cannot hold a value, reading in that dtype names the cell. */
+    if (x && !data->unscaled && wk_item(wk_any(wk_isinf(x), WK_NO_DIMS, false)) > 0)
+        read_columns(data->table, features, wk_dtype_of(x));
+    if (targets.count == 1 && is_classifying())
+        data->fields[1].values = read_columns(data->table, targets, WK_INT64);
+    else if (targets.count)
+        data->fields[1].values = wk_contiguous(wk_narrow(all, 1, features.count, targets.count));
 }
 
 void read_csv_file(dataset *data, const wk_onnx_value_info *input)
 {
-    wk_table *table = read_table(false);
+    wk_table *table = data->table = read_table(false);
     if (!table || !split_samples(data, wk_table_row_count(table)))
         return;
-    columns targets = find_columns(table, target_names(table));
+    text_list named = target_names(table);
+    if (!ok())
+        return;
+    columns targets = find_columns(table, named);
     if (!ok()) {
         explain_failure("name the column to predict with --target: ", "");
         return;
     }
-    text_list named = settings.features.count ? settings.features : recorded_features();
-    columns features = find_columns(table, named);
-    if (!ok())
-        return;
-    for (int64_t column = 0; !named.count && column < wk_table_column_count(table); column++)
-        if (!includes(targets, column))
-            features.items[features.count++] = column;
-    if (features.count == 0)
-        reject("\"%s\" has no column besides the target", settings.data);
-    data->fields[0].values = fit_to_input(read_features(data, table, features), input);
-    if (!settings.needs_no_target)
-        data->fields[1].values = read_target(data, table, targets);
+    columns features = find_features(table, targets);
+    data->columns[0] = features.items;
+    data->columns[1] = targets.items;
+    bool has_names = holds_names(table, targets);
+    if (ok())
+        read_numbers(data, features, has_names || settings.needs_no_target ? (columns){0} : targets,
+                     input);
+    if (has_names && ok())
+        data->fields[1].values = read_named_labels(data, targets.items[0]);
 }

@@ -92,8 +92,8 @@ static void open_folder(dataset *data)
     const char **names = wk_handle_new(count * sizeof *names, NULL);
     for (int64_t i = 0; names && i < count; i++)
         names[i] = wk_image_folder_class_name(data->images, i);
-    data->classes = (wk_names){names, count};
-    split_samples(data, wk_image_folder_count(data->images));
+    if (names && number_classes(data, (wk_names){names, count}))
+        split_samples(data, wk_image_folder_count(data->images));
 }
 
 void read_image_folder(dataset *data, const wk_onnx_value_info *input)
@@ -159,7 +159,7 @@ wk_tensors fetch_images(const dataset *data, wk_tensor *indices, bool augmented)
         return (wk_tensors){0};
     wk_tensor **labels = images + count;
     for (int64_t i = 0; i < count && ok(); i++) {
-        int64_t label = wk_image_folder_label(folder, index[i]);
+        int64_t label = data->labels[wk_image_folder_label(folder, index[i])];
         images[i] = wk_read_image(wk_image_folder_path(folder, index[i]), &opts);
         labels[i] = wk_from_array(&label, WK_INT64, WK_NO_DIMS, NULL);
         if (wk_size(images[i], 1) != wk_size(images[0], 1) ||

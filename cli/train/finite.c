@@ -1,7 +1,6 @@
 /* Keeps numbers that are not finite out of what a run saves, and finds where they came from. */
 #include "cli/train/training.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -56,44 +55,68 @@ static const char *first_bad_tensor(const session *run)
 }
 
 typedef struct bad_sample {
-    int64_t index, field;
+    int64_t index, field, element;
     double value;
 } bad_sample;
 
-/* Makes `first` the field's first sample with such a value, if that comes earlier. */
-static void search_field(const dataset *data, int64_t place, bool negative, bad_sample *first)
+/* From the likeliest cause down. A mask may hold -inf on purpose. */
+typedef enum suspect {
+    NAN_OR_INFINITY,
+    MINUS_INFINITY,
+    HUGE_VALUE
+} suspect;
+
+static wk_tensor *mark_suspects(wk_tensor *x, suspect kind)
 {
-    wk_tensor *x = place == 0 && data->unscaled ? data->unscaled : data->fields[place].values;
-    if (!is_floating(x) || is_finite(x))
+    const double huge = 1e4;
+    if (kind == HUGE_VALUE)
+        return wk_ge(wk_abs(x), wk_maximum(wk_max(wk_abs(x)), wk_scalar(huge)));
+    return kind == MINUS_INFINITY ? wk_isinf(x) : wk_logical_not(wk_lt(x, wk_scalar(INFINITY)));
+}
+
+/* Makes `worst` the field's first sample with such a value, if that is earlier or larger. */
+static void search_field(const dataset *data, int64_t place, suspect kind, bad_sample *worst)
+{
+    bool unscaled = place == 0 && data->unscaled && kind != HUGE_VALUE;
+    wk_tensor *x = unscaled ? data->unscaled : data->fields[place].values;
+    if (!is_floating(x) || wk_numel(x) == 0)
         return;
     wk_scope *scope = wk_scope_open();
-    x = wk_transpose(x, 0, data->fields[place].batch_axis);
-    int64_t width = wk_numel(x) / wk_size(x, 0);
+    x = values_by_sample(data, place, x);
+    int64_t width = wk_size(x, 1);
     x = wk_reshape(x, WK_DIMS(-1));
-    wk_tensor *is_bad = negative ? wk_isinf(x) : wk_logical_not(wk_lt(x, wk_scalar(INFINITY)));
+    wk_tensor *is_bad = mark_suspects(x, kind);
     if (wk_item(wk_any(is_bad, WK_NO_DIMS, false)) > 0) {
-        int64_t element = wk_item_int(wk_argmax(wk_to(is_bad, WK_UINT8), 0, false));
-        if (element / width < first->index)
-            *first = (bad_sample){element / width, place, wk_item(wk_select(x, 0, element))};
+        int64_t at = wk_item_int(wk_argmax(wk_to(is_bad, WK_UINT8), 0, false));
+        bad_sample found = {at / width, place, at % width, wk_item(wk_select(x, 0, at))};
+        if (kind == HUGE_VALUE ? fabs(found.value) > fabs(worst->value)
+                               : found.index < worst->index)
+            *worst = found;
     }
     wk_scope_close(scope);
 }
 
-/* A mask may hold -inf on purpose, so that is named last. */
+static const char *field_name(const session *run, bad_sample sample)
+{
+    const dataset *data = &run->data;
+    if (data->table)
+        return column_name(data->table, data->columns[sample.field][sample.element]);
+    return sample.field < data->input_count ? run->info->inputs.items[sample.field].name : "target";
+}
+
 static const char *cause_and_cure(const session *run)
 {
     const dataset *data = &run->data;
-    bad_sample first = {.index = INT64_MAX};
-    for (int negative = 0; negative <= 1 && first.index == INT64_MAX; negative++)
+    bad_sample worst = {.index = INT64_MAX};
+    for (suspect kind = NAN_OR_INFINITY; kind <= HUGE_VALUE && worst.index == INT64_MAX; kind++)
         for (int64_t i = 0; i <= data->input_count && ok(); i++)
-            search_field(data, i, negative, &first);
-    if (first.index == INT64_MAX)
+            search_field(data, i, kind, &worst);
+    if (worst.index == INT64_MAX || !ok())
         return "lower --lr, or scale the data";
-    return format(
-        "sample %" PRId64 " of \"%s\", counted from 0, has %s in \"%s\"; correct it, or "
-        "if it is meant, lower --lr",
-        first.index, settings.data, isnan(first.value) ? "NaN" : format("%g", first.value),
-        first.field < data->input_count ? run->info->inputs.items[first.field].name : "target");
+    return format("%s has %s in \"%s\"; correct it, or if it is meant, %slower --lr",
+                  sample_name(data, worst.index),
+                  isnan(worst.value) ? "NaN" : format("%g", worst.value), field_name(run, worst),
+                  isfinite(worst.value) ? "scale the data or " : "");
 }
 
 bool check_finite(const session *run)

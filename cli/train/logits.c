@@ -98,7 +98,7 @@ objective find_objective(const wk_onnx_info *info, const dataset *data)
 {
     objective goal = {.value = info->outputs.items[0].name,
                       .is_time_major = data->fields[data->input_count].batch_axis == 1,
-                      .named_classes = data->classes.count};
+                      .data = data};
     if (!is_classifying())
         return goal;
     const wk_onnx_node_info *node = producer_of(info, goal.value);

@@ -55,12 +55,39 @@ static wk_tensor *as_rows(wk_tensor *x, int class_axis)
 
 static void check_classes(const objective *goal, int64_t classes)
 {
-    if (goal->named_classes && goal->named_classes != classes)
+    int64_t named = goal->data->classes.count;
+    if (named && named != classes)
         reject("the data has %" PRId64 " classes and the model %" PRId64 "; pass --classes %" PRId64
                " for a new last layer",
-               goal->named_classes, classes, goal->named_classes);
+               named, classes, named);
     if (classes == 1)
         reject("cross_entropy needs two or more classes, but the model gives one value a sample");
+}
+
+/* The place of the first value that is no label, or -1. */
+static int64_t find_bad_label(wk_tensor *values, int64_t classes)
+{
+    const double *labels = wk_const_data(wk_contiguous(wk_to(values, WK_FLOAT64)));
+    for (int64_t i = 0, count = labels ? wk_numel(values) : 0; i < count; i++)
+        if (labels[i] != IGNORED_LABEL &&
+            (labels[i] < 0 || labels[i] >= (double)classes || labels[i] != rint(labels[i])))
+            return i;
+    return -1;
+}
+
+/* A place in a shuffled batch would tell nothing, so the error names the first in all the data. */
+static void check_labels(const dataset *data, wk_tensor *target, int64_t classes)
+{
+    if (!ok() || data->images || find_bad_label(target, classes) < 0)
+        return;
+    wk_tensor *all =
+        values_by_sample(data, data->input_count, data->fields[data->input_count].values);
+    int64_t place = find_bad_label(all, classes);
+    if (ok())
+        reject("%s has the label %.15g, but the model's classes are the whole numbers from 0 to "
+               "%" PRId64 "; correct it, or give --classes for more",
+               sample_name(data, place / wk_size(all, 1)),
+               wk_item(wk_select(wk_flatten(all, 0, -1), 0, place)), classes - 1);
 }
 
 static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor *target,
@@ -85,8 +112,7 @@ static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor
     if (goal->takes_logarithm)
         logits = wk_log(wk_maximum(logits, wk_scalar(FLT_MIN)));
     if (has_labels) {
-        if (is_floating && wk_item(wk_any(wk_ne(target, wk_round(target)), WK_NO_DIMS, false)) > 0)
-            reject("the target's labels must be whole numbers");
+        check_labels(goal->data, target, wk_size(output, axis));
         expected = labels = wk_reshape(wk_to(target, WK_INT64), WK_DIMS(-1));
     } else {
         expected = as_rows(wk_reshape(wk_type_as(target, output), shape), axis);

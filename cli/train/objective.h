@@ -15,7 +15,7 @@ typedef struct objective {
     bool follows_softmax;  /* `value` comes from one by steps that cannot be left out */
     bool takes_logarithm;  /* `value` holds probabilities */
     bool is_time_major;    /* the samples lie along the second axis */
-    int64_t named_classes; /* how many the data has, or 0 if they have no names */
+    const dataset *data;
 } objective;
 
 objective find_objective(const wk_onnx_info *info, const dataset *data);

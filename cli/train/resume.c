@@ -7,6 +7,22 @@
 
 #include "cli/train/fingerprint.h"
 
+#define NO_RECORD "null"
+
+/* A run keeps the records that it started with, whatever model it is resumed on. */
+static void put_record(wk_checkpoint *checkpoint, const char *name, const char *record)
+{
+    if (!settings.predates_records)
+        wk_checkpoint_put_text(checkpoint, name, record ? record : NO_RECORD);
+}
+
+static const char *get_record(const wk_checkpoint *checkpoint, const char *name)
+{
+    const char *record =
+        settings.predates_records ? NULL : wk_checkpoint_get_text(checkpoint, name);
+    return record && !same_text(record, NO_RECORD) ? format("%s", record) : NULL;
+}
+
 void save_checkpoint(const session *run)
 {
     if (!check_finite(run))
@@ -16,6 +32,8 @@ void save_checkpoint(const session *run)
     for (const option *entry = train_options; entry->help; entry++)
         if (entry->shapes_training)
             wk_checkpoint_put_text(checkpoint, entry->name, printable(option_value_text(entry)));
+    put_record(checkpoint, "preprocessing", settings.recorded_steps);
+    put_record(checkpoint, "classes", settings.recorded_classes);
     tally sums = run->epoch_sums;
     wk_checkpoint_put_tensor(checkpoint, "sums",
                              wk_from_array((double[]){sums.loss, sums.correct, sums.count},
@@ -110,9 +128,18 @@ bool open_checkpoint(session *run)
                       settings.checkpoint);
     run->resumed = wk_checkpoint_load(settings.checkpoint);
     if (run->resumed) {
-        check_options(run->resumed);
         run->by_use_alone = was_by_use(run->resumed);
+        settings.predates_records = !wk_checkpoint_has(run->resumed, "preprocessing");
+        settings.recorded_steps = get_record(run->resumed, "preprocessing");
+        settings.recorded_classes = get_record(run->resumed, "classes");
     }
+    return ok() || explain_checkpoint();
+}
+
+bool check_resumed_options(const session *run)
+{
+    if (run->resumed)
+        check_options(run->resumed);
     return ok() || explain_checkpoint();
 }
 

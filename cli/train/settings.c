@@ -89,7 +89,7 @@ const option train_options[] = {
      .shapes_training = true},
     {"--random-crop", NULL, "crop the training images at random places",
      .flag = &settings.random_crop, .shapes_training = true},
-    {"--skip-unreadable", NULL, "leave out the images that cannot be read",
+    {"--skip-unreadable", NULL, "leave out the images that cannot be read or cropped",
      .flag = &settings.skip_unreadable},
 
     {.help = "Checkpoints"},

@@ -28,9 +28,11 @@ extern struct train_settings {
     int64_t checkpoint_every;
     bool resume;
 
-    /* For a command that only feeds a model. */
-    bool needs_no_target;
-    const char *recorded; /* the model's preprocessing, which stands in for options, or NULL */
+    bool needs_no_target; /* for a command that only feeds a model */
+
+    /* JSON from the model or the checkpoint, which stands in for options, or NULL. */
+    const char *recorded_steps, *recorded_classes;
+    bool predates_records; /* the resumed run does, and goes on with its data as it took it */
 } settings;
 
 extern const option train_options[];

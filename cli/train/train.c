@@ -50,10 +50,13 @@ static void train(const char *const *operands)
         reject("the model has no outputs");
         return;
     }
-    if (!open_dataset(&run.data, run.info->inputs) || !open_checkpoint(&run) ||
-        !prepare_training(&run) || !find_infinite_constants(&run) || !restore_checkpoint(&run) ||
-        !check_finite(&run) || !check_result(&run))
+    use_records(run.info->metadata);
+    if (!open_checkpoint(&run) || !open_dataset(&run.data, run.info->inputs) ||
+        !check_resumed_options(&run) || !prepare_training(&run) || !find_infinite_constants(&run) ||
+        !restore_checkpoint(&run) || !check_finite(&run) || !check_result(&run))
         return;
+    if (settings.recorded_steps && run.data.preprocessing)
+        note("using the model's recorded preprocessing, except where options replace it");
     report_weights(run.model);
     if (settings.held_out)
         save_held_out(&run.data, settings.held_out);
@@ -71,7 +74,8 @@ const command train_command = {
         "holds each input by name, and `target`. A CSV file has a row for each sample. A\n"
         "folder of PNG, JPEG, WebP or BMP images has a folder for each class. With\n"
         "cross_entropy, a final softmax is left out of the loss and kept in the file. The\n"
-        "preprocessing and the names of the classes go into the file's metadata.\n",
+        "preprocessing and the names of the classes go into the file's metadata, and\n"
+        "a model that has them keeps them unless options replace them.\n",
     .options = train_options,
     .examples = "  wick train model.onnx --data d.safetensors --loss mse --optimizer sgd \\\n"
                 "      --lr 0.01 --epochs 10 --batch-size 64 --out trained.onnx\n"

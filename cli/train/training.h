@@ -47,9 +47,10 @@ void add_same_adapters(const session *run, wk_module *model);
 bool check_result(session *run);
 bool write_result(const session *run);
 
-/* resume.c: a checkpoint is opened before the model is imported, and restored afterwards. */
+/* resume.c: a checkpoint is opened before the data, and restored once the model is imported. */
 bool open_checkpoint(session *run);
-void take_fingerprints(session *run); /* before the imported model is changed */
+bool check_resumed_options(const session *run); /* once the records have filled them in */
+void take_fingerprints(session *run);           /* before the imported model is changed */
 bool restore_checkpoint(session *run);
 void save_checkpoint(const session *run);
 

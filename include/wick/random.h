@@ -6,7 +6,11 @@
  *
  * A thread that has set no seed gets one of its own when it first draws. That depends on the last
  * wk_seed of any thread, on how many threads have got theirs since, and on the process's rank. With
- * no wk_seed at all, the first thread of rank 0 gets seed 0. */
+ * no wk_seed at all, the first thread of rank 0 gets seed 0.
+ *
+ * In a forked child, such threads get new streams, which depend on the order of the forks. A thread
+ * that has set a seed or a state keeps its stream, as in PyTorch, so all its children draw the same
+ * numbers until they call wk_seed. */
 #ifndef WICK_RANDOM_H
 #define WICK_RANDOM_H
 

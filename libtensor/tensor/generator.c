@@ -1,5 +1,6 @@
 #include "libtensor/tensor/generator.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <wick/random.h>
 
@@ -11,6 +12,9 @@
 #define SEQUENCE_STEP UINT64_C(0x9E3779B97F4A7C15)
 static _Atomic uint64_t seed_sequence;
 static _Atomic uint64_t rank_key;
+static _Atomic uint64_t fork_count;
+static _Thread_local uint64_t fork_number; /* of the fork that this thread is making */
+static uint64_t fork_key;                  /* it changes only while a process has one thread */
 
 /* It maps 0 to 0, so the first thread of rank 0 starts at seed 0 if nothing was seeded. */
 static uint64_t scramble(uint64_t x)
@@ -20,11 +24,35 @@ static uint64_t scramble(uint64_t x)
     return x ^ x >> 31;
 }
 
+static void change_derived_seed(uint64_t change)
+{
+    if (this_thread.generator.origin == SEED_DERIVED)
+        this_thread.generator.state.seed ^= change;
+}
+
+static void number_fork(void)
+{
+    fork_number = ++fork_count;
+}
+
+static void give_child_own_streams(void)
+{
+    uint64_t key = scramble(fork_key ^ scramble(fork_number * SEQUENCE_STEP));
+    change_derived_seed(fork_key ^ key);
+    fork_key = key;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(number_fork, NULL, give_child_own_streams);
+}
+
 random_state *default_random_state(void)
 {
     wk_generator *own = &this_thread.generator;
     if (own->origin == SEED_MISSING) {
-        uint64_t seed = scramble(atomic_fetch_add(&seed_sequence, SEQUENCE_STEP)) ^ rank_key;
+        uint64_t seed =
+            scramble(atomic_fetch_add(&seed_sequence, SEQUENCE_STEP)) ^ rank_key ^ fork_key;
         *own = (wk_generator){{.seed = seed}, SEED_DERIVED};
     }
     return &own->state;
@@ -60,9 +88,7 @@ void wk_seed(uint64_t seed)
 void wk_set_random_rank(uint64_t rank)
 {
     uint64_t key = scramble(rank);
-    uint64_t change = atomic_exchange(&rank_key, key) ^ key;
-    if (this_thread.generator.origin == SEED_DERIVED)
-        this_thread.generator.state.seed ^= change;
+    change_derived_seed(atomic_exchange(&rank_key, key) ^ key);
 }
 
 wk_generator *wk_generator_new(uint64_t seed)

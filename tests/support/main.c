@@ -80,6 +80,7 @@ int main(int argc, char **argv)
         tcase_add_loop_test(test_case, tests[i].test, 0, tests[i].count);
         suite_add_tcase(suite, test_case);
     }
+    wk_seed(0); /* or the numbers of a test would depend on how many were forked before it */
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;

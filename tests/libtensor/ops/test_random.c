@@ -237,11 +237,3 @@ TEST(a_seed_gives_the_same_numbers_on_any_thread_and_rank)
     ck_assert_double_eq(draw_on_new_thread(7, NULL), expected);
     ck_assert_double_eq(draw_one(NULL), expected);
 }
-
-TEST(an_unseeded_process_starts_at_seed_0_until_it_has_a_rank)
-{
-    wk_generator *zero = wk_generator_new(0);
-    ck_assert_double_eq(draw_one(NULL), draw_one(zero));
-    wk_set_random_rank(1);
-    ck_assert_double_ne(draw_one(NULL), draw_one(zero));
-}

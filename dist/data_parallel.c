@@ -2,6 +2,7 @@
 #include <wick/wick.h>
 
 #include "dist/agreement.h"
+#include "dist/drift.h"
 #include "dist/transport.h"
 #include "dist/update_settings.h"
 
@@ -142,8 +143,10 @@ static wk_step_choice commit_together(wk_optimizer *optimizer, wk_step_choice ch
     const attachment *state = user;
     call_summary call = {.text = "wk_step, before its update with"};
     update_settings settings = read_update_settings(optimizer, &call);
+    drift_probe probe = probe_parameters(optimizer, &call);
     bool skips = choice == WK_STEP_SKIP;
     if (agree(state->group, &call) && check_same_settings(state->group, settings) &&
+        check_no_drift(state->group, probe) &&
         reduce_elements(state->group, &skips, 1, WK_BOOL, MPI_MAX) &&
         state->options.broadcast_buffers)
         broadcast_all(wk_named_buffers(state->model), "buffers", state->group);

@@ -81,7 +81,8 @@ void wk_distribute_opts_init(wk_distribute_opts *opts, size_t size);
  * collective. A step then averages the gradients, after the sum of wk_sum_grad is added and before
  * the pre hooks. A rank that did not use a parameter counts as zero, and a parameter that none used
  * is skipped. If one rank fails or skips the step, all do, with their weights unchanged. So they
- * do if their optimizers differ in an option, such as the rate, or in the steps taken so far. */
+ * do if their optimizers differ in an option, such as the rate, or in the steps taken so far, and
+ * once their weights have drifted apart by more than rounding explains. */
 wk_status wk_distribute(wk_optimizer *optimizer, wk_module *model, wk_process_group *group,
                         const wk_distribute_opts *opts);
 

@@ -181,6 +181,26 @@ static void check_differing_optimizers(void)
     EXPECT_ERROR("load the same optimizer state");
 }
 
+/* Adam and AdamW have the same options, but decay in different ways. */
+static void check_drift(void)
+{
+    wk_module *net = wk_nn_linear(1, 1, NULL);
+    wk_tensor *bias = wk_get_parameter(net, "bias");
+    wk_fill_(wk_detach(bias), 1);
+    wk_optimizer *optimizer =
+        rank == 0
+            ? wk_adam(wk_parameters(net), WK_OPTS(wk_adam_opts, .lr = 0.1, .weight_decay = 0.1))
+            : wk_adamw(wk_parameters(net), WK_OPTS(wk_adamw_opts, .lr = 0.1, .weight_decay = 0.1));
+    wk_distribute(optimizer, net, world, NULL);
+    add_gradient(bias, 1);
+    wk_add_(wk_detach(bias), wk_scalar(rank * 1e-6));
+    EXPECT(wk_step(optimizer) == WK_OK);
+    wk_step(optimizer);
+    EXPECT_ERROR("drifted apart, by 0.01 in the optimizer's parameter 1");
+    wk_broadcast_(bias, 0, world);
+    EXPECT(wk_step(optimizer) == WK_OK);
+}
+
 static void check_random_numbers(void)
 {
     EXPECT(same_on_all_ranks(wk_rand(WK_DIMS(4), NULL)) == (size == 1));
@@ -274,6 +294,7 @@ int main(int argc, char **argv)
     if (size > 1) {
         check_disagreements();
         check_differing_optimizers();
+        check_drift();
     }
     check_dead_group();
     check_steps();

@@ -6,6 +6,7 @@
 #include <wick/creation.h>
 #include <wick/index.h>
 #include <wick/math.h>
+#include <wick/shape.h>
 #include <wick/view.h>
 
 #include "autograd/rules/shared.h"
@@ -40,22 +41,22 @@ static void mean_backward(backward_call *call)
     x->grad = expand_to(with_kept_dims(call, wk_to(share, x->dtype)), x->shape);
 }
 
-/* The product of the other elements is that of the nonzero ones times that of the zeros. A lone
- * other zero is written as a sum, so that it has a gradient in turn. */
+/* The product of the other elements, one dimension at a time. It has no division, so derivatives
+ * of every order are right at zeros. */
 static void prod_backward(backward_call *call)
 {
-    wk_tensor *x = call->inputs[0].value;
-    wk_tensor *is_zero = wk_eq(x, wk_scalar(0));
-    wk_tensor *nonzero = wk_masked_fill(x, is_zero, 1);
-    wk_tensor *zeros = wk_where(is_zero, x, wk_scalar(0));
-    wk_tensor *other_zeros = wk_sub(reduce_alike(call, &sum_op, is_zero), wk_to(is_zero, WK_INT64));
-    wk_tensor *lone_zero =
-        wk_where(wk_eq(other_zeros, wk_scalar_int(1)),
-                 wk_sub(reduce_alike(call, &sum_op, zeros), zeros), wk_scalar(0));
-    wk_tensor *zero_product = wk_masked_fill(lone_zero, wk_eq(other_zeros, wk_scalar_int(0)), 1);
-    wk_tensor *others =
-        wk_mul(wk_div(reduce_alike(call, &prod_op, nonzero), nonzero), zero_product);
-    call->inputs[0].grad = wk_mul(with_kept_dims(call, call->grad), others);
+    const reduce_attrs *attrs = call->attrs;
+    wk_tensor *x = at_least_float32(call->inputs[0].value);
+    wk_tensor *grad = with_kept_dims(call, call->grad);
+    for (int d = 0; attrs->dims >> d; d++) {
+        if (!(attrs->dims >> d & 1))
+            continue;
+        wk_tensor *after = wk_flip(products_before(wk_flip(x, WK_DIMS(d)), d), WK_DIMS(d));
+        grad = wk_mul(grad, wk_mul(products_before(x, d), after));
+        if (attrs->dims >> d > 1)
+            x = wk_prod(x, WK_DIMS(d), true);
+    }
+    call->inputs[0].grad = grad;
 }
 
 static void extreme_backward(backward_call *call)

@@ -17,4 +17,7 @@ static inline void pass_gradient(backward_call *call)
     call->inputs[0].grad = call->grad;
 }
 
+/* scan.c: for each element, the product of those before it along `dim`. */
+wk_tensor *products_before(wk_tensor *x, int dim);
+
 #endif

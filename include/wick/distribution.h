@@ -18,7 +18,8 @@ wk_tensor *wk_categorical_log_prob(wk_tensor *logits, wk_tensor *value);
 wk_tensor *wk_categorical_entropy(wk_tensor *logits);
 
 /* A normal sample for each element of `mean` and `std`, which broadcast. It has no gradient. In all
- * the normal functions `std` should be positive; that is not checked. */
+ * the normal functions a negative `std` is an error, except in a traced call, which cannot read it.
+ */
 wk_tensor *wk_normal_sample(wk_tensor *mean, wk_tensor *std, wk_generator *generator);
 
 /* The same as mean + std * noise, through which gradients flow. */

@@ -25,6 +25,20 @@ static bool check_broadcast(wk_tensor *a, wk_tensor *b)
     return broadcast_shapes(INPUTS(a, b), &shape);
 }
 
+/* A trace cannot read values, and a negative one gives NaN there, or the samples of its opposite.
+ */
+static bool check_std(wk_tensor *std)
+{
+    if (this_thread.tracer)
+        return true;
+    wk_scope *scope = wk_scope_open();
+    if (wk_item(wk_any(wk_lt(std, wk_scalar(0)), WK_NO_DIMS, false)) > 0)
+        record_error(WK_ERROR_ARGUMENT,
+                     "std has a negative element; for a logarithm, pass its wk_exp");
+    wk_scope_close(scope);
+    return !failed();
+}
+
 static extents common_shape(const wk_tensor *a, const wk_tensor *b)
 {
     return extents_broadcast(extents_of(a), extents_of(b));
@@ -78,7 +92,7 @@ wk_tensor *wk_categorical_entropy(wk_tensor *logits)
 wk_tensor *wk_normal_rsample(wk_tensor *mean, wk_tensor *std, wk_generator *generator)
 {
     API_CALL;
-    if (!READY(mean, std) || !check_broadcast(mean, std))
+    if (!READY(mean, std) || !check_broadcast(mean, std) || !check_std(std))
         return NULL;
     extents shape = common_shape(mean, std);
     wk_dtype dtype =
@@ -99,7 +113,7 @@ wk_tensor *wk_normal_sample(wk_tensor *mean, wk_tensor *std, wk_generator *gener
 wk_tensor *wk_normal_log_prob(wk_tensor *mean, wk_tensor *std, wk_tensor *value)
 {
     API_CALL;
-    if (!READY(mean, std, value))
+    if (!READY(mean, std, value) || !check_std(std))
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_tensor *exponent = wk_mul(wk_square(wk_div(wk_sub(value, mean), std)), wk_scalar(-0.5));
@@ -109,7 +123,7 @@ wk_tensor *wk_normal_log_prob(wk_tensor *mean, wk_tensor *std, wk_tensor *value)
 wk_tensor *wk_normal_entropy(wk_tensor *mean, wk_tensor *std)
 {
     API_CALL;
-    if (!READY(mean, std) || !check_broadcast(mean, std))
+    if (!READY(mean, std) || !check_broadcast(mean, std) || !check_std(std))
         return NULL;
     extents shape = common_shape(mean, std);
     wk_scope *scope = wk_scope_open();

@@ -1,5 +1,7 @@
 #include "onnx_export/symbolics/reduce_nodes.h"
 
+#include <math.h>
+
 #include "libtensor/ops/reduce.h"
 #include "onnx_export/lowering.h"
 #include "onnx_export/positions.h"
@@ -93,12 +95,20 @@ static void write_norm(export_call *call)
     set_output(term_binary("Pow", sum, term_number(sum, 1 / attrs->p)));
 }
 
+/* Elements are divided by the sum of their magnitudes, so that no square leaves the range. Unlike a
+ * maximum, that is defined for no elements, and unlike float64, every runtime has it. */
 static void write_mean_square(export_call *call)
 {
     const mean_square_attrs *attrs = call->attrs;
     term x = input_term(call, 0);
+    double limit = ldexp(1, x.dtype == WK_FLOAT64 ? 1020 : 125);
+    term scale = term_reduce("ReduceSum", term_abs(x), reduced_dims(attrs->reduce.dims), true);
+    scale = term_clamp(scale, term_number(x, 1 / limit), term_number(x, limit));
+    x = term_div(x, scale);
     term mean = term_div(reduce_call_dims("ReduceSum", term_mul(x, x)), input_term(call, 1));
-    set_output(attrs->root ? term_unary("Sqrt", mean) : mean);
+    if (!attrs->reduce.keepdim)
+        scale = reduce_call_dims("ReduceSum", scale);
+    set_output(term_mul(attrs->root ? term_unary("Sqrt", mean) : term_mul(mean, scale), scale));
 }
 
 const symbolic reduce_symbolics[] = {

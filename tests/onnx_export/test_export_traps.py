@@ -231,3 +231,21 @@ def test_a_size_that_fails_for_some_values_alone_is_not_shut_out(tmp_path, funct
         wk.export_onnx(
             module_of(function), [from_numpy(ramp(1, 3))], tmp_path / "m.onnx", inputs="x[n=2..3]"
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "scale"),
+    [
+        *(("std", "f4", scale) for scale in (0, 1e-30, 1e20, 1e36)),
+        ("std", "f8", 1e200),
+        ("var", "f4", 1e19),
+    ],
+)
+def test_a_deviation_keeps_its_range(tmp_path, name, dtype, scale):
+    rows = np.sin(np.arange(200)).reshape(2, 100) * [[1], [1e-3]]
+    x = from_numpy((rows * scale).astype(dtype))
+    expected = rows.std(1) * scale if name == "std" else rows.var(1) * scale**2
+    model = module_of(lambda x: getattr(wk, name)(x, (1,), 0, False))
+    wk.export_onnx(model, [x], tmp_path / "m.onnx")
+    (actual,) = run_session(open_session(tmp_path / "m.onnx"), [x])
+    np.testing.assert_allclose(actual, expected, rtol=1e-5)

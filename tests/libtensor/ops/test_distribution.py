@@ -1,9 +1,10 @@
 import math
 
+import pytest
 import torch
 from torch.distributions import Categorical, Normal
 from versus_torch import REAL, seeded
-from wick_api import wk
+from wick_api import WickError, wk
 
 
 @seeded
@@ -24,3 +25,15 @@ def test_normal(draw):
     mean, std, value = draw.broadcastable(3, [draw.choice(REAL)], low=0.3)
     draw.compare(wk.normal_log_prob, lambda m, s, v: Normal(m, s).log_prob(v), mean, std, value)
     draw.compare(wk.normal_entropy, lambda m, s: Normal(m, s).entropy(), mean, std)
+
+
+def test_a_negative_deviation_is_refused():
+    mean, std = wk.zeros((3,)), wk.sub(wk.arange(0, 3, 1), 0.5)
+    for function, rest in (
+        (wk.normal_sample, [None]),
+        (wk.normal_rsample, [None]),
+        (wk.normal_log_prob, [mean]),
+        (wk.normal_entropy, []),
+    ):
+        with pytest.raises(WickError, match="std has a negative"):
+            function(mean, std, *rest)

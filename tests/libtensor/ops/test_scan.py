@@ -27,17 +27,24 @@ def test_long_lines(draw, name):
 
 @pytest.mark.parametrize("name", ["cumprod", "prod"])
 @seeded
-def test_second_derivatives_at_zeros(draw, name):
+def test_higher_derivatives_at_zeros(draw, name):
+    order = draw.randint(1, 3)
+
     def ours(x, weights):
         y = wk.cumprod(x, 1) if name == "cumprod" else wk.prod(x, (1,), True)
-        return wk.autograd_grad([wk.sum(wk.mul(y, weights), (), False)], [x], create_graph=True)
+        for _ in range(order):
+            total = wk.sum(wk.mul(y, weights), (), False)
+            (y,) = wk.autograd_grad([total], [x], create_graph=True)
+        return y
 
     def theirs(x, weights):
         products = [x[:, :1]]
         for i in range(1, x.shape[1]):
             products.append(products[-1] * x[:, i : i + 1])
         y = torch.cat(products, 1) if name == "cumprod" else products[-1]
-        return torch.autograd.grad((y * weights).sum(), x, create_graph=True)
+        for _ in range(order):
+            (y,) = torch.autograd.grad((y * weights).sum(), x, create_graph=True)
+        return y
 
     x, weights = (draw.tensor((4, 5), torch.float64) for _ in range(2))
     draw.compare(ours, theirs, x * draw.tensor(x.shape, torch.bool), weights)

@@ -21,7 +21,7 @@ static void convert(const char *const *operands)
 {
     wk_import_opts opts = import_options(shapes, selected);
     opts.allow_unsupported = true;
-    check_writable(operands[1]);
+    check_writable(operands[1], operands[0]);
     wk_module *model = wk_import_onnx(operands[0], &opts);
     const wk_onnx_info *info = wk_onnx_info_of(model);
     wk_tensors inputs = input_files.count ? read_inputs(model, input_files) : (wk_tensors){0};

@@ -1,6 +1,9 @@
 #include "cli/model_options.h"
 
+#include <dirent.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -119,8 +122,40 @@ bool is_same_file(const char *a, const char *b)
     return same_text(a, b);
 }
 
-bool check_writable(const char *path)
+static void check_not_data_of(const char *model, const char *path)
 {
+    if (wk_onnx_has_data_in(model, path))
+        misuse("\"%s\" holds the weights of \"%s\"; write to another path", path, model);
+}
+
+static void check_models_beside(const char *neighbour, const char *path)
+{
+    const char *slash = strrchr(neighbour, '/');
+    const char *prefix = format("%.*s", slash ? (int)(slash - neighbour) + 1 : 0, neighbour);
+    DIR *folder = opendir(format("%s.", prefix));
+    for (const struct dirent *entry; folder && ok() && (entry = readdir(folder));) {
+        wk_scope *scope = wk_scope_open();
+        check_not_data_of(format("%s%s", prefix, entry->d_name), path);
+        wk_scope_close(scope);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+static void check_not_data(const char *path, const char *model)
+{
+    char target[PATH_MAX];
+    if (!realpath(path, target))
+        return;
+    check_not_data_of(model, path);
+    check_models_beside(model, path);
+    check_models_beside(target, path);
+}
+
+bool check_writable(const char *path, const char *model)
+{
+    if (ok())
+        check_not_data(path, model);
     /* Opening and closing a pipe would end its reader's input. */
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode))

@@ -52,7 +52,8 @@ bool node_is(const wk_onnx_node_info *node, const char *types);
 /* Whether two paths, which may be NULL, are equal or lead to one file that is not a device. */
 bool is_same_file(const char *a, const char *b);
 
-/* Fails now, before any long work, if `path` cannot be written. */
-bool check_writable(const char *path);
+/* Fails now, before any long work, if `path` cannot be written, or holds the external data of
+ * `model` or of a model beside either. */
+bool check_writable(const char *path, const char *model);
 
 #endif

@@ -163,7 +163,7 @@ static void quantize(const char *const *operands)
     wk_import_opts import_opts = import_options(shapes, (text_list){0});
     import_opts.allow_unsupported = !settings.data;
     wk_module *model =
-        check_writable(operands[1]) ? wk_import_onnx(operands[0], &import_opts) : NULL;
+        check_writable(operands[1], operands[0]) ? wk_import_onnx(operands[0], &import_opts) : NULL;
     if (widens)
         wk_module_to(model, WK_FLOAT32);
     if (!ok() || (settings.data && !open_samples(&self, model, &opts)))

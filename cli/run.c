@@ -43,8 +43,12 @@ static void run(const char *const *operands)
     if (!info)
         return;
     wk_tensors inputs = read_inputs(model, input_files);
-    for (int i = 0; i < output_files.count; i++)
-        check_writable(destination(info, output_files.items[i]).path);
+    for (int i = 0; i < output_files.count; i++) {
+        const char *path = destination(info, output_files.items[i]).path;
+        if (is_same_file(path, operands[0]))
+            misuse("--outputs would overwrite the model");
+        check_writable(path, operands[0]);
+    }
 
     wk_set_grad_enabled(false);
     wk_tensors outputs = uses_plan ? wk_plan_forward(wk_plan_module(model, inputs, NULL), inputs)

@@ -8,26 +8,25 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/dims.h"
 
-/* Each hash is the seed of the next. */
-static uint64_t with_bytes(uint64_t hash, const void *bytes, size_t size)
+uint64_t checksum_bytes(uint64_t hash, const void *bytes, size_t size)
 {
     return XXH64(size ? bytes : "", size, hash);
 }
 
 static uint64_t hash_texts(const char *first, const char *second)
 {
-    return with_bytes(with_bytes(0, first, strlen(first)), second, strlen(second));
+    return checksum_bytes(checksum_bytes(0, first, strlen(first)), second, strlen(second));
 }
 
 static uint64_t hash_tensor(wk_named_tensor item)
 {
     const wk_tensor *x = item.tensor;
     uint64_t hash = hash_texts(item.name, safetensors_dtype_names[x->dtype]);
-    hash = with_bytes(hash, x->sizes, (size_t)x->rank * sizeof(int64_t));
+    hash = checksum_bytes(hash, x->sizes, (size_t)x->rank * sizeof(int64_t));
     wk_scope *scope = wk_scope_open();
     const wk_tensor *stored = as_stored(x);
     if (stored)
-        hash = with_bytes(hash, stored->data, (size_t)(x->numel * element_size(x)));
+        hash = checksum_bytes(hash, stored->data, (size_t)(x->numel * element_size(x)));
     wk_scope_close(scope);
     return hash;
 }

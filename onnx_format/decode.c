@@ -8,6 +8,7 @@
 #include "libtensor/tensor/dims.h"
 #include "nn/names.h"
 #include "onnx_format/axis_string.h"
+#include "onnx_format/data_checksum.h"
 
 #define NOTES_OF(memory, message) \
     decode_notes(memory, (message)->doc_string, (message)->metadata, (message)->n_metadata)
@@ -42,10 +43,13 @@ typedef struct name_scope {
 onnx_notes decode_notes(arena *memory, const char *doc, WkOnnx__Entry *const *entries, size_t count)
 {
     wk_metadata_entry *items = count > 0 ? arena_allocate(memory, count, sizeof *items) : NULL;
-    for (size_t i = 0; items && i < count; i++)
-        items[i] =
-            (wk_metadata_entry){text_or_empty(entries[i]->key), text_or_empty(entries[i]->value)};
-    return (onnx_notes){doc, {items, items ? (int64_t)count : 0}};
+    int64_t kept = 0;
+    for (size_t i = 0; items && i < count; i++) {
+        const char *key = text_or_empty(entries[i]->key);
+        if (strcmp(key, DATA_CHECKSUM_KEY) != 0)
+            items[kept++] = (wk_metadata_entry){key, text_or_empty(entries[i]->value)};
+    }
+    return (onnx_notes){doc, {items, kept}};
 }
 
 static onnx_value **new_values(const name_scope *scope, size_t count)

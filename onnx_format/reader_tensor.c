@@ -4,6 +4,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/dims.h"
+#include "onnx_format/data_checksum.h"
 #include "onnx_format/external_file.h"
 
 enum {
@@ -101,7 +102,8 @@ static bool read_external(model_reader *reader, const WkOnnx__Tensor *stored, wk
     const file_reader *file = open_external(reader, external_entry(stored, "location"), name);
     bool ok = file && read_external_number(stored, "offset", name, &span.offset) &&
               read_external_number(stored, "length", name, &span.size) &&
-              read_span(reader, file, span, x, name);
+              read_span(reader, file, span, x, name) &&
+              check_data_checksum(stored, x->data, (size_t)span.size, file, name);
     wk_scope_close(scope);
     return ok;
 }

@@ -7,4 +7,7 @@
 /* It reads the start of any other file, and none of a model's weights. */
 reference_search keep_external_data;
 
+/* wk_onnx_has_data_in. */
+bool has_data_in(const char *model, const char *path);
+
 #endif

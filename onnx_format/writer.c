@@ -1,8 +1,11 @@
 #include "onnx_format/writer.h"
 
+#include <sys/stat.h>
+
 #include "libtensor/base/map.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/dims.h"
+#include "onnx_format/data_checksum.h"
 #include "onnx_format/references.h"
 
 enum {
@@ -109,12 +112,14 @@ static void move_if_large(WkOnnx__Tensor *tensor, void *user)
     arena *memory = data->memory;
     if (!is_large(tensor) || failed())
         return;
-    size_t padding = -data->size % EXTERNAL_ALIGNMENT;
+    /* Other tools start at 0, so what they save under this name is not held to the checksums. */
+    size_t padding = data->size ? -data->size % EXTERNAL_ALIGNMENT : EXTERNAL_ALIGNMENT;
     size_t length = tensor->raw_data.len;
     wk_file_write(data->file, zeros, padding);
     wk_file_write(data->file, tensor->raw_data.data, length);
     set_entry(memory, &tensor->external_data, &tensor->n_external_data, "location", data->name);
     make_external(memory, tensor, data->size + padding);
+    add_data_checksum(memory, tensor, tensor->raw_data.data, length);
     data->size += padding + length;
 }
 
@@ -147,10 +152,24 @@ static bool write_message(const WkOnnx__Model *model, wk_file *file)
     return !failed();
 }
 
+/* This comes before the file is opened, which for a pipe waits for a reader. */
+static bool check_can_have_data(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) != 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ||
+           fail(WK_ERROR_IO,
+                "cannot write \"%s\": a pipe or device cannot have external data beside it; "
+                "write to a regular file",
+                path);
+}
+
 bool write_model_file(arena *memory, WkOnnx__Model *model, const char *path, bool external_data)
 {
+    bool has_data = external_data || !fits_in_one_file(model);
+    if (has_data && !check_can_have_data(path))
+        return false;
     wk_file *file = wk_file_create(path), *data = NULL;
-    if (file && (external_data || !fits_in_one_file(model)))
+    if (file && has_data)
         data = write_external_data(memory, model->graph, file);
     return !failed() && write_message(model, file) &&
            commit_with_data(file, data, keep_external_data);

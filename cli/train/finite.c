@@ -129,6 +129,26 @@ bool check_finite(const session *run)
     return ok();
 }
 
+static bool was_infinite(wk_named_tensors before, const char *name)
+{
+    for (int64_t i = 0; i < before.count; i++)
+        if (same_text(before.items[i].name, name))
+            return !is_finite(before.items[i].tensor);
+    return false;
+}
+
+bool merge_if_finite(wk_module *model)
+{
+    wk_named_tensors before = wk_state_dict(model);
+    wk_lora_merge(model);
+    wk_named_tensors after = wk_state_dict(model);
+    for (int64_t i = 0; i < after.count && ok(); i++)
+        if (!is_finite(after.items[i].tensor) && !was_infinite(before, after.items[i].name))
+            reject("\"%s\" is not finite with its adapter merged, and was not saved: lower --lr",
+                   after.items[i].name);
+    return ok();
+}
+
 bool check_loss(const session *run, double loss)
 {
     if (!ok() || isfinite(loss))

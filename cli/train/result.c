@@ -27,7 +27,7 @@ static wk_module *import_result(const session *run)
     for (int64_t i = 0; i < buffers.count; i++)
         set_tensor(model, buffers.items[i]);
     if (settings.lora)
-        wk_lora_merge(model);
+        merge_if_finite(model);
 
     const dataset *data = &run->data;
     if (data->preprocessing)

@@ -34,8 +34,9 @@ static bool check_usage(void)
 static void train(const char *const *operands)
 {
     settings.model = operands[0];
-    if (!check_usage() || !check_writable(settings.out) ||
-        (settings.checkpoint && !check_writable(settings.checkpoint)))
+    if (!check_usage() || !check_writable(settings.out, settings.model) ||
+        (settings.checkpoint && !check_writable(settings.checkpoint, settings.model)) ||
+        (settings.held_out && !check_writable(settings.held_out, settings.model)))
         return;
     wk_seed(settings.seed);
     wk_import_opts opts = import_options((text_list){0}, (text_list){0});

@@ -60,7 +60,8 @@ wk_named_tensors run_parameters(const session *run);
 /* finite.c: the first is called before a checkpoint is restored. The errors of the others name the
  * first tensor and the first sample that are not finite. */
 bool find_infinite_constants(session *run);
-bool check_finite(const session *run); /* the model's state and the optimizer's */
+bool check_finite(const session *run);  /* the model's state and the optimizer's */
+bool merge_if_finite(wk_module *model); /* wk_lora_merge, where a weight may overflow */
 bool check_loss(const session *run, double loss);
 
 /* batch.c: the sums for the samples at `indices`. If gradients are enabled, it leaves those of

@@ -163,6 +163,10 @@ wk_tensors wk_onnx_working_inputs(wk_module *module, int64_t size);
  * nodes of its main graph with their dtypes and shapes. The list belongs to the current scope. */
 wk_onnx_value_infos wk_onnx_inner_values(wk_module *module, wk_tensors inputs);
 
+/* Whether the file at `model_path` is a model with external data in `path`, so that writing there
+ * would break it. It reads no weights. It is false, with no error, for what it cannot read. */
+bool wk_onnx_has_data_in(const char *model_path, const char *path);
+
 /* A name as lists of names take it, in quotes if it needs them, as text of the current scope. */
 const char *wk_onnx_quote_name(const char *name);
 

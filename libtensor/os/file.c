@@ -140,18 +140,15 @@ static int open_output(wk_file *file)
     return access(file->path, W_OK) == 0 ? open_temporary_like(file, file->path, &old) : -1;
 }
 
-/* The file follows `other`, unless it replaces one that is more private still. */
+/* The file follows `other`, unless it replaces one. */
 static int open_beside(wk_file *file, const wk_file *other)
 {
-    struct stat wanted, old;
-    if (!*other->temporary)
-        return open_temporary(file, USUAL_MODE);
-    if (fstat(other->descriptor, &wanted) != 0)
-        return -1;
-    bool keeps_own = lstat(file->path, &old) == 0 && old.st_mode != wanted.st_mode &&
-                     (old.st_mode & wanted.st_mode) == old.st_mode;
-    return keeps_own ? open_temporary_like(file, file->path, &old)
-                     : open_temporary_like(file, other->temporary, &wanted);
+    struct stat status;
+    if (lstat(file->path, &status) == 0 && is_as_private(file->path, &status, other->temporary))
+        return open_temporary_like(file, file->path, &status);
+    return fstat(other->descriptor, &status) == 0
+               ? open_temporary_like(file, other->temporary, &status)
+               : -1;
 }
 
 /* realpath cannot follow a link whose target is yet to be made. `path` has room for PATH_MAX. */
@@ -193,9 +190,21 @@ wk_file *wk_file_create(const char *path)
     return file->descriptor >= 0 || fail_writing(file) ? file : NULL;
 }
 
+static const char *path_beside(const wk_file *other, const char *name)
+{
+    return scope_format("%.*s%s", folder_length(other->path), other->path, name);
+}
+
+bool file_would_shut_out(const wk_file *other, const char *name)
+{
+    struct stat old;
+    const char *path = path_beside(other, name);
+    return path && lstat(path, &old) == 0 && !is_as_private(path, &old, other->temporary);
+}
+
 wk_file *file_create_beside(const wk_file *other, const char *name)
 {
-    const char *path = scope_format("%.*s%s", folder_length(other->path), other->path, name);
+    const char *path = path_beside(other, name);
     wk_file *file = path ? new_file(path) : NULL;
     if (!file)
         return NULL;

@@ -14,6 +14,9 @@ int folder_length(const char *path);
  * replace whatever has that name, a link too. */
 wk_file *file_create_beside(const wk_file *other, const char *name);
 
+/* Whether that would replace a file that may have readers whom `other` keeps out. */
+bool file_would_shut_out(const wk_file *other, const char *name);
+
 /* The two halves of wk_file_commit. The first syncs and closes, and the second renames. */
 bool file_finish(wk_file *file);
 bool file_publish(wk_file *file);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
-#include <stdbool.h>
+#include <string.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -71,4 +71,21 @@ void copy_access(int descriptor, const char *path, const struct stat *status)
     copy_permissions(descriptor, path, status->st_mode & 0777, has_group);
     /* This comes last, since a process may have the right to give a file away and no other. */
     set_owner(descriptor, status->st_uid, (gid_t)-1);
+}
+
+static bool have_same_acl(const char *first, const char *second)
+{
+    acl lists[2];
+    ssize_t size = getxattr(first, ACL_ATTRIBUTE, &lists[0], sizeof *lists);
+    return size == getxattr(second, ACL_ATTRIBUTE, &lists[1], sizeof *lists) &&
+           (size <= 0 || memcmp(&lists[0], &lists[1], (size_t)size) == 0);
+}
+
+bool is_as_private(const char *path, const struct stat *status, const char *other)
+{
+    struct stat wanted;
+    return stat(other, &wanted) == 0 && S_ISREG(status->st_mode) &&
+           status->st_uid == wanted.st_uid && !(status->st_mode & ~wanted.st_mode) &&
+           (!(status->st_mode & (S_IRWXG | S_IRWXO)) ||
+            (status->st_gid == wanted.st_gid && have_same_acl(path, other)));
 }

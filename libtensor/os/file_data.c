@@ -40,7 +40,9 @@ static const char *name_of(const wk_file *file)
 
 wk_file *data_file_create(const wk_file *file, uint64_t hash, const char **name)
 {
-    *name = scope_format(DATA_NAME, name_of(file), hash);
+    do
+        *name = scope_format(DATA_NAME, name_of(file), hash++);
+    while (*name && file_would_shut_out(file, *name));
     return *name ? file_create_beside(file, *name) : NULL;
 }
 

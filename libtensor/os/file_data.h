@@ -9,7 +9,9 @@
 
 #include "libtensor/os/file_read.h"
 
-/* Starts the data file of `file`, and stores its name, which belongs to the current scope. */
+/* Starts the data file of `file`, and stores its name, which belongs to the current scope. If the
+ * same data is there and is less private, a copy's readers may need it, so it takes another name.
+ */
 wk_file *data_file_create(const wk_file *file, uint64_t hash, const char **name);
 
 /* The data files of a path's earlier contents. */

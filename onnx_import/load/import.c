@@ -6,6 +6,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/text.h"
 #include "nn/module.h"
+#include "onnx_format/references.h"
 #include "onnx_format/writer.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/write/copy_graph.h"
@@ -117,6 +118,12 @@ wk_onnx_info *wk_inspect_onnx(const char *path, const wk_import_opts *opts)
 {
     API_CALL;
     return READY(path) ? load_path(path, opts, true) : NULL;
+}
+
+bool wk_onnx_has_data_in(const char *model_path, const char *path)
+{
+    API_CALL;
+    return READY(model_path) && READY(path) && has_data_in(model_path, path);
 }
 
 wk_module *wk_import_onnx_from_memory(const void *bytes, size_t size, const wk_import_opts *opts)

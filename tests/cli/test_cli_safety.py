@@ -138,3 +138,49 @@ def test_an_interrupted_write_leaves_no_temporary_file():
     os.close(folder)
     assert process.returncode == -signal.SIGINT
     assert sorted(os.listdir()) == ["d.safetensors", "m.onnx"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "convert m.onnx {}",
+        "quantize m.onnx {} --to int8 --data d.safetensors",
+        "run m.onnx --inputs x.npy --outputs {}",
+        "train m.onnx --data d.safetensors --loss mse --out {}",
+        f"{TRAIN} --checkpoint {{}}",
+        f"{TRAIN} --validation 0.5 --held-out {{}}",
+    ],
+)
+def test_no_output_replaces_the_weights_of_a_model(line):
+    prepare(LAYER, noise(4, 32))
+    np.save("x.npy", noise(4, 32))
+    os.mkdir("far")
+    os.mkdir("sub")
+    for model, data in ("far/m.onnx", "w"), ("other", "sub/other"), ("m.onnx", "sub/own"):
+        onnx.save(onnx.load("m.onnx"), model, save_as_external_data=True, location=data)
+    os.symlink("far/w", "link")
+    for path in "far/w", "link", "sub/other", "sub/own":
+        before = Path(path).read_bytes()
+        assert "holds the weights of" in wick(line.format(path), status=2).stderr
+        assert Path(path).read_bytes() == before
+
+
+def test_wicks_own_data_is_kept_too_but_not_a_file_that_is_only_mentioned():
+    prepare(LAYER, noise(4, 32))
+    wick("convert m.onnx m.onnx --external-data")
+    (data,) = Path().glob("*.data")
+    wick(f"convert m.onnx {data}", status=2)
+    Path("notes").write_text("location 4096")
+    for _ in range(2):
+        wick("convert m.onnx 4096")
+    np.save("x.npy", noise(4, 32))
+    assert "overwrite" in wick("run m.onnx --inputs x.npy --outputs m.onnx", status=2).stderr
+
+
+def test_an_overflow_in_a_merged_weight_is_named():
+    """The inputs are so small that the loss stays finite."""
+    x, target = (np.full((4, 3), value, np.float32) for value in (1e-21, 3e18))
+    prepare("y = MatMul(x, w)", x, target, w=np.full((3, 3), np.finfo(np.float32).max))
+    line = f"{TRAIN} --lora 1 --optimizer sgd --lr 3e38 --epochs 1"
+    assert '"w" is not finite with its adapter' in wick(line, status=1).stderr
+    assert not Path("out.onnx").exists()

@@ -15,6 +15,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
+from onnx.external_data_helper import set_external_data
 from wick_api import WickError, wk
 from wick_program import WICK
 
@@ -242,3 +243,71 @@ def test_a_neighbour_that_cannot_be_read_keeps_the_data():
         export(1)
         export(2)
     assert len(data_files()) == 2
+
+
+@pytest.mark.parametrize("rights", [0o600, 0o640, acl(4, 0)], ids=["owner", "group", "acl"])
+def test_a_copy_keeps_its_readers_when_the_model_turns_private(rights):
+    old_file(-1, -1, 0o644)
+    export(1)
+    shutil.copy("m.onnx", "public.onnx")
+    (shared,) = data_files()
+    (os.chmod if isinstance(rights, int) else set_acl)("m.onnx", rights)
+    for _ in range(2):
+        export(1)
+        (own,) = set(data_files()) - {shared}
+        assert (access(own), access(shared)) == (access("m.onnx"), access("public.onnx"))
+    os.remove("public.onnx")
+    export(1)
+    assert (data_files(), value_of("m.onnx")) == ([own], 1)
+
+
+def test_a_pipe_cannot_have_external_data():
+    os.mkfifo("m.onnx")
+    reader = os.open("m.onnx", os.O_RDONLY | os.O_NONBLOCK)
+    with pytest.raises(WickError, match="write to a regular file"):
+        export(1)
+    assert (os.read(reader, 1), os.listdir()) == (b"", ["m.onnx"])
+    os.close(reader)
+
+
+def imported_value(path="m.onnx"):
+    return wk.item(wk.max(wk.forward(wk.import_onnx(path), wk.zeros((512,)))))
+
+
+def test_damaged_data_is_refused():
+    export(1)
+    onnx.save(onnx.load("m.onnx", load_external_data=False), "resaved.onnx")
+    assert imported_value() == 1
+    (data,) = data_files()
+    whole = data.read_bytes()
+    for damaged in whole[:-1] + bytes([whole[-1] ^ 64]), bytes(len(whole)):
+        data.write_bytes(damaged)
+        for path in "m.onnx", "resaved.onnx":
+            with pytest.raises(WickError, match='data" is damaged: "w"'):
+                wk.import_onnx(path)
+
+
+@pytest.mark.parametrize("place", ["same name", "appended", "other name", "inside"])
+def test_weights_that_another_tool_changed_still_load(place):
+    export(1)
+    model, (data,) = onnx.load("m.onnx"), data_files()
+    weight = model.graph.initializer[0]
+    weight.raw_data = np.full(512, 2, np.float32).tobytes()
+    if place != "appended":
+        data.unlink()
+    if place != "inside":
+        set_external_data(weight, "other" if place == "other name" else data.name)
+    onnx.save(model, "m.onnx")
+    assert imported_value() == 2
+
+
+def test_a_checksum_joins_a_tensors_metadata_and_is_not_copied():
+    model = constant_model(1)
+    notes = {f"note {i}": "text" for i in range(3)}
+    for key, value in notes.items():
+        model.graph.initializer[0].metadata_props.add(key=key, value=value)
+    onnx.save(model, "m.onnx")
+    for external in True, True, False:
+        wk.export_onnx(wk.import_onnx("m.onnx"), [], "m.onnx", external_data=external)
+        keys = [entry.key for entry in onnx.load("m.onnx").graph.initializer[0].metadata_props]
+        assert keys == [*notes] + ["wick.checksum"] * external

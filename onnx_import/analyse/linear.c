@@ -26,8 +26,17 @@ static import_node *producer_at(const import_node *node, int index)
     return input_at(node, index) ? input_at(node, index)->producer : NULL;
 }
 
+/* Of a scale, which may be another's that was rearranged. */
 static wk_dtype dtype_at(const import_node *node, int index)
 {
+    for (int steps = 0; steps < MOST_STEPS; steps++, index = 0) {
+        const import_node *producer = producer_at(node, index);
+        if (is_type(producer, "Cast"))
+            return dtype_attribute(&(import_call){.node = producer}, "to", WK_FLOAT32);
+        if (!is_among(producer, "Identity Transpose Reshape Flatten Squeeze Unsqueeze Slice Split"))
+            break;
+        node = producer;
+    }
     const import_value *value = constant_behind(input_at(node, index));
     return value ? value->constant->dtype : WK_INFER_DTYPE;
 }

@@ -24,6 +24,7 @@ typedef struct import_linear {
     struct import_linear *sibling;    /* the first call of another layer with that source */
     int calls;                        /* of a first call */
     bool is_tied;                     /* of a first call */
+    bool is_mixed;                    /* of a first call: some call is not plain, so none merges */
     bool is_frozen;
 
     /* Its place in the child. */

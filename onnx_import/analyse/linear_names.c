@@ -98,10 +98,32 @@ static bool overlap(const weight_block *a, const weight_block *b)
     return true;
 }
 
+static const char *scope_of(loader *self, const import_linear *layer)
+{
+    const char *name = layer->product->name, *slash = strrchr(name, '/');
+    const char *scope = slash ? arena_format(self->memory, "%.*s", (int)(slash - name), name) : "";
+    return scope ? scope : "";
+}
+
+static bool is_scope_later(loader *self, const import_linear *a, const import_linear *b)
+{
+    return is_later_call(scope_of(self, a), scope_of(self, b));
+}
+
+/* A quantizer may convert some calls of a layer and not others. It renames and reorders nodes. */
+static bool is_quantized_call_of(loader *self, const import_linear *layer,
+                                 const import_linear *first)
+{
+    return !(layer->is_plain && first->is_plain) &&
+           in_width(&layer->block) == in_width(&first->block) &&
+           out_width(&layer->block) == out_width(&first->block) && layer->gain == first->gain &&
+           (is_scope_later(self, layer, first) || is_scope_later(self, first, layer));
+}
+
 static bool is_call_of(const import_linear *layer, const import_linear *first)
 {
     const weight_block *a = &layer->block, *b = &first->block;
-    return memcmp(a->first, b->first, sizeof a->first) == 0 &&
+    return layer->source == first->source && memcmp(a->first, b->first, sizeof a->first) == 0 &&
            memcmp(a->sizes, b->sizes, sizeof a->sizes) == 0 &&
            a->is_transposed == b->is_transposed && layer->gain == first->gain &&
            layer->is_plain == first->is_plain &&
@@ -109,20 +131,42 @@ static bool is_call_of(const import_linear *layer, const import_linear *first)
             is_later_call(layer->product->name, first->product->name));
 }
 
-/* `latest` has the last of the first calls for each source. */
-static void find_first_call(import_linear *layer, map *latest, int other_use)
+/* It is the same for a weight and its quantized forms, whose names only add endings. */
+static uint64_t key_of_source(const import_value *source)
 {
-    import_linear *first = layer->sibling = map_get(latest, (uintptr_t)layer->source);
+    const char *name = source->name;
+    size_t length = strlen(name);
+    for (size_t i = length; i-- > 0;) {
+        if (name[i] == '_' &&
+            is_listed(name + i + 1, length - i - 1, "quantized transposed DQ Q2 Q4 Q8"))
+            length = i;
+    }
+    return hash_bytes(0, name, length);
+}
+
+/* `latest` has the last of the first calls for each source. */
+static void find_first_call(loader *self, import_linear *layer, map *latest, int other_use)
+{
+    uint64_t key = key_of_source(layer->source);
+    import_linear *first = layer->sibling = map_get(latest, key);
     int count = 0;
-    for (; first && count < MOST_SIBLINGS && !is_call_of(layer, first); count++)
+    for (; first && count < MOST_SIBLINGS && !is_call_of(layer, first) &&
+           !is_quantized_call_of(self, layer, first);
+         count++)
         first = first->sibling;
     layer->first_call = first && count < MOST_SIBLINGS ? first : layer;
     layer->first_call->calls++;
-    if (layer->first_call != layer)
+    layer->first_call->is_mixed |= !layer->is_plain;
+    if (layer->is_plain && !layer->first_call->is_plain)
+        layer->source->visit = other_use;
+    if (layer->first_call != layer) {
+        if (is_scope_later(self, first, layer))
+            first->name = layer->name;
         return;
-    map_put(latest, (uintptr_t)layer->source, layer);
+    }
+    map_put(latest, key, layer);
     for (first = layer->sibling; count-- > 0; first = first->sibling) {
-        if (overlap(&layer->block, &first->block))
+        if (first->source == layer->source && overlap(&layer->block, &first->block))
             layer->is_tied = first->is_tied = true;
     }
     if (first)
@@ -187,7 +231,7 @@ bool name_linear_layers(loader *self)
         layer->child->unit.linear = layer;
         layer->child->type = layer->product->type;
         layer->name = find_name(self, layer);
-        find_first_call(layer, &latest, other_use);
+        find_first_call(self, layer, &latest, other_use);
         if (layer->first_call == layer)
             note_name(layer, &seen);
     }
@@ -195,6 +239,7 @@ bool name_linear_layers(loader *self)
         import_linear *layer = layer_ending_at(self, i);
         if (!layer)
             continue;
+        layer->is_plain &= !layer->first_call->is_mixed;
         layer->is_tied |= layer->source->visit == other_use;
         settle_names(self, layer, &taken);
     }

@@ -7,13 +7,18 @@ static const char *with_layer(const char *list, const wk_linear_layer *layer)
     return listed(list, wk_onnx_quote_name(format("^%s", layer->name)));
 }
 
-/* Those that --unfreeze names are what a second import leaves to train if all else is frozen. */
-static void release_unfrozen(session *run)
+/* Those that --unfreeze names are what a second import leaves to train if all else is frozen.
+ * Their layers are marked as frozen in `layers`, so that they get no adapter. */
+static void release_unfrozen(session *run, wk_linear_layers layers)
 {
     wk_scope *scope = wk_scope_open();
     wk_import_opts opts = training_options(run, (text_list){0}, (text_list){&run->goal.value, 1});
     opts.freeze = "*";
-    wk_named_tensors all = wk_named_parameters(wk_import_onnx(settings.model, &opts));
+    wk_module *second = wk_import_onnx(settings.model, &opts);
+    wk_linear_layers same = wk_lora_layers(second);
+    for (int64_t i = 0; i < same.count && i < layers.count; i++)
+        ((wk_linear_layer *)layers.items)[i].is_frozen |= !same.items[i].is_frozen;
+    wk_named_tensors all = wk_named_parameters(second);
     for (int64_t i = 0; i < all.count; i++)
         if (wk_requires_grad(all.items[i].tensor))
             wk_requires_grad_(wk_get_parameter(run->model, all.items[i].name), true);
@@ -25,7 +30,7 @@ wk_linear_layers freeze_base(session *run)
     wk_linear_layers layers = wk_lora_layers(run->model);
     wk_freeze(run->model);
     if (settings.unfreeze.count)
-        release_unfrozen(run);
+        release_unfrozen(run, layers);
     return layers;
 }
 

@@ -67,7 +67,7 @@ wk_import_opts training_options(const session *run, text_list shapes, text_list 
     opts.freeze = joined(settings.freeze);
     opts.unfreeze = joined(settings.unfreeze);
     opts.by_use_alone = run->by_use_alone;
-    opts.master_weights = !run->by_use_alone && !settings.lora;
+    opts.master_weights = !run->by_use_alone && (!settings.lora || settings.unfreeze.count);
     return opts;
 }
 

@@ -63,6 +63,9 @@ static bool describe_child(wk_module *child, linear_facts *facts)
     } else if (layer->is_plain) {
         describe_weight(facts, source_member(child, layer), layer->source_sizes);
         facts->is_own = layer->source->owner;
+    } else if (layer->source->is_parameter) {
+        const member *master = source_member(child, layer);
+        facts->is_frozen = master ? !wk_requires_grad(master->value) : facts->is_frozen;
     }
     return true;
 }

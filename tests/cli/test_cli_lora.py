@@ -88,6 +88,17 @@ def test_the_weights_that_wick_quantized_stay_as_they_are(form):
     assert changed_ranks() == {}
 
 
+@pytest.mark.parametrize("form", ["int8 --data d.safetensors", "int4-standard"])
+def test_an_unfrozen_quantized_layer_trains_in_full(form):
+    Path("m.onnx").rename("float.onnx")
+    wick(f"quantize float.onnx m.onnx --to {form}")
+    assert_learned(wick(f"{TRAIN} --lora 2 --epochs 15 --batch-size 40 --unfreeze head"), 2e-2)
+    old, new = tensors("m.onnx"), tensors("out.onnx")
+    changed = {name for name, x in old.items() if not np.array_equal(x, new[name])}
+    assert {name.partition("_")[0] for name in changed} == {"head.weight", "head.bias"}
+    assert {name for name in new if "lora_A" in name} == {"a.lora_A.weight", "b.lora_A.weight"}
+
+
 def test_a_resumed_run_writes_the_same_bytes():
     wick(f"{TRAIN} --lora 2 --epochs 3")
     line = f"{TRAIN.replace('out.onnx', 'm.onnx')} --checkpoint c --resume"

@@ -4,7 +4,6 @@
 #include <wick/autograd.h>
 #include <wick/creation.h>
 
-#include "autograd/tape.h"
 #include "nn/names.h"
 
 const char *join_paths(const char *first, const char *second)
@@ -135,9 +134,13 @@ bool attach_adapters(wk_module *model, layer_list *layers, double dropout)
         if (strstr(state.items[i].name, "lora_A"))
             names_add(&taken, &state.items[i]);
     }
+    uint64_t statistics = hash_of_tensors(running_statistics_of(model));
     for (int64_t i = 0; i < layers->count && !failed(); i++) {
-        if (layers->items[i].first_call->rank > 0)
-            attach(&layers->items[i], &taken, dropout, i);
+        found_layer *layer = &layers->items[i];
+        if (layer->first_call->rank > 0)
+            attach(layer, &taken, dropout, i);
+        if (layer->added)
+            adapter_of(layer)->first_statistics = statistics;
     }
     map_free(&taken);
     return !failed();
@@ -148,35 +151,6 @@ void undo_additions(const layer_list *layers)
     for (int64_t i = 0; layers && i < layers->count; i++) {
         if (layers->items[i].added)
             module_remove_member(layers->items[i].added);
-    }
-}
-
-/* Freezing ------------------------------------------------------------------------------------ */
-
-wk_tensors base_parameters(wk_module *model, const layer_list *layers)
-{
-    map adapters = {0};
-    for (int64_t i = 0; i < layers->count && !failed(); i++) {
-        adapter_state *s = adapter_of(&layers->items[i]);
-        if (s && map_put(&adapters, (uintptr_t)s->down, s))
-            map_put(&adapters, (uintptr_t)s->up, s);
-    }
-    wk_tensors all = wk_parameters(model);
-    int64_t count = 0;
-    for (int64_t i = 0; i < all.count; i++) {
-        if (!map_get(&adapters, (uintptr_t)all.items[i]))
-            ((wk_tensor **)all.items)[count++] = all.items[i];
-    }
-    map_free(&adapters);
-    return (wk_tensors){all.items, count};
-}
-
-void stop_training(wk_tensors parameters)
-{
-    for (int64_t i = 0; i < parameters.count; i++) {
-        if (wk_is_leaf(parameters.items[i]))
-            unwatch_leaf(parameters.items[i]);
-        wk_clear_grad(parameters.items[i]);
     }
 }
 

@@ -47,6 +47,20 @@ bool attach_adapters(wk_module *model, layer_list *layers, double dropout);
 
 void undo_additions(const layer_list *layers);
 
+/* base.c: what training may change besides the adapters --------------------------------------- */
+
+/* The buffers that norms update in training mode, and a hash of their values. */
+wk_tensors running_statistics_of(wk_module *model);
+uint64_t hash_of_tensors(wk_tensors tensors);
+
+bool is_among_tensors(const wk_tensor *x, wk_tensors tensors);
+
+/* Whether several layers use a tensor of `state`. */
+bool is_shared(const layer_list *layers, wk_named_tensors state, const wk_tensor *x);
+
+/* A view [out, in] of the weight of a layer that can merge. */
+wk_tensor *weight_as_in_pytorch(const found_layer *layer);
+
 /* The parameters of a model that are no adapter's. Stopping their training cannot fail. */
 wk_tensors base_parameters(wk_module *model, const layer_list *layers);
 void stop_training(wk_tensors parameters);

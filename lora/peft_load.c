@@ -132,10 +132,42 @@ static bool doubles_out_proj(const json *config)
 static const char *name_in_model(const char *prefix, const char *key)
 {
     key += strncmp(key, PEFT_ROOT, strlen(PEFT_ROOT)) == 0 ? strlen(PEFT_ROOT) : 0;
-    const char *wrapped = strstr(key, "." PEFT_WRAPPED);
-    if (wrapped)
+    for (const char *wrapped; key && (wrapped = strstr(key, "." PEFT_WRAPPED));)
         key = scope_format("%.*s%s", (int)(wrapped - key), key, wrapped + strlen(PEFT_WRAPPED));
     return join_paths(prefix, key);
+}
+
+static size_t prefix_length(const char *prefix, const char *name)
+{
+    return prefix && *prefix ? min_int64(strlen(prefix) + 1, strlen(name)) : 0;
+}
+
+static bool starts_with(const char *name, const char *start, char next)
+{
+    return strncmp(name, start, strlen(start)) == 0 && name[strlen(start)] == next;
+}
+
+static void refuse_layer(const layer_list *layers, const char *prefix, const char *name)
+{
+    const char *bare = name + prefix_length(prefix, name), *more = NULL;
+    for (int64_t i = 0; !more && i < layers->count; i++) {
+        const char *own = layers->items[i].name;
+        if (starts_with(own, name, '.') && !strchr(own + strlen(name) + 1, '.') &&
+            (strstr(own + strlen(name), "MatMul") || strstr(own + strlen(name), "Gemm")))
+            more = scope_format(", which was split into products such as \"%s\"; load and merge "
+                                "the adapter before quantizing or exporting, or add adapters "
+                                "afterwards",
+                                own);
+    }
+    for (int64_t i = 0; !more && i < layers->count; i++) {
+        const char *own = layers->items[i].name;
+        if (ends_with_path(own, bare))
+            more = scope_format(", but has \"%s\"; give \"%.*s\" as the `prefix`", own,
+                                (int)max_int64(strlen(own) - strlen(bare), 1) - 1, own);
+    }
+    if (!failed())
+        record_error(WK_ERROR_ARGUMENT, "the model has no linear layer \"%s\"%s", name,
+                     more ? more : "; wk_lora_layers lists those that it has");
 }
 
 /* If the tensor is an adapter's A, this gives the layer its rank and alpha. */
@@ -149,10 +181,9 @@ static void plan_adapter(const layer_list *layers, const json *config, const cha
     length -= length > 0;
     found_layer *layer = names_find_start(&layers->by_name, given.name, length);
     if (!layer) {
-        record_error(WK_ERROR_ARGUMENT,
-                     "the model has no linear layer \"%.*s\", and its first is \"%s\"; if all its "
-                     "names have a longer start, give that as the `prefix`",
-                     (int)length, given.name, layers->count ? layers->items->name : "");
+        const char *name = scope_format("%.*s", (int)length, given.name);
+        if (name)
+            refuse_layer(layers, prefix, name);
         return;
     }
     const wk_tensor *down = given.tensor;
@@ -162,9 +193,8 @@ static void plan_adapter(const layer_list *layers, const json *config, const cha
         return;
     }
     const char *name = layer->attention ? layer->attention->name : layer->name;
-    size_t skipped = prefix && *prefix ? min_int64(strlen(prefix) + 1, strlen(name)) : 0;
     layer->rank = down->sizes[0];
-    layer->alpha = alpha_of(config, name + skipped, layer->rank);
+    layer->alpha = alpha_of(config, name + prefix_length(prefix, name), layer->rank);
 }
 
 static bool are_equal(wk_tensor *a, wk_tensor *b)
@@ -172,48 +202,95 @@ static bool are_equal(wk_tensor *a, wk_tensor *b)
     return !failed() && same_shape(a, b) && wk_item(wk_any(wk_ne(a, b), WK_NO_DIMS, false)) == 0;
 }
 
-/* PEFT saves the weight of a head that it adapts, which an import may hold under another name. */
-static bool repeats_weight(const layer_list *layers, wk_named_tensor given)
+/* The layer whose weight has that name in PyTorch, or NULL. */
+static const found_layer *layer_of_weight(const layer_list *layers, const char *name)
 {
-    const char *dot = strrchr(given.name, '.');
-    const found_layer *layer =
-        dot && strcmp(dot, ".weight") == 0
-            ? names_find_start(&layers->by_name, given.name, (size_t)(dot - given.name))
-            : NULL;
-    if (!layer || !layer->facts.weight)
-        return false;
-    wk_tensor *weight = block_of(layer->facts.weight->value, &layer->facts.block);
-    return are_equal(layer->facts.block.is_transposed ? wk_t(weight) : weight, given.tensor);
+    const char *dot = strrchr(name, '.');
+    return dot && strcmp(dot, ".weight") == 0
+               ? names_find_start(&layers->by_name, name, (size_t)(dot - name))
+               : NULL;
 }
 
-/* The model's tensor for one that PEFT trained in full, or NULL. PEFT does that to a copy, so a
- * tied one would change more here than it did there. */
-static wk_tensor *whole_tensor(const layer_list *layers, wk_named_tensors state,
-                               wk_named_tensor given)
+static wk_tensor *tensor_named(wk_named_tensors state, const char *name)
 {
-    wk_tensor *own = NULL;
-    for (int64_t i = 0; i < state.count; i++)
-        own = strcmp(state.items[i].name, given.name) == 0 ? state.items[i].tensor : own;
-    int users = 0;
-    for (int64_t i = 0; i < state.count; i++)
-        users += state.items[i].tensor == own;
-    for (int64_t i = 0; i < layers->count; i++) {
-        const linear_facts *facts = &layers->items[i].facts;
-        users += facts->is_tied && facts->weight && facts->weight->value == own;
+    for (int64_t i = 0; i < state.count; i++) {
+        if (strcmp(state.items[i].name, name) == 0)
+            return state.items[i].tensor;
     }
-    if (users > 1 && !are_equal(own, given.tensor))
-        return fail_null(
-            WK_ERROR_UNSUPPORTED,
-            "the file has new values for \"%s\", which the model shares between layers; "
-            "merge it in PEFT, and export that model",
-            given.name);
-    return own;
+    return NULL;
+}
+
+/* PEFT saves the weight of a head that it adapts, which an import may hold under another name. And
+ * an import does not count batches. */
+static bool is_needless(const layer_list *layers, wk_named_tensors state, wk_named_tensor given)
+{
+    const found_layer *layer = layer_of_weight(layers, given.name);
+    if (layer && layer->facts.weight)
+        return are_equal(weight_as_in_pytorch(layer), given.tensor);
+    return ends_with_path(given.name, "num_batches_tracked") && !tensor_named(state, given.name);
+}
+
+/* Fails if it can tell why the model lacks a tensor. */
+static void explain_absence(const layer_list *layers, wk_named_tensors state, const char *name)
+{
+    const found_layer *layer = layer_of_weight(layers, name);
+    bool is_quantized = layer && !layer->facts.weight;
+    for (int64_t i = 0; i < state.count; i++)
+        is_quantized |= starts_with(state.items[i].name, name, '_') &&
+                        strstr(state.items[i].name + strlen(name), "_quantized");
+    if (is_quantized)
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "the file has values for all of \"%s\", which is quantized in the model; "
+                     "quantize it again, with that layer in `skip`",
+                     name);
+    else if (strstr(name, ".running_"))
+        record_error(WK_ERROR_ARGUMENT,
+                     "the model lacks the statistic \"%s\"; if quantizing or an export folded its "
+                     "batch norm, load and merge the adapter before that",
+                     name);
+}
+
+/* Where to put a tensor that was trained in full, or NULL. `holder` gets the model's tensor that
+ * this is a view of. */
+static wk_tensor *place_for(const layer_list *layers, wk_named_tensors state, const char *name,
+                            wk_tensor **holder)
+{
+    const found_layer *layer = layer_of_weight(layers, name);
+    if ((*holder = tensor_named(state, name)))
+        return *holder;
+    if (layer && layer->facts.weight) {
+        *holder = layer->facts.weight->value;
+        return weight_as_in_pytorch(layer);
+    }
+    explain_absence(layers, state, name);
+    return NULL;
+}
+
+/* PEFT trains a copy of a weight, so a tied one would change more here than it did there. */
+static void check_untied(wk_module *model, const layer_list *layers, wk_named_tensors state,
+                         wk_named_tensor own)
+{
+    if (is_shared(layers, state, own.tensor) &&
+        !is_among_tensors(own.tensor, running_statistics_of(model)) && !failed())
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "the file has new values for \"%s\", which the model shares between layers; "
+                     "merge it in PEFT, and export that model",
+                     own.name);
+}
+
+static void take_out(wk_tensors *list, const wk_tensor *x)
+{
+    for (int64_t i = 0; i < list->count; i++) {
+        if (list->items[i] == x)
+            ((wk_tensor **)list->items)[i] = list->items[--list->count];
+    }
 }
 
 /* Whatever has no place in the model is left for state_load to report. */
 static void load_tensors(wk_module *model, const layer_list *layers, wk_named_tensor *given,
                          int64_t count)
 {
+    wk_tensors to_freeze = base_parameters(model, layers);
     wk_named_tensors state = wk_state_dict(model);
     wk_named_tensor *own = scope_allocate((size_t)(2 * layers->count + count), sizeof *own);
     int64_t own_count = 0, kept = 0;
@@ -224,15 +301,22 @@ static void load_tensors(wk_module *model, const layer_list *layers, wk_named_te
         }
     }
     for (int64_t i = 0; i < count && !failed(); i++) {
-        if (repeats_weight(layers, given[i]))
+        const char *name = given[i].name;
+        if (is_needless(layers, state, given[i]))
             continue;
-        wk_tensor *x =
-            strstr(given[i].name, "lora_") ? NULL : whole_tensor(layers, state, given[i]);
+        wk_tensor *holder = NULL;
+        wk_tensor *x = strstr(name, "lora_") ? NULL : place_for(layers, state, name, &holder);
         if (x)
-            own[own_count++] = (wk_named_tensor){given[i].name, x};
+            own[own_count++] = (wk_named_tensor){name, x};
+        if (x && !are_equal(x, given[i].tensor)) {
+            check_untied(model, layers, state, (wk_named_tensor){name, holder});
+            take_out(&to_freeze, holder); /* so that it is saved again */
+        }
         given[kept++] = given[i];
     }
     state_load((wk_named_tensors){own, own_count}, (wk_named_tensors){given, kept}, true);
+    if (!failed())
+        stop_training(to_freeze);
 }
 
 static void load(wk_module *model, layer_list *layers, const char *folder, const char *prefix)
@@ -253,12 +337,8 @@ static void load(wk_module *model, layer_list *layers, const char *folder, const
     }
     if (!failed() && saved.count == 0)
         record_error(WK_ERROR_FORMAT, "\"%s/" PEFT_WEIGHTS "\" holds no adapter", folder);
-    if (failed() || !check_probability(dropout) || !attach_adapters(model, layers, dropout))
-        return;
-    wk_tensors base = base_parameters(model, layers);
-    load_tensors(model, layers, given, saved.count);
-    if (!failed())
-        stop_training(base);
+    if (!failed() && check_probability(dropout) && attach_adapters(model, layers, dropout))
+        load_tensors(model, layers, given, saved.count);
 }
 
 wk_status wk_lora_load(wk_module *module, const char *folder, const wk_lora_file_opts *opts)

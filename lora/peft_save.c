@@ -1,11 +1,13 @@
 /* Writing adapters as PEFT does. */
 #include <string.h>
+#include <wick/autograd.h>
 #include <wick/file.h>
 
 #include "libtensor/base/options.h"
 #include "libtensor/base/text.h"
 #include "libtensor/os/folder.h"
 #include "lora/peft.h"
+#include "nn/names.h"
 
 void wk_lora_file_opts_init(wk_lora_file_opts *opts, size_t size)
 {
@@ -21,14 +23,14 @@ typedef struct saving {
     int64_t count;
 } saving;
 
-/* NULL if the layer lies outside the prefix. */
-static const char *name_in_peft(const saving *self, const found_layer *layer)
+/* NULL if the name lies outside the prefix. */
+static const char *name_in_peft(const saving *self, const char *name)
 {
     size_t length = self->prefix ? strlen(self->prefix) : 0;
     if (length == 0)
-        return layer->name;
-    bool is_inside = strncmp(layer->name, self->prefix, length) == 0 && layer->name[length] == '.';
-    return is_inside ? layer->name + length + 1 : NULL;
+        return name;
+    return strncmp(name, self->prefix, length) == 0 && name[length] == '.' ? name + length + 1
+                                                                           : NULL;
 }
 
 static void append_name(text_builder *list, const char *name)
@@ -95,7 +97,7 @@ static bool is_like_target(const saving *self, const char *name)
 {
     for (int64_t i = 0; i < self->layers->count; i++) {
         const found_layer *target = &self->layers->items[i];
-        const char *ending = adapter_of(target) ? name_in_peft(self, target) : NULL;
+        const char *ending = adapter_of(target) ? name_in_peft(self, target->name) : NULL;
         if (ending && ends_with_path(name, ending))
             return true;
     }
@@ -128,13 +130,85 @@ static const char *finish_config(saving *self)
     return text_finish(&text);
 }
 
-/* Fills in the tensors, and returns the text of the configuration. */
-static const char *describe_adapters(saving *self)
+/* PEFT loads any tensor of the model by its name, in which each adapted layer is wrapped. */
+static void add_whole_tensor(saving *self, const char *name, wk_tensor *x)
 {
-    self->tensors = scope_allocate((size_t)self->layers->count, 2 * sizeof *self->tensors);
+    const char *start = name ? name_in_peft(self, name) : NULL;
+    if (!start) {
+        if (!failed())
+            record_error(WK_ERROR_ARGUMENT,
+                         "\"%s\" changes in training, but does not start with the prefix \"%s\"",
+                         name, self->prefix);
+        return;
+    }
+    text_builder key = {0};
+    text_append(&key, PEFT_ROOT);
+    for (const char *dot; (dot = strchr(start, '.')); start = dot + 1) {
+        const found_layer *layer =
+            names_find_start(&self->layers->by_name, name, (size_t)(dot - name));
+        text_append(&key, "%.*s.%s", (int)(dot - start), start,
+                    layer && adapter_of(layer) ? PEFT_WRAPPED : "");
+    }
+    text_append(&key, "%s", start);
+    self->tensors[self->count++] = (wk_named_tensor){text_finish(&key), x};
+}
+
+/* An exporter drops the name of a weight that it transposes. */
+static void add_parameter(saving *self, wk_named_tensors state, wk_named_tensor own)
+{
+    if (is_shared(self->layers, state, own.tensor)) {
+        record_error(WK_ERROR_UNSUPPORTED,
+                     "\"%s\" trains and is shared between layers, which PEFT's folder cannot "
+                     "hold; save the whole model, or wk_freeze it to save the adapters alone",
+                     own.name);
+        return;
+    }
+    int64_t before = self->count;
+    for (int64_t i = 0; !strstr(own.name, "weight") && i < self->layers->count; i++) {
+        const found_layer *layer = &self->layers->items[i];
+        if (layer->first_call == layer && layer->facts.weight &&
+            layer->facts.weight->value == own.tensor)
+            add_whole_tensor(self, join_paths(layer->name, "weight"), weight_as_in_pytorch(layer));
+    }
+    if (self->count == before)
+        add_whole_tensor(self, own.name, own.tensor);
+}
+
+static bool have_moved(const layer_list *layers, wk_tensors statistics)
+{
+    uint64_t now = hash_of_tensors(statistics);
+    for (int64_t i = 0; i < layers->count; i++) {
+        const adapter_state *adapter = adapter_of(&layers->items[i]);
+        if (adapter && adapter->first_statistics != now)
+            return true;
+    }
+    return false;
+}
+
+/* Training also changes the parameters that are not frozen, and the statistics of norms. */
+static void add_changed_tensors(saving *self, wk_module *model, wk_named_tensors state)
+{
+    wk_tensors base = base_parameters(model, self->layers);
+    wk_tensors statistics = running_statistics_of(model);
+    bool moved = have_moved(self->layers, statistics);
+    for (int64_t i = 0; i < state.count && !failed(); i++) {
+        wk_named_tensor own = state.items[i];
+        if (wk_requires_grad(own.tensor) && is_among_tensors(own.tensor, base))
+            add_parameter(self, state, own);
+        else if (moved && is_among_tensors(own.tensor, statistics))
+            add_whole_tensor(self, own.name, own.tensor);
+    }
+}
+
+/* Fills in the tensors, and returns the text of the configuration. */
+static const char *describe_adapters(saving *self, wk_module *model)
+{
+    wk_named_tensors state = wk_state_dict(model);
+    self->tensors =
+        scope_allocate((size_t)(3 * self->layers->count + state.count), sizeof *self->tensors);
     for (int64_t i = 0; i < self->layers->count && !failed(); i++) {
         const found_layer *layer = &self->layers->items[i];
-        const char *name = name_in_peft(self, layer);
+        const char *name = name_in_peft(self, layer->name);
         if (layer->first_call != layer)
             continue;
         if (adapter_of(layer))
@@ -144,6 +218,8 @@ static const char *describe_adapters(saving *self)
     }
     if (!self->first && !failed())
         record_error(WK_ERROR_ARGUMENT, "the model has no adapter to save");
+    if (!failed())
+        add_changed_tensors(self, model, state);
     return finish_config(self);
 }
 
@@ -167,7 +243,7 @@ wk_status wk_lora_save(wk_module *module, const char *folder, const wk_lora_file
     saving self = {.prefix = READ_OPTS(wk_lora_file_opts, opts).prefix};
     wk_scope *scope = wk_scope_open();
     self.layers = READY(module, folder) ? list_linear_layers(module) : NULL;
-    const char *config = self.layers ? describe_adapters(&self) : NULL;
+    const char *config = self.layers ? describe_adapters(&self, module) : NULL;
     if (config && !failed()) {
         bool is_new = folder_make(folder);
         write_files(&self, folder, config);

@@ -52,6 +52,7 @@ wk_tensor *block_of(wk_tensor *matrix, const weight_block *block);
 typedef struct adapter_state {
     wk_tensor *down, *up; /* A and B */
     double alpha, dropout;
+    uint64_t first_statistics; /* a hash of the model's running statistics when it was added */
 } adapter_state;
 
 static inline adapter_state *state_of_adapter(wk_module *adapter)

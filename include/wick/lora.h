@@ -19,7 +19,7 @@ typedef struct wk_linear_layer {
     int64_t in_features, out_features;
     int64_t rank;   /* of its adapter, or 0 if it has none */
     bool can_merge; /* false if its weight is quantized */
-    bool is_frozen; /* its weight requires no gradient or, if quantized, the import froze it */
+    bool is_frozen; /* its weight requires no gradient or, if packed, the import froze it */
 } wk_linear_layer;
 
 typedef struct wk_linear_layers {
@@ -65,7 +65,7 @@ wk_named_tensors wk_lora_state_dict(wk_module *module);
  * whatever was tied to it keeps its values. In an import, a tied layer gets a weight of its own. */
 wk_status wk_lora_merge(wk_module *module);
 
-/* Removes all adapters. What was frozen stays so. */
+/* Removes all adapters. What was frozen stays so, and other tensors keep their values. */
 wk_status wk_lora_remove(wk_module *module);
 
 typedef struct wk_lora_file_opts {
@@ -80,12 +80,15 @@ typedef struct wk_lora_file_opts {
 void wk_lora_file_opts_init(wk_lora_file_opts *opts, size_t size);
 
 /* Writes adapter_model.safetensors and adapter_config.json into `folder`, which is made if need be.
- * PEFT's from_pretrained loads that. Each file is replaced whole. */
+ * PEFT's from_pretrained loads that. With the adapters go the other parameters that require a
+ * gradient, and the running statistics of norms if they have moved since the adapters were added.
+ * Each file is replaced whole. */
 wk_status wk_lora_save(wk_module *module, const char *folder, const wk_lora_file_opts *opts);
 
 /* Adds the adapters of such a folder to their layers, which must have none, and freezes the rest.
- * Other tensors in the file, such as a new head, are loaded into those of their names. A variant
- * that computes something else, such as DoRA, is a WK_ERROR_UNSUPPORTED. */
+ * Other tensors in the file, such as a new head, are loaded into those of their names, and one that
+ * this changes is not frozen. A variant that computes something else, such as DoRA, is a
+ * WK_ERROR_UNSUPPORTED. */
 wk_status wk_lora_load(wk_module *module, const char *folder, const wk_lora_file_opts *opts);
 
 WK_END_API

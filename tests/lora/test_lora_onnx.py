@@ -67,6 +67,14 @@ QUANTIZED = {
         [node("DequantizeLinear", "w, s", "d", axis=0, block_size=16), product("MatMul", "x, d")],
         {"w": four_bit(LEVELS - 8, True), "s": SCALES},
     ),
+    "transposed scales": (
+        [
+            node("Transpose", "s", "t"),
+            node("DequantizeLinear", "w, t", "d", axis=0, block_size=16),
+            product("MatMul", "x, d"),
+        ],
+        {"w": four_bit(LEVELS - 8, True), "s": SCALES.T},
+    ),
     "MatMulInteger": (
         [
             *DYNAMIC,
@@ -235,6 +243,28 @@ def test_layers_that_share_a_weight(path):
     assert_close(run_onnxruntime(exported(module, path), X), [X @ a @ a @ w], 1e-4)
 
 
+@pytest.mark.parametrize("scopes", [("a", "a_1"), ("a_1", "a")], ids=",".join)
+@pytest.mark.parametrize("weight", ["w", "alias"])
+def test_a_layer_is_one_if_a_quantizer_leaves_one_of_its_calls(scopes, weight, tmp_path, path):
+    """It leaves a call that reads the weight through an Identity. `b` is tied to `a`."""
+    w = randn(K, K) / 4
+    calls = zip([*scopes, "b"], ["x, w", f"p, {weight}", "q, alias"], "pqy", strict=True)
+    nodes = [node("Identity", "w", "alias")]
+    nodes += [named(f"/{scope}/MatMul", "MatMul", *ends) for scope, *ends in calls]
+    onnx.save(model(nodes, {"x": ["n", K]}, {"y": ["n", K]}, {"w": w}), tmp_path / "float.onnx")
+    left = [f"/{scopes[1]}/MatMul"] if weight == "w" else []
+    quantization.quantize_dynamic(
+        tmp_path / "float.onnx", path, nodes_to_exclude=left, reduce_range=True
+    )
+    module = wk.import_onnx(path)
+    changes = adapt(module)
+    assert list(changes) == ["a", "b"]
+    expected = X @ (w + changes["a"]) @ (w + changes["a"]) @ (w + changes["b"])
+    wk.lora_merge(module)
+    (y,) = run_onnxruntime(exported(module, path), X)
+    np.testing.assert_allclose(y, expected, atol=0.02 * np.ptp(expected))
+
+
 @pytest.mark.parametrize("options", [{}, {"fold_batch_norm": True}], ids=["copied", "traced"])
 def test_a_layer_in_both_branches_of_an_if(options, path):
     def branch(name, *more):
@@ -291,7 +321,9 @@ GOOD = {"net.0.fc.lora_A.weight": A, "net.0.fc.lora_B.weight": B}
         ({"lora_alpha": "8"}, GOOD, '"lora_alpha" .* is no finite number'),
         ({"alpha_pattern": {"f.*": 2}}, GOOD, "regular expression"),
         ({}, {}, "holds no adapter"),
-        ({}, {"0.fc.lora_A.weight": A}, 'no linear layer "0.fc".*`prefix`'),
+        ({}, {"0.fc.lora_A.weight": A}, 'no linear layer "0.fc".*give "net" as the `prefix`'),
+        ({}, {"other.lora_A.weight": A}, 'no linear layer "other"; wk_lora_layers'),
+        ({}, GOOD | {"norm.running_var": B}, "lacks the statistic .* folded"),
         ({}, {"net.0.fc.lora_A.weight": A}, "missing: .*lora_B"),
         ({}, GOOD | {"net.0.fc.lora_A.weight": A[:, :5]}, "has 32 inputs"),
         ({}, GOOD | {"net.0.fc.lora_B.weight": B[:5]}, "misshapen: .*lora_B"),
@@ -307,6 +339,20 @@ def test_a_bad_folder_changes_nothing(settings, tensors, message, tmp_path):
         wk.lora_load(module, tmp_path)
     assert [wk.requires_grad(x) for x in wk.parameters(module)] == [True]
     assert_close(run(module, X), [X @ W], 1e-4)
+
+
+def test_a_folder_that_quantizing_has_outdated_is_refused_with_a_cure(tmp_path):
+    net, x = wk.nn_transformer_encoder_layer(K, 2, dim_feedforward=K), randn(3, 2, K)
+    quantized = wk.quantize(net, [from_numpy(x)], format=wk.QUANTIZE_INT8_DYNAMIC)
+    wk.lora_add(net, 2, targets="linear1")
+    wk.requires_grad_(wk.get_parameter(net, "linear2.weight"), True)
+    wk.lora_save(net, tmp_path)
+    with pytest.raises(WickError, match='"linear2.weight", which is quantized .* `skip`'):
+        wk.lora_load(quantized, tmp_path)
+    wk.lora_add(net, 2, targets="self_attn")
+    wk.lora_save(net, tmp_path)
+    with pytest.raises(WickError, match='"self_attn", which was split .* before quantizing'):
+        wk.lora_load(quantized, tmp_path)
 
 
 def test_a_folder_is_read_alike_in_any_locale(tmp_path, comma_locale):

@@ -127,10 +127,44 @@ def test_folders_go_both_ways_with_an_encoder_layer(settings, version, tmp_path)
     assert_allclose(run(module, x.numpy())[0], expected, atol=1e-5)
 
     wk.lora_save(module, tmp_path / "ours")
-    base.norm2.load_state_dict(tuned.merge_and_unload().norm2.state_dict())
     assert_allclose(
         peft.PeftModel.from_pretrained(base, tmp_path / "ours")(x).detach(), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("imported", [False, True])
+@pytest.mark.parametrize("freeze", [True, False])
+def test_the_folder_has_all_that_training_changed(imported, freeze, tmp_path, path):
+    """The exporter renames the last weight. With `freeze`, only the statistics change."""
+    layers = nn.Conv1d(4, 4, 1), nn.Tanh(), nn.BatchNorm1d(4), nn.Linear(6, 5)
+    net, x = nn.Sequential(*layers).eval(), torch.randn(8, 4, 6) + 1
+    if imported:
+        torch.onnx.export(net, (x,), path, dynamo=False)
+        base = wk.import_onnx(path)
+    else:
+        layers = wk.nn_conv1d(4, 4, [1]), wk.nn_tanh(), wk.nn_batch_norm1d(4), wk.nn_linear(6, 5)
+        base = wk.nn_sequential(list(layers))
+        for name, own in by_name(wk.state_dict(base)).items():
+            wk.copy_(wk.detach(own), from_numpy(net.state_dict()[name]))
+    module = wk.module_clone(base)
+    wk.lora_add(module, 2, freeze=freeze)
+    wk.lora_save(module, tmp_path / "new")
+    assert b"running" not in (tmp_path / "new/adapter_model.safetensors").read_bytes()
+
+    adam = wk.adam(wk.parameters(module), lr=0.1)
+    wk.train(module)
+    for _ in range(3):
+        wk.backward(wk.mse_loss(wk.forward(module, from_numpy(x)), from_numpy(x[..., :5])))
+        wk.step(adam)
+    wk.eval(module)
+    (expected,) = run(module, x.numpy())
+    wk.lora_save(wk.module_clone(module), tmp_path / "trained")
+    wk.lora_load(base, tmp_path / "trained")
+    wk.eval(base)
+    assert_allclose(run(base, x.numpy())[0], expected, atol=1e-5)
+    wk.lora_save(base, tmp_path / "again")
+    tuned = peft.PeftModel.from_pretrained(net, tmp_path / "again")
+    assert_allclose(tuned(x).detach(), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("dynamo", [False, True])

@@ -1,6 +1,7 @@
 """One table, saved in the ways that people save tables."""
 
 import ctypes
+import functools
 import gzip
 import math
 import random
@@ -11,6 +12,9 @@ import numpy as np
 import pytest
 from wick_api import WickError, to_numpy, wk
 
+# Without a time in it, each worker gives a case the same name.
+gzipped = functools.partial(gzip.compress, mtime=0)
+
 NAMES = ["id", "größe", "price"]
 VALUES = [[1, 1.75, 1234.5], [2, -0.125, 25000], [3, 1.825, 1000000]]
 CLEAN = "id,größe,price\n1,1.75,1234.5\n2,-0.125,25000\n3,1.825,1000000\n"
@@ -20,8 +24,8 @@ SAVED = {
     "clean": CLEAN,
     **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
     **{name: ("\ufeff" + CLEAN).encode(name) for name in ("utf-16-be", "utf-32-be")},
-    "gzip": gzip.compress(CLEAN.encode()),
-    "gzip members": b"".join(gzip.compress(p.encode()) for p in (CLEAN[:20], "", CLEAN[20:])),
+    "gzip": gzipped(CLEAN.encode()),
+    "gzip members": b"".join(gzipped(p.encode()) for p in (CLEAN[:20], "", CLEAN[20:])),
     "crlf": CLEAN.replace("\n", "\r\n") + "\x1a",
     "cr": CLEAN.replace("\n", "\r").strip(),
     "double spaced": CLEAN.replace("\n", "\r\r\n"),
@@ -135,9 +139,9 @@ def test_small_tables(read, text, expected):
             (f"a;b\n1;2\n3;{cell}\n", "line 3, .* is not a number")
             for cell in ("--1", "(-1)", "-1-", "1,23,4", "1 23", "1 234'567", "1e", "1,", ".", "$")
         ],
-        (gzip.compress(b"a,b\n1,2\n") + b"3,4\n", "other bytes after its gzip stream"),
-        (gzip.compress(b"a,b\n1,2\n") + b"\n", "other bytes after its gzip stream"),
-        ((gzip.compress(b"a,b\n1,2\n") * 2)[:-1], "cut short"),
+        (gzipped(b"a,b\n1,2\n") + b"3,4\n", "other bytes after its gzip stream"),
+        (gzipped(b"a,b\n1,2\n") + b"\n", "other bytes after its gzip stream"),
+        ((gzipped(b"a,b\n1,2\n") * 2)[:-1], "cut short"),
         (CLEAN.encode("utf-16-be"), "zero byte.* `encoding`"),
         ("a;b\n1;2\n3;4 €\n".encode("cp1252"), "line 3, .* not UTF-8; set `encoding`"),
         ("a,b\n1,1e999\n", "is not a number"),

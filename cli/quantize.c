@@ -89,10 +89,12 @@ static bool open_samples(job *self, wk_module *model, wk_quantize_opts *opts)
     wk_onnx_value_infos inputs = inputs_of(model);
     settings.needs_no_target = true;
     use_records(wk_module_metadata(model));
-    if (!ok() || !open_dataset(&self->data, inputs))
+    if (!ok() || !open_dataset(&self->data, inputs) || !check_sample_shapes(&self->data, inputs))
         return false;
     int64_t all = wk_numel(self->data.training), fixed = declared_batch(&self->data, inputs);
     self->sample_count = sample_limit && sample_limit < all ? sample_limit : all;
+    if (fixed > 0 && fixed == all)
+        self->sample_count = all; /* one call takes them all anyway */
     if (fixed || settings.batch_size > self->sample_count)
         settings.batch_size = fixed ? fixed : self->sample_count;
     opts->next_batch = next_batch;

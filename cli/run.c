@@ -35,6 +35,15 @@ static void save_all(const wk_onnx_info *info, wk_tensors outputs, const char *p
     wk_save_safetensors((wk_named_tensors){named, count}, path, NULL);
 }
 
+static wk_tensors run_planned(wk_module *model, wk_tensors inputs)
+{
+    bool was_ok = ok();
+    wk_plan *plan = wk_plan_module(model, inputs, NULL);
+    if (was_ok && (wk_error() == WK_ERROR_TRACE || wk_error() == WK_ERROR_UNSUPPORTED))
+        explain_failure("drop --plan, since this model cannot be planned: ", "");
+    return wk_plan_forward(plan, inputs);
+}
+
 static void run(const char *const *operands)
 {
     wk_import_opts opts = import_options(shapes, selected);
@@ -51,8 +60,7 @@ static void run(const char *const *operands)
     }
 
     wk_set_grad_enabled(false);
-    wk_tensors outputs = uses_plan ? wk_plan_forward(wk_plan_module(model, inputs, NULL), inputs)
-                                   : wk_forward_multi(model, inputs);
+    wk_tensors outputs = uses_plan ? run_planned(model, inputs) : wk_forward_multi(model, inputs);
     for (int i = 0; i < output_files.count && ok(); i++) {
         npy_argument file = destination(info, output_files.items[i]);
         if (file.index < 0)

@@ -17,6 +17,7 @@ enum {
 
 typedef struct value_range {
     interval extremes; /* with 0 between them, which every grid has */
+    bool feeds_layer;
     int64_t total;
     int64_t (*counts)[BIN_COUNT]; /* of the positive and the negative elements by size, or NULL */
 } value_range;
@@ -39,7 +40,8 @@ static void observe(value_notes *notes, wk_tensor *x)
     if (!range || !x || x->numel == 0 || failed())
         return;
     double low = wk_item(wk_min(x)), high = wk_item(wk_max(x));
-    if (!isfinite(low) || !isfinite(high))
+    bool may_be_mask = !notes->layer && !range->feeds_layer; /* which then stays in float32 */
+    if (isnan(low) || isnan(high) || high == INFINITY || (isinf(low) && !may_be_mask))
         record_error(WK_ERROR_ARGUMENT, "the value \"%s\" is not finite on the calibration data",
                      notes->name);
     range->extremes = (interval){fmin(range->extremes.low, low), fmax(range->extremes.high, high)};
@@ -93,6 +95,8 @@ static void choose_what_to_watch(quantizer *self, onnx_node *node)
     if (layer && layer->kind != LAYER_EMBEDDING) {
         watch(self, layer->node->outputs[0]);
         watch_range(self, layer->input);
+        if (!failed())
+            notes_of(layer->input)->range->feeds_layer = true;
     }
     for (int i = 0; i < node->output_count; i++) {
         if (!node->outputs[i] || !notes_of(node->outputs[i])->is_int8)
@@ -118,7 +122,7 @@ bool calibrate(quantizer *self)
     return place_int8(self) && visit_nodes(self, self->graph, choose_what_to_watch, false) &&
            run_all_batches(self, &watcher.base) &&
            visit_nodes(self, self->graph, leave_if_unreached, false) && count_layers_to_do(self) &&
-           place_int8(self);
+           find_drowning_grids(self) && place_int8(self);
 }
 
 /* The least bin edge that has no more than `spare` of the counted sizes above it. */

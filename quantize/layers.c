@@ -299,13 +299,18 @@ static bool skip_named_layers(quantizer *self)
 bool count_layers_to_do(quantizer *self)
 {
     self->layers_to_do = 0;
-    for (size_t i = 0; i < self->layers.count; i++)
-        self->layers_to_do += !self->layers.items[i]->report->left_because;
+    bool suits_static = false;
+    for (size_t i = 0; i < self->layers.count; i++) {
+        const weighted_layer *layer = self->layers.items[i];
+        self->layers_to_do += !layer->report->left_because;
+        suits_static |= node_is(layer->node, "Conv ConvTranspose") && !format_has_form(self, layer);
+    }
     const wk_quantized_layer *first = self->layers.items[0]->report;
-    return self->layers_to_do > 0 ||
-           fail(WK_ERROR_UNSUPPORTED,
-                "no layer is left to quantize: the first, the %s \"%s\", stays as it is because %s",
-                first->type, first->name, first->left_because);
+    return self->layers_to_do > 0 || fail(WK_ERROR_UNSUPPORTED,
+                                          "no layer is left to quantize: the first, the %s \"%s\", "
+                                          "stays as it is because %s%s",
+                                          first->type, first->name, first->left_because,
+                                          suits_static ? "; for convolutions, use int8" : "");
 }
 
 static bool check_weights(quantizer *self)

@@ -73,6 +73,57 @@ static bool keeps_grid(carrier how)
     return how.kind == CARRIES_MOVING || how.kind == CARRIES_CLAMPING;
 }
 
+/* Values that 8 bits would ruin --------------------------------------------------------------- */
+
+/* 0 if it was not measured. */
+static double span_of(const quantizer *self, const onnx_value *value)
+{
+    interval range =
+        value && notes_of(value)->range ? calibrated_range(self, value) : (interval){0};
+    return range.high - range.low;
+}
+
+/* Whether the node keeps only a sliver of an input's range, as an activation does after a mask, or
+ * a slice of a concatenation. A sum that dwarfs an operand is harmless until then. */
+static bool keeps_a_sliver(quantizer *self, const onnx_node *node, const onnx_value *input,
+                           const onnx_value *result)
+{
+    const double fewest_levels = 8;
+    double span = span_of(self, input), kept = span_of(self, result);
+    bool is_sliver = kept > 0 && kept < span / UINT8_MAX * fewest_levels;
+    bool steps_over_bend = span > UINT8_MAX; /* an activation bends within a step of 1 */
+    if (node_is(node, "HardSigmoid LogSoftmax Sigmoid Softmax Tanh"))
+        return steps_over_bend;
+    carrier how = carrier_of(self, node);
+    bool takes_results_grid = notes_of(input)->reader && !node_is(node, "Split");
+    return is_sliver &&
+           (how.kind == CARRIES_GATING ? steps_over_bend : keeps_grid(how) && !takes_results_grid);
+}
+
+/* The values that gave such an input its wide range stay exact with it. */
+static void spare_wide_inputs(quantizer *self, onnx_node *node)
+{
+    int data_count = carrier_of(self, node).data_count;
+    for (int i = 0; i < node->output_count; i++) {
+        const onnx_value *result = node->outputs[i];
+        if (result && isinf(span_of(self, result)))
+            notes_of(result)->stays_float = true;
+        for (int j = 0; result && j < max_int64(data_count, 1) && input_at(node, j); j++) {
+            const onnx_value *input = node->inputs[j];
+            double span = span_of(self, input);
+            bool is_source = j < data_count && notes_of(result)->stays_float &&
+                             span >= span_of(self, result) / 4;
+            notes_of(input)->stays_float |=
+                is_source || isinf(span) || keeps_a_sliver(self, node, input, result);
+        }
+    }
+}
+
+bool find_drowning_grids(quantizer *self)
+{
+    return visit_nodes(self, self->graph, spare_wide_inputs, true);
+}
+
 /* Placing ------------------------------------------------------------------------------------- */
 
 static void raise_demand(const onnx_value *value, demand wanted)
@@ -111,6 +162,8 @@ static bool carrier_gives_int8(quantizer *self, const onnx_node *node)
     bool meets_int8 = false;
     for (int i = 0; i < how.data_count; i++) {
         const value_notes *input = notes_of(node->inputs[i]);
+        if (input->stays_float)
+            return false;
         meets_int8 |= input->is_int8 && input->graph == result->graph;
     }
     bool is_free = how.kind == CARRIES_MOVING ||
@@ -130,7 +183,9 @@ static void pass_int8_on(quantizer *self, onnx_node *node)
     }
     for (int i = 0; i < node->output_count; i++) {
         if (node->outputs[i])
-            notes_of(node->outputs[i])->is_int8 = is_int8 && (i == 0 || node_is(node, "Split"));
+            notes_of(node->outputs[i])->is_int8 = is_int8 &&
+                                                  !notes_of(node->outputs[i])->stays_float &&
+                                                  (i == 0 || node_is(node, "Split"));
     }
 }
 

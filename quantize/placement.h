@@ -21,7 +21,10 @@ typedef struct carrier {
 
 carrier carrier_of(quantizer *self, const onnx_node *node);
 
-/* Sets each value's `demand` and `is_int8`. Call it again if more layers are left. */
+/* Sets each value's `stays_float`, once the ranges are known. */
+bool find_drowning_grids(quantizer *self);
+
+/* Sets each value's `demand` and `is_int8`. Call it again if more is left in float32. */
 bool place_int8(quantizer *self);
 
 /* The grid for a value that is calibrated. */

@@ -89,6 +89,7 @@ typedef struct value_notes {
     /* Of data. See placement.c and calibrate.c. */
     demand demand;
     bool feeds_float_layer;
+    bool stays_float; /* its grid would drown what follows */
     bool is_int8;     /* its node gives it so, and all its readers get it rounded */
     bool was_reached; /* in calibration */
     struct value_range *range;

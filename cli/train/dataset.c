@@ -86,9 +86,30 @@ wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented)
         return fetch_images(data, indices, augmented);
     wk_tensor **items = wk_handle_new((data->input_count + 1) * sizeof *items, NULL);
     int64_t count = data->input_count + !settings.needs_no_target;
-    for (int64_t i = 0; items && i < count; i++)
-        items[i] = wk_index_select(data->fields[i].values, data->fields[i].batch_axis, indices);
+    for (int64_t i = 0; items && i < count; i++) {
+        field all = data->fields[i];
+        items[i] = all.batch_axis == NO_BATCH_AXIS
+                       ? all.values
+                       : wk_index_select(all.values, all.batch_axis, indices);
+    }
     return wk_tensor_list(items, count);
+}
+
+bool check_sample_shapes(const dataset *data, wk_onnx_value_infos inputs)
+{
+    wk_tensors sample = fetch_batch(data, wk_narrow(data->training, 0, 0, 1), false);
+    for (int64_t i = 0; i < inputs.count && ok(); i++) {
+        const wk_onnx_value_info *input = &inputs.items[i];
+        wk_dims shape = wk_shape(sample.items[i]);
+        const char *cure = shape_to_fit(input, shape, data->fields[i].batch_axis);
+        if (cure)
+            reject("a sample of \"%s\" is %s, but the model takes %s; %s the model with "
+                   "`wick convert --shape %s`",
+                   input->name, dims_text(shape), value_type_text(input),
+                   data->images ? "change the options for images, or" : "change the data, or",
+                   cure);
+    }
+    return ok();
 }
 
 const char *sample_name(const dataset *data, int64_t index)
@@ -107,16 +128,18 @@ wk_tensor *values_by_sample(const dataset *data, int64_t place, wk_tensor *value
 
 int64_t declared_batch(const dataset *data, wk_onnx_value_infos inputs)
 {
-    int64_t found = 0;
+    int64_t found = 0, all = wk_numel(data->training);
+    bool may_take_all = false; /* an input that goes whole has a row for each sample */
     for (int64_t i = 0; i < inputs.count; i++) {
         wk_dims shape = inputs.items[i].shape;
         int axis = data->fields[i].batch_axis;
-        int64_t size = axis < shape.count ? shape.items[axis] : -1;
+        may_take_all |= axis == NO_BATCH_AXIS && shape.count > 0 && shape.items[0] == all;
+        int64_t size = axis != NO_BATCH_AXIS && axis < shape.count ? shape.items[axis] : -1;
         if (size > 0 && found > 0 && size != found)
             return 0;
         found = size > 0 ? size : found;
     }
-    return found;
+    return found == 0 && may_take_all ? all : found;
 }
 
 void save_held_out(const dataset *data, const char *path)

@@ -9,8 +9,13 @@
 /* The data of one input, or of the target. */
 typedef struct field {
     wk_tensor *values; /* NULL for images, which are read when they are needed */
-    int batch_axis;
+    int batch_axis;    /* or NO_BATCH_AXIS */
 } field;
+
+/* Of an input that goes whole to each call, as only data without a target may have. */
+enum {
+    NO_BATCH_AXIS = -1
+};
 
 typedef struct dataset {
     field *fields; /* the model's inputs, and then the target */
@@ -35,6 +40,9 @@ bool open_dataset(dataset *data, wk_onnx_value_infos inputs);
 
 /* The inputs and then the target, if there is one, of the samples at `indices`. */
 wk_tensors fetch_batch(const dataset *data, wk_tensor *indices, bool augmented);
+
+/* Fails if a sample has another size than the model fixes. */
+bool check_sample_shapes(const dataset *data, wk_onnx_value_infos inputs);
 
 /* The size at which the model fixes its batch axes, or 0 if it fixes none, or them at several. */
 int64_t declared_batch(const dataset *data, wk_onnx_value_infos inputs);

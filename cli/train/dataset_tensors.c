@@ -1,15 +1,15 @@
-/* A safetensors file that holds each input by name, and `target`. */
+/* A safetensors file that holds each input by name, and `target`, or a .npy file of one input. */
 #include "cli/train/dataset.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static wk_tensor *find_tensor(wk_named_tensors file, const char *name)
+static wk_tensor *find_tensor(wk_named_tensors file, const char *name, bool may_be_scalar)
 {
     for (int64_t i = 0; i < file.count; i++) {
         if (!same_text(file.items[i].name, name))
             continue;
-        if (wk_dim(file.items[i].tensor) == 0)
+        if (wk_dim(file.items[i].tensor) == 0 && !may_be_scalar)
             reject("\"%s\" in \"%s\" has no axis to count samples", name, settings.data);
         return file.items[i].tensor;
     }
@@ -38,6 +38,11 @@ static int given_axis(const char *name, wk_dims shape)
 static int input_axis(const wk_onnx_value_info *input, wk_dims shape)
 {
     wk_dims declared = input->shape;
+    bool is_whole = settings.needs_no_target && declared.count == shape.count;
+    for (int axis = 0; axis < declared.count; axis++)
+        is_whole &= declared.items[axis] == shape.items[axis];
+    if (is_whole)
+        return NO_BATCH_AXIS;
     for (int axis = 0; axis < declared.count; axis++)
         if (declared.items[axis] < 0 && strstr(input->axis_names[axis], "atch"))
             return axis;
@@ -68,9 +73,13 @@ static int target_axis(wk_dims shape, const field *input)
 
 static field read_input(wk_named_tensors file, const wk_onnx_value_info *input)
 {
-    wk_tensor *values = find_tensor(file, input->name);
+    wk_tensor *values =
+        find_tensor(file, input->name, settings.needs_no_target && input->shape.count == 0);
     if (!ok())
         return (field){0};
+    if (settings.needs_no_target && input->dtype == WK_FLOAT32 &&
+        wk_dtype_is_floating_point(wk_dtype_of(values)))
+        values = wk_to(values, WK_FLOAT32); /* as --float32 does to the model */
     wk_dims shape = wk_shape(values);
     if ((input->shape.count >= 0 && input->shape.count != shape.count) ||
         (input->dtype != WK_INFER_DTYPE && input->dtype != wk_dtype_of(values)))
@@ -82,11 +91,24 @@ static field read_input(wk_named_tensors file, const wk_onnx_value_info *input)
 
 static field read_target(wk_named_tensors file, const field *input)
 {
-    wk_tensor *values = find_tensor(file, "target");
+    wk_tensor *values = find_tensor(file, "target", false);
     if (!ok())
         return (field){0};
     int axis = given_axis("target", wk_shape(values));
     return (field){values, axis < 0 ? target_axis(wk_shape(values), input) : axis};
+}
+
+static wk_named_tensors load_file(wk_onnx_value_infos inputs)
+{
+    if (!ends_with(settings.data, ".npy"))
+        return wk_load_safetensors(settings.data, NULL);
+    if (inputs.count > 1 || !settings.needs_no_target)
+        reject("a .npy file holds one tensor; put %s%s in a safetensors file", value_names(inputs),
+               settings.needs_no_target ? "" : " and \"target\"");
+    wk_named_tensor *only = wk_handle_new(sizeof *only, NULL);
+    if (only)
+        *only = (wk_named_tensor){inputs.items->name, wk_load_npy(settings.data, NULL)};
+    return (wk_named_tensors){only, only ? 1 : 0};
 }
 
 void read_tensor_file(dataset *data, wk_onnx_value_infos inputs)
@@ -97,7 +119,7 @@ void read_tensor_file(dataset *data, wk_onnx_value_infos inputs)
             misuse("--batch-axis takes NAME=N, where NAME is \"target\" or one of %s",
                    value_names(inputs));
     }
-    wk_named_tensors file = wk_load_safetensors(settings.data, NULL);
+    wk_named_tensors file = load_file(inputs);
     field *fields = data->fields;
     for (int64_t i = 0; i < inputs.count; i++)
         fields[i] = read_input(file, &inputs.items[i]);
@@ -106,13 +128,19 @@ void read_tensor_file(dataset *data, wk_onnx_value_infos inputs)
     if (!ok())
         return;
 
-    int64_t count = wk_size(fields->values, fields->batch_axis);
-    for (int64_t i = 1; i <= inputs.count && fields[i].values; i++) {
+    int64_t first = 0;
+    while (first < inputs.count && fields[first].batch_axis == NO_BATCH_AXIS)
+        first++;
+    int64_t count =
+        first < inputs.count ? wk_size(fields[first].values, fields[first].batch_axis) : 1;
+    for (int64_t i = first + 1; i <= inputs.count && fields[i].values; i++) {
+        if (fields[i].batch_axis == NO_BATCH_AXIS)
+            continue;
         int64_t size = wk_size(fields[i].values, fields[i].batch_axis);
         if (size != count)
             reject("\"%s\" has %" PRId64 " samples along axis %d, but \"%s\" has %" PRId64
                    " along axis %d",
-                   inputs.items[0].name, count, fields->batch_axis,
+                   inputs.items[first].name, count, fields[first].batch_axis,
                    i < inputs.count ? inputs.items[i].name : "target", size, fields[i].batch_axis);
     }
     split_samples(data, count);

@@ -38,10 +38,9 @@ static wk_module *import_result(const session *run)
     return model;
 }
 
-/* Exports to `path`, or if that is NULL, to memory. */
-static bool export_result(const session *run, const char *path)
+/* Exports to `path`, or if that is NULL, to memory of the current scope, which it returns. */
+static const void *export_to(const session *run, const char *path, size_t *size)
 {
-    wk_scope *scope = wk_scope_open();
     wk_dims declared = run->info->inputs.items[0].shape;
     int axis = run->data.fields[0].batch_axis;
     wk_tensors inputs = example_inputs(
@@ -51,13 +50,28 @@ static bool export_result(const session *run, const char *path)
     /* A new head's declared size no longer holds, so the outputs keep their names alone. */
     for (int64_t i = 0; settings.classes && i < run->info->outputs.count; i++)
         opts.outputs = listed(opts.outputs, wk_onnx_quote_name(run->info->outputs.items[i].name));
+    if (!path)
+        return wk_export_onnx_to_memory(import_result(run), inputs, size, &opts);
+    wk_export_onnx(import_result(run), inputs, path, &opts);
+    return NULL;
+}
+
+static bool export_result(const session *run, const char *path)
+{
+    wk_scope *scope = wk_scope_open();
     size_t size;
-    if (path)
-        wk_export_onnx(import_result(run), inputs, path, &opts);
-    else
-        wk_export_onnx_to_memory(import_result(run), inputs, &size, &opts);
+    export_to(run, path, &size);
     wk_scope_close(scope);
     return ok();
+}
+
+wk_module *reimport_result(const session *run)
+{
+    size_t size = 0;
+    wk_tensor *random = wk_generator_get_state(NULL);
+    const void *bytes = export_to(run, NULL, &size);
+    wk_generator_set_state(NULL, random);
+    return wk_import_onnx_from_memory(bytes, size, &run->imported_with);
 }
 
 static bool fits_in_memory(wk_module *model)

@@ -101,7 +101,9 @@ static void load_state(session *run)
     wk_to_array(wk_checkpoint_get_tensor(checkpoint, "sums"), sums, WK_FLOAT64, 3);
     run->epoch_sums = (tally){sums[0], sums[1], sums[2]};
     wk_generator_set_state(NULL, wk_checkpoint_get_tensor(checkpoint, "random"));
-    wk_load_state_dict(run->model, wk_checkpoint_get(checkpoint, "model"), NULL);
+    wk_named_tensors weights = wk_checkpoint_get(checkpoint, "model");
+    if (ok() && wk_load_state_dict(run->model, weights, NULL) != WK_OK)
+        explain_failure("give the model that its run started from, since this one differs: ", "");
     restore_masters(&run->weights, wk_checkpoint_has(checkpoint, "masters")
                                        ? wk_checkpoint_get(checkpoint, "masters")
                                        : (wk_named_tensors){0});
@@ -178,14 +180,37 @@ static void check_data(const session *run)
         reject("its run had other data than \"%s\"; give that data, " START_AFRESH, settings.data);
 }
 
-static int64_t fingerprint_as_written(wk_module *model)
+static wk_module *as_written(const session *run)
+{
+    if (rounds_weights(run))
+        return reimport_result(run);
+    if (!settings.lora)
+        return run->model;
+    wk_module *merged = wk_module_clone(run->model);
+    wk_lora_merge(merged);
+    return merged;
+}
+
+static int64_t fingerprint_as_written(const session *run)
 {
     wk_scope *scope = wk_scope_open();
-    if (settings.lora)
-        wk_lora_merge(model = wk_module_clone(model));
-    int64_t print = weights_fingerprint(model);
+    int64_t print = weights_fingerprint(as_written(run));
     wk_scope_close(scope);
     return print;
+}
+
+/* A quantized layer keeps its adapter in the file, and a tied one gets a weight of its own. */
+bool check_resumable(const session *run)
+{
+    if (!settings.lora || !settings.checkpoint || !is_same_file(settings.out, settings.model))
+        return ok();
+    wk_scope *scope = wk_scope_open();
+    int64_t own = wk_state_dict(run->model).count - wk_lora_state_dict(run->model).count;
+    if (wk_state_dict(as_written(run)).count != own)
+        reject("with --lora on quantized or tied layers, a run resumes only from the model that it "
+               "started from, which --out would replace; give another --out");
+    wk_scope_close(scope);
+    return ok();
 }
 
 /* The first model is known by its file too. Each that the run wrote has the weights that were just
@@ -193,7 +218,7 @@ static int64_t fingerprint_as_written(wk_module *model)
 static void check_model(session *run)
 {
     run->model_prints = wk_cat(WK_TENSORS(saved_prints(run, "model prints", run->model_prints),
-                                          as_list(fingerprint_as_written(run->model))),
+                                          as_list(fingerprint_as_written(run))),
                                0);
     if (!is_among(run->given_prints, run->model_prints))
         reject("its run started from other weights or another graph than those of \"%s\"; "

@@ -54,11 +54,13 @@ static void train(const char *const *operands)
     use_records(run.info->metadata);
     if (!open_checkpoint(&run) || !open_dataset(&run.data, run.info->inputs) ||
         !check_resumed_options(&run) || !prepare_training(&run) || !find_infinite_constants(&run) ||
-        !restore_checkpoint(&run) || !check_finite(&run) || !check_result(&run))
+        !check_result(&run) || !check_resumable(&run) || !restore_checkpoint(&run) ||
+        !check_finite(&run))
         return;
     if (settings.recorded_steps && run.data.preprocessing)
         note("using the model's recorded preprocessing, except where options replace it");
     report_weights(run.model);
+    note_distant_targets(&run);
     if (settings.held_out)
         save_held_out(&run.data, settings.held_out);
     if (run_epochs(&run) && write_result(&run))

@@ -36,23 +36,6 @@ static text_list freed_axes(const session *run)
     return shapes;
 }
 
-static bool check_sample_shapes(const session *run)
-{
-    wk_tensors sample = example_inputs(run, 1);
-    for (int64_t i = 0; i < sample.count && ok(); i++) {
-        const wk_onnx_value_info *input = &run->info->inputs.items[i];
-        wk_dims shape = wk_shape(sample.items[i]);
-        const char *cure = shape_to_fit(input, shape, run->data.fields[i].batch_axis);
-        if (cure)
-            reject("a sample of \"%s\" is %s, but the model takes %s; %s the model with "
-                   "`wick convert --shape %s`",
-                   input->name, dims_text(shape), value_type_text(input),
-                   run->data.images ? "change the options for images, or" : "change the data, or",
-                   cure);
-    }
-    return ok();
-}
-
 static const char *joined(text_list names)
 {
     const char *list = NULL;
@@ -73,17 +56,22 @@ wk_import_opts training_options(const session *run, text_list shapes, text_list 
 
 static wk_module *import_with(session *run, text_list shapes, bool hold_batch_norms)
 {
-    wk_import_opts opts = training_options(run, shapes, (text_list){&run->goal.value, 1});
-    opts.hold_batch_norms = hold_batch_norms;
-    return wk_import_onnx(settings.model, &opts);
+    run->imported_with = training_options(run, shapes, (text_list){&run->goal.value, 1});
+    run->imported_with.hold_batch_norms = hold_batch_norms;
+    return wk_import_onnx(settings.model, &run->imported_with);
 }
 
-static bool has_batch_norms(const wk_onnx_info *info)
+static bool has_node(const wk_onnx_info *info, const char *type)
 {
     for (int64_t i = 0; i < info->nodes.count; i++)
-        if (node_is(&info->nodes.items[i], "BatchNormalization"))
+        if (node_is(&info->nodes.items[i], type))
             return true;
     return false;
+}
+
+bool rounds_weights(const session *run)
+{
+    return run->imported_with.master_weights && has_node(run->info, "DequantizeLinear");
 }
 
 /* A batch norm that saw a batch in parts would normalise each by its own statistics. */
@@ -99,7 +87,7 @@ static wk_module *import_trainee(session *run)
     model = import_with(run, (text_list){0}, true);
     if (model)
         note("sending the samples through %" PRId64 " at a time%s, since %s", run->fixed_batch,
-             has_batch_norms(run->info) ? ", with batch norms held" : "", reason);
+             has_node(run->info, "BatchNormalization") ? ", with batch norms held" : "", reason);
     return model;
 }
 
@@ -134,7 +122,7 @@ static wk_optimizer *make_optimizer(wk_tensors parameters)
 
 bool prepare_training(session *run)
 {
-    if (!check_sample_shapes(run))
+    if (!check_sample_shapes(&run->data, run->info->inputs))
         return false;
     run->goal = find_objective(run->info, &run->data);
     run->model = import_trainee(run);

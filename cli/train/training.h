@@ -12,8 +12,9 @@ typedef struct session {
     objective goal;
     wk_checkpoint *resumed; /* until its state is restored, or NULL */
     bool by_use_alone;      /* as the option of an import */
-    wk_module *model;       /* returns the objective's value */
-    int64_t fixed_batch;    /* the only number of samples that the model takes, or 0 for any */
+    wk_import_opts imported_with;
+    wk_module *model;    /* returns the objective's value */
+    int64_t fixed_batch; /* the only number of samples that the model takes, or 0 for any */
     weight_set weights;
     wk_optimizer *optimizer;
     wk_loader *loader;          /* of the indices of the training samples */
@@ -32,6 +33,9 @@ bool prepare_training(session *run);
 /* The options under which each import of the run finds the same parameters. */
 wk_import_opts training_options(const session *run, text_list shapes, text_list selected);
 
+/* Whether the model may have integer weights that train through masters. */
+bool rounds_weights(const session *run);
+
 /* The inputs of `count` samples, for trying a model out. */
 wk_tensors example_inputs(const session *run, int64_t count);
 
@@ -46,11 +50,13 @@ void add_same_adapters(const session *run, wk_module *model);
 /* result.c: chooses the opset, and fails before training if the result could not be written. */
 bool check_result(session *run);
 bool write_result(const session *run);
+wk_module *reimport_result(const session *run); /* as a run on the written file would find it */
 
 /* resume.c: a checkpoint is opened before the data, and restored once the model is imported. */
 bool open_checkpoint(session *run);
 bool check_resumed_options(const session *run); /* once the records have filled them in */
 void take_fingerprints(session *run);           /* before the imported model is changed */
+bool check_resumable(const session *run);
 bool restore_checkpoint(session *run);
 void save_checkpoint(const session *run);
 
@@ -63,6 +69,9 @@ bool find_infinite_constants(session *run);
 bool check_finite(const session *run);  /* the model's state and the optimizer's */
 bool merge_if_finite(wk_module *model); /* wk_lora_merge, where a weight may overflow */
 bool check_loss(const session *run, double loss);
+
+/* reach.c: warns of targets that a quantized model's fixed scales keep out of its reach. */
+void note_distant_targets(const session *run);
 
 /* batch.c: the sums for the samples at `indices`. If gradients are enabled, it leaves those of
  * their mean loss in the masters. */

@@ -39,7 +39,8 @@ typedef struct wk_quantize_opts {
     int64_t batch_count;
 
     /* 0: all at once, unless an imported module fixes its first axis. Otherwise the data is cut
-     * along the first axis into calls of so many samples. */
+     * along the first axis into calls of so many samples. An input that has the one shape that an
+     * imported module takes for it goes whole to each call. */
     int64_t batch_size;
 
     /* 100, and above 50: a value's range covers what calibration saw from the percentile 100 minus
@@ -71,7 +72,7 @@ void wk_quantize_opts_init(wk_quantize_opts *opts, size_t size);
  * none, each input's first axis is dynamic where the model allows that.
  *
  * Data that is empty or not finite is an error, as are weights that are not finite and a model with
- * no layer to quantize. */
+ * no layer to quantize. So is calibration data in which every input is one constant. */
 wk_module *wk_quantize(wk_module *module, wk_tensors data, const wk_quantize_opts *opts);
 
 /* An error is the norm of a difference over that of the exact values, and NaN if not measured. */

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -16,6 +17,7 @@ from quantizing import (
     stored,
     transformer,
     type_counts,
+    with_layers,
 )
 from safetensors.numpy import save_file
 from wick_program import declared, metadata, wick
@@ -125,7 +127,8 @@ def test_images_get_the_recorded_preprocessing_and_need_no_classes():
         ("--to int8 --data empty.safetensors", 1, "holds no samples"),
         ("--to int8 --data nothing", 1, "holds no images"),
         ("--to int8 --data nan.safetensors", 1, "not finite: input 0 of batch 1"),
-        ("--to int8 --data narrow.safetensors", 1, "has the shape [32, 7]"),
+        ("--to int8 --data narrow.safetensors", 1, "is [1, 7], but the model takes float32[n, 40]"),
+        ("--to int8 --data zero.safetensors", 1, "is one constant in each input"),
         ("--to int4 --skip fourth", 1, 'cannot skip "fourth"'),
         ("--to int4-standard --opset 17", 1, "opset 17 is too low"),
         ("--to int8 --data d.safetensors --opset 11", 1, "needs opset 13"),
@@ -137,6 +140,7 @@ def test_bad_input_leaves_no_file(options, status, message):
     save_file({"x": x[:0]}, "empty.safetensors")
     save_file({"x": np.concatenate([x[:-1], x[-1:] * np.nan])}, "nan.safetensors")
     save_file({"x": x[:, :7].copy()}, "narrow.safetensors")
+    save_file({"x": np.zeros_like(x)}, "zero.safetensors")
     before = set(os.listdir())
     assert message in wick(f"{QUANTIZE} {options}", status=status).stderr
     assert set(os.listdir()) == before
@@ -157,8 +161,10 @@ def test_a_float16_model_has_a_cure():
     onnx.save(proto, "m.onnx")
     save_file({"x": x}, "d.safetensors")
     assert "add --float32" in wick(f"{QUANTIZE} --to int8-dynamic", status=1).stderr
-    wick(f"{QUANTIZE} --to int8 --data d.safetensors --float32")
-    assert error(run_optimized("q.onnx", [x]), run_optimized(perceptron()[0], [x])) < 0.03
+    np.save("half.npy", x.astype(np.float16))
+    for data in "d.safetensors", "half.npy":
+        wick(f"{QUANTIZE} --to int8 --data {data} --float32")
+        assert error(run_optimized("q.onnx", [x]), run_optimized(perceptron()[0], [x])) < 0.03
 
 
 def test_train_writes_integers_again_and_prints_what_onnxruntime_gets():
@@ -178,3 +184,62 @@ def test_train_writes_integers_again_and_prints_what_onnxruntime_gets():
     for name, values in stored(onnx.load("t.onnx")).items():
         assert values.dtype == before[name].dtype
         assert np.array_equal(values, before[name]) != name.endswith("_quantized"), name
+
+
+@pytest.mark.parametrize(("count", "options"), [(9, "--batch-size 2"), (3, "--samples 2")])
+def test_an_input_of_a_fixed_shape_goes_whole_to_each_call(count, options):
+    text = """(float[3] gains, float shift, float[n, 3] raw) => (float[n, 4] y) {
+        scaled = Mul (raw, gains)
+        x = Add (scaled, shift)
+        y = MatMul (x, fc_w)
+    }"""
+    onnx.save(with_layers(text, {"fc": (3, 4)}), "m.onnx")
+    gains, raw = np.float32([1, 2, 9]), normal(count, 3)
+    save_file({"gains": gains, "shift": np.array(0.5, np.float32), "raw": raw}, "d.safetensors")
+    wick(f"{QUANTIZE} --to int8 --data d.safetensors {options}")
+    assert_spans(raw * gains + 0.5)
+
+
+def test_cures_for_a_format_or_a_plan_that_does_not_suit():
+    text = """(float[n, 2, 4] x) => (int64[3, k] y) {
+        c = Conv (x, conv_w)
+        y = NonZero (c)
+    }"""
+    onnx.save(with_layers(text, {"conv": (3, 2, 1)}), "m.onnx")
+    np.save("x.npy", normal(2, 2, 4))
+    assert "use int8" in wick(f"{QUANTIZE} --to int4", status=1).stderr
+    wick(f"{QUANTIZE} --to int8 --data x.npy")
+    assert "drop --plan" in wick("run q.onnx --inputs x.npy --plan", status=1).stderr
+    wick("run q.onnx --inputs x.npy")
+
+
+@pytest.mark.parametrize("to", ["int8", "int4-standard"])
+def test_a_run_resumes_from_the_model_that_it_wrote(to):
+    x = prepare(perceptron)
+    save_file({"x": x, "target": np.arange(64) % 5}, "d.safetensors")
+    wick(f"{QUANTIZE} --to {to} --data d.safetensors")
+    train = "--data d.safetensors --loss cross_entropy --lr 0.01"
+    wick(f"train q.onnx {train} --epochs 3 --out unbroken.onnx")
+    wick(f"train q.onnx {train} --seed 1 --out other.onnx")
+    train += " --checkpoint c --resume --out q.onnx"
+    assert "give another --out" in wick(f"train q.onnx {train} --lora 2", status=1).stderr
+    for epochs in 1, 2, 3:
+        wick(f"train q.onnx {train} --epochs {epochs}")
+    assert Path("q.onnx").read_bytes() == Path("unbroken.onnx").read_bytes()
+    assert "other weights" in wick(f"train other.onnx {train} --epochs 4", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("last", "warning"), [("Relu", "can give only 0 to"), ("Neg", "may stall")]
+)
+def test_train_warns_of_targets_that_are_out_of_reach(last, warning):
+    text = f"""(float[n, 8] x) => (float[n, 4] y) {{
+        a = MatMul (x, fc_w)
+        y = {last} (a)
+    }}"""
+    x = prepare(lambda: (with_layers(text, {"fc": (8, 4)}), [normal(32, 8)]))
+    wick(f"{QUANTIZE} --to int8 --data d.safetensors")
+    for gain in 1, 20:
+        save_file({"x": x, "target": gain * run_optimized("m.onnx", [x])}, "d.safetensors")
+        said = wick("train q.onnx --data d.safetensors --loss mse --out t.onnx").stderr
+        assert (warning in said) == ("quantize it again" in said) == (gain > 1)

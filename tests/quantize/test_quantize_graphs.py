@@ -335,3 +335,40 @@ def test_other_misuse_is_refused():
         quantize(network_in_c(), [], INT4)
     with pytest.raises(WickError, match="was not returned by wk_quantize"):
         wk.quantize_report_of(load(convolutional()[0]))
+
+
+@pytest.mark.parametrize("hidden", [-1e4, -np.inf])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "s = Sigmoid (masked)",
+        "turned = Transpose <perm = [0, 1, 3, 2]> (masked) s = Sigmoid (turned)",
+        "twice = Add (masked, a) s = Elu (twice)",
+        "s = Relu (masked)",
+        "joined = Concat <axis = 1> (a, masked) s, rest = Split <axis = 1> (joined)",
+    ],
+)
+def test_a_mask_does_not_drown_what_follows(step, hidden, path):
+    text = f"""(float[n, 4, 6, 6] x) => (float[n, 4, 6, 6] y) {{
+        a = Conv (x, first_w)
+        is_shown = Greater (x, zero)
+        mask = Where (is_shown, zero, hidden)
+        masked = Add (a, mask)
+        {step}
+        y = Conv (s, second_w)
+    }}"""
+    layers = {"first": (4, 4, 1, 1), "second": (4, 4, 1, 1)}
+    proto = with_layers(text, layers, zero=np.float32(0), hidden=np.float32(hidden))
+    check(proto, [normal(8, 4, 6, 6)], INT8, path)
+
+
+def test_an_input_of_a_fixed_shape_is_not_cut_and_may_be_constant(path):
+    text = """(float[4] gains, float[n, 4] x) => (float[n, 3] y) {
+        scaled = Mul (x, gains)
+        y = MatMul (scaled, fc_w)
+    }"""
+    proto, gains = with_layers(text, {"fc": (4, 3)}), np.full(4, 2, np.float32)
+    for count in 4, 9:
+        check(proto, [gains, normal(count, 4)], INT8, path, batch_size=2)
+    with pytest.raises(WickError, match="one constant in each input"):
+        quantize(proto, [gains, np.ones((9, 4), np.float32)])

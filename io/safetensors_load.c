@@ -167,9 +167,10 @@ static wk_named_tensors read_tensors(const source *from, const wk_load_opts *opt
 
 static wk_metadata read_metadata(const source *from)
 {
+    static const json none = {.kind = JSON_OBJECT};
     const json *texts = json_member(from->header, SAFETENSORS_METADATA);
     if (!texts || texts->kind == JSON_NULL)
-        return (wk_metadata){0};
+        texts = &none; /* only a failed call gives no items */
     if (texts->kind != JSON_OBJECT)
         record_error(WK_ERROR_FORMAT, "\"%s\": the metadata is not an object", from->file->path);
     wk_metadata_entry *items = arena_allocate(from->results, (size_t)texts->count, sizeof *items);

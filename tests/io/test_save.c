@@ -250,3 +250,11 @@ TEST(parsing_survives_each_failed_allocation)
     wk_save_safetensors(two_tensors(), path, WK_OPTS(wk_save_opts, .metadata = metadata));
     ck_assert_int_gt(fail_each_allocation(load_metadata, (void *)path), 10);
 }
+
+TEST(a_file_without_metadata_gives_an_empty_list)
+{
+    const char *path = temporary_path("plain.safetensors");
+    wk_save_safetensors(wk_state_dict(wk_nn_linear(1, 1, NULL)), path, NULL);
+    wk_metadata metadata = wk_safetensors_metadata(path);
+    ck_assert(metadata.items && metadata.count == 0);
+}

@@ -51,7 +51,7 @@ def export_classifier(model: torch.nn.Module, path: Path) -> Arrays:
     return export(model, path, {"image": torch.randn(1, 3, 224, 224)}, ["logits"])
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self, batches: list[Arrays]) -> None:
         self.batches = iter(batches)
 

@@ -61,8 +61,9 @@ macro(wick_add_variant folder variant)
     target_compile_options(${target} PRIVATE "$<${WICK_OPTIMIZED}:${loop_options}>" ${ARGN})
 endmacro()
 
-# Integer and float64 kernels spell their own unrolling, and gain little from more.
-set(lean_options "$<${WICK_OPTIMIZED}:-O2$<SEMICOLON>-ftree-vectorize>")
+# Integer and float64 kernels spell their own unrolling, and gain little from more. CMake would drop
+# a second -O2 that stood alone.
+set(lean_options "$<${WICK_OPTIMIZED}:SHELL:-O2 -ftree-vectorize>")
 # Where nearly every CPU has better kernels, the plain ones are built for size.
 set(plain_options $<${WICK_OPTIMIZED}:-Os>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")

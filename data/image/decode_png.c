@@ -18,6 +18,10 @@ static void read_bytes(png_structp png, png_bytep bytes, size_t size)
         png_error(png, "it is cut short");
     memcpy(bytes, from->file->bytes + from->position, size);
     from->position += size;
+    /* libpng takes as much memory for a chunk as its header asks for. */
+    if (png_get_io_state(png) & PNG_IO_CHUNK_HDR &&
+        png_get_uint_32(bytes) > from->file->size - from->position)
+        png_error(png, "it is cut short");
 }
 
 static void on_error(png_structp png, png_const_charp message)

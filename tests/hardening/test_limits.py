@@ -64,6 +64,12 @@ def png(side, **options):
     return wk.read_image(file_of(data, IMAGE_BYTES), **options)
 
 
+def png_with_long_text():
+    data = image_bytes("PNG")
+    data[-12:-4] = struct.pack(">I", 2**31 - 1) + b"tEXt"
+    return wk.read_image(file_of(data, IMAGE_BYTES))
+
+
 def jpeg(side):
     data = image_bytes("JPEG")
     place = data.index(b"\xff\xc0") + 5
@@ -137,6 +143,7 @@ CASES = {
     "idx size": (lambda: idx(2**20, 2**20), "cut short"),
     "idx size in gzip": (lambda: idx(2**20, 2**20, pack=gzip.compress), "cut short"),
     "idx overflow": (lambda: idx(2**31, 2**31, 2**31), "overflows"),
+    "png chunk": (png_with_long_text, "cut short"),
     "png pixels": (lambda: png(2**14 + 1), r"2\^28"),
     "jpeg pixels": (lambda: jpeg(2**14 + 1), r"2\^28"),
     "resized pixels": (lambda: png(8, resize=(2**14 + 1,)), r"2\^28"),

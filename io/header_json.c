@@ -170,7 +170,7 @@ static void run_yajl(parser *self, const char *text, size_t size)
         message[strcspn(message, "\n")] = '\0';
         self->fault = self->fault ? self->fault : message;
         self->place = yajl_get_bytes_consumed(self->yajl);
-    } else if (self->depth > 0) {
+    } else if (self->depth > 0 || !self->document.first) {
         self->fault = "it ends too early";
         self->place = size;
     } else if (self->place + strspn(text + self->place, " \t\r\n") != size) {

@@ -258,3 +258,13 @@ TEST(a_file_without_metadata_gives_an_empty_list)
     wk_metadata metadata = wk_safetensors_metadata(path);
     ck_assert(metadata.items && metadata.count == 0);
 }
+
+TEST(a_header_of_no_bytes_is_an_error)
+{
+    const char *path = temporary_path("zeros.safetensors");
+    wk_file *file = wk_file_create(path);
+    wk_file_write(file, (char[64]){[8] = '{'}, 64);
+    wk_file_commit(file);
+    ck_assert(!wk_load_safetensors(path, NULL).items);
+    ASSERT_ERROR(WK_ERROR_FORMAT, "it ends too early");
+}

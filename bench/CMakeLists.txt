@@ -4,7 +4,7 @@ target_include_directories(wick_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(wick_bench PRIVATE wick Threads::Threads m)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
-foreach(name ops export half decode)
+foreach(name export half decode)
     add_executable(wick_bench_${name} programs/${name}.c measure.c)
     target_include_directories(wick_bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(wick_bench_${name} PRIVATE wick)
@@ -12,6 +12,10 @@ endforeach()
 foreach(name export half)
     target_sources(wick_bench_${name} PRIVATE workloads.c image_models.c sequence_models.c)
 endforeach()
+
+# The op sweep compiles this itself, with its cases. Here it meets the project's warnings.
+add_library(wick_bench_ops OBJECT programs/ops.c)
+target_link_libraries(wick_bench_ops PRIVATE wick)
 
 add_executable(wick_bench_csv programs/csv.c measure.c)
 target_include_directories(wick_bench_csv PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,48 +1,133 @@
-"""Alternates wick and PyTorch on single ops, and prints a table of their best medians."""
+"""Alternates wick and PyTorch on every family of ops, forward and backward, and prints each
+family's summary and the rows from the worst. A ratio is PyTorch's best time over wick's."""
 
 import argparse
-import json
-import subprocess
-import sys
+import ctypes
+import re
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
-from compare import BUILD, HERE, benchmark_environment, cpu_name, print_header, print_row
+import torch_ops
+from compare import cpu_name, print_header, print_row
+from op_cases import Case, all_cases
+from wick_ops import Wick
 
-WICK = [str(BUILD / "bench" / "wick_bench_ops")]
-TORCH = [sys.executable, str(HERE / "torch_ops.py")]
-COLUMNS = ["op".rjust(40), "threads", "wick us", "PyTorch us", "ratio"]
+GOAL = 0.9
+BATCH_SECONDS = 2e-4  # of one timing, so that the clock and the call into C do not count
+SPIN_SECONDS = 3e-3  # for the other library's idle threads to fall asleep
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
-def measure(program: list[str], threads: int, seconds: float) -> dict[str, float]:
-    command = [*program, "--threads", str(threads), "--seconds", str(seconds)]
-    return dict(json.loads(subprocess.check_output(command, env=benchmark_environment())))
+class Row(NamedTuple):
+    case: Case
+    ours: float
+    theirs: float
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
 
 
-def compare(threads: int, options: argparse.Namespace) -> None:
-    wick_runs, torch_runs = [], []
-    for _ in range(options.rounds):
-        wick_runs.append(measure(WICK, threads, options.seconds))
-        torch_runs.append(measure([*TORCH, *wick_runs[0]], threads, options.seconds))
-    for name in wick_runs[0]:
-        ours, theirs = (min(run[name] for run in runs) for runs in (wick_runs, torch_runs))
-        times = [f"{ours:.4g}", f"{theirs:.4g}", f"{theirs / ours:.2f}x"]
-        print_row([f"`{name}`", str(threads), *times], COLUMNS)
+def best_seconds(repeat: Callable[[int], object], seconds: float) -> float:
+    best, count, end = float("inf"), 1, time.perf_counter() + seconds
+    while True:
+        start = time.perf_counter()
+        repeat(count)
+        now = time.perf_counter()
+        best = min(best, (now - start) / count)
+        count = max(1, int(BATCH_SECONDS / best))
+        if now >= end:
+            return best
+
+
+def check_results(case: Case, ours: torch.Tensor, theirs: torch.Tensor) -> None:
+    """Loosely, since it only has to show that both were given the same work."""
+    expected = theirs.detach().double()
+    if case.family != "random" and not (ours - expected).norm() <= 0.05 * expected.norm():
+        raise RuntimeError("the results differ")
+
+
+def measure(wick: Wick, case: Case, threads: int, options: argparse.Namespace) -> Row:
+    operands = torch_ops.make_operands(case)
+    with wick.loaded(case, operands):
+        expected, call = torch_ops.prepare(case, operands)
+        check_results(case, wick.evaluate(expected.shape), expected)
+
+        def repeat_in_torch(count: int) -> None:
+            for _ in range(count):
+                call()
+
+        turns: list[Callable[[int], object]] = [wick.repeat, repeat_in_torch]
+        times = []
+        for repeat in turns * options.rounds:
+            time.sleep(SPIN_SECONDS if threads > 1 else 0)
+            times.append(best_seconds(repeat, options.seconds / options.rounds))
+    return Row(case, min(times[::2]), min(times[1::2]))
+
+
+def print_summary(rows: list[Row]) -> None:
+    columns = ["family".rjust(12), "rows", "geomean", "worst", f"below {GOAL}"]
+    print_header(columns)
+    for family in [*dict.fromkeys(row.case.family for row in rows), "all"]:
+        ratios = [row.ratio for row in rows if family in (row.case.family, "all")]
+        figures = [f"{statistics.geometric_mean(ratios):.2f}x", f"{min(ratios):.2f}x"]
+        print_row([family, str(len(ratios)), *figures, str(sum(r < GOAL for r in ratios))], columns)
+
+
+def print_rows(rows: list[Row], below: float) -> None:
+    columns = ["ratio", "wick us", "PyTorch us", "case"]
+    print_header(columns)
+    for row in sorted((row for row in rows if row.ratio < below), key=lambda row: row.ratio):
+        times = [f"{seconds * 1e6:.4g}" for seconds in (row.ours, row.theirs)]
+        print_row([f"{row.ratio:.2f}x", *times, row.case.name], columns)
+
+
+def give_torch_its_best() -> None:
+    """wick keeps the memory that it frees. Unless malloc does too, page faults decide the race."""
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 1 << 30)
+    torch.set_flush_denormal(True)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench --ops", description=__doc__)
+    parser.add_argument(
+        "patterns", nargs="*", metavar="PATTERN", help="such as ^index, or 'sum.*int8.*backward'"
+    )
+    parser.add_argument("--threads", type=int, nargs="+", default=[1])
+    parser.add_argument("--seconds", type=float, default=0.03, help="of each row in each library")
+    parser.add_argument("--rounds", type=int, default=3, help="turns that the libraries take")
+    parser.add_argument("--below", type=float, default=float("inf"), help="list only such ratios")
+    options = parser.parse_args()
+    if options.rounds < 1 or min(options.threads) < 1:
+        parser.error("--rounds and --threads must be positive")
+    options.cases = [c for c in all_cases() if re.search("|".join(options.patterns), c.name)]
+    if not options.cases:
+        parser.error("no row's name matches")
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/bench --ops", description=__doc__)
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--seconds", type=float, default=0.2, help="of each op (default: 0.2)")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
-    options = parser.parse_args()
-    if options.rounds < 1:
-        parser.error("--rounds must be positive")
-    print(f"{cpu_name()}; PyTorch {torch.__version__}")
-    print("All is float32. `small` is [16], and so is `leaf`, which requires a gradient.")
-    print("`a` and `b` are [2048, 2048], `row` is [2048], and `images` is [16, 64, 56, 56].\n")
-    print_header(COLUMNS)
+    options = parse_options()
+    give_torch_its_best()
+    wick = Wick(options.cases)
     for threads in options.threads:
-        compare(threads, options)
+        torch.set_num_threads(threads)
+        wick.set_num_threads(threads)
+        rows = []
+        for case in options.cases:
+            try:
+                rows.append(measure(wick, case, threads, options))
+            except Exception as failure:
+                failure.add_note(f"in {case.name}")
+                raise
+        print(f"\n{cpu_name()}; PyTorch {torch.__version__}; threads = {threads}\n")
+        print_summary(rows)
+        print()
+        print_rows(rows, options.below)
 
 
 if __name__ == "__main__":

@@ -206,6 +206,8 @@ static void visit_copy(void *context, char *const *data, const int64_t *strides,
 
 void copy_elements(const wk_tensor *to, const wk_tensor *from)
 {
+    if (to->data == from->data && to->dtype == from->dtype && same_layout(to, from))
+        return;
     tiled_copy job;
     job.dtypes[TO] = to->dtype;
     job.dtypes[FROM] = from->dtype;

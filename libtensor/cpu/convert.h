@@ -5,7 +5,8 @@
 #include "libtensor/cpu/convert_row.h"
 #include "libtensor/tensor/tensor.h"
 
-/* `from` broadcasts to the shape of `to`. They are the same elements, or do not overlap. */
+/* `from` broadcasts to the shape of `to`. They do not overlap, or else they are the same
+ * elements, and then nothing is copied. */
 void copy_elements(const wk_tensor *to, const wk_tensor *from);
 
 /* Sets every element to `value`. */

@@ -2,13 +2,12 @@
 
 #include <string.h>
 
+#include "libtensor/cpu/loops.h"
 #include "libtensor/tensor/dims.h"
 
 enum {
     BUFFER_LENGTH = 256
 };
-
-#define INLINED static inline __attribute__((always_inline))
 
 INLINED void move_each(char *to, int64_t to_stride, const char *from, int64_t from_stride,
                        int64_t count, int64_t size)

@@ -17,6 +17,7 @@ void convert_row(strided_row to, strided_row from, int64_t count);
 typedef struct half_conversions {
     void (*widen)(float *to, const void *from, int64_t count, wk_dtype dtype);
     void (*narrow)(void *to, const float *from, int64_t count, wk_dtype dtype);
+    void (*add)(void *sums, const void *terms, int64_t count, wk_dtype dtype); /* both halves */
 } half_conversions;
 
 extern const half_conversions half_conversions_avx512, half_conversions_avx2, half_conversions_neon,

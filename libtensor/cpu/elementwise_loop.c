@@ -126,14 +126,11 @@ static void visit_items(void *context, char *const *data, const int64_t *strides
 /* Makes the innermost dimension the item, so that the iterator walks the others. */
 static void join_short_rows(elementwise_job *job, iterator *walk)
 {
-    job->item_length = walk->sizes[0];
+    int64_t steps[MAX_OPERANDS];
+    job->item_length = iterator_take_rows(walk, steps);
     job->buffer_items /= job->item_length;
     for (int i = 0; i < job->operand_count; i++)
-        job->formats[i].step = walk->strides[0][i];
-    walk->count /= job->item_length;
-    walk->rank--;
-    memmove(walk->sizes, walk->sizes + 1, (size_t)walk->rank * sizeof walk->sizes[0]);
-    memmove(walk->strides, walk->strides + 1, (size_t)walk->rank * sizeof walk->strides[0]);
+        job->formats[i].step = steps[i];
 }
 
 /* Operand 0 is the output, and the inputs follow. */

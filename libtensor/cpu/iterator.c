@@ -1,5 +1,8 @@
 #include "libtensor/cpu/iterator.h"
 
+#include <string.h>
+
+#include "libtensor/cpu/loops.h"
 #include "libtensor/os/parallel.h"
 #include "libtensor/tensor/dims.h"
 
@@ -50,10 +53,26 @@ void iterator_init(iterator *walk, const wk_tensor *const *operands, int operand
     }
 }
 
-static void advance(const iterator *walk, int64_t *offsets, int dim, int64_t steps)
+int64_t iterator_take_rows(iterator *walk, int64_t *steps)
 {
-    for (int i = 0; i < walk->operand_count; i++)
-        offsets[i] += steps * walk->strides[dim][i];
+    int64_t length = walk->sizes[0];
+    memcpy(steps, walk->strides[0], (size_t)walk->operand_count * sizeof *steps);
+    walk->count /= max_int64(length, 1);
+    walk->sizes[0] = walk->count;
+    if (walk->rank > 1) {
+        walk->rank--;
+        memmove(walk->sizes, walk->sizes + 1, (size_t)walk->rank * sizeof *walk->sizes);
+        memmove(walk->strides, walk->strides + 1, (size_t)walk->rank * sizeof *walk->strides);
+    }
+    return length;
+}
+
+static inline void advance(const iterator *walk, char **data, int dim, int64_t steps)
+{
+    for (int i = 0; i < walk->operand_count; i++) {
+        KEEP_SCALAR;
+        data[i] += steps * walk->strides[dim][i];
+    }
 }
 
 void iterator_run(const iterator *walk, int64_t begin, int64_t end, row_visitor *visit,
@@ -66,28 +85,24 @@ void iterator_run(const iterator *walk, int64_t begin, int64_t end, row_visitor 
         return;
     }
     int64_t index[WK_MAX_DIMS] = {0};
-    int64_t offsets[MAX_OPERANDS] = {0};
+    char *data[MAX_OPERANDS];
+    memcpy(data, walk->data, sizeof data);
     for (int64_t d = 0, rest = begin; rest > 0; rest /= walk->sizes[d++]) {
         index[d] = rest % walk->sizes[d];
-        advance(walk, offsets, (int)d, index[d]);
+        advance(walk, data, (int)d, index[d]);
     }
-    while (begin < end) {
-        int64_t count = min_int64(walk->sizes[0] - index[0], end - begin);
-        char *data[MAX_OPERANDS];
-        for (int i = 0; i < walk->operand_count; i++)
-            data[i] = walk->data[i] + offsets[i];
+    for (int64_t skipped = index[0];; skipped = 0) {
+        int64_t count = min_int64(walk->sizes[0] - skipped, end - begin);
         visit(context, data, walk->strides[0], count);
         begin += count;
-
-        advance(walk, offsets, 0, -index[0]);
-        index[0] = 0;
-        for (int d = 1; d < walk->rank; d++) {
-            bool wraps = ++index[d] == walk->sizes[d];
-            advance(walk, offsets, d, wraps ? 1 - walk->sizes[d] : 1);
-            if (!wraps)
-                break;
-            index[d] = 0;
-        }
+        if (begin == end)
+            return;
+        if (skipped > 0)
+            advance(walk, data, 0, -skipped);
+        int d = 1;
+        for (; ++index[d] == walk->sizes[d]; index[d++] = 0)
+            advance(walk, data, d, 1 - walk->sizes[d]);
+        advance(walk, data, d, 1);
     }
 }
 

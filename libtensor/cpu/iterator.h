@@ -24,6 +24,10 @@ typedef void row_visitor(void *context, char *const *data, const int64_t *stride
 /* Walks the shape of the first operand, in its memory order. The others broadcast to it. */
 void iterator_init(iterator *walk, const wk_tensor *const *operands, int operand_count);
 
+/* Takes the innermost dimension out of a walk, which then visits runs of whole rows. It returns a
+ * row's length, and stores each operand's stride along it. */
+int64_t iterator_take_rows(iterator *walk, int64_t *steps);
+
 /* Visits the elements from `begin` up to `end`. */
 void iterator_run(const iterator *walk, int64_t begin, int64_t end, row_visitor *visit,
                   void *context);

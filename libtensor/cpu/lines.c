@@ -25,6 +25,14 @@ wk_tensor collapse_dims(const wk_tensor *x, unsigned dims)
     return part;
 }
 
+wk_tensor distinct_part(const wk_tensor *x)
+{
+    unsigned repeated = 0;
+    for (int d = 0; d < x->rank; d++)
+        repeated |= (unsigned)(x->strides[d] == 0 && x->numel > 0) << d;
+    return repeated ? collapse_dims(x, repeated) : *x;
+}
+
 void line_walk_init(line_walk *walk, const wk_tensor *const *operands, int operand_count, int dim)
 {
     wk_tensor starts[MAX_OPERANDS];

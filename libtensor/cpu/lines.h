@@ -37,6 +37,9 @@ int line_walk_workers(const line_walk *walk);
 /* A tensor for iterating, in which each dimension of the bit set `dims` has size 1. */
 wk_tensor collapse_dims(const wk_tensor *x, unsigned dims);
 
+/* `x` without the dimensions along which it only repeats itself. */
+wk_tensor distinct_part(const wk_tensor *x);
+
 static inline char *line_start(const line_group *lines, int operand, int64_t line)
 {
     return lines->data[operand] + line * lines->strides[operand];

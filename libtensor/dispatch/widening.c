@@ -33,15 +33,6 @@ operand_set operands_to_widen(const op_call *call)
     return chosen->takes_halves ? halves & ~chosen->takes_halves(call) : halves;
 }
 
-/* `x` without the dimensions along which it only repeats itself. */
-static wk_tensor distinct_part(const wk_tensor *x)
-{
-    unsigned repeated = 0;
-    for (int d = 0; d < x->rank; d++)
-        repeated |= (unsigned)(x->strides[d] == 0 && x->numel > 0) << d;
-    return repeated ? collapse_dims(x, repeated) : *x;
-}
-
 /* It has the order of `x` in memory, and repeats itself where that does. */
 static void place_wide_tensor(wk_tensor *wide, const wk_tensor *x, workspace *space)
 {

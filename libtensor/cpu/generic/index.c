@@ -5,9 +5,16 @@
 #include <string.h>
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/cpu/iterator.h"
+#include "libtensor/cpu/items.h"
+#include "libtensor/cpu/lines.h"
+#include "libtensor/cpu/loops.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
+
+enum {
+    /* Threads that wrote closer together than this would keep taking each other's cache lines. */
+    SMALLEST_SHARE_BYTES = 256
+};
 
 typedef struct index_check {
     int64_t lowest, size;
@@ -36,8 +43,9 @@ static void check_row(void *context, char *const *data, const int64_t *strides, 
 static bool check_indices(const wk_tensor *index, int dim, int64_t lowest, int64_t size)
 {
     index_check check = {lowest, size, NULL};
+    wk_tensor distinct = distinct_part(index);
     iterator walk;
-    iterator_init(&walk, &index, 1);
+    iterator_init(&walk, WK_ARRAY(const wk_tensor *, &distinct), 1);
     iterator_run(&walk, 0, walk.count, check_row, &check);
     return !check.wrong ||
            fail(WK_ERROR_INDEX,
@@ -56,10 +64,9 @@ enum {
 typedef struct indexed_walk {
     wk_tensor operands[OPERAND_COUNT];
     int64_t table_stride; /* of the indexed dimension, in bytes */
-    wk_dtype dtype;
-    bool accumulate;
-    int split_dim; /* one that is not indexed, so threads that divide it write to different places
-                    */
+    bool gathers, accumulate;
+    int split_dim;       /* not indexed, so threads that divide it write to different places */
+    int64_t item_length; /* how many adjacent elements one index stands for */
 } indexed_walk;
 
 /* `x` in a shape whose dimensions from `first` on are its own. It repeats along the others. */
@@ -73,6 +80,19 @@ static wk_tensor placed_in(const wk_tensor *x, wk_dims shape, int first)
     for (int d = 0; d < x->rank; d++)
         placed.strides[first + d] = x->sizes[d] == 1 ? 0 : x->strides[d];
     return placed;
+}
+
+/* The fewest items of a dimension that a thread may have. */
+static int64_t smallest_share(const indexed_walk *plan, int dim)
+{
+    const wk_tensor *table = &plan->operands[TABLE];
+    return ceil_div(SMALLEST_SHARE_BYTES, max_int64(table->strides[dim] * element_size(table), 1));
+}
+
+static int64_t shares_along(const indexed_walk *plan, int dim)
+{
+    return min_int64(plan->operands[TABLE].sizes[dim] / smallest_share(plan, dim),
+                     parallel_workers());
 }
 
 static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tensor *values,
@@ -89,7 +109,7 @@ static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tens
     plan->operands[TABLE] =
         placed_in(&(wk_tensor){.data = table->data, .dtype = table->dtype}, shape, 0);
     plan->table_stride = table->strides[dim] * element_size(table);
-    plan->dtype = table->dtype;
+    plan->gathers = call->input_count == 2;
     plan->accumulate = attrs->accumulate;
     plan->split_dim = -1;
     for (int d = 0; d < table->rank; d++) {
@@ -97,120 +117,44 @@ static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tens
         if (d == dim)
             continue;
         plan->operands[TABLE].strides[place] = table->strides[d];
-        if (plan->split_dim < 0 || shape.items[plan->split_dim] < parallel_workers())
+        if (shape.items[place] > 1 &&
+            (plan->split_dim < 0 ||
+             shares_along(plan, place) > shares_along(plan, plan->split_dim)))
             plan->split_dim = place;
     }
 }
 
-static void start_walk(iterator *walk, const wk_tensor *operands)
+/* Where a whole row has one index and no gaps, the walk is over such rows. */
+static void start_walk(iterator *walk, indexed_walk *plan)
 {
+    const wk_tensor *operands = plan->operands;
     iterator_init(walk,
                   (const wk_tensor *[]){&operands[VALUES], &operands[TABLE], &operands[INDEX]},
                   OPERAND_COUNT);
+    int64_t size = element_size(&operands[TABLE]), steps[OPERAND_COUNT];
+    const int64_t *along = walk->strides[0];
+    bool by_rows =
+        walk->rank > 1 && along[INDEX] == 0 && along[VALUES] == size && along[TABLE] == size;
+    plan->item_length = by_rows ? iterator_take_rows(walk, steps) : 1;
 }
 
-static inline char *table_element(const indexed_walk *plan, char *const *data,
-                                  const int64_t *strides, int64_t i)
-{
-    int64_t index = *(const int64_t *)(data[INDEX] + i * strides[INDEX]);
-    return data[TABLE] + i * strides[TABLE] + index * plan->table_stride;
-}
-
-/* Inlined with constants for `size` and `gathers`, so that each memcpy is one move. */
-static inline __attribute__((always_inline)) void move_each(const indexed_walk *plan,
-                                                            char *const *data,
-                                                            const int64_t *strides, int64_t count,
-                                                            size_t size, bool gathers)
-{
-    char *values = data[VALUES], *table = data[TABLE], *index = data[INDEX];
-    int64_t values_step = strides[VALUES], table_step = strides[TABLE], index_step = strides[INDEX];
-    int64_t table_stride = plan->table_stride;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++) {
-        char *value = values + i * values_step;
-        char *element =
-            table + i * table_step + *(int64_t *)(index + i * index_step) * table_stride;
-        memcpy(gathers ? value : element, gathers ? element : value, size);
-    }
-}
-
-static inline __attribute__((always_inline)) void move_row(const indexed_walk *plan,
-                                                           char *const *data,
-                                                           const int64_t *strides, int64_t count,
-                                                           bool gathers)
-{
-    strided_row values = {data[VALUES], strides[VALUES], plan->dtype};
-    strided_row table = {table_element(plan, data, strides, 0), strides[TABLE], plan->dtype};
-    int size = dtypes[plan->dtype].size;
-    if (strides[INDEX] == 0)
-        convert_row(gathers ? values : table, gathers ? table : values, count);
-    else if (size == 4)
-        move_each(plan, data, strides, count, 4, gathers);
-    else if (size == 8)
-        move_each(plan, data, strides, count, 8, gathers);
-    else if (size == 2)
-        move_each(plan, data, strides, count, 2, gathers);
-    else
-        move_each(plan, data, strides, count, 1, gathers);
-}
-
-static void gather_row(void *context, char *const *data, const int64_t *strides, int64_t count)
-{
-    move_row(context, data, strides, count, true);
-}
-
-static void scatter_row(void *context, char *const *data, const int64_t *strides, int64_t count)
-{
-    move_row(context, data, strides, count, false);
-}
-
-static inline void add_element(wk_dtype dtype, void *sum, const void *value)
-{
-    if (is_floating(dtype))
-        store_real(dtype, sum, load_real(dtype, sum) + load_real(dtype, value));
-    else
-        store_integer(
-            dtype, sum,
-            (int64_t)((uint64_t)load_integer(dtype, sum) + (uint64_t)load_integer(dtype, value)));
-}
-
-static void add_halves(uint16_t *sums, const uint16_t *values, int64_t count, wk_dtype dtype)
-{
-    const half_conversions *convert = find_half_conversions();
-    float wide[2][256];
-    for (int64_t first = 0; first < count; first += COUNT_OF(*wide)) {
-        int64_t length = min_int64(COUNT_OF(*wide), count - first);
-        convert->widen(wide[0], sums + first, length, dtype);
-        convert->widen(wide[1], values + first, length, dtype);
-        for (int64_t i = 0; i < length; i++)
-            wide[0][i] += wide[1][i];
-        convert->narrow(sums + first, wide[0], length, dtype);
-    }
-}
-
-static void scatter_add_row(void *context, char *const *data, const int64_t *strides, int64_t count)
+static void visit_items(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     const indexed_walk *plan = context;
-    int size = dtypes[plan->dtype].size;
-    bool dense = strides[INDEX] == 0 && strides[VALUES] == size && strides[TABLE] == size;
-    if (dense && is_half(plan->dtype)) {
-        add_halves((uint16_t *)table_element(plan, data, strides, 0), (uint16_t *)data[VALUES],
-                   count, plan->dtype);
-        return;
+    const wk_tensor *model = &plan->operands[TABLE];
+    item_places values = {data[VALUES], strides[VALUES], 0};
+    item_places table = {data[TABLE], strides[TABLE], plan->table_stride};
+    item_transfer items = {plan->gathers ? values : table, plan->gathers ? table : values,
+                           data[INDEX], strides[INDEX], count};
+    int64_t length = plan->item_length, size = element_size(model);
+    if (strides[INDEX] == 0 && length == 1 && values.step == size && table.step == size) {
+        length = count;
+        items.count = 1;
     }
-    if (dense && plan->dtype == WK_FLOAT32) {
-        float *restrict sums = (float *)table_element(plan, data, strides, 0);
-        const float *values = (const float *)data[VALUES];
-        for (int64_t i = 0; i < count; i++)
-            sums[i] += values[i];
-        return;
-    }
-    for (int64_t i = 0; plan->dtype == WK_FLOAT32 && i < count; i++)
-        *(float *)table_element(plan, data, strides, i) +=
-            *(float *)(data[VALUES] + i * strides[VALUES]);
-    for (int64_t i = 0; plan->dtype != WK_FLOAT32 && i < count; i++)
-        add_element(plan->dtype, table_element(plan, data, strides, i),
-                    data[VALUES] + i * strides[VALUES]);
+    if (plan->accumulate)
+        add_items(&items, length, model->dtype);
+    else
+        move_items(&items, length * size);
 }
 
 static bool check_call(const op_call *call)
@@ -226,22 +170,19 @@ static void run_gather(const op_call *call)
     indexed_walk plan;
     iterator walk;
     plan_walk(call, call->inputs[0], call->outputs[0], &plan);
-    start_walk(&walk, plan.operands);
-    iterator_run_parallel(&walk, ELEMENTWISE_GRAIN, gather_row, &plan);
+    start_walk(&walk, &plan);
+    iterator_run_parallel(&walk, ceil_div(ELEMENTWISE_GRAIN, plan.item_length), visit_items, &plan);
 }
 
 static void scatter_part(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
-    indexed_walk *plan = context;
-    wk_tensor parts[OPERAND_COUNT];
-    for (int i = 0; i < OPERAND_COUNT; i++)
-        parts[i] = plan->split_dim < 0
-                       ? plan->operands[i]
-                       : part_of(&plan->operands[i], plan->split_dim, begin, end - begin, 1);
+    indexed_walk plan = *(const indexed_walk *)context;
+    for (int i = 0; plan.split_dim >= 0 && i < OPERAND_COUNT; i++)
+        plan.operands[i] = part_of(&plan.operands[i], plan.split_dim, begin, end - begin, 1);
     iterator walk;
-    start_walk(&walk, parts);
-    iterator_run(&walk, 0, walk.count, plan->accumulate ? scatter_add_row : scatter_row, plan);
+    start_walk(&walk, &plan);
+    iterator_run(&walk, 0, walk.count, visit_items, &plan);
 }
 
 static void run_scatter(const op_call *call)
@@ -249,15 +190,17 @@ static void run_scatter(const op_call *call)
     const wk_tensor *output = call->outputs[0];
     if (!check_call(call))
         return;
-    if (output->data != call->inputs[0]->data)
-        copy_elements(output, call->inputs[0]);
+    copy_elements(output, call->inputs[0]);
     indexed_walk plan;
     plan_walk(call, output, call->inputs[2], &plan);
     const wk_tensor *values = &plan.operands[VALUES];
     if (values->numel == 0)
         return;
     int64_t parts = plan.split_dim < 0 ? 1 : values->sizes[plan.split_dim];
-    parallel_for(parts, ceil_div(ELEMENTWISE_GRAIN, values->numel / parts), scatter_part, &plan);
+    int64_t grain = ceil_div(ELEMENTWISE_GRAIN, values->numel / parts);
+    if (plan.split_dim >= 0)
+        grain = max_int64(grain, smallest_share(&plan, plan.split_dim));
+    parallel_for(parts, grain, scatter_part, &plan);
 }
 
 static void run_wrap_index(const op_call *call)
@@ -266,40 +209,54 @@ static void run_wrap_index(const op_call *call)
     if (!check_indices(call->inputs[0], attrs->dim, -attrs->size.concrete, attrs->size.concrete))
         return;
     copy_elements(call->outputs[0], call->inputs[0]);
-    int64_t *index = call->outputs[0]->data;
-    for (int64_t i = 0; i < call->outputs[0]->numel; i++)
-        index[i] += index[i] < 0 ? attrs->size.concrete : 0;
+    uint64_t *index = call->outputs[0]->data, size = (uint64_t)attrs->size.concrete;
+    for (int64_t i = 0, count = call->outputs[0]->numel; i < count; i++)
+        index[i] += -(index[i] >> 63) & size;
 }
 
 typedef struct nonzero_search {
     const wk_tensor *x;
     int64_t *positions;
     int64_t visited, found;
+    int64_t row_start, row[WK_MAX_DIMS]; /* the last row that had an element, and its position */
 } nonzero_search;
 
-static void store_position(const wk_tensor *x, int64_t element, int64_t *position)
+static void store_position(nonzero_search *search, int64_t element)
 {
-    for (int d = x->rank - 1; d > 0; d--) {
-        position[d] = element % x->sizes[d];
-        element /= x->sizes[d];
+    const wk_tensor *x = search->x;
+    int last = x->rank - 1;
+    if (element - search->row_start >= x->sizes[last]) {
+        int64_t rest = element / x->sizes[last];
+        search->row_start = rest * x->sizes[last];
+        for (int d = last - 1; d >= 0; rest /= x->sizes[d--])
+            search->row[d] = rest % x->sizes[d];
     }
-    if (x->rank > 0)
-        position[0] = element;
+    for (int d = 0; d < last; d++) {
+        KEEP_SCALAR;
+        *search->positions++ = search->row[d];
+    }
+    *search->positions++ = element - search->row_start;
 }
 
 static void search_row(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     nonzero_search *search = context;
-    const wk_tensor *x = search->x;
-    double values[256];
-    for (int64_t first = 0; first < count; first += COUNT_OF(values)) {
-        int64_t length = min_int64(COUNT_OF(values), count - first);
-        dtypes[x->dtype].load_reals(values, data[1] + first * strides[1], strides[1], length);
-        for (int64_t i = 0; i < length; i++) {
-            if (search->positions && values[i] != 0)
-                store_position(x, search->visited + i, search->positions + search->found * x->rank);
-            search->found += values[i] != 0;
+    uint8_t flags[256], hits[COUNT_OF(flags)];
+    for (int64_t first = 0; first < count; first += COUNT_OF(flags)) {
+        int length = (int)min_int64(COUNT_OF(flags), count - first), found = 0;
+        convert_row((strided_row){(char *)flags, 1, WK_BOOL},
+                    (strided_row){data[1] + first * strides[1], strides[1], search->x->dtype},
+                    length);
+        for (int i = 0; !search->positions && i < length; i++)
+            found += flags[i] != 0;
+        /* With no branch on an element, which would often be mispredicted. */
+        for (int i = 0; search->positions && i < length; i++) {
+            hits[found] = (uint8_t)i;
+            found += flags[i] != 0;
         }
+        for (int i = 0; search->positions && i < found; i++)
+            store_position(search, search->visited + hits[i]);
+        search->found += found;
         search->visited += length;
     }
 }
@@ -309,7 +266,7 @@ int64_t find_nonzero(const wk_tensor *x, int64_t *positions)
     /* A first operand that never moves makes the walk row-major. */
     wk_tensor still = placed_in(&(wk_tensor){.data = x->data}, shape_of(x), 0);
     nonzero_search search = {.x = x};
-    search.positions = positions;
+    search.positions = x->rank > 0 ? positions : NULL;
     iterator walk;
     iterator_init(&walk, (const wk_tensor *[]){&still, x}, 2);
     iterator_run(&walk, 0, walk.count, search_row, &search);

@@ -24,7 +24,24 @@ from safetensors.numpy import load_file, save_file
 Arrays = dict[str, Any]
 WICK = str(BUILD / "wick")
 FOLDER = BUILD / "bench" / "models"
-COLUMNS = ["model         ", "threads", "wick us", "ONNX Runtime us", "ratio", "target"]
+OTHER_CLASSIFIERS = [
+    "resnet50",
+    "resnext50_32x4d",
+    "regnet_y_400mf",
+    "efficientnet_b0",
+    "mobilenet_v3_small",
+    "mnasnet1_0",
+    "shufflenet_v2_x1_0",
+    "squeezenet1_1",
+    "densenet121",
+    "googlenet",
+    "alexnet",
+    "vgg11",
+    "convnext_tiny",
+    "vit_b_32",
+    "swin_t",
+]
+COLUMNS = ["model             ", "threads", "wick us", "ONNX Runtime us", "ratio", "target"]
 
 
 def export(model: torch.nn.Module, path: Path, inputs: Arrays, outputs: list[str]) -> Arrays:
@@ -49,6 +66,11 @@ def export_classifier(model: torch.nn.Module, path: Path) -> Arrays:
     with torch.no_grad():
         model(torch.randn(2, 3, 224, 224))
     return export(model, path, {"image": torch.randn(1, 3, 224, 224)}, ["logits"])
+
+
+def classifier(name: str) -> Callable[[Path], Arrays]:
+    options = {"init_weights": False, "aux_logits": False} if name == "googlenet" else {}
+    return lambda path: export_classifier(torchvision.models.get_model(name, **options), path)
 
 
 class Calibration(quantization.CalibrationDataReader):
@@ -103,10 +125,11 @@ def export_lstm(path: Path) -> Arrays:
 
 # What writes the file and returns its inputs, the threads, and the target.
 MODELS: dict[str, tuple[Callable[[Path], Arrays], int, float]] = {
-    "resnet18": (lambda path: export_classifier(torchvision.models.resnet18(), path), 2, 1),
-    "mobilenet_v2": (lambda path: export_classifier(torchvision.models.mobilenet_v2(), path), 2, 1),
-    "minilm": (fetch_minilm, 2, 1),
-    "lstm": (export_lstm, 1, 2),
+    "resnet18": (classifier("resnet18"), 2, 1.6),
+    "mobilenet_v2": (classifier("mobilenet_v2"), 2, 1.5),
+    **{name: (classifier(name), 2, 1.25) for name in OTHER_CLASSIFIERS},
+    "minilm": (fetch_minilm, 2, 1.5),
+    "lstm": (export_lstm, 1, 3),
     "resnet18_int8": (lambda path: export_quantized(torchvision.models.resnet18(), path), 1, 1),
     "mobilenet_int8": (
         lambda path: export_quantized(torchvision.models.mobilenet_v2(), path),
@@ -193,7 +216,7 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> list[str]:
     ours, theirs = (min(times) for times in zip(*rounds, strict=True))
     _, target_threads, target = MODELS[name]
     cells = [name, str(threads), f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}x"]
-    return [*cells, f"{target:.1f}x" if threads == target_threads else ""]
+    return [*cells, f"{target:g}x" if threads == target_threads else ""]
 
 
 def parse_options() -> argparse.Namespace:

@@ -226,7 +226,8 @@ static plan_program *compile(const plan_source *source, wk_named_tensors weights
             value->name ? find_weight(&index, value) : value->constant;
     }
     map_free(&index);
-    bool fused = trace && !failed() && trace_fuse_for_inference(trace);
+    bool fused =
+        trace && !failed() && trace_fuse_for_inference(trace) && trace_fuse_elementwise(trace);
     return wk_scope_return(scope, fused ? program_of_trace(trace, threads) : NULL);
 }
 

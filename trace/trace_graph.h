@@ -63,6 +63,8 @@ typedef struct trace_node {
     trace_body *bodies[2]; /* of the ops of control/constructs.h; the others' are NULL */
     bool without_gradient; /* gradients were off */
 
+    const struct trace_node *last_in_chain; /* of a chain_op: what this node was before */
+
     /* See stand_in.h. */
     bool is_superseded;
     trace_value **stands_for; /* of a stand-in: the results of the ops, if they were traced */

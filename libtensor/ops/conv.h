@@ -5,6 +5,7 @@
 
 #include <wick/conv.h>
 
+#include "libtensor/ops/bound_row.h"
 #include "libtensor/ops/spatial.h"
 
 /* The lists have one item for each spatial dimension. A rule can make padding_end negative. */
@@ -18,9 +19,10 @@ typedef struct conv_attrs {
      * them, and conv_transpose_op can have them in place of output_padding. */
     extents result_sizes;
 
-    /* For an inference plan, which can fuse a clamp into conv_op or conv_transpose_op. */
+    /* A plan can fuse a clamp, and then an activation, into conv_op or conv_transpose_op. */
     bool clamps;
     double lowest, highest;
+    fused_activation activation;
 } conv_attrs;
 
 enum {
@@ -28,8 +30,9 @@ enum {
     CONV_WEIGHT,
     CONV_BIAS,
 
-    /* A plan may pass a fourth input with the shape of the result, which is added before the clamp
-     * and does not overlap the result. Neither has a derivative or a symbolic. */
+    /* A plan may pass a fourth input with the shape of the result, which does not overlap it. That
+     * is added before the clamp, or is what an activation's gradient has kept. None of these has a
+     * derivative or a symbolic. */
     CONV_RESIDUAL
 };
 

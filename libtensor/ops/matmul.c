@@ -181,11 +181,14 @@ static void linear_sizes(const op_call *call, extents *outputs)
 const op_def linear_op = {"linear", OP_AUTOCAST_HALF, .dtypes = DTYPES_FLOATING,
                           .infer = infer_linear, .size_rule = linear_sizes};
 
-const op_def fused_linear_op = {"fused_linear", OP_UNOBSERVED, DTYPES_FLOATING,
+const op_def fused_linear_op = {"fused_linear",
+                                OP_UNOBSERVED,
+                                DTYPES_FLOATING,
                                 ATTRS(fused_linear_attrs, ATTR(fused_linear_attrs, clamps),
                                       ATTR(fused_linear_attrs, lowest),
                                       ATTR(fused_linear_attrs, highest)),
-                                .infer = infer_linear};
+                                .infer = infer_linear,
+                                .size_rule = linear_sizes};
 
 wk_tensor *wk_linear(wk_tensor *x, wk_tensor *weight, wk_tensor *bias)
 {

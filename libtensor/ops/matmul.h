@@ -3,7 +3,7 @@
 
 #include <wick/matmul.h>
 
-#include "libtensor/dispatch/op.h"
+#include "libtensor/ops/bound_row.h"
 
 /* (a, b): each has at least two dimensions, and the leading ones broadcast. */
 extern const op_def matmul_op;
@@ -17,10 +17,11 @@ extern const op_def linear_op;
 typedef struct fused_linear_attrs {
     bool clamps;
     double lowest, highest;
+    fused_activation activation; /* not for halves */
 } fused_linear_attrs;
 
-/* For an inference plan: (x, weight, bias [out] or NULL, residual or NULL). The residual has the
- * result's shape, and is added before the clamp. */
+/* For a plan: (x, weight, bias [out] or NULL, residual or NULL). The residual has the result's
+ * shape. It is added before the clamp, or is what an activation's gradient has kept. */
 extern const op_def fused_linear_op;
 
 typedef struct linear_backward_attrs {

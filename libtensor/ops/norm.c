@@ -102,7 +102,7 @@ static bool infer_norm_backward(op_call *call)
 static extents shape_by_parameters(const op_call *call, int first)
 {
     extents shape = extents_of(call->inputs[NORM_X]);
-    for (int i = NORM_WEIGHT; i < call->input_count; i++) {
+    for (int i = NORM_WEIGHT; i < call->input_count && i < NORM_RESIDUAL; i++) {
         for (int d = 0; call->inputs[i] && d < call->inputs[i]->rank; d++)
             shape.items[first + d] =
                 extent_of_equals(shape.items[first + d], extent_of(call->inputs[i], d));

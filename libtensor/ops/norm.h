@@ -3,7 +3,7 @@
 
 #include <wick/norm.h>
 
-#include "libtensor/dispatch/op.h"
+#include "libtensor/ops/bound_row.h"
 
 typedef struct norm_attrs {
     double eps;
@@ -12,6 +12,15 @@ typedef struct norm_attrs {
     int dims;        /* layer and RMS norm: how many of the last dimensions are normalized */
     bool centered;   /* the mean is subtracted, as in all but RMS norm */
     bool fixed;      /* the statistics are inputs, and do not depend on x */
+
+    /* For a plan. A forward op clamps its result, if it is a norm of channels, and then activates
+     * it. A backward op first takes its gradient through `activation`, which is then the gradient
+     * of one, whose input it computes again. If that is a clamp's, it may instead drop the gradient
+     * where the input reaches a bound, and a bound that is NaN is never reached. Halves take no
+     * row. */
+    bool clamps;
+    double lowest, highest;
+    bound_row activation;
 } norm_attrs;
 
 static inline bool has_groups(const norm_attrs *attrs)
@@ -26,8 +35,14 @@ enum {
     NORM_WEIGHT,
     NORM_BIAS,
     NORM_GIVEN_MEAN,
-    NORM_GIVEN_VARIANCE
+    NORM_GIVEN_VARIANCE,
+    NORM_RESIDUAL /* from a plan, to a norm of channels: it is added before the clamp */
 };
+
+static inline wk_tensor *optional_input(const op_call *call, int index)
+{
+    return index < call->input_count ? call->inputs[index] : NULL;
+}
 
 /* The outputs of all but batch_norm_op. The statistics are at least float32, and no gradient flows
  * through them. Layer and RMS norm have no variance. */
@@ -53,7 +68,8 @@ extern const op_def layer_norm_op, rms_norm_op;
 enum {
     NORM_GRAD = NORM_BIAS,
     NORM_SAVED_MEAN,
-    NORM_SAVED_INVERSE_STD
+    NORM_SAVED_INVERSE_STD,
+    NORM_SAVED_BIAS /* only with an activation, and optional */
 };
 
 /* The first is for batch and group norm, and the second for layer and RMS norm. */

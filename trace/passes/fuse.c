@@ -12,6 +12,7 @@
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/matmul.h"
 #include "libtensor/ops/view.h"
+#include "trace/passes/fusion.h"
 #include "trace/passes/quantized.h"
 
 enum {
@@ -92,9 +93,7 @@ static void matmul_to_linear(wk_trace *trace, trace_node *node)
             NULL);
 }
 
-/* The convolution, or else the op `linear`, whose result goes to one node alone. All have their
- * inputs in the same order. */
-static const trace_node *sole_layer(const trace_value *value, const op_def *linear)
+const trace_node *sole_layer(const trace_value *value, const op_def *linear)
 {
     const trace_node *layer = made_only_for(value, &conv_op);
     if (!layer)
@@ -150,13 +149,13 @@ static bool already_clamps(const trace_node *layer)
                                          : ((const conv_attrs *)layer->attrs)->clamps;
 }
 
-static trace_value *residual_of(const trace_node *layer)
+trace_value *residual_of(const trace_node *layer)
 {
     return layer->input_count > CONV_RESIDUAL ? layer->inputs[CONV_RESIDUAL] : NULL;
 }
 
-static void take_layers_place(wk_trace *trace, trace_node *node, const trace_node *layer,
-                              trace_value *residual, const void *attrs)
+void take_layers_place(wk_trace *trace, trace_node *node, const trace_node *layer,
+                       trace_value *residual, const void *attrs)
 {
     trace_value *const *own = layer->inputs;
     node->module_path = layer->module_path;
@@ -164,7 +163,7 @@ static void take_layers_place(wk_trace *trace, trace_node *node, const trace_nod
                 TRACE_VALUES(own[CONV_INPUT], own[CONV_WEIGHT], own[CONV_BIAS], residual), attrs);
 }
 
-static void fuse_residual(wk_trace *trace, trace_node *node)
+void fuse_residual(wk_trace *trace, trace_node *node)
 {
     for (int i = 0; i < 2 && node->op == &add_op && is_floating_value(node->outputs[0]); i++) {
         const trace_node *layer = sole_layer(node->inputs[i], &fused_linear_op);
@@ -211,7 +210,7 @@ static void narrow_clamp(bool *clamps, double *lowest, double *highest, level_ra
     *clamps = true;
 }
 
-static void fuse_clamp(wk_trace *trace, trace_node *node)
+void fuse_clamp(wk_trace *trace, trace_node *node)
 {
     level_range range;
     const trace_node *layer = find_clamp(node, &range.lowest, &range.highest)

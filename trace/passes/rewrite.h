@@ -60,4 +60,11 @@ rewrite_rule recognize_norm, recognize_norm_affine, recognize_activation, recogn
  * derivative and no symbolic, and its constants have no producers. */
 bool trace_fuse_for_inference(wk_trace *trace);
 
+/* The last step before a graph is run: elementwise ops go into the norms and layers before them,
+ * and into chains. No other pass knows the nodes that it leaves. */
+bool trace_fuse_elementwise(wk_trace *trace);
+
+/* All the fusions, that one too, of a graph with fused backward ops and weights that change. */
+bool trace_fuse_for_training(wk_trace *trace);
+
 #endif

@@ -22,7 +22,8 @@ static bool is_depthwise(const conv_problem *p, const op_call *call)
     int64_t wide = p->transposed ? p->x_channels : p->y_channels;
     if (groups == 1 || narrow != groups)
         return false;
-    bool fuses = p->clamps || (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL]);
+    bool fuses = p->clamps || p->activation ||
+                 (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL]);
     return wide == groups ||
            (wide > groups && wide <= MAX_MULTIPLIER * groups && !(p->transposed && fuses));
 }
@@ -48,7 +49,9 @@ static conv_problem describe(const op_call *call)
                       .y_channels = y->sizes[1],
                       .clamps = attrs->clamps,
                       .lowest = (real)attrs->lowest,
-                      .highest = (real)attrs->highest};
+                      .highest = (real)attrs->highest,
+                      .activation =
+                          attrs->activation.function.row ? &attrs->activation.function : NULL};
     for (int axis = 0; axis < CONV_AXES; axis++) {
         int i = axis - CONV_AXES + attrs->stride.count;
         p.axes[axis] = i < 0 ? (conv_axis){1, 1, 1, 1, 1, 0}
@@ -236,8 +239,9 @@ static void convolve(const op_call *call, workspace *space)
     p.weights = call->packed;
     p.weights_dtype = call->packed_dtype;
     p.bias = stage_bias(call->inputs[CONV_BIAS], space);
+    bool is_gradient = ((const conv_attrs *)call->attrs)->activation.is_gradient;
     if (call->input_count > CONV_RESIDUAL && call->inputs[CONV_RESIDUAL])
-        p.residual = stage_image(call->inputs[CONV_RESIDUAL], space);
+        *(is_gradient ? &p.kept : &p.residual) = stage_image(call->inputs[CONV_RESIDUAL], space);
     workspace attempt = *space;
     if (p.depthwise && p.x_channels > p.y_channels)
         convolve_and_sum(&p, space);

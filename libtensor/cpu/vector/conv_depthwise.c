@@ -159,13 +159,15 @@ static void run_block(const depthwise_job *job, int64_t first, int64_t count, co
     bool slides = wide.taps == 3 && wide.step == wide.tap_step;
     strip s = {table, outputs, job->phase.taps, .rounds = (int)p.layout.depth, .sums = sums};
     s.weights = sums ? NULL : (const real *)p.weights + job->first_tap * s.rounds * VEC_WIDTH;
-    for (int64_t column = first % wide.count; count >= STRIP_PIXELS; count -= STRIP_PIXELS) {
+    int64_t left = count;
+    for (int64_t column = first % wide.count; left >= STRIP_PIXELS; left -= STRIP_PIXELS) {
         column += STRIP_PIXELS;
         run_strip(&p, &s, STRIP_PIXELS, slides && column <= wide.count);
         column = column < wide.count ? column : column % wide.count;
     }
-    for (; count > 0; count--)
+    for (; left > 0; left--)
         run_strip(&p, &s, 1, false);
+    conv_activate(job->p, (conv_part){.end_panel = conv_panel_count(&p.layout)}, outputs, count);
 }
 
 /* In conv_layout a row is a channel of the group, and a lane one of the weight's dimension 0.

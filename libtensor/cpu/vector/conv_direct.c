@@ -84,7 +84,7 @@ static void run_part(void *context, conv_part part)
         int64_t count = min_int64(block, part.end_row - first);
         if (table)
             conv_locate(&job->phase.inputs, first, count, p->zeros, table);
-        if (job->scatters)
+        if (job->scatters || p->activation)
             conv_locate(&job->phase.outputs, first, count, NULL, outputs);
         for (int64_t i = part.first_panel; i < part.end_panel; i++) {
             conv_panel panel = conv_panel_at(&p->layout, i);
@@ -96,6 +96,7 @@ static void run_part(void *context, conv_part part)
             else
                 multiply_in_place(p, product, first * p->y_channels + panel.channel);
         }
+        conv_activate(p, part, outputs, count);
     }
 }
 

@@ -10,6 +10,7 @@
 #define conv_phase_count PER_VARIANT(conv_phase_count)
 #define conv_phase_at PER_VARIANT(conv_phase_at)
 #define conv_locate PER_VARIANT(conv_locate)
+#define conv_activate PER_VARIANT(conv_activate)
 #define conv_share_out PER_VARIANT(conv_share_out)
 #define conv_run_parts PER_VARIANT(conv_run_parts)
 #define conv_pack PER_VARIANT(conv_pack)
@@ -54,6 +55,8 @@ typedef struct conv_problem {
     const real *bias, *residual;
     bool clamps;
     real lowest, highest;
+    const bound_row *activation; /* or NULL; it follows the clamp */
+    const real *kept;            /* for an activation's gradient */
 } conv_problem;
 
 /* ---- Windows ---- */
@@ -153,6 +156,10 @@ typedef struct conv_part {
 /* Each row meets `taps` taps. No part is empty. */
 conv_share conv_share_out(const conv_layout *layout, int64_t rows, int64_t taps);
 void conv_run_parts(conv_share share, void (*task)(void *job, conv_part part), void *job);
+
+/* Applies the activation, if any, to a part's channels of `count` pixels of y. Those that are
+ * p->zeros are left out. */
+void conv_activate(const conv_problem *p, conv_part part, const real *const *pixels, int64_t count);
 
 /* The size of the fewest even blocks, of at most `limit` rows, that make up a part. */
 static inline int64_t conv_block_rows(conv_part part, int64_t limit)

@@ -197,3 +197,22 @@ void conv_run_parts(conv_share share, void (*task)(void *job, conv_part part), v
     parallel_for(share.row_parts * share.panel_parts, 1, run_some_parts,
                  &(shared_job){share, task, job});
 }
+
+void conv_activate(const conv_problem *p, conv_part part, const real *const *pixels, int64_t count)
+{
+    if (!p->activation)
+        return;
+    conv_panel last = conv_panel_at(&p->layout, part.end_panel - 1);
+    int64_t channel = conv_panel_at(&p->layout, part.first_panel).channel;
+    for (int64_t first = 0, end; first < count; first = end) {
+        end = first + 1;
+        if (pixels[first] == p->zeros)
+            continue;
+        while (end < count && pixels[end] == pixels[end - 1] + p->y_channels &&
+               pixels[end] != p->zeros)
+            end++;
+        int64_t at = pixels[first] - p->y + channel;
+        activate_rows(p->activation, p->y + at, p->kept ? p->kept + at : NULL, end - first,
+                      last.channel + last.columns - channel, p->y_channels);
+    }
+}

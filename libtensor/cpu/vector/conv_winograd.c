@@ -321,6 +321,7 @@ static void run_part(void *context, conv_part part)
         transform_inputs(job, &block, buffer);
         for (int64_t i = part.first_panel; i < part.end_panel; i++)
             multiply_panel(job, &block, i, buffer);
+        conv_activate(job->p, part, block.outputs, block.count * 16);
     }
 }
 

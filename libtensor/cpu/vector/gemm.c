@@ -8,7 +8,7 @@
 enum {
     BLOCK_DEPTH = 512,
     BLOCK_ROWS = 32 * TILE_ROWS,
-    BLOCK_COLUMNS = 512 /* of a C of halves whose sums wait in the room for the next block */
+    BLOCK_COLUMNS = 512 /* of a C whose sums wait for an activation, or in the room for halves */
 };
 
 /* The rows that are left after the whole tiles go in tiles of 4, 2 and 1. */
@@ -49,6 +49,8 @@ static void keep_rows(gemm_problem *p, int64_t first, int64_t count)
     p->c = element_at(p->c, first * p->c_stride, p->c_dtype);
     if (p->addend)
         p->addend += first * p->addend_stride;
+    if (p->kept)
+        p->kept += first * p->c_stride;
 }
 
 static void keep_panels(gemm_problem *p, int64_t first, int64_t count)
@@ -61,6 +63,8 @@ static void keep_panels(gemm_problem *p, int64_t first, int64_t count)
         p->bias += column;
     if (p->addend)
         p->addend += column;
+    if (p->kept)
+        p->kept += column;
 }
 
 /* After the last panel come the next rows of the first. */
@@ -183,12 +187,21 @@ static void run_depth_blocks(const gemm_problem *p)
     }
 }
 
+void activate_rows(const bound_row *activation, real *x, const real *kept, int64_t rows,
+                   int64_t columns, int64_t stride)
+{
+    int64_t together = columns == stride ? rows : 1;
+    for (int64_t row = 0; row < rows; row += together)
+        activate(activation, x + row * stride, kept ? kept + row * stride : NULL,
+                 together * columns);
+}
+
 void gemm(const gemm_problem *problem)
 {
     int64_t rows =
         even_part(ceil_div(problem->rows, TILE_ROWS), BLOCK_ROWS / TILE_ROWS) * TILE_ROWS;
     int64_t panels = ceil_div(problem->columns, TILE_COLUMNS), together = panels;
-    if (holds_halves(problem->c_dtype) && depth_of(problem) > BLOCK_DEPTH)
+    if (problem->activation || (holds_halves(problem->c_dtype) && depth_of(problem) > BLOCK_DEPTH))
         together = even_part(panels, BLOCK_COLUMNS / TILE_COLUMNS);
     for (int64_t row = 0; row < problem->rows; row += rows) {
         for (int64_t panel = 0; panel < panels; panel += together) {
@@ -196,6 +209,9 @@ void gemm(const gemm_problem *problem)
             keep_rows(&part, row, rows);
             keep_panels(&part, panel, together);
             run_depth_blocks(&part);
+            if (part.activation)
+                activate_rows(part.activation, part.c, part.kept, part.rows, part.columns,
+                              part.c_stride);
         }
     }
 }

@@ -13,9 +13,11 @@
 #include <stdbool.h>
 
 #include "libtensor/cpu/simd/vec_half.h"
+#include "libtensor/ops/bound_row.h"
 
 #define gemm PER_VARIANT(gemm)
 #define gemm_parallel PER_VARIANT(gemm_parallel)
+#define activate_rows PER_VARIANT(activate_rows)
 #define gemm_room_count PER_VARIANT(gemm_room_count)
 #define gemm_pack PER_VARIANT(gemm_pack)
 #define gemm_pack_parallel PER_VARIANT(gemm_pack_parallel)
@@ -69,7 +71,14 @@ typedef struct gemm_problem {
 
     wk_dtype c_dtype;
     real *room; /* if A or C holds halves: gemm_room_count reals for each worker */
+
+    const bound_row *activation; /* NULL, or applied last, to each block of a C of reals */
+    const real *kept;            /* NULL, or for an activation's gradient, laid out as C is */
 } gemm_problem;
+
+/* Applies an activation to `rows` rows that lie `stride` apart, as those of `kept` do. */
+void activate_rows(const bound_row *activation, real *x, const real *kept, int64_t rows,
+                   int64_t columns, int64_t stride);
 
 /* It is enough for any smaller problem too. `depth` counts all segments. */
 int64_t gemm_room_count(int64_t rows, int64_t columns, int64_t depth);

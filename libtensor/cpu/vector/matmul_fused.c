@@ -1,6 +1,6 @@
-/* A plan's linear layer. Its weight is packed once, so the register tile always pays. */
+/* A plan's linear layer. A constant weight is packed once, so the register tile always pays. */
 #include "libtensor/cpu/staging.h"
-#include "libtensor/cpu/vector/gemm.h"
+#include "libtensor/cpu/vector/product.h"
 #include "libtensor/ops/matmul.h"
 #include "libtensor/os/parallel.h"
 
@@ -17,6 +17,26 @@ static const void *stage(const wk_tensor *x, workspace *space)
     return space->memory ? read_contiguous(x, room) : NULL;
 }
 
+static strided_matrix weight_matrix(const op_call *call)
+{
+    const wk_tensor *w = call->inputs[WEIGHT];
+    return (strided_matrix){w->data,       w->sizes[1],   w->sizes[0],
+                            w->strides[1], w->strides[0], w->dtype};
+}
+
+static int64_t count_rows(const op_call *call)
+{
+    return call->outputs[0]->numel / max_int64(call->inputs[WEIGHT]->sizes[0], 1);
+}
+
+/* A weight that changes is packed only where a plain product would pack it. */
+static bool reads_weight_in_place(const op_call *call)
+{
+    strided_matrix b = weight_matrix(call);
+    strided_matrix a = {NULL, count_rows(call), b.rows, b.rows, 1, b.dtype};
+    return !call->packs_once && gemm_fits_in_place(b) && plan_product(a, b).packed_count == 0;
+}
+
 static void multiply(const op_call *call, workspace *space)
 {
     const fused_linear_attrs *attrs = call->attrs;
@@ -25,7 +45,7 @@ static void multiply(const op_call *call, workspace *space)
     const void *x = stage(call->inputs[INPUT], space);
     const real *bias = stage(call->inputs[BIAS], space);
     const real *residual = stage(call->inputs[RESIDUAL], space);
-    int64_t rows = output->numel / max_int64(columns, 1);
+    int64_t rows = count_rows(call);
     real *room = holds_halves(output->dtype)
                      ? workspace_take(space, gemm_room_count(rows, columns, depth),
                                       parallel_workers() * sizeof(real))
@@ -34,6 +54,9 @@ static void multiply(const op_call *call, workspace *space)
         return;
     gemm_right weight = gemm_packed(call->packed, depth, columns);
     weight.dtype = call->packed_dtype;
+    if (reads_weight_in_place(call))
+        weight = gemm_right_of(weight_matrix(call));
+    const fused_activation *activation = &attrs->activation;
     gemm_parallel(
         &(gemm_problem){.rows = rows,
                         .columns = columns,
@@ -43,20 +66,24 @@ static void multiply(const op_call *call, workspace *space)
                         .c = output->data,
                         .c_stride = columns,
                         .bias = bias,
-                        .addend = residual,
+                        .addend = activation->is_gradient ? NULL : residual,
                         .addend_stride = columns,
                         .clamps = attrs->clamps,
                         .lowest = (real)attrs->lowest,
                         .highest = (real)attrs->highest,
                         .c_dtype = output->dtype,
-                        .room = room});
+                        .room = room,
+                        .activation = activation->function.row ? &activation->function : NULL,
+                        .kept = activation->is_gradient ? residual : NULL});
 }
 
 static void prepare_fused_linear(op_call *call)
 {
     const wk_tensor *weight = call->inputs[WEIGHT];
     workspace packed = {0}, scratch = {0};
-    workspace_take(&packed, gemm_packed_count(weight->sizes[1], weight->sizes[0]), sizeof(real));
+    if (!reads_weight_in_place(call))
+        workspace_take(&packed, gemm_packed_count(weight->sizes[1], weight->sizes[0]),
+                       sizeof(real));
     multiply(call, &scratch);
     call->packed_size = packed.size;
     call->packed_dtype = call->packs_once ? weight->dtype : REAL_DTYPE;
@@ -65,10 +92,8 @@ static void prepare_fused_linear(op_call *call)
 
 static void pack_fused_linear(const op_call *call)
 {
-    const wk_tensor *w = call->inputs[WEIGHT];
-    if (w->numel > 0)
-        gemm_pack_parallel(call->packed, (strided_matrix){w->data, w->sizes[1], w->sizes[0],
-                                                          w->strides[1], w->strides[0], w->dtype});
+    if (call->packed_size > 0)
+        gemm_pack_parallel(call->packed, weight_matrix(call));
 }
 
 static void run_fused_linear(const op_call *call)

@@ -21,10 +21,10 @@ typedef struct row_job {
     void *result;
     const real *weight, *bias;
     real *means, *inverse_stds;
-    real *wide_rows; /* for halves: [workers, wide_length] */
+    real *wide_rows; /* for halves, and an activation's gradient: [workers, wide_length] */
     int64_t wide_length;
     real *parameter_grads; /* [workers, 2, padded_length] */
-    void *copies[NORM_BIAS + 1];
+    void *copies[NORM_BIAS + 1], *saved_bias_copy;
 } row_job;
 
 static row_job take_job(const op_call *call, workspace *space)
@@ -41,7 +41,9 @@ static row_job take_job(const op_call *call, workspace *space)
         job.parameter_grads =
             workspace_take(space, 2 * job.padded_length * parallel_workers(), sizeof(real));
     job.wide_length = max_int64(2 * job.padded_length, BATCH_LENGTH);
-    if (holds_halves(job.dtype))
+    job.saved_bias_copy = take_contiguous(space, optional_input(call, NORM_SAVED_BIAS));
+    if (holds_halves(job.dtype) ||
+        (job.attrs->activation.row && call->op == &layer_norm_backward_op))
         job.wide_rows = workspace_take(space, job.wide_length * parallel_workers(), sizeof(real));
     return job;
 }
@@ -102,6 +104,20 @@ ALWAYS_INLINE double sum_row(const real *x, int64_t length, real center, bool sq
     return total;
 }
 
+/* Stores a row at element `at` of `to`. */
+ALWAYS_INLINE void normalize_row(const row_job *job, int64_t row, const real *x, void *to,
+                                 int64_t at, wk_dtype dtype)
+{
+    const int64_t length = job->length;
+    real mean = job->means[row], inverse_std = job->inverse_stds[row];
+    for (int64_t i = 0; i < length; i += VEC_WIDTH) {
+        vec value = (vec_load_up_to(x + i, length - i) - mean) * inverse_std;
+        value = vec_fma(value, load_or(job->weight, i, length - i, 1),
+                        load_or(job->bias, i, length - i, 0));
+        vec_store_as(dtype, to, at + i, value, length - i);
+    }
+}
+
 static void normalize_rows(void *context, int64_t begin, int64_t end, int worker)
 {
     const row_job job = *(const row_job *)context;
@@ -122,16 +138,12 @@ static void normalize_rows(void *context, int64_t begin, int64_t end, int worker
                 sum_row(x + (row - first) * length, length, job.means[row], true) * share;
             job.inverse_stds[row] = 1 / REAL_FUNCTION(sqrt)((real)(variance + job.attrs->eps));
         }
-        for (int64_t row = first; row < last; row++) {
-            real mean = job.means[row], inverse_std = job.inverse_stds[row];
-            const real *own = x + (row - first) * length;
-            for (int64_t i = 0; i < length; i += VEC_WIDTH) {
-                vec value = (vec_load_up_to(own + i, length - i) - mean) * inverse_std;
-                value = vec_fma(value, load_or(job.weight, i, length - i, 1),
-                                load_or(job.bias, i, length - i, 0));
-                vec_store_as(job.dtype, job.result, row * length + i, value, length - i);
-            }
-        }
+        for (int64_t row = first; row < last; row++)
+            normalize_row(&job, row, x + (row - first) * length, job.result, row * length,
+                          job.dtype);
+        if (job.attrs->activation.row)
+            activate(&job.attrs->activation, (real *)job.result + first * length, NULL,
+                     (last - first) * length);
     }
 }
 
@@ -144,12 +156,26 @@ static void run_layer_norm(const op_call *call)
     parallel_for(job.rows, job.grain, normalize_rows, &job);
 }
 
+/* A row of the gradient of the activation's input, in the worker's buffer. */
+static __attribute__((noinline)) const real *
+undo_activation(const row_job *job, int64_t row, const real *x, const real *grad, int worker)
+{
+    real *inputs = job->wide_rows + worker * job->wide_length;
+    real *result = inputs + job->padded_length;
+    const bound_row *activation = &job->attrs->activation;
+    normalize_row(job, row, x, inputs, 0, REAL_DTYPE);
+    activation->row(result, WK_ARRAY(const void *, inputs, grad), job->length, activation->attrs);
+    return result;
+}
+
 ALWAYS_INLINE void differentiate_row(const row_job *job, int64_t row, int worker, real *weight_grad,
                                      real *bias_grad)
 {
     const int64_t length = job->length;
     const real *x = read_rows(job, job->x, row, 1, worker, 0);
     const real *grad = read_rows(job, job->grad, row, 1, worker, job->padded_length);
+    if (job->attrs->activation.row)
+        grad = undo_activation(job, row, x, grad, worker);
     const real mean = job->means[row], inverse_std = job->inverse_stds[row];
     double along_ones = 0, along_x = 0;
     for (int64_t start = 0; start < length; start += CHUNK_LENGTH) {
@@ -189,6 +215,7 @@ static void run_layer_norm_backward(const op_call *call)
 {
     row_job job = start_job(call);
     job.grad = read_contiguous(call->inputs[NORM_GRAD], job.copies[NORM_GRAD]);
+    job.bias = read_contiguous(optional_input(call, NORM_SAVED_BIAS), job.saved_bias_copy);
     job.means = call->inputs[NORM_SAVED_MEAN]->data;
     job.inverse_stds = call->inputs[NORM_SAVED_INVERSE_STD]->data;
     int64_t stride = 2 * job.padded_length, workers = parallel_range_count(job.rows, job.grain);

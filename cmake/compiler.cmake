@@ -30,6 +30,18 @@ if(WICK_SANITIZE)
     add_link_options(-fsanitize=${WICK_SANITIZE})
 endif()
 
+# Packed relocations take a bit, not 24 bytes, for each pointer in a table. A linker that lacks them
+# only warns, and one that has them does not ask whether the C library can load them.
+include(CheckCSourceCompiles)
+function(wick_check_packed_relocations)
+    set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
+    check_c_source_compiles("
+        #include <features.h>
+        _Static_assert(__GLIBC_PREREQ(2, 36), \"\");
+        int main(void) { return 0; }" WICK_PACKS_RELOCATIONS)
+endfunction()
+wick_check_packed_relocations()
+
 # With clang, the sanitized tests include tests/fuzz/, which steers by what the code reaches.
 if(WICK_SANITIZE MATCHES "address" AND CMAKE_C_COMPILER_ID STREQUAL "Clang" AND WICK_TESTS
    AND WICK_PROGRAMS)

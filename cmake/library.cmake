@@ -10,6 +10,11 @@ function(wick_add_objects name)
     set(WICK_OBJECTS ${WICK_OBJECTS} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
+# Adds options to the files in the variable `files`, where the build is optimized.
+function(wick_optimize files)
+    set_property(SOURCE ${${files}} APPEND PROPERTY COMPILE_OPTIONS "$<${WICK_OPTIMIZED}:${ARGN}>")
+endfunction()
+
 list(TRANSFORM WICK_LAYERS APPEND "/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 set(vector_sources ${sources})
@@ -31,12 +36,23 @@ wick_add_objects(wick_common ${sources} ${generated}/onnx.pb-c.c)
 set(loop_options -O3 -fno-asynchronous-unwind-tables)
 set(loop_sources ${sources})
 list(FILTER loop_sources INCLUDE REGEX "/libtensor/(cpu/|tensor/dtype)|/quantize/block_search")
-set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS
-                            "$<${WICK_OPTIMIZED}:${loop_options}>")
+wick_optimize(loop_sources ${loop_options})
 # Tracing each comparison in those loops would slow the fuzzers and the tests many times over.
 if(WICK_FUZZ)
     set_property(SOURCE ${loop_sources} ${vector_sources} ${integer_sources} APPEND PROPERTY
                  COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+endif()
+
+# Outside the loops, a frame pointer makes both the code and its unwind tables shorter.
+set(framed_sources ${sources})
+list(REMOVE_ITEM framed_sources ${loop_sources})
+wick_optimize(framed_sources -fno-omit-frame-pointer)
+
+# Ops, rules, modules and optimizers pass their work on, so copies of their helpers would gain nothing.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set(thin_sources ${sources})
+    list(FILTER thin_sources INCLUDE REGEX "/(libtensor/ops|autograd/rules|nn|optim)/")
+    wick_optimize(thin_sources -fno-inline-functions -falign-functions=1)
 endif()
 
 # Much code runs once, or spends its time in large kernels.
@@ -47,11 +63,14 @@ list(JOIN cold_patterns "|" cold_pattern)
 set(cold_sources ${sources})
 list(FILTER cold_sources INCLUDE REGEX ${cold_pattern})
 list(REMOVE_ITEM cold_sources ${loop_sources})
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<${WICK_OPTIMIZED}:-Os>)
-# Symbolics and the codec are many small functions, and a model's code never runs beneath them.
-list(FILTER cold_sources INCLUDE REGEX "/(onnx_format|onnx_export/symbolics)/|/onnx_export/term")
-set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS
-             $<${WICK_OPTIMIZED}:-fno-asynchronous-unwind-tables>)
+wick_optimize(cold_sources -Os)
+# These are many small functions, and no forward function runs beneath them. A debugger follows
+# their frame pointers.
+set(leaf_patterns "/(onnx_format|onnx_export/symbolics|onnx_import/(analyse|load|write)|trace/passes)/"
+    "/onnx_export/(term|special_terms|common_nodes|emit|positions|reshape|sizes)")
+list(JOIN leaf_patterns "|" leaf_pattern)
+list(FILTER cold_sources INCLUDE REGEX ${leaf_pattern})
+wick_optimize(cold_sources -fno-asynchronous-unwind-tables)
 
 # The kernels of vector/ and integer/, once for each variant: see libtensor/cpu/dispatch.h.
 macro(wick_add_variant folder variant)
@@ -66,8 +85,12 @@ endmacro()
 set(lean_options "$<${WICK_OPTIMIZED}:SHELL:-O2 -ftree-vectorize>")
 # Where nearly every CPU has better kernels, the plain ones are built for size.
 set(plain_options $<${WICK_OPTIMIZED}:-Os>)
+# Kernels choose their own special cases, so gcc need not copy functions and paths, or pad jumps.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    set(no_copies -fno-ipa-cp-clone -fno-split-paths -fno-tree-partial-pre -falign-jumps=1)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-    set(avx2 -mavx2 -mfma -mf16c)
+    set(avx2 -mavx2 -mfma -mf16c ${no_copies})
     set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
     wick_add_variant(vector AVX2 ${avx2})
     wick_add_variant(integer AVX2 ${avx2} ${lean_options})
@@ -82,7 +105,7 @@ else()
 endif()
 wick_add_variant(vector SCALAR ${plain_options})
 wick_add_variant(integer SCALAR ${plain_options})
-wick_add_variant(vector FLOAT64 ${lean_options})
+wick_add_variant(vector FLOAT64 ${lean_options} ${no_copies})
 
 add_library(wick SHARED ${WICK_OBJECTS})
 add_library(wick::wick ALIAS wick)
@@ -91,6 +114,9 @@ target_include_directories(wick PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_link_libraries(wick PRIVATE wick_dependencies)
 # The pool's threads outlive a dlclose, so the library must stay mapped.
 target_link_options(wick PRIVATE LINKER:-z,nodelete,--gc-sections,-Bsymbolic-functions)
+if(WICK_PACKS_RELOCATIONS)
+    target_link_options(wick PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
 
 # The archive of the shared library `name`. It holds one object whose internal names are local, so
 # that none clashes with the host's.

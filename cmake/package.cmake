@@ -17,6 +17,12 @@ if(WICK_LINKED_BLAS)
     set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0-openmp)
 endif()
 
+# It also overlooks what packed relocations need.
+if(WICK_PACKS_RELOCATIONS)
+    list(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.36)")
+endif()
+list(JOIN CPACK_DEBIAN_PACKAGE_DEPENDS ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+
 # Only linking the archives needs these.
 set(suggested libprotobuf-c-dev libyajl-dev)
 if(WICK_LINKED_BLAS)

@@ -7,6 +7,7 @@
 
 #include "libtensor/cpu/convert_row.h"
 #include "libtensor/dispatch/kernel.h"
+#include "libtensor/ops/levels.h"
 #include "libtensor/os/processor.h"
 
 #define TABLE(name) extern const kernel name[];
@@ -16,7 +17,6 @@
 typedef struct instruction_set {
     const char *name;
     void (*add_kernels)(op_table *table);
-    void (*add_integer_kernels)(op_table *table);
     bool (*is_supported)(void);
     const half_conversions *halves;
 } instruction_set;
@@ -60,14 +60,12 @@ static void add_best_arm_integer_kernels(op_table *table)
 /* From the best to the plainest. */
 static const instruction_set instruction_sets[] = {
 #ifdef __x86_64__
-    {"avx512", add_vector_kernels_avx512, add_best_x86_integer_kernels, has_avx512,
-     &half_conversions_avx512},
-    {"avx2", add_vector_kernels_avx2, add_integer_kernels_avx2, has_avx2, &half_conversions_avx2},
+    {"avx512", add_vector_kernels_avx512, has_avx512, &half_conversions_avx512},
+    {"avx2", add_vector_kernels_avx2, has_avx2, &half_conversions_avx2},
 #elif defined(__aarch64__)
-    {"neon", add_vector_kernels_neon, add_best_arm_integer_kernels, always, &half_conversions_neon},
+    {"neon", add_vector_kernels_neon, always, &half_conversions_neon},
 #endif
-    {"scalar", add_vector_kernels_scalar, add_integer_kernels_scalar, always,
-     &half_conversions_scalar},
+    {"scalar", add_vector_kernels_scalar, always, &half_conversions_scalar},
 };
 
 enum {
@@ -75,9 +73,21 @@ enum {
     NO_SET = -1
 };
 
+/* In the same order, and apart from them, since only enable_integer_kernels may lead here. */
+static void (*const add_integer_kernels[SET_COUNT])(op_table *table) = {
+#ifdef __x86_64__
+    add_best_x86_integer_kernels,
+    add_integer_kernels_avx2,
+#elif defined(__aarch64__)
+    add_best_arm_integer_kernels,
+#endif
+    add_integer_kernels_scalar,
+};
+
 static op_table generic_kernels, float64_kernels, float32_kernels[SET_COUNT],
     integer_kernels[SET_COUNT];
 static _Atomic int chosen_set = NO_SET;
+static _Atomic bool has_integer_kernels;
 
 static int find_set(const char *name)
 {
@@ -105,10 +115,8 @@ static void fill_tables(void)
 #undef TABLE
     add_vector_kernels_float64(&float64_kernels);
     for (int i = 0; i < SET_COUNT; i++) {
-        if (!instruction_sets[i].is_supported())
-            continue;
-        instruction_sets[i].add_kernels(&float32_kernels[i]);
-        instruction_sets[i].add_integer_kernels(&integer_kernels[i]);
+        if (instruction_sets[i].is_supported())
+            instruction_sets[i].add_kernels(&float32_kernels[i]);
     }
     chosen_set = find_set(requested_set());
 }
@@ -117,6 +125,22 @@ static void fill_tables_once(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_tables);
+}
+
+static void fill_integer_tables(void)
+{
+    fill_tables_once();
+    for (int i = 0; i < SET_COUNT; i++) {
+        if (instruction_sets[i].is_supported())
+            add_integer_kernels[i](&integer_kernels[i]);
+    }
+    has_integer_kernels = true;
+}
+
+void enable_integer_kernels(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_integer_tables);
 }
 
 static void record_missing_set(const char *source, const char *name)
@@ -147,7 +171,7 @@ const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float3
     *through_float32 = found && is_half(dtype);
     if (!found)
         found = op_table_find(&generic_kernels, op);
-    if (!found)
+    if (!found && has_integer_kernels)
         found = op_table_find(&integer_kernels[set], op);
     if (!found)
         record_error(WK_ERROR_DTYPE, "%s is not supported for %s", op->name, wk_dtype_name(dtype));

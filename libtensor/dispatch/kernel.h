@@ -29,11 +29,10 @@ typedef struct kernel {
      * which only reads it. While those inputs are constant it need not be called again. */
     void (*pack)(const op_call *call);
     unsigned packed_inputs;
+    unsigned replaced_inputs; /* those of them whose elements `run` then never reads */
 
     /* For run_elementwise. The second is for uint64, if the sign makes a difference. */
     elementwise_row *row, *unsigned_row;
-
-    unsigned replaced_inputs; /* the packed inputs whose elements `run` then never reads */
 
     /* Optional, for a float32 kernel: the operands that it takes in a half type as they are. With a
      * `row`, it takes all. Others are widened for it in scratch memory: see dispatch/widening.h. */

@@ -10,6 +10,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/levels.h"
 #include "libtensor/ops/view.h"
 
 static bool infer_block_linear(op_call *call)
@@ -114,6 +115,7 @@ wk_tensor *wk_block_linear(wk_tensor *x, wk_tensor *levels, wk_tensor *scales,
     blocks_attrs attrs = {options.bits, read_extent(extent_of(x, x->rank - 1), NULL),
                           .rounds_input = options.rounds_input && !is_recorded(INPUTS(x))};
     zeros = zeros && is_floating(zeros->dtype) ? wk_to(zeros, WK_FLOAT32) : zeros;
+    enable_integer_kernels();
     wk_tensor *y =
         apply(&block_linear_op,
               INPUTS(wk_to(x, WK_FLOAT32), levels, wk_to(scales, WK_FLOAT32), zeros), &attrs);

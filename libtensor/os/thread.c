@@ -6,7 +6,11 @@
 
 #include "libtensor/base/scope.h"
 
-_Thread_local thread_state own_thread_state;
+thread_state *find_thread_state(void)
+{
+    static _Thread_local thread_state state;
+    return &state;
+}
 
 static pthread_key_t exit_key;
 static bool has_exit_key;

@@ -59,16 +59,9 @@ typedef struct thread_state {
     char error_message[ERROR_MESSAGE_SIZE];
 } thread_state;
 
-extern _Thread_local thread_state own_thread_state;
-
-/* In a shared library, finding that takes a call, which gcc would repeat at each use. It keeps an
- * address whose origin it cannot see. */
-static inline __attribute__((always_inline)) thread_state *find_thread_state(void)
-{
-    thread_state *state = &own_thread_state;
-    __asm__("" : "+r"(state));
-    return state;
-}
+/* In a shared library, each use of a thread-local variable is a long call. As with errno, the
+ * address comes from a `const` function, which a caller needs to call only once. */
+__attribute__((const, returns_nonnull)) thread_state *find_thread_state(void);
 
 #define this_thread (*find_thread_state())
 

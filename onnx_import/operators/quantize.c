@@ -151,6 +151,7 @@ static wk_tensor *integer_sums(const op_def *op, wk_tensor *x, wk_tensor *x_zero
                                wk_tensor *weight_zero, conv_attrs geometry)
 {
     wk_tensor *inputs[INTEGER_INPUT_COUNT] = {x, weight, weight_zero, x_zero};
+    enable_integer_kernels();
     return apply(op, inputs, INTEGER_INPUT_COUNT,
                  &(integer_layer_attrs){geometry, .dtype = WK_INT32});
 }

@@ -3,7 +3,7 @@
 #ifndef LIBTENSOR_CPU_SIMD_LANES_H
 #define LIBTENSOR_CPU_SIMD_LANES_H
 
-ALWAYS_INLINE vec vec_load_partial(const real *from, int64_t count)
+LONG_INLINE vec vec_load_partial(const real *from, int64_t count)
 {
     vec value = {0};
     for (int lane = 0; lane < VEC_WIDTH; lane++)
@@ -11,7 +11,7 @@ ALWAYS_INLINE vec vec_load_partial(const real *from, int64_t count)
     return value;
 }
 
-ALWAYS_INLINE void vec_store_partial(real *to, vec value, int64_t count)
+LONG_INLINE void vec_store_partial(real *to, vec value, int64_t count)
 {
     for (int lane = 0; lane < VEC_WIDTH; lane++) {
         if (lane < count)

@@ -67,7 +67,7 @@ ALWAYS_INLINE exp_parts split_exp(vec x)
 }
 
 /* Lanes that give 0, as masked scores do, skip the underflow, which is slow on some CPUs. */
-ALWAYS_INLINE vec vec_exp(vec x)
+LONG_INLINE vec vec_exp(vec x)
 {
     vec_mask vanishes = x < -104;
     exp_parts parts = split_exp(vec_select(vanishes, vec_splat(0), vec_min(vec_splat(89), x)));
@@ -82,14 +82,14 @@ ALWAYS_INLINE vec expm1_in_range(vec x)
     return vec_fma(scale, parts.rest, scale - 1);
 }
 
-ALWAYS_INLINE vec vec_expm1(vec x)
+LONG_INLINE vec vec_expm1(vec x)
 {
     exp_parts parts = split_exp(vec_clamp(x, -20, 89));
     vec one = two_to_the(-vec_min(parts.exponent, vec_splat(64)));
     return vec_copy_sign(scale_by_two_to_the(parts.rest + (1 - one), parts.exponent), x);
 }
 
-ALWAYS_INLINE vec vec_tanh(vec x)
+LONG_INLINE vec vec_tanh(vec x)
 {
     vec grown = expm1_in_range(2 * vec_min(vec_splat(10), vec_abs(x)));
     return vec_copy_sign(grown / (grown + 2), x);
@@ -127,7 +127,7 @@ ALWAYS_INLINE vec with_log_limits(vec x, vec value)
 }
 
 /* log(x) + a small correction */
-ALWAYS_INLINE vec corrected_log(vec x, vec correction)
+LONG_INLINE vec corrected_log(vec x, vec correction)
 {
     log_parts parts = split_log(x);
     vec small =
@@ -148,7 +148,7 @@ ALWAYS_INLINE vec vec_log1p(vec x)
 }
 
 /* One polynomial gives erf(a) / a below 1, and the other log(1 - erf(a)) from 1 to 4. */
-ALWAYS_INLINE vec vec_erf(vec x)
+LONG_INLINE vec vec_erf(vec x)
 {
     vec a = vec_min(vec_splat(4), vec_abs(x));
     vec near = POLYNOMIAL(a * a, 0.12837917F, -0.37612626F, 0.11283579F, -0.026853347F,
@@ -159,7 +159,7 @@ ALWAYS_INLINE vec vec_erf(vec x)
 }
 
 /* exp(-x^2 / 2) */
-ALWAYS_INLINE vec gaussian(vec x)
+LONG_INLINE vec gaussian(vec x)
 {
     exp_parts parts = split_exp(vec_max(vec_splat(-104), -0.5F * x * x));
     return scale_by_two_to_the(1 + parts.rest, parts.exponent);

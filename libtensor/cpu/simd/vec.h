@@ -64,6 +64,13 @@ typedef int32_t real_bits;
 #define VEC_WIDTH ((int64_t)(VEC_BYTES / sizeof(real)))
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* For a long function that is used all over. Kernels that are built for size share one copy. */
+#ifdef __OPTIMIZE_SIZE__
+#define LONG_INLINE static __attribute__((noinline, unused))
+#else
+#define LONG_INLINE ALWAYS_INLINE
+#endif
+
 typedef real vec __attribute__((vector_size(VEC_BYTES)));
 typedef real unaligned_vec __attribute__((vector_size(VEC_BYTES), aligned(sizeof(real))));
 typedef real_bits vec_mask __attribute__((vector_size(VEC_BYTES)));

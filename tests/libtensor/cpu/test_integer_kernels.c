@@ -7,6 +7,7 @@ static const char *const instruction_sets[] = {"avx512", "avx2", "neon", "scalar
 
 static bool use_set(int index)
 {
+    enable_integer_kernels();
     bool is_there = wk_set_isa(instruction_sets[index]) == WK_OK;
     wk_clear_error();
     return is_there;

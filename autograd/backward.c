@@ -1,4 +1,5 @@
-/* The backward pass. */
+#include "autograd/backward.h"
+
 #include <wick/arithmetic.h>
 #include <wick/autocast.h>
 #include <wick/autograd.h>
@@ -7,11 +8,12 @@
 
 #include "autograd/anomaly.h"
 #include "autograd/hook.h"
-#include "autograd/pass_order.h"
+#include "autograd/in_place.h"
 #include "autograd/saved.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/reduce.h"
 
@@ -22,7 +24,7 @@ void wk_backward_opts_init(wk_backward_opts *opts, size_t size)
 
 static bool is_observed(void)
 {
-    return wk_is_grad_enabled() || this_thread.tracer;
+    return wk_is_grad_enabled() || is_tracing_plain_ops();
 }
 
 /* Whether the pass alone can see a gradient that it retains, and so may reuse its memory. */
@@ -37,8 +39,8 @@ static void add_to_sum(wk_tensor **slot, wk_tensor *grad)
     if (!*slot) {
         /* Without its origin, a view does not keep its parent alive, and can become private. */
         *slot = retain(grad->origin && !is_observed() ? tensor_alias(grad) : grad);
-    } else if (is_private(*slot)) {
-        wk_add_(*slot, grad);
+    } else if (is_private(*slot) && !this_thread.tracer) {
+        gradient_add(*slot, grad);
     } else {
         replace_retained(slot, wk_add(*slot, grad));
     }
@@ -53,7 +55,7 @@ static void collect(grad_record *record, wk_tensor *grad, bool last_use)
     else if (is_observed() || record->grad->requires_grad || !is_dense(record->grad))
         total = wk_add(record->grad, grad);
     else
-        wk_add_(record->grad, grad);
+        gradient_add(record->grad, grad);
     if (total)
         store_grad(record, total);
 }
@@ -120,21 +122,35 @@ static void run_rule(const schedule *plan, const backward_task *task)
     }
 }
 
-/* Shows the whole gradient of one output to its hooks and its collector. */
+/* Shows the whole gradient of one output, which is retained in `grad`, to its hooks, and then if
+ * `collects` is set, to its collector. */
+static void show_and_collect(tape_value *output, wk_tensor **grad, bool collects, bool last_use)
+{
+    if (output->hooks.first) {
+        /* A hook that writes to its gradient must not change those of other tensors. */
+        if (!is_unshared(*grad))
+            replace_retained(grad, wk_clone(*grad));
+        run_grad_hooks(&output->hooks, grad);
+    }
+    if (!output->collector || !collects || failed())
+        return;
+    collect(output->collector, *grad, last_use);
+    if (output->accumulation_hooks.first)
+        run_grad_hooks(&output->accumulation_hooks, &output->collector->grad);
+}
+
 static void deliver(const schedule *plan, backward_task *task, int index)
 {
     tape_value *output = &task->node->outputs[index];
-    if (output->hooks.first) {
-        /* A hook that writes to its gradient must not change those of other tensors. */
-        if (!is_unshared(task->grads[index]))
-            replace_retained(&task->grads[index], wk_clone(task->grads[index]));
-        run_grad_hooks(&output->hooks, &task->grads[index]);
+    wk_tensor **grad = &task->grads[index];
+    bool is_leaf = !task->node->rule;
+    if (!plan->found || !is_leaf) {
+        show_and_collect(output, grad, plan->wants_all_leaves && !plan->found, is_leaf);
+    } else if (output->collector &&
+               LIST_PUSH(plan->found, (leaf_gradient){output->collector, *grad})) {
+        retain(output->collector);
+        retain(*grad);
     }
-    if (!output->collector || !plan->wants_all_leaves || failed())
-        return;
-    collect(output->collector, task->grads[index], !task->node->rule);
-    if (output->accumulation_hooks.first)
-        run_grad_hooks(&output->accumulation_hooks, &output->collector->grad);
 }
 
 static void run_task(schedule *plan, backward_task *task, bool keep_saved)
@@ -216,7 +232,7 @@ static bool seed_outputs(schedule *plan, wk_tensors outputs, wk_tensors given)
 
 /* Runs a pass in the current scope, whose modes it changes. */
 static schedule *run_pass(wk_tensors outputs, const wk_tensors *inputs,
-                          const wk_backward_opts *options)
+                          const wk_backward_opts *options, leaf_gradients *found)
 {
     if (failed() || !check_differentiable(outputs, "output") ||
         (inputs && !check_differentiable(*inputs, "input")))
@@ -226,6 +242,7 @@ static schedule *run_pass(wk_tensors outputs, const wk_tensors *inputs,
     schedule *plan = schedule_new(outputs, inputs);
     if (!plan || !seed_outputs(plan, outputs, options->grad_outputs))
         return NULL;
+    plan->found = found;
     for (backward_task *task = next_task(plan); task && !failed(); task = next_task(plan))
         run_task(plan, task, options->retain_graph || options->create_graph);
     return failed() ? NULL : plan;
@@ -236,7 +253,7 @@ wk_status wk_autograd_backward(wk_tensors outputs, const wk_backward_opts *opts)
     API_CALL;
     wk_backward_opts options = READ_OPTS(wk_backward_opts, opts);
     wk_scope *scope = wk_scope_open();
-    run_pass(outputs, NULL, &options);
+    run_pass(outputs, NULL, &options, NULL);
     wk_scope_close(scope);
     return wk_error();
 }
@@ -245,6 +262,19 @@ wk_status wk_backward(wk_tensor *loss)
 {
     API_CALL;
     return READY(loss) ? wk_autograd_backward((wk_tensors){&loss, 1}, NULL) : wk_error();
+}
+
+bool find_leaf_gradients(wk_tensor *loss, wk_tensor *seed, leaf_gradients *found)
+{
+    wk_scope *scope = wk_scope_open();
+    run_pass((wk_tensors){&loss, 1}, NULL, &(wk_backward_opts){.grad_outputs = {&seed, 1}}, found);
+    wk_scope_close(scope);
+    return !failed();
+}
+
+void give_to_leaf(grad_record *leaf, wk_tensor **grad)
+{
+    show_and_collect(&leaf->edge.node->outputs[0], grad, true, true);
 }
 
 /* What a gradient shares its memory with can change with the sizes and with the branches taken,
@@ -259,7 +289,7 @@ wk_tensors wk_autograd_grad(wk_tensors outputs, wk_tensors inputs, const wk_back
     API_CALL;
     wk_backward_opts options = READ_OPTS(wk_backward_opts, opts);
     wk_scope *scope = wk_scope_open();
-    schedule *plan = run_pass(outputs, &inputs, &options);
+    schedule *plan = run_pass(outputs, &inputs, &options, NULL);
     wk_tensor **grads =
         plan ? wk_escape(scope_allocate((size_t)inputs.count, sizeof(wk_tensor *))) : NULL;
     for (int64_t i = 0; grads && i < inputs.count; i++) {

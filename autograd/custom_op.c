@@ -177,7 +177,7 @@ static wk_tensors run_op(wk_op_context *context, wk_tensors inputs)
     const op_def *definition = &context->op->definition;
     bool recorded = is_recorded(inputs.items, context->input_count);
     const observer *tracer = this_thread.tracer;
-    bool is_one_node = tracer && definition->symbolics;
+    bool is_one_node = is_tracing_plain_ops() && definition->symbolics;
 
     bool grad_enabled = wk_set_grad_enabled(false);
     this_thread.tracer = is_one_node ? NULL : tracer;

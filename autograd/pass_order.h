@@ -5,6 +5,7 @@
 #include "autograd/tape.h"
 #include "libtensor/base/arena.h"
 #include "libtensor/base/map.h"
+#include "libtensor/base/memory.h"
 
 typedef struct backward_task {
     tape_node *node;
@@ -16,10 +17,18 @@ typedef struct backward_task {
     wk_tensor *grads[]; /* for each output, the sum so far, which the task retains */
 } backward_task;
 
+typedef struct leaf_gradient {
+    grad_record *leaf;
+    wk_tensor *grad;
+} leaf_gradient;
+
+typedef LIST_OF(leaf_gradient) leaf_gradients;
+
 typedef struct schedule {
     arena *memory;
     map tasks; /* by node */
     bool wants_all_leaves;
+    leaf_gradients *found; /* if set, their gradients go here and are not stored */
     backward_task *ready;
 } schedule;
 

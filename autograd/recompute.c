@@ -25,7 +25,7 @@ typedef struct recomputation {
     kept_input inputs[];
 } recomputation;
 
-_Thread_local recomputation *running_recomputation;
+static _Thread_local recomputation *running_recomputation;
 
 static void destroy_recomputation(void *self)
 {
@@ -36,6 +36,12 @@ static void destroy_recomputation(void *self)
         release(job->inputs[i].value.tensor);
     memory_free(job->slots);
     free_user_data(job->user);
+}
+
+bool defers_values(void)
+{
+    const recomputation *job = running_recomputation;
+    return job && (!this_thread.tracer || default_random_state()->stream == job->random.stream);
 }
 
 void defer_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwritten)

@@ -5,9 +5,11 @@
 
 #include "autograd/tape.h"
 
-extern _Thread_local struct recomputation *running_recomputation;
+/* Whether one runs, and can compute a value again. In a graph, a random op gives other numbers each
+ * time that it stands there, so a trace keeps what comes after the first. */
+bool defers_values(void);
 
-/* What save_value does while one runs. */
+/* What save_value does if so. */
 void defer_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwritten);
 
 /* A deferred value, whose tensor belongs to the current scope, or is NULL on failure. */

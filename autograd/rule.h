@@ -30,7 +30,7 @@ typedef struct backward_call {
     int input_count, output_count;
     wk_tensor *grad;        /* that of the first output */
     const wk_tensor *spent; /* the same if only this rule can see it, for apply_over; else NULL */
-    bool observed; /* the pass is recorded or traced, so OP_UNOBSERVED ops may not be used */
+    bool observed; /* the pass is recorded, or traced for export: no OP_UNOBSERVED op may be used */
 } backward_call;
 
 /* Sets of values for a rule to keep. Inputs from the 16th on share a bit. */

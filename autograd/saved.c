@@ -53,7 +53,7 @@ void keep_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwri
 
 void save_value(saved_value *value, const wk_tensor *x, const wk_tensor *overwritten)
 {
-    if (x && running_recomputation)
+    if (x && defers_values())
         defer_value(value, x, overwritten);
     else
         keep_value(value, x, overwritten);

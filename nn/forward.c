@@ -3,6 +3,7 @@
 
 #include "libtensor/base/list.h"
 #include "libtensor/base/object.h"
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/tensor/dims.h"
 #include "nn/module.h"
 
@@ -53,6 +54,7 @@ static bool begin_call(module_call *call, wk_module *module)
         return fail(WK_ERROR_UNSUPPORTED, "module calls are nested more than %d deep",
                     MAX_CALL_DEPTH);
     call->scope = wk_scope_open();
+    note_module_use(module);
     call_depth++;
     call->place.path = call_path;
     call->outer = this_thread.location;

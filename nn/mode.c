@@ -1,4 +1,5 @@
 /* Training and evaluation mode. */
+#include "libtensor/dispatch/observer.h"
 #include "nn/module.h"
 
 static wk_status set_mode_of_all(wk_module *module, bool training)
@@ -35,5 +36,8 @@ void wk_set_training(wk_module *module, bool training)
 bool wk_is_training(const wk_module *module)
 {
     API_CALL;
-    return PRESENT(module) && module->training;
+    if (!PRESENT(module))
+        return false;
+    note_module_use(module);
+    return module->training;
 }

@@ -7,6 +7,7 @@
 #include "libtensor/base/object.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/text.h"
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/tensor/dims.h"
 #include "nn/names.h"
 
@@ -164,9 +165,10 @@ wk_status wk_register_module(wk_module *module, const char *name, wk_module **fi
 
 static bool check_storable(const wk_tensor *x, const char *name)
 {
-    return !x->is_number ||
-           fail(WK_ERROR_ARGUMENT, "\"%s\" cannot be a wk_scalar, which has no dtype; use wk_full",
-                name);
+    if (x->is_number)
+        return fail(WK_ERROR_ARGUMENT,
+                    "\"%s\" cannot be a wk_scalar, which has no dtype; use wk_full", name);
+    return note_keep(x, 1);
 }
 
 static bool make_parameter(wk_tensor *x, const char *name, bool trained)

@@ -7,6 +7,7 @@
 #include <wick/grad_scaler.h>
 #include <wick/reduce.h>
 
+#include "autograd/in_place.h"
 #include "libtensor/base/options.h"
 #include "libtensor/ops/reduce.h"
 #include "nn/state_match.h"
@@ -69,19 +70,27 @@ wk_grad_scaler *wk_grad_scaler_new(const wk_grad_scaler_opts *opts)
     return scaler && take_options(scaler, options, 0) ? scaler : NULL;
 }
 
+float scaler_begin_round(wk_grad_scaler *scaler)
+{
+    scaler->round++;
+    scaler->at_start = scaler->now;
+    scaler->overflowed = false;
+    return scaler->now.scale;
+}
+
 wk_tensor *wk_scale_loss(wk_grad_scaler *scaler, wk_tensor *loss)
 {
     API_CALL;
     if (!READY(scaler, loss) || !check_dtype_in(loss, DTYPES_FLOATING, "the loss"))
         return NULL;
     if (this_thread.tracer)
-        return fail_null(WK_ERROR_TRACE, "the scale changes from step to step, and so cannot be "
-                                         "traced; scale the loss outside the trace");
-    scaler->round++;
-    scaler->at_start = scaler->now;
-    scaler->overflowed = false;
+        return fail_null(
+            WK_ERROR_TRACE,
+            "the scale changes from step to step, and so cannot be "
+            "traced; scale the loss outside the trace, or leave that to a training plan");
+    double scale = scaler_begin_round(scaler);
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, wk_mul(at_least_float32(loss), wk_scalar(scaler->now.scale)));
+    return wk_scope_return(scope, wk_mul(at_least_float32(loss), wk_scalar(scale)));
 }
 
 double wk_loss_scale(const wk_grad_scaler *scaler)
@@ -103,7 +112,7 @@ static void unscale(wk_optimizer *optimizer, double *loss, void *user)
     if (self->round == 0)
         record_error(WK_ERROR_ARGUMENT, "the optimizer has a scaler, and no loss was scaled; call "
                                         "wk_backward on the result of wk_scale_loss");
-    wk_tensor *inverse = failed() ? NULL : wk_scalar(1 / (double)self->scaler->at_start.scale);
+    double inverse = 1 / (double)self->scaler->at_start.scale;
     while (!failed() && self->unscaled < optimizer->slots.count) {
         wk_tensor *grad = slot_grad(&optimizer->slots.items[self->unscaled]);
         if (grad && grad->dtype == WK_FLOAT16)
@@ -111,16 +120,15 @@ static void unscale(wk_optimizer *optimizer, double *loss, void *user)
                          "parameter %zu is float16, in which its unscaled gradient would vanish; "
                          "keep it in float32, and use wk_set_autocast",
                          self->unscaled);
-        else if (!grad || wk_mul_(grad, inverse))
+        else if (!grad || gradient_scale(grad, inverse))
             self->unscaled++;
     }
 }
 
-/* A finite sum, which is the quicker test, has only finite terms. */
+/* A finite norm, which is the quicker test, has only finite terms. */
 static bool is_finite(wk_tensor *x)
 {
-    return isfinite(wk_item(wk_sum(x, WK_NO_DIMS, false))) ||
-           wk_item(wk_all(wk_isfinite(x), WK_NO_DIMS, false)) != 0;
+    return isfinite(gradient_norm(x, 2)) || wk_item(wk_all(wk_isfinite(x), WK_NO_DIMS, false)) != 0;
 }
 
 static scale_state next_state(const wk_grad_scaler *scaler)
@@ -162,13 +170,19 @@ static int64_t add_first_hook(hook_list *list, hook_function function, attachmen
     return id;
 }
 
+wk_grad_scaler *optimizer_scaler(const wk_optimizer *optimizer)
+{
+    const hook_entry *first = optimizer->exchange_hooks.first;
+    bool scales = first && first->function == (hook_function)unscale;
+    return scales ? ((attachment *)first->user)->scaler : NULL;
+}
+
 wk_status wk_attach_grad_scaler(wk_optimizer *optimizer, wk_grad_scaler *scaler)
 {
     API_CALL;
     if (!READY(optimizer, scaler))
         return wk_error();
-    const hook_entry *first = optimizer->exchange_hooks.first;
-    if (first && first->function == (hook_function)unscale)
+    if (optimizer_scaler(optimizer))
         record_error(WK_ERROR_ARGUMENT, "the optimizer has a scaler already");
     attachment *self = failed() ? NULL : object_new(sizeof *self, destroy_attachment);
     if (!self)

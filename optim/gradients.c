@@ -1,8 +1,8 @@
 /* The gradients of an optimizer's parameters, and their sum over several batches. */
-#include <wick/arithmetic.h>
 #include <wick/autograd.h>
 #include <wick/copy.h>
 
+#include "autograd/in_place.h"
 #include "autograd/tape.h"
 #include "libtensor/base/object.h"
 #include "optim/optimizer.h"
@@ -16,8 +16,12 @@ wk_tensor *slot_grad(const param_slot *slot)
 void wk_zero_grad(wk_optimizer *optimizer)
 {
     API_CALL;
-    for (size_t i = 0; PRESENT(optimizer) && i < optimizer->slots.count; i++)
-        wk_clear_grad(optimizer->slots.items[i].parameter);
+    size_t count = PRESENT(optimizer) ? optimizer->slots.count : 0;
+    for (size_t i = 0; i < count; i++) {
+        const param_slot *slot = &optimizer->slots.items[i];
+        if (slot_grad(slot))
+            store_grad(slot->parameter->record, NULL);
+    }
 }
 
 static void clear_sum(param_slot *slot)
@@ -36,7 +40,8 @@ void wk_clear_grad_sum(wk_optimizer *optimizer)
 /* In the parameter's dtype, which wk_module_to may have changed since the sum began. */
 static wk_tensor *sum_of(const param_slot *slot)
 {
-    return wk_type_as(slot->tensors[GRAD_SUM], slot->parameter);
+    wk_tensor *sum = slot->tensors[GRAD_SUM];
+    return sum->dtype == slot->parameter->dtype ? sum : wk_type_as(sum, slot->parameter);
 }
 
 /* If this fails, the sum and the gradient still add up to the same. */
@@ -49,8 +54,8 @@ static bool move_into_sum(param_slot *slot)
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
     bool reusable = is_unshared(grad) && !grad->requires_grad;
-    wk_tensor *total = *sum ? wk_add_(sum_of(slot), grad) : reusable ? grad : wk_clone(grad);
-    if (total) {
+    wk_tensor *total = *sum ? sum_of(slot) : reusable ? grad : wk_clone(grad);
+    if (total && (!*sum || gradient_add(total, grad))) {
         replace_retained(sum, total);
         wk_clear_grad(slot->parameter);
     }

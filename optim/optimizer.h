@@ -37,12 +37,20 @@ typedef struct param_group {
     double loaded_options[MAX_OPTIONS], loaded_initial_lr; /* see resumption */
 } param_group;
 
+/* What a step settles before it changes anything. */
+typedef struct planned_update {
+    wk_tensor *grad; /* retained */
+    unsigned needed;
+    struct backup *backups; /* ends with a NULL `live`; or NULL */
+} planned_update;
+
 typedef struct param_slot {
     wk_tensor *parameter;
     size_t group;
     int64_t steps;
     unsigned used; /* bits for the states that an update has written */
     wk_tensor *tensors[MAX_STATES + 1];
+    planned_update planned; /* during a step */
 } param_slot;
 
 typedef struct step_run step_run;
@@ -111,6 +119,15 @@ bool optimizer_check_idle(const wk_optimizer *optimizer);
 
 /* Zeros that lie in memory as the parameter does, in the dtype of its state. */
 wk_tensor *optimizer_new_state(const wk_tensor *parameter);
+
+/* Bits for the states that a slot needs with its group's present options. */
+unsigned slot_needed_states(const wk_optimizer *optimizer, const param_slot *slot);
+
+/* The scaler that is attached, or NULL. */
+struct wk_grad_scaler *optimizer_scaler(const wk_optimizer *optimizer);
+
+/* Returns the factor for a loss whose gradients the next steps are to unscale. */
+float scaler_begin_round(struct wk_grad_scaler *scaler);
 
 /* The gradient of a slot's parameter, or NULL. It takes no reference. */
 wk_tensor *slot_grad(const param_slot *slot);

@@ -26,6 +26,7 @@ static void destroy_schedule(void *self)
     release(dying->parts[0]);
     release(dying->parts[1]);
     release(dying->optimizer);
+    memory_free(dying->copies);
 }
 
 /* ---- Schedules that are made after their optimizer's state was loaded ---- */
@@ -125,13 +126,17 @@ static bool move_to(wk_schedule *self, int64_t step, const double *metric)
     }
     wk_optimizer *optimizer = self->optimizer;
     size_t count = optimizer->groups.count;
-    param_group *groups = memory_allocate(count * sizeof *groups);
-    if (!groups)
+    if (self->is_moving)
+        return fail(WK_ERROR_ARGUMENT, "the schedule is in the middle of a step");
+    if (!memory_reserve(&self->copies, &self->copy_capacity, count, sizeof *self->copies))
         return false;
+    param_group *groups = self->copies;
     double counters[MAX_COUNTERS];
     schedule_move move = {own_step, metric, memcpy(counters, leaf->counters, sizeof counters),
                           memcpy(groups, optimizer->groups.items, count * sizeof *groups), count};
+    self->is_moving = true;
     bool moved = try_move(leaf, &move, leaf != self && own_step == 0);
+    self->is_moving = false;
     if (moved) {
         memcpy(optimizer->groups.items, groups, count * sizeof *groups);
         memcpy(leaf->counters, counters, sizeof counters);
@@ -139,7 +144,6 @@ static bool move_to(wk_schedule *self, int64_t step, const double *metric)
         if (step > 0)
             optimizer->resumed = (resumption){0};
     }
-    memory_free(groups);
     return moved;
 }
 

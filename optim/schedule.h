@@ -43,6 +43,10 @@ struct wk_schedule {
     int64_t milestone;
     bool is_part;
 
+    param_group *copies; /* room for those of a move, so that a step allocates nothing */
+    size_t copy_capacity;
+    bool is_moving;
+
     max_align_t settings[];
 };
 

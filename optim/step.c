@@ -4,6 +4,7 @@
 #include <wick/copy.h>
 
 #include "libtensor/base/callback.h"
+#include "libtensor/base/object.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/write.h"
 #include "optim/optimizer.h"
@@ -50,24 +51,18 @@ typedef struct backup {
     wk_tensor *live, *old;
 } backup;
 
-/* What a step settles before it changes anything. */
-typedef struct planned_update {
-    wk_tensor *grad;
-    unsigned needed;
-    backup *backups; /* ends with a NULL `live`; or NULL */
-} planned_update;
-
-static unsigned needed_states(const optimizer_kind *kind, const double *options)
+unsigned slot_needed_states(const wk_optimizer *optimizer, const param_slot *slot)
 {
+    const optimizer_kind *kind = optimizer->kind;
     if (kind->needed_states)
-        return kind->needed_states(options);
+        return kind->needed_states(optimizer->groups.items[slot->group].options);
     unsigned all = 0;
     for (int k = 0; kind->states[k]; k++)
         all |= 1U << k;
     return all;
 }
 
-static bool prepare_states(param_slot *slot, unsigned needed)
+static void prepare_states(param_slot *slot, unsigned needed)
 {
     wk_dtype dtype = widened_dtype(slot->parameter->dtype);
     for (int k = 0; needed >> k; k++) {
@@ -76,7 +71,6 @@ static bool prepare_states(param_slot *slot, unsigned needed)
             replace_retained(state,
                              *state ? wk_to(*state, dtype) : optimizer_new_state(slot->parameter));
     }
-    return !failed();
 }
 
 static backup *back_up(const param_slot *slot, unsigned states)
@@ -94,41 +88,47 @@ static backup *back_up(const param_slot *slot, unsigned states)
 }
 
 /* Fused updates cannot fail once their states exist. */
-static planned_update *plan_updates(wk_optimizer *optimizer)
+static bool plan_updates(wk_optimizer *optimizer)
 {
     const optimizer_kind *kind = optimizer->kind;
-    planned_update *plans = scope_allocate(optimizer->slots.count, sizeof *plans);
-    if (!plans)
-        return NULL;
     bool may_fail = kind->update_may_fail;
-    for (size_t i = 0; i < optimizer->slots.count; i++) {
+    for (size_t i = 0; kind->update && !failed() && i < optimizer->slots.count; i++) {
         param_slot *slot = &optimizer->slots.items[i];
-        plans[i].grad = kind->update ? wk_share(slot_grad(slot)) : NULL;
-        if (!plans[i].grad)
+        wk_tensor *grad = slot_grad(slot);
+        if (!grad)
             continue;
-        plans[i].needed = needed_states(kind, optimizer->groups.items[slot->group].options);
+        slot->planned =
+            (planned_update){retain(grad), .needed = slot_needed_states(optimizer, slot)};
         may_fail |= slot->parameter->origin != NULL;
-        if (is_hollow(plans[i].grad) || is_hollow(slot->parameter))
+        if (is_hollow(grad) || is_hollow(slot->parameter))
             record_error(WK_ERROR_TRACE, "parameter %zu or its gradient has no values", i);
-        if (!prepare_states(slot, plans[i].needed))
-            return NULL;
+        prepare_states(slot, slot->planned.needed);
     }
     for (size_t i = 0; may_fail && !failed() && i < optimizer->slots.count; i++) {
-        if (plans[i].grad || !kind->update)
-            plans[i].backups = back_up(&optimizer->slots.items[i], plans[i].needed);
+        param_slot *slot = &optimizer->slots.items[i];
+        if (slot->planned.grad || !kind->update)
+            slot->planned.backups = back_up(slot, slot->planned.needed);
     }
-    return failed() ? NULL : plans;
+    return !failed();
 }
 
-static void update_each(wk_optimizer *optimizer, const planned_update *plans)
+static void forget_plans(wk_optimizer *optimizer)
+{
+    for (size_t i = 0; i < optimizer->slots.count; i++) {
+        release(optimizer->slots.items[i].planned.grad);
+        optimizer->slots.items[i].planned = (planned_update){0};
+    }
+}
+
+static void update_each(wk_optimizer *optimizer)
 {
     for (size_t i = 0; !failed() && i < optimizer->slots.count; i++) {
         const param_slot *slot = &optimizer->slots.items[i];
         wk_tensor *states[MAX_STATES] = {0};
-        for (int k = 0; plans[i].needed >> k; k++)
-            states[k] = plans[i].needed >> k & 1 ? slot->tensors[k] : NULL;
-        if (plans[i].grad)
-            optimizer->kind->update(optimizer, slot, plans[i].grad, states);
+        for (int k = 0; slot->planned.needed >> k; k++)
+            states[k] = slot->planned.needed >> k & 1 ? slot->tensors[k] : NULL;
+        if (slot->planned.grad)
+            optimizer->kind->update(optimizer, slot, slot->planned.grad, states);
     }
 }
 
@@ -143,21 +143,22 @@ static bool run_commit_hooks(step_run *run)
     return !failed() && !run->skipped;
 }
 
-static bool update_all(step_run *run, const planned_update *plans)
+static bool update_all(step_run *run)
 {
     wk_optimizer *optimizer = run->optimizer;
     if (optimizer->kind->update)
-        update_each(optimizer, plans);
+        update_each(optimizer);
     else
         optimizer->kind->update_together(run);
 
     bool done = !failed() && !run->skipped;
     for (size_t i = 0; i < optimizer->slots.count; i++) {
-        if (done && plans[i].grad) {
-            optimizer->slots.items[i].steps++;
-            optimizer->slots.items[i].used |= plans[i].needed;
+        param_slot *slot = &optimizer->slots.items[i];
+        if (done && slot->planned.grad) {
+            slot->steps++;
+            slot->used |= slot->planned.needed;
         }
-        for (const backup *b = plans[i].backups; !done && b && b->live; b++) {
+        for (const backup *b = slot->planned.backups; !done && b && b->live; b++) {
             copy_elements(b->live, b->old);
             b->live->storage->version++;
         }
@@ -190,10 +191,11 @@ static double run_step(step_run *run)
         return NAN;
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
-    const planned_update *plans = step_evaluate(run) ? plan_updates(optimizer) : NULL;
+    bool planned = step_evaluate(run) && plan_updates(optimizer);
     double first_loss = run->loss;
     optimizer->updating = true; /* the plans hold for these parameters and states alone */
-    bool updated = run_commit_hooks(run) && plans && update_all(run, plans);
+    bool updated = run_commit_hooks(run) && planned && update_all(run);
+    forget_plans(optimizer);
     optimizer->updating = false;
     if (updated) {
         USER_CALLBACK;

@@ -101,6 +101,11 @@ static void check_rule(const op_def *op, extents *sizes, const wk_tensor *x)
 const extents *apply_size_rule(recorder *self, const trace_node *node, const op_call *call,
                                size_causes *causes)
 {
+    bool freezes_shape = self->subject->training && node->op->flags & OP_SHAPE_FROM_DATA;
+    for (int i = 0; freezes_shape && i < node->input_count; i++) {
+        if (node->inputs[i] && !node->inputs[i]->from_input)
+            note_read_weights(self, node->inputs[i]);
+    }
     *causes = causes_of_shapes(node, call);
     if (!has_causes(*causes))
         return NULL;
@@ -127,8 +132,7 @@ const extents *find_extents(const wk_tensor *x)
 
 /* ---- What the host reads ---- */
 
-/* A plan must know which weights it cannot be refreshed with. */
-static void note_read_weights(recorder *self, trace_value *read)
+void note_read_weights(recorder *self, trace_value *read)
 {
     LIST_OF(trace_value *) waiting = {0};
     for (bool more = LIST_PUSH(&waiting, read); more; more = waiting.count > 0 && !failed()) {

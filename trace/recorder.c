@@ -8,6 +8,8 @@
 #include "trace/recording.h"
 #include "trace/varying.h"
 
+#define WRITES_THROUGH_POINTER "writes through a pointer to a tensor that it did not make"
+
 /* What is found before an op's kernel, for after it. */
 typedef struct started_call {
     trace_node *node;
@@ -45,8 +47,10 @@ trace_value *value_of(recorder *self, const wk_tensor *x)
     recorded_value *known = find_value(self, x);
     bool host_changed_it = known && known->value.constant && x->storage->host_writable &&
                            !tensors_identical(known->value.constant, x);
-    if (host_changed_it && x->serial < self->first_serial)
+    if (host_changed_it && x->serial < self->first_serial) {
         known->value.is_state = true;
+        note_side_effect(WRITES_THROUGH_POINTER);
+    }
     if (!known || host_changed_it)
         known = capture_constant(self, x);
     if (known && (self->body || known->value.body) && !note_use_in_body(self, &known->value, x))
@@ -77,7 +81,7 @@ static void forget_foreign_formulas(const trace_node *node)
 trace_node *start_node(recorder *self, const op_call *call)
 {
     arena *memory = self->trace->memory;
-    if (call->op->flags & OP_UNOBSERVED)
+    if (call->op->flags & OP_UNOBSERVED && !self->callbacks.runs_fused_ops)
         return fail_null(WK_ERROR_TRACE, "%s cannot be traced", call->op->name);
     arena_retain(memory, call->op->owner);
     trace_node node = {
@@ -179,6 +183,8 @@ static void after_op(const op_call *call)
     recorder *self = current_recorder();
     const started_call *started = call->traced;
     finish_node(self, started->node, call, started->sizes, started->causes);
+    if (call->op->flags & OP_RANDOM && is_hollow(call->outputs[0]))
+        take_random_stream(); /* as its kernel would, for an activation checkpoint to see */
     if (started->may_be_view && !failed())
         note_possible_alias(self, started->node, call);
     if (!self->subject->is_for_plan && !failed())
@@ -220,7 +226,11 @@ static void before_host_access(const wk_tensor *x, bool writes)
     }
     if (!known && !allows_reads && !check_unchanged_alias(self, base))
         return;
-    if (!known && !writes && map_get(&self->names, x->serial))
+    bool is_outside = base->serial < self->first_serial;
+    if (writes && (is_outside || map_get(&self->written, (uintptr_t)base->storage)))
+        note_side_effect(WRITES_THROUGH_POINTER);
+    if (!known && !writes &&
+        (map_get(&self->names, x->serial) || (self->subject->training && is_outside)))
         known = capture_constant(self, x);
     if (known && check_undoubted(self, x))
         note_host_read(self, &known->value);
@@ -299,6 +309,8 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
     if (subject->varying)
         self.trace->varying_values =
             arena_allocate(self.trace->memory, subject->varying->count, sizeof(trace_value *));
+    if (subject->training)
+        observe_training(&self.callbacks);
     name_state(&self);
     self.first_serial = serial_above_all();
 

@@ -122,6 +122,10 @@ extent find_element(const wk_tensor *x, int index, int64_t concrete);
 void before_size_read(extent size, const char *cure, bool counts_ops);
 void before_layout_read(const wk_tensor *x);
 
+/* The graph gets numbers that come from a value. So a plan cannot follow a change of the tensors
+ * from outside that it is made of. */
+void note_read_weights(recorder *self, trace_value *read);
+
 /* The host is about to read the elements of a value. */
 void note_host_read(recorder *self, trace_value *value);
 
@@ -143,6 +147,12 @@ void note_possible_alias(recorder *self, const trace_node *node, const op_call *
 layout_kind layout_of_result(const trace_node *node, const trace_value *value, const wk_tensor *x);
 void doubt_possible_aliases(recorded_value *written);
 bool check_undoubted(const recorder *self, const wk_tensor *x);
+
+/* training_trace.c: see training_trace.h ------------------------------------------------------- */
+
+void observe_training(observer *callbacks);
+void note_outside_tensor(recorder *self, const wk_tensor *x, trace_value *value);
+void note_outside_write(recorder *self, wk_tensor *base);
 
 /* varying.c: see varying.h --------------------------------------------------------------------- */
 

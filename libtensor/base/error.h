@@ -76,6 +76,7 @@ struct wk_plan;
 struct wk_profile;
 struct wk_trace;
 struct wk_grad_scaler;
+struct wk_training_plan;
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define KIND_CASE(type, kind) struct type * : kind, const struct type * : kind
 #define NAMED_KIND(type) KIND_CASE(type, #type)
@@ -84,7 +85,8 @@ struct wk_grad_scaler;
              NAMED_KIND(wk_optimizer), NAMED_KIND(wk_schedule), NAMED_KIND(wk_generator),    \
              NAMED_KIND(wk_checkpoint), NAMED_KIND(wk_custom_op), NAMED_KIND(wk_op_context), \
              NAMED_KIND(wk_file), NAMED_KIND(wk_plan), NAMED_KIND(wk_profile),               \
-             NAMED_KIND(wk_trace), NAMED_KIND(wk_grad_scaler), default                       \
+             NAMED_KIND(wk_trace), NAMED_KIND(wk_grad_scaler), NAMED_KIND(wk_training_plan), \
+             default                                                                         \
              : NULL)
 
 /* For up to eight arguments. */

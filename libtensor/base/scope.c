@@ -6,6 +6,7 @@
 #include "libtensor/base/memory.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/text.h"
+#include "libtensor/dispatch/observer.h"
 
 enum {
     ROOT_SCOPE_WARNING_SIZE = 100000,
@@ -152,7 +153,7 @@ void *wk_scope_return(wk_scope *scope, void *handle)
 void *wk_keep(void *handle)
 {
     this_thread.keep_count++;
-    if (!IS_LIVE(handle))
+    if (!IS_LIVE(handle) || !note_keep(handle, 1))
         return NULL;
     atomic_fetch_add_explicit(&header_of(handle)->keeps, 1, memory_order_relaxed);
     return retain(handle);
@@ -168,7 +169,7 @@ static void release_kept(void *handle, const char *subject)
     while (count > 0 && !atomic_compare_exchange_weak_explicit(
                             keeps, &count, count - 1, memory_order_relaxed, memory_order_relaxed))
         continue;
-    if (count > 0)
+    if (count > 0 && note_keep(handle, -1))
         release(handle);
     else
         record_error(WK_ERROR_ARGUMENT,

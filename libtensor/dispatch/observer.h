@@ -44,7 +44,45 @@ typedef struct observer {
     /* The tracer alone: the tensor that the object `owner` retains in `slot`, such as a stored
      * gradient, is about to be replaced. */
     void (*before_replace)(void *owner, wk_tensor **slot);
+
+    /* The tracer of a training step alone, which has `runs_fused_ops` set. The model uses a module;
+     * gains or loses a lasting reference to a handle; or does what no graph can repeat. */
+    void (*before_module_use)(const void *module);
+    bool (*before_keep)(const void *handle, int change);
+    void (*before_side_effect)(const char *description);
+
+    /* The graph is never differentiated or exported, so it may hold OP_UNOBSERVED ops. */
+    bool runs_fused_ops;
 } observer;
+
+static inline bool is_tracing_training(void)
+{
+    return this_thread.tracer && this_thread.tracer->runs_fused_ops;
+}
+
+/* These call the callbacks above, if a training step is being traced. */
+static inline void note_module_use(const void *module)
+{
+    if (is_tracing_training())
+        this_thread.tracer->before_module_use(module);
+}
+
+static inline bool note_keep(const void *handle, int change)
+{
+    return !is_tracing_training() || this_thread.tracer->before_keep(handle, change);
+}
+
+static inline void note_side_effect(const char *description)
+{
+    if (is_tracing_training())
+        this_thread.tracer->before_side_effect(description);
+}
+
+/* Whether a trace is being made that holds only ops with a derivative and a symbolic. */
+static inline bool is_tracing_plain_ops(void)
+{
+    return this_thread.tracer && !this_thread.tracer->runs_fused_ops;
+}
 
 /* It sees an op if gradients are enabled and an input has `requires_grad`. It is set when the
  * library loads. The tracer is this_thread.tracer, and sees every op. */

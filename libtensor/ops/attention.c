@@ -139,6 +139,15 @@ static bool infer_attention_backward(op_call *call)
     return true;
 }
 
+static void attention_backward_sizes(const op_call *call, extents *outputs)
+{
+    for (int i = ATTENTION_QUERY; i <= ATTENTION_VALUE; i++) {
+        outputs[i] = extents_of(call->inputs[ATTENTION_GRAD]);
+        for (int back = 1; back <= 2; back++)
+            outputs[i].items[outputs[i].count - back] = extent_from_end(call->inputs[i], back);
+    }
+}
+
 #define ATTENTION_ATTRS                                                                 \
     ATTRS(attention_attrs, ATTR(attention_attrs, scale), ATTR(attention_attrs, causal), \
           ATTR(attention_attrs, grouped))
@@ -146,7 +155,8 @@ static bool infer_attention_backward(op_call *call)
 const op_def attention_op = {"attention", ATTENTION_ATTRS, .infer = infer_attention,
                              .size_rule = attention_sizes};
 const op_def attention_backward_op = {"attention_backward", OP_UNOBSERVED, ATTENTION_ATTRS,
-                                      .infer = infer_attention_backward};
+                                      .infer = infer_attention_backward,
+                                      .size_rule = attention_backward_sizes};
 
 static wk_tensor *widened(wk_tensor *x)
 {

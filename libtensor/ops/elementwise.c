@@ -4,6 +4,7 @@
 #include <wick/copy.h>
 
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/dispatch/write.h"
 
 static int count_numbers(wk_tensor *const *operands, int count)
@@ -126,12 +127,12 @@ static bool has_other_scalar(wk_tensor *const *operands, int count, wk_dtype dty
     return false;
 }
 
-/* The kernel takes a float32 scalar beside halves. A trace holds the conversions instead, which a
- * file needs, and so does a tape that is to sum the scalar's gradient. */
+/* The kernel takes a float32 scalar beside halves. A trace for a file holds the conversions
+ * instead, and so does a tape that is to sum the scalar's gradient. */
 static bool takes_wide_scalar(wk_tensor *const *operands, wk_dtype dtype)
 {
     int scalar = operands[0]->dtype == dtype;
-    return !this_thread.tracer && operands[!scalar]->dtype == dtype &&
+    return !is_tracing_plain_ops() && operands[!scalar]->dtype == dtype &&
            !is_recorded(&operands[scalar], 1);
 }
 

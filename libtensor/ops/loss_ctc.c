@@ -55,7 +55,8 @@ static bool infer_ctc_loss_backward(op_call *call)
 const op_def ctc_loss_op = {"ctc_loss", OP_AUTOCAST_FLOAT32, CTC_FIELDS, .infer = infer_ctc_loss,
                             .size_rule = ctc_loss_sizes};
 const op_def ctc_loss_backward_op = {"ctc_loss_backward", OP_UNOBSERVED, CTC_FIELDS,
-                                     .infer = infer_ctc_loss_backward};
+                                     .infer = infer_ctc_loss_backward,
+                                     .size_rule = sizes_like_input};
 
 wk_tensor *wk_ctc_loss(wk_tensor *log_probs, wk_tensor *targets, wk_tensor *input_lengths,
                        wk_tensor *target_lengths, const wk_ctc_loss_opts *opts)

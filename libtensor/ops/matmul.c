@@ -221,11 +221,21 @@ static bool infer_linear_backward(op_call *call)
     return !failed();
 }
 
+static void linear_backward_sizes(const op_call *call, extents *outputs)
+{
+    const wk_tensor *grad = call->inputs[0], *x = call->inputs[1], *weight = call->inputs[2];
+    if (call->outputs[0])
+        outputs[0] = EXTENTS(extent_of(grad, 0), extent_of(weight, 1));
+    if (call->outputs[1])
+        outputs[1] = EXTENTS(extent_of(grad, 1), extent_of(x, 1));
+    outputs[2] = EXTENTS(extent_of(grad, 1));
+}
+
 const op_def linear_backward_op = {
     "linear_backward", OP_UNOBSERVED,
     ATTRS(linear_backward_attrs, ATTR(linear_backward_attrs, wants_x),
           ATTR(linear_backward_attrs, wants_weight), ATTR(linear_backward_attrs, wants_bias)),
-    .infer = infer_linear_backward};
+    .infer = infer_linear_backward, .size_rule = linear_backward_sizes};
 
 void wk_addmm_opts_init(wk_addmm_opts *opts, size_t size)
 {

@@ -130,6 +130,14 @@ static void layer_norm_sizes(const op_call *call, extents *outputs)
         outputs[i] = kept;
 }
 
+static void norm_backward_sizes(const op_call *call, extents *outputs)
+{
+    int dims = ((const norm_attrs *)call->attrs)->dims;
+    extents shape = outputs[NORM_X] = extents_of(call->inputs[NORM_X]);
+    outputs[NORM_WEIGHT] = outputs[NORM_BIAS] =
+        dims ? extents_part(shape, shape.count - dims, shape.count) : EXTENTS(shape.items[1]);
+}
+
 #define NORM_ATTRS                                                                                 \
     ATTRS(norm_attrs, ATTR(norm_attrs, eps), ATTR(norm_attrs, momentum), ATTR(norm_attrs, groups), \
           ATTR(norm_attrs, dims), ATTR(norm_attrs, centered), ATTR(norm_attrs, fixed))
@@ -150,9 +158,11 @@ const op_def layer_norm_op = {"layer_norm", .dtypes = DTYPES_FLOATING, NORM_ATTR
 const op_def rms_norm_op = {"rms_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
                             .infer = infer_layer_norm, .size_rule = layer_norm_sizes};
 const op_def channel_norm_backward_op = {"channel_norm_backward", OP_UNOBSERVED, NORM_ATTRS,
-                                         .infer = infer_norm_backward};
+                                         .infer = infer_norm_backward,
+                                         .size_rule = norm_backward_sizes};
 const op_def layer_norm_backward_op = {"layer_norm_backward", OP_UNOBSERVED, NORM_ATTRS,
-                                       .infer = infer_norm_backward};
+                                       .infer = infer_norm_backward,
+                                       .size_rule = norm_backward_sizes};
 
 static bool check_channel_input(const wk_tensor *x, const wk_tensor *weight, const wk_tensor *bias)
 {

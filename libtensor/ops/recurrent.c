@@ -118,6 +118,9 @@ static void recurrent_result_sizes(const op_call *call, extents *outputs)
     outputs[RECURRENT_H] = EXTENTS(directions, batch, state);
     if (attrs->cell == CELL_LSTM)
         outputs[RECURRENT_C] = EXTENTS(directions, batch, hidden_extent(call->inputs));
+    if (call->output_count > RECURRENT_RECORDS)
+        outputs[RECURRENT_RECORDS] = EXTENTS(directions, extent_of(x, 0), batch,
+                                             extent_of(call->outputs[RECURRENT_RECORDS], 3));
 }
 
 static bool infer_recurrent_backward(op_call *call)
@@ -135,6 +138,14 @@ static bool infer_recurrent_backward(op_call *call)
     return !failed();
 }
 
+static void recurrent_backward_sizes(const op_call *call, extents *outputs)
+{
+    for (int i = 0; i < RECURRENT_INPUT_COUNT; i++) {
+        if (call->outputs[i])
+            outputs[i] = extents_of(call->inputs[i]);
+    }
+}
+
 #define FIELD(name) ATTR(recurrent_attrs, name)
 #define ACTIVATION(d, role)                                              \
     FIELD(activations[d][role].kind), FIELD(activations[d][role].alpha), \
@@ -148,4 +159,5 @@ const op_def recurrent_op = {
     "recurrent",     OP_AUTOCAST_HALF,         .dtypes = DTYPES_FLOATING,
     RECURRENT_ATTRS, .infer = infer_recurrent, .size_rule = recurrent_result_sizes};
 const op_def recurrent_backward_op = {"recurrent_backward", OP_UNOBSERVED, RECURRENT_ATTRS,
-                                      .infer = infer_recurrent_backward};
+                                      .infer = infer_recurrent_backward,
+                                      .size_rule = recurrent_backward_sizes};

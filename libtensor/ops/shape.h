@@ -26,7 +26,7 @@ typedef struct split_attrs {
     joined_order order;
 } split_attrs;
 
-/* (x): a contiguous copy of each part. A trace gets it only where all sizes are fixed. */
+/* (x): a contiguous copy of each part. A trace gets it only where `dim` has a fixed size. */
 extern const op_def split_op;
 
 typedef struct repeat_attrs {

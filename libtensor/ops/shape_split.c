@@ -35,9 +35,19 @@ static bool infer_split(op_call *call)
     return true;
 }
 
+static void split_sizes(const op_call *call, extents *outputs)
+{
+    int dim = ((const split_attrs *)call->attrs)->dim;
+    for (int i = 0; i < call->output_count; i++) {
+        extent length = extent_of(call->outputs[i], dim);
+        outputs[i] = extents_of(call->inputs[0]);
+        outputs[i].items[dim] = length;
+    }
+}
+
 const op_def split_op = {"split",
                          ATTRS(split_attrs, ATTR(split_attrs, dim), ATTR(split_attrs, sizes)),
-                         .infer = infer_split};
+                         .infer = infer_split, .size_rule = split_sizes};
 
 /* How a dimension is cut: `sizes` are the lengths of the first parts, and the others repeat the
  * last, as far as the dimension goes. */
@@ -80,6 +90,11 @@ static void share_history(wk_tensor *x, const partition *cut, wk_tensors views)
     wk_scope_close(scope);
 }
 
+static bool gains_from_split(wk_tensor *x, int dim)
+{
+    return !is_tracing_plain_ops() && is_fixed(extent_of(x, dim)) && is_recorded(INPUTS(x));
+}
+
 static wk_tensors split_into_views(wk_tensor *x, const partition *cut)
 {
     wk_tensor **parts = new_parts(cut->count);
@@ -92,7 +107,7 @@ static wk_tensors split_into_views(wk_tensor *x, const partition *cut)
         first = extent_add(first, length);
     }
     wk_tensors views = {parts, cut->count};
-    if (parts && !failed() && !this_thread.tracer && is_recorded(INPUTS(x)))
+    if (parts && !failed() && are_fixed(cut->sizes) && gains_from_split(x, cut->dim))
         share_history(x, cut, views);
     return failed() ? (wk_tensors){0} : views;
 }
@@ -212,8 +227,7 @@ wk_tensors wk_unbind(wk_tensor *x, int dim)
                         ? read_op_count(extent_of(x, dim), "loop over the items with wk_scan")
                         : 0;
     wk_tensor **items = count > 0 ? new_parts(count) : NULL;
-    /* Only the tape gains from a split. */
-    bool splits = items && !this_thread.tracer && is_recorded(INPUTS(x));
+    bool splits = items && gains_from_split(x, dim);
     wk_tensors parts = splits ? wk_split(x, 1, dim) : (wk_tensors){0};
     for (int64_t i = 0; items && !failed() && i < count; i++)
         items[i] = parts.items ? drop_dims(parts.items[i], 1U << dim) : wk_select(x, dim, i);

@@ -5,7 +5,7 @@
 #include <wick/random.h>
 
 #include "libtensor/base/scope.h"
-#include "libtensor/dispatch/op.h"
+#include "libtensor/dispatch/observer.h"
 
 /* Threads that set no seed take theirs from one SplitMix64 sequence, which wk_seed restarts. It is
  * a single word, so that a plan's first draw needs no lock. */
@@ -66,6 +66,8 @@ random_state take_random_stream(void)
 
 void swap_generator(wk_generator *generator)
 {
+    if (generator)
+        note_side_effect("draws from a generator other than the default one");
     /* An export restores the default generator, and knows of no other. */
     if (!generator || this_thread.tracer)
         return;
@@ -76,6 +78,7 @@ void swap_generator(wk_generator *generator)
 
 static void give_state(wk_generator *generator, random_state state)
 {
+    note_side_effect("sets the state of a generator");
     *(generator ? generator : &this_thread.generator) = (wk_generator){state, SEED_GIVEN};
 }
 

@@ -108,7 +108,7 @@ wk_tensor *tensor_alias(const wk_tensor *x)
     retain(alias->storage);
     alias->origin = NULL;
     alias->record = NULL;
-    alias->requires_grad = false;
+    alias->requires_grad = alias->is_lent = alias->is_marked = false;
     return scope_adopt(alias);
 }
 
@@ -180,7 +180,7 @@ bool is_dense(const wk_tensor *x)
 
 bool is_unshared(const wk_tensor *x)
 {
-    return reference_count(x) == 1 && reference_count(x->storage) == 1 &&
+    return reference_count(x) == 1 + x->is_lent && reference_count(x->storage) == 1 &&
            !x->storage->host_writable && is_dense(x);
 }
 

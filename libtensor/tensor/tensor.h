@@ -15,6 +15,8 @@ struct wk_tensor {
     bool contiguous;
     bool is_number; /* it promotes as Python's numbers do */
     bool requires_grad;
+    bool is_lent;   /* a training plan has a reference too, and leaves it alone while others do */
+    bool is_marked; /* for a moment, by a walk that must meet each tensor once */
     storage *storage;
     int64_t offset;             /* of the first element in the storage, in elements */
     uint64_t serial;            /* names its present value, since addresses get reused */

@@ -6,19 +6,24 @@
 
 typedef struct parser {
     arena *memory;
-    const char *text, *next, *role;
+    const char *text, *next;
+    const char *subject, *example; /* for messages */
 } parser;
 
 static const char spaces[] = " \t\n";
 static const char digits[] = "0123456789";
 static const char name_ends[] = " \t\n[]=%,\"";
 
+static parser start_parser(arena *memory, const char *text, const char *role, const char *example)
+{
+    return (parser){memory, text, text ? text + strspn(text, spaces) : "", role, example};
+}
+
 static bool expected(const parser *state, const char *what)
 {
     return fail(WK_ERROR_ARGUMENT,
-                "the %ss \"%.300s\" lack %s at character %td; write them as in \"tokens[batch, "
-                "time=1..512], scale\"",
-                state->role, state->text, what, state->next - state->text + 1);
+                "the %ss \"%.300s\" lack %s at character %td; write them as in \"%s\"",
+                state->subject, state->text, what, state->next - state->text + 1, state->example);
 }
 
 static bool skip(parser *state, const char *token)
@@ -75,8 +80,9 @@ static const char *parse_name(parser *state)
     return arena_format(state->memory, "%.*s", length, state->next - length);
 }
 
-static bool parse_axis(parser *state, axis_spec *axis)
+static bool parse_axis(parser *state, void *item)
 {
+    axis_spec *axis = item;
     *axis = (axis_spec){NULL, UNSTATED, UNSTATED, UNSTATED, UNSTATED};
     size_t length = strcspn(state->next, name_ends);
     if (length == 1 && skip(state, "_"))
@@ -96,8 +102,10 @@ static bool parse_axis(parser *state, axis_spec *axis)
     return true;
 }
 
-static bool parse_tensor(parser *state, tensor_spec *spec)
+static bool parse_tensor(parser *state, void *item)
 {
+    tensor_spec *spec = item;
+    spec->rank = UNSTATED;
     spec->name = parse_name(state);
     if (!spec->name || !skip(state, "["))
         return spec->name;
@@ -110,23 +118,48 @@ static bool parse_tensor(parser *state, tensor_spec *spec)
     return !failed() && (skip(state, "]") || expected(state, "\"]\""));
 }
 
-tensor_spec *parse_name_list(arena *memory, const char *text, const char *role, int *count)
+static bool parse_pair(parser *state, void *item)
 {
-    parser state = {memory, text, text ? text + strspn(text, spaces) : "", role};
+    name_pair *pair = item;
+    pair->left = parse_name(state);
+    pair->right =
+        pair->left && (skip(state, "=") || expected(state, "\"=\"")) ? parse_name(state) : NULL;
+    return pair->right;
+}
+
+static void *parse_list(parser state, bool (*parse_item)(parser *, void *), size_t size, int *count)
+{
     size_t most = 1;
     for (const char *comma = strchr(state.next, ','); comma; comma = strchr(comma + 1, ','))
         most++;
-    tensor_spec *specs = arena_allocate(memory, most, sizeof *specs);
-    for (*count = 0; specs && *state.next && !failed(); ++*count) {
+    char *items = arena_allocate(state.memory, most, size);
+    for (*count = 0; items && *state.next && !failed(); ++*count) {
         if (*count > 0 && !skip(&state, ",")) {
             expected(&state, "a comma");
             break;
         }
-        specs[*count].rank = UNSTATED;
-        if (parse_tensor(&state, &specs[*count]))
+        if (parse_item(&state, items + (size_t)*count * size))
             state.next += strspn(state.next, spaces);
     }
-    return failed() ? NULL : specs;
+    return failed() ? NULL : items;
+}
+
+tensor_spec *parse_name_list(arena *memory, const char *text, const char *role, int *count)
+{
+    return parse_list(start_parser(memory, text, role, "tokens[batch, time=1..512], scale"),
+                      parse_tensor, sizeof(tensor_spec), count);
+}
+
+axis_spec *parse_bounds(arena *memory, const char *text, int *count)
+{
+    return parse_list(start_parser(memory, text, "bound", "batch=1..8, time=1..512"), parse_axis,
+                      sizeof(axis_spec), count);
+}
+
+name_pair *parse_state_pairs(arena *memory, const char *text, int *count)
+{
+    return parse_list(start_parser(memory, text, "state pair", "h=next_h, past.*=present.*"),
+                      parse_pair, sizeof(name_pair), count);
 }
 
 tensor_spec *parse_signature(arena *memory, const char *text, const char *role, int count)

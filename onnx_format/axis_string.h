@@ -27,6 +27,16 @@ tensor_spec *parse_signature(arena *memory, const char *text, const char *role, 
 /* The specs that `text` holds, however many, whose number it stores in `count`. */
 tensor_spec *parse_name_list(arena *memory, const char *text, const char *role, int *count);
 
+/* Axes outside any brackets, as in "batch=1..8, time=1..512". */
+axis_spec *parse_bounds(arena *memory, const char *text, int *count);
+
+typedef struct name_pair {
+    const char *left, *right;
+} name_pair;
+
+/* Names of inputs and outputs, as in "h=next_h, c=next_c". */
+name_pair *parse_state_pairs(arena *memory, const char *text, int *count);
+
 /* Appends a name so that it is read back as it is. */
 void append_quoted_name(text_builder *text, const char *name);
 

@@ -1,48 +1,63 @@
+/* Making a runner, and what it keeps between runs: the inputs' shapes and the state. */
 #include "plan/runner.h"
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
-#include "libtensor/dispatch/kernel.h"
+#include "libtensor/cpu/convert.h"
+#include "plan/fit.h"
 
 static void destroy_runner(void *self)
 {
     plan_runner *runner = self;
-    memory_free(runner->port_uses.items);
+    memory_free(runner->in_ports.items);
     release(runner->memory);
 }
 
-static wk_tensor *bind_operand(plan_runner *runner, const plan_operand *operand, char *block)
+static void bind_value(plan_runner *runner, const plan_value *value)
 {
-    const plan_region *region = operand->region;
-    wk_tensor *x = region ? arena_copy(runner->memory, &operand->layout, 1, sizeof *x) : NULL;
-    if (!x)
-        return NULL;
-    if (region->kind == REGION_PORT)
-        return LIST_PUSH(&runner->port_uses, (port_use){x, region->port}) ? x : NULL;
-    x->data = (region->kind == REGION_BLOCK ? block + region->offset : region->data) +
-              x->offset * element_size(x);
-    return x;
+    storage *own = &runner->values[value->index].own;
+    own->size = value->size;
+    if (value->kind == IN_PORT)
+        (void)LIST_PUSH(&runner->in_ports, value);
+    else if (value->kind == IN_BLOCK)
+        own->data = runner->block ? runner->block + value->offset : NULL;
+    else
+        own->data = value->data;
+    if (value->kind == IN_PROGRAM)
+        set_shape(runner, value, value->shape);
 }
 
-static void bind_step(plan_runner *runner, const plan_step *step, op_call *call, char *block)
+static void bind_step(const plan_runner *runner, const plan_step *step, op_call *call)
 {
     wk_tensor **tensors =
         arena_allocate(runner->memory, (size_t)step_operand_count(step), sizeof(wk_tensor *));
-    if (!tensors)
-        return;
-    for (int i = 0; i < step_operand_count(step); i++)
-        tensors[i] = bind_operand(runner, &step->operands[i], block);
+    for (int i = 0; tensors && i < step->call.input_count; i++)
+        tensors[i] = step->operands[i] ? runner_tensor(runner, step->operands[i]) : NULL;
     *call = step->call;
     call->inputs = tensors;
-    call->outputs = tensors + call->input_count;
-    call->scratch = block + step->scratch->offset;
-    if (!call->packs_once) {
-        call->packed = call->scratch;
-        call->scratch = (char *)call->packed + align_size(call->packed_size);
-    }
+    call->outputs = tensors ? tensors + call->input_count : NULL;
+    if (step->sizes)
+        call->attrs = arena_copy(runner->memory, call->attrs, 1, call->op->attrs_size);
 }
 
-plan_runner *runner_new(const plan_program *program, size_t spare_size)
+static void allocate_parts(plan_runner *runner)
+{
+    const plan_program *program = runner->program;
+    arena *memory = runner->memory;
+    runner->values = arena_allocate(memory, program->values.count, sizeof *runner->values);
+    runner->steps = arena_allocate(memory, program->steps.count, sizeof *runner->steps);
+    runner->described = arena_allocate(memory, (size_t)program->most_outputs, sizeof(wk_tensor));
+    runner->described_outputs =
+        arena_allocate(memory, (size_t)program->most_outputs, sizeof(wk_tensor *));
+    runner->slots = arena_allocate(memory, (size_t)program->most_slots, sizeof *runner->slots);
+    if (runner->block || !program->state_offsets)
+        return;
+    char *block = arena_allocate(memory, DATA_ALIGNMENT + program->block_size, 1);
+    runner->block = block ? align_pointer(block) : NULL;
+}
+
+/* A program that is not placed yet gets no block: its values are hollow. */
+plan_runner *runner_new(const plan_program *program, char *block)
 {
     plan_runner *runner = program ? wk_handle_new(sizeof *runner, destroy_runner) : NULL;
     if (!runner)
@@ -50,48 +65,80 @@ plan_runner *runner_new(const plan_program *program, size_t spare_size)
     runner->memory = retain(arena_new());
     if (!runner->memory)
         return NULL;
-    runner->program = arena_retain(runner->memory, (void *)program);
-    runner->calls = arena_allocate(runner->memory, program->steps.count, sizeof *runner->calls);
-    char *memory =
-        arena_allocate(runner->memory, DATA_ALIGNMENT + program->block_size + spare_size, 1);
+    runner->program = program;
+    runner->block = block;
+    arena_retain(runner->memory, (void *)program);
+    allocate_parts(runner);
+    for (size_t i = 0; i < program->values.count && !failed(); i++)
+        bind_value(runner, program->values.items[i]);
+    for (size_t i = 0; i < program->steps.count && !failed(); i++)
+        bind_step(runner, &program->steps.items[i], &runner->steps[i].call);
     if (failed())
         return NULL;
-    char *block = align_pointer(memory);
-    runner->spare = block + program->block_size;
-    for (size_t i = 0; i < program->steps.count && !failed(); i++)
-        bind_step(runner, &program->steps.items[i], &runner->calls[i], block);
-    return failed() ? NULL : runner;
+    for (int i = 0; i < program->input_count; i++)
+        runner_resize(runner, i, program->ports[i].example);
+    if (runner->block)
+        runner_reset(runner);
+    return runner;
 }
 
-typedef struct step_location {
-    location base;
-    const char *module_path;
-} step_location;
-
-static const char *path_of_step(location *self)
+bool check_within_bounds(const dynamic_axis *axis, int64_t size, const char *input)
 {
-    return ((step_location *)self)->module_path;
+    if (size >= axis->low && size <= axis->high && size % axis->multiple == 0)
+        return true;
+    bool is_outside = size < axis->low || size > axis->high;
+    return fail(WK_ERROR_SHAPE,
+                "the axis \"%s\" is %" PRId64 "%s%s%s, but the plan was made for %s%" PRId64
+                " to %" PRId64,
+                axis->name, size, input ? " in \"" : "", input ? input : "", input ? "\"" : "",
+                is_outside ? "" : "the stated multiples from ", axis->low, axis->high);
 }
 
-void runner_run(const plan_runner *runner, void *const *ports)
+wk_dims shape_at(const plan_port *input, const int64_t *sizes)
+{
+    wk_dims shape = input->example;
+    for (int d = 0; d < shape.count; d++)
+        shape.items[d] = input->axes[d] == FIXED_AXIS ? shape.items[d] : sizes[input->axes[d]];
+    return shape;
+}
+
+bool check_fits_port(const plan_program *program, int input, wk_dtype dtype, wk_dims shape)
+{
+    const plan_port *port = &program->ports[input];
+    wk_dims expected = port->example;
+    for (int d = 0; d < shape.count && shape.count == expected.count; d++) {
+        if (port->axes[d] == FIXED_AXIS)
+            continue;
+        if (!check_within_bounds(&program->axes[port->axes[d]], shape.items[d], port->name))
+            return false;
+        expected.items[d] = shape.items[d];
+    }
+    return (dtype == port->value->dtype && dims_equal(shape, expected)) ||
+           fail(dtype == port->value->dtype ? WK_ERROR_SHAPE : WK_ERROR_DTYPE,
+                "\"%s\" is %s%s, the plan expects %s%s", port->name, wk_dtype_name(dtype),
+                DIMS_TEXT(shape), wk_dtype_name(port->value->dtype), DIMS_TEXT(expected));
+}
+
+void runner_resize(plan_runner *runner, int input, wk_dims shape)
+{
+    uint64_t before = runner->clock;
+    set_shape(runner, runner->program->ports[input].value, shape);
+    runner->is_settled &= runner->clock == before;
+}
+
+void runner_set_state(plan_runner *runner, int state, const wk_tensor *x)
 {
     const plan_program *program = runner->program;
-    for (size_t i = 0; i < runner->port_uses.count; i++) {
-        wk_tensor *x = runner->port_uses.items[i].tensor;
-        x->data = (char *)ports[runner->port_uses.items[i].port] + x->offset * element_size(x);
-    }
-    kernel_settings outer = swap_kernel_settings((kernel_settings){program->threads, true});
-    const char *outer_name = this_thread.api_name;
-    location *outer_location = this_thread.location;
-    step_location here = {{path_of_step}, ""};
-    this_thread.location = &here.base;
-    for (size_t i = 0; i < program->steps.count && !failed(); i++) {
-        const plan_step *step = &program->steps.items[i];
-        here.module_path = step->module_path;
-        this_thread.api_name = step->call.op->name;
-        run_prepared(&runner->calls[i]);
-    }
-    this_thread.location = outer_location;
-    this_thread.api_name = outer_name;
-    swap_kernel_settings(outer);
+    int input = program->states[state].input;
+    runner_resize(runner, input, shape_of(x));
+    wk_tensor *own = runner_port(runner, input);
+    own->storage->data = runner->block + program->state_offsets[2 * state + runner->reading_half];
+    point_at_memory(own);
+    copy_elements(own, x);
+}
+
+void runner_reset(plan_runner *runner)
+{
+    for (int i = 0; i < runner->program->state_count; i++)
+        runner_set_state(runner, i, runner->program->states[i].first);
 }

@@ -13,20 +13,6 @@ typedef struct possible_alias {
     struct possible_alias *next;
 } possible_alias;
 
-/* Whether each dimension of `from` becomes one or more of `to`, which any strides allow. */
-static bool only_splits(extents from, extents to)
-{
-    int next = 0;
-    for (int d = 0; d < from.count; d++) {
-        extent product = fixed_extent(1);
-        while (!extent_same(product, from.items[d]) && next < to.count)
-            product = extent_mul(product, to.items[next++]);
-        if (!extent_same(product, from.items[d]))
-            return false;
-    }
-    return true;
-}
-
 /* Whether two fixed dimensions lie in memory in the wrong order. */
 static bool is_never_contiguous(const wk_tensor *x, extents sizes)
 {

@@ -151,6 +151,17 @@ static element_rule *find_element_rule(const op_def *op)
     return NULL;
 }
 
+/* A formula freezes the constants in it. A plan with no axes has little to gain from that. */
+static bool may_freeze(recorder *self, trace_value *value)
+{
+    if (!self->subject->is_for_plan || is_variable(value))
+        return true;
+    if (!self->subject->axes)
+        return !value->name && !value->producer;
+    note_read_weights(self, value);
+    return true;
+}
+
 static bool follow_rule(recorder *self, const trace_node *node, const op_call *call, extent *found)
 {
     element_rule *rule = find_element_rule(node->op);
@@ -160,7 +171,7 @@ static bool follow_rule(recorder *self, const trace_node *node, const op_call *c
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = (element_list){elements_of(self, node->inputs[i], call->inputs[i]),
                                    (int)call->inputs[i]->numel};
-        if (!inputs[i].items)
+        if (!inputs[i].items || !may_freeze(self, node->inputs[i]))
             return false;
     }
     const wk_tensor *result = call->outputs[0];

@@ -187,7 +187,7 @@ static void after_op(const op_call *call)
         take_random_stream(); /* as its kernel would, for an activation checkpoint to see */
     if (started->may_be_view && !failed())
         note_possible_alias(self, started->node, call);
-    if (!self->subject->is_for_plan && !failed())
+    if (!failed())
         follow_elements(self, started->node, call);
 }
 
@@ -219,9 +219,9 @@ static void before_host_access(const wk_tensor *x, bool writes)
     if (known && known->value.from_input && !allows_reads) {
         record_error(WK_ERROR_TRACE,
                      "the model reads a traced tensor %s on the host, so its trace would be right "
-                     "for these inputs alone; use ops such as %s, or set allow_host_reads",
-                     SHAPE_TEXT(x),
-                     self->subject->is_for_plan ? "wk_where" : "wk_where, wk_cond and wk_while");
+                     "for these inputs alone; use ops such as wk_where, wk_cond and wk_while, or "
+                     "set allow_host_reads",
+                     SHAPE_TEXT(x));
         return;
     }
     if (!known && !allows_reads && !check_unchanged_alias(self, base))

@@ -11,7 +11,7 @@ typedef struct trace_subject {
     void *user;
     wk_named_tensors state; /* gives names to the tensors from outside */
     bool allow_host_reads;
-    bool is_for_plan; /* which has fixed sizes and no bodies, so control flow runs on the host */
+    bool is_for_plan; /* which unrolls the loops that nothing decides */
 
     const axis_set *axes;                 /* NULL if all sizes of the inputs are fixed */
     const struct varying_places *varying; /* or NULL */

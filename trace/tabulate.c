@@ -163,8 +163,8 @@ static void add_node(tabulator *self, const op_def *op, trace_value *const *inpu
 
 static trace_value *add_sizes(tabulator *self, extents sizes, bool is_scalar)
 {
-    trace_value *result =
-        trace_new_value(self->trace, WK_INT64, is_scalar ? WK_NO_DIMS : WK_DIMS(sizes.count));
+    trace_value *result = trace_new_value(
+        self->trace, WK_INT64, is_scalar ? NO_EXTENTS : EXTENTS(fixed_extent(sizes.count)));
     add_node(self, &sizes_op, NULL, 0, &(sizes_attrs){sizes, is_scalar}, result);
     return result;
 }
@@ -237,7 +237,7 @@ static void add_axes_and_checks(tabulator *self)
     self->combination = add_sizes(self, EXTENTS(combination), true);
     if (wk_item_int(wk_all(self->survey->accepted, WK_NO_DIMS, false)) != 0)
         return;
-    trace_value *is_rejected = trace_new_value(self->trace, WK_INT64, WK_NO_DIMS);
+    trace_value *is_rejected = trace_new_value(self->trace, WK_INT64, NO_EXTENTS);
     add_lookup(self, self->survey->accepted, is_rejected);
     formula leaf = {FORMULA_ELEMENT, .high = 1, .causes = {.axes = self->survey->places.axes},
                     .source = is_rejected};

@@ -27,58 +27,6 @@ wk_trace *trace_new(void)
     return trace && trace->memory ? trace : NULL;
 }
 
-static trace_value **copy_value_list(wk_trace *copy, trace_value *const *values, int count)
-{
-    trace_value **list = arena_allocate(copy->memory, (size_t)count, sizeof(trace_value *));
-    for (int i = 0; list && i < count; i++)
-        list[i] = values[i] ? copy->values.items[values[i]->index] : NULL;
-    return list;
-}
-
-static bool copy_value(wk_trace *copy, const trace_value *value)
-{
-    trace_value *twin = arena_copy(copy->memory, value, 1, sizeof *value);
-    if (!twin)
-        return false;
-    twin->constant = NULL;
-    twin->name = value->name ? arena_format(copy->memory, "%s", value->name) : NULL;
-    return LIST_PUSH(&copy->values, twin);
-}
-
-static bool copy_node(wk_trace *copy, const trace_node *node)
-{
-    trace_node *twin = arena_copy(copy->memory, node, 1, sizeof *node);
-    if (!twin)
-        return false;
-    arena_retain(copy->memory, node->op->owner);
-    twin->attrs = arena_copy(copy->memory, node->attrs, 1, node->op->attrs_size);
-    twin->inputs = copy_value_list(copy, node->inputs, node->input_count);
-    twin->outputs = copy_value_list(copy, node->outputs, node->output_count);
-    twin->module_path = arena_format(copy->memory, "%s", node->module_path);
-    for (int i = 0; twin->outputs && i < node->output_count; i++) {
-        if (twin->outputs[i])
-            twin->outputs[i]->producer = twin;
-    }
-    return LIST_PUSH(&copy->nodes, twin);
-}
-
-wk_trace *trace_copy_structure(const wk_trace *trace)
-{
-    wk_trace *copy = trace_new();
-    if (!copy)
-        return NULL;
-    copy->input_count = trace->input_count;
-    for (size_t i = 0; i < trace->values.count && !failed(); i++)
-        copy_value(copy, trace->values.items[i]);
-    for (size_t i = 0; i < trace->nodes.count && !failed(); i++)
-        copy_node(copy, trace->nodes.items[i]);
-    for (size_t i = 0; i < trace->outputs.count && !failed(); i++) {
-        if (!LIST_PUSH(&copy->outputs, copy->values.items[trace->outputs.items[i]->index]))
-            break;
-    }
-    return failed() ? NULL : copy;
-}
-
 int find_attr_extents(const op_def *op, const void *attrs, extent **found)
 {
     int count = 0;

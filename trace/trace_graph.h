@@ -96,11 +96,16 @@ static inline bool is_variable(const trace_value *value)
     return value->from_input || has_causes(value->causes);
 }
 
+/* Whether two values have one shape in every call. */
+static inline bool same_sizes(const trace_value *a, const trace_value *b)
+{
+    return extents_same(a->sizes, b->sizes);
+}
+
 /* An empty graph, as a handle of the current scope. */
 wk_trace *trace_new(void);
 
-/* A copy of a pruned graph with fixed sizes and no bodies, whose values have the same indices and
- * no constants. */
+/* A copy of a pruned graph, whose values have the same indices and no constants. */
 wk_trace *trace_copy_structure(const wk_trace *trace);
 
 /* Drops the nodes that no output and no required size depends on, and lists and numbers the values

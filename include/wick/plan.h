@@ -1,6 +1,6 @@
-/* Inference plans: a model made ready for inputs of fixed shapes. Constants and batch norms are
- * folded, ops are fused, weights are packed, and all buffers lie in one block. docs/inference.md is
- * the guide. */
+/* Inference plans: a model made ready for inputs of fixed or bounded sizes. Constants and batch
+ * norms are folded, ops are fused, weights are packed, and all buffers lie in one block.
+ * docs/inference.md is the guide. */
 #ifndef WICK_PLAN_H
 #define WICK_PLAN_H
 
@@ -8,8 +8,8 @@
 
 WK_BEGIN_API
 
-/* A handle. A run, reset or refresh while another thread is in one is an error; wk_plan_replicate
- * gives each thread its own. */
+/* A handle. A call that runs or changes it while another thread is in one is an error;
+ * wk_plan_replicate gives each thread its own. */
 typedef struct wk_plan wk_plan;
 
 typedef struct wk_plan_opts {
@@ -19,21 +19,39 @@ typedef struct wk_plan_opts {
      * and makes no system call. */
     int num_threads;
 
-    /* 0: how many of the model's last inputs are fed by its last outputs, in their order, from one
-     * run to the next. They start with the example's values. The plan keeps them to itself, so they
-     * do not count among its inputs and outputs. */
+    /* 0: how many of the model's last inputs are state, fed by its last outputs in their order. */
     int state_count;
 
     bool allow_host_reads; /* false: see wk_trace_module */
+
+    /* NULL, for the module's signature: the names of the inputs and their dynamic axes, as in
+     * wk_export_opts. Each axis needs a range, as in "tokens[batch=1..8, time=1..512], scale". */
+    const char *inputs;
+
+    const char *outputs; /* NULL, likewise: the names of the outputs */
+
+    /* NULL: ranges by the names of axes, as in "batch=1..8, time=1..512". An axis of the module's
+     * signature that gets none here is fixed at the example's size. */
+    const char *bounds;
+
+    /* NULL: the inputs that are state, each with the output that feeds it from one run to the next,
+     * as in "h=next_h, c=next_c". A `*` stands for the same text on both sides, as in
+     * "past_key_values.*=present.*". State starts with the example's values. The plan keeps it to
+     * itself, so it does not count among the plan's inputs and outputs. */
+    const char *state;
+
+    /* 0: the largest that a size can be which the inputs' values decide, such as the trips of a
+     * loop whose state grows. It is needed only where nothing in the model bounds that size. */
+    int64_t max_data_size;
 } wk_plan_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */
 void wk_plan_opts_init(wk_plan_opts *opts, size_t size);
 
-/* A snapshot of `module` in eval mode, for inputs with the dtypes and shapes of `inputs`. It is
- * traced with gradients off. Later changes to the module do not reach it. It fails with
- * WK_ERROR_TRACE where wk_trace_module does, and for an op whose shape depends on data or that has
- * no kernel, which it names. */
+/* A snapshot of `module` in eval mode, for inputs like `inputs`: with their dtypes, and their sizes
+ * but for the dynamic axes. It is traced with gradients off. Later changes to the module do not
+ * reach it. It fails with WK_ERROR_TRACE where an export's trace does, for an op that has no
+ * kernel, and for a size that has no bound, which it names. */
 wk_plan *wk_plan_module(wk_module *module, wk_tensors inputs, const wk_plan_opts *opts);
 
 /* The same for a function, which is called with `user`. Modules that it calls keep their modes, and
@@ -44,18 +62,33 @@ wk_plan *wk_plan_function(wk_function function, void *user, wk_tensors inputs,
 /* A plan for another thread, with the same weights and a block of its own. Its state is reset. */
 wk_plan *wk_plan_replicate(const wk_plan *plan);
 
+/* The size that a dynamic axis has in the buffers of wk_plan_run from now on. It starts as the
+ * example's. A size outside the axis's range is WK_ERROR_SHAPE. It allocates nothing. */
+wk_status wk_plan_set_size(wk_plan *plan, const char *axis, int64_t size);
+
 /* Runs the plan on the caller's buffers, one for each of its inputs and outputs. Each is row-major
- * and aligned for its dtype, and a bool is 0 or 1. No output may overlap another buffer. A bad
- * value, such as an index out of range, is an error that names the op and its module; the state is
- * then unchanged, and the outputs are not set to anything in particular. */
+ * at its present sizes and aligned for its dtype, and a bool is 0 or 1. No output may overlap
+ * another buffer. A bad value or size, such as an index out of range or a state that is full, is an
+ * error that names the op and its module; the state is then unchanged, and the outputs are not set
+ * to anything in particular. */
 wk_status wk_plan_run(wk_plan *plan, const void *const *inputs, void *const *outputs);
 
-/* The same on tensors, whose dtypes and shapes it checks. It allocates the outputs, which have no
- * gradient history. It cannot be traced. */
+/* The shape that an output had in the last run, which must have succeeded. It allocates nothing. */
+wk_dims wk_plan_output_shape(wk_plan *plan, int index);
+
+/* A run on tensors, which bring their own sizes, and whose dtypes and shapes it checks. It
+ * allocates the outputs, which have no gradient history. It cannot be traced. */
 wk_tensors wk_plan_forward(wk_plan *plan, wk_tensors inputs);
 
 /* Gives the state its first values again. Like a run, it allocates nothing. */
 wk_status wk_plan_reset(wk_plan *plan);
+
+/* Copies of the state, under the names of its inputs. They belong to the current scope. */
+wk_named_tensors wk_plan_state(wk_plan *plan);
+
+/* Copies tensors into the states of their names, and leaves the others. Each needs its state's
+ * dtype, and a shape within its bounds. On failure the state is as it was. It allocates nothing. */
+wk_status wk_plan_set_state(wk_plan *plan, wk_named_tensors state);
 
 /* Takes new weights, as wk_state_dict lists them, without calling the module again. Each that the
  * plan uses must be there with its dtype and shape. The state stays, and so do the weights of other
@@ -65,8 +98,9 @@ wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights);
 
 typedef struct wk_plan_buffer {
     wk_dtype dtype;
-    wk_dims shape;
-    size_t bytes;
+    wk_dims shape; /* with the largest of each dynamic size */
+    size_t bytes;  /* the most that any run uses */
+    const char *name;
 } wk_plan_buffer;
 
 typedef struct wk_plan_buffers {

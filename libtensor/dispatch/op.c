@@ -2,18 +2,23 @@
 
 #include "libtensor/dispatch/observer.h"
 
+static wk_tensor *describe(op_call *call, int index, wk_dtype dtype, const int64_t *sizes, int rank)
+{
+    call->outputs[index] = call->room ? tensor_describe_in(&call->room[index], dtype, sizes, rank)
+                                      : tensor_describe(dtype, sizes, rank);
+    return call->outputs[index];
+}
+
 wk_tensor *describe_output(op_call *call, int index, wk_dtype dtype, wk_dims shape)
 {
-    call->outputs[index] = tensor_describe(dtype, shape.items, shape.count);
-    return call->outputs[index];
+    return describe(call, index, dtype, shape.items, shape.count);
 }
 
 wk_tensor *describe_output_like(op_call *call, int index, wk_dtype dtype, const wk_tensor *model)
 {
-    wk_tensor *output = tensor_describe(dtype, model->sizes, model->rank);
+    wk_tensor *output = describe(call, index, dtype, model->sizes, model->rank);
     if (output)
         tensor_order_like(output, model);
-    call->outputs[index] = output;
     return output;
 }
 
@@ -33,7 +38,7 @@ bool describe_view(op_call *call, wk_dims shape, const int64_t *strides, int64_t
     const wk_tensor *x = call->inputs[0];
     wk_tensor *view = describe_output(call, 0, x->dtype, shape);
     if (view)
-        tensor_attach(view, x->storage, x->offset + offset, strides);
+        (call->room ? tensor_place : tensor_attach)(view, x->storage, x->offset + offset, strides);
     return view;
 }
 

@@ -56,10 +56,13 @@ typedef struct op_def {
     unsigned dtypes;         /* those that its first input may have; 0 allows all */
     unsigned updated_inputs; /* bits for the inputs that an OP_UNOBSERVED kernel changes */
     unsigned carried_inputs; /* bits for inputs that no result depends on, and that export names */
+    unsigned spent_inputs;   /* bits for those that a plan may write the first output over */
     size_t attrs_size;
     const attr_field *fields;
 
-    /* Checks inputs and attributes, and describes each output with the functions below. */
+    /* Checks inputs and attributes, and describes each output with the functions below. A plan
+     * calls it again at other sizes, so it has every check that those could fail, and allocates
+     * nothing. */
     bool (*infer)(op_call *call);
 
     /* Under a trace, after infer: says which extents the outputs have, from those of the inputs and
@@ -87,12 +90,14 @@ struct op_call {
     const wk_tensor *spent;       /* see apply_over */
     bool skips_kernel;            /* the outputs are to be hollow */
     void *traced;                 /* the tracer's, between its two looks at the call */
+    wk_tensor *room;              /* a plan's: the outputs are described here, and are no handles */
 
     /* For the kernel: see libtensor/dispatch/kernel.h. */
     const struct kernel *kernel;
     size_t packed_size, scratch_size;
     void *packed, *scratch;
-    bool packs_once;       /* a plan has filled `packed` already, for all its runs */
+    bool packs_once; /* a plan has filled `packed` already, for all its runs */
+    bool sizes_vary; /* between those runs, so the packed form must follow the weights alone */
     wk_dtype packed_dtype; /* if `prepare` sets a half type, the plan narrows `packed` to it */
     uint64_t widened;      /* the half operands that the kernel sees as float32 */
 };

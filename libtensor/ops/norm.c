@@ -157,10 +157,16 @@ const op_def layer_norm_op = {"layer_norm", .dtypes = DTYPES_FLOATING, NORM_ATTR
                               .infer = infer_layer_norm, .size_rule = layer_norm_sizes};
 const op_def rms_norm_op = {"rms_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
                             .infer = infer_layer_norm, .size_rule = layer_norm_sizes};
-const op_def channel_norm_backward_op = {"channel_norm_backward", OP_UNOBSERVED, NORM_ATTRS,
+const op_def channel_norm_backward_op = {"channel_norm_backward",
+                                         OP_UNOBSERVED,
+                                         NORM_ATTRS,
+                                         .spent_inputs = 1U << NORM_GRAD,
                                          .infer = infer_norm_backward,
                                          .size_rule = norm_backward_sizes};
-const op_def layer_norm_backward_op = {"layer_norm_backward", OP_UNOBSERVED, NORM_ATTRS,
+const op_def layer_norm_backward_op = {"layer_norm_backward",
+                                       OP_UNOBSERVED,
+                                       NORM_ATTRS,
+                                       .spent_inputs = 1U << NORM_GRAD,
                                        .infer = infer_norm_backward,
                                        .size_rule = norm_backward_sizes};
 

@@ -29,6 +29,7 @@ typedef struct slice_attrs {
     extent start, end, step;
     bool has_length; /* as from wk_narrow: the ends lie within the dimension, this far apart */
     extent length;
+    bool is_wrapped; /* the start already counts from the front, so a negative one lies outside */
 } slice_attrs;
 
 typedef struct select_attrs {
@@ -52,6 +53,9 @@ slice_range resolve_slice(const slice_attrs *attrs, int64_t size);
 extent slice_first(const slice_attrs *attrs, extent size);
 extent slice_length(const slice_attrs *attrs, extent size);
 
+/* The slice through which scatter_item writes to a dimension of `size`. */
+slice_attrs slice_of_item(int dim, extent index, extent size);
+
 /* The public functions of these names, with extents. */
 wk_tensor *reshape_to(wk_tensor *x, extents shape);
 wk_tensor *expand_to(wk_tensor *x, extents shape);
@@ -67,6 +71,10 @@ wk_tensor *drop_dims(wk_tensor *x, unsigned dims);
 /* `shape` for a tensor of `count` elements, with the size that is -1 filled in. A dynamic size that
  * may be -1 can be left unknown. */
 extents completed_extents(extents shape, extent count);
+
+/* Whether each dimension of `from` becomes one or more of `to`, so that a reshape is a view at any
+ * strides. */
+bool only_splits(extents from, extents to);
 
 /* The order that undoes a permutation. */
 wk_dims inverse_order(wk_dims order);

@@ -99,6 +99,19 @@ extents completed_extents(extents shape, extent count)
     return shape;
 }
 
+bool only_splits(extents from, extents to)
+{
+    int next = 0;
+    for (int d = 0; d < from.count; d++) {
+        extent product = fixed_extent(1);
+        while (!extent_same(product, from.items[d]) && next < to.count)
+            product = extent_mul(product, to.items[next++]);
+        if (!extent_same(product, from.items[d]))
+            return false;
+    }
+    return true;
+}
+
 static void reshape_sizes(const op_call *call, extents *outputs)
 {
     const reshape_attrs *attrs = call->attrs;

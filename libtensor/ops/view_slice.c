@@ -57,14 +57,36 @@ static bool read_slice(wk_tensor *start, wk_tensor *end, wk_tensor *step, slice_
            extent_in(end, "the end", &attrs->end) && extent_in(step, "the step", &attrs->step);
 }
 
+static bool fail_for_narrowing(const wk_tensor *x, int dim, int64_t start, int64_t length)
+{
+    return fail(WK_ERROR_INDEX,
+                "dimension %d of %s does not have %" PRId64 " items from %" PRId64 " on", dim,
+                SHAPE_TEXT(x), length, start);
+}
+
+/* Only in a branch that is not taken may a narrowing go beyond the dimension: see check_narrow. */
+static bool check_length(const wk_tensor *x, const slice_attrs *attrs)
+{
+    int64_t size = x->sizes[attrs->dim], start = attrs->start.concrete;
+    bool is_before = attrs->is_wrapped && start < 0;
+    if (!attrs->has_length || is_speculating() ||
+        (!is_before && start >= -size && start <= size &&
+         attrs->length.concrete == resolve_slice(attrs, size).length))
+        return true;
+    return fail_for_narrowing(x, attrs->dim, is_before ? start - size : start,
+                              attrs->length.concrete);
+}
+
 static bool infer_slice(op_call *call)
 {
     const slice_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0];
     slice_range range = resolve_slice(attrs, x->sizes[attrs->dim]);
     wk_dims shape = shape_of(x);
+    if (!check_length(x, attrs))
+        return false;
     if (attrs->has_length && attrs->length.concrete != range.length) {
-        shape.items[attrs->dim] = max_int64(attrs->length.concrete, 0); /* see check_narrow */
+        shape.items[attrs->dim] = max_int64(attrs->length.concrete, 0);
         call->skips_kernel = true;
         return describe_output(call, 0, x->dtype, shape);
     }
@@ -88,7 +110,8 @@ static wk_tensor *write_back_slice(const op_call *call, wk_tensor *value)
 
 #define SLICE_ATTRS                                                                              \
     ATTRS(slice_attrs, ATTR(slice_attrs, dim), ATTR(slice_attrs, start), ATTR(slice_attrs, end), \
-          ATTR(slice_attrs, step), ATTR(slice_attrs, has_length), ATTR(slice_attrs, length))
+          ATTR(slice_attrs, step), ATTR(slice_attrs, has_length), ATTR(slice_attrs, length),     \
+          ATTR(slice_attrs, is_wrapped))
 
 const op_def slice_op = {"slice", SLICE_ATTRS, .infer = infer_slice, .size_rule = slice_sizes,
                          .write_back = write_back_slice};
@@ -136,30 +159,35 @@ static bool check_narrow(const wk_tensor *x, int dim, extent first, extent count
         length <= (start < 0 ? -start : size - start))
         return true;
     return may_lie_outside(x, dim, first) || may_lie_outside(x, dim, count) ||
-           fail(WK_ERROR_INDEX,
-                "dimension %d of %s does not have %" PRId64 " items from %" PRId64 " on", dim,
-                SHAPE_TEXT(x), length, start);
+           fail_for_narrowing(x, dim, start, length);
 }
 
 /* A negative start stays one where it can, since counting from the end needs no size. */
-static slice_attrs narrowing(const wk_tensor *x, int dim, extent start, extent length)
+static slice_attrs narrowing(int dim, extent start, extent length, extent size)
 {
     extent end = extent_add(start, length);
+    bool is_wrapped = false;
     if (is_fixed_at(end, 0) && surely_at_most(start, fixed_extent(-1))) {
         end = fixed_extent(WK_END);
     } else if (!surely_at_least(start, 0) && !surely_at_most(end, fixed_extent(-1))) {
         extent is_negative = extent_is_below(start, fixed_extent(0));
-        start = extent_add(start, extent_mul(is_negative, extent_of(x, dim)));
+        start = extent_add(start, extent_mul(is_negative, size));
         end = extent_add(start, length);
+        is_wrapped = true;
     }
-    return (slice_attrs){dim, start, end, fixed_extent(1), true, length};
+    return (slice_attrs){dim, start, end, fixed_extent(1), true, length, is_wrapped};
+}
+
+slice_attrs slice_of_item(int dim, extent index, extent size)
+{
+    return narrowing(dim, index, fixed_extent(1), size);
 }
 
 wk_tensor *narrow_to(wk_tensor *x, int dim, extent start, extent length)
 {
     if (!READY(x) || !wrap_existing_dim(x, &dim) || !check_narrow(x, dim, start, length))
         return NULL;
-    return slice_of(x, narrowing(x, dim, start, length));
+    return slice_of(x, narrowing(dim, start, length, extent_of(x, dim)));
 }
 
 wk_tensor *wk_narrow(wk_tensor *x, int dim, int64_t start, int64_t length)
@@ -189,8 +217,8 @@ static bool infer_slice_scatter(op_call *call)
         shape.items[attrs->dim] = max_int64(attrs->length.concrete, 0);
         call->skips_kernel = true;
     }
-    return check_shape(source, shape, "the source") && check_same_dtype(source, x, "the source") &&
-           describe_written(call, x, source);
+    return check_length(x, attrs) && check_shape(source, shape, "the source") &&
+           check_same_dtype(source, x, "the source") && describe_written(call, x, source);
 }
 
 const op_def slice_scatter_op = {"slice_scatter", SLICE_ATTRS, .infer = infer_slice_scatter,
@@ -294,7 +322,7 @@ wk_tensor *scatter_item(wk_tensor *x, wk_tensor *source, int dim, extent index)
         !check_item_fits(x, source, dim))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    slice_attrs item = narrowing(x, dim, index, fixed_extent(1));
+    slice_attrs item = slice_of_item(dim, index, extent_of(x, dim));
     return wk_scope_return(scope, scatter_slice(x, wk_unsqueeze(source, dim), item));
 }
 

@@ -230,18 +230,19 @@ void visit_leaves(extent size, void (*visit)(const formula *leaf, void *context)
     }
 }
 
+extent (*const formula_operations[])(extent, extent) = {[FORMULA_QUOTIENT] = extent_div,
+                                                        [FORMULA_MINIMUM] = extent_min,
+                                                        [FORMULA_MAXIMUM] = extent_max,
+                                                        [FORMULA_BROADCAST] = extent_broadcast,
+                                                        [FORMULA_GROUP] = extent_add};
+
 static extent rebuilt(substitution *self, const formula *old)
 {
-    static extent (*const operations[])(extent, extent) = {[FORMULA_QUOTIENT] = extent_div,
-                                                           [FORMULA_MINIMUM] = extent_min,
-                                                           [FORMULA_MAXIMUM] = extent_max,
-                                                           [FORMULA_BROADCAST] = extent_broadcast,
-                                                           [FORMULA_GROUP] = extent_add};
     if (old->kind <= FORMULA_ELEMENT)
         return self->replace(self, old);
     if (old->kind != FORMULA_POLYNOMIAL) {
         extent a = substitute(self, old->a);
-        return operations[old->kind](a, substitute(self, old->b));
+        return formula_operations[old->kind](a, substitute(self, old->b));
     }
     extent sum = fixed_extent(0);
     for (int i = 0; i < old->monomial_count; i++) {

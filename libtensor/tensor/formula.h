@@ -102,6 +102,9 @@ typedef struct substitution {
 
 extent substitute(substitution *self, extent size);
 
+/* By kind, for those with operands: the function that computes it. */
+extern extent (*const formula_operations[])(extent a, extent b);
+
 /* For extent_arithmetic.c ------------------------------------------------------------------- */
 
 typedef struct polynomial {

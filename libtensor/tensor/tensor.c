@@ -62,6 +62,14 @@ wk_tensor *tensor_describe(wk_dtype dtype, const int64_t *sizes, int rank)
     return scope_adopt(x) && set_contiguous_layout(x, sizes) ? x : NULL;
 }
 
+wk_tensor *tensor_describe_in(wk_tensor *room, wk_dtype dtype, const int64_t *sizes, int rank)
+{
+    memset(room, 0, offsetof(wk_tensor, sizes));
+    room->dtype = dtype;
+    room->rank = rank;
+    return check_rank_limit(rank) && set_contiguous_layout(room, sizes) ? room : NULL;
+}
+
 bool tensor_allocate(wk_tensor *x, bool hollow)
 {
     size_t size = (size_t)(x->numel * element_size(x));
@@ -90,13 +98,18 @@ static bool is_dense_in_order(const wk_tensor *x, const int *order)
     return true;
 }
 
-void tensor_attach(wk_tensor *x, storage *memory, int64_t offset, const int64_t *strides)
+void tensor_place(wk_tensor *x, storage *memory, int64_t offset, const int64_t *strides)
 {
     memmove(x->strides, strides, (size_t)x->rank * sizeof *strides);
     x->contiguous = is_dense_in_order(x, NULL);
-    x->storage = retain(memory);
+    x->storage = memory;
     x->offset = x->numel > 0 ? offset : 0;
     x->data = memory->data ? memory->data + x->offset * element_size(x) : NULL;
+}
+
+void tensor_attach(wk_tensor *x, storage *memory, int64_t offset, const int64_t *strides)
+{
+    tensor_place(x, retain(memory), offset, strides);
 }
 
 wk_tensor *tensor_alias(const wk_tensor *x)

@@ -29,6 +29,9 @@ struct wk_tensor {
 /* A contiguous tensor of the current scope that has no storage yet. It checks dtype and shape. */
 wk_tensor *tensor_describe(wk_dtype dtype, const int64_t *sizes, int rank);
 
+/* The same in the caller's struct, which is no handle and holds no reference. */
+wk_tensor *tensor_describe_in(wk_tensor *room, wk_dtype dtype, const int64_t *sizes, int rank);
+
 /* Gives such a tensor dense storage of its own. */
 bool tensor_allocate(wk_tensor *x, bool hollow);
 
@@ -37,6 +40,9 @@ wk_tensor *tensor_new(wk_dtype dtype, wk_dims shape);
 
 /* Places such a tensor in `memory`, which it retains, at the given strides. */
 void tensor_attach(wk_tensor *x, storage *memory, int64_t offset, const int64_t *strides);
+
+/* The same with no reference, for a tensor that is no handle. */
+void tensor_place(wk_tensor *x, storage *memory, int64_t offset, const int64_t *strides);
 
 /* The same value under another handle, with no view origin and no record. */
 wk_tensor *tensor_alias(const wk_tensor *x);

@@ -194,13 +194,15 @@ def test_a_condition_that_nothing_decides_leaves_no_node(path):
     assert "If" not in operators(check(model, path, [(5, 3)]))
 
 
-def test_a_plan_unrolls_what_its_inputs_do_not_decide():
-    model, x = module_of(lambda x: recurrence(x, weight())), randn(5, 3)
-    planned = wk.plan_forward(wk.plan_module(model, [randn(5, 3)]), [x])
-    for got, wanted in zip(planned, wk.forward_multi(model, [x]), strict=True):
-        np.testing.assert_allclose(to_numpy(got), to_numpy(wanted), rtol=1e-5)
-    with pytest.raises(WickError, match="reads a traced tensor"):
-        wk.plan_module(module_of(lambda x: branch_on_values(x, weight())), [x])
+@pytest.mark.parametrize("function", [recurrence, branch_on_values])
+def test_a_plan_follows_control_flow(function):
+    model = module_of(lambda x: function(x, weight()))
+    plan = wk.plan_module(model, [randn(5, 3)])
+    for x in [wk.abs(randn(5, 3)), wk.neg(wk.abs(randn(5, 3)))]:
+        for got, wanted in zip(
+            wk.plan_forward(plan, [x]), wk.forward_multi(model, [x]), strict=True
+        ):
+            np.testing.assert_allclose(to_numpy(got), to_numpy(wanted), rtol=1e-4, atol=1e-6)
 
 
 def positive(x):

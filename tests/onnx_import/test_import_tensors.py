@@ -275,8 +275,8 @@ def test_noise_follows_a_shape_from_data_when_exported(kind, tmp_path):
     (noise,) = open_session(path).run(None, {"x0": x})
     assert noise.shape == (3, (x > 0).sum())
     assert noise.std() > 0.2
-    with pytest.raises(WickError, match="a plan needs fixed shapes"):
-        wk.plan_module(model, case.tensors())
+    (planned,) = wk.plan_forward(wk.plan_module(model, case.tensors()), case.tensors())
+    assert wk.size(planned, 1) == (to_numpy(case.tensors()[0]) > 0).sum()
 
 
 @pytest.mark.parametrize("producer", ["pytorch", "tf2onnx"])

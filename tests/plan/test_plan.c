@@ -248,10 +248,10 @@ TEST(a_plan_keeps_its_threads_and_runs_in_a_forked_child)
     ck_assert_int_eq(status, 0);
 }
 
-static wk_tensor *positions(wk_module *self, wk_tensor *x)
+static wk_tensor *count_up(wk_module *self, wk_tensor *x)
 {
     (void)self;
-    return wk_nonzero(x);
+    return wk_zeros_dynamic(WK_SIZES(wk_to(wk_max(x), WK_INT64)), NULL);
 }
 
 static wk_tensors negate(wk_op_context *context, wk_tensors inputs, void *user)
@@ -282,9 +282,9 @@ static wk_tensors call_plan(wk_tensors inputs, void *plan)
 TEST(what_cannot_be_planned_is_named)
 {
     wk_tensor *x = FLOATS(WK_DIMS(2), 1, 0);
-    wk_module *inner = wk_module_new("Positions", 0, WK_OPTS(wk_module_opts, .forward = positions));
+    wk_module *inner = wk_module_new("Counting", 0, WK_OPTS(wk_module_opts, .forward = count_up));
     wk_plan_module(wk_nn_sequential(WK_MODULES(wk_nn_relu(), inner)), WK_TENSORS(x), NULL);
-    ASSERT_ERROR(WK_ERROR_TRACE, "nonzero (in \"1\") depends on the inputs' values");
+    ASSERT_ERROR(WK_ERROR_TRACE, "(in \"1\"), which has no bound; set max_data_size");
 
     wk_custom_op *op = wk_custom_op_new("negate", negate, negate, NULL, NULL);
     wk_plan *plan = wk_plan_function(call_custom_op, op, WK_TENSORS(x), NULL);
@@ -303,7 +303,7 @@ TEST(bad_arguments_are_named)
     wk_plan_module(model, example, WK_OPTS(wk_plan_opts, .state_count = 2));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "state_count = 2");
     wk_plan_module(model, example, WK_OPTS(wk_plan_opts, .state_count = 1));
-    ASSERT_ERROR(WK_ERROR_SHAPE, "output 0 is float32[1, 2], so it cannot feed input 0");
+    ASSERT_ERROR(WK_ERROR_SHAPE, "\"output\" is float32[1, 2], so it cannot feed \"input\"");
     wk_plan_module(model, example, WK_OPTS(wk_plan_opts, .num_threads = -1));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "-1 threads");
 
@@ -311,7 +311,7 @@ TEST(bad_arguments_are_named)
     run_on(plan, INTEGERS(WK_DIMS(1), 4));
     ASSERT_ERROR(WK_ERROR_INDEX, "embedding (in \"0\"): index 4");
     run_on(plan, INTEGERS(WK_DIMS(2), 0, 0));
-    ASSERT_ERROR(WK_ERROR_SHAPE, "input 0 is int64[2], the plan expects int64[1]");
+    ASSERT_ERROR(WK_ERROR_SHAPE, "\"input\" is int64[2], the plan expects int64[1]");
     wk_plan_forward(plan, (wk_tensors){0});
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "takes 1 inputs, not 0");
     int64_t memory[3] = {0};

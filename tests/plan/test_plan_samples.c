@@ -1,11 +1,14 @@
 /* Every row of the sample table as a plan, against the same call made eagerly. */
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "trace/trace_graph.h" /* before Check, which has a `fail` of its own */
-
 #include "tests/support/samples.h"
 #include "tests/support/test.h"
+
+enum {
+    LARGEST_DATA_SIZE = 48
+};
 
 /* A sample whose inputs from `variable_count` on are constants. */
 typedef struct bound_sample {
@@ -24,25 +27,11 @@ static wk_tensors call_bound(wk_tensors variables, void *user)
     return WK_TENSORS(bound->row->call(inputs));
 }
 
-static bool has_shape_from_data(const wk_trace *trace)
-{
-    for (size_t i = 0; i < trace->nodes.count; i++) {
-        if (!node_has_fixed_sizes(trace->nodes.items[i]))
-            return true;
-    }
-    return false;
-}
-
 static void check_plan(bound_sample bound, double tolerance)
 {
     wk_tensors variables = {bound.inputs.items, bound.variable_count};
-    const wk_trace *trace = wk_trace_function(call_bound, &bound, variables, NULL);
-    ck_assert_msg(trace, "%s: %s", bound.row->name, wk_error_message());
-    wk_plan *plan = wk_plan_function(call_bound, &bound, variables, NULL);
-    if (has_shape_from_data(trace)) {
-        ASSERT_ERROR(WK_ERROR_TRACE, "needs fixed shapes");
-        return;
-    }
+    wk_plan *plan = wk_plan_function(call_bound, &bound, variables,
+                                     WK_OPTS(wk_plan_opts, .max_data_size = LARGEST_DATA_SIZE));
     for (int run = 0; run < 2; run++) { /* the second finds the block as the first left it */
         wk_seed(run);
         wk_tensor *actual = wk_tensor_at(wk_plan_forward(plan, variables), 0);
@@ -70,7 +59,7 @@ LOOP_TEST(plans_compute_what_eager_calls_do, 4)
     for (int i = 0; sample_at(i); i++) {
         const sample *row = sample_at(i);
         if ((filter && !strstr(row->name, filter)) ||
-            (row->flags & SAMPLE_FIXED_DTYPE && is_half(dtype)))
+            (row->flags & SAMPLE_FIXED_DTYPE && (dtype == WK_FLOAT16 || dtype == WK_BFLOAT16)))
             continue;
         wk_scope *scope = wk_scope_open();
         _mark_point(row->name, i);

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from wick_api import BUILD, ROOT
 
-CORE = ["libtensor", "autograd", "nn", "optim", "io", "trace", "plan"]
-CORE += ["onnx_format", "lora", "onnx_export", "onnx_import", "quantize"]
+CORE = ["libtensor", "autograd", "nn", "optim", "io", "trace", "onnx_format"]
+CORE += ["plan", "lora", "onnx_export", "onnx_import", "quantize"]
 CLIENTS = ["data", "dist", "cli", "examples", "bench"]  # these have the public API alone
 LAYERS = CORE + CLIENTS
 HEADERS = sorted((ROOT / "include").rglob("*.h"))

@@ -163,6 +163,16 @@ def buffers():
     return wk.to_c([wk.data(tensor((2, 2)))], wk.signatures["wk_plan_run"][1][1])
 
 
+def stateful_plan():
+    return wk.plan_module(linear(), [tensor((2, 2))], inputs="x[n=1..2, 2]", state_count=1)
+
+
+def plan_that_ran():
+    result = plan()
+    wk.plan_forward(result, [tensor((2, 2))])
+    return result
+
+
 def with_id(owner, register, hook):
     return [owner, register(owner, hook, None, None)]
 
@@ -319,6 +329,9 @@ KNOWN_ARGUMENTS = {
     "wk_checkpoint_load": lambda: [saved(wk.checkpoint_save, checkpoint())],
     "wk_trace_function": lambda: [bridge("same_tensors")],
     "wk_plan_function": lambda: [bridge("same_tensors")],
+    "wk_plan_set_size": lambda: [stateful_plan(), b"n", 2],
+    "wk_plan_set_state": lambda: [stateful_plan(), state_of("wk_plan_state", stateful_plan())],
+    "wk_plan_output_shape": lambda: [plan_that_ran(), 0],
     "wk_plan_run": lambda: [plan(), buffers(), buffers()],
     "wk_plan_refresh": lambda: [plan(), state_of("wk_state_dict", linear())],
     "wk_export_onnx_function": lambda: [bridge("same_tensors")],

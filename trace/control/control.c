@@ -52,15 +52,26 @@ wk_tensor *as_condition(wk_tensor *x, const char *name)
     return x->rank == 0 ? x : wk_reshape(x, WK_NO_DIMS);
 }
 
-/* A branch that nothing decides leaves no node. */
+static bool can_vary(wk_tensor *x)
+{
+    view_refresh(x);
+    const recorded_value *known = find_value(current_recorder(), x);
+    return known && is_variable(&known->value);
+}
+
+/* A branch that nothing decides leaves no node, and in a plan neither does such a loop. */
 bool becomes_node(const construct *self)
 {
     const recorder *tracer = current_recorder();
-    if (!tracer || tracer->subject->is_for_plan || self->stays_on_host || !self->inputs.items)
+    if (!tracer || self->stays_on_host || !self->inputs.items)
         return false;
-    view_refresh(self->inputs.items[0]);
-    const recorded_value *first = find_value(tracer, self->inputs.items[0]);
-    return self->op != &cond_op || (first && is_variable(&first->value));
+    if (can_vary(self->inputs.items[0]) && self->op != &scan_op)
+        return true;
+    if (self->op == &cond_op || !tracer->subject->is_for_plan)
+        return self->op != &cond_op;
+    return !is_fixed(self->op == &loop_op
+                         ? self->attrs.most_trips
+                         : extent_of(self->inputs.items[self->attrs.state_count], 0));
 }
 
 static wk_tensors run_with_items(const construct *self)

@@ -191,6 +191,25 @@ static bool holds(wk_tensor *condition)
     return condition && !failed() && wk_item_int(condition) == 1;
 }
 
+/* What is left of a loop, whose next trip `condition` decides. */
+static construct rest_of_loop(const journey *self, wk_tensor *condition)
+{
+    construct rest = *self->loop;
+    rest.attrs.most_trips = extent_plus(rest.attrs.most_trips, -self->trips);
+    rest.inputs = joined_tensors((wk_tensors){&condition, 1}, state_of(self));
+    return rest;
+}
+
+static wk_tensors end_as_node(const journey *self, const construct *rest)
+{
+    wk_tensors results = run_as_node(rest);
+    wk_tensor **later = (wk_tensor **)results.items;
+    for (int64_t i = 0, first = rest->attrs.state_count; later && i < self->stacked_count; i++)
+        later[first + i] = wk_cat(WK_TENSORS(stacked(self, i), later[first + i]), 0);
+    return results;
+}
+
+/* In a plan, a loop is unrolled until the inputs first have a say in it. */
 static wk_tensors run_loop(const construct *loop)
 {
     journey *self = start_journey(loop);
@@ -199,7 +218,12 @@ static wk_tensors run_loop(const construct *loop)
     while (goes_on && self->trips < most_trips) {
         wk_scope *scope = wk_scope_open();
         wk_tensors results = take_trip(self, (wk_tensors){0});
-        goes_on = results.items && holds(as_condition(results.items[0], loop->name));
+        wk_tensor *condition = results.items ? as_condition(results.items[0], loop->name) : NULL;
+        construct rest =
+            condition && this_thread.tracer ? rest_of_loop(self, condition) : (construct){0};
+        if (becomes_node(&rest))
+            return wk_scope_return_tensors(scope, end_as_node(self, &rest));
+        goes_on = holds(condition);
         wk_scope_close(scope);
     }
     if (!self || failed())

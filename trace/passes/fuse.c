@@ -38,7 +38,7 @@ static void skip_identity(wk_trace *trace, trace_node *node)
     bool keeps_values = op == &convert_op || op == &detach_op || op == &contiguous_op ||
                         op == &copy_op || op == &reshape_op;
     trace_value *x = keeps_values ? node->inputs[op == &copy_op] : NULL, *y = node->outputs[0];
-    if (x && y && x->dtype == y->dtype && dims_equal(x->shape, y->shape))
+    if (x && y && x->dtype == y->dtype && same_sizes(x, y))
         y->replacement = x;
 }
 
@@ -73,11 +73,11 @@ static void unflatten_linear(wk_trace *trace, trace_node *node)
     if (!flattening || !node->outputs[0])
         return;
     trace_value *x = flattening->inputs[0];
-    wk_dims from = x->shape, to = node->outputs[0]->shape, weight = layer->inputs[1]->shape;
-    if (from.count == 0 || from.items[from.count - 1] != weight.items[1])
+    extents from = x->sizes, weight = layer->inputs[1]->sizes;
+    if (from.count == 0 || !extent_same(from.items[from.count - 1], weight.items[1]))
         return;
     from.items[from.count - 1] = weight.items[0];
-    if (!dims_equal(from, to))
+    if (!extents_same(from, node->outputs[0]->sizes))
         return;
     node->module_path = layer->module_path;
     node_become(trace, node, &linear_op, TRACE_VALUES(x, layer->inputs[1], layer->inputs[2]), NULL);
@@ -101,11 +101,14 @@ const trace_node *sole_layer(const trace_value *value, const op_def *linear)
     return layer ? layer : made_only_for(value, linear);
 }
 
-bool runs_along(wk_dims own, wk_dims shape, int dim)
+bool runs_along(extents own, extents shape, int dim)
 {
     int place = dim - shape.count + own.count;
-    return own.count <= shape.count && place >= 0 && own.items[place] == shape.items[dim] &&
-           dims_product(own, 0, own.count) == shape.items[dim] && shape.items[dim] > 0;
+    if (own.count > shape.count || place < 0 || !are_fixed(own))
+        return false;
+    int64_t count = own.items[place].concrete;
+    return count > 0 && is_fixed_at(shape.items[dim], count) &&
+           is_fixed_at(extents_product(own, 0, own.count), count);
 }
 
 static void fuse_bias(wk_trace *trace, trace_node *node)
@@ -113,9 +116,10 @@ static void fuse_bias(wk_trace *trace, trace_node *node)
     for (int i = 0; i < 2 && node->op == &add_op && is_floating_value(node->outputs[0]); i++) {
         const trace_node *layer = sole_layer(node->inputs[i], &linear_op);
         wk_tensor *addend = fixed_tensor(node->inputs[1 - i]);
-        wk_dims shape = node->inputs[i]->shape;
+        extents shape = node->inputs[i]->sizes;
         if (!layer || !addend ||
-            !runs_along(shape_of(addend), shape, layer->op == &linear_op ? shape.count - 1 : 1))
+            !runs_along(node->inputs[1 - i]->sizes, shape,
+                        layer->op == &linear_op ? shape.count - 1 : 1))
             continue;
         const trace_value *old = layer->inputs[CONV_BIAS];
         if (old && !fixed_tensor(old))
@@ -137,7 +141,7 @@ static void make_linear_fused(wk_trace *trace, trace_node *node)
     if (!weight || weight->sizes[0] < FEWEST_FUSED_FEATURES)
         return;
     trace_value *bias = node->inputs[CONV_BIAS];
-    if (!bias || bias->shape.items[0] == weight->sizes[0])
+    if (!bias || is_fixed_at(bias->sizes.items[0], weight->sizes[0]))
         node_become(trace, node, &fused_linear_op,
                     TRACE_VALUES(node->inputs[CONV_INPUT], node->inputs[CONV_WEIGHT], bias, NULL),
                     &(fused_linear_attrs){0});
@@ -168,7 +172,7 @@ void fuse_residual(wk_trace *trace, trace_node *node)
     for (int i = 0; i < 2 && node->op == &add_op && is_floating_value(node->outputs[0]); i++) {
         const trace_node *layer = sole_layer(node->inputs[i], &fused_linear_op);
         if (layer && !residual_of(layer) && !already_clamps(layer) &&
-            dims_equal(node->inputs[0]->shape, node->inputs[1]->shape))
+            same_sizes(node->inputs[0], node->inputs[1]))
             take_layers_place(trace, node, layer, node->inputs[1 - i], layer->attrs);
     }
 }
@@ -193,8 +197,8 @@ static hardtanh_attrs clamped_range(const trace_node *node)
 bool find_clamp(const trace_node *node, double *lowest, double *highest)
 {
     hardtanh_attrs range = clamped_range(node);
-    if (isnan(range.low) || isnan(range.high) ||
-        !dims_equal(node->inputs[0]->shape, node->outputs[0]->shape))
+    if (node->varying_attrs || isnan(range.low) || isnan(range.high) ||
+        !same_sizes(node->inputs[0], node->outputs[0]))
         return false;
     *lowest = range.low;
     *highest = range.high;

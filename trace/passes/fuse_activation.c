@@ -71,7 +71,7 @@ void activate_pooled_gradient(wk_trace *trace, trace_node *node)
     if (!pool || pool->op != &max_pool_op || pool->inputs[0] != node->inputs[0] ||
         !pool->outputs[0])
         return;
-    trace_node *masking = trace_add_node(trace, node, grad->dtype, grad->shape);
+    trace_node *masking = trace_add_node(trace, node, grad->dtype, grad->sizes);
     if (!masking)
         return;
     node_become(trace, masking, node->op, TRACE_VALUES(pool->outputs[0], grad), NULL);

@@ -44,7 +44,7 @@ void expand_power(wk_trace *trace, trace_node *node)
         node_become(trace, node, exponent > 0 ? &sqrt_op : &rsqrt_op, TRACE_VALUES(x), NULL);
     else if (exponent == -1)
         node_become(trace, node, &reciprocal_op, TRACE_VALUES(x), NULL);
-    trace_node *square = exponent == 3 ? trace_add_node(trace, node, x->dtype, x->shape) : NULL;
+    trace_node *square = exponent == 3 ? trace_add_node(trace, node, x->dtype, x->sizes) : NULL;
     if (square) {
         node_become(trace, square, &mul_op, TRACE_VALUES(x, x), NULL);
         node_become(trace, node, &mul_op, TRACE_VALUES(square->outputs[0], x), NULL);

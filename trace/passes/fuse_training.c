@@ -59,10 +59,9 @@ static void split_input_gradient(wk_trace *trace, trace_node *node)
     if (!grad)
         return;
     trace_value *weight = backward->inputs[2];
-    trace_node *transpose =
-        trace_add_node(trace, node, weight->dtype,
-                       concrete_dims(EXTENTS(weight->sizes.items[1], weight->sizes.items[0])));
-    trace_node *layer = trace_add_node(trace, node, result->dtype, result->shape);
+    trace_node *transpose = trace_add_node(trace, node, weight->dtype,
+                                           EXTENTS(weight->sizes.items[1], weight->sizes.items[0]));
+    trace_node *layer = trace_add_node(trace, node, result->dtype, result->sizes);
     if (!transpose || !layer)
         return;
     node_become(trace, transpose, &permute_op, TRACE_VALUES(weight),

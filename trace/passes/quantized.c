@@ -41,8 +41,9 @@ level_range steps_within(fixed_grid grid, level_range range)
 
 static bool has_levels(const wk_trace *trace)
 {
-    for (size_t i = 0; i < trace->nodes.count; i++) {
-        const op_def *op = trace->nodes.items[i]->op;
+    for (size_t i = 0; i < trace->values.count; i++) {
+        const trace_node *node = trace->values.items[i]->producer;
+        const op_def *op = node ? node->op : NULL;
         if (op == &quantize_op || op == &dequantize_op || op == &integer_conv_op ||
             op == &integer_linear_op)
             return true;

@@ -74,7 +74,7 @@ static void become_product(wk_trace *trace, trace_node *node, trace_value *const
 {
     trace_value *bias = node->op == &linear_op ? node->inputs[CONV_BIAS] : NULL;
     trace_node *product =
-        bias ? trace_add_node(trace, node, WK_FLOAT32, node->outputs[0]->shape) : node;
+        bias ? trace_add_node(trace, node, WK_FLOAT32, node->outputs[0]->sizes) : node;
     if (!product)
         return;
     node_become(trace, product, &block_linear_op,

@@ -95,12 +95,12 @@ static layer_draft sole_integer_layer(const trace_value *value, wk_dtype dtype)
 }
 
 /* An operand that goes with the layer's result of `shape`, as the layer takes it, or NULL. */
-static trace_value *for_each_filter(wk_trace *trace, const layer_draft *layer, wk_dims shape,
+static trace_value *for_each_filter(wk_trace *trace, const layer_draft *layer, extents shape,
                                     trace_value *operand)
 {
-    wk_dims own = operand->shape;
+    extents own = operand->sizes;
     int dim = layer->op == &integer_conv_op ? 1 : shape.count - 1;
-    if (dims_product(own, 0, own.count) == 1)
+    if (is_fixed_at(extents_product(own, 0, own.count), 1))
         return own.count <= shape.count ? operand : NULL;
     if (!runs_along(own, shape, dim))
         return NULL;
@@ -117,7 +117,7 @@ void fuse_integer_scale(wk_trace *trace, trace_node *node)
         if (!layer.op || node->inputs[i]->dtype != WK_FLOAT32)
             continue;
         layer.inputs[INTEGER_SCALE] =
-            for_each_filter(trace, &layer, node->inputs[i]->shape, node->inputs[1 - i]);
+            for_each_filter(trace, &layer, node->inputs[i]->sizes, node->inputs[1 - i]);
         layer.attrs.dtype = WK_FLOAT32;
         layer.attrs.range = (level_range){-INFINITY, INFINITY};
         if (layer.inputs[INTEGER_SCALE])
@@ -135,7 +135,7 @@ void fuse_integer_bias(wk_trace *trace, trace_node *node)
         if (!layer.op || *bias ||
             (!is_sum && (range.lowest > -INFINITY || range.highest < INFINITY)))
             continue;
-        *bias = for_each_filter(trace, &layer, node->inputs[i]->shape, node->inputs[1 - i]);
+        *bias = for_each_filter(trace, &layer, node->inputs[i]->sizes, node->inputs[1 - i]);
         if (*bias)
             become_layer(trace, node, &layer);
     }

@@ -28,7 +28,7 @@ static void swap_with_dequantize(wk_trace *trace, trace_node *node, const void *
     trace_value *inputs[] = {in[LEVELS_INPUT], node->inputs[node->input_count - 1]};
     const op_def *op = node->op == &embedding_op ? &index_select_op : node->op;
     trace_node *moved =
-        trace_add_node(trace, node, in[LEVELS_INPUT]->dtype, node->outputs[0]->shape);
+        trace_add_node(trace, node, in[LEVELS_INPUT]->dtype, node->outputs[0]->sizes);
     levels_attrs grid = *(const levels_attrs *)dequantize->attrs;
     grid.dim = dim;
     if (!moved)
@@ -76,11 +76,11 @@ void hoist_quantize(wk_trace *trace, trace_node *node)
     fixed_grid grid = quantized_by(node);
     const trace_value *x = grid.levels ? node->inputs[LEVELS_INPUT] : NULL;
     const trace_node *move = x && x->uses == 1 ? x->producer : NULL;
-    if (!move || !(rearranges_or_pools(move) || move->op == &cat_op))
+    if (!move || move->varying_attrs || !(rearranges_or_pools(move) || move->op == &cat_op))
         return;
     trace_value **parts = scope_allocate((size_t)move->input_count, sizeof(trace_value *));
     for (int i = 0; parts && i < move->input_count; i++) {
-        trace_node *own = trace_add_node(trace, node, grid.levels->dtype, move->inputs[i]->shape);
+        trace_node *own = trace_add_node(trace, node, grid.levels->dtype, move->inputs[i]->sizes);
         if (!own)
             return;
         node_become(

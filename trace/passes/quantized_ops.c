@@ -60,7 +60,8 @@ static wk_tensor *tabulate_value(tabulation *self, trace_value *value)
     if (!node)
         return all_levels_of(self, value);
     bool is_function = is_floating(value->dtype) && node->output_count == 1 &&
-                       node->op->infer == infer_elementwise && !(node->op->flags & OP_RANDOM);
+                       !node->varying_attrs && node->op->infer == infer_elementwise &&
+                       !(node->op->flags & OP_RANDOM);
     if (is_function || made_by(value, &look_up_levels_op) || dequantized_from(value).levels)
         return tabulate_node(self, node);
     return all_levels_of(self, value);
@@ -71,7 +72,7 @@ void tabulate_levels(wk_trace *trace, trace_node *node)
     trace_value *y = quantized_by(node).levels;
     tabulation self = {.ops_left = MOST_TABULATED_OPS};
     wk_tensor *table = y ? tabulate_node(&self, node) : NULL;
-    if (!table || !self.source || !dims_equal(self.source->shape, y->shape))
+    if (!table || !self.source || !same_sizes(self.source, y))
         return;
     if (tensors_identical(table, self.all_levels))
         y->replacement = self.source;
@@ -82,7 +83,7 @@ void tabulate_levels(wk_trace *trace, trace_node *node)
 
 static bool are_alike(const trace_value *a, const trace_value *b)
 {
-    return a && b && a->dtype == b->dtype && dims_equal(a->shape, b->shape);
+    return a && b && a->dtype == b->dtype && same_sizes(a, b);
 }
 
 void add_in_levels(wk_trace *trace, trace_node *node)
@@ -109,12 +110,17 @@ void add_in_levels(wk_trace *trace, trace_node *node)
                 TRACE_VALUES(a.levels, b.levels, trace_new_constant(trace, vector, NULL)), NULL);
 }
 
+static bool has_pixels_up_to(const trace_value *image, int64_t most)
+{
+    return is_fixed(extents_product(image->sizes, 2, image->sizes.count)) &&
+           dims_product(image->shape, 2, image->shape.count) <= most;
+}
+
 void pool_in_levels(wk_trace *trace, trace_node *node)
 {
     if (node->op == &max_pool_op && holds_bytes(node->inputs[0]->dtype)) {
         pool_levels_attrs attrs = {*(const pool_attrs *)node->attrs, .takes_maximum = true};
-        wk_dims shape = node->inputs[0]->shape;
-        if (attrs.pool.with_positions || dims_product(shape, 2, shape.count) > INT32_MAX)
+        if (attrs.pool.with_positions || !has_pixels_up_to(node->inputs[0], INT32_MAX))
             return;
         node->output_count = 1;
         node_become(trace, node, &pool_levels_op, node->inputs, 1, &attrs);
@@ -123,7 +129,7 @@ void pool_in_levels(wk_trace *trace, trace_node *node)
     const trace_node *pool = y.levels ? made_by(node->inputs[LEVELS_INPUT], &avg_pool_op) : NULL;
     fixed_grid x = dequantized_from(pool ? pool->inputs[0] : NULL);
     if (!pool || !x.levels || x.levels->dtype != y.levels->dtype ||
-        dims_product(x.levels->shape, 2, x.levels->shape.count) > LARGEST_WINDOW)
+        !has_pixels_up_to(x.levels, LARGEST_WINDOW))
         return;
     node->module_path = pool->module_path;
     node_become(trace, node, &pool_levels_op, TRACE_VALUES(x.levels),

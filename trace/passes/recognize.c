@@ -25,7 +25,7 @@ static with_number split_number(const trace_value *value, const op_def *op)
     const trace_node *node = made_by(value, op);
     for (int i = 0; node && i < 2; i++) {
         double number = fixed_number(node->inputs[i]);
-        if (isfinite(number) && dims_equal(node->inputs[1 - i]->shape, value->shape))
+        if (isfinite(number) && same_sizes(node->inputs[1 - i], value))
             return (with_number){node->inputs[1 - i], number};
     }
     return (with_number){0};
@@ -38,7 +38,7 @@ static with_number split_factor(const trace_value *value)
     if (!quotient)
         return split_number(value, &mul_op);
     double factor = 1 / fixed_number(quotient->inputs[1]);
-    bool fits = isfinite(factor) && dims_equal(quotient->inputs[0]->shape, value->shape);
+    bool fits = isfinite(factor) && same_sizes(quotient->inputs[0], value);
     return (with_number){fits ? quotient->inputs[0] : NULL, factor};
 }
 
@@ -65,8 +65,7 @@ static bool is_square_of(const trace_value *value, const trace_value *x)
 {
     const trace_node *power = made_by(value, &pow_op), *product = made_by(value, &mul_op);
     if (power)
-        return power->inputs[0] == x && fixed_number(power->inputs[1]) == 2 &&
-               dims_equal(value->shape, x->shape);
+        return power->inputs[0] == x && fixed_number(power->inputs[1]) == 2 && same_sizes(value, x);
     return product && product->inputs[0] == x && product->inputs[1] == x;
 }
 
@@ -81,8 +80,8 @@ static void try_norm(wk_trace *trace, trace_node *node, trace_value *x, const tr
     const trace_node *difference = made_by(x, &sub_op);
     attrs.centered = difference && trailing_mean_dims(difference->inputs[1]) == attrs.dims &&
                      argument_of(difference->inputs[1], &mean_op) == difference->inputs[0];
-    trace_value *mean = trace_new_value(trace, widened_dtype(x->dtype), sum.value->shape);
-    trace_value *inverse_std = trace_new_value(trace, widened_dtype(x->dtype), sum.value->shape);
+    trace_value *mean = trace_new_value(trace, widened_dtype(x->dtype), sum.value->sizes);
+    trace_value *inverse_std = trace_new_value(trace, widened_dtype(x->dtype), sum.value->sizes);
     trace_value **outputs = arena_copy(
         trace->memory, TRACE_VALUES(node->outputs[0], mean, inverse_std), sizeof(trace_value *));
     node_become(trace, node, attrs.centered ? &layer_norm_op : &rms_norm_op,
@@ -100,7 +99,7 @@ static const trace_value *inverse_root_argument(const trace_value *value)
     const trace_node *quotient = made_by(value, &div_op);
     const trace_value *root = argument_of(value, &reciprocal_op);
     if (quotient && fixed_number(quotient->inputs[0]) == 1 &&
-        dims_equal(quotient->inputs[1]->shape, value->shape))
+        same_sizes(quotient->inputs[1], value))
         root = quotient->inputs[1];
     return root ? argument_of(root, &sqrt_op) : argument_of(value, &rsqrt_op);
 }
@@ -128,7 +127,8 @@ void recognize_norm_affine(wk_trace *trace, trace_node *node)
         if (!norm || norm->inputs[role] || norm->inputs[NORM_BIAS] || !fixed_tensor(parameter))
             continue;
         int dims = ((const norm_attrs *)norm->attrs)->dims;
-        if (!dims_equal(parameter->shape, dims_from(y->shape.items + y->shape.count - dims, dims)))
+        if (!extents_same(parameter->sizes,
+                          extents_part(y->sizes, y->sizes.count - dims, y->sizes.count)))
             continue;
         norm->inputs[role] = parameter;
         node->outputs[0]->replacement = y;
@@ -173,7 +173,7 @@ void recognize_activation(wk_trace *trace, trace_node *node)
             inner
                 ? gelu_argument(WK_ARRAY(trace_value *, inner->inputs[0], inner->inputs[1], other))
                 : NULL;
-        if (x && dims_equal(x->shape, node->outputs[0]->shape))
+        if (x && same_sizes(x, node->outputs[0]))
             node_become(trace, node, &gelu_op, TRACE_VALUES(x), NULL);
         else if (argument_of(node->inputs[i], &sigmoid_op) == other)
             node_become(trace, node, &silu_op, TRACE_VALUES(other), NULL);
@@ -187,15 +187,26 @@ static trace_value *add_transpose(wk_trace *trace, trace_value *x, const trace_n
 {
     int rank = x->shape.count;
     permute_attrs attrs = {{.count = rank}};
-    wk_dims shape = x->shape;
+    extents shape = x->sizes;
     for (int d = 0; d < rank; d++) {
         attrs.order.items[d] = d < rank - 2 ? d : 2 * rank - 3 - d;
-        shape.items[d] = x->shape.items[attrs.order.items[d]];
+        shape.items[d] = x->sizes.items[attrs.order.items[d]];
     }
     trace_node *node = trace_add_node(trace, next, x->dtype, shape);
     if (node)
         node_become(trace, node, &permute_op, TRACE_VALUES(x), &attrs);
     return node ? node->outputs[0] : NULL;
+}
+
+/* Whether a mask leaves the scores' shape as it is. A file often gives the two dynamic sizes that
+ * are not known to be equal, and the op then checks that they are. */
+static bool keeps_shape(const trace_value *scores, const trace_value *masked)
+{
+    for (int d = 0; d < scores->sizes.count && d < masked->sizes.count; d++) {
+        if (is_fixed_at(scores->sizes.items[d], 1) && !is_fixed(masked->sizes.items[d]))
+            return false;
+    }
+    return dims_equal(scores->shape, masked->shape);
 }
 
 /* `node` multiplies the values by the softmax of `scores` plus `mask`. */
@@ -206,7 +217,7 @@ static void try_attention(wk_trace *trace, trace_node *node, trace_value *scores
         scaled = (with_number){scores, 1};
     const trace_node *product = made_only_for(scaled.value, &matmul_op);
     if (!product || scores->uses != 1 || scaled.number <= 0 ||
-        !dims_equal(scores->shape, node->inputs[0]->shape))
+        !keeps_shape(scores, node->inputs[0]))
         return;
     trace_value *key = add_transpose(trace, product->inputs[1], node);
     node_become(trace, node, &attention_op,

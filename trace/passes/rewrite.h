@@ -1,5 +1,7 @@
 /* Passes that rewrite a graph. A rule looks at one node and those that lead to it, and may make the
- * node compute the same result in another way. What is then unused is pruned. */
+ * node compute the same result in another way. What is then unused is pruned.
+ *
+ * Sizes may be dynamic, so a rule compares extents, and takes `shape` from constants alone. */
 #ifndef TRACE_PASSES_REWRITE_H
 #define TRACE_PASSES_REWRITE_H
 
@@ -7,7 +9,7 @@
 
 typedef void rewrite_rule(wk_trace *trace, trace_node *node);
 
-/* Shows each node in turn to each rule of a list that ends with NULL. */
+/* Shows each node in turn, in bodies too, to each rule of a list that ends with NULL. */
 bool trace_rewrite(wk_trace *trace, rewrite_rule *const *rules);
 
 /* The inputs of a node, as two arguments. */
@@ -19,12 +21,12 @@ void node_become(wk_trace *trace, trace_node *node, const op_def *op, trace_valu
                  int input_count, const void *attrs);
 
 /* A value that is not yet used, which belongs to the trace. Both give NULL on failure. */
-trace_value *trace_new_value(wk_trace *trace, wk_dtype dtype, wk_dims shape);
+trace_value *trace_new_value(wk_trace *trace, wk_dtype dtype, extents sizes);
 trace_value *trace_new_constant(wk_trace *trace, wk_tensor *x, const char *name);
 
 /* A new node with one output, just before `node`, which is being rewritten. It still needs
  * node_become. It is NULL on failure. */
-trace_node *trace_add_node(wk_trace *trace, const trace_node *node, wk_dtype dtype, wk_dims shape);
+trace_node *trace_add_node(wk_trace *trace, const trace_node *node, wk_dtype dtype, extents sizes);
 
 /* The node that gives `value` as its first output, if it has that op, and else NULL. */
 trace_node *made_by(const trace_value *value, const op_def *op);
@@ -42,7 +44,7 @@ double fixed_number(const trace_value *value);
 bool is_floating_value(const trace_value *value);
 
 /* Whether a shape broadcasts to `shape` with one number for each index of `dim`. */
-bool runs_along(wk_dims own, wk_dims shape, int dim);
+bool runs_along(extents own, extents shape, int dim);
 
 /* Whether a node clamps its first input to fixed bounds, which it then stores. */
 bool find_clamp(const trace_node *node, double *lowest, double *highest);

@@ -59,10 +59,11 @@ static void consider_winograd(integer_layer *layer)
 {
     wk_tensor *const *in = layer->call->inputs;
     layer_axis *height = &layer->axes[1], *width = &layer->axes[2];
-    layer->suits_winograd = layer->call->packs_once && in[INTEGER_WEIGHT]->rank == 4 &&
-                            in[INTEGER_WEIGHT]->dtype == WK_INT8 && !in[INTEGER_WEIGHT_ZERO] &&
-                            layer->group_channels == layer->channels && layer->channels >= 16 &&
-                            layer->channels <= MOST_WINOGRAD_CHANNELS && layer->pixels >= 100;
+    layer->suits_winograd = layer->call->packs_once && !layer->call->sizes_vary &&
+                            in[INTEGER_WEIGHT]->rank == 4 && in[INTEGER_WEIGHT]->dtype == WK_INT8 &&
+                            !in[INTEGER_WEIGHT_ZERO] && layer->group_channels == layer->channels &&
+                            layer->channels >= 16 && layer->channels <= MOST_WINOGRAD_CHANNELS &&
+                            layer->pixels >= 100;
     for (const layer_axis *axis = height; axis <= width; axis++)
         layer->suits_winograd &=
             axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1 && axis->result_size >= 6;

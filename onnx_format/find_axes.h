@@ -1,5 +1,5 @@
-#ifndef ONNX_EXPORT_FIND_AXES_H
-#define ONNX_EXPORT_FIND_AXES_H
+#ifndef ONNX_FORMAT_FIND_AXES_H
+#define ONNX_FORMAT_FIND_AXES_H
 
 #include <wick/tensor.h>
 

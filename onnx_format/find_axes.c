@@ -1,4 +1,4 @@
-#include "onnx_export/find_axes.h"
+#include "onnx_format/find_axes.h"
 
 #include <string.h>
 

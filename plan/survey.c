@@ -1,0 +1,247 @@
+/* Which sizes to measure a program at.
+ *
+ * The largest are not enough. A kernel may need more memory with another method, a slice needs a
+ * copy only while it is not the whole, and the model may reject the corner where all are largest: a
+ * mask is as long as the past and the new tokens together. So where the combinations are few, all
+ * are tried. Otherwise the survey walks along each direction in which the sizes can move, from the
+ * smallest that the model takes to the largest, in several orders. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "libtensor/base/scope.h"
+#include "plan/measurer.h"
+
+enum {
+    MOST_EXHAUSTIVE_STEPS = 1 << 18, /* combinations times steps */
+    MOST_DENSE_STEPS = 1 << 18,      /* likewise, for trying every size along all directions */
+    MOST_ORDERS = 4,
+    MOST_PARTNERS = 16,
+    DENSE_STRETCH = 17, /* at either end of a walk, every size is tried */
+    NO_PARTNER = -1,
+    ALL_GUESSES = -2
+};
+
+/* An axis or a guess. Its sizes are `step` apart, and that is negative for a negative guess. */
+typedef struct knob {
+    int64_t origin, step, count;
+    const plan_guess *guess;
+} knob;
+
+/* The knobs that move together. */
+typedef struct direction {
+    int first, partner;
+} direction;
+
+typedef struct surveyor {
+    measurer *measurer;
+    knob *knobs;
+    int knob_count;
+    int64_t *places; /* by knob: how many steps it is from its origin. The model takes these */
+    int64_t *sizes;
+    LIST_OF(direction) directions;
+} surveyor;
+
+static bool moves(const surveyor *self, direction way, int index)
+{
+    return index == way.first || index == way.partner ||
+           (way.partner == ALL_GUESSES && self->knobs[index].guess);
+}
+
+/* How far the bounds let a direction go, up for a `sign` of 1 and down for -1. */
+static int64_t reach_of(const surveyor *self, direction way, int sign)
+{
+    int64_t reach = INT64_MAX;
+    for (int i = 0; i < self->knob_count; i++) {
+        if (moves(self, way, i))
+            reach = min_int64(reach, sign > 0 ? self->knobs[i].count - 1 - self->places[i]
+                                              : self->places[i]);
+    }
+    return max_int64(reach, 0);
+}
+
+static void check_bounded(const surveyor *self, direction way)
+{
+    for (int i = 0; i < self->knob_count && self->measurer->grew; i++) {
+        const plan_guess *guess = self->knobs[i].guess;
+        if (guess && guess->is_open && moves(self, way, i) && llabs(self->sizes[i]) >= guess->high)
+            record_error(WK_ERROR_TRACE,
+                         "the memory that a run needs grows with a number from %s, which has no "
+                         "bound; set max_data_size, or a loop's max_trips",
+                         guess->subject);
+    }
+}
+
+static bool measure_here(const surveyor *self, direction way, int64_t distance)
+{
+    for (int i = 0; i < self->knob_count; i++)
+        self->sizes[i] = self->knobs[i].origin +
+                         self->knobs[i].step * (self->places[i] + moves(self, way, i) * distance);
+    return measure_at(self->measurer, self->sizes);
+}
+
+/* Whether the model takes the sizes that far from the present ones. */
+static bool try_sizes(const surveyor *self, direction way, int64_t distance)
+{
+    if (failed())
+        return false;
+    errors_mute();
+    bool is_taken = measure_here(self, way, distance);
+    errors_unmute(wk_error() != WK_ERROR_MEMORY);
+    if (is_taken)
+        check_bounded(self, way);
+    return is_taken;
+}
+
+/* A distance along a walk, and what the model does there. */
+typedef struct stop {
+    int64_t distance;
+    bool is_taken;
+    uint64_t branches;
+} stop;
+
+typedef struct walker {
+    const surveyor *survey;
+    direction way;
+    int sign;
+    int64_t farthest; /* that the model takes */
+} walker;
+
+static stop visit(walker *self, int64_t distance)
+{
+    bool is_taken = try_sizes(self->survey, self->way, self->sign * distance);
+    if (is_taken)
+        self->farthest = max_int64(self->farthest, distance);
+    return (stop){distance, is_taken, is_taken ? self->survey->measurer->branches : 0};
+}
+
+/* Memory jumps where the model takes another branch, or starts to reject the sizes. */
+static void visit_edges(walker *self, stop near, stop far)
+{
+    if (far.distance - near.distance <= 1 ||
+        (near.is_taken == far.is_taken && near.branches == far.branches))
+        return;
+    stop middle = visit(self, near.distance + (far.distance - near.distance) / 2);
+    visit_edges(self, near, middle);
+    visit_edges(self, middle, far);
+}
+
+/* Returns the farthest distance that the model takes, with its sign. */
+static int64_t explore(const surveyor *self, direction way, int sign)
+{
+    walker walking = {self, way, sign, .farthest = 0};
+    int64_t reach = reach_of(self, way, sign);
+    int64_t affordable = MOST_DENSE_STEPS /
+                         max_int64((int64_t)self->measurer->program->steps.count, 1) /
+                         (int64_t)self->directions.count;
+    int64_t dense = reach <= affordable ? reach : DENSE_STRETCH;
+    for (stop last = visit(&walking, 0); last.distance < reach;) {
+        stop next = visit(
+            &walking,
+            min_int64(last.distance + (last.distance < dense ? 1 : last.distance / 3), reach));
+        visit_edges(&walking, last, next);
+        last = next;
+    }
+    for (int64_t back = 1; back < DENSE_STRETCH && walking.farthest - back > dense; back++)
+        visit(&walking, walking.farthest - back);
+    return sign * walking.farthest;
+}
+
+static void walk(const surveyor *self, size_t first, int sign)
+{
+    for (size_t turn = 0; turn < self->directions.count; turn++) {
+        direction way = self->directions.items[(first + turn) % self->directions.count];
+        int64_t distance = explore(self, way, sign);
+        for (int i = 0; i < self->knob_count; i++)
+            self->places[i] += moves(self, way, i) * distance;
+    }
+}
+
+static bool can_move(const surveyor *self, direction way)
+{
+    return (reach_of(self, way, 1) > 0 && try_sizes(self, way, 1)) ||
+           (reach_of(self, way, -1) > 0 && try_sizes(self, way, -1));
+}
+
+/* Knobs that move only together come first, while nothing has used up their partners' room. */
+static void find_directions(surveyor *self)
+{
+    for (int i = 0; i < self->knob_count; i++) {
+        if (self->knobs[i].count == 1 || can_move(self, (direction){i, NO_PARTNER}))
+            continue;
+        for (int j = self->knobs[i].guess ? ALL_GUESSES : 0;
+             j < min_int64(self->knob_count, MOST_PARTNERS); j++) {
+            if (j != i && j != NO_PARTNER && can_move(self, (direction){i, j}))
+                (void)LIST_PUSH(&self->directions, (direction){i, j});
+        }
+    }
+    for (int i = 0; i < self->knob_count; i++)
+        (void)LIST_PUSH(&self->directions, (direction){i, NO_PARTNER});
+}
+
+static void walk_all_ways(surveyor *self)
+{
+    size_t size = (size_t)self->knob_count * sizeof *self->places;
+    int64_t *lowest = scope_allocate(size, 1);
+    find_directions(self);
+    if (!lowest)
+        return;
+    walk(self, 0, -1);
+    memcpy(lowest, self->places, size);
+    for (size_t first = 0; first < self->directions.count && first < MOST_ORDERS; first++) {
+        memcpy(self->places, lowest, size);
+        walk(self, first, 1);
+        for (size_t i = 0; first == 0 && self->directions.count > 1 && i < self->directions.count;
+             i++)
+            explore(self, self->directions.items[i], -1);
+    }
+}
+
+static void try_every_combination(const surveyor *self, int index)
+{
+    direction way = {index, NO_PARTNER};
+    for (self->places[index] = 0; self->places[index] < self->knobs[index].count;
+         self->places[index]++) {
+        if (index > 0)
+            try_every_combination(self, index - 1);
+        else
+            try_sizes(self, way, 0);
+    }
+}
+
+static void set_knobs(const surveyor *self, const plan_program *program)
+{
+    for (int i = 0; i < program->axis_count; i++) {
+        const dynamic_axis *axis = &program->axes[i];
+        self->knobs[i] = (knob){axis->low, axis->multiple, .count = size_count(axis)};
+        self->places[i] = (axis->example - axis->low) / axis->multiple;
+    }
+    for (int i = program->axis_count; i < self->knob_count; i++) {
+        const plan_guess *guess = &program->guesses.items[i - program->axis_count];
+        self->places[i] =
+            guess->example < 0 ? -max_int64(guess->example, -INT64_MAX) : guess->example;
+        self->knobs[i] = (knob){0, guess->example < 0 ? -1 : 1, guess->high + 1, guess};
+    }
+}
+
+bool survey_sizes(measurer *gauge)
+{
+    const plan_program *program = gauge->program;
+    size_t count = (size_t)program->axis_count + program->guesses.count;
+    surveyor self = {gauge, scope_allocate(count, sizeof(knob)), (int)count,
+                     scope_allocate(count, sizeof(int64_t)),
+                     .sizes = scope_allocate(count, sizeof(int64_t))};
+    if (failed())
+        return false;
+    set_knobs(&self, program);
+    if (!measure_here(&self, (direction){NO_PARTNER, NO_PARTNER}, 0) || count == 0)
+        return !failed();
+    double work = (double)program->steps.count;
+    for (size_t i = 0; i < count; i++)
+        work *= (double)self.knobs[i].count;
+    if (work <= MOST_EXHAUSTIVE_STEPS)
+        try_every_combination(&self, self.knob_count - 1);
+    else
+        walk_all_ways(&self);
+    memory_free(self.directions.items);
+    return !failed();
+}

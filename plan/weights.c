@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "libtensor/base/scope.h"
-#include "libtensor/cpu/convert_row.h"
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/dispatch/kernel.h"
 #include "plan/measurer.h"
 #include "plan/size_code.h"
@@ -51,7 +51,7 @@ static packing narrowed(packing floats, wk_dtype dtype)
     size_t count = floats.size / sizeof(float);
     uint16_t *halves = scope_allocate(count, sizeof *halves);
     if (halves)
-        find_half_conversions()->narrow(halves, (const float *)floats.data, (int64_t)count, dtype);
+        find_dense_loops()->narrow(halves, (const float *)floats.data, (int64_t)count, dtype);
     return (packing){(char *)halves, count * sizeof *halves};
 }
 

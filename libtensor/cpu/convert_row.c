@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "libtensor/cpu/dense_loops.h"
+#include "libtensor/cpu/items.h"
 #include "libtensor/cpu/loops.h"
 #include "libtensor/tensor/dims.h"
 
@@ -9,97 +11,144 @@ enum {
     BUFFER_LENGTH = 256
 };
 
-INLINED void move_each(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                       int64_t count, int64_t size)
-{
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++)
-        memmove(to + i * to_stride, from + i * from_stride, (size_t)size);
-}
-
-INLINED void fill_line(char *to, const char *from, int64_t count, int64_t size)
-{
-    int64_t item = 0;
-    memcpy(&item, from, (size_t)size);
-    if (item == 0 || size == 1) {
-        memset(to, *from, (size_t)(count * size));
-        return;
-    }
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * size, &item, (size_t)size);
-}
-
 /* Inlined with a constant `size`, so that each element is one move. */
-INLINED void move_sized(strided_lines to, strided_lines from, int64_t length, int64_t count,
-                        int64_t size)
+INLINED void move_each(strided_lines to, strided_lines from, int64_t length, int64_t count,
+                       int64_t size)
 {
     for (int64_t line = 0; line < count; line++) {
         char *target = to.data + line * to.across;
         const char *source = from.data + line * from.across;
-        if (to.along == size && from.along == size)
-            memmove(target, source, (size_t)(length * size));
-        else if (to.along == size && from.along == 0)
-            fill_line(target, source, length, size);
-        else if (size == 4 && to.along == size && from.along == -size)
-            move_each(target, size, source, -size, length, size);
-        else
-            move_each(target, to.along, source, from.along, length, size);
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < length; i++) {
+            KEEP_SCALAR;
+            memcpy(target + i * to.along, source + i * from.along, (size_t)size);
+        }
     }
 }
 
-INLINED void move_any(strided_lines to, strided_lines from, int64_t length, int64_t count,
-                      int64_t size)
+static void move_scattered(const strided_lines *to, const strided_lines *from, int64_t length,
+                           int64_t count, int64_t size)
 {
     if (size == 4)
-        move_sized(to, from, length, count, 4);
+        move_each(*to, *from, length, count, 4);
     else if (size == 8)
-        move_sized(to, from, length, count, 8);
+        move_each(*to, *from, length, count, 8);
     else if (size == 2)
-        move_sized(to, from, length, count, 2);
+        move_each(*to, *from, length, count, 2);
     else
-        move_sized(to, from, length, count, 1);
+        move_each(*to, *from, length, count, 1);
 }
 
-void move_lines(strided_lines to, strided_lines from, int64_t length, int64_t count, int64_t size)
+/* Eight bytes that repeat an element. */
+INLINED uint64_t pattern_of(const char *element, int64_t size)
 {
-    move_any(to, from, length, count, size);
+    if (size == 4) {
+        uint32_t word;
+        memcpy(&word, element, sizeof word);
+        return word * (UINT64_MAX / UINT32_MAX);
+    }
+    if (size == 8) {
+        uint64_t whole;
+        memcpy(&whole, element, sizeof whole);
+        return whole;
+    }
+    return size == 2 ? *(const uint16_t *)element * (UINT64_MAX / UINT16_MAX)
+                     : *(const uint8_t *)element * (UINT64_MAX / UINT8_MAX);
 }
 
-static void move_row(strided_row to, strided_row from, int64_t count)
+/* For dense lines of at least WIDEST_VECTOR bytes. */
+static void fill_lines(const strided_lines *to, const strided_lines *from, int64_t bytes,
+                       int64_t count)
 {
-    move_any((strided_lines){to.data, to.stride, 0}, (strided_lines){from.data, from.stride, 0},
-             count, count > 0, dtypes[to.dtype].size);
+    uint64_t patterns[BUFFER_LENGTH];
+    for (int64_t first = 0; first < count; first += BUFFER_LENGTH) {
+        int64_t lines = min_int64(BUFFER_LENGTH, count - first);
+        for (int64_t i = 0; i < lines; i++) {
+            KEEP_SCALAR;
+            patterns[i] = pattern_of(from->data + (first + i) * from->across, to->along);
+        }
+        if (count == 1 && patterns[0] == 0)
+            memset(to->data, 0, (size_t)bytes);
+        else
+            find_dense_loops()->fill(to->data + first * to->across, to->across, patterns, lines,
+                                     bytes);
+    }
 }
 
-/* The common conversions to and from float32 need no buffer. It is false for the others. */
-static bool convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtype from_dtype,
-                          int64_t count)
+void repeat_elements(char *to, const char *from, int64_t stride, int64_t length, int64_t count,
+                     int64_t size)
 {
-    if (to_dtype == WK_FLOAT32 && is_half(from_dtype)) {
-        find_half_conversions()->widen(to, from, count, from_dtype);
-        return true;
+    typedef uint64_t two_patterns __attribute__((vector_size(REPEAT_SPARE), aligned(1), may_alias));
+    int64_t bytes = length * size;
+    if (bytes >= WIDEST_VECTOR) {
+        fill_lines(&(strided_lines){to, size, bytes}, &(strided_lines){(char *)from, 0, stride},
+                   bytes, count);
+        return;
     }
-    if (from_dtype == WK_FLOAT32 && is_half(to_dtype)) {
-        find_half_conversions()->narrow(to, from, count, to_dtype);
-        return true;
+    for (int64_t i = 0; i < count; i++, to += bytes) {
+        two_patterns lanes = (two_patterns){0} + pattern_of(from + i * stride, size);
+        *(two_patterns *)to = lanes;
+        for (int64_t done = REPEAT_SPARE; done < bytes; done += REPEAT_SPARE) {
+            KEEP_SCALAR;
+            *(two_patterns *)(to + done) = lanes;
+        }
     }
-#define CONVERT(from_code, from_type, to_code, to_type, expression) \
-    if (from_dtype == (from_code) && to_dtype == (to_code)) {       \
-        for (int64_t i = 0; i < count; i++) {                       \
-            from_type x = ((const from_type *)from)[i];             \
-            ((to_type *)to)[i] = (to_type)(expression);             \
-        }                                                           \
-        return true;                                                \
-    }
-    CONVERT(WK_BOOL, uint8_t, WK_FLOAT32, float, (x + 255) >> 8)
-    CONVERT(WK_UINT8, uint8_t, WK_FLOAT32, float, x)
-    CONVERT(WK_INT8, int8_t, WK_FLOAT32, float, x)
-    CONVERT(WK_INT32, int32_t, WK_FLOAT32, float, x)
-    CONVERT(WK_FLOAT64, double, WK_FLOAT32, float, x)
-    CONVERT(WK_FLOAT32, float, WK_FLOAT64, double, x)
-#undef CONVERT
-    return false;
+}
+
+static void reverse_lines(strided_lines to, strided_lines from, int64_t length, int64_t count)
+{
+    int64_t done = 0, size = to.along;
+    for (int64_t line = 0; line < count; line++)
+        done = find_dense_loops()->reverse(to.data + line * to.across,
+                                           from.data + line * from.across, length, size);
+    if (done == length)
+        return;
+    to.data += done * size;
+    from.data -= done * size;
+    move_scattered(&to, &from, length - done, count, size);
+}
+
+void move_lines(const strided_lines *to, const strided_lines *from, int64_t length, int64_t count,
+                int64_t size)
+{
+    static const int64_t no_index = 0;
+    int64_t bytes = length * size;
+    if (to->data == from->data && to->along == from->along &&
+        (count == 1 || to->across == from->across))
+        return;
+    bool is_long = to->along == size && bytes >= WIDEST_VECTOR;
+    if (to->along == size && from->along == size && length > 0)
+        move_items(&(item_transfer){{to->data, to->across, 0},
+                                    {from->data, from->across, 0},
+                                    (const char *)&no_index,
+                                    0,
+                                    count},
+                   bytes);
+    else if (is_long && from->along == 0)
+        fill_lines(to, from, bytes, count);
+    else if (is_long && from->along == -size)
+        reverse_lines(*to, *from, length, count);
+    else
+        move_scattered(to, from, length, count, size);
+}
+
+INLINED void move_row(strided_row to, strided_row from, int64_t count)
+{
+    move_lines(&(strided_lines){to.data, to.stride, 0}, &(strided_lines){from.data, from.stride, 0},
+               count, 1, dtypes[to.dtype].size);
+}
+
+/* The common conversions need no buffer. It returns how many elements it has converted. */
+static int64_t convert_dense(void *to, wk_dtype to_dtype, const void *from, wk_dtype from_dtype,
+                             int64_t count)
+{
+    if (to_dtype == WK_FLOAT32 && is_half(from_dtype))
+        find_dense_loops()->widen(to, from, count, from_dtype);
+    else if (from_dtype == WK_FLOAT32 && is_half(to_dtype))
+        find_dense_loops()->narrow(to, from, count, to_dtype);
+    else
+        return find_dense_loops()->convert(to, to_dtype, from, from_dtype, count);
+    return count;
 }
 
 static strided_row dense_row(void *data, wk_dtype dtype)
@@ -152,16 +201,15 @@ void convert_row(strided_row to, strided_row from, int64_t count)
         move_row(to, from, count);
         return;
     }
-    if (to.stride == dtypes[to.dtype].size && from.stride == dtypes[from.dtype].size &&
-        convert_dense(to.data, to.dtype, from.data, from.dtype, count))
-        return;
+    bool dense = to.stride == dtypes[to.dtype].size && from.stride == dtypes[from.dtype].size;
+    int64_t done = dense ? convert_dense(to.data, to.dtype, from.data, from.dtype, count) : 0;
     if (from.stride == 0 && count > 1) {
         int64_t element;
         convert_through_buffer((strided_row){(char *)&element, 0, to.dtype}, from, 1);
         move_row(to, (strided_row){(char *)&element, 0, to.dtype}, count);
         return;
     }
-    for (int64_t i = 0; i < count; i += BUFFER_LENGTH)
+    for (int64_t i = done; i < count; i += BUFFER_LENGTH)
         convert_through_buffer(row_from(to, i), row_from(from, i),
                                min_int64(BUFFER_LENGTH, count - i));
 }

@@ -13,26 +13,24 @@ typedef struct strided_row {
 
 void convert_row(strided_row to, strided_row from, int64_t count);
 
-/* Between float32 and a half type, for `count` adjacent elements. */
-typedef struct half_conversions {
-    void (*widen)(float *to, const void *from, int64_t count, wk_dtype dtype);
-    void (*narrow)(void *to, const float *from, int64_t count, wk_dtype dtype);
-    void (*add)(void *sums, const void *terms, int64_t count, wk_dtype dtype); /* both halves */
-} half_conversions;
-
-extern const half_conversions half_conversions_avx512, half_conversions_avx2, half_conversions_neon,
-    half_conversions_scalar;
-
-/* Those of the instruction set in use. It never fails. */
-const half_conversions *find_half_conversions(void);
-
 /* Lines of elements: the bytes from one element to the next, and from one line to the next. */
 typedef struct strided_lines {
     char *data;
     int64_t along, across;
 } strided_lines;
 
-/* Moves `count` lines of `length` elements, of `size` bytes each. */
-void move_lines(strided_lines to, strided_lines from, int64_t length, int64_t count, int64_t size);
+/* Moves `count` lines of `length` elements, of `size` bytes each. The two sides do not overlap, or
+ * are the same. */
+void move_lines(const strided_lines *to, const strided_lines *from, int64_t length, int64_t count,
+                int64_t size);
+
+enum {
+    REPEAT_SPARE = 16
+};
+
+/* Stores each of `count` elements, `stride` bytes apart, `length` times into a dense buffer. It may
+ * overwrite REPEAT_SPARE more bytes. */
+void repeat_elements(char *to, const char *from, int64_t stride, int64_t length, int64_t count,
+                     int64_t size);
 
 #endif

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <wick/runtime.h>
 
-#include "libtensor/cpu/convert_row.h"
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/ops/levels.h"
 #include "libtensor/os/processor.h"
@@ -18,7 +18,7 @@ typedef struct instruction_set {
     const char *name;
     void (*add_kernels)(op_table *table);
     bool (*is_supported)(void);
-    const half_conversions *halves;
+    const dense_loops *loops;
 } instruction_set;
 
 static bool always(void)
@@ -60,12 +60,12 @@ static void add_best_arm_integer_kernels(op_table *table)
 /* From the best to the plainest. */
 static const instruction_set instruction_sets[] = {
 #ifdef __x86_64__
-    {"avx512", add_vector_kernels_avx512, has_avx512, &half_conversions_avx512},
-    {"avx2", add_vector_kernels_avx2, has_avx2, &half_conversions_avx2},
+    {"avx512", add_vector_kernels_avx512, has_avx512, &dense_loops_avx512},
+    {"avx2", add_vector_kernels_avx2, has_avx2, &dense_loops_avx2},
 #elif defined(__aarch64__)
-    {"neon", add_vector_kernels_neon, always, &half_conversions_neon},
+    {"neon", add_vector_kernels_neon, always, &dense_loops_neon},
 #endif
-    {"scalar", add_vector_kernels_scalar, always, &half_conversions_scalar},
+    {"scalar", add_vector_kernels_scalar, always, &dense_loops_scalar},
 };
 
 enum {
@@ -178,12 +178,12 @@ const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float3
     return found;
 }
 
-const half_conversions *find_half_conversions(void)
+const dense_loops *find_dense_loops(void)
 {
     if (chosen_set == NO_SET)
         fill_tables_once();
     int set = chosen_set;
-    return instruction_sets[set == NO_SET ? SET_COUNT - 1 : set].halves;
+    return instruction_sets[set == NO_SET ? SET_COUNT - 1 : set].loops;
 }
 
 wk_status wk_set_isa(const char *name)

@@ -8,9 +8,15 @@
 
 enum {
     BUFFER_BYTES = 4096,
-    REPEAT_BLOCK = 16,
-    SHORT_ROW = 64 /* rows up to this long are joined, since a call for each would cost too much */
+    /* Rows up to this long are joined, since a call for each would cost too much. Where that adds a
+     * copy it pays only up to SHORT_ROW elements. */
+    JOINED_BYTES = BUFFER_BYTES / 4,
+    SHORT_ROW = 64,
+    FAR_STRIDE = 64,     /* in bytes: each element has a cache line of its own */
+    FEWEST_REPEATS = 128 /* of a broadcast element, in a buffer that is used again and again */
 };
+
+_Static_assert((int)REPEAT_SPARE <= (int)DATA_ALIGNMENT, "the room after a buffer");
 
 typedef struct operand_format {
     wk_dtype dtype, row_dtype;
@@ -32,18 +38,19 @@ static void transfer(strided_row own, strided_row buffer, int64_t count, bool in
     convert_row(into_buffer ? buffer : own, into_buffer ? own : buffer, count);
 }
 
-/* The common case of a float32 that is broadcast along each item. It writes whole blocks, for
- * which the buffer has room to spare. */
-static void repeat_floats(float *buffer, const char *data, int64_t stride, int64_t count,
-                          int64_t length)
+/* For an operand that is broadcast along each item. */
+static void repeat_items(const operand_format *format, char *data, int64_t stride, char *buffer,
+                         int64_t count, int64_t length)
 {
-    for (int64_t i = 0; i < count; i++, buffer += length) {
-        float value = *(const float *)(data + i * stride);
-        for (int64_t j = 0; j < length; j += REPEAT_BLOCK) {
-            for (int k = 0; k < REPEAT_BLOCK; k++)
-                buffer[j + k] = value;
-        }
+    int64_t size = dtypes[format->row_dtype].size;
+    int64_t values[BUFFER_BYTES / sizeof(int64_t) / 2]; /* one item, or items of two at least */
+    if (format->dtype != format->row_dtype) {
+        convert_row((strided_row){(char *)values, size, format->row_dtype},
+                    (strided_row){data, stride, format->dtype}, count);
+        data = (char *)values;
+        stride = size;
     }
+    repeat_elements(buffer, data, stride, length, count, size);
 }
 
 /* Copies `count` items, `stride` bytes apart, to or from a dense buffer. */
@@ -53,21 +60,12 @@ static void transfer_items(const elementwise_job *job, int operand, char *data, 
     const operand_format *format = &job->formats[operand];
     int64_t length = job->item_length;
     int64_t size = dtypes[format->row_dtype].size;
-    bool floats = operand > 0 && format->dtype == WK_FLOAT32 && format->row_dtype == WK_FLOAT32;
-    if (floats && length == 1 && stride == 0) {
-        repeat_floats((float *)buffer, data, 0, 1, count);
+    if (operand > 0 && stride == 0 && (length == 1 || format->step == 0)) {
+        repeat_items(format, data, 0, buffer, 1, count * length);
         return;
     }
-    if (floats && format->step == 0) {
-        repeat_floats((float *)buffer, data, stride, count, length);
-        return;
-    }
-    if (operand > 0 && is_half(format->dtype) && format->row_dtype == WK_FLOAT32 &&
-        format->step == 0) {
-        float values[BUFFER_BYTES / sizeof(float) / 2]; /* an item has at least two elements */
-        convert_row((strided_row){(char *)values, sizeof(float), WK_FLOAT32},
-                    (strided_row){data, stride, format->dtype}, count);
-        repeat_floats((float *)buffer, (char *)values, sizeof(float), count, length);
+    if (operand > 0 && format->step == 0) {
+        repeat_items(format, data, stride, buffer, count, length);
         return;
     }
     if (length == 1 || stride == length * format->step) {
@@ -76,8 +74,8 @@ static void transfer_items(const elementwise_job *job, int operand, char *data, 
         return;
     }
     if (operand > 0 && format->dtype == format->row_dtype) {
-        move_lines((strided_lines){buffer, size, length * size},
-                   (strided_lines){data, format->step, stride}, length, count, size);
+        move_lines(&(strided_lines){buffer, size, length * size},
+                   &(strided_lines){data, format->step, stride}, length, count, size);
         return;
     }
     for (int64_t i = 0; i < count; i++)
@@ -87,12 +85,12 @@ static void transfer_items(const elementwise_job *job, int operand, char *data, 
 }
 
 static void visit_through_buffers(const elementwise_job *job, char *const *data,
-                                  const int64_t *strides, int64_t count, unsigned buffered)
+                                  const int64_t *strides, int64_t count, unsigned buffered,
+                                  int64_t most_items)
 {
-    _Alignas(
-        DATA_ALIGNMENT) char buffers[MAX_OPERANDS][BUFFER_BYTES + REPEAT_BLOCK * sizeof(float)];
-    for (int64_t done = 0; done < count; done += job->buffer_items) {
-        int64_t items = min_int64(job->buffer_items, count - done);
+    _Alignas(DATA_ALIGNMENT) char buffers[MAX_OPERANDS][BUFFER_BYTES + DATA_ALIGNMENT];
+    for (int64_t done = 0; done < count; done += most_items) {
+        int64_t items = min_int64(most_items, count - done);
         void *rows[MAX_OPERANDS] = {0};
         for (int i = 0; i < job->operand_count; i++) {
             char *own = data[i] + done * strides[i];
@@ -109,18 +107,34 @@ static void visit_through_buffers(const elementwise_job *job, char *const *data,
 static void visit_items(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     const elementwise_job *job = context;
-    unsigned buffered = 0;
+    unsigned buffered = 0, moving = 0;
     for (int i = 0; i < job->operand_count; i++) {
         const operand_format *format = &job->formats[i];
         int64_t size = dtypes[format->dtype].size;
         if (format->dtype != format->row_dtype || format->step != size ||
             strides[i] != job->item_length * size)
             buffered |= 1U << i;
+        moving |= (unsigned)(strides[i] != 0) << i;
     }
+    int64_t most_items = job->buffer_items;
+    if (!(buffered & moving) && job->item_length == 1)
+        most_items = min_int64(most_items, max_int64(count / 8 & -FEWEST_REPEATS, FEWEST_REPEATS));
     if (buffered)
-        visit_through_buffers(job, data, strides, count, buffered);
+        visit_through_buffers(job, data, strides, count, buffered, most_items);
     else
         job->row(data[0], (const void *const *)data + 1, count * job->item_length, job->attrs);
+}
+
+static bool has_short_rows(const iterator *walk, wk_dtype row_dtype)
+{
+    if (walk->rank == 1)
+        return false;
+    bool adds_copies = false;
+    for (int i = 0; i < walk->operand_count; i++) {
+        int64_t along = walk->strides[0][i], across = walk->strides[1][i];
+        adds_copies |= along != 0 && across != 0 && across != along * walk->sizes[0];
+    }
+    return walk->sizes[0] <= (adds_copies ? SHORT_ROW : JOINED_BYTES / dtypes[row_dtype].size);
 }
 
 /* Makes the innermost dimension the item, so that the iterator walks the others. */
@@ -142,8 +156,29 @@ static const wk_tensor *operand_of(const op_call *call, int operand)
 static wk_dtype dtype_in_rows(const op_call *call, int operand, wk_dtype row_dtype)
 {
     bool is_verdict = operand == 0 && call->op->flags & OP_GIVES_BOOL;
-    bool is_mask = is_floating(row_dtype) && operand_of(call, operand)->dtype == WK_BOOL;
+    bool is_mask = (is_floating(row_dtype) || kernel_dtype(call) != WK_BOOL) &&
+                   operand_of(call, operand)->dtype == WK_BOOL;
     return is_verdict || is_mask ? WK_BOOL : row_dtype;
+}
+
+/* A copy transposes tile by tile, many times as fast as a walk along the output's rows would. So
+ * such an input is first copied into the output, if nothing else needs that memory. */
+static bool stage_transposed_input(const iterator *walk, const wk_tensor **operands)
+{
+    const wk_tensor *output = operands[0];
+    int chosen = 0;
+    for (int i = 1; i < walk->operand_count; i++) {
+        if (may_overlap(operands[i], output))
+            return false;
+        bool is_transposed = walk->strides[0][i] >= FAR_STRIDE && walk->strides[1][i] != 0 &&
+                             walk->strides[1][i] < walk->strides[0][i];
+        chosen = is_transposed && operands[i]->dtype == output->dtype ? i : chosen;
+    }
+    if (chosen == 0)
+        return false;
+    copy_elements(output, operands[chosen]);
+    operands[chosen] = output;
+    return true;
 }
 
 static void walk_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype)
@@ -158,7 +193,9 @@ static void walk_rows(const op_call *call, elementwise_row *row, wk_dtype row_dt
     }
     iterator walk;
     iterator_init(&walk, operands, job.operand_count);
-    if (walk.rank > 1 && walk.sizes[0] <= SHORT_ROW)
+    if (walk.rank > 1 && walk.count >= BUFFER_BYTES && stage_transposed_input(&walk, operands))
+        iterator_init(&walk, operands, job.operand_count);
+    if (has_short_rows(&walk, row_dtype))
         join_short_rows(&job, &walk);
     iterator_run_parallel(&walk, ELEMENTWISE_GRAIN / job.item_length, visit_items, &job);
 }

@@ -6,7 +6,7 @@
 #include "libtensor/dispatch/kernel.h"
 
 /* Runs a row function whose rows hold `row_dtype`. The result of an OP_GIVES_BOOL op is in bytes,
- * and so are bools beside floating rows. */
+ * and so are bools beside floating rows, or beside a first input of another dtype. */
 void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype);
 
 /* Runs call->kernel->row. Its rows hold float64 if the first input does, float32 for the other
@@ -27,10 +27,5 @@ void run_elementwise(const op_call *call);
 
 /* For integers and bools. `type` is int64_t, or uint64_t for arithmetic that wraps around. */
 #define INTEGER_ROW(name, type, arity, expression) DENSE_ROW(name, type, type, arity, expression)
-
-/* A kernel's `row` and `unsigned_row`, from one expression. */
-#define SIGNED_AND_UNSIGNED_ROWS(name, unsigned_name, result_type, arity, expression) \
-    DENSE_ROW(name, result_type, int64_t, arity, expression)                          \
-    DENSE_ROW(unsigned_name, result_type, uint64_t, arity, expression)
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "libtensor/cpu/convert_row.h"
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/cpu/loops.h"
 #include "libtensor/tensor/half.h"
 
@@ -105,11 +105,11 @@ ADD_ITEMS(add_doubles, double, +=)
 
 static void add_halves(item_transfer items, int64_t length, wk_dtype dtype)
 {
-    const half_conversions *halves = find_half_conversions();
+    const dense_loops *loops = find_dense_loops();
     if (dtype == WK_FLOAT16 || length > 3) {
         for (int64_t i = 0; i < items.count; i++)
-            halves->add(place_of(&items, items.to, i), place_of(&items, items.from, i), length,
-                        dtype);
+            loops->add_halves(place_of(&items, items.to, i), place_of(&items, items.from, i),
+                              length, dtype);
         return;
     }
     /* A few bfloat16 values cost less to convert than a call does. */

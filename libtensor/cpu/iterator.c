@@ -69,6 +69,7 @@ int64_t iterator_take_rows(iterator *walk, int64_t *steps)
 
 static inline void advance(const iterator *walk, char **data, int dim, int64_t steps)
 {
+#pragma GCC unroll 1
     for (int i = 0; i < walk->operand_count; i++) {
         KEEP_SCALAR;
         data[i] += steps * walk->strides[dim][i];

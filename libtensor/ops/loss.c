@@ -74,14 +74,15 @@ static wk_tensor *squared_penalty(wk_tensor *difference, double bound)
 static wk_tensor *huber_penalty(wk_tensor *difference, double bound)
 {
     wk_tensor *slope = wk_clamp(difference, wk_scalar(-bound), wk_scalar(bound));
-    return wk_mul(slope, wk_sub(difference, wk_mul(slope, wk_scalar(0.5))));
+    return wk_mul(slope, wk_sub_alpha(difference, slope, 0.5));
 }
 
 static wk_tensor *smooth_l1_penalty(wk_tensor *difference, double bound)
 {
     if (bound == 0)
         return wk_abs(difference);
-    return wk_div(huber_penalty(difference, bound), wk_scalar(bound));
+    wk_tensor *penalty = huber_penalty(difference, bound);
+    return bound == 1 ? penalty : wk_div(penalty, wk_scalar(bound));
 }
 
 /* Broadcasting [n, 1] against [n] would compare every sample with every target. */

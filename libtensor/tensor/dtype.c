@@ -1,7 +1,11 @@
 #include "libtensor/tensor/dtype.h"
 
+#include <string.h>
+
 #include "libtensor/base/error.h"
 #include "libtensor/cpu/convert_row.h"
+#include "libtensor/cpu/dense_loops.h"
+#include "libtensor/cpu/loops.h"
 #include "libtensor/tensor/half.h"
 
 /* C leaves a conversion out of range undefined. This one gives what x86 gives, on every CPU. */
@@ -15,39 +19,48 @@ static uint64_t truncate_unsigned(double x)
     return x >= 0x1p63 && x < 0x1p64 ? (uint64_t)x : (uint64_t)truncate_real(x);
 }
 
-/* The dense loop stands apart so that the compiler vectorises it. */
-#define LOAD_ROW(function, wide, type, expression)                                   \
-    static void function(wide to[], const char *from, int64_t stride, int64_t count) \
-    {                                                                                \
-        for (int64_t i = 0; stride == sizeof(type) && i < count; i++) {              \
-            type x = ((const type *)from)[i];                                        \
-            to[i] = (wide)(expression);                                              \
-        }                                                                            \
-        for (int64_t i = 0; stride != sizeof(type) && i < count; i++) {              \
-            type x = *(const type *)(from + i * stride);                             \
-            to[i] = (wide)(expression);                                              \
-        }                                                                            \
+/* The first elements of a dense row, of which it returns the count. */
+static __attribute__((noinline)) int64_t
+convert_start(void *to, wk_dtype to_dtype, const void *from, wk_dtype from_dtype, int64_t count)
+{
+    if (to_dtype != from_dtype)
+        return find_dense_loops()->convert(to, to_dtype, from, from_dtype, count);
+    memcpy(to, from, (size_t)(count * dtypes[to_dtype].size));
+    return count;
+}
+
+#define IS_LONG_AND_DENSE(type) (stride == sizeof(type) && count >= 8)
+
+#define LOAD_ROW(function, wide, wide_dtype, type, dtype, expression)                        \
+    static void function(wide to[], const char *from, int64_t stride, int64_t count)         \
+    {                                                                                        \
+        int64_t i =                                                                          \
+            IS_LONG_AND_DENSE(type) ? convert_start(to, wide_dtype, from, dtype, count) : 0; \
+        for (; i < count; i++) {                                                             \
+            KEEP_SCALAR;                                                                     \
+            type x = *(const type *)(from + i * stride);                                     \
+            to[i] = (wide)(expression);                                                      \
+        }                                                                                    \
     }
 
-#define STORE_ROW(function, wide, type, expression)                                  \
-    static void function(char *to, int64_t stride, const wide from[], int64_t count) \
-    {                                                                                \
-        for (int64_t i = 0; stride == sizeof(type) && i < count; i++) {              \
-            wide x = from[i];                                                        \
-            ((type *)to)[i] = (type)(expression);                                    \
-        }                                                                            \
-        for (int64_t i = 0; stride != sizeof(type) && i < count; i++) {              \
-            wide x = from[i];                                                        \
-            *(type *)(to + i * stride) = (type)(expression);                         \
-        }                                                                            \
+#define STORE_ROW(function, wide, wide_dtype, type, dtype, expression)                       \
+    static void function(char *to, int64_t stride, const wide from[], int64_t count)         \
+    {                                                                                        \
+        int64_t i =                                                                          \
+            IS_LONG_AND_DENSE(type) ? convert_start(to, dtype, from, wide_dtype, count) : 0; \
+        for (; i < count; i++) {                                                             \
+            KEEP_SCALAR;                                                                     \
+            wide x = from[i];                                                                \
+            *(type *)(to + i * stride) = (type)(expression);                                 \
+        }                                                                                    \
     }
 
 /* The four conversions of one dtype, each an expression in x. */
-#define CONVERSIONS(name, type, to_real, from_real, to_integer, from_integer) \
-    LOAD_ROW(name##_load_reals, double, type, to_real)                        \
-    STORE_ROW(name##_store_reals, double, type, from_real)                    \
-    LOAD_ROW(name##_load_integers, int64_t, type, to_integer)                 \
-    STORE_ROW(name##_store_integers, int64_t, type, from_integer)
+#define CONVERSIONS(name, type, dtype, to_real, from_real, to_integer, from_integer) \
+    LOAD_ROW(name##_load_reals, double, WK_FLOAT64, type, dtype, to_real)            \
+    STORE_ROW(name##_store_reals, double, WK_FLOAT64, type, dtype, from_real)        \
+    LOAD_ROW(name##_load_integers, int64_t, WK_INT64, type, dtype, to_integer)       \
+    STORE_ROW(name##_store_integers, int64_t, WK_INT64, type, dtype, from_integer)
 
 /* One element of a half type is converted here, and a row by the CPU's vector conversions. */
 static void load_halves(strided_row to, strided_row from, int64_t count)
@@ -90,19 +103,19 @@ static void store_halves(strided_row to, strided_row from, int64_t count)
     HALF_ROWS(name##_load_integers, name##_store_integers, dtype, int64_t, WK_INT64)
 
 // clang-format off
-CONVERSIONS(boolean, uint8_t, x != 0, x != 0, x != 0, x != 0)
-CONVERSIONS(uint8, uint8_t, x, truncate_real(x), x, x)
-CONVERSIONS(int8, int8_t, x, truncate_real(x), x, x)
-CONVERSIONS(uint16, uint16_t, x, truncate_real(x), x, x)
-CONVERSIONS(int16, int16_t, x, truncate_real(x), x, x)
-CONVERSIONS(uint32, uint32_t, x, truncate_real(x), x, x)
-CONVERSIONS(int32, int32_t, x, truncate_real(x), x, x)
-CONVERSIONS(uint64, uint64_t, x, truncate_unsigned(x), x, x)
-CONVERSIONS(int64, int64_t, x, truncate_real(x), x, x)
+CONVERSIONS(boolean, uint8_t, WK_BOOL, x != 0, x != 0, x != 0, x != 0)
+CONVERSIONS(uint8, uint8_t, WK_UINT8, x, truncate_real(x), x, x)
+CONVERSIONS(int8, int8_t, WK_INT8, x, truncate_real(x), x, x)
+CONVERSIONS(uint16, uint16_t, WK_UINT16, x, truncate_real(x), x, x)
+CONVERSIONS(int16, int16_t, WK_INT16, x, truncate_real(x), x, x)
+CONVERSIONS(uint32, uint32_t, WK_UINT32, x, truncate_real(x), x, x)
+CONVERSIONS(int32, int32_t, WK_INT32, x, truncate_real(x), x, x)
+CONVERSIONS(uint64, uint64_t, WK_UINT64, x, truncate_unsigned(x), x, x)
+CONVERSIONS(int64, int64_t, WK_INT64, x, truncate_real(x), x, x)
 HALF_CONVERSIONS(float16, WK_FLOAT16)
 HALF_CONVERSIONS(bfloat16, WK_BFLOAT16)
-CONVERSIONS(float32, float, x, x, truncate_real(x), x)
-CONVERSIONS(float64, double, x, x, truncate_real(x), x)
+CONVERSIONS(float32, float, WK_FLOAT32, x, x, truncate_real(x), x)
+CONVERSIONS(float64, double, WK_FLOAT64, x, x, truncate_real(x), x)
 
 #define ROWS(name) name##_load_reals, name##_store_reals, name##_load_integers, name##_store_integers
 // clang-format on

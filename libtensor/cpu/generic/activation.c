@@ -11,12 +11,11 @@ static int64_t threshold(int64_t x, const threshold_attrs *attrs)
     return x <= (int64_t)attrs->threshold ? (int64_t)attrs->value : x;
 }
 
-INTEGER_ROW(relu_row, int64_t, 1, a > 0 ? a : 0)
 INTEGER_ROW(hardtanh_row, int64_t, 1, hardtanh(a, attrs))
 INTEGER_ROW(threshold_row, int64_t, 1, threshold(a, attrs))
 
 const kernel activation_kernels[] = {
-    {&relu_op, run_elementwise, .row = relu_row},
+
     {&hardtanh_op, run_elementwise, .row = hardtanh_row},
     {&threshold_op, run_elementwise, .row = threshold_row},
     {0},

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/cpu/items.h"
 #include "libtensor/cpu/lines.h"
 #include "libtensor/cpu/loops.h"
@@ -24,16 +25,11 @@ typedef struct index_check {
 static void check_row(void *context, char *const *data, const int64_t *strides, int64_t count)
 {
     index_check *check = context;
-    if (strides[0] == sizeof(int64_t)) {
-        /* This loop vectorises: a difference has its sign bit set if an index is beyond that end.
-         */
-        uint64_t signs = 0, lowest = (uint64_t)check->lowest, highest = (uint64_t)check->size - 1;
-        for (int64_t i = 0; i < count; i++)
-            signs |= (((uint64_t *)data[0])[i] - lowest) | (highest - ((uint64_t *)data[0])[i]);
-        if (signs >> 63 == 0)
-            return;
-    }
-    for (int64_t i = 0; i < count && !check->wrong; i++) {
+    int64_t i = 0;
+    if (strides[0] == sizeof(int64_t))
+        i = find_dense_loops()->count_within((int64_t *)data[0], count, check->lowest,
+                                             check->size - 1);
+    for (; i < count && !check->wrong; i++) {
         const int64_t *index = (const int64_t *)(data[0] + i * strides[0]);
         if (*index < check->lowest || *index >= check->size)
             check->wrong = index;
@@ -112,6 +108,7 @@ static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tens
     plan->gathers = call->input_count == 2;
     plan->accumulate = attrs->accumulate;
     plan->split_dim = -1;
+#pragma GCC unroll 1
     for (int d = 0; d < table->rank; d++) {
         int place = d < dim ? d : d + span - 1;
         if (d == dim)
@@ -228,9 +225,11 @@ static void store_position(nonzero_search *search, int64_t element)
     if (element - search->row_start >= x->sizes[last]) {
         int64_t rest = element / x->sizes[last];
         search->row_start = rest * x->sizes[last];
+#pragma GCC unroll 1
         for (int d = last - 1; d >= 0; rest /= x->sizes[d--])
             search->row[d] = rest % x->sizes[d];
     }
+#pragma GCC unroll 1
     for (int d = 0; d < last; d++) {
         KEEP_SCALAR;
         *search->positions++ = search->row[d];

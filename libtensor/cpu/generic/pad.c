@@ -37,9 +37,10 @@ static run run_at(wk_pad_mode mode, int64_t position, int64_t size)
 }
 
 /* The dimensions before `dim` are settled: there `output` and `x` have equal sizes. */
-static void pad_from(const pad_attrs *attrs,
-                     int dim, // NOLINT(misc-no-recursion): once for each dimension
-                     const wk_tensor *output, wk_tensor x)
+static __attribute__((noinline)) void
+pad_from(const pad_attrs *attrs,
+         int dim, // NOLINT(misc-no-recursion): once for each dimension
+         const wk_tensor *output, wk_tensor x)
 {
     if (dim == x.rank) {
         copy_elements(output, &x);

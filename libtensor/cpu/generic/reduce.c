@@ -1,6 +1,7 @@
 /* Reductions of bools and integers. */
 #include "libtensor/ops/reduce.h"
 
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/cpu/lines.h"
 #include "libtensor/cpu/order.h"
 #include "libtensor/cpu/reduce_loop.h"
@@ -24,51 +25,9 @@ static accumulator larger_integer(accumulator a, accumulator b)
     return (accumulator){.integer = max_int64(a.integer, b.integer)};
 }
 
-/* The terms as int64: where they lie if they are that already, and else in `buffer`. */
-static const int64_t *read_terms(int64_t *buffer, wk_dtype dtype, const char *from, int64_t stride,
-                                 int64_t count)
-{
-    if (dtype == WK_INT64 && stride == sizeof *buffer)
-        return (const int64_t *)from;
-    dtypes[dtype].load_integers(buffer, from, stride, count);
-    return buffer;
-}
-
-/* Each term is combined with `flip` by exclusive or. It is inlined, so that `merge` is too. */
-static inline __attribute__((always_inline)) void
-fold_integers(accumulator *totals, const term_block *block, int64_t flip,
-              accumulator (*merge)(accumulator a, accumulator b))
-{
-    wk_dtype dtype = block->call->inputs[0]->dtype;
-    int64_t buffer[REDUCTION_TILE];
-    if (block->lines > block->length || (block->lines >= 16 && block->stride < block->step)) {
-        for (int64_t i = 0; i < block->length; i++) {
-            const int64_t *terms = read_terms(buffer, dtype, block->data + i * block->step,
-                                              block->stride, block->lines);
-            for (int64_t j = 0; j < block->lines; j++)
-                totals[j] = merge(totals[j], (accumulator){.integer = terms[j] ^ flip});
-        }
-        return;
-    }
-    for (int64_t j = 0; j < block->lines; j++) {
-        int64_t total = totals[j].integer;
-        for (int64_t first = 0; first < block->length; first += REDUCTION_TILE) {
-            int64_t count = min_int64(block->length - first, REDUCTION_TILE);
-            const int64_t *terms =
-                read_terms(buffer, dtype, block->data + j * block->stride + first * block->step,
-                           block->step, count);
-            for (int64_t i = 0; i < count; i++)
-                total = merge((accumulator){.integer = total},
-                              (accumulator){.integer = terms[i] ^ flip})
-                            .integer;
-        }
-        totals[j].integer = total;
-    }
-}
-
 static void fold_sum(accumulator *totals, const term_block *block)
 {
-    fold_integers(totals, block, 0, add_integers);
+    find_dense_loops()->fold_integers(totals, block, INTEGER_SUM, 0);
 }
 
 static void run_sum(const op_call *call)
@@ -78,7 +37,7 @@ static void run_sum(const op_call *call)
 
 static void fold_product(accumulator *totals, const term_block *block)
 {
-    fold_integers(totals, block, 0, multiply_integers);
+    find_dense_loops()->fold_integers(totals, block, INTEGER_PRODUCT, 0);
 }
 
 static void run_prod(const op_call *call)
@@ -89,13 +48,14 @@ static void run_prod(const op_call *call)
 /* The bits to flip, so that the wanted element is the largest as a signed integer. */
 static int64_t order_flip(const op_call *call)
 {
-    int64_t flip = call->inputs[0]->dtype == WK_UINT64 ? INT64_MIN : 0;
+    const dtype_info *type = &dtypes[call->inputs[0]->dtype];
+    int64_t flip = type->is_signed ? 0 : (int64_t)(UINT64_MAX << (8 * type->size - 1));
     return call->op == &amin_op ? ~flip : flip;
 }
 
 static void fold_extreme(accumulator *totals, const term_block *block)
 {
-    fold_integers(totals, block, order_flip(block->call), larger_integer);
+    find_dense_loops()->fold_integers(totals, block, INTEGER_LARGEST, order_flip(block->call));
 }
 
 static void finish_extreme(accumulator *totals, int64_t count, const op_call *call)
@@ -114,7 +74,7 @@ static void run_extreme(const op_call *call)
 
 static void fold_false_count(accumulator *totals, const term_block *block)
 {
-    fold_integers(totals, block, 1, add_integers);
+    find_dense_loops()->fold_integers(totals, block, INTEGER_SUM, 1);
 }
 
 static void finish_all(accumulator *totals, int64_t count, const op_call *call)

@@ -1,109 +1,157 @@
 #include "libtensor/ops/scan.h"
 
+#include "libtensor/cpu/convert_row.h"
 #include "libtensor/cpu/lines.h"
+#include "libtensor/cpu/loops.h"
 #include "libtensor/dispatch/kernel.h"
 
 enum {
     BUFFER_LENGTH = 256
 };
 
-/* Reals if the result is floating, and else integers, which wrap around. */
-typedef union scan_buffer {
-    double reals[BUFFER_LENGTH];
-    uint64_t integers[BUFFER_LENGTH];
-} scan_buffer;
+/* A real if the result is floating, and else an integer, which wraps around. */
+typedef union total {
+    double real;
+    uint64_t integer;
+} total;
+
+/* A run of terms, and where their running totals go. */
+typedef struct scan_run {
+    strided_row from, to;
+    int64_t count;
+    int64_t from_gap, to_gap; /* to the second line of a pair, or 0 */
+    bool product;
+} scan_run;
+
+/* `along` takes the terms of a pair of lines, so that neither waits idly for its last sum. `across`
+ * takes one term of each of several lines. */
+#define SCAN_LOOPS(along, across, type, field)                                         \
+    static void along(total *sums, const scan_run *shared)                             \
+    {                                                                                  \
+        const scan_run run = *shared;                                                  \
+        total first = sums[0], second = sums[1];                                       \
+        for (int64_t i = 0; i < run.count; i++) {                                      \
+            const char *from = run.from.data + i * run.from.stride;                    \
+            char *to = run.to.data + i * run.to.stride;                                \
+            type a = *(const type *)from, b = *(const type *)(from + run.from_gap);    \
+            first.field = run.product ? first.field * a : first.field + a;             \
+            KEEP_SCALAR;                                                               \
+            second.field = run.product ? second.field * b : second.field + b;          \
+            *(type *)to = (type)first.field;                                           \
+            *(type *)(to + run.to_gap) = (type)second.field;                           \
+        }                                                                              \
+        sums[0] = first;                                                               \
+        sums[1] = second;                                                              \
+    }                                                                                  \
+    static void across(total *restrict sums, const scan_run *shared)                   \
+    {                                                                                  \
+        const scan_run run = *shared;                                                  \
+        for (int64_t i = 0; i < run.count; i++) {                                      \
+            KEEP_SCALAR;                                                               \
+            type term = *(const type *)(run.from.data + i * run.from.stride);          \
+            sums[i].field = run.product ? sums[i].field * term : sums[i].field + term; \
+            *(type *)(run.to.data + i * run.to.stride) = (type)sums[i].field;          \
+        }                                                                              \
+    }
+
+SCAN_LOOPS(floats_along, floats_across, float, real)
+SCAN_LOOPS(doubles_along, doubles_across, double, real)
+SCAN_LOOPS(integers_along, integers_across, uint64_t, integer)
+
+typedef void scan_loop(total *sums, const scan_run *run);
 
 typedef struct scan_job {
-    const dtype_info *from, *to;
-    bool floating, product, reverse;
+    wk_dtype dtype; /* that the loops take; any other passes through a buffer */
+    scan_loop *along, *across;
+    total identity;
+    bool product, reverse;
 } scan_job;
 
-static void load(const scan_job *job, scan_buffer *to, const char *from, int64_t stride,
-                 int64_t count)
+static void convert_lines(strided_row to, int64_t to_gap, strided_row from, int64_t from_gap,
+                          int64_t count, bool is_pair)
 {
-    if (job->floating)
-        job->from->load_reals(to->reals, from, stride, count);
-    else
-        job->from->load_integers((int64_t *)to->integers, from, stride, count);
+    convert_row(to, from, count);
+    to.data += to_gap;
+    from.data += from_gap;
+    if (is_pair)
+        convert_row(to, from, count);
 }
 
-static void store(const scan_job *job, char *to, int64_t stride, const scan_buffer *from,
-                  int64_t count)
+static void scan_converted(const scan_job *job, scan_loop *loop, total *sums, const scan_run *run)
 {
-    if (job->floating)
-        job->to->store_reals(to, stride, from->reals, count);
-    else
-        job->to->store_integers(to, stride, (const int64_t *)from->integers, count);
-}
-
-/* Element i of the lines from `line` on, counted in the direction of the scan. */
-static char *element_at(const scan_job *job, const line_group *lines, int operand, int64_t line,
-                        int64_t i)
-{
-    return line_start(lines, operand, line) +
-           (job->reverse ? lines->length - 1 - i : i) * lines->steps[operand];
-}
-
-static void scan_line(const scan_job *job, const line_group *lines, int64_t line)
-{
-    int64_t direction = job->reverse ? -1 : 1;
-    bool product = job->product;
-    double real = product;
-    uint64_t integer = product;
-    scan_buffer terms;
-    for (int64_t first = 0; first < lines->length; first += BUFFER_LENGTH) {
-        int64_t count = min_int64(lines->length - first, BUFFER_LENGTH);
-        load(job, &terms, element_at(job, lines, 0, line, first), direction * lines->steps[0],
-             count);
-        for (int64_t i = 0; job->floating && i < count; i++)
-            terms.reals[i] = real = product ? real * terms.reals[i] : real + terms.reals[i];
-        for (int64_t i = 0; !job->floating && i < count; i++)
-            terms.integers[i] = integer =
-                product ? integer * terms.integers[i] : integer + terms.integers[i];
-        store(job, element_at(job, lines, 1, line, first), direction * lines->steps[1], &terms,
-              count);
+    total buffers[2][BUFFER_LENGTH];
+    strided_row buffered = {(char *)buffers, dtypes[job->dtype].size, job->dtype};
+    bool is_pair = run->to_gap != 0;
+    int64_t gap = is_pair ? sizeof *buffers : 0;
+    scan_run inner = *run;
+    convert_lines(buffered, gap, run->from, run->from_gap, run->count, is_pair);
+    inner.from = buffered;
+    inner.from_gap = gap;
+    if (run->to.dtype != job->dtype) {
+        inner.to = buffered;
+        inner.to_gap = gap;
     }
+    loop(sums, &inner);
+    if (run->to.dtype != job->dtype)
+        convert_lines(run->to, run->to_gap, buffered, gap, run->count, is_pair);
 }
 
-static void scan_side_by_side(const scan_job *job, const line_group *lines, int64_t first,
-                              int64_t count)
+/* From element i of a line, which counts in the direction of the scan. */
+static strided_row row_at(const scan_job *job, const line_group *lines, int operand, int64_t line,
+                          int64_t i, bool across)
 {
-    bool product = job->product;
-    scan_buffer totals, terms;
-    for (int64_t i = 0; i < lines->length; i++) {
-        load(job, i > 0 ? &terms : &totals, element_at(job, lines, 0, first, i), lines->strides[0],
-             count);
-        for (int64_t j = 0; i > 0 && job->floating && j < count; j++)
-            totals.reals[j] =
-                product ? totals.reals[j] * terms.reals[j] : totals.reals[j] + terms.reals[j];
-        for (int64_t j = 0; i > 0 && !job->floating && j < count; j++)
-            totals.integers[j] = product ? totals.integers[j] * terms.integers[j]
-                                         : totals.integers[j] + terms.integers[j];
-        store(job, element_at(job, lines, 1, first, i), lines->strides[1], &totals, count);
-    }
+    int64_t step = lines->steps[operand];
+    return (strided_row){line_start(lines, operand, line) +
+                             (job->reverse ? lines->length - 1 - i : i) * step,
+                         across         ? lines->strides[operand]
+                         : job->reverse ? -step
+                                        : step,
+                         lines->dtypes[operand]};
 }
 
 static void scan_lines(void *context, const line_group *lines)
 {
     enum {
-        FEW = 8
+        FEW = 16
     };
-    if (lines->count >= FEW && (lines->strides[0] < lines->steps[0] || lines->length < FEW)) {
-        for (int64_t first = 0; first < lines->count; first += BUFFER_LENGTH)
-            scan_side_by_side(context, lines, first,
-                              min_int64(lines->count - first, BUFFER_LENGTH));
-        return;
+    const scan_job *job = context;
+    bool across =
+        lines->count >= FEW && (lines->strides[0] < lines->steps[0] || lines->length < FEW);
+    scan_loop *loop = across ? job->across : job->along;
+    int64_t width = across ? BUFFER_LENGTH : 2, depth = across ? 1 : BUFFER_LENGTH;
+    total sums[BUFFER_LENGTH];
+    for (int64_t line = 0; line < lines->count; line += width) {
+        int64_t taken = min_int64(lines->count - line, width), is_pair = !across && taken == 2;
+        for (int64_t j = 0; j < max_int64(taken, 2); j++)
+            sums[j] = job->identity;
+        for (int64_t i = 0; i < lines->length; i += depth) {
+            scan_run run = {row_at(job, lines, 0, line, i, across),
+                            row_at(job, lines, 1, line, i, across),
+                            across ? taken : min_int64(lines->length - i, depth),
+                            is_pair * lines->strides[0],
+                            is_pair * lines->strides[1],
+                            job->product};
+            if (lines->dtypes[0] == job->dtype)
+                loop(sums, &run);
+            else
+                scan_converted(job, loop, sums, &run);
+        }
     }
-    for (int64_t line = 0; line < lines->count; line++)
-        scan_line(context, lines, line);
 }
 
 static void run_scan(const op_call *call)
 {
     const scan_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0], *output = call->outputs[0];
-    scan_job job = {&dtypes[x->dtype], &dtypes[output->dtype], is_floating(x->dtype),
-                    call->op == &cumprod_op, attrs->reverse};
+    bool product = call->op == &cumprod_op;
+    scan_job job = {WK_INT64, integers_along, integers_across, {.integer = product},
+                    product,  attrs->reverse};
+    if (x->dtype == WK_FLOAT64)
+        job = (scan_job){WK_FLOAT64, doubles_along, doubles_across,
+                         {product},  product,       attrs->reverse};
+    else if (is_floating(x->dtype))
+        job =
+            (scan_job){WK_FLOAT32, floats_along, floats_across, {product}, product, attrs->reverse};
     line_walk walk;
     line_walk_init(&walk, WK_ARRAY(const wk_tensor *, x, output), 2, attrs->dim);
     line_walk_run(&walk, scan_lines, &job);

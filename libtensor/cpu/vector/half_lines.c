@@ -1,6 +1,5 @@
 #include "libtensor/cpu/vector/half_lines.h"
 
-#include "libtensor/cpu/convert_row.h"
 #include "libtensor/tensor/dims.h"
 
 /* A walk along rows goes in blocks, and computes between them, so each block asks for the next. */
@@ -113,16 +112,3 @@ void narrow_row(void *to, const real *from, int64_t count, wk_dtype dtype)
         store_halves((uint16_t *)to + done,
                      vec_narrow(vec_load_partial(from + done, count - done), dtype), count - done);
 }
-
-#ifndef REAL_IS_DOUBLE
-static void add_row(void *sums, const void *terms, int64_t count, wk_dtype dtype)
-{
-    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
-        vec sum = vec_widen(load_halves((uint16_t *)sums + i, count - i), dtype) +
-                  vec_widen(load_halves((const uint16_t *)terms + i, count - i), dtype);
-        store_halves((uint16_t *)sums + i, vec_narrow(sum, dtype), count - i);
-    }
-}
-
-const half_conversions PER_VARIANT(half_conversions) = {widen_row, narrow_row, add_row};
-#endif

@@ -1,5 +1,6 @@
 #include "libtensor/ops/resample.h"
 
+#include "libtensor/cpu/nearest.h"
 #include "libtensor/cpu/vector/spans.h"
 
 typedef struct resize_plan {
@@ -25,6 +26,10 @@ static resize_plan take_resize_plan(const op_call *call, workspace *space)
 
 static void prepare_resize(op_call *call)
 {
+    if (takes_nearest(call)) {
+        prepare_nearest(call);
+        return;
+    }
     workspace space = {0};
     take_resize_plan(call, &space);
     call->scratch_size = space.size;
@@ -69,6 +74,10 @@ static void fill_transposed(span_axis *along, real *weights, double *found,
 
 static void run_resize(const op_call *call)
 {
+    if (takes_nearest(call)) {
+        run_nearest(call);
+        return;
+    }
     const resize_attrs *attrs = call->attrs;
     resize_plan plan = take_resize_plan(call, &(workspace){call->scratch, 0});
     for (int axis = 0; axis < attrs->output_size.count; axis++)

@@ -1,0 +1,235 @@
+/* Integer ops, conversions, broadcasts and scans on rows long enough for whole vectors and a rest,
+ * with each instruction set, against C's arithmetic. */
+#include <math.h>
+
+#include "tests/support/test.h"
+
+enum {
+    LENGTH = 203
+};
+
+static const char *const instruction_sets[] = {"avx512", "avx2", "neon", "scalar"};
+
+static bool use_set(int index)
+{
+    bool is_there = wk_set_isa(instruction_sets[index]) == WK_OK;
+    wk_clear_error();
+    wk_seed((uint64_t)index);
+    return is_there;
+}
+
+static bool is_signed(wk_dtype dtype)
+{
+    return dtype == WK_INT8 || dtype == WK_INT16 || dtype == WK_INT32 || dtype == WK_INT64;
+}
+
+/* What is left of a value in `dtype`. */
+static int64_t wrapped(uint64_t value, wk_dtype dtype)
+{
+    int unused = 64 - 8 * (int)wk_dtype_size(dtype);
+    if (dtype == WK_BOOL)
+        return value != 0;
+    return is_signed(dtype) ? (int64_t)(value << unused) >> unused
+                            : (int64_t)(value << unused >> unused);
+}
+
+static bool is_less(int64_t a, int64_t b, wk_dtype dtype)
+{
+    return is_signed(dtype) ? a < b : (uint64_t)a < (uint64_t)b;
+}
+
+/* Small numbers, the ends of the range, and any bits. */
+static wk_tensor *draw_integers(int64_t *values, int64_t count, wk_dtype dtype)
+{
+    double *draws = values_of(wk_randint(0, INT32_MAX, WK_DIMS(count), NULL));
+    uint64_t top = UINT64_C(1) << (8 * wk_dtype_size(dtype) - 1);
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t draw = (uint64_t)draws[i];
+        uint64_t kinds[] = {draw / 4 % 70, draw / 4 % 5 - 2, top - draw / 4 % 2,
+                            draw * 0x9e3779b97f4a7c15};
+        values[i] = wrapped(dtype == WK_BOOL ? draw % 2 : kinds[draw % 4], dtype);
+    }
+    return wk_from_array(values, WK_INT64, WK_DIMS(count), WK_OPTS(wk_tensor_opts, .dtype = dtype));
+}
+
+static void assert_integers(wk_tensor *x, const int64_t *expected, const char *text)
+{
+    int64_t found[LENGTH];
+    wk_to_array(x, found, WK_INT64, wk_numel(x));
+    ASSERT_OK();
+    for (int64_t i = 0; i < wk_numel(x); i++) {
+        if (found[i] != wrapped((uint64_t)expected[i], wk_dtype_of(x)))
+            ck_abort_msg("%s in %s at %d", text, wk_dtype_name(wk_dtype_of(x)), (int)i);
+    }
+}
+
+typedef struct operands {
+    wk_dtype dtype;
+    int64_t values[3][LENGTH];
+    wk_tensor *x, *y, *z;
+} operands;
+
+/* The expression is in a, b and c, and in u and v, which are a and b without a sign. */
+#define EXPECT(call, expression)                                                      \
+    do {                                                                              \
+        int64_t expected[LENGTH];                                                     \
+        for (int i = 0; i < LENGTH; i++) {                                            \
+            __attribute__((unused)) int64_t a = t->values[0][i], b = t->values[1][i], \
+                                            c = t->values[2][i];                      \
+            __attribute__((unused)) uint64_t u = (uint64_t)a, v = (uint64_t)b;        \
+            expected[i] = (int64_t)(expression);                                      \
+        }                                                                             \
+        assert_integers(call, expected, #call);                                       \
+    } while (0)
+
+#define LESS(a, b) is_less(a, b, t->dtype)
+
+// NOLINTBEGIN(readability-function-size, readability-function-cognitive-complexity): lists
+static void check_logic(const operands *t)
+{
+    EXPECT(wk_add(t->x, t->y), u + v);
+    EXPECT(wk_add_(wk_clone(t->x), t->y), u + v);
+    EXPECT(wk_mul(t->x, t->y), u * v);
+    EXPECT(wk_bitwise_and(t->x, t->y), u & v);
+    EXPECT(wk_bitwise_or(t->x, t->y), u | v);
+    EXPECT(wk_bitwise_xor(t->x, t->y), u ^ v);
+    EXPECT(wk_bitwise_not(t->x), t->dtype == WK_BOOL ? !u : ~u);
+    EXPECT(wk_eq(t->x, t->y), a == b);
+    EXPECT(wk_ne(t->x, t->y), a != b);
+    EXPECT(wk_lt(t->x, t->y), LESS(a, b));
+    EXPECT(wk_le(t->x, t->y), !LESS(b, a));
+    EXPECT(wk_gt(t->x, t->y), LESS(b, a));
+    EXPECT(wk_ge(t->x, t->y), !LESS(a, b));
+    EXPECT(wk_maximum(t->x, t->y), LESS(a, b) ? b : a);
+    EXPECT(wk_minimum(t->x, t->y), LESS(a, b) ? a : b);
+    EXPECT(wk_clamp(t->x, t->y, t->z), LESS(c, a) || LESS(c, b) ? c : LESS(a, b) ? b : a);
+    EXPECT(wk_where(wk_lt(t->z, t->x), t->x, t->y), LESS(c, a) ? a : b);
+}
+
+static void check_arithmetic(const operands *t)
+{
+    EXPECT(wk_sub(t->x, t->y), u - v);
+    EXPECT(wk_neg(t->x), -u);
+    EXPECT(wk_abs(t->x), LESS(a, 0) ? -u : u);
+    EXPECT(wk_bitwise_left_shift(t->x, t->y), v < 64 ? u << v : 0);
+    EXPECT(wk_bitwise_right_shift(t->x, t->y), LESS(a, 0) ? ~(v < 64 ? ~u >> v : 0)
+                                               : v < 64   ? u >> v
+                                                          : 0);
+    if (wk_dtype_size(t->dtype) == 8)
+        return;
+    wk_tensor *divisor = wk_masked_fill(t->y, wk_logical_not(t->y), 1);
+    EXPECT(wk_trunc_divide(t->x, divisor), b ? a / b : a);
+    EXPECT(wk_floor_divide(t->x, divisor), b ? a / b - (a % b != 0 && (a < 0) != (b < 0)) : a);
+    EXPECT(wk_fmod(t->x, divisor), b ? a % b : 0);
+    EXPECT(wk_remainder(t->x, divisor), b ? (a % b + b) % b : 0);
+}
+// NOLINTEND(readability-function-size, readability-function-cognitive-complexity)
+
+LOOP_TEST(integer_ops_wrap_and_compare_in_each_width, 4)
+{
+    for (wk_dtype dtype = WK_BOOL; use_set(_i) && dtype <= WK_INT64; dtype++) {
+        operands t = {.dtype = dtype};
+        t.x = draw_integers(t.values[0], LENGTH, dtype);
+        t.y = draw_integers(t.values[1], LENGTH, dtype);
+        t.z = draw_integers(t.values[2], LENGTH, dtype);
+        check_logic(&t);
+        if (dtype != WK_BOOL)
+            check_arithmetic(&t);
+    }
+}
+
+TEST(any_byte_but_zero_is_true)
+{
+    wk_tensor *a = wk_from_array((uint8_t[]){0, 2, 255, 0}, WK_BOOL, WK_DIMS(4), NULL);
+    wk_tensor *b = wk_from_array((uint8_t[]){0, 1, 0, 128}, WK_BOOL, WK_DIMS(4), NULL);
+    ASSERT_VALUES(wk_mul(a, b), 0, 1, 0, 0);
+    ASSERT_VALUES(wk_eq(a, b), 1, 1, 0, 0);
+    ASSERT_VALUES(wk_bitwise_xor(a, b), 0, 0, 1, 1);
+    ASSERT_VALUES(wk_logical_not(a), 1, 0, 0, 1);
+}
+
+LOOP_TEST(integer_extremes_and_sums_are_found_along_and_across, 4)
+{
+    for (wk_dtype dtype = WK_BOOL; use_set(_i) && dtype <= WK_INT64; dtype++) {
+        int64_t values[3 * 67], largest[67], smallest[3], sums[3] = {0};
+        wk_tensor *x = wk_reshape(draw_integers(values, 3 * 67, dtype), WK_DIMS(3, 67));
+        for (int i = 0; i < 3 * 67; i++) {
+            int row = i / 67, column = i % 67;
+            if (row == 0 || is_less(largest[column], values[i], dtype))
+                largest[column] = values[i];
+            if (column == 0 || is_less(values[i], smallest[row], dtype))
+                smallest[row] = values[i];
+            sums[row] = (int64_t)((uint64_t)sums[row] + (uint64_t)values[i]);
+        }
+        assert_integers(wk_amax(x, WK_DIMS(0), false), largest, "amax");
+        assert_integers(wk_amin(x, WK_DIMS(1), false), smallest, "amin");
+        assert_integers(wk_sum(x, WK_DIMS(1), false), sums, "sum");
+    }
+}
+
+/* A row with gaps is converted one element at a time, by C's own casts. */
+static wk_tensor *with_gaps(wk_tensor *x)
+{
+    return wk_select(wk_stack(WK_TENSORS(x, x), 1), 1, 0);
+}
+
+LOOP_TEST(dense_rows_convert_as_single_elements_do, 4)
+{
+    wk_tensor *odd =
+        FLOATS(WK_DIMS(10), NAN, INFINITY, -INFINITY, -0.0, 0.5, -1.5, 300.7, 3e9, 0x1p63, -0x1p63);
+    for (wk_dtype from = WK_BOOL; use_set(_i) && from <= WK_FLOAT64; from++) {
+        int64_t values[LENGTH];
+        wk_tensor *x = from <= WK_INT64 ? draw_integers(values, LENGTH, from)
+                                        : wk_to(wk_repeat(odd, WK_DIMS(20)), from);
+        for (wk_dtype to = WK_BOOL; to <= WK_FLOAT64; to++)
+            ASSERT_CLOSE(wk_to(x, to), wk_to(with_gaps(x), to), 0);
+    }
+}
+
+static void check_broadcasts(wk_dtype dtype, int64_t rows, int64_t width)
+{
+    wk_tensor *x = wk_to(wk_randint(0, 100, WK_DIMS(rows, width), NULL), dtype);
+    wk_tensor *column = wk_to(wk_randint(0, 100, WK_DIMS(rows, 1), NULL), dtype);
+    wk_tensor *row = wk_to(wk_randint(0, 50, WK_DIMS(width), NULL), dtype);
+    double *a = values_of(x), *b = values_of(column), *c = values_of(row);
+    double *sums = values_of(x), *flipped = values_of(x), *spread = values_of(x);
+    for (int64_t i = 0; i < rows * width; i++) {
+        sums[i] = a[i] + b[i / width] + c[i % width];
+        flipped[i] = a[i / width * width + width - 1 - i % width];
+        spread[i] = b[i / width];
+    }
+    int count = (int)(rows * width);
+    wk_tensor *expected = tensor_of(dtype, wk_shape(x), sums, count);
+    ASSERT_CLOSE(wk_add(wk_add(x, column), row), expected, 0);
+    ASSERT_CLOSE(wk_add(wk_add(column, row), wk_t(wk_contiguous(wk_t(x)))), expected, 0);
+    ASSERT_CLOSE(wk_add_(wk_add(column, row), wk_t(wk_contiguous(wk_t(x)))), expected, 0);
+    ASSERT_CLOSE(wk_flip(x, WK_DIMS(1)), tensor_of(dtype, wk_shape(x), flipped, count), 0);
+    ASSERT_CLOSE(wk_contiguous(wk_expand(column, wk_shape(x))),
+                 tensor_of(dtype, wk_shape(x), spread, count), 0);
+}
+
+LOOP_TEST(rows_of_any_width_are_broadcast_reversed_and_transposed, 4)
+{
+    static const wk_dtype types[] = {WK_UINT8, WK_INT16, WK_BFLOAT16, WK_FLOAT32, WK_FLOAT64};
+    static const int64_t widths[] = {2, 3, 7, 9, 17, 33, 65, 130, 300, 1100};
+    for (size_t i = 0; use_set(_i) && i < sizeof types / sizeof *types; i++) {
+        for (size_t j = 0; j < sizeof widths / sizeof *widths; j++)
+            check_broadcasts(types[i], 5000 / widths[j], widths[j]);
+    }
+}
+
+TEST(scans_carry_on_across_blocks_and_pairs_of_lines)
+{
+    static const wk_dtype types[] = {WK_BOOL, WK_INT64, WK_FLOAT16, WK_FLOAT32, WK_FLOAT64};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        wk_tensor *x = wk_to(wk_randint(0, 2, WK_DIMS(17, 301), NULL), types[i]);
+        double *sums = values_of(x);
+        for (int j = 0; j < 17 * 301; j++)
+            sums[j] += j % 301 > 0 ? sums[j - 1] : 0;
+        wk_tensor *expected = tensor_of(WK_FLOAT64, wk_shape(x), sums, 17 * 301);
+        ASSERT_CLOSE(wk_cumsum(x, 1), expected, 0);
+        ASSERT_CLOSE(wk_t(wk_cumsum(wk_contiguous(wk_t(x)), 0)), expected, 0);
+        ASSERT_CLOSE(wk_cumsum(wk_expand(wk_narrow(x, 0, 0, 1), WK_DIMS(3, 301)), 1),
+                     wk_expand(wk_narrow(expected, 0, 0, 1), WK_DIMS(3, 301)), 0);
+    }
+}

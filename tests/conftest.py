@@ -1,6 +1,12 @@
 import ast
+import functools
+import gc
 import locale
+import os
+import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from wick_api import ROOT, wk
@@ -17,14 +23,20 @@ def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 
-def imports_torch(path, seen):
-    """Whether a file imports PyTorch, itself or through a helper module."""
+@functools.cache
+def imported_names(path):
     names = set()
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             names |= {alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and node.module:
             names.add(node.module.partition(".")[0])
+    return names
+
+
+def imports_torch(path, seen):
+    """Whether a file imports PyTorch, itself or through a helper module."""
+    names = imported_names(path)
     helpers = [folder / f"{name}.py" for name in names - seen for folder in IMPORT_FOLDERS]
     return bool(names & {"torch", "torchvision"}) or any(
         imports_torch(helper, seen | names) for helper in helpers if helper.exists()
@@ -42,6 +54,17 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is collected lives to the end, so the garbage collector need not walk it at all."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -67,3 +90,14 @@ def comma_locale(tmp_path, monkeypatch):
 def path(tmp_path):
     """Where a test exports its model."""
     return str(tmp_path / "model.onnx")
+
+
+@pytest.fixture
+def quick_path(request):
+    """The same for a test that exports many small files. Each export waits for the disk, so this
+    one is in memory where the system allows. It stays if the test fails."""
+    folder = Path(tempfile.mkdtemp(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None))
+    failures = request.session.testsfailed
+    yield folder / "model.onnx"
+    if request.session.testsfailed == failures:
+        shutil.rmtree(folder)

@@ -5,15 +5,15 @@ import struct
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from fashion import read_fashion
 from programs import run_example
+from versus_onnxruntime import open_session
 
 
 def predict(path, **inputs):
     onnx.checker.check_model(path, full_check=True)
-    return onnxruntime.InferenceSession(path).run(["logits"], inputs)[0].argmax(1)
+    return open_session(path, optimized=True).run(["logits"], inputs)[0].argmax(1)
 
 
 def test_first_program(tmp_path):
@@ -71,9 +71,7 @@ def test_char_rnn_learns_a_text(tmp_path, cell):
     assert "over the lazy dog" in result.stdout
     assert cell.upper() in [node.op_type for node in onnx.load(tmp_path / "c.onnx").graph.node]
     tokens = np.frombuffer(text.encode(), "u1").astype("i8").reshape(3, -1)
-    logits = onnxruntime.InferenceSession(tmp_path / "c.onnx").run(["logits"], {"tokens": tokens})[
-        0
-    ]
+    logits = open_session(tmp_path / "c.onnx", True).run(["logits"], {"tokens": tokens})[0]
     assert logits.shape == (3, 90, 256)
     assert np.mean(logits.argmax(2)[:, :-1] == tokens[:, 1:]) > 0.97
 
@@ -99,7 +97,7 @@ def test_seq2seq_decodes_until_its_end_token(tmp_path):
     result = run_example("seq2seq", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     onnx.checker.check_model(tmp_path / "seq2seq.onnx", full_check=True)
-    session = onnxruntime.InferenceSession(tmp_path / "seq2seq.onnx")
+    session = open_session(tmp_path / "seq2seq.onnx", optimized=True)
 
     def answer(digits):
         return session.run(["reversed"], {"digits": np.int64(digits)})[0].tolist()

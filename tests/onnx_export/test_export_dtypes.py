@@ -43,12 +43,12 @@ def judge(sample, dtype, path):
 
 
 @pytest.mark.parametrize("dtype", OPSETS)
-def test_files_are_valid_and_have_kernels(dtype, path):
+def test_files_are_valid_and_have_kernels(dtype, quick_path):
     faults = []
     for sample in SAMPLES:
         try:
             with wk.scope():
-                judge(sample, dtype, path)
+                judge(sample, dtype, quick_path)
         except Exception as fault:
             faults.append(f"{sample}: {str(fault)[:200]}")
     assert not faults, "\n".join(faults)

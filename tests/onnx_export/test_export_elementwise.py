@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from python_models import module_of
 from samples import SAMPLES
-from versus_onnxruntime import load_checked, open_session, run_session
+from versus_onnxruntime import load_checked, meaning, open_session, run_session
 from wick_api import WickError, from_numpy, to_numpy, wk
 
 OPSETS = [7, 8, 9, 10, 11, 12, 14, 18, 20, 24]
@@ -84,10 +84,10 @@ def all_combinations(name, dtype, count):
 
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
-def test_hard_values(name, dtype, tmp_path):
+def test_hard_values(name, dtype, quick_path):
     sample = next(sample for sample in SAMPLES if sample.name == name)
     function = ctypes.cast(wk.raw("sample_forward"), ctypes.c_void_p)
-    path = str(tmp_path / "sample.onnx")
+    path, judged = quick_path, None
     with wk.scope():
         inputs = all_combinations(name, dtype, len(sample.spec.split()))
         expected = to_numpy(sample.run(inputs)[0])
@@ -97,7 +97,9 @@ def test_hard_values(name, dtype, tmp_path):
             except WickError:
                 assert opset < 10
                 continue
-            load_checked(path)
+            if (written := meaning(load_checked(path))) == judged:
+                continue
+            judged = written
             (actual,) = run_session(open_session(path), inputs)
             if expected.dtype.kind == "f":
                 np.testing.assert_allclose(

@@ -173,8 +173,8 @@ def shrunk(case, path):
     return case
 
 
-def test_random_programs(tmp_path):
-    path, counts, faults = tmp_path / "program.onnx", collections.Counter(), []
+def test_random_programs(quick_path):
+    path, counts, faults = quick_path, collections.Counter(), []
     for index in range(programs.COUNT):
         case = random_case(random.Random(f"{programs.SEED} {index}"))
         if fault_in(case, path, counts):

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from samples import SAMPLES
-from versus_onnxruntime import run_session
+from versus_onnxruntime import open_session, run_session
 from wick_api import to_numpy, wk
 
 RUNS = 400
@@ -28,7 +28,7 @@ def test_the_file_follows_the_distribution(sample, opset, tmp_path):
         onnxruntime.set_seed(1)
         assert sample.export(path, opset, dynamic=False) is None
         inputs = sample.inputs()
-        session = onnxruntime.InferenceSession(path)  # whose optimiser must leave the noise in
+        session = open_session(path, optimized=True)  # which must leave the noise in
         ours = np.stack([to_numpy(sample.run(inputs)[0]) for _ in range(RUNS)])
         theirs = np.stack([run_session(session, inputs)[0] for _ in range(RUNS)])
     # ONNX Runtime's own Dropout repeats its choice for the first element in run after run.

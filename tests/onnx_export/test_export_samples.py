@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from samples import BOUND, SAMPLES, USUAL_SIZES, BehindSlice, WithGradients
-from versus_onnxruntime import HIGHEST_RUNNABLE_OPSET, OPSETS, load_checked, open_session
+from versus_onnxruntime import HIGHEST_RUNNABLE_OPSET, OPSETS, load_checked, meaning, open_session
 from wick_api import WickError, to_numpy, wk
 
 DYNAMIC_SAMPLES = [sample for sample in SAMPLES if sample.has_dynamic_axes]
@@ -47,7 +47,7 @@ def assert_close(actual, expected, sizes):
         return
     if 0 in sizes:  # ONNX leaves a reduction over nothing to the runtime
         actual = np.where(np.isfinite(expected), actual, expected)
-    if not np.all(np.abs(actual - expected) <= 1e-4):
+    if not (np.abs(actual - expected) <= 1e-4).all():
         np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
 
 
@@ -60,7 +60,7 @@ def judge(sample, session, cases):
             outputs = session.run(None, dict(zip(names, inputs, strict=True)))
             for actual, expected in zip(outputs, results, strict=True):
                 assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-                if not sample.is_random:
+                if not sample.is_random and actual.tobytes() != expected.tobytes():
                     with np.errstate(invalid="ignore"):
                         assert_close(actual, expected, sizes)
         except Exception as failure:
@@ -72,15 +72,16 @@ def judge(sample, session, cases):
 
 def export_and_judge(sample, path, opsets, all_sizes, optimized=False):
     """Returns the refusals by opset. With several sizes, the axes are dynamic."""
-    cases, refusals = eager_cases(sample, all_sizes), {}
+    cases, refusals, judged = eager_cases(sample, all_sizes), {}, None
     for opset in opsets:
         with wk.scope():
             try:
                 if message := sample.export(path, opset, dynamic=len(all_sizes) > 1):
                     refusals[opset] = message
                     continue
-                load_checked(path)
-                if opset <= HIGHEST_RUNNABLE_OPSET:
+                written = meaning(load_checked(path))
+                if opset <= HIGHEST_RUNNABLE_OPSET and written != judged:
+                    judged = written
                     judge(sample, open_session(path, optimized), cases)
             except Exception as failure:
                 failure.add_note(f"{sample} at opset {opset}, in {path}")
@@ -88,9 +89,9 @@ def export_and_judge(sample, path, opsets, all_sizes, optimized=False):
     return refusals
 
 
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return tmp_path_factory.mktemp("samples") / "sample.onnx"
+@pytest.fixture
+def path(quick_path):
+    return quick_path
 
 
 def assert_refusals_name_the_lowest_opset(refusals):

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from conformance import FAILING, cases_of, is_plain, read_tensors
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
-from versus_onnxruntime import HIGHEST_RUNNABLE_OPSET, open_session
+from versus_onnxruntime import HIGHEST_RUNNABLE_OPSET, meaning, open_session
 from wick_api import WickError, wk
 
 CASES = cases_of("node") + cases_of("pytorch-converted") + cases_of("pytorch-operator")
@@ -42,13 +42,12 @@ def is_valid(model):
     return True
 
 
-def matches(case, path):
+def matches(path, inputs, results):
     """Whether ONNX Runtime gives the expected results, or None if it cannot run the file."""
-    data = case / "test_data_set_0"
     try:
         session = open_session(str(path))
         names = [value.name for value in session.get_inputs()]
-        outputs = session.run(None, dict(zip(names, read_tensors(data, "input"), strict=True)))
+        outputs = session.run(None, dict(zip(names, inputs, strict=True)))
     except RUNTIME_ERRORS as error:
         if isinstance(error, runtime.NotImplemented):
             return None
@@ -56,7 +55,7 @@ def matches(case, path):
     return all(
         (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         and np.allclose(actual, expected, rtol=2e-3, atol=1e-4, equal_nan=True)
-        for actual, expected in zip(outputs, read_tensors(data, "output"), strict=True)
+        for actual, expected in zip(outputs, results, strict=True)
     )
 
 
@@ -71,32 +70,38 @@ def computation(graph):
 
 
 @pytest.mark.parametrize("case", cases_of("node"), ids=lambda case: case.name)
-def test_own_opset_keeps_the_nodes(case, tmp_path):
+def test_own_opset_keeps_the_nodes(case, quick_path):
     original = onnx.load(case / "model.onnx")
     opset = own_opset(original)
     module = wk.import_onnx(case / "model.onnx", allow_unsupported=True)
-    wk.export_onnx(module, [], tmp_path / "m.onnx", opset=max(opset, 7), mode=wk.TRACE_AS_IS)
-    result = onnx.load(tmp_path / "m.onnx")
+    wk.export_onnx(module, [], quick_path, opset=max(opset, 7), mode=wk.TRACE_AS_IS)
+    result = onnx.load(quick_path)
     assert is_valid(result) or not is_valid(original)
     assert (result.graph.input, result.graph.output) == (
         original.graph.input,
         original.graph.output,
     )
     if opset >= 7:
-        assert all(node in computation(original.graph) for node in computation(result.graph))
+        nodes = computation(original.graph)
+        assert all(node in nodes for node in computation(result.graph))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_other_opsets_give_the_same(case, tmp_path):
+def test_other_opsets_give_the_same(case, quick_path):
     original = onnx.load(case / "model.onnx")
     was_valid = is_valid(original)
     is_comparable = is_plain(case) and case.name not in FAILING
-    is_comparable = is_comparable and matches(case, case / "model.onnx") is not False
+    if is_comparable:
+        data = [read_tensors(case / "test_data_set_0", role) for role in ("input", "output")]
+        is_comparable = matches(case / "model.onnx", *data) is not False
+    judged = set()
     module = wk.import_onnx(case / "model.onnx", allow_unsupported=True)
     for opset in OPSETS:
-        if result := copied(module, tmp_path / "m.onnx", opset):
+        if result := copied(module, quick_path, opset):
             if was_valid:
-                onnx.checker.check_model(result, full_check=True)
-            assert not is_comparable or matches(case, tmp_path / "m.onnx") is not False, opset
+                onnx.checker.check_model(quick_path, full_check=True)
+            if is_comparable and (written := meaning(result)) not in judged:
+                judged.add(written)
+                assert matches(quick_path, *data) is not False, opset
         elif opset >= own_opset(original) >= 7 and case.name != "test_scan_sum":  # of opset 8
             pytest.fail(f"it was not copied to opset {opset}")

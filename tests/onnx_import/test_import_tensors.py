@@ -238,11 +238,11 @@ def test_matches_onnxruntime(case, tmp_path):
 @pytest.mark.parametrize("way", [{}, TRACED], ids=["copied", "traced"])
 @pytest.mark.parametrize("opset", [11, 21])
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_is_exported_with_its_dynamic_axis(case, opset, way, tmp_path):
-    model, path = wk.import_onnx(case.save(tmp_path / "case.onnx")), str(tmp_path / "again.onnx")
-    wk.export_onnx(model, case.tensors(), path, opset=opset, **way)
-    load_checked(path)
-    session = open_session(path)
+def test_is_exported_with_its_dynamic_axis(case, opset, way, quick_path):
+    model = wk.import_onnx(case.save(quick_path.with_name("case.onnx")))
+    wk.export_onnx(model, case.tensors(), quick_path, opset=opset, **way)
+    load_checked(quick_path)
+    session = open_session(quick_path)
     for n in [1, 4, 7]:
         inputs = case.tensors(n)
         assert_same_results(session, inputs, wk.forward_multi(model, inputs))

@@ -68,9 +68,9 @@ def exports_from(samples, stated, path, dynamic):
     return all_export(int(stated)) and (int(stated) == OPSETS[0] or not all_export(int(stated) - 1))
 
 
-def test_the_table_of_opsets_is_current(tmp_path):
+def test_the_table_of_opsets_is_current(quick_path):
     """If it is not, the top of scripts/opset_table.py says how to write it again."""
-    page, path = (ROOT / "docs/opsets.md").read_text(), tmp_path / "sample.onnx"
+    page, path = (ROOT / "docs/opsets.md").read_text(), quick_path
     rows = re.findall(r"^\| (\w+) \| (\w+) \| (\w*) \| (.*) \|$", page, re.M)
     assert [row[0] for row in rows] == sorted({sample.name for sample in SAMPLES})
     for name, fixed, dynamic, operators in rows:

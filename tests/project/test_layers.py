@@ -61,6 +61,7 @@ def included_headers(path):
     ]
 
 
+@functools.cache
 def needed_folders(path):
     """The owners of the public headers that a file includes, directly or not."""
     return {f for header in included_headers(path) for f in owners(header) | needed_folders(header)}

@@ -58,11 +58,10 @@ def raw_readers(source, exempt=()):
     functions = {m[2]: (bool(m[1]), m[3]) for m in FUNCTION.finditer(code)}
     functions["(macros and tables)"] = (False, FUNCTION.sub("", code))
     allowed = {name for name in functions if MAY_READ.fullmatch(name) or name in exempt}
+    words = {name: set(re.findall(r"\w+", body)) for name, (_, body) in functions.items()}
     for _ in functions:
         for name, (is_static, _) in functions.items():
-            users = {
-                user for user, (_, body) in functions.items() if re.search(rf"\b{name}\b", body)
-            }
+            users = {user for user in functions if name in words[user]}
             if is_static and users and users - {name} <= allowed:
                 allowed.add(name)
     return sorted(

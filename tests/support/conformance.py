@@ -1,5 +1,6 @@
 """The conformance data of onnx, and the cases in it that wick does not pass."""
 
+import functools
 from pathlib import Path
 
 import onnx
@@ -39,6 +40,7 @@ FAILING = {
 }
 
 
+@functools.cache
 def is_plain(case):
     """Whether it has only the default domain, and takes and gives tensors that NumPy has."""
     model = onnx.load(case / "model.onnx")
@@ -48,6 +50,7 @@ def is_plain(case):
     )
 
 
+@functools.cache
 def cases_of(folder):
     return sorted(path.parent for path in (DATA / folder).glob("*/model.onnx"))
 

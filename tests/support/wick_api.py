@@ -33,6 +33,7 @@ PRIMITIVES = {
     "float": ctypes.c_float,
     "double": ctypes.c_double,
 }
+NUMBER_TYPES = set(PRIMITIVES.values())
 
 
 class WickError(Exception):
@@ -47,6 +48,11 @@ class Handle(ctypes.c_void_p):
 
 class Tensor(Handle):
     pass
+
+
+@functools.cache
+def field_types(c_type):
+    return dict(getattr(c_type, "_fields_", []))
 
 
 class Library:
@@ -66,6 +72,7 @@ class Library:
         ):
             for declaration in re.findall(r"(?:[^;{]|\{[^}]*\})+", block):
                 self._declare(" ".join(declaration.split()))
+        self.pending_error = self.raw("wk_error")
         self.set_error_handler(None, None)
 
     def _declare(self, text):
@@ -133,9 +140,9 @@ class Library:
         return self.functions[name]
 
     def to_c(self, value, wanted):
-        if type(value) is wanted:
+        if type(value) is wanted or (wanted in NUMBER_TYPES and type(value) in (int, float, bool)):
             return value
-        if wanted is Tensor and isinstance(value, int | float):
+        if wanted is Tensor and isinstance(value, (int, float)):
             return self.scalar(value) if isinstance(value, float) else self.scalar_int(value)
         if wanted is ctypes.c_char_p and isinstance(value, str | Path):
             return str(value).encode()
@@ -145,7 +152,7 @@ class Library:
             return wanted()
         if not isinstance(value, tuple | list):
             return value
-        fields = dict(getattr(wanted, "_fields_", []))
+        fields = field_types(wanted)
         items = fields.get("items", wanted)
         converted = [self.to_c(item, items._type_) for item in value]
         array = (
@@ -156,31 +163,36 @@ class Library:
         return wanted(items=array, count=len(value)) if fields else array
 
     def from_c(self, value):
+        if type(value) in (int, float, bool):
+            return value
         if isinstance(value, bytes):
             return value.decode()
         if isinstance(value, Handle):
             return value if value.value else None
         if isinstance(value, ctypes.Structure) and hasattr(value, "items"):
-            items = [self.from_c(value.items[i]) for i in range(value.count)]
-            return tuple(items) if type(value).__name__ == "wk_dims" else items
+            items = value.items
+            if type(value).__name__ == "wk_dims":
+                return tuple(items[: value.count])
+            return [self.from_c(items[i]) for i in range(value.count)]
         return value
 
     def options(self, type_name, **fields):
         opts = self.types[type_name]()
         self.raw(f"{type_name}_init")(opts, ctypes.sizeof(opts))
         for name, value in fields.items():
-            setattr(opts, name, self.to_c(value, dict(opts._fields_)[name]))
+            setattr(opts, name, self.to_c(value, field_types(type(opts))[name]))
         return opts
 
     def call(self, name, /, *arguments, **fields):
         function = self.raw(name)
-        values = [self.to_c(v, t) for v, t in zip(arguments, function.argtypes, strict=False)]
-        if len(arguments) == len(function.argtypes) - 1:
-            values.append(self.options(function.argtypes[-1]._type_.__name__, **fields))
-        elif fields or len(arguments) != len(function.argtypes):
-            raise TypeError(f"{name} takes {len(function.argtypes)} arguments")
+        types = function.argtypes
+        values = list(map(self.to_c, arguments, types))
+        if len(arguments) == len(types) - 1:
+            values.append(self.options(types[-1]._type_.__name__, **fields))
+        elif fields or len(arguments) != len(types):
+            raise TypeError(f"{name} takes {len(types)} arguments")
         result = function(*values)
-        if status := self.raw("wk_error")():
+        if status := self.pending_error():
             message = self.raw("wk_error_message")().decode(errors="replace")
             self.raw("wk_clear_error")()
             raise WickError(message, status)
@@ -215,6 +227,7 @@ wk = Library(
 )
 
 
+@functools.cache
 def dtype_code(name):
     return getattr(wk, str(name).removeprefix("torch.").upper())
 
@@ -224,9 +237,14 @@ def from_numpy(array, **options):
     return wk.from_array(array, dtype_code(array.dtype), array.shape, **options)
 
 
+@functools.cache
+def numpy_name(dtype):
+    return wk.dtype_name(dtype).replace("bfloat16", "float32")
+
+
 def to_numpy(tensor):
     """A copy of the values. NumPy has no bfloat16, so that becomes float32."""
-    name = wk.dtype_name(wk.dtype_of(tensor)).replace("bfloat16", "float32")
+    name = numpy_name(wk.dtype_of(tensor))
     array = np.empty(wk.shape(tensor), name)
     wk.to_array(tensor, array, dtype_code(name), array.size)
     return array

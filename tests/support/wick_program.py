@@ -3,7 +3,7 @@
 import subprocess
 
 import onnx
-import onnxruntime
+from versus_onnxruntime import open_session
 from wick_api import BUILD
 
 WICK = BUILD / "wick"
@@ -21,7 +21,7 @@ def wick(line, *more, status=0, **options):
 
 def onnxruntime_outputs(path, **inputs):
     onnx.checker.check_model(path, full_check=True)
-    return onnxruntime.InferenceSession(path).run(None, inputs)
+    return open_session(path, optimized=True).run(None, inputs)
 
 
 def declared(path):

@@ -66,8 +66,9 @@ static wk_tensor *gradient(wk_tensor *total, wk_tensor *input, bool create_graph
     return grad ? grad : wk_zeros(wk_shape(input), NULL);
 }
 
-/* One number from the result; at order 1, from the gradients of that number's square. */
-static wk_tensor *objective(const trial *run)
+/* One number from the result; at order 1, from the gradients of that number's square. A probe
+ * needs only its value, and so no graph of those gradients. */
+static wk_tensor *objective(const trial *run, bool create_graph)
 {
     wk_tensor *total = weighted_sum(run->row->call(run->inputs.items));
     if (run->order == 0)
@@ -76,7 +77,8 @@ static wk_tensor *objective(const trial *run)
     wk_tensor *slopes = wk_scalar(0);
     for (int64_t i = 0; i < run->inputs.count; i++) {
         if (wk_requires_grad(run->inputs.items[i]))
-            slopes = wk_add(slopes, weighted_sum(gradient(square, run->inputs.items[i], true)));
+            slopes =
+                wk_add(slopes, weighted_sum(gradient(square, run->inputs.items[i], create_graph)));
     }
     return slopes;
 }
@@ -87,7 +89,7 @@ static double objective_at(const trial *run, wk_tensor *input, int64_t index, do
     double *element = (double *)wk_data(input) + index;
     double original = *element;
     *element += shift;
-    double value = wk_item(objective(run));
+    double value = wk_item(objective(run, false));
     *element = original;
     wk_scope_close(scope);
     return value;
@@ -105,7 +107,7 @@ static void check_finite_differences(const sample *row, int order)
         wk_tensor *input = run.inputs.items[i];
         if (!wk_requires_grad(input))
             continue;
-        wk_tensor *total = objective(&run);
+        wk_tensor *total = objective(&run, true);
         const double *analytic = values_of(gradient(total, input, false));
         double noise = 1e-8 * fabs(wk_item(total));
         for (int64_t j = 0; j < wk_numel(input); j += (wk_numel(input) / PROBES_PER_INPUT) | 1) {

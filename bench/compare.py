@@ -39,6 +39,7 @@ def measure(program: list[str], name: str, threads: int, options: argparse.Names
         batch = options.batch_times * WORKLOADS[name].input[0]
     command += ["--batch", str(batch)] if batch else []
     command += ["--extra", str(options.extra)] if options.extra else []
+    command += ["--eager"] if program is WICK and getattr(options, "eager", False) else []
     return json.loads(subprocess.check_output(command, env=benchmark_environment()))
 
 
@@ -92,6 +93,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--batch", type=int, help="another batch size")
     parser.add_argument("--batch-times", type=int, help="a multiple of each workload's batch size")
     parser.add_argument("--extra", type=int, help="added to each hidden width and image side")
+    parser.add_argument("--eager", action="store_true", help="time wick's plain loop, not a plan")
     options = parser.parse_args()
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"there is no workload {', '.join(unknown)}")

@@ -14,17 +14,21 @@
 typedef struct settings {
     double threads, seconds, steps, batch, extra, ops, curve, mean;
     const char *load;
+    bool eager;
 } settings;
 
 typedef struct trainer {
     wk_module *model;
     wk_optimizer *optimizer;
     wk_tensor *input, *target;
+    wk_training_plan *plan; /* NULL for the plain loop */
+    const void *buffers[2]; /* of the input and the target */
 } trainer;
 
 static int print_usage(void)
 {
     fputs("usage: wick_bench NAME [--threads N] [--seconds S] [OPTION...]\n"
+          "  --eager    time the plain loop, not a training plan\n"
           "  --steps N  time at least N steps\n"
           "  --mean 1   print their mean time, not the median\n"
           "  --batch B  use another batch size\n"
@@ -93,19 +97,44 @@ static void load_start(trainer *run, const char *path)
     wk_load_state_dict(run->model, (wk_named_tensors){state, count}, NULL);
 }
 
-static double train_step(const trainer *run)
+static wk_tensor *loss_of(wk_module *model, wk_tensor *input, wk_tensor *target)
+{
+    wk_tensor *logits = wk_forward(model, input);
+    return wk_cross_entropy(wk_dim(logits) > 2 ? wk_flatten(logits, 0, -2) : logits, target, NULL);
+}
+
+static wk_tensors planned_loss(wk_tensors batch, void *model)
+{
+    return WK_TENSORS(loss_of(model, wk_tensor_at(batch, 0), wk_tensor_at(batch, 1)));
+}
+
+static void make_plan(trainer *run)
+{
+    run->plan = wk_training_plan_new(planned_loss, run->model, WK_TENSORS(run->input, run->target),
+                                     run->optimizer, NULL);
+    run->buffers[0] = wk_const_data(run->input);
+    run->buffers[1] = wk_const_data(run->target);
+}
+
+static double eager_step(const trainer *run)
 {
     wk_scope *scope = wk_scope_open();
     wk_zero_grad(run->optimizer);
-    wk_tensor *logits = wk_forward(run->model, run->input);
-    if (wk_dim(logits) > 2)
-        logits = wk_flatten(logits, 0, -2);
-    wk_tensor *loss = wk_cross_entropy(logits, run->target, NULL);
+    wk_tensor *loss = loss_of(run->model, run->input, run->target);
     wk_backward(loss);
     wk_step(run->optimizer);
     double value = wk_item(loss);
     wk_scope_close(scope);
     return value;
+}
+
+static double train_step(const trainer *run)
+{
+    if (!run->plan)
+        return eager_step(run);
+    float loss = NAN;
+    wk_training_plan_run(run->plan, run->buffers, (void *[]){&loss});
+    return loss;
 }
 
 static void timed_step(void *run)
@@ -150,6 +179,8 @@ static void run_workload(const workload *work, const settings *given)
     wk_mpi_init(NULL, NULL);
     wk_distribute(run.optimizer, run.model, wk_process_group_new(MPI_COMM_WORLD), NULL);
 #endif
+    if (!given->eager)
+        make_plan(&run);
     if (wk_error() != WK_OK)
         return;
     if (given->curve > 0) {
@@ -181,9 +212,13 @@ static void run_peak(const settings *given)
 int main(int argc, char **argv)
 {
     settings given = {.threads = wk_num_threads(), .seconds = 3, .steps = FEWEST_CALLS};
-    bool valid = argc % 2 == 0;
-    for (int i = 2; valid && i < argc; i += 2)
-        valid = parse_option(argv[i], argv[i + 1], &given);
+    bool valid = argc >= 2;
+    for (int i = 2; valid && i < argc; i++) {
+        bool is_flag = strcmp(argv[i], "--eager") == 0;
+        valid = is_flag || (i + 1 < argc && parse_option(argv[i], argv[i + 1], &given));
+        given.eager |= is_flag;
+        i += !is_flag;
+    }
     const workload *work = valid ? find_workload(argv[1]) : NULL;
     if (!valid || (!work && strcmp(argv[1], "peak") != 0))
         return print_usage();

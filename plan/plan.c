@@ -11,6 +11,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/observer.h"
+#include "plan/embedded.h"
 #include "plan/fit.h"
 #include "plan/plan_source.h"
 #include "trace/session.h"
@@ -75,9 +76,9 @@ static void destroy_plan(void *self)
     release(plan->source);
 }
 
-static wk_plan *new_plan(const plan_source *source, const plan_program *program)
+wk_plan *plan_around(plan_runner *runner, int input_count, int output_count)
 {
-    plan_runner *runner = runner_new(program, NULL);
+    const plan_program *program = runner ? runner->program : NULL;
     size_t ports = runner ? (size_t)program->port_count : 0;
     wk_plan *plan =
         runner ? handle_new("wk_plan", sizeof *plan + ports * (sizeof(void *) + sizeof(int)),
@@ -85,12 +86,12 @@ static wk_plan *new_plan(const plan_source *source, const plan_program *program)
                : NULL;
     if (!plan)
         return NULL;
-    plan->source = retain(source);
     plan->runner = retain(runner);
     plan->addresses = (void **)(plan + 1);
     plan->open_ports = (int *)(plan->addresses + ports);
     for (int i = 0; i < program->port_count; i++) {
-        if (program->ports[i].state != NO_STATE)
+        int end = i < program->input_count ? input_count : program->input_count + output_count;
+        if (i >= end || program->ports[i].state != NO_STATE)
             continue;
         plan->open_ports[plan->input_count + plan->output_count] = i;
         ++*(i < program->input_count ? &plan->input_count : &plan->output_count);
@@ -98,6 +99,21 @@ static wk_plan *new_plan(const plan_source *source, const plan_program *program)
     for (int i = 0; i < program->axis_count; i++)
         plan->sizes[i] = program->axes[i].example;
     return scope_adopt(plan);
+}
+
+void **plan_addresses(wk_plan *plan)
+{
+    return plan->addresses;
+}
+
+static wk_plan *new_plan(const plan_source *source, const plan_program *program)
+{
+    wk_plan *plan = program ? plan_around(runner_new(program, NULL), program->input_count,
+                                          program->port_count - program->input_count)
+                            : NULL;
+    if (plan)
+        plan->source = retain(source);
+    return plan;
 }
 
 static wk_plan *plan_subject(trace_subject subject, const wk_module *module, wk_tensors inputs,

@@ -47,10 +47,8 @@ static plan_source *new_source(const wk_plan_opts *options)
     if (options->num_threads < 0 || options->num_threads > MAX_THREADS)
         return fail_null(WK_ERROR_ARGUMENT, "%d threads are outside the limits of 0 and %d",
                          options->num_threads, MAX_THREADS);
-    if (options->max_data_size < 0 || options->max_data_size > INT32_MAX)
-        return fail_null(WK_ERROR_ARGUMENT,
-                         "max_data_size = %" PRId64 " is outside the limits of 0 and %d",
-                         options->max_data_size, INT32_MAX);
+    if (!check_data_bound(options->max_data_size))
+        return NULL;
     plan_source *source = wk_handle_new(sizeof *source, destroy_source);
     if (!source)
         return NULL;

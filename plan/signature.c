@@ -9,6 +9,13 @@
 
 /* ---- Axes ---- */
 
+bool check_data_bound(int64_t bound)
+{
+    return (bound >= 0 && bound <= INT32_MAX) ||
+           fail(WK_ERROR_ARGUMENT, "max_data_size = %" PRId64 " is outside the limits of 0 and %d",
+                bound, INT32_MAX);
+}
+
 static bool apply_bound(const axis_spec *bound, tensor_spec *specs, int count)
 {
     bool is_used = false;

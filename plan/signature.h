@@ -15,6 +15,9 @@ typedef struct plan_signature {
     int state_count;
 } plan_signature;
 
+/* Of the option max_data_size. */
+bool check_data_bound(int64_t bound);
+
 /* Before the trace. `inputs` and `bounds` are as in wk_plan_opts, and `own` is the module's
  * signature. Each may be NULL. */
 bool read_input_signature(arena *memory, plan_signature *signature, wk_tensors examples,

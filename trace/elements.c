@@ -36,8 +36,6 @@ const extent *elements_of(recorder *self, trace_value *value, const wk_tensor *x
     extent **elements = &as_recorded(value)->elements;
     if (*elements || !is_small_and_whole(value, x) || (is_hollow(x) && !is_variable(value)))
         return *elements;
-    if (self->subject->training && !is_variable(value))
-        note_read_weights(self, value);
     *elements = arena_allocate(self->trace->memory, (size_t)x->numel, sizeof(extent));
     formula leaf = {FORMULA_ELEMENT, .high = LARGEST_INTEGER, .source = value,
                     .causes = {value->causes.axes, value->causes.data || value->from_input}};
@@ -157,7 +155,8 @@ static bool may_freeze(recorder *self, trace_value *value)
     if (!self->subject->is_for_plan || is_variable(value))
         return true;
     if (!self->subject->axes)
-        return !value->name && !value->producer;
+        return !value->name && !value->producer &&
+               !(self->trace->training && value->serial < self->first_serial);
     note_read_weights(self, value);
     return true;
 }

@@ -101,7 +101,7 @@ static void check_rule(const op_def *op, extents *sizes, const wk_tensor *x)
 const extents *apply_size_rule(recorder *self, const trace_node *node, const op_call *call,
                                size_causes *causes)
 {
-    bool freezes_shape = self->subject->training && node->op->flags & OP_SHAPE_FROM_DATA;
+    bool freezes_shape = self->trace->training && node->op->flags & OP_SHAPE_FROM_DATA;
     for (int i = 0; freezes_shape && i < node->input_count; i++) {
         if (node->inputs[i] && !node->inputs[i]->from_input)
             note_read_weights(self, node->inputs[i]);
@@ -155,7 +155,7 @@ extent find_element(const wk_tensor *x, int index, int64_t concrete)
     recorder *self = current_recorder();
     view_refresh(x);
     trace_value *value = failed() ? NULL : value_of(self, x);
-    if (value && !is_variable(value))
+    if (value && (self->trace->training ? !value->from_input : !is_variable(value)))
         note_read_weights(self, value);
     const extent *elements = value && is_variable(value) ? elements_of(self, value, x) : NULL;
     if (value && is_variable(value) && !elements)

@@ -43,7 +43,7 @@ recorded_value *capture_constant(recorder *self, const wk_tensor *x)
         added->next_on_storage = map_get(&self->sharing_constants, (uintptr_t)x->storage);
         map_put(&self->sharing_constants, (uintptr_t)x->storage, added);
     }
-    if (self->subject->training && x->serial < self->first_serial)
+    if (self->trace->training && x->serial < self->first_serial)
         note_outside_tensor(self, x, &added->value);
     vary_constant(self, &added->value);
     return failed() ? NULL : added;
@@ -96,7 +96,7 @@ void preserve_old_values(recorder *self, wk_tensor *base)
     if (!added)
         return;
     self->undo = added;
-    if (self->subject->training)
+    if (self->trace->training)
         note_outside_write(self, base);
     if (added->had_no_history)
         base->record = NULL;

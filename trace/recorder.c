@@ -217,11 +217,11 @@ static void before_host_access(const wk_tensor *x, bool writes)
     recorded_value *known = find_value(self, writes ? base : x);
     bool allows_reads = self->subject->allow_host_reads && !self->is_trying;
     if (known && known->value.from_input && !allows_reads) {
-        record_error(WK_ERROR_TRACE,
-                     "the model reads a traced tensor %s on the host, so its trace would be right "
-                     "for these inputs alone; use ops such as wk_where, wk_cond and wk_while, or "
-                     "set allow_host_reads",
-                     SHAPE_TEXT(x));
+        record_error(
+            WK_ERROR_TRACE,
+            "the model reads a traced tensor %s on the host, so its trace would be right "
+            "for these inputs alone; use ops such as wk_where, wk_cond and wk_while, or %s",
+            SHAPE_TEXT(x), self->trace->training ? "return it" : "set allow_host_reads");
         return;
     }
     if (!known && !allows_reads && !check_unchanged_alias(self, base))
@@ -230,7 +230,7 @@ static void before_host_access(const wk_tensor *x, bool writes)
     if (writes && (is_outside || map_get(&self->written, (uintptr_t)base->storage)))
         note_side_effect(WRITES_THROUGH_POINTER);
     if (!known && !writes &&
-        (map_get(&self->names, x->serial) || (self->subject->training && is_outside)))
+        (map_get(&self->names, x->serial) || (self->trace->training && is_outside)))
         known = capture_constant(self, x);
     if (known && check_undoubted(self, x))
         note_host_read(self, &known->value);
@@ -309,8 +309,8 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
     if (subject->varying)
         self.trace->varying_values =
             arena_allocate(self.trace->memory, subject->varying->count, sizeof(trace_value *));
-    if (subject->training)
-        observe_training(&self.callbacks);
+    if (subject->is_training_step)
+        observe_training(&self);
     name_state(&self);
     self.first_serial = serial_above_all();
 

@@ -18,7 +18,10 @@ typedef struct trace_subject {
     bool skips_large_results;             /* the call is made for its graph alone */
 
     const struct wk_export_opts *stand_ins_for; /* see stand_in.h; NULL for none */
-    struct training_trace *training;            /* see training_trace.h; NULL for none */
+
+    /* See training_trace.h. */
+    bool is_training_step;
+    wk_tensor *loss_gradient;
 } trace_subject;
 
 /* Calls the function once on `inputs`, which it may change, and returns the pruned graph. Whatever

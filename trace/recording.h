@@ -150,7 +150,7 @@ bool check_undoubted(const recorder *self, const wk_tensor *x);
 
 /* training_trace.c: see training_trace.h ------------------------------------------------------- */
 
-void observe_training(observer *callbacks);
+void observe_training(recorder *self);
 void note_outside_tensor(recorder *self, const wk_tensor *x, trace_value *value);
 void note_outside_write(recorder *self, wk_tensor *base);
 

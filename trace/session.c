@@ -7,6 +7,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/write.h"
 #include "nn/module.h"
+#include "trace/training_trace.h"
 
 void wk_trace_opts_init(wk_trace_opts *opts, size_t size)
 {
@@ -137,6 +138,8 @@ static bool check_stateless(const wk_trace *trace)
 
 wk_trace *trace_subject_on(const trace_subject *subject, wk_tensors inputs)
 {
+    if (subject->is_training_step)
+        return trace_step_once(subject, inputs);
     wk_trace *trace = record_on_copies(subject, inputs);
     if (trace && trace->kept_handles) {
         const wk_trace *first = trace;

@@ -89,6 +89,8 @@ struct wk_trace {
     LIST_OF(trace_value *) read_weights; /* named tensors that the host read values of */
     uint64_t read_axes;                  /* those whose sizes it read as plain integers */
     trace_value **varying_values;        /* by the index of their places; NULL if one was not met */
+
+    struct training_trace *training; /* of a training step, which `memory` retains; else NULL */
 };
 
 static inline bool is_variable(const trace_value *value)

@@ -7,6 +7,7 @@
 #include "autograd/backward.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
+#include "trace/ranges.h"
 #include "trace/recording.h"
 
 static void destroy_training_trace(void *self)
@@ -26,7 +27,6 @@ static void destroy_training_trace(void *self)
     memory_free(step->written.items);
     memory_free(step->gradients.items);
     map_free(&step->modules);
-    release(step->graph);
 }
 
 /* ---- What the recorder reports ---- */
@@ -39,7 +39,7 @@ static void refuse_side_effect(const char *description)
 
 static void note_module(const void *module)
 {
-    map *modules = &current_recorder()->subject->training->modules;
+    map *modules = &current_recorder()->trace->training->modules;
     if (!map_get(modules, (uintptr_t)module) && map_put(modules, (uintptr_t)module, (void *)module))
         retain(module);
 }
@@ -53,37 +53,34 @@ static bool count_keep(const void *handle, int change)
         return true;
     if (change > 0 && is_hollow(x) && !is_speculating())
         return fail_for_lack_of_values();
-    self->subject->training->kept_count += change;
+    self->trace->training->kept_count += change;
     return true;
 }
 
-void observe_training(observer *callbacks)
+void observe_training(recorder *self)
 {
-    callbacks->before_module_use = note_module;
-    callbacks->before_keep = count_keep;
-    callbacks->before_side_effect = refuse_side_effect;
-    callbacks->runs_fused_ops = true;
+    self->callbacks.before_module_use = note_module;
+    self->callbacks.before_keep = count_keep;
+    self->callbacks.before_side_effect = refuse_side_effect;
+    self->callbacks.runs_fused_ops = true;
+    self->trace->training = arena_retain(
+        self->trace->memory, wk_handle_new(sizeof(training_trace), destroy_training_trace));
 }
 
 void note_outside_tensor(recorder *self, const wk_tensor *x, trace_value *value)
 {
-    if (LIST_PUSH(&self->subject->training->outside,
+    if (LIST_PUSH(&self->trace->training->outside,
                   (outside_tensor){(wk_tensor *)x, .value = value}))
         retain(x);
 }
 
 void note_outside_write(recorder *self, wk_tensor *base)
 {
-    if (LIST_PUSH(&self->subject->training->written, base))
+    if (LIST_PUSH(&self->trace->training->written, base))
         retain(base);
 }
 
 /* ---- Recording ---- */
-
-typedef struct loss_call {
-    const trace_subject *subject;
-    wk_tensor *seed;
-} loss_call;
 
 static bool check_loss(wk_tensors results)
 {
@@ -104,15 +101,16 @@ static bool check_loss(wk_tensors results)
 
 static wk_tensors loss_and_gradients(wk_tensors batch, void *user)
 {
-    const loss_call *call = user;
-    training_trace *step = current_recorder()->subject->training;
-    wk_tensors results = call->subject->function(batch, call->subject->user);
+    const trace_subject *subject = user;
+    training_trace *step = current_recorder()->trace->training;
+    wk_tensors results = subject->function(batch, subject->user);
     if (!check_loss(results))
         return (wk_tensors){0};
     results = wk_tensor_list(results.items, results.count);
     wk_set_grad_enabled(false);
-    wk_tensor *seed =
-        call->seed ? wk_reshape(call->seed, shape_of(wk_tensor_at(results, 0))) : NULL;
+    wk_tensor *seed = subject->loss_gradient;
+    if (seed)
+        seed = wk_reshape(seed, shape_of(wk_tensor_at(results, 0)));
     if (failed() || !find_leaf_gradients(results.items[0], seed, &step->gradients))
         return (wk_tensors){0};
 
@@ -143,38 +141,35 @@ static wk_tensors copy_batch(wk_tensors batch, bool hollow)
     return failed() ? (wk_tensors){0} : (wk_tensors){copies, batch.count};
 }
 
-static training_trace *record_step(const loss_call *call, wk_tensors batch, bool hollow)
+static wk_trace *record_step(const trace_subject *subject, wk_tensors batch, bool hollow)
 {
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(true);
-    training_trace *step = wk_handle_new(sizeof *step, destroy_training_trace);
-    trace_subject whole = *call->subject;
+    trace_subject whole = *subject;
     whole.function = loss_and_gradients;
-    whole.user = (void *)call;
-    whole.training = step;
-    if (step) {
-        step->batch_count = (int)batch.count;
-        step->graph = retain(record_call(&whole, copy_batch(batch, hollow)));
-    }
-    return wk_scope_return(scope, failed() ? NULL : step);
+    whole.user = (void *)subject;
+    return wk_scope_return(scope, record_call(&whole, copy_batch(batch, hollow)));
 }
 
 /* On a hollow batch no kernel runs and no activation takes memory. But a model may need values. */
-static training_trace *record_cheaply(const loss_call *call, wk_tensors batch)
+static wk_trace *record_cheaply(const trace_subject *subject, wk_tensors batch)
 {
+    bool lacked_values = this_thread.lacked_values;
     errors_mute();
-    training_trace *step = record_step(call, batch, true);
-    bool retries = !step && wk_error() != WK_ERROR_MEMORY;
+    wk_trace *graph = record_step(subject, batch, true);
+    bool retries = !graph && wk_error() != WK_ERROR_MEMORY && !subject->skips_large_results;
     errors_unmute(retries);
-    return retries ? record_step(call, batch, false) : step;
+    if (!retries)
+        return graph;
+    this_thread.lacked_values = lacked_values;
+    return record_step(subject, batch, false);
 }
 
-/* ---- From constants to inputs ---- */
-
 /* A leaf that the function made, or one of the batch, is gone by now. */
-static void drop_temporary_leaves(training_trace *step)
+static void drop_temporary_leaves(wk_trace *graph)
 {
-    trace_value **outputs = step->graph->outputs.items + step->result_count;
+    training_trace *step = graph->training;
+    trace_value **outputs = graph->outputs.items + step->result_count;
     size_t kept = 0;
     for (size_t i = 0; i < step->gradients.count; i++) {
         leaf_gradient found = step->gradients.items[i];
@@ -188,14 +183,44 @@ static void drop_temporary_leaves(training_trace *step)
     }
     memmove(outputs + kept, outputs + step->gradients.count,
             step->written.count * sizeof(trace_value *));
-    step->graph->outputs.count -= step->gradients.count - kept;
+    graph->outputs.count -= step->gradients.count - kept;
     step->gradients.count = kept;
 }
 
-/* Each takes the place in the list of values that follows the last input. */
-static bool make_inputs(training_trace *step)
+wk_trace *trace_step_once(const trace_subject *subject, wk_tensors batch)
 {
-    wk_trace *graph = step->graph;
+    wk_trace *graph = failed() ? NULL : record_cheaply(subject, batch);
+    if (graph && graph->training->kept_count > 0) { /* perhaps a table that later calls only read */
+        wk_drop(graph);
+        graph = record_cheaply(subject, batch);
+    }
+    if (!graph)
+        return NULL;
+    if (graph->training->kept_count > 0)
+        return fail_null(WK_ERROR_TRACE, "the loss function or a hook stores a new tensor at each "
+                                         "call, which a plan cannot repeat; write it into a "
+                                         "lasting one with wk_copy_, or return it");
+    drop_temporary_leaves(graph);
+    return trace_prune(graph) ? graph : NULL;
+}
+
+/* ---- From constants to inputs ---- */
+
+static void follow_inputs(const trace_node *node)
+{
+    bool from_input = false;
+    for (int i = 0; i < node->input_count; i++)
+        from_input |= node_reads_input(node, i) && node->inputs[i]->from_input;
+    for (int i = 0; i < node->output_count; i++) {
+        if (node->outputs[i])
+            node->outputs[i]->from_input |= from_input;
+    }
+}
+
+/* Each takes the place in the list of values that follows the last input. */
+static bool make_inputs(wk_trace *graph)
+{
+    training_trace *step = graph->training;
     for (size_t i = 0; i < step->outside.count; i++) {
         outside_tensor *x = &step->outside.items[i];
         trace_value *value = x->value;
@@ -211,26 +236,15 @@ static bool make_inputs(training_trace *step)
         value->constant = NULL;
         value->from_input = true;
     }
+    for (size_t i = 0; i < graph->log.count; i++)
+        follow_inputs(graph->log.items[i]);
     return trace_prune(graph);
 }
 
-training_trace *trace_training(const trace_subject *subject, wk_tensors batch, wk_tensor *seed)
+wk_trace *trace_training(trace_subject subject, wk_tensors batch, wk_tensor *loss_gradient)
 {
-    if (failed() || !check_tensor_list(batch, "example", false))
-        return NULL;
-    loss_call call = {subject, seed};
-    training_trace *step = record_cheaply(&call, batch);
-    if (step && step->kept_count > 0) { /* perhaps a table, which later calls only read */
-        wk_drop(step);
-        step = record_cheaply(&call, batch);
-    }
-    if (step && step->kept_count > 0)
-        return fail_null(
-            WK_ERROR_TRACE,
-            "the loss function or a hook stores a new tensor at each call, which a "
-            "plan cannot repeat; write it into a lasting one with wk_copy_, or return it");
-    if (!step)
-        return NULL;
-    drop_temporary_leaves(step);
-    return trace_prune(step->graph) && make_inputs(step) ? step : NULL;
+    subject.is_for_plan = subject.is_training_step = true;
+    subject.loss_gradient = loss_gradient;
+    wk_trace *graph = trace_at_every_size(&subject, batch);
+    return graph && make_inputs(graph) ? graph : NULL;
 }

@@ -15,12 +15,11 @@ typedef struct outside_tensor {
     bool was_read;      /* the host read values or sizes from it, which the graph has as numbers */
 } outside_tensor;
 
-/* A handle, which retains all that it lists. */
+/* A handle, which retains all that it lists. The graph's inputs are the batch, and then each of
+ * `outside` with `is_input`. Its outputs are the function's results, the gradients, and then the
+ * last value of each of `written`. */
 typedef struct training_trace {
-    /* The inputs are the batch, and then each of `outside` with `is_input`. The outputs are the
-     * function's results, the gradients, and then the last value of each of `written`. */
-    wk_trace *graph;
-    int batch_count, result_count;
+    int result_count;
 
     LIST_OF(outside_tensor) outside;
     LIST_OF(wk_tensor *) written;
@@ -30,7 +29,10 @@ typedef struct training_trace {
     int kept_count; /* of references that the function still holds to tensors that it made */
 } training_trace;
 
-/* `subject` gives the loss first. `seed` is the gradient of that, or NULL for 1. */
-training_trace *trace_training(const trace_subject *subject, wk_tensors batch, wk_tensor *seed);
+/* `subject` gives the loss first. `loss_gradient` has one element, or is NULL for 1. */
+wk_trace *trace_training(trace_subject subject, wk_tensors batch, wk_tensor *loss_gradient);
+
+/* What trace_subject_on does for such a subject. Tensors from outside are still constants. */
+wk_trace *trace_step_once(const trace_subject *subject, wk_tensors batch);
 
 #endif

@@ -1,7 +1,7 @@
 /* Sending one batch through the model: whole, or in parts if the model takes only one size. */
 #include "cli/train/training.h"
 
-static wk_tensor *first_output(const session *run, wk_tensors batch)
+wk_tensor *first_output(const session *run, wk_tensors batch)
 {
     return wk_tensor_at(
         wk_forward_multi(run->model, wk_tensor_list(batch.items, run->data.input_count)), 0);
@@ -32,13 +32,15 @@ static wk_tensor *output_for(const session *run, wk_tensors batch, int64_t count
 static tally process_whole(const session *run, wk_tensor *indices)
 {
     wk_tensors batch = fetch_batch(&run->data, indices, wk_is_grad_enabled());
-    wk_tensor *output = output_for(run, batch, wk_numel(indices));
     tally sums;
-    wk_tensor *loss =
-        compute_loss(&run->goal, output, wk_tensor_at(batch, run->data.input_count), &sums);
-    if (wk_is_grad_enabled())
-        add_gradients(&run->weights, loss);
-    return sums;
+    if (wk_is_grad_enabled() && process_by_plan(run, batch, wk_numel(indices), &sums))
+        return sums;
+    wk_tensor *output = output_for(run, batch, wk_numel(indices));
+    wk_tensors terms =
+        loss_terms(&run->goal, output, wk_tensor_at(batch, run->data.input_count), NULL);
+    if (wk_is_grad_enabled() && ok())
+        add_gradients(&run->weights, terms.items[0]);
+    return tally_of(terms);
 }
 
 /* A part that is too small is filled up with its own samples again, which the loss leaves out. The
@@ -59,10 +61,10 @@ static tally process_part(const session *run, wk_tensor *indices)
         output = wk_narrow(output, axis, 0, count);
         target = wk_narrow(target, axis, 0, count);
     }
-    tally sums;
-    wk_tensor *loss = compute_loss(&run->goal, output, target, &sums);
+    wk_tensors terms = loss_terms(&run->goal, output, target, NULL);
+    tally sums = tally_of(terms);
     if (wk_is_grad_enabled() && sums.count > 0)
-        add_gradients(&run->weights, wk_mul(loss, wk_scalar(sums.count)));
+        add_gradients(&run->weights, wk_mul(terms.items[0], wk_scalar(sums.count)));
     return sums;
 }
 

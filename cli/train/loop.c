@@ -113,6 +113,8 @@ static tally report_epoch(session *run)
 bool run_epochs(session *run)
 {
     tally last = {0};
+    if (wk_loader_epoch(run->loader) < settings.epochs)
+        plan_training(run);
     defer_interrupts(settings.checkpoint);
     while (goes_on() && (wk_loader_epoch(run->loader) < settings.epochs || awaits_report(run))) {
         wk_scope *scope = wk_scope_open();

@@ -25,11 +25,11 @@ static bool shapes_agree(wk_dims a, int skipped, wk_dims b)
     }
 }
 
-static wk_tensor *refuse_shapes(wk_tensor *output, wk_tensor *target)
+static wk_tensors refuse_shapes(wk_tensor *output, wk_tensor *target)
 {
     reject("for a batch the model gives %s, which does not go with the target's %s",
            dims_text(wk_shape(output)), dims_text(wk_shape(target)));
-    return NULL;
+    return (wk_tensors){0};
 }
 
 /* Classes come second, as in PyTorch, or last, as in language models. */
@@ -76,7 +76,7 @@ static int64_t find_bad_label(wk_tensor *values, int64_t classes)
 }
 
 /* A place in a shuffled batch would tell nothing, so the error names the first in all the data. */
-static void check_labels(const dataset *data, wk_tensor *target, int64_t classes)
+void check_labels(const dataset *data, wk_tensor *target, int64_t classes)
 {
     if (!ok() || data->images || find_bad_label(target, classes) < 0)
         return;
@@ -90,8 +90,8 @@ static void check_labels(const dataset *data, wk_tensor *target, int64_t classes
                wk_item(wk_select(wk_flatten(all, 0, -1), 0, place)), classes - 1);
 }
 
-static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor *target,
-                             tally *batch)
+static wk_tensors class_loss(const objective *goal, wk_tensor *output, wk_tensor *target,
+                             int64_t *label_classes)
 {
     if (goal->softmax_flattens)
         output = wk_flatten(output, goal->softmax_axis, -1);
@@ -112,39 +112,48 @@ static wk_tensor *class_loss(const objective *goal, wk_tensor *output, wk_tensor
     if (goal->takes_logarithm)
         logits = wk_log(wk_maximum(logits, wk_scalar(FLT_MIN)));
     if (has_labels) {
-        check_labels(goal->data, target, wk_size(output, axis));
+        if (label_classes)
+            *label_classes = wk_size(output, axis);
+        else
+            check_labels(goal->data, target, wk_size(output, axis));
         expected = labels = wk_reshape(wk_to(target, WK_INT64), WK_DIMS(-1));
     } else {
         expected = as_rows(wk_reshape(wk_type_as(target, output), shape), axis);
         labels = wk_argmax(expected, 1, false);
     }
-    batch->correct = wk_item(wk_sum(wk_eq(wk_argmax(logits, 1, false), labels), WK_NO_DIMS, false));
-    batch->count = wk_item(wk_sum(wk_ne(labels, wk_scalar_int(IGNORED_LABEL)), WK_NO_DIMS, false));
-    return wk_cross_entropy(logits, expected, NULL);
+    wk_tensor *correct = wk_sum(wk_eq(wk_argmax(logits, 1, false), labels), WK_NO_DIMS, false);
+    wk_tensor *count = wk_sum(wk_ne(labels, wk_scalar_int(IGNORED_LABEL)), WK_NO_DIMS, false);
+    return WK_TENSORS(wk_cross_entropy(logits, expected, NULL), count, correct);
 }
 
-static wk_tensor *squared_loss(wk_tensor *output, wk_tensor *target, tally *batch)
+static wk_tensors squared_loss(wk_tensor *output, wk_tensor *target)
 {
     if (!shapes_agree(wk_shape(output), -1, wk_shape(target)))
         return refuse_shapes(output, target);
-    batch->count = (double)wk_numel(output);
-    return wk_mse_loss(output, wk_reshape(wk_type_as(target, output), wk_shape(output)), NULL);
+    wk_tensor *expected = wk_reshape(wk_type_as(target, output), wk_shape(output));
+    return WK_TENSORS(wk_mse_loss(output, expected, NULL), wk_numel_of(output), wk_scalar_int(0));
 }
 
-wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *target, tally *batch)
+wk_tensors loss_terms(const objective *goal, wk_tensor *output, wk_tensor *target,
+                      int64_t *label_classes)
 {
-    *batch = (tally){0};
     if (!ok())
-        return NULL;
+        return (wk_tensors){0};
     if (!wk_dtype_is_floating_point(wk_dtype_of(output)))
         reject("the first output \"%s\" is %s, which has no gradient", goal->value,
                wk_dtype_name(wk_dtype_of(output)));
     output = is_half(output) ? wk_to(output, WK_FLOAT32) : output;
-    wk_tensor *loss = is_classifying() ? class_loss(goal, output, target, batch)
-                                       : squared_loss(output, target, batch);
-    double mean = batch->count > 0 ? wk_item(loss) : 0; /* else all labels are ignored */
-    batch->loss = mean * batch->count;
-    return loss;
+    return is_classifying() ? class_loss(goal, output, target, label_classes)
+                            : squared_loss(output, target);
+}
+
+tally tally_of(wk_tensors terms)
+{
+    if (!ok())
+        return (tally){0};
+    double count = wk_item(terms.items[1]);
+    double mean = count > 0 ? wk_item(terms.items[0]) : 0; /* else all labels are ignored */
+    return (tally){mean * count, wk_item(terms.items[2]), count};
 }
 
 tally add_tallies(tally a, tally b)

@@ -30,8 +30,15 @@ typedef struct tally {
 
 tally add_tallies(tally a, tally b);
 
-/* The mean loss of a batch, in float32 or wider, whose sums it stores. */
-wk_tensor *compute_loss(const objective *goal, wk_tensor *output, wk_tensor *target, tally *batch);
+/* The mean loss of a batch, in float32 or wider; the count of its terms; and that of the right
+ * ones. It checks any labels, or for a trace, stores the number of classes to check them against.
+ */
+wk_tensors loss_terms(const objective *goal, wk_tensor *output, wk_tensor *target,
+                      int64_t *label_classes);
+
+void check_labels(const dataset *data, wk_tensor *target, int64_t classes);
+
+tally tally_of(wk_tensors terms);
 
 const char *tally_text(tally sums);
 

@@ -34,6 +34,7 @@ const option train_options[] = {
     {"--validation", "SHARE", "hold out a share, such as 0.1, and report on it",
      .number = &settings.validation, .most = 1, .shapes_training = true},
     {"--held-out", "FILE", "list those samples in a JSON file", .text = &settings.held_out},
+    {"--no-plan", NULL, "run op by op, without a training plan", .flag = &settings.no_plan},
     {"--quiet", NULL, "show no progress bar", .flag = &settings.quiet},
 
     {.help = "Fine-tuning"},

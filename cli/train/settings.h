@@ -10,7 +10,7 @@ extern struct train_settings {
     double lr, momentum, weight_decay, validation;
     int64_t epochs, batch_size, seed, opset, classes, lora;
     int64_t class_axis; /* -1 unless given */
-    bool no_shuffle, drop_last, hold_batch_norms, quiet;
+    bool no_shuffle, drop_last, hold_batch_norms, no_plan, quiet;
     text_list batch_axes, freeze, unfreeze;
     const char *held_out;
 

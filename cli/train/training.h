@@ -6,6 +6,12 @@
 #include "cli/train/masters.h"
 #include "cli/train/objective.h"
 
+typedef struct batch_plan {
+    wk_training_plan *passes; /* or NULL */
+    int64_t least;            /* samples in a batch that it takes */
+    int64_t label_classes;    /* or 0, if the target has no labels */
+} batch_plan;
+
 typedef struct session {
     const wk_onnx_info *info; /* of the file as it is */
     dataset data;
@@ -17,6 +23,7 @@ typedef struct session {
     int64_t fixed_batch; /* the only number of samples that the model takes, or 0 for any */
     weight_set weights;
     wk_optimizer *optimizer;
+    batch_plan plan;
     wk_loader *loader;          /* of the indices of the training samples */
     tally epoch_sums;           /* until the epoch has been validated and reported */
     bool *is_infinite_constant; /* for each tensor of the model's state, such as a mask */
@@ -76,6 +83,13 @@ void note_distant_targets(const session *run);
 /* batch.c: the sums for the samples at `indices`. If gradients are enabled, it leaves those of
  * their mean loss in the masters. */
 tally process_batch(const session *run, wk_tensor *indices);
+
+wk_tensor *first_output(const session *run, wk_tensors batch);
+
+/* planned.c: gives the run a plan, in the current scope, if its model can have one. The second does
+ * what process_batch does with gradients on, or is false if the batch must go the ordinary way. */
+void plan_training(session *run);
+bool process_by_plan(const session *run, wk_tensors batch, int64_t count, tally *sums);
 
 /* loop.c: trains for the remaining epochs, and prints the results. */
 bool run_epochs(session *run);

@@ -58,6 +58,7 @@
 #include <wick/tensor.h>
 #include <wick/text.h>
 #include <wick/trace.h>
+#include <wick/training_plan.h>
 #include <wick/transformer.h>
 #include <wick/view.h>
 

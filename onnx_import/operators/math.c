@@ -6,15 +6,19 @@ static wk_tensor *erf_in_dtype(wk_tensor *x)
     return wk_type_as(wk_erf(x), x);
 }
 
+static wk_tensor *find_zeros(wk_tensor *x, int dim)
+{
+    (void)dim;
+    return wk_eq(x, wk_scalar(0));
+}
+
 /* Exporters write a deviation or a length with this root. Where that is zero, so is its gradient in
  * the model that they came from. */
 static wk_tensor *root_flat_at_zero(wk_tensor *x)
 {
-    if (!wk_is_grad_enabled() || !wk_requires_grad(x) || !has_untraced_values(x))
+    if (!needs_guard(x, 0, find_zeros))
         return wk_sqrt(x);
-    wk_tensor *is_zero = wk_eq(x, wk_scalar(0));
-    if (wk_item(wk_any(is_zero, WK_NO_DIMS, false)) == 0)
-        return wk_sqrt(x);
+    wk_tensor *is_zero = find_zeros(x, 0);
     return wk_where(is_zero, wk_detach(x), wk_sqrt(wk_where(is_zero, wk_scalar(1), x)));
 }
 

@@ -13,13 +13,17 @@ static void run_along_axis(import_call *call, wk_tensor *(*function)(wk_tensor *
         call->outputs[0] = reshape_to(function(wk_flatten(x, axis, -1), axis), extents_of(x));
 }
 
+static wk_tensor *find_nan_rows(wk_tensor *y, int dim)
+{
+    return wk_isnan(wk_narrow(y, dim, 0, 1));
+}
+
 /* A row that is masked all through gives NaN, which exporters then replace with zeros. Its gradient
  * must be zero too, and not zero times NaN. */
 static wk_tensor *softmax_past_masked_rows(wk_tensor *x, int dim)
 {
     wk_tensor *y = wk_softmax(x, dim);
-    if (!y || !wk_requires_grad(y) || !has_untraced_values(y) || wk_numel(y) == 0 ||
-        wk_item(wk_any(wk_isnan(wk_narrow(y, dim, 0, 1)), WK_NO_DIMS, false)) == 0)
+    if (!needs_guard(y, dim, find_nan_rows))
         return y;
     wk_tensor *masked = wk_all(wk_eq(x, wk_scalar(-INFINITY)), WK_DIMS(dim), true);
     return wk_where(masked, wk_scalar(NAN), wk_softmax(wk_where(masked, wk_scalar(0), x), dim));

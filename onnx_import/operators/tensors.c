@@ -1,10 +1,21 @@
 #include "onnx_import/operators/tensors.h"
 
+#include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/pad.h"
 
 bool has_untraced_values(const wk_tensor *x)
 {
     return !failed() && !this_thread.tracer && !is_hollow(x);
+}
+
+bool needs_guard(wk_tensor *x, int dim, wk_tensor *(*find)(wk_tensor *x, int dim))
+{
+    if (!x || !wk_is_grad_enabled() || !wk_requires_grad(x))
+        return false;
+    if (is_tracing_training())
+        return true;
+    return has_untraced_values(x) && wk_numel(x) > 0 &&
+           wk_item(wk_any(find(x, dim), WK_NO_DIMS, false)) != 0;
 }
 
 wk_tensor *widened_integers(wk_tensor *x, const char *role)

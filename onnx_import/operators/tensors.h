@@ -13,6 +13,10 @@ void import_binary(import_call *call);
 /* Whether `x` has values that no trace follows, so that an operator may look at them. */
 bool has_untraced_values(const wk_tensor *x);
 
+/* Whether a gradient needs its guard against the places that `find` marks in `x`. A training plan
+ * cannot look, and so always has it. An export leaves it out. */
+bool needs_guard(wk_tensor *x, int dim, wk_tensor *(*find)(wk_tensor *x, int dim));
+
 /* An integer tensor as int64. */
 wk_tensor *widened_integers(wk_tensor *x, const char *role);
 

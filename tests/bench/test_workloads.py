@@ -27,12 +27,15 @@ def test_loss_curve(tmp_path, name, extra):
     start = trainer.model.state_dict() | {"input": trainer.input, "target": trainer.target}
     safetensors.torch.save_file(start, tmp_path / "start.safetensors")
     options = ["--extra", extra] if extra else []
-    result = run_bench(name, *options, "--load", tmp_path / "start.safetensors", "--curve", STEPS)
-    assert result.returncode == 0, result.stderr
-    actual, expected = json.loads(result.stdout)["losses"], [trainer.step() for _ in range(STEPS)]
-    assert actual[:2] == pytest.approx(expected[:2], abs=1e-4)
-    # Rounding soon flips a ReLU or a maximum: PyTorch's own two layouts then part by 1e-3.
-    assert actual == pytest.approx(expected, abs=3e-3 if name in WITH_RELU else 1e-4)
+    options += ["--load", tmp_path / "start.safetensors", "--curve", STEPS]
+    expected = [trainer.step() for _ in range(STEPS)]
+    for way in [], ["--eager"]:
+        result = run_bench(name, *way, *options)
+        assert result.returncode == 0, result.stderr
+        actual = json.loads(result.stdout)["losses"]
+        assert actual[:2] == pytest.approx(expected[:2], abs=1e-4), way
+        # Rounding soon flips a ReLU or a maximum: PyTorch's own two layouts then part by 1e-3.
+        assert actual == pytest.approx(expected, abs=3e-3 if name in WITH_RELU else 1e-4), way
 
 
 def test_every_workload_has_a_twin():

@@ -258,6 +258,52 @@ static void check_identical_bits(void)
     }
 }
 
+static wk_tensors classify(wk_tensors batch, void *net)
+{
+    return WK_TENSORS(wk_cross_entropy(wk_forward(net, batch.items[0]), batch.items[1], NULL));
+}
+
+static wk_tensors reduce_inside(wk_tensors batch, void *net)
+{
+    return WK_TENSORS(wk_all_reduce(classify(batch, net).items[0], WK_REDUCE_MEAN, world));
+}
+
+static wk_tensors own_batch(int64_t first_label)
+{
+    wk_tensor *x = wk_randn(WK_DIMS(8, 7), NULL);
+    return WK_TENSORS(x, wk_randint(first_label, first_label + 5, WK_DIMS(8), NULL));
+}
+
+static void check_training_plan(void)
+{
+    wk_seed((uint64_t)rank);
+    wk_module *nets[2];
+    wk_optimizer *sgd[2];
+    nets[0] = wk_nn_sequential(WK_MODULES(wk_nn_linear(7, 5, NULL), wk_nn_batch_norm1d(5, NULL)));
+    nets[1] = wk_module_clone(nets[0]);
+    for (int i = 0; i < 2; i++) {
+        sgd[i] = wk_sgd(wk_parameters(nets[i]), WK_OPTS(wk_sgd_opts, .lr = 0.05, .momentum = 0.9));
+        wk_distribute(sgd[i], nets[i], world, NULL);
+    }
+    wk_training_plan *plan = wk_training_plan_new(classify, nets[1], own_batch(0), sgd[1], NULL);
+    for (int step = 0; step < 4; step++) {
+        wk_tensors batch = own_batch(0);
+        wk_zero_grad(sgd[0]);
+        wk_backward(classify(batch, nets[0]).items[0]);
+        wk_step(sgd[0]);
+        wk_training_plan_step(plan, batch);
+    }
+    wk_named_tensors plain = wk_state_dict(nets[0]), planned = wk_state_dict(nets[1]);
+    for (int64_t i = 0; i < plain.count; i++)
+        EXPECT(same_on_all_ranks(planned.items[i].tensor) &&
+               all_are(wk_sub(planned.items[i].tensor, plain.items[i].tensor), 0));
+    wk_training_plan_step(plan, own_batch(rank == size - 1 ? 5 : 0));
+    EXPECT_ERROR("cross_entropy");
+    EXPECT(all_are(wk_sub(planned.items[0].tensor, plain.items[0].tensor), 0));
+    wk_training_plan_new(reduce_inside, nets[1], own_batch(0), sgd[1], NULL);
+    EXPECT_ERROR("on the host");
+}
+
 static void check_dead_group(void)
 {
     wk_process_group *group = wk_process_group_new(MPI_COMM_WORLD);
@@ -300,6 +346,7 @@ int main(int argc, char **argv)
     check_steps();
     check_loss_scaling();
     check_identical_bits();
+    check_training_plan();
     if (argc > 1)
         check_beyond_int_counts();
     wk_scope_close(program);

@@ -112,3 +112,12 @@ def test_seq2seq_decodes_until_its_end_token(tmp_path):
         assert sum(answer(digits) == digits[::-1] for digits in questions) >= 20, length
     for length in (40, 500):  # far longer than any that it has learned from
         assert 0 < len(answer(generator.integers(0, 10, length))) <= 2 * length
+
+
+def test_online_learning_follows_each_drift_inside_its_arena(tmp_path):
+    result = run_example("online_learning", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    falls = re.findall(r"falls from (.*) to (.*)", result.stdout)
+    assert len(falls) == 3
+    assert all(float(last) < min(float(first) / 20, 0.002) for first, last in falls)
+    assert "the heap grew by 0 bytes" in result.stdout

@@ -84,6 +84,11 @@ wk_tensors bridge_same_tensors(wk_tensors inputs, void *user)
     return inputs;
 }
 
+wk_tensors bridge_summed_output(wk_tensors inputs, void *module)
+{
+    return WK_TENSORS(wk_sum(wk_forward(module, wk_tensor_at(inputs, 0)), WK_NO_DIMS, false));
+}
+
 wk_tensors bridge_same_inputs(void *owner, wk_tensors inputs, void *user)
 {
     (void)owner, (void)user;

@@ -27,6 +27,7 @@ wk_tensors bridge_scan(python_forward body, wk_tensors state, wk_tensors sequenc
 
 /* Callbacks that return the tensors which they get last, of the types that return a list. */
 wk_tensors bridge_same_tensors(wk_tensors inputs, void *user);
+wk_tensors bridge_summed_output(wk_tensors inputs, void *module);
 wk_tensors bridge_same_inputs(void *owner, wk_tensors inputs, void *user);
 wk_tensors bridge_same_outputs(wk_module *module, wk_tensors inputs, wk_tensors outputs,
                                void *user);

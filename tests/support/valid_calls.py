@@ -148,6 +148,15 @@ def plan():
     return wk.plan_module(linear(), [wk.ones((2, 2))])
 
 
+def training_arguments():
+    model = linear()
+    return [bridge("summed_output"), model, listed(wk.ones((2, 2))), wk.sgd(wk.parameters(model))]
+
+
+def training_plan(**options):
+    return wk.training_plan_new(*training_arguments(), **options)
+
+
 def profile():
     result = wk.profile_start()
     wk.neg(tensor((2,)))
@@ -204,6 +213,7 @@ HANDLE_MAKERS = {
     "wk_custom_op": [custom_op],
     "wk_file": [lambda: wk.file_create("file")],
     "wk_plan": [plan],
+    "wk_training_plan": [training_plan],
     "wk_profile": [profile],
     "wk_trace": [lambda: wk.trace_module(linear(), [wk.ones((2, 2))])],
     "wk_metrics": [metrics],
@@ -334,6 +344,11 @@ KNOWN_ARGUMENTS = {
     "wk_plan_output_shape": lambda: [plan_that_ran(), 0],
     "wk_plan_run": lambda: [plan(), buffers(), buffers()],
     "wk_plan_refresh": lambda: [plan(), state_of("wk_state_dict", linear())],
+    "wk_training_plan_new": training_arguments,
+    "wk_training_plan_measure": training_arguments,
+    "wk_training_plan_run": lambda: [training_plan(), buffers(), buffers()],
+    "wk_training_plan_run_backward": lambda: [training_plan(), buffers(), buffers()],
+    "wk_training_plan_set_size": lambda: [training_plan(inputs="x[n=1..4, _]"), b"n", 3],
     "wk_export_onnx_function": lambda: [bridge("same_tensors")],
     "wk_import_onnx": lambda: [onnx_file()],
     "wk_inspect_onnx": lambda: [onnx_file()],

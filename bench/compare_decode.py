@@ -1,4 +1,4 @@
-"""Times a language model's ONNX file in eager calls and in ONNX Runtime, with a growing cache."""
+"""Times a language model's ONNX file in wick and in ONNX Runtime, with a growing cache."""
 
 import argparse
 import json
@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from compare import BUILD, benchmark_environment, cpu_name
+
+LONGEST_CALL = 128
 
 
 def peak_mb() -> float:
@@ -33,12 +35,15 @@ def run_onnxruntime(model: str, threads: int, prompt: int, tokens: int) -> dict[
     inputs = session.get_inputs()
     fresh = [wanted for wanted in inputs if "past" not in wanted.name]
     pasts = [wanted.name for wanted in inputs if "past" in wanted.name]
-    first = time.perf_counter()
-    outputs = session.run(None, {wanted.name: input_for(wanted, 0, prompt) for wanted in inputs})
-    second = time.perf_counter()
-    for start in range(prompt, prompt + tokens):
-        feeds = {wanted.name: input_for(wanted, start, start + 1) for wanted in fresh}
+    outputs: list[Any] = [None]
+    outputs += [input_for(wanted, 0, 0) for wanted in inputs if "past" in wanted.name]
+    first = second = time.perf_counter()
+    ends = [*range(LONGEST_CALL, prompt, LONGEST_CALL), *range(prompt, prompt + tokens + 1)]
+    for start, end in zip([0, *ends], ends, strict=False):
+        feeds = {wanted.name: input_for(wanted, start, end) for wanted in fresh}
         outputs = session.run(None, feeds | dict(zip(pasts, outputs[1:], strict=True)))
+        if end == prompt:
+            second = time.perf_counter()
     rates = {"prompt": prompt / (second - first), "tokens": tokens / (time.perf_counter() - second)}
     return rates | {"mb": peak_mb() - before, "best": int(outputs[0].argmax())}
 
@@ -50,14 +55,16 @@ def main() -> None:
     parser.add_argument("--prompt", type=int, default=32, help="its length (default: 32)")
     parser.add_argument("--tokens", type=int, default=96, help="after it (default: 96)")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--eager", action="store_true", help="call the model, with no plan")
     parser.add_argument("--peer", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     settings = options.model, options.threads, options.prompt, options.tokens
     if options.peer:
         print(json.dumps(run_onnxruntime(*settings)))
         return
+    own_program = [str(BUILD / "bench" / "wick_bench_decode"), *map(str, settings)]
     programs = {
-        "wick": [str(BUILD / "bench" / "wick_bench_decode"), *map(str, settings)],
+        "wick": own_program + ["--eager"] * options.eager,
         f"ONNX Runtime {onnxruntime.__version__}": [sys.executable, *sys.argv, "--peer"],
     }
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in programs}

@@ -1,6 +1,7 @@
 /* The elements of small integer tensors have extents too. So a reshape to a vector that was put
  * together from sizes and numbers keeps the numbers fixed, and the sizes equal to their axes. */
 #include "libtensor/ops/arithmetic.h"
+#include "libtensor/ops/compare.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/index.h"
@@ -19,10 +20,14 @@ typedef struct element_list {
     int count;
 } element_list;
 
+static bool is_small(const trace_value *value, const wk_tensor *x)
+{
+    return are_fixed(value->sizes) && x->numel <= MOST_ELEMENTS && (x->rank <= 1 || x->numel == 1);
+}
+
 static bool is_small_and_whole(const trace_value *value, const wk_tensor *x)
 {
-    return dtypes[value->dtype].kind == KIND_INTEGER && are_fixed(value->sizes) &&
-           x->numel <= MOST_ELEMENTS && (x->rank <= 1 || x->numel == 1);
+    return dtypes[value->dtype].kind == KIND_INTEGER && is_small(value, x);
 }
 
 static int64_t element_at(const wk_tensor *x, int index)
@@ -124,6 +129,23 @@ static extent combined_element(const trace_node *node, const element_list *input
     return op == &remainder_op || op == &fmod_op ? extent_mod(a, b) : extent_div(a, b);
 }
 
+/* These two are how PyTorch's files replace each -1 of a shape. Only what holds at every size is
+ * followed. */
+static extent compared_element(const trace_node *node, const element_list *inputs, int index)
+{
+    (void)node;
+    extent a = broadcast_item(inputs[0], index), b = broadcast_item(inputs[1], index);
+    if (extent_same(a, b))
+        return fixed_extent(1);
+    return surely_not(extent_sub(a, b), 0) ? fixed_extent(0) : unknown;
+}
+
+static extent chosen_element(const trace_node *node, const element_list *inputs, int index)
+{
+    (void)node;
+    return broadcast_item(inputs[broadcast_item(inputs[2], index).concrete == 0], index);
+}
+
 static element_rule *find_element_rule(const op_def *op)
 {
     static const struct {
@@ -136,6 +158,8 @@ static element_rule *find_element_rule(const op_def *op)
         {joined_element, {&cat_op}},
         {reduced_element, {&sum_op, &prod_op}},
         {negated_element, {&neg_op, &abs_op}},
+        {compared_element, {&eq_op}},
+        {chosen_element, {&where_op}},
         {combined_element,
          {&add_op, &sub_op, &mul_op, &minimum_op, &maximum_op, &clamp_min_op, &clamp_max_op,
           &floor_divide_op, &trunc_divide_op, &remainder_op, &fmod_op}},
@@ -209,8 +233,9 @@ static void become_sizes(recorder *self, trace_node *node, const extent *element
 void follow_elements(recorder *self, trace_node *node, const op_call *call)
 {
     trace_value *result = node->output_count == 1 ? node->outputs[0] : NULL;
-    if (!result || result->dtype != WK_INT64 || !is_variable(result) ||
-        !is_small_and_whole(result, call->outputs[0]))
+    bool compares = node->op == &eq_op;
+    if (!result || (result->dtype != WK_INT64 && !compares) || !is_variable(result) ||
+        !is_small(result, call->outputs[0]))
         return;
     int count = (int)call->outputs[0]->numel;
     extent followed[MOST_ELEMENTS];
@@ -221,6 +246,6 @@ void follow_elements(recorder *self, trace_node *node, const op_call *call)
         return;
     as_recorded(result)->elements =
         arena_copy(self->trace->memory, found, (size_t)count, sizeof *found);
-    if (node->op != &sizes_op && count <= WK_MAX_DIMS && result->sizes.count <= 1)
+    if (node->op != &sizes_op && !compares && count <= WK_MAX_DIMS && result->sizes.count <= 1)
         become_sizes(self, node, found, count);
 }

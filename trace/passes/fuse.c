@@ -237,10 +237,15 @@ bool trace_fuse_for_inference(wk_trace *trace)
 {
     static rewrite_rule *const simplify[] = {cut_off_constant, unflatten_linear, skip_identity,
                                              scale_halves_directly, NULL};
-    static rewrite_rule *const recognize[] = {matmul_to_linear,      fuse_bias,
-                                              fold_batch_norm,       recognize_norm,
-                                              recognize_norm_affine, recognize_activation,
-                                              recognize_attention,   NULL};
+    static rewrite_rule *const recognize[] = {matmul_to_linear,
+                                              fuse_bias,
+                                              fold_batch_norm,
+                                              recognize_norm,
+                                              recognize_norm_affine,
+                                              recognize_activation,
+                                              recognize_attention,
+                                              recognize_grouped_heads,
+                                              NULL};
     static rewrite_rule *const fuse[] = {make_linear_fused, fuse_residual, fuse_clamp, NULL};
     return trace_fold_constants(trace, INT64_MAX, &dequantize_op) &&
            trace_rewrite(trace, simplify) && trace_compute_in_levels(trace) &&

@@ -4,20 +4,10 @@
 
 #include "libtensor/ops/activation.h"
 #include "libtensor/ops/arithmetic.h"
-#include "libtensor/ops/attention.h"
 #include "libtensor/ops/math.h"
-#include "libtensor/ops/matmul.h"
 #include "libtensor/ops/norm.h"
 #include "libtensor/ops/reduce.h"
-#include "libtensor/ops/softmax.h"
-#include "libtensor/ops/view.h"
 #include "trace/passes/rewrite.h"
-
-/* A value, and a number that it is combined with. Without a value, nothing was found. */
-typedef struct with_number {
-    trace_value *value;
-    double number;
-} with_number;
 
 /* Takes apart the result of a commutative op, one of whose inputs is a number. */
 static with_number split_number(const trace_value *value, const op_def *op)
@@ -31,8 +21,7 @@ static with_number split_number(const trace_value *value, const op_def *op)
     return (with_number){0};
 }
 
-/* The same for a product with a number, or a quotient by one. */
-static with_number split_factor(const trace_value *value)
+with_number split_factor(const trace_value *value)
 {
     const trace_node *quotient = made_by(value, &div_op);
     if (!quotient)
@@ -178,65 +167,4 @@ void recognize_activation(wk_trace *trace, trace_node *node)
         else if (argument_of(node->inputs[i], &sigmoid_op) == other)
             node_become(trace, node, &silu_op, TRACE_VALUES(other), NULL);
     }
-}
-
-/* ---- Attention ---- */
-
-/* A new node, before the one that is being rewritten, that swaps the last two dimensions. */
-static trace_value *add_transpose(wk_trace *trace, trace_value *x, const trace_node *next)
-{
-    int rank = x->shape.count;
-    permute_attrs attrs = {{.count = rank}};
-    extents shape = x->sizes;
-    for (int d = 0; d < rank; d++) {
-        attrs.order.items[d] = d < rank - 2 ? d : 2 * rank - 3 - d;
-        shape.items[d] = x->sizes.items[attrs.order.items[d]];
-    }
-    trace_node *node = trace_add_node(trace, next, x->dtype, shape);
-    if (node)
-        node_become(trace, node, &permute_op, TRACE_VALUES(x), &attrs);
-    return node ? node->outputs[0] : NULL;
-}
-
-/* Whether a mask leaves the scores' shape as it is. A file often gives the two dynamic sizes that
- * are not known to be equal, and the op then checks that they are. */
-static bool keeps_shape(const trace_value *scores, const trace_value *masked)
-{
-    for (int d = 0; d < scores->sizes.count && d < masked->sizes.count; d++) {
-        if (is_fixed_at(scores->sizes.items[d], 1) && !is_fixed(masked->sizes.items[d]))
-            return false;
-    }
-    return dims_equal(scores->shape, masked->shape);
-}
-
-/* `node` multiplies the values by the softmax of `scores` plus `mask`. */
-static void try_attention(wk_trace *trace, trace_node *node, trace_value *scores, trace_value *mask)
-{
-    with_number scaled = split_factor(scores);
-    if (!scaled.value)
-        scaled = (with_number){scores, 1};
-    const trace_node *product = made_only_for(scaled.value, &matmul_op);
-    if (!product || scores->uses != 1 || scaled.number <= 0 ||
-        !keeps_shape(scores, node->inputs[0]))
-        return;
-    trace_value *key = add_transpose(trace, product->inputs[1], node);
-    node_become(trace, node, &attention_op,
-                TRACE_VALUES(product->inputs[0], key, node->inputs[1], mask),
-                &(attention_attrs){.scale = scaled.number});
-}
-
-void recognize_attention(wk_trace *trace, trace_node *node)
-{
-    const trace_node *softmax =
-        node->op == &matmul_op ? made_only_for(node->inputs[0], &softmax_op) : NULL;
-    if (!softmax || !is_floating_value(node->outputs[0]))
-        return;
-    trace_value *logits = softmax->inputs[0];
-    if (((const softmax_attrs *)softmax->attrs)->dim != logits->shape.count - 1)
-        return;
-    const trace_node *sum = made_only_for(logits, &add_op);
-    if (!sum)
-        try_attention(trace, node, logits, NULL);
-    for (int i = 0; sum && i < 2 && node->op == &matmul_op; i++)
-        try_attention(trace, node, sum->inputs[i], sum->inputs[1 - i]);
 }

@@ -40,6 +40,15 @@ wk_tensor *fixed_tensor(const trace_value *value);
 /* The number in such a tensor of one element, and else NaN. */
 double fixed_number(const trace_value *value);
 
+/* A value, and a number that it is combined with. Without a value, nothing was found. */
+typedef struct with_number {
+    trace_value *value;
+    double number;
+} with_number;
+
+/* Takes apart a product with a number, or a quotient by one. */
+with_number split_factor(const trace_value *value);
+
 /* It may be NULL. */
 bool is_floating_value(const trace_value *value);
 
@@ -56,7 +65,8 @@ rewrite_rule cut_off_constant;
 rewrite_rule fold_batch_norm;
 
 /* These find ops that are written out in simpler ones, as they are in ONNX files. */
-rewrite_rule recognize_norm, recognize_norm_affine, recognize_activation, recognize_attention;
+rewrite_rule recognize_norm, recognize_norm_affine, recognize_activation, recognize_attention,
+    recognize_grouped_heads;
 
 /* All the passes of an inference plan. Afterwards the graph can only be run: it has ops with no
  * derivative and no symbolic, and its constants have no producers. */

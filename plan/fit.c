@@ -118,6 +118,8 @@ void prepare_call(const plan_step *step, op_call *call)
     call->packed_size = call->scratch_size = 0;
     call->packed = call->scratch = NULL;
     prepare_kernel(call);
+    if (step->call.packed)
+        call->packed_dtype = step->call.packed_dtype;
 }
 
 size_t scratch_bytes(const op_call *call)

@@ -9,9 +9,11 @@ typedef struct measurer {
     plan_runner *runner;
     plan_value *shared_scratch; /* of the steps whose sizes vary */
     map packings;               /* by the address of the first weight: its latest packed form */
-                                /* Of the last measurement. */
-    bool grew;                  /* it raised a size */
-    uint64_t branches;          /* a hash of those that the sizes chose */
+    char *slab;                 /* where the next constant goes */
+    size_t slab_room, kept_size;
+    /* Of the last measurement. */
+    bool grew;         /* it raised a size */
+    uint64_t branches; /* a hash of those that the sizes chose */
 } measurer;
 
 /* Its runner belongs to the current scope. It must be ended, also after a failure. */
@@ -30,7 +32,7 @@ bool can_pack_once(const plan_step *step);
 void pack_once(measurer *self, plan_step *step, op_call call);
 
 /* weights.c: copies the constants whose elements some step reads into the program. */
-void keep_constants(plan_program *program);
+void keep_constants(measurer *self);
 
 /* placement.c: lays out the block of a program that has been measured. */
 bool place_values(plan_program *program, const plan_runner *measured);

@@ -43,7 +43,7 @@ static bool measure_and_place(plan_program *program)
     bool is_measured = start_measuring(&self, program) && survey_sizes(&self);
     end_measuring(&self);
     if (is_measured)
-        keep_constants(program);
+        keep_constants(&self);
     return !failed() && place_values(program, self.runner);
 }
 

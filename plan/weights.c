@@ -1,9 +1,12 @@
 /* A program's own copies of the constants: packed for their kernels, or as they are. */
 #include <string.h>
 
+#include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/dense_loops.h"
 #include "libtensor/dispatch/kernel.h"
+#include "libtensor/ops/matmul.h"
+#include "libtensor/os/pages.h"
 #include "plan/measurer.h"
 #include "plan/size_code.h"
 
@@ -12,10 +15,35 @@ typedef struct packing {
     size_t size;
 } packing;
 
-static char *keep_bytes(const plan_program *program, const void *bytes, size_t size)
+/* The weights of a large model lie side by side in large pages, from which they stream a fifth
+ * faster. A slab grows with what is kept, so that little of the last is left over. */
+static bool start_slab(measurer *self, size_t size)
 {
-    void *memory = arena_allocate(program->memory, size + DATA_ALIGNMENT, 1);
-    return memory ? memcpy(align_pointer(memory), bytes, size) : NULL;
+    enum {
+        SMALLEST_SLAB = 4 << 20
+    };
+    size_t share = self->kept_size / 4 < SMALLEST_SLAB ? 0 : self->kept_size / 4;
+    size = align_size(size > share ? size : share);
+    void *slab = object_allocate(DATA_ALIGNMENT + size, NULL);
+    bool is_kept = arena_retain(self->program->memory, slab);
+    release(slab);
+    self->slab = is_kept ? align_pointer(slab) : NULL;
+    self->slab_room = is_kept ? size : 0;
+    prefer_large_pages(self->slab, self->slab_room);
+    return is_kept;
+}
+
+/* Room at the end of the slab, which is still free until it is taken. */
+static char *find_room(measurer *self, size_t size)
+{
+    return (self->slab && size <= self->slab_room) || start_slab(self, size) ? self->slab : NULL;
+}
+
+static void take_room(measurer *self, size_t size)
+{
+    self->slab += align_size(size);
+    self->slab_room -= align_size(size);
+    self->kept_size += align_size(size);
 }
 
 static bool has_bit(unsigned bits, int index)
@@ -45,27 +73,44 @@ bool can_pack_once(const plan_step *step)
            first_constant_weight(step);
 }
 
-/* Leaves the packed floats in the half type that they came from. */
-static packing narrowed(packing floats, wk_dtype dtype)
+/* Weights that were trained in bfloat16 and stored in float32 lose nothing in half the bytes. That
+ * pays where a layer meets so few rows that it waits for memory. */
+static bool pays_as_bfloat16(const op_call *call, const wk_tensor *weight)
 {
-    size_t count = floats.size / sizeof(float);
-    uint16_t *halves = scope_allocate(count, sizeof *halves);
-    if (halves)
-        find_dense_loops()->narrow(halves, (const float *)floats.data, (int64_t)count, dtype);
-    return (packing){(char *)halves, count * sizeof *halves};
+    enum {
+        MOST_ROWS = 8,
+        FEWEST_WEIGHTS = 1 << 16
+    };
+    if (call->op != &fused_linear_op || !call->kernel->takes_halves ||
+        weight->dtype != WK_FLOAT32 || weight->numel < FEWEST_WEIGHTS || !is_dense(weight) ||
+        call->outputs[0]->numel > MOST_ROWS * weight->sizes[0])
+        return false;
+    const uint32_t *bits = weight->data;
+    for (int64_t i = 0; i < weight->numel; i++) {
+        uint32_t exponent = bits[i] >> 23 & 0xff;
+        if (bits[i] & 0xffff || exponent == 0xff || (exponent == 0 && bits[i] << 1))
+            return false;
+    }
+    return true;
 }
 
-static packing pack_in_scope(op_call call)
+/* Packs into the slab's free room. A kernel packs floats, also where it is to read halves. */
+static packing pack_into_room(measurer *self, op_call call)
 {
-    size_t size = align_size(call.packed_size);
-    char *memory = scope_allocate(DATA_ALIGNMENT + size + call.scratch_size, 1);
-    if (!memory)
+    size_t size = align_size(call.packed_size), count = size / sizeof(float);
+    bool narrows = is_half(call.packed_dtype);
+    packing packed = {.size = narrows ? count * sizeof(uint16_t) : size};
+    packed.data = find_room(self, packed.size);
+    char *memory = scope_allocate(DATA_ALIGNMENT + (narrows ? size : 0) + call.scratch_size, 1);
+    if (!packed.data || !memory)
         return (packing){0};
-    call.packed = align_pointer(memory);
-    call.scratch = (char *)call.packed + size;
+    call.packed = narrows ? align_pointer(memory) : memset(packed.data, 0, size);
+    call.scratch = (char *)align_pointer(memory) + (narrows ? size : 0);
     pack_kernel(&call);
-    packing packed = {call.packed, size};
-    return is_half(call.packed_dtype) ? narrowed(packed, call.packed_dtype) : packed;
+    if (narrows)
+        find_dense_loops()->narrow((uint16_t *)packed.data, call.packed, (int64_t)count,
+                                        call.packed_dtype);
+    return packed;
 }
 
 /* A weight that many steps use, as in an unrolled loop, is kept once. */
@@ -74,7 +119,7 @@ static const packing *keep_packing(measurer *self, packing fresh, const wk_tenso
     const packing *known = map_get(&self->packings, (uintptr_t)weight->data);
     if (known && known->size == fresh.size && memcmp(known->data, fresh.data, fresh.size) == 0)
         return known;
-    fresh.data = keep_bytes(self->program, fresh.data, fresh.size);
+    take_room(self, fresh.size);
     packing *kept = arena_copy(self->program->memory, &fresh, 1, sizeof fresh);
     return kept && map_put(&self->packings, (uintptr_t)weight->data, kept) ? kept : NULL;
 }
@@ -85,32 +130,37 @@ void pack_once(measurer *self, plan_step *step, op_call call)
     bool is_empty = call.outputs[0] && call.outputs[0]->numel == 0;
     if (step->call.packed && (is_empty || !step->was_packed_empty))
         return;
+    const wk_tensor *weight = first_constant_weight(step)->borrowed;
+    if (pays_as_bfloat16(&call, weight))
+        call.packed_dtype = WK_BFLOAT16;
     wk_scope *scope = wk_scope_open();
-    packing fresh = pack_in_scope(call);
-    const packing *kept =
-        fresh.data ? keep_packing(self, fresh, first_constant_weight(step)->borrowed) : NULL;
+    packing fresh = pack_into_room(self, call);
+    const packing *kept = fresh.data ? keep_packing(self, fresh, weight) : NULL;
     wk_scope_close(scope);
     step->call.packed = kept ? kept->data : NULL;
     step->call.packed_size = call.packed_size;
+    step->call.packed_dtype = call.packed_dtype;
     step->was_packed_empty = is_empty;
 }
 
 /* Constants that are views of one tensor share its copy. */
-static void keep_constant(const plan_program *program, map *copies, plan_value *value)
+static void keep_constant(measurer *self, map *copies, plan_value *value)
 {
     if (!value || !value->borrowed || failed())
         return;
     const storage *memory = value->borrowed->storage;
     value->data = map_get(copies, (uintptr_t)memory);
-    if (!value->data) {
-        value->data = keep_bytes(program, memory->data, memory->size);
+    if (!value->data && find_room(self, memory->size)) {
+        value->data = memcpy(self->slab, memory->data, memory->size);
+        take_room(self, memory->size);
         map_put(copies, (uintptr_t)memory, value->data);
     }
     value->borrowed = NULL;
 }
 
-void keep_constants(plan_program *program)
+void keep_constants(measurer *self)
 {
+    plan_program *program = self->program;
     map copies = {0};
     for (size_t i = 0; i < program->steps.count; i++) {
         const plan_step *step = &program->steps.items[i];
@@ -119,10 +169,10 @@ void keep_constants(plan_program *program)
             call->packs_once && call->packed_size > 0 ? call->kernel->replaced_inputs : 0;
         for (int j = 0; j < call->input_count; j++) {
             if (!has_bit(replaced, j))
-                keep_constant(program, &copies, step->operands[j]);
+                keep_constant(self, &copies, step->operands[j]);
         }
         for (int j = 0; step->sizes && j < step->sizes->count; j++)
-            keep_constant(program, &copies, step->sizes->items[j].source);
+            keep_constant(self, &copies, step->sizes->items[j].source);
     }
     map_free(&copies);
     for (size_t i = 0; i < program->values.count; i++) {

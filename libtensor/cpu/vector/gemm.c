@@ -127,7 +127,9 @@ static void run_block(tile_strip *block)
     for (int64_t panel = 0; panel * TILE_COLUMNS < block->problem.columns; panel++) {
         tile_strip strip = *block;
         keep_panels(&strip.problem, panel, 1);
-        strip.next_b = b_after_panel(block, panel);
+        /* One tile reads B as one stream, which the CPU follows best unaided. */
+        strip.next_b = strip.problem.rows <= TILE_ROWS / 2 ? (uintptr_t)strip.problem.b.data
+                                                           : b_after_panel(block, panel);
         strip.results = narrows ? (void *)buffer : strip.problem.c;
         run_strip(&strip);
     }

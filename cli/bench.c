@@ -9,6 +9,7 @@
 
 static text_list input_files, shapes, selected;
 static double seconds = 1;
+static int64_t max_data_size;
 static bool profiles, shows_plan;
 
 static const option options[] = {
@@ -17,6 +18,7 @@ static const option options[] = {
     {"--seconds", "S", "measure for S seconds, after a warm-up (default: 1)", .number = &seconds},
     {"--profile", NULL, "also print the time of each op, on stderr", .flag = &profiles},
     {"--plan", NULL, "also print the ops of the plan, on stderr", .flag = &shows_plan},
+    MAX_DATA_SIZE_OPTION(&max_data_size),
     SHAPE_OPTION(&shapes),
     SELECT_OPTION(&selected),
     {0},
@@ -108,7 +110,9 @@ static void bench(const char *const *operands)
     wk_import_opts opts = import_options(shapes, selected);
     wk_module *model = wk_import_onnx(operands[0], &opts);
     wk_tensors inputs = read_or_make_inputs(model, input_files, 1);
-    bound_plan bound = bind_buffers(wk_plan_module(model, inputs, NULL), inputs);
+    bound_plan bound = bind_buffers(
+        wk_plan_module(model, inputs, WK_OPTS(wk_plan_opts, .max_data_size = max_data_size)),
+        inputs);
     if (!ok())
         return;
     for (int64_t i = 0; input_files.count == 0 && i < inputs.count; i++)

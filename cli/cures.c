@@ -9,6 +9,8 @@ typedef struct cure {
 
 static const cure cures[] = {
     {"see max_bytes", "see --max-bytes"},
+    {"set max_data_size, or a loop's max_trips", "set --max-data-size"},
+    {"raise max_data_size", "raise --max-data-size"},
     {"see max_depth", "see --max-depth"},
     {"see max_nodes", "see --max-nodes"},
     {"see max_loop_trips", "see --max-loop-trips"},

@@ -10,6 +10,12 @@
             .texts = (list)                                                                 \
     }
 
+#define MAX_DATA_SIZE_OPTION(size)                                                                 \
+    {                                                                                              \
+        "--max-data-size", "N", "in a plan, the largest size that the inputs' values may ask for", \
+            .integer = (size), .least = 1                                                          \
+    }
+
 #define SELECT_OPTION(list)                                                             \
     {                                                                                   \
         "--select", "NAME", "take this value, which may be an inner one, as an output", \

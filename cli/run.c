@@ -3,6 +3,7 @@
 
 static text_list input_files, output_files, shapes, selected;
 static bool uses_plan;
+static int64_t max_data_size;
 
 static const option options[] = {
     {.help = "Options"},
@@ -12,6 +13,7 @@ static const option options[] = {
     SELECT_OPTION(&selected),
     SHAPE_OPTION(&shapes),
     {"--plan", NULL, "compute with an inference plan, as `wick bench` does", .flag = &uses_plan},
+    MAX_DATA_SIZE_OPTION(&max_data_size),
     {0},
 };
 
@@ -38,7 +40,8 @@ static void save_all(const wk_onnx_info *info, wk_tensors outputs, const char *p
 static wk_tensors run_planned(wk_module *model, wk_tensors inputs)
 {
     bool was_ok = ok();
-    wk_plan *plan = wk_plan_module(model, inputs, NULL);
+    wk_plan *plan =
+        wk_plan_module(model, inputs, WK_OPTS(wk_plan_opts, .max_data_size = max_data_size));
     if (was_ok && (wk_error() == WK_ERROR_TRACE || wk_error() == WK_ERROR_UNSUPPORTED))
         explain_failure("drop --plan, since this model cannot be planned: ", "");
     return wk_plan_forward(plan, inputs);

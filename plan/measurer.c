@@ -35,6 +35,7 @@ static void note_layout(measurer *self, const plan_step *step, plan_value *value
     const wk_tensor *x = &own->tensor;
     value->dtype = x->dtype;
     value->was_view = x->storage != &own->own;
+    value->was_strided |= !x->contiguous;
     value->layout_count += x->serial > since;
     value->shape.count = x->rank;
     for (int d = 0; d < x->rank; d++)
@@ -185,7 +186,7 @@ static bool try_branch(measurer *self, const plan_step *step, size_t index, int 
     measure_steps(self, branch ? step->second_body : index + 1,
                   branch ? step->next : step->second_body);
     bool succeeded = !failed();
-    errors_unmute(!is_last && wk_error() != WK_ERROR_MEMORY);
+    errors_unmute(!is_last && is_rejection(wk_error()));
     return succeeded;
 }
 
@@ -225,6 +226,23 @@ static void skip_trips(measurer *self, const plan_step *loop, const int64_t *gro
     }
 }
 
+bool fail_for_no_bound(const plan_guess *guess)
+{
+    return fail(WK_ERROR_TRACE,
+                "the memory that a run needs grows with a number from %s, which has no bound; set "
+                "max_data_size, or a loop's max_trips",
+                guess->subject);
+}
+
+/* A size that doubles passes any bound within a few trips, so there the bound is the size's own. */
+static bool may_speed_up(const measurer *self, const plan_step *loop, int64_t size)
+{
+    const plan_guess *guess = &self->program->guesses.items[loop->guess];
+    if (guess->is_open)
+        return size <= guess->high || fail_for_no_bound(guess);
+    return self->program->data_bound == 0 || size <= self->program->data_bound;
+}
+
 /* A state that grows evenly is taken to its last trip at once. */
 static void measure_trips(measurer *self, const plan_step *loop, size_t index, int64_t trips)
 {
@@ -239,13 +257,15 @@ static void measure_trips(measurer *self, const plan_step *loop, size_t index, i
         self->runner->trip = (loop_trip){0, trips, trip == 0};
         measure_steps(self, index + 1, loop->next);
         read_state_sizes(call, after);
-        bool changes = false, is_even = trip > 0;
+        bool changes = false, is_even = trip > 0, is_bounded = true;
         for (int i = 0; i < count; i++) {
             changes |= after[i] != before[i];
             is_even &= after[i] - before[i] == growth[i];
+            if (trip > 1 && growth[i] > 0 && after[i] - before[i] > growth[i])
+                is_bounded &= may_speed_up(self, loop, before[i]);
             growth[i] = after[i] - before[i];
         }
-        if (!changes || failed())
+        if (!changes || !is_bounded || failed())
             return;
         if (is_even && trip + 1 < trips) {
             skip_trips(self, loop, growth, trips - trip - 2);
@@ -275,8 +295,8 @@ static void measure_other_step(measurer *self, const plan_step *step, size_t ind
     if (step->sizes)
         update_sizes(runner, step->sizes, (void *)runner->steps[index].call.attrs);
     if (step->kind == STEP_CHECK)
-        check_demand(&runner->steps[index].call);
-    else if (step->kind == STEP_BRANCH)
+        return; /* a guess need not be one that it takes */
+    if (step->kind == STEP_BRANCH)
         measure_branches(self, step, index);
     else if (step->kind == STEP_LOOP || step->kind == STEP_SCAN)
         measure_loop(self, step, index);
@@ -310,6 +330,13 @@ bool measure_at(measurer *self, const int64_t *sizes)
     enter_program(program, &context);
     measure_steps(self, 0, program->steps.count);
     leave_program(&context);
+    self->total = 0;
+    for (size_t i = 0; i < program->values.count; i++) {
+        const plan_value *value = program->values.items[i];
+        self->total += value->varies && value->size > 0
+                           ? (double)runner_tensor(self->runner, value)->numel
+                           : 0;
+    }
     wk_scope_close(scope);
     return !failed();
 }

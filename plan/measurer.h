@@ -14,6 +14,7 @@ typedef struct measurer {
     /* Of the last measurement. */
     bool grew;         /* it raised a size */
     uint64_t branches; /* a hash of those that the sizes chose */
+    double total;      /* of the elements of the values that vary */
 } measurer;
 
 /* Its runner belongs to the current scope. It must be ended, also after a failure. */
@@ -23,6 +24,14 @@ void end_measuring(measurer *self);
 /* Raises the sizes of the program's values to what a run needs. `sizes` has those of the axes, and
  * then the guesses. It is false, with an error, if the model rejects them. */
 bool measure_at(measurer *self, const int64_t *sizes);
+
+/* Whether such an error says only that, so that other sizes can be tried. */
+static inline bool is_rejection(wk_status error)
+{
+    return error != WK_ERROR_MEMORY && error != WK_ERROR_TRACE;
+}
+
+bool fail_for_no_bound(const plan_guess *guess);
 
 /* survey.c: measures at enough sizes to cover all within the bounds. */
 bool survey_sizes(measurer *gauge);

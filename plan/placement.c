@@ -105,15 +105,27 @@ static void take_over_input(plan_step *step, size_t index)
     }
 }
 
+/* A variable of a loop may pass through larger sizes than it ends with. */
+static bool lies_as_port(const plan_runner *measured, const plan_value *result,
+                         const plan_value *output)
+{
+    const wk_tensor *x = runner_tensor(measured, result);
+    if (result->dynamic_dims)
+        return !result->parent && !result->is_row_major && !result->was_strided &&
+               result->layout_count > 0;
+    return result->layout_count == 1 && x->offset == 0 &&
+           same_layout(x, runner_tensor(measured, output));
+}
+
 /* Where it can be, an output is computed in its port. */
 static void compute_in_port(const plan_runner *measured, const plan_step *copy)
 {
     plan_value *result = copy->operands[0], *output = copy->operands[1];
     plan_value *owner = owner_of(result);
-    const wk_tensor *x = runner_tensor(measured, result);
-    if (!owner || owner->kind != IN_BLOCK || result->dynamic_dims || result->layout_count != 1 ||
-        x->offset != 0 || owner->size != output->size ||
-        !same_layout(x, runner_tensor(measured, output)))
+    bool is_state =
+        output->feeds && output->dynamic_dims; /* it must be checked before it is written */
+    if (!owner || owner->kind != IN_BLOCK || is_state || owner->size != output->size ||
+        !lies_as_port(measured, result, output))
         return;
     owner->kind = IN_PORT;
     owner->port = output->port;

@@ -23,6 +23,7 @@ static plan_program *new_program(const program_request *request)
     if (!memory)
         return NULL;
     program->threads = request->threads;
+    program->data_bound = request->data_bound;
     program->axis_count = request->axes ? request->axes->count : 0;
     dynamic_axis *axes = arena_copy(memory, request->axes ? request->axes->items : NULL,
                                     (size_t)program->axis_count, sizeof *axes);

@@ -49,6 +49,7 @@ typedef struct plan_value {
     bool follows_sizes_alone;
     bool gives_size;    /* it does, and a size follows from its elements in turn */
     bool was_view;      /* when it was last measured */
+    bool was_strided;   /* ever: it was not contiguous */
     int layout_count;   /* how many it had, counting each change */
     size_t last_step;   /* that uses it or a view of it */
     size_t hosts_until; /* likewise, of the values that take over its memory */
@@ -88,7 +89,8 @@ typedef struct plan_step {
 /* A number that only the data decides. The survey tries it like the size of an axis. */
 typedef struct plan_guess {
     int64_t example, high;
-    bool is_open; /* nothing bounds it, so no memory may follow it up to `high` */
+    bool may_be_negative; /* as far as -high */
+    bool is_open;         /* nothing bounds it, so no memory may follow it up to `high` */
     const char *subject;
 } plan_guess;
 
@@ -124,7 +126,8 @@ typedef struct plan_program {
     LIST_OF(plan_step) steps; /* those from `run_count` on undo the writes to the state */
     size_t run_count;
     LIST_OF(plan_guess) guesses;
-    bool follows_data; /* so a run cannot count on the layouts of the one before */
+    int64_t data_bound; /* as in its request */
+    bool follows_data;  /* so a run cannot count on the layouts of the one before */
 
     plan_port *ports; /* the graph's inputs, then its outputs */
     int input_count, port_count;

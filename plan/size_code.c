@@ -37,6 +37,8 @@ static int guess_for(step_builder *builder, const formula *leaf)
     if (known)
         return (int)known - 1;
     int guess = add_open_guess(builder, leaf->size.concrete, INT64_MAX, source->producer);
+    if (!failed())
+        builder->program->guesses.items[guess].may_be_negative = leaf->low < 0;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     map_put(&builder->guesses, (uintptr_t)leaf, (void *)((intptr_t)guess + 1));
     return guess;

@@ -126,25 +126,6 @@ static void assign_all(step_builder *self, plan_value *const *variables,
         assign(self, variables[i], sources[i]);
 }
 
-/* How many the example took, as far as the sizes show. */
-static int64_t example_trips(const trace_node *node)
-{
-    int count = ((const loop_attrs *)node->attrs)->state_count;
-    if (node->output_count > count)
-        return node->outputs[count]->shape.items[0];
-    for (int i = 0; i < count; i++) {
-        const int64_t *first = node->inputs[1 + i]->shape.items;
-        const wk_dims second = node->bodies[0]->outputs[1 + i]->shape;
-        for (int d = 0; d < second.count; d++) {
-            if (second.items[d] != first[d])
-                return max_int64((node->outputs[i]->shape.items[d] - first[d]) /
-                                     (second.items[d] - first[d]),
-                                 0);
-        }
-    }
-    return 1;
-}
-
 /* A loop's variables are its condition and its state. A scan has no condition. */
 static void add_loop_head(step_builder *self, const trace_node *node, plan_value *const *variables)
 {
@@ -160,7 +141,7 @@ static void add_loop_head(step_builder *self, const trace_node *node, plan_value
     plan_step *head = add_step(self, STEP_LOOP, call, variables);
     int64_t most = is_fixed(attrs->most_trips) ? attrs->most_trips.concrete : INT64_MAX;
     if (head)
-        head->guess = add_open_guess(self, example_trips(node), most, node);
+        head->guess = add_open_guess(self, attrs->example_trips, most, node);
 }
 
 static void add_loop(step_builder *self, const trace_node *node)

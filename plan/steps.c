@@ -63,7 +63,7 @@ int add_open_guess(step_builder *self, int64_t example, int64_t most, const trac
         arena_format(self->program->memory, "%s", origin ? node_description(origin) : "an input");
     return add_guess(self,
                      (plan_guess){example, min_int64(most, stated ? stated : LARGEST_OPEN_GUESS),
-                                  !stated && most > LARGEST_OPEN_GUESS, subject});
+                                  false, !stated && most > LARGEST_OPEN_GUESS, subject});
 }
 
 static bool follows_varying_value(const plan_step *step)

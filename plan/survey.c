@@ -4,7 +4,8 @@
  * copy only while it is not the whole, and the model may reject the corner where all are largest: a
  * mask is as long as the past and the new tokens together. So where the combinations are few, all
  * are tried. Otherwise the survey walks along each direction in which the sizes can move, from the
- * smallest that the model takes to the largest, in several orders. */
+ * smallest that the model takes to the largest, in several orders. A guess is left where it asks
+ * for the most, which for the start of a slice is not its largest. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +22,7 @@ enum {
     ALL_GUESSES = -2
 };
 
-/* An axis or a guess. Its sizes are `step` apart, and that is negative for a negative guess. */
+/* An axis or a guess. Its sizes are `step` apart. */
 typedef struct knob {
     int64_t origin, step, count;
     const plan_guess *guess;
@@ -64,10 +65,7 @@ static void check_bounded(const surveyor *self, direction way)
     for (int i = 0; i < self->knob_count && self->measurer->grew; i++) {
         const plan_guess *guess = self->knobs[i].guess;
         if (guess && guess->is_open && moves(self, way, i) && llabs(self->sizes[i]) >= guess->high)
-            record_error(WK_ERROR_TRACE,
-                         "the memory that a run needs grows with a number from %s, which has no "
-                         "bound; set max_data_size, or a loop's max_trips",
-                         guess->subject);
+            fail_for_no_bound(guess);
     }
 }
 
@@ -86,7 +84,7 @@ static bool try_sizes(const surveyor *self, direction way, int64_t distance)
         return false;
     errors_mute();
     bool is_taken = measure_here(self, way, distance);
-    errors_unmute(wk_error() != WK_ERROR_MEMORY);
+    errors_unmute(is_rejection(wk_error()));
     if (is_taken)
         check_bounded(self, way);
     return is_taken;
@@ -104,6 +102,8 @@ typedef struct walker {
     direction way;
     int sign;
     int64_t farthest; /* that the model takes */
+    int64_t best; /* that asks for the most: for a count the farthest such, and else the nearest */
+    double most;
 } walker;
 
 static stop visit(walker *self, int64_t distance)
@@ -111,6 +111,13 @@ static stop visit(walker *self, int64_t distance)
     bool is_taken = try_sizes(self->survey, self->way, self->sign * distance);
     if (is_taken)
         self->farthest = max_int64(self->farthest, distance);
+    const plan_guess *guess = self->survey->knobs[self->way.first].guess;
+    double total = self->survey->measurer->total;
+    bool wins_ties = guess && !guess->may_be_negative && distance > self->best;
+    if (is_taken && (total > self->most || (total == self->most && wins_ties))) {
+        self->best = distance;
+        self->most = total;
+    }
     return (stop){distance, is_taken, is_taken ? self->survey->measurer->branches : 0};
 }
 
@@ -125,8 +132,7 @@ static void visit_edges(walker *self, stop near, stop far)
     visit_edges(self, middle, far);
 }
 
-/* Returns the farthest distance that the model takes, with its sign. */
-static int64_t explore(const surveyor *self, direction way, int sign)
+static walker explore(const surveyor *self, direction way, int sign)
 {
     walker walking = {self, way, sign, .farthest = 0};
     int64_t reach = reach_of(self, way, sign);
@@ -143,16 +149,38 @@ static int64_t explore(const surveyor *self, direction way, int sign)
     }
     for (int64_t back = 1; back < DENSE_STRETCH && walking.farthest - back > dense; back++)
         visit(&walking, walking.farthest - back);
-    return sign * walking.farthest;
+    return walking;
 }
 
-static void walk(const surveyor *self, size_t first, int sign)
+static void move_along(const surveyor *self, direction way, int64_t distance)
+{
+    for (int i = 0; i < self->knob_count; i++)
+        self->places[i] += moves(self, way, i) * distance;
+}
+
+static bool is_of_guesses(const surveyor *self, direction way)
+{
+    return self->knobs[way.first].guess && (way.partner < 0 || self->knobs[way.partner].guess);
+}
+
+/* Takes the axes to their farthest, starting with the direction `first`. */
+static void walk_axes(const surveyor *self, size_t first, int sign)
 {
     for (size_t turn = 0; turn < self->directions.count; turn++) {
         direction way = self->directions.items[(first + turn) % self->directions.count];
-        int64_t distance = explore(self, way, sign);
-        for (int i = 0; i < self->knob_count; i++)
-            self->places[i] += moves(self, way, i) * distance;
+        if (!is_of_guesses(self, way))
+            move_along(self, way, sign * explore(self, way, sign).farthest);
+    }
+}
+
+static void climb_guesses(const surveyor *self)
+{
+    for (size_t i = 0; i < self->directions.count; i++) {
+        direction way = self->directions.items[i];
+        if (!is_of_guesses(self, way))
+            continue;
+        walker up = explore(self, way, 1), down = explore(self, way, -1);
+        move_along(self, way, up.most >= down.most ? up.best : -down.best);
     }
 }
 
@@ -180,19 +208,27 @@ static void find_directions(surveyor *self)
 
 static void walk_all_ways(surveyor *self)
 {
-    size_t size = (size_t)self->knob_count * sizeof *self->places;
+    size_t size = (size_t)self->measurer->program->axis_count * sizeof *self->places;
     int64_t *lowest = scope_allocate(size, 1);
     find_directions(self);
     if (!lowest)
         return;
-    walk(self, 0, -1);
+    walk_axes(self, 0, -1);
     memcpy(lowest, self->places, size);
-    for (size_t first = 0; first < self->directions.count && first < MOST_ORDERS; first++) {
+    for (size_t first = 0, orders = 0; first < self->directions.count && orders < MOST_ORDERS;
+         first++) {
+        if (first > 0 && is_of_guesses(self, self->directions.items[first]))
+            continue;
         memcpy(self->places, lowest, size);
-        walk(self, first, 1);
-        for (size_t i = 0; first == 0 && self->directions.count > 1 && i < self->directions.count;
-             i++)
-            explore(self, self->directions.items[i], -1);
+        walk_axes(self, first, 1);
+        climb_guesses(self);
+        if (orders++ > 0 || self->directions.count == 1)
+            continue;
+        climb_guesses(self);
+        for (size_t i = 0; i < self->directions.count; i++) {
+            if (!is_of_guesses(self, self->directions.items[i]))
+                explore(self, self->directions.items[i], -1);
+        }
     }
 }
 
@@ -217,9 +253,9 @@ static void set_knobs(const surveyor *self, const plan_program *program)
     }
     for (int i = program->axis_count; i < self->knob_count; i++) {
         const plan_guess *guess = &program->guesses.items[i - program->axis_count];
-        self->places[i] =
-            guess->example < 0 ? -max_int64(guess->example, -INT64_MAX) : guess->example;
-        self->knobs[i] = (knob){0, guess->example < 0 ? -1 : 1, guess->high + 1, guess};
+        int64_t low = guess->may_be_negative ? -guess->high : 0;
+        self->knobs[i] = (knob){low, 1, guess->high - low + 1, guess};
+        self->places[i] = max_int64(min_int64(guess->example, INT32_MAX), -INT32_MAX) - low;
     }
 }
 

@@ -109,7 +109,7 @@ static packing pack_into_room(measurer *self, op_call call)
     pack_kernel(&call);
     if (narrows)
         find_dense_loops()->narrow((uint16_t *)packed.data, call.packed, (int64_t)count,
-                                        call.packed_dtype);
+                                   call.packed_dtype);
     return packed;
 }
 

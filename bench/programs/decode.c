@@ -97,16 +97,8 @@ static void decode(wk_module *model, int64_t prompt, int64_t tokens, bool is_eag
     double planning = seconds_now() - before;
     if (wk_error() != WK_OK)
         return;
-    if (getenv("SHOW"))
-        fputs(wk_plan_to_string(self.plan), stderr);
     double prompt_rate = read_tokens(&self, 0, prompt, LONGEST_CALL);
-    wk_profile *pr = getenv("PROF") ? wk_profile_start() : NULL;
     double rate = read_tokens(&self, prompt, prompt + tokens, 1);
-    if (pr) {
-        wk_profile_stop(pr);
-        puts(wk_profile_to_string(pr));
-        printf("block %zu\n", wk_plan_block_size(self.plan));
-    }
     int64_t best = wk_item_int(wk_argmax(wk_flatten(self.outputs[0], 0, -1), 0, false));
     if (wk_error() == WK_OK)
         printf("{\"prompt\": %g, \"tokens\": %g, \"mb\": %g, \"best\": %lld, \"planning\": %g}\n",

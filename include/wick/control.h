@@ -6,7 +6,7 @@
  *
  * Under a trace each callback is called a few times, whichever way the example goes, and the branch
  * that it does not take gets tensors that have shapes but no values. There a callback may write
- * only to tensors that it made. A plan takes only conditions that its inputs do not decide. */
+ * only to tensors that it made. */
 #ifndef WICK_CONTROL_H
 #define WICK_CONTROL_H
 

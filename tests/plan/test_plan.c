@@ -170,6 +170,18 @@ TEST(buffers_are_reused_and_a_weight_is_packed_once)
     ck_assert_uint_eq(wk_plan_block_size(plan), 2 * sizeof(float) * 4 * 256);
 }
 
+/* In the second turn, one weight needs all its bits. */
+LOOP_TEST(weights_are_kept_as_bfloat16_only_where_that_loses_nothing, 2)
+{
+    wk_module *layer = wk_nn_linear(256, 256, WK_OPTS(wk_linear_opts, .bias = false));
+    wk_tensor *weight = wk_detach(wk_get_parameter(layer, "weight"));
+    wk_copy_(weight, wk_to(weight, WK_BFLOAT16));
+    wk_fill_(wk_select(wk_select(weight, 0, 255), 0, 255), _i ? 1.0 / 3 : 0.25);
+    wk_tensor *last = wk_select(wk_eye(256, 256, NULL), 0, 255);
+    ASSERT_CLOSE(run_on(wk_plan_module(layer, WK_TENSORS(last), NULL), last),
+                 wk_select(weight, 1, 255), 0);
+}
+
 typedef struct run_job {
     wk_plan *plan;
     const void *input;

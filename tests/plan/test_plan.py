@@ -24,55 +24,79 @@ def assert_close(outputs, expected, what):
             np.testing.assert_array_equal(actual, wanted, err_msg=what)
 
 
-def check_program(program, sizes):
+REFUSALS = ["cannot be recorded or traced", "wk_chunk", "gradient of wk_while", "max_data_size"]
+DYNAMIC = {"inputs": "a[n=0..9, m=0..12], b[n, m, 3], c[m]", "max_data_size": 150}
+
+
+def check_program(program, all_sizes, options):
     model = module_of(lambda *inputs: programs.run(program, inputs))
-    plan = wk.plan_module(model, [wk.randn_like(x) for x in programs.inputs_for(sizes)])
-    expected = map(to_numpy, programs.run(program, programs.inputs_for(sizes)))
-    outputs = wk.plan_forward(plan, programs.inputs_for(sizes))
-    assert_close(outputs, expected, programs.listing(program))
+    examples = [wk.flip(x, (0,)) for x in programs.inputs_for(all_sizes[0])]
+    plan = wk.plan_module(
+        model, programs.inputs_for(all_sizes[0]) if options else examples, **options
+    )
+    for sizes in all_sizes:
+        try:
+            expected = list(map(to_numpy, programs.run(program, programs.inputs_for(sizes))))
+        except WickError:
+            continue
+        outputs = wk.plan_forward(plan, programs.inputs_for(sizes))
+        assert_close(outputs, expected, f"{sizes}\n{programs.listing(program)}")
 
 
-def test_random_programs():
-    refused, sizes = 0, (4, 6)
-    for index in range(programs.COUNT):
+@pytest.mark.parametrize(
+    ("kinds", "all_sizes", "options"),
+    [
+        ([*PLAIN_KINDS, READS], [(4, 6)], {}),
+        (programs.ALL_KINDS, [(4, 6), (9, 12), (1, 1), (0, 5), (7, 2), (2, 11)], DYNAMIC),
+    ],
+)
+def test_random_programs(kinds, all_sizes, options):
+    refused, count = 0, programs.COUNT // (4 if options else 1)
+    for index in range(count):
         draw = random.Random(f"plan {programs.SEED} {index}")
-        program = programs.random_program(draw, [*PLAIN_KINDS, READS], [sizes])
+        program = programs.random_program(draw, kinds, all_sizes[:2])
         try:
             with wk.scope():
-                check_program(program, sizes)
+                check_program(program, all_sizes, options)
         except WickError as error:
-            assert "cannot be recorded or traced" in str(error), programs.listing(program)
+            causes = REFUSALS if options else REFUSALS[:1]
+            assert any(cause in str(error) for cause in causes), programs.listing(program)
             refused += 1
-    assert refused <= 0.05 * programs.COUNT
+    assert refused <= (0.1 if options else 0.05) * count
 
 
-def check_case(case):
-    """Integer inputs are often sizes, so they are made constants."""
+def check_case(case, variable_kinds):
+    """Inputs of other kinds are constants. Integers are often sizes."""
     module = wk.import_onnx(case / "model.onnx")
     arrays = conformance.read_tensors(case / "test_data_set_0", "input")
     inputs = [from_numpy(x) for x in arrays]
-    places = [i for i, x in enumerate(arrays) if x.dtype.kind == "f"]
+    places = [i for i, x in enumerate(arrays) if x.dtype.kind in variable_kinds]
 
     def forward(*variables):
         given = dict(zip(places, variables, strict=True))
         return wk.forward_multi(module, [given.get(i, x) for i, x in enumerate(inputs)])
 
     variables = [inputs[i] for i in places]
-    outputs = wk.plan_forward(wk.plan_module(module_of(forward), variables), variables)
+    plan = wk.plan_module(module_of(forward), variables, max_data_size=12)
+    outputs = wk.plan_forward(plan, variables)
     assert_close(outputs, conformance.read_tensors(case / "test_data_set_0", "output"), case.name)
 
 
-def test_conformance_cases_are_right_or_refused():
+@pytest.mark.parametrize(("variable_kinds", "most_refused"), [("f", 0.1), ("fiub", 0.2)])
+def test_conformance_cases_are_right_or_refused(variable_kinds, most_refused):
     cases = conformance.PASSING_CASES
     refused = []
     for case in cases:
         try:
             with wk.scope():
-                check_case(case)
+                check_case(case, variable_kinds)
         except WickError as error:
-            assert error.status == wk.ERROR_TRACE, f"{case.name}: {error}"
+            assert error.status == wk.ERROR_TRACE or "other branch" in str(error), (
+                f"{case.name}: {error}"
+            )
             refused.append(case.name)
-    assert len(refused) < 0.1 * len(cases), refused
+
+    assert len(refused) < most_refused * len(cases), refused
 
 
 def normalized_layers():

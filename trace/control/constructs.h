@@ -14,9 +14,10 @@ extern const op_def cond_op;
 
 typedef struct loop_attrs {
     int state_count;
-    int sequence_count; /* of a scan */
-    bool reverse;       /* likewise */
-    extent most_trips;  /* of a loop */
+    int sequence_count;    /* of a scan */
+    bool reverse;          /* likewise */
+    extent most_trips;     /* of a loop */
+    int64_t example_trips; /* for plans. Traces ignore it */
 } loop_attrs;
 
 /* (condition, state...) gives (state..., stacked...). Its body takes the state, and gives the next

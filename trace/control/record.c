@@ -170,13 +170,28 @@ static wk_tensors all_inputs(const node_builder *self)
     return joined_tensors(self->construct->inputs, (wk_tensors){captured, count});
 }
 
+typedef struct counted_body {
+    const construct *loop;
+    int64_t *trips;
+} counted_body;
+
+static wk_tensors count_trip(wk_tensors inputs, void *user)
+{
+    const counted_body *self = user;
+    *self->trips += !is_speculating();
+    return self->loop->bodies[0](inputs, self->loop->users[0]);
+}
+
 /* Gradients stay enabled, since a callback may take some, but the results get no history. */
-static wk_tensors compute_unobserved(const construct *self)
+static wk_tensors compute_unobserved(const construct *self, int64_t *trips)
 {
     const observer *tracer = this_thread.tracer;
     wk_scope *scope = wk_scope_open();
     this_thread.tracer = NULL;
     construct plain = *self;
+    counted_body counted = {self, trips};
+    plain.bodies[0] = count_trip;
+    plain.users[0] = &counted;
     plain.attrs.most_trips = fixed_extent(self->attrs.most_trips.concrete);
     wk_tensors results = joined_tensors(run_on_host(&plain), (wk_tensors){0});
     for (int64_t i = 0; i < results.count && !failed(); i++)
@@ -240,11 +255,14 @@ wk_tensors run_as_node(const construct *self)
     wk_tensors inputs = all_inputs(&builder);
     bool has_gradient = !failed() && is_recorded(inputs.items, (int)inputs.count);
     bool computes = has_values(inputs) && !tracer->subject->skips_large_results;
-    wk_tensors outputs = computes ? compute_unobserved(self) : hollow_outputs(&builder);
+    loop_attrs attrs = self->attrs;
+    attrs.example_trips = !computes;
+    wk_tensors outputs =
+        computes ? compute_unobserved(self, &attrs.example_trips) : hollow_outputs(&builder);
     if (failed() || !check_as_recorded(&builder, outputs))
         return (wk_tensors){0};
 
-    op_call call = {self->op,          &self->attrs,
+    op_call call = {self->op,          &attrs,
                     inputs.items,      (wk_tensor **)outputs.items,
                     (int)inputs.count, .output_count = (int)outputs.count};
     trace_node *node = start_node(tracer, &call);

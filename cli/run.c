@@ -1,6 +1,8 @@
 /* wick run */
 #include "cli/inputs.h"
 
+#include <string.h>
+
 static text_list input_files, output_files, shapes, selected;
 static bool uses_plan;
 static int64_t max_data_size;
@@ -42,7 +44,8 @@ static wk_tensors run_planned(wk_module *model, wk_tensors inputs)
     bool was_ok = ok();
     wk_plan *plan =
         wk_plan_module(model, inputs, WK_OPTS(wk_plan_opts, .max_data_size = max_data_size));
-    if (was_ok && (wk_error() == WK_ERROR_TRACE || wk_error() == WK_ERROR_UNSUPPORTED))
+    bool is_refused = wk_error() == WK_ERROR_TRACE || wk_error() == WK_ERROR_UNSUPPORTED;
+    if (was_ok && is_refused && !strstr(wk_error_message(), "max_data_size"))
         explain_failure("drop --plan, since this model cannot be planned: ", "");
     return wk_plan_forward(plan, inputs);
 }

@@ -200,7 +200,7 @@ def test_an_input_of_a_fixed_shape_goes_whole_to_each_call(count, options):
     assert_spans(raw * gains + 0.5)
 
 
-def test_cures_for_a_format_or_a_plan_that_does_not_suit():
+def test_a_model_whose_shapes_follow_its_data_is_quantized_and_planned():
     text = """(float[n, 2, 4] x) => (int64[3, k] y) {
         c = Conv (x, conv_w)
         y = NonZero (c)
@@ -209,8 +209,16 @@ def test_cures_for_a_format_or_a_plan_that_does_not_suit():
     np.save("x.npy", normal(2, 2, 4))
     assert "use int8" in wick(f"{QUANTIZE} --to int4", status=1).stderr
     wick(f"{QUANTIZE} --to int8 --data x.npy")
-    assert "drop --plan" in wick("run q.onnx --inputs x.npy --plan", status=1).stderr
-    wick("run q.onnx --inputs x.npy")
+    run = "run q.onnx --inputs x.npy"
+    assert wick(f"{run} --plan").stdout == wick(run).stdout
+
+
+def test_a_plan_asks_for_the_bound_of_a_size_from_the_data():
+    onnx.save(with_layers("(int64[1] n) => (float[k] y) { y = ConstantOfShape (n) }", {}), "m.onnx")
+    np.save("n.npy", np.array([3]))
+    run = "run m.onnx --inputs n.npy"
+    assert "set --max-data-size" in wick(f"{run} --plan", status=1).stderr
+    assert wick(f"{run} --plan --max-data-size 5").stdout == wick(run).stdout
 
 
 @pytest.mark.parametrize("to", ["int8", "int4-standard"])

@@ -148,6 +148,8 @@ bool describe_stack(plan_runner *runner, const plan_step *step)
 bool check_demand(const op_call *call)
 {
     const require_attrs *attrs = call->attrs;
+    if (attrs->check)
+        return attrs->check(concrete_dims(attrs->a), concrete_dims(attrs->b), attrs->demand);
     return attrs->excess.concrete == 0 ||
            fail(WK_ERROR_ARGUMENT, "the plan holds only where %s", attrs->demand);
 }

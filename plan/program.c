@@ -79,7 +79,8 @@ static bool computes(const plan_step *step)
 {
     if (step->kind == STEP_OUTPUT)
         return !step->operands[1]->host;
-    return step->kind == STEP_OP ? step->call.kernel != NULL : step->kind != STEP_NEW_STACK;
+    return step->kind == STEP_OP ? step->call.kernel != NULL
+                                 : step->kind != STEP_NEW_STACK && step->kind != STEP_CHECK;
 }
 
 static void append_steps(text_builder *text, const plan_program *program, size_t begin, size_t end,

@@ -106,6 +106,8 @@ static void stack_item(plan_runner *runner, const plan_step *step)
 static void run_other_step(plan_runner *runner, const plan_step *step, size_t index)
 {
     op_call *call = &runner->steps[index].call;
+    if (runner->is_settled) /* so it is a check, which these sizes have passed */
+        return;
     if (step->sizes)
         update_sizes(runner, step->sizes, (void *)call->attrs);
     if (step->kind == STEP_CHECK)

@@ -301,7 +301,7 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
                       .before_kernel = before_kernel, .find_extents = find_extents,
                       .find_element = find_element, .before_size_read = before_size_read,
                       .before_layout_read = before_layout_read, .after_replay = note_replay_in_body,
-                      .before_replace = preserve_slot},
+                      .before_replace = preserve_slot, .keeps_size_checks = subject->is_for_plan},
         .subject = subject,
         .trace = failed() ? NULL : trace_new()};
     if (!self.trace)

@@ -201,7 +201,7 @@ static void define_value(tabulator *self, trace_value *value, wk_tensor *table)
 
 static void require(tabulator *self, extent excess, const char *demand)
 {
-    add_node(self, &require_op, NULL, 0, &(require_attrs){excess, demand}, NULL);
+    add_node(self, &require_op, NULL, 0, &(require_attrs){excess, .demand = demand}, NULL);
 }
 
 static extent size_of_axis(const tabulator *self, int axis)

@@ -53,6 +53,8 @@ typedef struct observer {
 
     /* The graph is never differentiated or exported, so it may hold OP_UNOBSERVED ops. */
     bool runs_fused_ops;
+
+    bool keeps_size_checks; /* the graph is a plan's: see ops/size_check.h */
 } observer;
 
 static inline bool is_tracing_training(void)

@@ -6,6 +6,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/casting.h"
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 #define HARDTANH_ATTRS ATTRS(hardtanh_attrs, ATTR(hardtanh_attrs, low), ATTR(hardtanh_attrs, high))
@@ -189,14 +190,18 @@ wk_tensor *wk_softplus(wk_tensor *x, double beta, double threshold)
     return elementwise(&softplus_op, INPUTS(x), &(softplus_attrs){beta, threshold});
 }
 
+static bool check_slope_count(wk_dims weight, wk_dims x, const char *role)
+{
+    int64_t channels = x.count > 1 ? x.items[1] : 1, count = weight.count > 0 ? weight.items[0] : 1;
+    return count == 1 || count == channels ||
+           fail(WK_ERROR_SHAPE, "the input %s has %" PRId64 " channels, but %s is %s", DIMS_TEXT(x),
+                channels, role, DIMS_TEXT(weight));
+}
+
 static bool check_slopes(const wk_tensor *weight, const wk_tensor *x)
 {
-    if (!check_rank(weight, 0, 1, "the weight") || !check_same_dtype(weight, x, "the weight"))
-        return false;
-    int64_t channels = x->rank > 1 ? x->sizes[1] : 1;
-    return weight->numel == 1 || weight->numel == channels ||
-           fail(WK_ERROR_SHAPE, "the input %s has %" PRId64 " channels, but the weight is %s",
-                SHAPE_TEXT(x), channels, SHAPE_TEXT(weight));
+    return check_rank(weight, 0, 1, "the weight") && check_same_dtype(weight, x, "the weight") &&
+           check_shapes_with(check_slope_count, weight, x, "the weight");
 }
 
 wk_tensor *wk_prelu(wk_tensor *x, wk_tensor *weight)
@@ -212,17 +217,19 @@ wk_tensor *wk_prelu(wk_tensor *x, wk_tensor *weight)
     return wk_scope_return(scope, apply(&prelu_op, INPUTS(x, reshape_to(weight, shape)), NULL));
 }
 
-static bool check_even(const wk_tensor *x, int dim)
+static bool check_even(wk_dims x, wk_dims dim, const char *role)
 {
-    return x->sizes[dim] % 2 == 0 ||
-           fail(WK_ERROR_SHAPE, "dimension %d of the input %s has an odd size", dim, SHAPE_TEXT(x));
+    return x.items[dim.items[0]] % 2 == 0 ||
+           fail(WK_ERROR_SHAPE, "dimension %" PRId64 " of %s %s has an odd size", dim.items[0],
+                role, DIMS_TEXT(x));
 }
 
 wk_tensor *wk_glu(wk_tensor *x, int dim)
 {
     API_CALL;
     if (!READY(x) || !check_dtype_in(x, DTYPES_FLOATING, "the input") ||
-        !wrap_existing_dim(x, &dim) || !check_even(x, dim))
+        !wrap_existing_dim(x, &dim) ||
+        !check_sizes_with(check_even, extents_of(x), EXTENTS(fixed_extent(dim)), "the input"))
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_tensors halves = wk_chunk(x, 2, dim);

@@ -17,6 +17,7 @@
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/shape.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 /* The size of dimension -`back`. */
@@ -73,6 +74,13 @@ static bool join_batch(wk_dims *shape, const wk_tensor *x, const char *role, boo
     return true;
 }
 
+static bool check_mask(wk_dims mask, wk_dims scores, const char *role)
+{
+    return broadcasts_to(mask, scores) ||
+           fail(WK_ERROR_SHAPE, "%s %s does not broadcast to the scores %s", role, DIMS_TEXT(mask),
+                DIMS_TEXT(scores));
+}
+
 /* Checks the four inputs, and finds the result's shape. */
 static bool check_attention(wk_tensor *const *inputs, bool grouped, wk_dims *shape)
 {
@@ -82,9 +90,8 @@ static bool check_attention(wk_tensor *const *inputs, bool grouped, wk_dims *sha
     if (!check_operands(query, key, value, grouped) || !join_batch(shape, key, "the key", grouped))
         return false;
     shape->items[shape->count - 1] = size_from_end(key, 2);
-    if (mask && !broadcasts_to(shape_of(mask), *shape))
-        return fail(WK_ERROR_SHAPE, "the mask %s does not broadcast to the scores %s",
-                    SHAPE_TEXT(mask), DIMS_TEXT(*shape));
+    if (mask && !check_mask(shape_of(mask), *shape, "the mask"))
+        return false;
     if (mask && mask->dtype != WK_BOOL && mask->dtype != WK_FLOAT32 && mask->dtype != query->dtype)
         return fail(WK_ERROR_DTYPE, "the mask is %s, but must be bool, float32 or the query's %s",
                     wk_dtype_name(mask->dtype), wk_dtype_name(query->dtype));
@@ -204,6 +211,13 @@ static wk_tensor *attend_with_dropout(wk_tensor *const *inputs, const attention_
     wk_tensor *query = inputs[ATTENTION_QUERY];
     wk_tensor *key = attention_operand(inputs[ATTENTION_KEY], query, attrs);
     wk_tensor *value = attention_operand(inputs[ATTENTION_VALUE], query, attrs);
+    if (key && inputs[ATTENTION_MASK]) {
+        extents scores = extents_broadcast(extents_part(extents_of(query), 0, query->rank - 2),
+                                           extents_part(extents_of(key), 0, key->rank - 2));
+        scores.items[scores.count++] = extent_from_end(query, 2);
+        scores.items[scores.count++] = extent_from_end(key, 2);
+        keep_size_check(check_mask, extents_of(inputs[ATTENTION_MASK]), scores, "the mask");
+    }
     wk_tensor *weights = attention_weights(query, key, inputs[ATTENTION_MASK], attrs);
     return wk_to(wk_matmul(wk_dropout(weights, p, true), value), query->dtype);
 }

@@ -11,14 +11,18 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/levels.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 static bool infer_block_linear(op_call *call)
 {
     const blocks_attrs *attrs = call->attrs;
+    int64_t rows = call->inputs[BLOCKS_LEVELS]->sizes[0];
     wk_dims shape = shape_of(call->inputs[BLOCKS_INPUT]);
-    shape.items[shape.count - 1] =
-        attrs->transposed ? attrs->depth : call->inputs[BLOCKS_LEVELS]->sizes[0];
+    shape.items[shape.count - 1] = attrs->transposed ? rows : attrs->depth;
+    if (!check_shape(call->inputs[BLOCKS_INPUT], shape, "the input"))
+        return false;
+    shape.items[shape.count - 1] = attrs->transposed ? attrs->depth : rows;
     return describe_output(call, 0, WK_FLOAT32, shape);
 }
 
@@ -51,6 +55,17 @@ wk_tensor *unpacked_levels(wk_tensor *bytes, int bits)
     return wk_flatten(wk_stack((wk_tensors){fields, 8 / bits}, -1), -2, -1);
 }
 
+/* `input` has the input's last size and the bits. */
+static bool check_depth(wk_dims levels, wk_dims input, const char *role)
+{
+    int64_t bytes = ceil_div(input.items[0], 8 / input.items[1]);
+    return (dims_product(levels, 0, 3) > 0 &&
+            ceil_div(bytes, levels.items[2]) == levels.items[1]) ||
+           fail(WK_ERROR_SHAPE,
+                "%s %s, of %" PRId64 " bits, do not suit the input, of %" PRId64 " features", role,
+                DIMS_TEXT(levels), input.items[1], input.items[0]);
+}
+
 static bool check_blocks(const wk_tensor *x, const wk_tensor *levels, const wk_tensor *scales,
                          const wk_block_linear_opts *opts)
 {
@@ -62,17 +77,16 @@ static bool check_blocks(const wk_tensor *x, const wk_tensor *levels, const wk_t
         !check_rank(levels, 3, 3, "the levels") ||
         !check_dtype_in(scales, DTYPES_FLOATING, "the scales"))
         return false;
-    int64_t rows = levels->sizes[0], blocks = levels->sizes[1];
-    int64_t per_byte = 8 / opts->bits, depth = x->sizes[x->rank - 1];
-    if (levels->numel == 0 || ceil_div(ceil_div(depth, per_byte), levels->sizes[2]) != blocks)
-        return fail(WK_ERROR_SHAPE, "the levels %s, of %d bits, do not suit the input %s",
-                    SHAPE_TEXT(levels), opts->bits, SHAPE_TEXT(x));
+    extent rows = extent_of(levels, 0), blocks = extent_of(levels, 1);
     const wk_tensor *zeros = opts->zero_points;
-    bool packs_zeros = zeros && zeros->dtype == WK_UINT8;
-    return check_shape(scales, WK_DIMS(rows, blocks), "the scales") &&
+    extent per_item = fixed_extent(zeros && zeros->dtype == WK_UINT8 ? 8 / opts->bits : 1);
+    return check_sizes_with(check_depth, extents_of(levels),
+                            EXTENTS(extent_of(x, x->rank - 1), fixed_extent(opts->bits)),
+                            "the levels") &&
+           check_extents(scales, EXTENTS(rows, blocks), "the scales") &&
            check_dtype_in(zeros, DTYPE_BIT(WK_UINT8) | DTYPES_FLOATING, "the zero points") &&
-           check_shape(zeros, WK_DIMS(rows, packs_zeros ? ceil_div(blocks, per_byte) : blocks),
-                       "the zero points");
+           check_extents(zeros, EXTENTS(rows, extent_ceil_div(blocks, per_item)),
+                         "the zero points");
 }
 
 /* As [out, in]. */

@@ -6,6 +6,7 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/write.h"
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 bool infer_like_input(op_call *call)
@@ -82,7 +83,10 @@ wk_tensor *wk_copy_(wk_tensor *x, wk_tensor *source)
 wk_tensor *wk_write_into(wk_tensor *out, wk_tensor *result)
 {
     API_CALL;
-    return READY(out, result) && check_result_fits(out, result) ? wk_copy_(out, result) : NULL;
+    return READY(out, result) && check_result_fits(out, result) &&
+                   check_same_extents(result, out, "the result")
+               ? wk_copy_(out, result)
+               : NULL;
 }
 
 wk_tensor *wk_fill_(wk_tensor *x, double value)

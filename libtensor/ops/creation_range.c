@@ -14,6 +14,7 @@
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 static bool infer_range(op_call *call)
@@ -193,16 +194,19 @@ static extent count_classes(wk_tensor *labels)
     return extent_plus(extent_max(largest, fixed_extent(0)), 1);
 }
 
-static bool check_class_count(extent classes)
+static bool check_class_count(wk_dims classes, wk_dims unused, const char *role)
 {
-    return classes.concrete >= 1 || is_fixed_at(classes, -1) ||
-           fail(WK_ERROR_ARGUMENT, "there cannot be %" PRId64 " classes", classes.concrete);
+    (void)unused;
+    return classes.items[0] >= 1 ||
+           fail(WK_ERROR_ARGUMENT, "there cannot be %" PRId64 " %s", classes.items[0], role);
 }
 
 static wk_tensor *one_hot_of(wk_tensor *labels, extent classes)
 {
     if (!READY(labels) || !check_dtype_in(labels, DTYPE_BIT(WK_INT64), "the input") ||
-        !check_rank_limit(labels->rank + 1) || !check_class_count(classes))
+        !check_rank_limit(labels->rank + 1) ||
+        (!is_fixed_at(classes, -1) &&
+         !check_sizes_with(check_class_count, EXTENTS(classes), NO_EXTENTS, "classes")))
         return NULL;
     wk_scope *scope = wk_scope_open();
     classes = is_fixed_at(classes, -1) ? count_classes(labels) : classes;

@@ -10,6 +10,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/random.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 #define LOG_SQRT_2_PI 0.91893853320467274178
@@ -19,10 +20,20 @@ static bool check_logits(const wk_tensor *logits)
     return READY(logits) && check_rank(logits, 1, WK_MAX_DIMS, "the tensor of logits");
 }
 
+static bool check_sizes_broadcast(wk_dims a, wk_dims b, const char *role)
+{
+    for (int back = 1; back <= a.count && back <= b.count; back++) {
+        int64_t first = a.items[a.count - back], second = b.items[b.count - back];
+        if (first != second && first != 1 && second != 1)
+            return fail(WK_ERROR_SHAPE, "%s %s and %s do not broadcast", role, DIMS_TEXT(a),
+                        DIMS_TEXT(b));
+    }
+    return true;
+}
+
 static bool check_broadcast(wk_tensor *a, wk_tensor *b)
 {
-    wk_dims shape;
-    return broadcast_shapes(INPUTS(a, b), &shape);
+    return check_shapes_with(check_sizes_broadcast, a, b, "the shapes");
 }
 
 /* A trace cannot read values, and a negative one gives NaN there, or the samples of its opposite.

@@ -75,14 +75,20 @@ wk_tensor *wk_sizes(wk_tensors sizes)
     return extents_tensor(list);
 }
 
-const op_def require_op = {"require", ATTRS(require_attrs, ATTR(require_attrs, excess))};
+const op_def require_op = {"require", ATTRS(require_attrs, ATTR(require_attrs, excess),
+                                            ATTR(require_attrs, a), ATTR(require_attrs, b))};
 
-void require_none(extent excess, const char *demand)
+void record_requirement(const require_attrs *attrs)
 {
-    if (is_fixed_at(excess, 0) || !this_thread.tracer || failed())
+    if ((!attrs->check && is_fixed_at(attrs->excess, 0)) || !this_thread.tracer || failed())
         return;
-    op_call call = {&require_op, .attrs = &(require_attrs){excess, demand}};
+    op_call call = {&require_op, .attrs = attrs};
     this_thread.tracer->before_kernel(&call);
     if (!failed())
         this_thread.tracer->after_op(&call);
+}
+
+void require_none(extent excess, const char *demand)
+{
+    record_requirement(&(require_attrs){excess, .demand = demand});
 }

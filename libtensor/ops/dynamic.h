@@ -5,6 +5,7 @@
 #include <wick/dynamic.h>
 
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/size_check.h"
 
 typedef struct sizes_attrs {
     extents sizes;
@@ -23,10 +24,17 @@ wk_tensor *extents_tensor(extents sizes);
 typedef struct require_attrs {
     extent excess;
     const char *demand; /* lasts as long as the trace; traces ignore it */
+
+    /* Or else, in a plan's trace: a check and its arguments, with `demand` as the role. */
+    size_check *check;
+    extents a, b;
 } require_attrs;
 
 /* (), with no output. Only a trace ever holds it. */
 extern const op_def require_op;
+
+/* Gives the thread's trace, if there is one, such a node. */
+void record_requirement(const require_attrs *attrs);
 
 /* Makes an exported file fail where `excess`, which is never negative, is not 0. It is for sizes at
  * which the model works but its trace does not hold. `demand` says what must be so, as in

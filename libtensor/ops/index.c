@@ -10,6 +10,7 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/write.h"
 #include "libtensor/ops/elementwise.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 #define INDEX_ATTRS ATTRS(index_attrs, ATTR(index_attrs, dim), ATTR(index_attrs, accumulate))
@@ -191,9 +192,9 @@ static wk_tensor *finish_write(const op_def *op, wk_tensor *x, int dim, wk_tenso
 static bool check_items_fit(const wk_tensor *x, int dim, const wk_tensor *index,
                             const wk_tensor *source)
 {
-    wk_dims shape = x->rank > 0 ? shape_of(x) : WK_DIMS(1);
-    shape.items[dim] = index->numel;
-    return check_shape(source, shape, "the source");
+    extents shape = x->rank > 0 ? extents_of(x) : EXTENTS(fixed_extent(1));
+    shape.items[dim] = element_count_of(index);
+    return check_extents(source, shape, "the source");
 }
 
 static wk_tensor *write_items(wk_tensor *x, int dim, wk_tensor *index, wk_tensor *source,

@@ -9,6 +9,7 @@
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/index.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 static bool infer_nonzero(op_call *call)
@@ -64,7 +65,7 @@ const op_def wrap_index_op = {
 static bool check_mask(const wk_tensor *mask, const wk_tensor *x, int dim)
 {
     return check_rank(mask, 1, WK_MAX_DIMS, "the mask") &&
-           check_shape(mask, dims_from(x->sizes + dim, mask->rank), "the mask");
+           check_extents(mask, extents_part(extents_of(x), dim, dim + mask->rank), "the mask");
 }
 
 /* Stores the checked index, if any, of the dimensions of `x` from `dim` on that `given` covers. */

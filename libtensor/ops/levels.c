@@ -6,6 +6,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 static bool check_factor(const op_call *call, int index, const char *role)
@@ -79,7 +80,7 @@ static bool read_grid(const wk_tensor *x, level_grid *grid, wk_dtype dtype)
 {
     if (!READY(x, grid->scale) || !OPTIONAL(grid->zero_point) ||
         !check_rank(grid->scale, 0, 1, "the scale") ||
-        !check_same_shape(grid->zero_point, grid->scale, "the zero point") ||
+        !check_same_extents(grid->zero_point, grid->scale, "the zero point") ||
         !check_dtype_in(grid->zero_point, DTYPES_LEVELS, "the zero point"))
         return false;
     grid->dim = grid->scale->rank == 1 ? grid->dim : 0;

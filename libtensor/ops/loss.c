@@ -14,6 +14,7 @@
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/reduce.h"
+#include "libtensor/ops/size_check.h"
 
 void wk_loss_opts_init(wk_loss_opts *opts, size_t size)
 {
@@ -86,13 +87,18 @@ static wk_tensor *smooth_l1_penalty(wk_tensor *difference, double bound)
 }
 
 /* Broadcasting [n, 1] against [n] would compare every sample with every target. */
+static bool check_target_sizes(wk_dims x, wk_dims target, const char *role)
+{
+    return target.count == 0 || dims_equal(x, target) ||
+           fail(WK_ERROR_SHAPE,
+                "the input is %s, but %s is %s; give them one shape with wk_reshape or "
+                "wk_squeeze, or with wk_expand if one is meant to repeat",
+                DIMS_TEXT(x), role, DIMS_TEXT(target));
+}
+
 static bool check_target_shape(const wk_tensor *x, const wk_tensor *target)
 {
-    return target->rank == 0 || same_shape(x, target) ||
-           fail(WK_ERROR_SHAPE,
-                "the input is %s, but the target is %s; give them one shape with wk_reshape or "
-                "wk_squeeze, or with wk_expand if one is meant to repeat",
-                SHAPE_TEXT(x), SHAPE_TEXT(target));
+    return check_shapes_with(check_target_sizes, x, target, "the target");
 }
 
 static wk_tensor *difference_loss(wk_tensor *x, wk_tensor *target, difference_penalty *penalty,
@@ -139,20 +145,24 @@ wk_tensor *wk_huber_loss(wk_tensor *x, wk_tensor *target, const wk_huber_loss_op
     return difference_loss(x, target, huber_penalty, options.delta, options.reduction);
 }
 
+static bool check_factor_sizes(wk_dims factors, wk_dims x, const char *role)
+{
+    return broadcasts_to(factors, x) ||
+           fail(WK_ERROR_SHAPE, "%s %s does not broadcast to the input %s", role,
+                DIMS_TEXT(factors), DIMS_TEXT(x));
+}
+
 static bool check_factors(const wk_tensor *factors, const wk_tensor *x, const char *role)
 {
-    if (factors && !CHECK_HANDLE(factors, tensor_kind, "%s", role))
-        return false;
-    return !factors || broadcasts_to(shape_of(factors), shape_of(x)) ||
-           fail(WK_ERROR_SHAPE, "%s %s does not broadcast to the input %s", role,
-                SHAPE_TEXT(factors), SHAPE_TEXT(x));
+    return !factors || (CHECK_HANDLE(factors, tensor_kind, "%s", role) &&
+                        check_shapes_with(check_factor_sizes, factors, x, role));
 }
 
 static bool check_binary_loss(const wk_tensor *x, const wk_tensor *target, const wk_tensor *weight)
 {
     return READY(x, target) && check_dtype_in(x, DTYPES_FLOATING, "the input") &&
            check_dtype_in(target, DTYPES_FLOATING, "the target") &&
-           check_shape(target, shape_of(x), "the target") && check_factors(weight, x, "the weight");
+           check_same_extents(target, x, "the target") && check_factors(weight, x, "the weight");
 }
 
 static wk_tensor *weigh_and_reduce(wk_tensor *losses, wk_tensor *weight, wk_reduction reduction,

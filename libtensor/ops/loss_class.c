@@ -12,6 +12,7 @@
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/loss.h"
+#include "libtensor/ops/size_check.h"
 
 enum {
     DEFAULT_IGNORE_INDEX = -100
@@ -107,19 +108,22 @@ static wk_tensor *label_loss(const op_def *op, wk_tensor *x, wk_tensor *labels, 
 static bool check_soft_target(const wk_tensor *logits, const wk_tensor *target)
 {
     return (same_shape(logits, target) || check_label_shape(logits, target)) &&
+           check_same_extents(target, logits, "the target") &&
            check_dtype_in(target, DTYPES_FLOATING, "a target in the input's shape");
 }
 
 static wk_tensor *soft_cross_entropy(wk_tensor *logits, wk_tensor *target,
                                      const wk_cross_entropy_opts *opts)
 {
-    if (!check_scores_and_weight(logits, opts->weight) || !check_soft_target(logits, target))
+    if (!check_rank(logits, 1, WK_MAX_DIMS, "the input") || !check_soft_target(logits, target))
         return NULL;
     if (opts->ignore_index >= 0)
         return fail_null(WK_ERROR_ARGUMENT,
                          "ignore_index is %" PRId64 ", but the target holds probabilities",
                          opts->ignore_index);
     int dim = class_dim(logits->rank);
+    if (!check_extents(opts->weight, EXTENTS(extent_of(logits, dim)), "the weight"))
+        return NULL;
     double smoothing = opts->label_smoothing;
     wk_scope *scope = wk_scope_open();
     AUTOCAST(OP_AUTOCAST_FLOAT32, &logits, &target);

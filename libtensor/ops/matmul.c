@@ -9,6 +9,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/casting.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 static int64_t last_size(const wk_tensor *x)
@@ -94,18 +95,20 @@ wk_tensor *wk_mm(wk_tensor *a, wk_tensor *b)
     return READY(a, b) && check_ranks(a, 2, b, 2) ? wk_matmul(a, b) : NULL;
 }
 
-static bool check_same_batch(const wk_tensor *a, const wk_tensor *b)
+static bool check_same_batch(wk_dims a, wk_dims b, const char *role)
 {
-    return a->sizes[0] == b->sizes[0] ||
-           fail(WK_ERROR_SHAPE, "the batch sizes of %s and %s differ; wk_matmul broadcasts",
-                SHAPE_TEXT(a), SHAPE_TEXT(b));
+    return a.items[0] == b.items[0] ||
+           fail(WK_ERROR_SHAPE, "%s of %s and %s differ; wk_matmul broadcasts", role, DIMS_TEXT(a),
+                DIMS_TEXT(b));
 }
 
 wk_tensor *wk_bmm(wk_tensor *a, wk_tensor *b)
 {
     API_CALL;
-    return READY(a, b) && check_ranks(a, 3, b, 3) && check_same_batch(a, b) ? wk_matmul(a, b)
-                                                                            : NULL;
+    return READY(a, b) && check_ranks(a, 3, b, 3) &&
+                   check_shapes_with(check_same_batch, a, b, "the batch sizes")
+               ? wk_matmul(a, b)
+               : NULL;
 }
 
 /* Autocast leaves these two as they are, as PyTorch's does. */
@@ -150,16 +153,11 @@ static bool check_linear(const wk_tensor *x, const wk_tensor *weight, const wk_t
     return check_same_dtype(weight, x, "the weight") && check_same_dtype(bias, x, "the bias");
 }
 
-static bool check_addend(const wk_tensor *addend, wk_dims shape, const char *role)
+static bool check_addend(wk_dims addend, wk_dims product, const char *role)
 {
-    return !addend || broadcasts_to(shape_of(addend), shape) ||
+    return broadcasts_to(addend, product) ||
            fail(WK_ERROR_SHAPE, "%s %s does not broadcast to the product %s", role,
-                SHAPE_TEXT(addend), DIMS_TEXT(shape));
-}
-
-static bool check_bias(const wk_tensor *bias, const wk_tensor *product)
-{
-    return check_addend(bias, shape_of(product), "the bias");
+                DIMS_TEXT(addend), DIMS_TEXT(product));
 }
 
 static bool infer_linear(op_call *call)
@@ -169,7 +167,8 @@ static bool infer_linear(op_call *call)
         return false;
     wk_dims shape = shape_of(x);
     shape.items[x->rank - 1] = weight->sizes[0];
-    return check_addend(bias, shape, "the bias") && describe_output(call, 0, x->dtype, shape);
+    return (!bias || check_addend(shape_of(bias), shape, "the bias")) &&
+           describe_output(call, 0, x->dtype, shape);
 }
 
 static void linear_sizes(const op_call *call, extents *outputs)
@@ -201,7 +200,8 @@ wk_tensor *wk_linear(wk_tensor *x, wk_tensor *weight, wk_tensor *bias)
     AUTOCAST(OP_AUTOCAST_HALF, &x, &weight, &bias);
     wk_tensor *result = check_linear(x, weight, bias) ? wk_matmul(x, wk_t(weight)) : NULL;
     if (result && bias)
-        result = check_bias(bias, result) ? wk_add(result, bias) : NULL;
+        result =
+            check_shapes_with(check_addend, bias, result, "the bias") ? wk_add(result, bias) : NULL;
     return wk_scope_return(scope, result);
 }
 
@@ -257,7 +257,8 @@ static bool check_addmm(const wk_tensor *x, const wk_tensor *a, const wk_tensor 
 {
     return check_ranks(a, 2, b, 2) && check_factors(a, b) &&
            check_same_dtype(b, a, "the second operand") && check_same_dtype(x, a, "the addend") &&
-           check_addend(x, WK_DIMS(a->sizes[0], b->sizes[1]), "the addend");
+           check_sizes_with(check_addend, extents_of(x), EXTENTS(extent_of(a, 0), extent_of(b, 1)),
+                            "the addend");
 }
 
 wk_tensor *wk_addmm(wk_tensor *x, wk_tensor *a, wk_tensor *b, const wk_addmm_opts *opts)

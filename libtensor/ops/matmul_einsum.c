@@ -6,6 +6,7 @@
 #include <wick/shape.h>
 
 #include "libtensor/base/scope.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 /* A label is a letter's number, from A to Z and a to z, or that of a dimension of "...". Those
@@ -101,17 +102,26 @@ static bool insert_dots(wk_dims *labels, int index, int count)
     return true;
 }
 
+/* `label` has the label, its size, its first size in this operand, and that in earlier ones. */
+static bool check_label(wk_dims x, wk_dims label, const char *role)
+{
+    int64_t size = label.items[1], twin = label.items[2], known = label.items[3];
+    return (size == twin && (size == known || size == 1 || known == 1)) ||
+           fail(WK_ERROR_SHAPE, "%s '%c' has the size %" PRId64 " in %s, and %" PRId64 " elsewhere",
+                role, symbol_of(label.items[0]), size, DIMS_TEXT(x), size != twin ? twin : known);
+}
+
 static bool check_sizes(const contraction *all, const term *operand)
 {
-    const wk_tensor *x = operand->value;
-    for (int d = 0; d < x->rank; d++) {
-        int64_t label = operand->labels.items[d], size = x->sizes[d];
-        int64_t known = all->used & bit_of(label) ? all->size_of[label].concrete : 1;
-        int64_t twin = x->sizes[position_of(operand->labels, label)];
-        if (size != twin || (size != known && size != 1 && known != 1))
-            return fail(WK_ERROR_SHAPE,
-                        "the label '%c' has the size %" PRId64 " in %s, and %" PRId64 " elsewhere",
-                        symbol_of(label), size, SHAPE_TEXT(x), size != twin ? twin : known);
+    extents shape = extents_of(operand->value);
+    for (int d = 0; d < shape.count; d++) {
+        int64_t label = operand->labels.items[d];
+        extent size = shape.items[d], twin = shape.items[position_of(operand->labels, label)];
+        extent known = all->used & bit_of(label) ? all->size_of[label] : size;
+        if (!(extent_same(size, twin) && extent_same(size, known)) &&
+            !check_sizes_with(check_label, shape, EXTENTS(fixed_extent(label), size, twin, known),
+                              "the label"))
+            return false;
     }
     return true;
 }

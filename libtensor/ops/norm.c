@@ -15,6 +15,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/dynamic.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/spatial.h"
 #include "libtensor/ops/view.h"
 
@@ -33,14 +34,19 @@ static bool check_weight_and_bias(const op_call *call, wk_dims shape)
            check_parameter(call->inputs[NORM_BIAS], x, shape, "the bias");
 }
 
+static bool check_statistic(const wk_tensor *statistic, const wk_tensor *x, const char *role)
+{
+    return check_parameter(statistic, x, WK_DIMS(x->sizes[1]), role) &&
+           check_extents(statistic, EXTENTS(extent_of(x, 1)), role);
+}
+
 static bool check_running_statistics(const wk_tensor *mean, const wk_tensor *variance,
                                      const wk_tensor *x)
 {
     if (!mean != !variance)
         return fail(WK_ERROR_ARGUMENT, "the running mean and variance must be given together");
-    return OPTIONAL(mean, variance) &&
-           check_parameter(mean, x, WK_DIMS(x->sizes[1]), "the running mean") &&
-           check_parameter(variance, x, WK_DIMS(x->sizes[1]), "the running variance");
+    return OPTIONAL(mean, variance) && check_statistic(mean, x, "the running mean") &&
+           check_statistic(variance, x, "the running variance");
 }
 
 static bool describe_statistics(op_call *call, wk_dims shape)
@@ -212,12 +218,16 @@ static wk_tensor *normalize_channels(wk_tensor *x, wk_tensor *weight, wk_tensor 
     return wk_scope_return(scope, failed() ? NULL : results[NORM_Y]);
 }
 
+static bool check_value_count(wk_dims x, wk_dims count, const char *role)
+{
+    return count.items[0] != 1 ||
+           fail(WK_ERROR_SHAPE, "%s %s has one value for each statistic, and more are needed", role,
+                DIMS_TEXT(x));
+}
+
 static bool check_several_values(const wk_tensor *x, extent count)
 {
-    return count.concrete != 1 ||
-           fail(WK_ERROR_SHAPE,
-                "the input %s has one value for each statistic, and more are needed",
-                SHAPE_TEXT(x));
+    return check_sizes_with(check_value_count, extents_of(x), EXTENTS(count), "the input");
 }
 
 static extent plane_size(const wk_tensor *x)
@@ -230,7 +240,8 @@ static bool check_group_size(const wk_tensor *x, int64_t groups)
 {
     if (groups < 1)
         return fail(WK_ERROR_ARGUMENT, "the number of groups %" PRId64 " is not positive", groups);
-    return x->sizes[1] % groups != 0 || check_several_values(x, fixed_extent(x->numel / groups));
+    return x->sizes[1] % groups != 0 ||
+           check_several_values(x, extent_div(element_count_of(x), fixed_extent(groups)));
 }
 
 void wk_batch_norm_opts_init(wk_batch_norm_opts *opts, size_t size)
@@ -305,16 +316,21 @@ wk_tensor *wk_group_norm(wk_tensor *x, int64_t num_groups, wk_tensor *weight, wk
     return normalize_channels(x, weight, bias, attrs, (running_statistics){0});
 }
 
+static bool check_ends_in(wk_dims x, wk_dims shape, const char *role)
+{
+    return (shape.count <= x.count &&
+            dims_equal(shape, dims_from(x.items + x.count - shape.count, shape.count))) ||
+           fail(WK_ERROR_SHAPE, "%s %s does not end in the normalized shape %s", role, DIMS_TEXT(x),
+                DIMS_TEXT(shape));
+}
+
 static bool check_normalized_shape(const wk_tensor *x, extents shape)
 {
     if (!check_rank_limit(shape.count))
         return false;
     if (shape.count == 0)
         return fail(WK_ERROR_ARGUMENT, "the normalized shape must have a dimension");
-    return (shape.count <= x->rank &&
-            dims_equal(concrete_dims(shape), normalized_sizes(x, shape.count))) ||
-           fail(WK_ERROR_SHAPE, "the input %s does not end in the normalized shape %s",
-                SHAPE_TEXT(x), EXTENTS_TEXT(shape));
+    return check_sizes_with(check_ends_in, extents_of(x), shape, "the input");
 }
 
 static wk_tensor *normalize_rows(const op_def *op, wk_tensor *x, extents shape, wk_tensor *weight,

@@ -27,6 +27,16 @@ static bool find_padded_size(wk_pad_mode mode, int64_t before, int64_t after, in
     return padded >= 0 && (source > 0 || (source == 0 && (mode == WK_PAD_CONSTANT || padded == 0)));
 }
 
+/* PyTorch's limit: no element is repeated twice at one end. */
+static bool check_single_turn(const wk_tensor *x, int dim, wk_pad_mode mode, int64_t amount,
+                              int64_t other)
+{
+    int64_t most = x->sizes[dim] + (mode == WK_PAD_REFLECT ? -1 : min_int64(other, 0));
+    return amount <= max_int64(most, 0) ||
+           fail(WK_ERROR_SHAPE, "dimension %d of %s is too short for %s padding by %" PRId64, dim,
+                SHAPE_TEXT(x), mode == WK_PAD_REFLECT ? "reflect" : "circular", amount);
+}
+
 static bool infer_pad(op_call *call)
 {
     const pad_attrs *attrs = call->attrs;
@@ -34,6 +44,9 @@ static bool infer_pad(op_call *call)
     wk_dims shape = shape_of(x);
     for (int d = 0; d < x->rank; d++) {
         int64_t before = attrs->before.items[d].concrete, after = attrs->after.items[d].concrete;
+        if (attrs->turns_once && !(check_single_turn(x, d, attrs->mode, before, after) &&
+                                   check_single_turn(x, d, attrs->mode, after, before)))
+            return false;
         if (!find_padded_size(attrs->mode, before, after, &shape.items[d]))
             return fail(WK_ERROR_SHAPE,
                         "dimension %d of %s cannot be padded by %" PRId64 " and %" PRId64, d,
@@ -105,31 +118,15 @@ wk_tensor *wk_pad_dynamic(wk_tensor *x, wk_tensor *pad, const wk_pad_opts *opts)
     return apply_pad(x, &attrs);
 }
 
-/* PyTorch's limit: no element is repeated twice at one end. */
-static bool check_single_turn(const wk_tensor *x, wk_dims pad, wk_pad_mode mode)
-{
-    for (int i = 0; i < pad.count && i / 2 < x->rank; i++) {
-        int dim = x->rank - 1 - i / 2;
-        int64_t other = pad.items[i ^ 1];
-        int64_t most = x->sizes[dim] + (mode == WK_PAD_REFLECT ? -1 : min_int64(other, 0));
-        if (pad.items[i] > max_int64(most, 0))
-            return fail(
-                WK_ERROR_SHAPE, "dimension %d of %s is too short for %s padding by %" PRId64, dim,
-                SHAPE_TEXT(x), mode == WK_PAD_REFLECT ? "reflect" : "circular", pad.items[i]);
-    }
-    return true;
-}
-
 wk_tensor *wk_pad(wk_tensor *x, wk_dims pad, const wk_pad_opts *opts)
 {
     API_CALL;
     wk_pad_opts options = READ_OPTS(wk_pad_opts, opts);
-    bool turns = options.mode == WK_PAD_REFLECT || options.mode == WK_PAD_CIRCULAR;
-    if (!READY(x) || !check_rank_limit(pad.count) || !check_pad(x, pad.count, options) ||
-        (turns && !check_single_turn(x, pad, options.mode)))
+
+    if (!READY(x) || !check_rank_limit(pad.count) || !check_pad(x, pad.count, options))
         return NULL;
     pad_attrs attrs = no_padding(x->rank, options.mode, options.value);
-    attrs.turns_once = turns;
+    attrs.turns_once = options.mode == WK_PAD_REFLECT || options.mode == WK_PAD_CIRCULAR;
     for (int i = 0; i < pad.count; i++)
         *amount_at(&attrs, i) = fixed_extent(pad.items[i]);
     return apply_pad(x, &attrs);

@@ -7,6 +7,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 /* Applies an op whose one input may be absent. */
@@ -154,17 +155,26 @@ static bool holds_integers_up_to(wk_dtype dtype, int64_t value)
     return load_integer(dtype, &element) == nearer;
 }
 
-static bool check_range(const randint_attrs *attrs, wk_dtype dtype)
+static bool check_integers(wk_dims range, wk_dims type, const char *role)
 {
-    int64_t low = attrs->low.concrete, high = attrs->high.concrete;
-    bool need_not_fit = is_speculating() && !(is_fixed(attrs->low) && is_fixed(attrs->high));
+    int64_t low = range.items[0], high = range.items[1];
+    wk_dtype dtype = (wk_dtype)type.items[0];
     if (low >= high)
-        return need_not_fit ||
-               fail(WK_ERROR_ARGUMENT, "the range from %" PRId64 " up to %" PRId64 " is empty", low,
+        return fail(WK_ERROR_ARGUMENT, "%s from %" PRId64 " up to %" PRId64 " is empty", role, low,
                     high);
     return (holds_integers_up_to(dtype, low) && holds_integers_up_to(dtype, high - 1)) ||
            fail(WK_ERROR_ARGUMENT, "%s cannot hold every integer from %" PRId64 " to %" PRId64,
                 wk_dtype_name(dtype), low, high - 1);
+}
+
+/* In a branch that is not taken, a dynamic range may be empty. */
+static bool check_range(const randint_attrs *attrs, wk_dtype dtype)
+{
+    extents range = EXTENTS(attrs->low, attrs->high), type = EXTENTS(fixed_extent(dtype));
+    if (!is_speculating() || are_fixed(range) || attrs->low.concrete < attrs->high.concrete)
+        return check_sizes_with(check_integers, range, type, "the range");
+    keep_size_check(check_integers, range, type, "the range");
+    return !failed();
 }
 
 static wk_tensor *new_integers(const op_def *op, randint_attrs attrs, wk_dtype usual,

@@ -8,6 +8,7 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/recurrent.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 typedef struct layer_stack {
@@ -189,14 +190,19 @@ static wk_recurrent_result close_scope_with(wk_scope *scope, wk_recurrent_result
     return failed() ? (wk_recurrent_result){0} : result;
 }
 
+static bool check_layers_of_state(wk_dims state, wk_dims count, const char *name)
+{
+    return state.items[0] == count.items[0] ||
+           fail(WK_ERROR_SHAPE, "%s %s must start with %" PRId64 ", for the layers and directions",
+                name, DIMS_TEXT(state), count.items[0]);
+}
+
 static bool check_state(const layer_stack *stack, const wk_tensor *state, const char *name)
 {
     int64_t count = stack->options.num_layers * direction_count(stack->options.direction);
-    if (!check_rank(state, stack->input->rank, stack->input->rank, name))
-        return false;
-    return !state || state->sizes[0] == count ||
-           fail(WK_ERROR_SHAPE, "%s %s must start with %" PRId64 ", for the layers and directions",
-                name, SHAPE_TEXT(state), count);
+    return !state || (check_rank(state, stack->input->rank, stack->input->rank, name) &&
+                      check_sizes_with(check_layers_of_state, extents_of(state),
+                                       EXTENTS(fixed_extent(count)), name));
 }
 
 static wk_recurrent_result run_stack(cell_kind cell, wk_tensor *input, wk_tensor *h, wk_tensor *c,

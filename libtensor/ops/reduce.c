@@ -5,6 +5,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 wk_dims reduced_shape(wk_dims shape, unsigned dims, bool keepdim)
@@ -152,11 +153,10 @@ wk_tensor *wk_sum(wk_tensor *x, wk_dims dims, bool keepdim)
     return reduce(&sum_op, x, dims, keepdim);
 }
 
-static bool check_broadcasts_to_input(extents shape, const wk_tensor *x)
+static bool check_broadcasts_to(wk_dims shape, wk_dims x, const char *role)
 {
-    return broadcasts_to(concrete_dims(shape), shape_of(x)) ||
-           fail(WK_ERROR_SHAPE, "%s does not broadcast to the input %s", EXTENTS_TEXT(shape),
-                SHAPE_TEXT(x));
+    return broadcasts_to(shape, x) || fail(WK_ERROR_SHAPE, "%s does not broadcast to %s %s",
+                                           DIMS_TEXT(shape), role, DIMS_TEXT(x));
 }
 
 /* Sums over dimension `dim` at those sizes where `size` is 1, and is `x` at the others. */
@@ -172,7 +172,8 @@ static wk_tensor *sum_if_broadcast(wk_tensor *x, int dim, extent size)
 
 wk_tensor *sum_to(wk_tensor *x, extents shape)
 {
-    if (!READY(x) || !check_rank_limit(shape.count) || !check_broadcasts_to_input(shape, x))
+    if (!READY(x) || !check_rank_limit(shape.count) ||
+        !check_sizes_with(check_broadcasts_to, shape, extents_of(x), "the input"))
         return NULL;
     reduce_attrs attrs = {.keepdim = true};
     int added = x->rank - shape.count;

@@ -154,14 +154,12 @@ static bool resolve_sizes(resize_attrs *attrs, const wk_tensor *x,
     if ((attrs->output_size.count != 0) + (options->scale_factor != 0) + (factors != 0) != 1)
         return fail(WK_ERROR_ARGUMENT,
                     "exactly one of size, scale_factor and scale_factors must be set");
-    if (attrs->output_size.count)
-        return spread_extents_over_axes(&attrs->output_size, axes, 1, "the size");
-    attrs->output_size.count = axes;
-    for (int axis = 0; axis < axes; axis++) {
+    for (int axis = 0; !attrs->output_size.count && axis < axes; axis++) {
         if (!resolve_scale(attrs, axis, x, options))
             return false;
     }
-    return true;
+    attrs->output_size.count = attrs->output_size.count ? attrs->output_size.count : axes;
+    return spread_extents_over_axes(&attrs->output_size, axes, 1, "the size");
 }
 
 void wk_interpolate_opts_init(wk_interpolate_opts *opts, size_t size)

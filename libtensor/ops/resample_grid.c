@@ -13,6 +13,7 @@
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/resample.h"
+#include "libtensor/ops/size_check.h"
 
 grid_taps grid_taps_of(const grid_attrs *attrs, int axis)
 {
@@ -121,17 +122,26 @@ static wk_tensor *element_centres(extent count, bool align_corners, wk_dtype dty
     return wk_reshape(wk_to(centres, dtype), shape);
 }
 
+static bool check_positive(wk_dims size, wk_dims unused, const char *role)
+{
+    (void)unused;
+    for (int d = 0; d < size.count; d++) {
+        if (size.items[d] < 1)
+            return fail(WK_ERROR_ARGUMENT, "%s %s is not positive", role, DIMS_TEXT(size));
+    }
+    return true;
+}
+
 static bool check_affine_size(const wk_tensor *theta, extents size)
 {
     if (size.count != 4 && size.count != 5)
         return fail(WK_ERROR_ARGUMENT, "the size has %d dimensions, and must have 4 or 5",
                     size.count);
-    for (int d = 0; d < size.count; d++) {
-        if (size.items[d].concrete < 1)
-            return fail(WK_ERROR_ARGUMENT, "the size %s is not positive", EXTENTS_TEXT(size));
-    }
-    return check_shape(theta, WK_DIMS(size.items[0].concrete, size.count - 2, size.count - 1),
-                       "theta");
+    return check_sizes_with(check_positive, size, NO_EXTENTS, "the size") &&
+           check_extents(
+               theta,
+               EXTENTS(size.items[0], fixed_extent(size.count - 2), fixed_extent(size.count - 1)),
+               "theta");
 }
 
 wk_tensor *affine_grid_of(wk_tensor *theta, extents size, bool align_corners)

@@ -8,6 +8,7 @@
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/index.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 static bool multiply_size(int64_t *size, int64_t count)
@@ -234,11 +235,18 @@ static bool check_pixel_factor(const wk_tensor *x, int64_t factor)
             fail(WK_ERROR_ARGUMENT, "the factor %" PRId64 " is out of range", factor));
 }
 
+/* `rule` has the dimension and the factor. */
+static bool check_divides(wk_dims x, wk_dims rule, const char *what)
+{
+    return x.items[rule.items[0]] % rule.items[1] == 0 ||
+           fail(WK_ERROR_SHAPE, "the %s of %s are no multiples of %" PRId64, what, DIMS_TEXT(x),
+                rule.items[1]);
+}
+
 static bool check_multiple(const wk_tensor *x, int dim, int64_t factor, const char *what)
 {
-    return x->sizes[dim] % factor == 0 ||
-           fail(WK_ERROR_SHAPE, "the %s of %s are no multiples of %" PRId64, what, SHAPE_TEXT(x),
-                factor);
+    return check_sizes_with(check_divides, extents_of(x),
+                            EXTENTS(fixed_extent(dim), fixed_extent(factor)), what);
 }
 
 wk_tensor *wk_pixel_shuffle(wk_tensor *x, int64_t upscale_factor)

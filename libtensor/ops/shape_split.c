@@ -7,6 +7,7 @@
 #include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/shape.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
 static bool check_split_input(const wk_tensor *x, int *dim)
@@ -141,19 +142,23 @@ static wk_tensors split_evenly(splitter *split, wk_tensor *x, int64_t split_size
     return split(x, &(partition){dim, EXTENTS(length), read_op_count(count, cure)});
 }
 
-static bool check_part_sizes(const wk_tensor *x, extents sizes, int dim)
+/* `whole` has the dimension and its size. */
+static bool check_part_sizes(wk_dims sizes, wk_dims whole, const char *role)
 {
-    int64_t left = x->sizes[dim];
+    int64_t left = whole.items[1];
     for (int i = 0; i < sizes.count && left >= 0; i++)
-        left = sizes.items[i].concrete < 0 ? -1 : left - sizes.items[i].concrete;
-    return left == 0 || fail(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
-                             EXTENTS_TEXT(sizes), dim, SHAPE_TEXT(x));
+        left = sizes.items[i] < 0 ? -1 : left - sizes.items[i];
+    return left == 0 ||
+           fail(WK_ERROR_SHAPE, "%s %s do not make up dimension %" PRId64 ", of size %" PRId64,
+                role, DIMS_TEXT(sizes), whole.items[0], whole.items[1]);
 }
 
 static wk_tensors split_by_sizes(splitter *split, wk_tensor *x, extents sizes, int dim)
 {
     if (!check_split_input(x, &dim) || !check_rank_limit(sizes.count) ||
-        !check_part_sizes(x, sizes, dim) || sizes.count == 0)
+        !check_sizes_with(check_part_sizes, sizes, EXTENTS(fixed_extent(dim), extent_of(x, dim)),
+                          "the sizes") ||
+        sizes.count == 0)
         return (wk_tensors){0};
     return split(x, &(partition){dim, sizes, sizes.count});
 }

@@ -1,4 +1,5 @@
 #include "libtensor/ops/spatial.h"
+#include "libtensor/ops/size_check.h"
 
 bool spread_over_axes(wk_dims *list, int axes, int64_t fallback, int64_t lowest, const char *name)
 {
@@ -17,15 +18,16 @@ bool spread_over_axes(wk_dims *list, int axes, int64_t fallback, int64_t lowest,
     return true;
 }
 
-static bool check_spreads(extents list, int axes, int64_t lowest, const char *name)
+/* `rule` has the number of axes, and the lowest number. */
+static bool check_spreads(wk_dims list, wk_dims rule, const char *name)
 {
-    wk_dims numbers = concrete_dims(list);
-    return spread_over_axes(&numbers, axes, lowest - 1, lowest, name);
+    return spread_over_axes(&list, (int)rule.items[0], rule.items[1] - 1, rule.items[1], name);
 }
 
 bool spread_extents_over_axes(extents *list, int axes, int64_t lowest, const char *name)
 {
-    if (!check_spreads(*list, axes, lowest, name))
+    if (!check_sizes_with(check_spreads, *list, EXTENTS(fixed_extent(axes), fixed_extent(lowest)),
+                          name))
         return false;
     while (list->count < axes)
         list->items[list->count++] = list->items[0];

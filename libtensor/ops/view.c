@@ -2,6 +2,7 @@
 #include "libtensor/ops/view.h"
 
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/size_check.h"
 
 #include <wick/dynamic.h>
 
@@ -149,13 +150,14 @@ wk_tensor *wk_expand(wk_tensor *x, wk_dims shape)
     return expand_to(x, sizes);
 }
 
-static bool check_broadcasts_with(const wk_tensor *x, extents shape)
+static bool check_broadcasts_with(wk_dims x, wk_dims shape, const char *unused)
 {
-    for (int back = 1; back <= x->rank && back <= shape.count; back++) {
-        int64_t own = x->sizes[x->rank - back], size = shape.items[shape.count - back].concrete;
+    (void)unused;
+    for (int back = 1; back <= x.count && back <= shape.count; back++) {
+        int64_t own = x.items[x.count - back], size = shape.items[shape.count - back];
         if (size < -1 || (own != 1 && size != 1 && size != -1 && size != own))
-            return fail(WK_ERROR_SHAPE, "%s cannot be expanded to %s", SHAPE_TEXT(x),
-                        EXTENTS_TEXT(shape));
+            return fail(WK_ERROR_SHAPE, "%s cannot be expanded to %s", DIMS_TEXT(x),
+                        DIMS_TEXT(shape));
     }
     return true;
 }
@@ -165,7 +167,7 @@ wk_tensor *wk_expand_dynamic(wk_tensor *x, wk_tensor *shape)
     API_CALL;
     extents sizes;
     if (!READY(x, shape) || !extents_in(shape, "the shape", &sizes) ||
-        !check_broadcasts_with(x, sizes))
+        !check_sizes_with(check_broadcasts_with, extents_of(x), sizes, NULL))
         return NULL;
     for (int back = 1; back <= x->rank && back <= sizes.count; back++) {
         extent *size = &sizes.items[sizes.count - back];

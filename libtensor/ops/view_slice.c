@@ -44,11 +44,10 @@ extent slice_length(const slice_attrs *attrs, extent size)
     return extent_ceil_div(extent_max(span, fixed_extent(0)), attrs->step);
 }
 
-static bool check_slice(const wk_tensor *x, slice_attrs *attrs)
+static bool check_step(const slice_attrs *attrs)
 {
-    return wrap_existing_dim(x, &attrs->dim) &&
-           (attrs->step.concrete > 0 ||
-            fail(WK_ERROR_ARGUMENT, "the step %" PRId64 " is not positive", attrs->step.concrete));
+    return attrs->step.concrete > 0 ||
+           fail(WK_ERROR_ARGUMENT, "the step %" PRId64 " is not positive", attrs->step.concrete);
 }
 
 static bool read_slice(wk_tensor *start, wk_tensor *end, wk_tensor *step, slice_attrs *attrs)
@@ -81,10 +80,10 @@ static bool infer_slice(op_call *call)
 {
     const slice_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0];
+    if (!check_step(attrs) || !check_length(x, attrs))
+        return false;
     slice_range range = resolve_slice(attrs, x->sizes[attrs->dim]);
     wk_dims shape = shape_of(x);
-    if (!check_length(x, attrs))
-        return false;
     if (attrs->has_length && attrs->length.concrete != range.length) {
         shape.items[attrs->dim] = max_int64(attrs->length.concrete, 0);
         call->skips_kernel = true;
@@ -118,7 +117,8 @@ const op_def slice_op = {"slice", SLICE_ATTRS, .infer = infer_slice, .size_rule 
 
 static wk_tensor *slice_of(wk_tensor *x, slice_attrs attrs)
 {
-    return READY(x) && check_slice(x, &attrs) ? apply(&slice_op, INPUTS(x), &attrs) : NULL;
+    return READY(x) && wrap_existing_dim(x, &attrs.dim) ? apply(&slice_op, INPUTS(x), &attrs)
+                                                        : NULL;
 }
 
 static slice_attrs fixed_slice(int dim, int64_t start, int64_t end, int64_t step)
@@ -211,6 +211,8 @@ static bool infer_slice_scatter(op_call *call)
     const slice_attrs *attrs = call->attrs;
     const wk_tensor *x = call->inputs[0];
     const wk_tensor *source = call->inputs[1];
+    if (!check_step(attrs))
+        return false;
     wk_dims shape = shape_of(x);
     shape.items[attrs->dim] = resolve_slice(attrs, x->sizes[attrs->dim]).length;
     if (is_speculating() && attrs->has_length) {
@@ -226,7 +228,7 @@ const op_def slice_scatter_op = {"slice_scatter", SLICE_ATTRS, .infer = infer_sl
 
 static wk_tensor *scatter_slice(wk_tensor *x, wk_tensor *source, slice_attrs attrs)
 {
-    if (!READY(x, source) || !check_slice(x, &attrs))
+    if (!READY(x, source) || !wrap_existing_dim(x, &attrs.dim))
         return NULL;
     return apply(&slice_scatter_op, INPUTS(x, source), &attrs);
 }

@@ -14,6 +14,7 @@
 
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/random.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 #include "nn/adapter.h"
 #include "nn/layer.h"
@@ -54,11 +55,6 @@ static attention_sizes sizes_of(const attention_layer *s, wk_tensor *const *in)
     extent batch = batched ? extent_of(in[QUERY], batch_dim) : fixed_extent(1);
     return (attention_sizes){batched, batch_dim, batch, extent_of(in[QUERY], length_dim),
                              extent_of(in[KEY], length_dim)};
-}
-
-static bool check_extents(const wk_tensor *x, extents shape, const char *role)
-{
-    return check_shape(x, concrete_dims(shape), role);
 }
 
 static bool check_sequences(const attention_layer *s, wk_tensor *const *in,

@@ -2,6 +2,7 @@
 #include <wick/view.h>
 
 #include "libtensor/dispatch/op.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 #include "nn/layer.h"
 
@@ -24,11 +25,15 @@ typedef struct unflatten_layer {
 
 static bool check_make_up(extents sizes, wk_dims given, const wk_tensor *x, int dim)
 {
-    bool fits = extents_product(sizes, 0, sizes.count).concrete == x->sizes[dim];
+    extent product = extents_product(sizes, 0, sizes.count);
+    bool fits = product.concrete == x->sizes[dim];
     for (int i = 0; i < sizes.count; i++)
         fits &= sizes.items[i].concrete >= 0;
-    return fits || fail(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
-                        DIMS_TEXT(given), dim, SHAPE_TEXT(x));
+    extents shape = extents_of(x);
+    shape.items[dim] = product;
+    return fits ? check_extents(x, shape, "the input")
+                : fail(WK_ERROR_SHAPE, "the sizes %s do not make up dimension %d of %s",
+                       DIMS_TEXT(given), dim, SHAPE_TEXT(x));
 }
 
 static wk_tensor *unflatten_forward(wk_module *self, wk_tensor *x)

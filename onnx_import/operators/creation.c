@@ -1,3 +1,4 @@
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/operators/tensors.h"
 
 static void import_constant_of_shape(import_call *call)
@@ -35,7 +36,7 @@ static void import_one_hot(import_call *call)
     wk_tensor *indices = wk_to(call->inputs[0], WK_INT64), *values = call->inputs[2];
     extent depth;
     if (!extent_in(wk_to(call->inputs[1], WK_INT64), "the depth", &depth) ||
-        !check_shape(values, WK_DIMS(2), "the pair of values"))
+        !check_extents(values, EXTENTS(fixed_extent(2)), "the pair of values"))
         return;
     if (call->opset >= 11)
         indices = wk_where(wk_lt(indices, wk_scalar_int(0)), wk_add(indices, extent_tensor(depth)),

@@ -38,8 +38,13 @@ static bool check_tuples(const wk_tensor *x, const wk_tensor *tuples, int64_t ba
     int64_t length = tuples->rank > 0 ? tuples->sizes[tuples->rank - 1] : 0;
     if (batch_dims >= 0 && batch_dims < tuples->rank && length >= 1 &&
         length <= x->rank - batch_dims && tuples->dtype != WK_BOOL &&
-        dims_equal(dims_from(x->sizes, (int)batch_dims), dims_from(tuples->sizes, (int)batch_dims)))
-        return true;
+        dims_equal(dims_from(x->sizes, (int)batch_dims),
+                   dims_from(tuples->sizes, (int)batch_dims))) {
+        extents shape = extents_of(tuples);
+        for (int d = 0; d < batch_dims; d++)
+            shape.items[d] = extent_of(x, d);
+        return check_extents(tuples, shape, "the list of indices");
+    }
     return fail(WK_ERROR_SHAPE,
                 "the %s indices %s with %" PRId64 " batch dimensions do not suit %s",
                 wk_dtype_name(tuples->dtype), SHAPE_TEXT(tuples), batch_dims, SHAPE_TEXT(x));
@@ -126,7 +131,7 @@ static void import_scatter_elements(import_call *call)
     scatter_reduction reduction = reduction_attribute(call);
     if (!check_rank(call->inputs[1], x->rank, x->rank, "the index") ||
         !check_same_dtype(updates, x, "the update") ||
-        !check_same_shape(updates, call->inputs[1], "the update"))
+        !check_same_extents(updates, call->inputs[1], "the update"))
         return;
     wk_tensor *indices = wrapped_indices(call->inputs[1], x, axis);
     if (reduction == SCATTER_REPLACES)
@@ -149,7 +154,7 @@ static void import_scatter_nd(import_call *call)
     }
     wk_tensor *places = wk_index(places_in(x), coordinates);
     if (places && check_same_dtype(updates, x, "the update") &&
-        check_same_shape(updates, places, "the update"))
+        check_same_extents(updates, places, "the update"))
         call->outputs[0] = scatter_combined(x, places, updates, reduction);
 }
 

@@ -2,6 +2,7 @@
  * what lies beyond the padding. ONNX says so from opset 22, and exporters always meant it. */
 #include "libtensor/ops/pool.h"
 #include "libtensor/ops/reduce.h"
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/operators/window.h"
 
 static bool read_pool_window(const import_call *call, node_window *window)
@@ -119,7 +120,7 @@ static void import_max_unpool(import_call *call)
 {
     wk_tensor *x = call->inputs[0], *indices = call->inputs[1];
     node_window window;
-    if (!read_pool_window(call, &window) || !check_same_shape(indices, x, "the indices"))
+    if (!read_pool_window(call, &window) || !check_same_extents(indices, x, "the indices"))
         return;
     extents shape = extents_of(x), sizes = spatial_extents(shape);
     if (!spread_extents_over_axes(&sizes, sizes.count, 1, "the input's size"))

@@ -4,6 +4,7 @@
 
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/integer.h"
+#include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 #include "onnx_format/reader.h"
 #include "onnx_import/operators/tensors.h"
@@ -32,10 +33,17 @@ wk_tensor *centred(wk_tensor *x, wk_tensor *zero_point, wk_dtype dtype)
 }
 
 /* A vector of a dynamic length may have one item, which broadcasts. */
+static bool check_factor_length(wk_dims factor, wk_dims length, const char *role)
+{
+    return (factor.count == 1 && (factor.items[0] == 1 || factor.items[0] == length.items[0])) ||
+           fail(WK_ERROR_SHAPE, "%s has the shape %s, where %s is expected", role,
+                DIMS_TEXT(factor), DIMS_TEXT(length));
+}
+
 static bool check_factor(const wk_tensor *factor, extent size)
 {
-    return check_extents(factor, EXTENTS(factor->numel == 1 ? fixed_extent(1) : size),
-                         "a scale or zero point");
+    return !factor || check_sizes_with(check_factor_length, extents_of(factor), EXTENTS(size),
+                                       "a scale or zero point");
 }
 
 /* A scale or zero point that is NULL, one number, or a vector for dimension `axis` of `x`, in a
@@ -208,11 +216,15 @@ enum {
     Q_BIAS
 };
 
+static bool check_scale_sizes(wk_dims scale, wk_dims sums, const char *role)
+{
+    return broadcasts_to(scale, sums) || fail(WK_ERROR_SHAPE, "%s %s do not suit the result %s",
+                                              role, DIMS_TEXT(scale), DIMS_TEXT(sums));
+}
+
 static bool check_scales(const wk_tensor *scale, const wk_tensor *sums)
 {
-    return broadcasts_to(shape_of(scale), shape_of(sums)) ||
-           fail(WK_ERROR_SHAPE, "the scales %s do not suit the result %s", SHAPE_TEXT(scale),
-                SHAPE_TEXT(sums));
+    return check_shapes_with(check_scale_sizes, scale, sums, "the scales");
 }
 
 static wk_tensor *requantized(const import_call *call, wk_tensor *sums, wk_tensor *a_scale,

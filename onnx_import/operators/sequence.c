@@ -1,4 +1,5 @@
 /* Sequences and optionals. */
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/operators/tensors.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/run.h"
@@ -80,11 +81,12 @@ static void import_concat_from_sequence(import_call *call)
     call->outputs[0] = stacks ? wk_stack(items, axis) : wk_cat(items, axis);
 }
 
-static bool check_lengths(extent sum, const wk_tensor *x, int axis)
+/* `sum` has the lengths' sum, and the axis. */
+static bool check_lengths(wk_dims x, wk_dims sum, const char *role)
 {
-    return sum.concrete == x->sizes[axis] ||
-           fail(WK_ERROR_SHAPE, "the lengths add up to %" PRId64 ", not to axis %d of %s",
-                sum.concrete, axis, SHAPE_TEXT(x));
+    return sum.items[0] == x.items[sum.items[1]] ||
+           fail(WK_ERROR_SHAPE, "%s add up to %" PRId64 ", not to axis %" PRId64 " of %s", role,
+                sum.items[0], sum.items[1], DIMS_TEXT(x));
 }
 
 static wk_tensors split_by_lengths(wk_tensor *x, int axis, extent_list lengths)
@@ -95,7 +97,11 @@ static wk_tensors split_by_lengths(wk_tensor *x, int axis, extent_list lengths)
         parts[i] = narrow_to(x, axis, start, lengths.items[i]);
         start = extent_add(start, lengths.items[i]);
     }
-    return (wk_tensors){parts, !failed() && check_lengths(start, x, axis) ? lengths.count : 0};
+    return (wk_tensors){parts, !failed() && check_sizes_with(check_lengths, extents_of(x),
+                                                             EXTENTS(start, fixed_extent(axis)),
+                                                             "the lengths")
+                                   ? lengths.count
+                                   : 0};
 }
 
 /* The number of items follows from a size, so that size has to be read. */

@@ -14,16 +14,31 @@ static void import_concat(import_call *call)
     call->outputs[0] = wk_cat((wk_tensors){call->inputs, call->input_count}, axis);
 }
 
+/* `parts` has their sum and the least of them. */
+static bool check_sum(wk_dims parts, wk_dims total, const char *role)
+{
+    return (parts.items[0] == total.items[0] && parts.items[1] >= 0) || is_speculating() ||
+           fail(WK_ERROR_SHAPE, "%s do not add up to %" PRId64, role, total.items[0]);
+}
+
 static bool check_split_sizes(extent_list sizes, int parts, extent total)
 {
     if (sizes.count != parts)
         return fail(WK_ERROR_SHAPE, "there are %" PRId64 " sizes for %d outputs", sizes.count,
                     parts);
-    int64_t left = total.concrete;
-    for (int i = 0; i < parts && left >= 0; i++)
-        left = sizes.items[i].concrete < 0 ? -1 : left - sizes.items[i].concrete;
-    return left == 0 || is_speculating() ||
-           fail(WK_ERROR_SHAPE, "the sizes do not add up to %" PRId64, total.concrete);
+    extent sum = fixed_extent(0), least = sum;
+    for (int i = 0; i < parts; i++) {
+        sum = extent_add(sum, sizes.items[i]);
+        least = extent_min(least, sizes.items[i]);
+    }
+    return check_sizes_with(check_sum, EXTENTS(sum, least), EXTENTS(total), "the sizes");
+}
+
+static bool check_equal_parts(wk_dims total, wk_dims parts, const char *role)
+{
+    return total.items[0] % parts.items[0] == 0 ||
+           fail(WK_ERROR_SHAPE, "%s of %" PRId64 " has no %" PRId64 " equal parts", role,
+                total.items[0], parts.items[0]);
 }
 
 /* From opset 18 the last part may be shorter. */
@@ -32,9 +47,8 @@ static bool check_even_split(const import_call *call, extent total)
     int parts = call->output_count;
     if (parts == 0 || int_attribute(call, "num_outputs", parts) != parts)
         return fail(WK_ERROR_ARGUMENT, "num_outputs must be the number of outputs, and not 0");
-    return call->opset >= 18 || total.concrete % parts == 0 ||
-           fail(WK_ERROR_SHAPE, "a size of %" PRId64 " has no %d equal parts", total.concrete,
-                parts);
+    return call->opset >= 18 || check_sizes_with(check_equal_parts, EXTENTS(total),
+                                                 EXTENTS(fixed_extent(parts)), "a size");
 }
 
 static void import_split(import_call *call)

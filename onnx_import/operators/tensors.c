@@ -38,16 +38,16 @@ bool is_single(const wk_tensor *x)
     return is_fixed_at(element_count_of(x), 1);
 }
 
-bool check_extents(const wk_tensor *x, extents shape, const char *role)
+static bool check_divides(wk_dims count, wk_dims size, const char *name)
 {
-    return !failed() && check_shape(x, concrete_dims(shape), role);
+    return (count.items[0] > 0 && size.items[0] % count.items[0] == 0) ||
+           fail(WK_ERROR_SHAPE, "%s is %" PRId64 ", which does not divide the size %" PRId64, name,
+                count.items[0], size.items[0]);
 }
 
 bool check_multiple_of(int64_t count, extent size, const char *name)
 {
-    return (count > 0 && size.concrete % count == 0 && !failed()) ||
-           fail(WK_ERROR_SHAPE, "%s is %" PRId64 ", which does not divide the size %" PRId64, name,
-                count, size.concrete);
+    return check_sizes_with(check_divides, EXTENTS(fixed_extent(count)), EXTENTS(size), name);
 }
 
 wk_tensor *unsqueeze_axes(wk_tensor *x, unsigned axes)

@@ -29,9 +29,6 @@ wk_tensor *positions_along(const wk_tensor *x, int dim);
 /* Whether `x` has one element at every size. */
 bool is_single(const wk_tensor *x);
 
-/* check_shape with extents. */
-bool check_extents(const wk_tensor *x, extents shape, const char *role);
-
 /* That `size` is a multiple of `count`, which must be positive. `name` is that of the count. */
 bool check_multiple_of(int64_t count, extent size, const char *name);
 

@@ -73,14 +73,25 @@ static void import_flatten(import_call *call)
         x, EXTENTS(extents_product(shape, 0, axis), extents_product(shape, axis, x->rank)));
 }
 
+static bool check_size_is_one(wk_dims x, wk_dims axis, const char *role)
+{
+    return x.items[axis.items[0]] == 1 ||
+           fail(WK_ERROR_SHAPE, "%s %" PRId64 " of %s does not have size 1", role, axis.items[0],
+                DIMS_TEXT(x));
+}
+
 /* In a branch that is not taken, a dynamic size may be any. */
 static bool check_squeezed(const wk_tensor *x, unsigned axes)
 {
     for (int d = 0; d < x->rank; d++) {
-        if (axes >> d & 1 && x->sizes[d] != 1 && (!is_speculating() || is_fixed(extent_of(x, d))))
-            return fail(WK_ERROR_SHAPE, "axis %d of %s does not have size 1", d, SHAPE_TEXT(x));
+        if (!(axes >> d & 1) || is_fixed_at(extent_of(x, d), 1))
+            continue;
+        if (is_speculating() && !is_fixed(extent_of(x, d)))
+            keep_size_check(check_size_is_one, extents_of(x), EXTENTS(fixed_extent(d)), "axis");
+        else
+            check_sizes_with(check_size_is_one, extents_of(x), EXTENTS(fixed_extent(d)), "axis");
     }
-    return true;
+    return !failed();
 }
 
 static unsigned axes_of_size_one(const wk_tensor *x)

@@ -2,6 +2,7 @@
 #include "nn/module.h"
 
 #include "libtensor/base/object.h"
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/analyse/linear.h"
 #include "onnx_import/run/container.h"
 #include "onnx_import/run/conversion.h"
@@ -43,7 +44,10 @@ static bool check_input(const wk_module *module, const wk_onnx_value_info *decla
                         "; the import's `inputs` option can free it",
                         declared->name, SHAPE_TEXT(x), d, shape.items[d]);
     }
-    return true;
+    extents fixed = extents_of(x);
+    for (int d = 0; d < shape.count; d++)
+        fixed.items[d] = shape.items[d] >= 0 ? fixed_extent(shape.items[d]) : fixed.items[d];
+    return check_extents(x, fixed, "an input");
 }
 
 static wk_tensors run_explained(const import_state *state, import_mode mode,

@@ -102,16 +102,19 @@ static wk_tensors scan_maybe_nothing(construct scan, extent length)
     return results;
 }
 
+static bool check_lengths(wk_dims first, wk_dims other, const char *name)
+{
+    return first.items[0] == other.items[0] || is_speculating() ||
+           fail(WK_ERROR_SHAPE, "the sequences of %s have %" PRId64 " and %" PRId64 " items", name,
+                first.items[0], other.items[0]);
+}
+
 static bool check_equally_long(const construct *scan)
 {
-    const wk_tensor *first = scan->inputs.items[scan->attrs.state_count];
-    for (int64_t i = scan->attrs.state_count; i < scan->inputs.count; i++) {
-        if (scan->inputs.items[i]->sizes[0] != first->sizes[0] && !is_speculating())
-            return fail(WK_ERROR_SHAPE,
-                        "the sequences of %s have %" PRId64 " and %" PRId64 " items", scan->name,
-                        first->sizes[0], scan->inputs.items[i]->sizes[0]);
-    }
-    return true;
+    wk_tensor *const *sequences = scan->inputs.items + scan->attrs.state_count;
+    for (int64_t i = 1; i < scan->inputs.count - scan->attrs.state_count; i++)
+        check_shapes_with(check_lengths, sequences[0], sequences[i], scan->name);
+    return !failed();
 }
 
 wk_tensors run_construct(const construct *self)

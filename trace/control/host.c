@@ -6,7 +6,25 @@
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
+#include "libtensor/ops/size_check.h"
 #include "trace/control/constructs.h"
+
+static bool check_state_stays(wk_dims next, wk_dims old, const char *name)
+{
+    return dims_equal(next, old) ||
+           fail(WK_ERROR_SHAPE, "a state of %s is %s, but %s before the trip", name,
+                DIMS_TEXT(next), DIMS_TEXT(old));
+}
+
+/* check_next_state comes after the body, where a trace can add nothing to that. */
+static void keep_state_checks(const construct *scan, wk_tensors state, wk_tensors results)
+{
+    for (int i = 0; i < scan->attrs.state_count && i < results.count; i++) {
+        extents next = extents_of(results.items[i]), old = extents_of(state.items[i]);
+        if (!extents_same(next, old))
+            keep_size_check(check_state_stays, next, old, scan->name);
+    }
+}
 
 wk_tensors call_body(const construct *self, int which, wk_tensors inputs)
 {
@@ -15,9 +33,11 @@ wk_tensors call_body(const construct *self, int which, wk_tensors inputs)
     if (results.count == 0)
         record_error(WK_ERROR_ARGUMENT, "%s of %s gives no tensor",
                      self->op == &cond_op ? "a branch" : "the body", self->name);
-    return !failed() && check_tensor_list(results, "the callback's result", false)
-               ? results
-               : (wk_tensors){0};
+    if (failed() || !check_tensor_list(results, "the callback's result", false))
+        return (wk_tensors){0};
+    if (self->op == &scan_op && this_thread.tracer)
+        keep_state_checks(self, inputs, results);
+    return failed() ? (wk_tensors){0} : results;
 }
 
 bool check_same_kind(const construct *self, const char *role, int64_t index, const wk_tensor *x,

@@ -69,8 +69,7 @@ static wk_tensors replay_op(const trace_node *node, const void *attrs, wk_tensor
 {
     wk_tensor **outputs = scope_allocate((size_t)node->output_count, sizeof(wk_tensor *));
     if (node->op == &require_op)
-        require_none(((const require_attrs *)attrs)->excess,
-                     ((const require_attrs *)attrs)->demand);
+        record_requirement(attrs);
     else if (outputs)
         apply_multi(node->op, inputs.items, node->input_count, attrs, outputs, node->output_count);
     return (wk_tensors){outputs, node->output_count};

@@ -1,14 +1,21 @@
 /* What prepares the features in a pipeline of scikit-learn's. They lie along the last axis. */
 #include <math.h>
 
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/operators/tensors.h"
 
 /* That an attribute has one number for all the features of `x`, or one for each. */
+static bool check_feature_count(wk_dims values, wk_dims x, const char *name)
+{
+    int64_t count = dims_product(values, 0, values.count);
+    return count == 1 || count == (x.count > 0 ? x.items[x.count - 1] : 1) ||
+           fail(WK_ERROR_SHAPE, "%s has %" PRId64 " items, which does not suit %s", name, count,
+                DIMS_TEXT(x));
+}
+
 static bool check_features(const wk_tensor *values, const wk_tensor *x, const char *name)
 {
-    return values->numel == 1 || values->numel == extent_along(x, -1).concrete ||
-           fail(WK_ERROR_SHAPE, "%s has %" PRId64 " items, which does not suit %s", name,
-                values->numel, SHAPE_TEXT(x));
+    return check_shapes_with(check_feature_count, values, x, name);
 }
 
 static wk_tensor *for_features(wk_tensor *values, const wk_tensor *x, const char *name)

@@ -191,7 +191,7 @@ TEST(packed_weights_that_do_not_fit_are_refused)
               *scales = wk_ones(WK_DIMS(3, 2), NULL);
     wk_tensor *x = wk_ones(WK_DIMS(32), NULL);
     ck_assert(!wk_block_linear(wk_ones(WK_DIMS(33), NULL), levels, scales, NULL));
-    ASSERT_ERROR(WK_ERROR_SHAPE, "do not suit the input [33]");
+    ASSERT_ERROR(WK_ERROR_SHAPE, "do not suit the input, of 33 features");
     ck_assert(!wk_block_linear(x, levels, wk_t(scales), NULL));
     ASSERT_ERROR(WK_ERROR_SHAPE, "the scales");
     ck_assert(!wk_block_linear(x, levels, scales, WK_OPTS(wk_block_linear_opts, .bits = 3)));

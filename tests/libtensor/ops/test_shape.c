@@ -30,7 +30,7 @@ TEST(sizes_that_do_not_fit_are_named)
     wk_stack((wk_tensors){0}, 0);
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "a list of 0 tensors");
     wk_split_with_sizes(x, WK_DIMS(1, 1), 1);
-    ASSERT_ERROR(WK_ERROR_SHAPE, "the sizes [1, 1] do not make up dimension 1 of [2, 3]");
+    ASSERT_ERROR(WK_ERROR_SHAPE, "the sizes [1, 1] do not make up dimension 1, of size 3");
     wk_pad(x, WK_DIMS(3, 0), WK_OPTS(wk_pad_opts, .mode = WK_PAD_REFLECT));
     ASSERT_ERROR(WK_ERROR_SHAPE, "too short for reflect padding by 3");
     wk_arange(0, 1, -1, NULL);

@@ -1,5 +1,4 @@
 /* The values that a program takes and gives, and where its states lie between runs. */
-#include "libtensor/ops/shape.h"
 #include "plan/steps.h"
 
 static size_t bytes_of(wk_dtype dtype, wk_dims shape)
@@ -45,14 +44,6 @@ static void describe_input(const step_builder *self, plan_port *port, const trac
     port->name = names && names[input->index]
                      ? arena_format(self->program->memory, "%s", names[input->index])
                      : "input";
-}
-
-/* Whether a state's next value is itself with more at the end of one dynamic dimension. */
-static bool only_grows(const trace_value *state, const trace_value *next)
-{
-    const trace_node *node = next->producer;
-    return node && node->op == &cat_op && node->inputs[0] == state &&
-           !is_fixed(state->sizes.items[((const cat_attrs *)node->attrs)->dim]);
 }
 
 /* Such a state has the strides of its largest shape, so that what it holds can stay where it is. */

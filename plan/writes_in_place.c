@@ -6,12 +6,13 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/index.h"
+#include "libtensor/ops/shape.h"
 #include "libtensor/ops/view.h"
 #include "trace/control/constructs.h"
 
 /* Places are those of nodes in one list: the graph's, or a body's. */
 typedef struct value_facts {
-    const trace_value *root; /* what it may be a view of, or itself */
+    const trace_value *root; /* what it may lie in, or NULL if it is a root */
 
     /* Of a root. */
     const void *list; /* the one whose nodes may write to it, or NULL */
@@ -36,8 +37,9 @@ static value_facts *facts_of(const write_finder *self, const trace_value *value)
 
 static const trace_value *root_of(const write_finder *self, const trace_value *value)
 {
-    const trace_value *root = facts_of(self, value)->root;
-    return root ? root : value;
+    while (facts_of(self, value)->root)
+        value = facts_of(self, value)->root;
+    return value;
 }
 
 bool surely_gives_view(const trace_node *node)
@@ -45,6 +47,13 @@ bool surely_gives_view(const trace_node *node)
     return gives_only_views(node->op) ||
            (node->op == &reshape_op && node->outputs[0] &&
             only_splits(node->inputs[0]->sizes, node->outputs[0]->sizes));
+}
+
+bool only_grows(const trace_value *state, const trace_value *next)
+{
+    const trace_node *node = next->producer;
+    return node && node->op == &cat_op && node->inputs[0] == state &&
+           !is_fixed(state->sizes.items[((const cat_attrs *)node->attrs)->dim]);
 }
 
 static void note_use(const write_finder *self, const trace_value *value, size_t place)
@@ -172,23 +181,23 @@ static bool is_free_to_write(const write_finder *self, const trace_value *result
     return true;
 }
 
-/* The chain's values all lie in one memory now, which only the last may give to a later write. */
+/* The chain's values all lie in one memory now, and the last becomes their root. */
 static void write_in_place(const write_finder *self, const trace_value *result)
 {
-    value_facts *last = facts_of(self, root_of(self, result));
-    bool is_state = facts_of(self, facts_of(self, result)->before)->is_state;
-    size_t last_use = last->last_use;
-    for (const trace_value *link = result; link; link = facts_of(self, link)->inner) {
-        const value_facts *own = facts_of(self, link);
-        value_facts *root = facts_of(self, root_of(self, link));
-        self->makings[link->index] = (making){own->before, own->inner != NULL, is_state};
-        last_use = root->last_use > last_use ? root->last_use : last_use;
-        root->list = NULL;
-    }
     value_facts *own = facts_of(self, result);
+    own->is_state = facts_of(self, own->before)->is_state;
+    own->last_use = facts_of(self, root_of(self, result))->last_use;
+    own->root = NULL;
+    for (const trace_value *link = result; link; link = facts_of(self, link)->inner) {
+        const value_facts *facts = facts_of(self, link);
+        self->makings[link->index] = (making){facts->before, facts->inner != NULL, own->is_state};
+        value_facts *root = facts_of(self, root_of(self, link));
+        if (root == own)
+            continue;
+        own->last_use = root->last_use > own->last_use ? root->last_use : own->last_use;
+        *root = (value_facts){result, .before = root->before, .inner = root->inner};
+    }
     own->list = self->nodes;
-    own->last_use = last_use;
-    own->is_state = is_state;
     own->before = NULL;
 }
 
@@ -241,8 +250,11 @@ making *find_writes_in_place(const wk_trace *trace, const program_request *reque
                          scope_allocate(trace->values.count, sizeof(making)), trace->nodes.items};
     if (!self.facts || !self.makings)
         return NULL;
-    for (int i = 0; i < request->state_count; i++)
-        self.facts[request->states[i].input] = (value_facts){.list = self.nodes, .is_state = true};
+    for (int i = 0; i < request->state_count; i++) {
+        plan_state state = request->states[i];
+        if (!only_grows(trace->values.items[state.input], trace->outputs.items[state.output]))
+            self.facts[state.input] = (value_facts){.list = self.nodes, .is_state = true};
+    }
     search_list(self, trace->nodes.count, trace->outputs.items, trace->outputs.count);
     return self.makings;
 }

@@ -22,4 +22,8 @@ making *find_writes_in_place(const wk_trace *trace, const program_request *reque
 /* Whether a node's result is a view of its first input at every size and stride. */
 bool surely_gives_view(const trace_node *node);
 
+/* Whether a state's next value is itself with more at the end of one dynamic dimension. Its
+ * elements are then those of the next value too, so nothing may write to them. */
+bool only_grows(const trace_value *state, const trace_value *next);
+
 #endif

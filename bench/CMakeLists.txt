@@ -4,7 +4,7 @@ target_include_directories(wick_bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(wick_bench PRIVATE wick Threads::Threads m)
 set_source_files_properties(peak.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
-foreach(name export half decode)
+foreach(name export half decode stream)
     add_executable(wick_bench_${name} programs/${name}.c measure.c)
     target_include_directories(wick_bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(wick_bench_${name} PRIVATE wick)

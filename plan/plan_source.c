@@ -9,6 +9,7 @@
 #include "libtensor/os/parallel.h"
 #include "nn/names.h"
 #include "nn/state_match.h"
+#include "plan/streaming.h"
 #include "trace/passes/rewrite.h"
 #include "trace/ranges.h"
 
@@ -55,6 +56,7 @@ static plan_source *new_source(const wk_plan_opts *options)
     source->memory = retain(arena_new());
     source->threads = options->num_threads ? options->num_threads : wk_num_threads();
     source->data_bound = options->max_data_size;
+    source->streams = options->stream_axis != NULL;
     return source->memory ? source : NULL;
 }
 
@@ -73,7 +75,8 @@ plan_source *source_of(trace_subject subject, const wk_module *module, wk_tensor
     wk_set_grad_enabled(false);
     subject.is_for_plan = true;
     subject.axes = source->signature.axes.count > 0 ? &source->signature.axes : NULL;
-    const wk_trace *traced = trace_at_every_size(&subject, examples);
+    const wk_trace *traced = source->streams ? trace_whole_signal(&subject, examples, &options)
+                                             : trace_at_every_size(&subject, examples);
     if (traced &&
         read_state_signature(source->memory, &source->signature, traced, examples, &options))
         keep_graph(source, traced);
@@ -155,6 +158,8 @@ plan_program *compile_source(const plan_source *source, wk_named_tensors weights
                                .states = signature->states,
                                .state_count = signature->state_count};
     wk_trace *trace = graph_with(source, weights);
-    bool is_fused = trace && trace_fuse_for_inference(trace) && trace_fuse_elementwise(trace);
+    bool is_fused = trace && (!source->streams || request_stream(trace, &request)) &&
+                    trace_fuse_for_inference(trace) && trace_fuse_elementwise(trace) &&
+                    (!source->streams || trace_lighten_stream(trace));
     return wk_scope_return(scope, is_fused ? program_of_trace(trace, &request) : NULL);
 }

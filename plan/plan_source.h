@@ -13,6 +13,7 @@ typedef struct plan_source {
     plan_signature signature;
     int threads;
     int64_t data_bound;
+    bool streams;                  /* along its one axis */
     wk_named_tensors read_weights; /* as they were when the model read values from them */
 } plan_source;
 

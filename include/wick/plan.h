@@ -43,6 +43,12 @@ typedef struct wk_plan_opts {
     /* 0: the largest that a size can be which the inputs' values decide, such as the trips of a
      * loop whose state grows. It is needed only where nothing in the model bounds that size. */
     int64_t max_data_size;
+
+    /* NULL: the name of the only dynamic axis, if that is time. Each run then takes the next block
+     * of a signal, and gives what one call on the whole signal would give there. A model that is
+     * not causal is WK_ERROR_TRACE. The plan has state of its own for this, named "stream.0" and so
+     * on, and can have no other. docs/streaming.md is the guide. */
+    const char *stream_axis;
 } wk_plan_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

@@ -141,3 +141,10 @@ def test_the_program_runs_a_plan(tmp_path):
     subprocess.check_call(command, cwd=tmp_path)
     (expected,) = open_session(tmp_path / "m.onnx").run(None, {"input": to_numpy(x)})
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), expected, rtol=1e-4, atol=1e-5)
+
+
+def test_streaming_amp_example():
+    printed = subprocess.check_output([BUILD / "examples" / "streaming_amp"], text=True)
+    dry, streamed, difference = map(float, re.findall(r": (\S+)", printed))
+    assert streamed < dry / 10
+    assert difference < 1e-4

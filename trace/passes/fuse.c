@@ -233,10 +233,15 @@ void fuse_clamp(wk_trace *trace, trace_node *node)
     }
 }
 
-bool trace_fuse_for_inference(wk_trace *trace)
+bool trace_simplify(wk_trace *trace)
 {
     static rewrite_rule *const simplify[] = {cut_off_constant, unflatten_linear, skip_identity,
                                              scale_halves_directly, NULL};
+    return trace_fold_constants(trace, INT64_MAX, &dequantize_op) && trace_rewrite(trace, simplify);
+}
+
+bool trace_fuse_for_inference(wk_trace *trace)
+{
     static rewrite_rule *const recognize[] = {matmul_to_linear,
                                               fuse_bias,
                                               fold_batch_norm,
@@ -247,7 +252,6 @@ bool trace_fuse_for_inference(wk_trace *trace)
                                               recognize_grouped_heads,
                                               NULL};
     static rewrite_rule *const fuse[] = {make_linear_fused, fuse_residual, fuse_clamp, NULL};
-    return trace_fold_constants(trace, INT64_MAX, &dequantize_op) &&
-           trace_rewrite(trace, simplify) && trace_compute_in_levels(trace) &&
+    return trace_simplify(trace) && trace_compute_in_levels(trace) &&
            trace_rewrite(trace, recognize) && trace_rewrite(trace, fuse);
 }

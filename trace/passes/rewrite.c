@@ -21,7 +21,7 @@ static void count_uses_in(trace_node *const *nodes, size_t count, trace_value *c
     }
 }
 
-static void count_uses(wk_trace *trace)
+void trace_count_uses(wk_trace *trace)
 {
     for (size_t i = 0; i < trace->values.count; i++)
         trace->values.items[i]->uses = trace->values.items[i]->gives_size;
@@ -81,7 +81,7 @@ bool trace_rewrite(wk_trace *trace, rewrite_rule *const *rules)
 {
     if (failed())
         return false;
-    count_uses(trace);
+    trace_count_uses(trace);
     trace_node **nodes = trace->nodes.items;
     size_t count = trace->nodes.count;
     trace->nodes.items = NULL;

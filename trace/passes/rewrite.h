@@ -12,6 +12,9 @@ typedef void rewrite_rule(wk_trace *trace, trace_node *node);
 /* Shows each node in turn, in bodies too, to each rule of a list that ends with NULL. */
 bool trace_rewrite(wk_trace *trace, rewrite_rule *const *rules);
 
+/* Sets each value's `uses`, as trace_rewrite does at its start. */
+void trace_count_uses(wk_trace *trace);
+
 /* The inputs of a node, as two arguments. */
 #define TRACE_VALUES(...) \
     WK_ARRAY(trace_value *, __VA_ARGS__), WK_LENGTH(trace_value *, __VA_ARGS__)
@@ -67,6 +70,9 @@ rewrite_rule fold_batch_norm;
 /* These find ops that are written out in simpler ones, as they are in ONNX files. */
 rewrite_rule recognize_norm, recognize_norm_affine, recognize_activation, recognize_attention,
     recognize_grouped_heads;
+
+/* The first passes of those below: it folds constants, and drops ops that change nothing. */
+bool trace_simplify(wk_trace *trace);
 
 /* All the passes of an inference plan. Afterwards the graph can only be run: it has ops with no
  * derivative and no symbolic, and its constants have no producers. */

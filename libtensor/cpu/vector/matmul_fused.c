@@ -1,4 +1,5 @@
 /* A plan's linear layer. A constant weight is packed once, so the register tile always pays. */
+#include "libtensor/cpu/simd/vec_math.h"
 #include "libtensor/cpu/staging.h"
 #include "libtensor/cpu/vector/product.h"
 #include "libtensor/ops/matmul.h"
@@ -9,6 +10,12 @@ enum {
     WEIGHT,
     BIAS,
     RESIDUAL
+};
+
+enum {
+    FEW_ROWS = 4,
+    ROW_SUMS = 4,
+    SMALL_PRODUCT = 4096 /* multiply-adds */
 };
 
 static const void *stage(const wk_tensor *x, workspace *space)
@@ -96,9 +103,65 @@ static void pack_fused_linear(const op_call *call)
         gemm_pack_parallel(call->packed, weight_matrix(call));
 }
 
+/* ---- A few rows, and a small weight ---- */
+
+/* Setting up the tile would take longer than this, and it has one sum where this has several, which
+ * need not wait for each other. */
+ALWAYS_INLINE vec row_times_columns(vec start, const real *x, const real *w, int64_t depth,
+                                    int64_t stride)
+{
+    vec sums[ROW_SUMS] = {start};
+    int64_t k = 0;
+    for (; k + ROW_SUMS <= depth; k += ROW_SUMS) {
+#pragma GCC unroll 4
+        for (int i = 0; i < ROW_SUMS; i++, w += stride)
+            sums[i] = vec_fma(vec_splat(x[k + i]), vec_load(w), sums[i]);
+    }
+    for (; k < depth; k++, w += stride)
+        sums[0] = vec_fma(vec_splat(x[k]), vec_load(w), sums[0]);
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+static bool is_small(const op_call *call)
+{
+    const wk_tensor *x = call->inputs[INPUT], *weight = call->inputs[WEIGHT];
+    const fused_linear_attrs *attrs = call->attrs;
+    return call->packs_once && call->scratch_size == 0 && x->dtype == REAL_DTYPE &&
+           weight->numel > 0 && x->numel <= FEW_ROWS * weight->sizes[1] &&
+           weight->sizes[0] <= TILE_COLUMNS && x->numel * weight->sizes[0] <= SMALL_PRODUCT &&
+           !attrs->activation.is_gradient;
+}
+
+static void multiply_small(const op_call *call)
+{
+    const fused_linear_attrs *attrs = call->attrs;
+    const wk_tensor *bias = call->inputs[BIAS], *residual = call->inputs[RESIDUAL];
+    int64_t columns = call->inputs[WEIGHT]->sizes[0], depth = call->inputs[WEIGHT]->sizes[1];
+    int64_t count = call->outputs[0]->numel;
+    const real *x = call->inputs[INPUT]->data;
+    real *y = call->outputs[0]->data;
+    for (int64_t row = 0; row < count; row += columns, x += depth) {
+        for (int64_t at = 0; at < columns; at += VEC_WIDTH) {
+            vec sum = bias ? vec_load_up_to((real *)bias->data + at, columns - at) : vec_splat(0);
+            sum = row_times_columns(sum, x, (real *)call->packed + at, depth,
+                                    round_up_to_vectors(columns));
+            if (residual)
+                sum += vec_load_up_to((real *)residual->data + row + at, columns - at);
+            if (attrs->clamps)
+                sum = vec_clamp(sum, (real)attrs->lowest, (real)attrs->highest);
+            vec_store_up_to(y + row + at, sum, columns - at);
+        }
+    }
+    if (attrs->activation.function.row)
+        activate(&attrs->activation.function, y, NULL, count);
+}
+
 static void run_fused_linear(const op_call *call)
 {
-    multiply(call, &(workspace){.memory = call->scratch});
+    if (is_small(call))
+        multiply_small(call);
+    else
+        multiply(call, &(workspace){.memory = call->scratch});
 }
 
 static operand_set halves_of_fused_linear(const op_call *call)

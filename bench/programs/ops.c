@@ -50,8 +50,8 @@ void evaluate(double *values, int64_t count)
 {
     current.result = current.function(current.operands);
     wk_to_array(current.result, values, WK_FLOAT64, count);
-    if (current.leaf_count > 0)
-        current.grad = wk_randn_like(current.result, NULL);
+    if (current.leaf_count > 0) /* in the result's layout, as in PyTorch */
+        current.grad = wk_normal_(wk_clone(wk_detach(current.result)), 0, 1, NULL);
 }
 
 static void run_backward(void)

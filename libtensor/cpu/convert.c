@@ -103,10 +103,7 @@ static void copy_lines(const tiled_copy *job, char *const *tile, int64_t column,
 {
     if (width == 0 || height == 0)
         return;
-    int64_t size = dtypes[job->dtypes[TO]].size;
-    bool moves_whole_rows = job->dtypes[TO] == job->dtypes[FROM] &&
-                            job->walk.strides[0][TO] == size && job->walk.strides[0][FROM] == size;
-    bool by_columns = width < SHORT_ROW && height > width && !moves_whole_rows;
+    bool by_columns = width < SHORT_ROW && height > width;
     const int64_t *along = job->walk.strides[by_columns], *across = job->walk.strides[!by_columns];
     strided_lines sides[2];
     for (int i = TO; i <= FROM; i++)
@@ -115,7 +112,7 @@ static void copy_lines(const tiled_copy *job, char *const *tile, int64_t column,
                                    along[i], across[i]};
     int64_t length = by_columns ? height : width, count = by_columns ? width : height;
     if (job->dtypes[TO] == job->dtypes[FROM]) {
-        move_lines(&sides[TO], &sides[FROM], length, count, size);
+        move_lines(&sides[TO], &sides[FROM], length, count, dtypes[job->dtypes[TO]].size);
         return;
     }
     for (int64_t line = 0; line < count; line++)

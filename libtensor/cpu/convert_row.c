@@ -80,6 +80,10 @@ void repeat_elements(char *to, const char *from, int64_t stride, int64_t length,
 {
     typedef uint64_t two_patterns __attribute__((vector_size(REPEAT_SPARE), aligned(1), may_alias));
     int64_t bytes = length * size;
+    if (bytes >= WIDEST_VECTOR && count == 1) {
+        find_dense_loops()->fill(to, 0, &(uint64_t){pattern_of(from, size)}, 1, bytes);
+        return;
+    }
     if (bytes >= WIDEST_VECTOR) {
         fill_lines(&(strided_lines){to, size, bytes}, &(strided_lines){(char *)from, 0, stride},
                    bytes, count);

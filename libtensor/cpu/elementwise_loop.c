@@ -13,7 +13,7 @@ enum {
     JOINED_BYTES = BUFFER_BYTES / 4,
     SHORT_ROW = 64,
     FAR_STRIDE = 64,     /* in bytes: each element has a cache line of its own */
-    FEWEST_REPEATS = 128 /* of a broadcast element, in a buffer that is used again and again */
+    FEWEST_REPEATS = 256 /* of a broadcast element, in a buffer that is used again and again */
 };
 
 _Static_assert((int)REPEAT_SPARE <= (int)DATA_ALIGNMENT, "the room after a buffer");

@@ -103,7 +103,7 @@ ADD_ITEMS(add_floats, float, +=)
 ADD_ITEMS(add_doubles, double, +=)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static void add_halves(item_transfer items, int64_t length, wk_dtype dtype)
+INLINED void add_halves(item_transfer items, int64_t length, wk_dtype dtype)
 {
     const dense_loops *loops = find_dense_loops();
     if (dtype == WK_FLOAT16 || length > 3) {
@@ -113,12 +113,11 @@ static void add_halves(item_transfer items, int64_t length, wk_dtype dtype)
         return;
     }
     /* A few bfloat16 values cost less to convert than a call does. */
-    for (int64_t j = 0; j < length; j++) {
-        for (int64_t i = 0; i < items.count; i++) {
-            uint16_t *sum = (uint16_t *)place_of(&items, items.to, i) + j;
-            uint16_t term = ((uint16_t *)place_of(&items, items.from, i))[j];
-            *sum = bfloat16_from_float(float_from_bfloat16(*sum) + float_from_bfloat16(term));
-        }
+    for (int64_t i = 0; i < items.count; i++) {
+        uint16_t *to = (uint16_t *)place_of(&items, items.to, i);
+        const uint16_t *from = (uint16_t *)place_of(&items, items.from, i);
+        for (int64_t j = 0; j < length; j++)
+            to[j] = bfloat16_from_float(float_from_bfloat16(to[j]) + float_from_bfloat16(from[j]));
     }
 }
 
@@ -129,7 +128,9 @@ void add_items(const item_transfer *items, int64_t length, wk_dtype dtype)
         [WK_UINT16] = add_16_bits, [WK_INT16] = add_16_bits,  [WK_UINT32] = add_32_bits,
         [WK_INT32] = add_32_bits,  [WK_UINT64] = add_64_bits, [WK_INT64] = add_64_bits,
         [WK_FLOAT32] = add_floats, [WK_FLOAT64] = add_doubles};
-    if (is_half(dtype))
+    if (dtype == WK_BFLOAT16 && length == 1)
+        add_halves(*items, 1, WK_BFLOAT16);
+    else if (is_half(dtype))
         add_halves(*items, length, dtype);
     else
         adders[dtype](items, length);

@@ -96,6 +96,19 @@ static void compute_in_units(const reduction_job *job, int64_t offset, accumulat
     result->real = result->real * fold.unit * (method->is_quadratic ? fold.unit : 1);
 }
 
+/* It compares the magnitudes' bits, which vectorises: a difference has its sign bit set if one is
+ * beyond that end. */
+static bool are_all_within(const accumulator *totals, int64_t count, double smallest)
+{
+    int64_t lowest = (accumulator){smallest}.integer, highest = (accumulator){DBL_MAX}.integer;
+    int64_t signs = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t size = totals[i].integer & INT64_MAX;
+        signs |= (size - lowest) | (highest - size);
+    }
+    return signs >= 0;
+}
+
 static void compute_tile(result_tile *tile)
 {
     const reduction_job *job = tile->job;
@@ -113,9 +126,10 @@ static void compute_tile(result_tile *tile)
     if (job->method->finish)
         job->method->finish(tile->totals, tile->count, job->call);
     double smallest = job->method->smallest;
-    for (int64_t i = 0, count = job->method->power > 0 ? tile->count : 0; i < count; i++) {
-        double size = fabs(tile->totals[i].real);
-        if (!(size >= smallest && size <= DBL_MAX))
+    if (!(job->method->power > 0) || are_all_within(tile->totals, tile->count, smallest))
+        return;
+    for (int64_t i = 0; i < tile->count; i++) {
+        if (!are_all_within(&tile->totals[i], 1, smallest))
             compute_in_units(job, tile->offset + i * tile->stride, &tile->totals[i]);
     }
 }

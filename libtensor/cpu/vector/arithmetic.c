@@ -48,17 +48,55 @@ ALWAYS_INLINE vec floored_quotient(vec a, vec b)
 }
 
 LIGHT_ROW(add_row, run_add, 2, a + b)
-VECTOR_ROW(sub_row, 2, a - b)
+LIGHT_ROW(sub_row, run_sub, 2, a - b)
 VECTOR_ROW(add_alpha_row, 2,
            vec_fma(vec_splat((real)((const add_alpha_attrs *)attrs)->alpha), b, a))
-LIGHT_ROW(mul_row, run_mul, 2, (a * b))
-VECTOR_ROW(div_row, 2, a / b)
+LIGHT_ROW(mul_row, run_mul_rows, 2, (a * b))
+HALF_ROW(scale_float16, WK_FLOAT16, 1, (a * *(const real *)attrs))
+HALF_ROW(scale_bfloat16, WK_BFLOAT16, 1, (a * *(const real *)attrs))
+
+/* A number that meets halves stays a float32, so it cannot be one of their rows. */
+static void run_mul(const op_call *call)
+{
+    const wk_tensor *x = call->inputs[0], *factor = call->inputs[1];
+    if (!holds_halves(x->dtype) || factor->dtype != REAL_DTYPE || factor->rank > 0) {
+        run_mul_rows(call);
+        return;
+    }
+    op_call scaling = *call;
+    scaling.input_count = 1;
+    scaling.attrs = factor->data;
+    run_rows(&scaling, x->dtype == WK_FLOAT16 ? scale_float16 : scale_bfloat16, x->dtype);
+}
+
+LIGHT_ROW(div_row, run_div, 2, a / b)
 VECTOR_ROW(floor_divide_row, 2, floored_quotient(a, b))
 VECTOR_ROW(trunc_divide_row, 2, vec_trunc(a / b))
 VECTOR_ROW(remainder_row, 2, floored_remainder(a, b))
 VECTOR_ROW(fmod_row, 2, vec_fmod(a, b))
 VECTOR_ROW(neg_row, 1, -a)
 VECTOR_ROW(abs_row, 1, vec_abs(a))
+
+/* `attrs` points to the op. Both half types have their sign in the top bit. */
+static void change_half_signs(void *output, const void *const *inputs, int64_t count,
+                              const void *attrs)
+{
+    const uint16_t *from = inputs[0], set = attrs == &abs_op ? 0x8000 : 0;
+    for (int64_t i = 0; i < count; i += VEC_WIDTH)
+        store_halves((uint16_t *)output + i, (load_halves(from + i, count - i) | set) ^ 0x8000,
+                     count - i);
+}
+
+static void run_on_sign(const op_call *call)
+{
+    op_call with_op = *call;
+    with_op.attrs = call->op;
+    if (holds_halves(call->inputs[0]->dtype))
+        run_rows(&with_op, change_half_signs, call->inputs[0]->dtype);
+    else
+        run_elementwise(call);
+}
+
 VECTOR_ROW(sign_row, 1, sign_of(a))
 VECTOR_ROW(reciprocal_row, 1, 1 / a)
 VECTOR_ROW(lerp_row, 3, interpolate(a, b, c))
@@ -95,17 +133,17 @@ static void run_pow(const op_call *call)
 
 const kernel PER_VARIANT(arithmetic_kernels)[] = {
     {&add_op, run_add, .row = add_row},
-    {&sub_op, run_elementwise, .row = sub_row},
+    {&sub_op, run_sub, .row = sub_row},
     {&add_alpha_op, run_elementwise, .row = add_alpha_row},
     {&mul_op, run_mul, .row = mul_row},
-    {&div_op, run_elementwise, .row = div_row},
+    {&div_op, run_div, .row = div_row},
     {&floor_divide_op, run_elementwise, .row = floor_divide_row},
     {&trunc_divide_op, run_elementwise, .row = trunc_divide_row},
     {&remainder_op, run_elementwise, .row = remainder_row},
     {&fmod_op, run_elementwise, .row = fmod_row},
     {&pow_op, run_pow, .row = pow_row},
-    {&neg_op, run_elementwise, .row = neg_row},
-    {&abs_op, run_elementwise, .row = abs_row},
+    {&neg_op, run_on_sign, .row = neg_row},
+    {&abs_op, run_on_sign, .row = abs_row},
     {&sign_op, run_elementwise, .row = sign_row},
     {&reciprocal_op, run_elementwise, .row = reciprocal_row},
     {&lerp_op, run_elementwise, .row = lerp_row},

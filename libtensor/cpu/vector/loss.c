@@ -20,7 +20,7 @@ enum {
 
 typedef struct label_job {
     const label_loss_attrs *attrs;
-    bool from_logits;
+    bool from_logits, is_backward;
     int64_t classes;
     line_walk walk;
     int64_t *labels;
@@ -47,6 +47,7 @@ static void lay_out(label_job *job, const op_call *call, void *scratch)
     workspace space = {scratch, 0};
     job->attrs = call->attrs;
     job->from_logits = call->op == &cross_entropy_op || call->op == &cross_entropy_backward_op;
+    job->is_backward = is_backward(call);
     job->classes = x->sizes[dim];
     job->labels = workspace_take(&space, samples.numel, sizeof(int64_t));
     job->values = workspace_take(&space, samples.numel, sizeof(real));
@@ -87,19 +88,22 @@ static bool start_job(label_job *job, const op_call *call)
         copy_to_dense(job->weights, REAL_DTYPE, weight, weight);
 
     double total = 0;
+    int64_t counted = 0;
     for (int64_t i = 0; i < labels->numel; i++) {
         int64_t label = job->labels[i];
         if (label == job->attrs->ignore_index)
             job->labels[i] = IGNORED;
+        else if (label >= 0 && label < job->classes && weight)
+            total += job->weights[label];
         else if (label >= 0 && label < job->classes)
-            total += weight_of(job, label);
+            counted++;
         else
             return fail(WK_ERROR_INDEX,
                         "the label %" PRId64 " at position %" PRId64 " is out of range for %" PRId64
                         " classes",
                         label, i, job->classes);
     }
-    job->weight_of_labels = total;
+    job->weight_of_labels = weight ? total : (double)counted;
     job->own_share = (real)(1 - job->attrs->label_smoothing);
     job->even_share = (real)(job->attrs->label_smoothing / (double)max_int64(job->classes, 1));
     total = 0;
@@ -137,13 +141,9 @@ static vec even_losses(const label_job *job, const strip *part, vec largest, vec
 static void loss_strip(void *context, const strip *part)
 {
     const label_job *job = context;
-    vec largest = {0}, log_sum = {0}, even = {0};
-    if (job->from_logits) {
-        strip_load(part->buffers, part, SCORES, -INFINITY);
-        exponential_sums sums = strip_exponentials(part, part->buffers, NULL);
-        largest = sums.largest;
-        log_sum = vec_log(sums.sum);
-    }
+    strip_load(part->buffers, part, SCORES, -INFINITY);
+    exponential_sums sums = strip_exponentials(part, part->buffers, NULL);
+    vec largest = sums.largest, log_sum = vec_log(sums.sum), even = {0};
     if (job->even_share > 0)
         even = job->even_share * even_losses(job, part, largest, log_sum);
     for (int64_t line = 0; line < part->lines; line++) {
@@ -160,6 +160,30 @@ static void loss_strip(void *context, const strip *part)
     }
 }
 
+/* Without a softmax, a sample's loss and its gradient involve one score alone. */
+static void pick_scores(void *context, const line_group *lines)
+{
+    const label_job *job = context;
+    const line_group group = *lines;
+    const char *scores = group.data[SCORES], *labels = group.data[LABELS];
+    wk_dtype dtype = group.dtypes[SCORES];
+    for (int64_t j = 0; j < group.count; j++) {
+        int64_t label = *(const int64_t *)(labels + j * group.strides[LABELS]);
+        real *value = (real *)line_start(&group, VALUES, j);
+        if (label == IGNORED)
+            *value = 0;
+        else if (job->is_backward)
+            store_one_as(dtype,
+                         line_start(&group, SCORES_GRAD, j) + label * group.steps[SCORES_GRAD], 0,
+                         0 - *value * weight_of(job, label));
+        else
+            *value = weight_of(job, label) *
+                     (0 - load_one_as(
+                              dtype,
+                              scores + j * group.strides[SCORES] + label * group.steps[SCORES], 0));
+    }
+}
+
 static void run_label_loss(const op_call *call)
 {
     label_job job;
@@ -167,7 +191,10 @@ static void run_label_loss(const op_call *call)
         return;
     real *output = call->outputs[0]->data;
     int64_t count = call->inputs[1]->numel;
-    for_each_strip(&job.walk, job.buffers, 1, loss_strip, &job);
+    if (job.from_logits)
+        for_each_strip(&job.walk, job.buffers, 1, loss_strip, &job);
+    else
+        line_walk_run(&job.walk, pick_scores, &job);
     if (job.attrs->reduction == WK_REDUCTION_NONE) {
         for (int64_t i = 0; i < count; i++)
             output[i] = job.values[i];
@@ -193,19 +220,14 @@ static void gradient_strip(void *context, const strip *part)
         even_lanes[line] = grad * job->even_share;
     }
     vec *x = part->buffers;
-    if (job->from_logits) {
-        vec own = part->side_by_side ? vec_load(own_lanes) : vec_splat(own_lanes[0]);
-        vec even = part->side_by_side ? vec_load(even_lanes) : vec_splat(even_lanes[0]);
-        strip_load(x, part, SCORES, -INFINITY);
-        vec scale = (own + even * job->weight_of_classes) / strip_exponentials(part, x, x).sum;
-        for (int64_t i = 0; i < part->vectors; i++)
-            x[i] *= scale;
-        for (int64_t i = 0; job->even_share > 0 && i < part->vectors; i++)
-            x[i] -= even * weights_at(job, part, i);
-    } else {
-        for (int64_t i = 0; i < part->vectors; i++)
-            x[i] = (vec){0};
-    }
+    vec own = part->side_by_side ? vec_load(own_lanes) : vec_splat(own_lanes[0]);
+    vec even = part->side_by_side ? vec_load(even_lanes) : vec_splat(even_lanes[0]);
+    strip_load(x, part, SCORES, -INFINITY);
+    vec scale = (own + even * job->weight_of_classes) / strip_exponentials(part, x, x).sum;
+    for (int64_t i = 0; i < part->vectors; i++)
+        x[i] *= scale;
+    for (int64_t i = 0; job->even_share > 0 && i < part->vectors; i++)
+        x[i] -= even * weights_at(job, part, i);
     for (int64_t line = 0; line < part->lines; line++) {
         if (label_of(part, line) != IGNORED)
             *strip_element(part, x, line, label_of(part, line)) -= own_lanes[line];
@@ -222,7 +244,12 @@ static void run_label_loss_backward(const op_call *call)
     copy_to_dense(job.values, REAL_DTYPE, labels, call->inputs[3]);
     for (int64_t i = 0; job.attrs->reduction == WK_REDUCTION_MEAN && i < labels->numel; i++)
         job.values[i] /= (real)job.weight_of_labels;
-    for_each_strip(&job.walk, job.buffers, 1, gradient_strip, &job);
+    if (job.from_logits) {
+        for_each_strip(&job.walk, job.buffers, 1, gradient_strip, &job);
+        return;
+    }
+    fill_elements(call->outputs[0], 0);
+    line_walk_run(&job.walk, pick_scores, &job);
 }
 
 static operand_set halves_of_label_loss(const op_call *call)

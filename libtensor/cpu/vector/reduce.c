@@ -249,9 +249,12 @@ static void fold_powers(accumulator *totals, const term_block *block)
     const p_norm_attrs *attrs = block->call->attrs;
     for (int64_t j = 0; j < block->lines; j++) {
         const char *line = block->data + j * block->stride;
-        for (int64_t i = 0; i < block->length; i++)
-            totals[j].real +=
-                pow(fabs((double)load_one_as(block->dtype, line + i * block->step, 0)), attrs->p);
+        double total = totals[j].real;
+        for (int64_t i = 0; i < block->length; i++) {
+            double size = fabs((double)load_one_as(block->dtype, line + i * block->step, 0));
+            total += attrs->p == 1 ? size : pow(size, attrs->p);
+        }
+        totals[j].real = total;
     }
 }
 

@@ -4,7 +4,8 @@
 #include "libtensor/os/parallel.h"
 
 enum {
-    BLOCK_VECTORS = 4
+    BLOCK_VECTORS = 4,
+    LINE_LENGTH = 2048 /* in reals */
 };
 
 span_map take_span_map(const op_call *call, workspace *space)
@@ -97,7 +98,82 @@ ALWAYS_INLINE void sum_box(const span_map *map, const span_box *box, int64_t cha
 
 BOX_ROW(sum_row, sum_box, BLOCK_VECTORS)
 
+/* Sums `count` adjacent elements from `position` on over the depth and height of a row's box. */
+static void sum_down(real *line, const span_map *map, const span_box *row, int64_t position,
+                     int64_t count)
+{
+    const wk_dtype dtype = map->dtype;
+    memset(line, 0, (size_t)ceil_div(count, VEC_WIDTH) * sizeof(vec));
+    for (int64_t d = 0; d < row->depth->count; d++) {
+        for (int64_t h = 0; h < row->height->count; h++) {
+            int64_t start = row->corner + d * row->depth_step + h * row->height_step + position;
+            const void *from =
+                element_at(map->from, row->sample_start + start * map->channels, dtype);
+            vec weight = vec_splat(row->depth->weights[d * map->axes[0].step] *
+                                   row->height->weights[h * map->axes[1].step]);
+            for (int64_t i = 0; i < count; i += VEC_WIDTH)
+                vec_store(line + i, vec_fma(vec_load_as(dtype, from, i, count - i), weight,
+                                            vec_load(line + i)));
+        }
+    }
+}
+
+/* Finishes the results from `column` up to `end`, from a line that starts at `position`. */
+static void sum_along(const real *line, const span_map *shared, const span_box *row,
+                      int64_t position, int64_t column, int64_t end)
+{
+    const span_map map = *shared;
+    real row_divisor = row->depth->divisor * row->height->divisor;
+    for (int64_t to = row->to + column * map.channels; column < end; column++, to += map.channels) {
+        const span width = row->width[column];
+        real divisor = row_divisor * width.divisor;
+        for (int64_t channel = 0; channel < map.channels; channel += VEC_WIDTH) {
+            int64_t at = (width.first - position) * map.channels + channel,
+                    lanes = map.channels - channel;
+            vec sum = {0};
+            for (int64_t w = 0; w < width.count; w++, at += map.channels)
+                sum = vec_fma(vec_load_up_to(line + at, lanes), vec_splat(width.weights[w]), sum);
+            vec_store_as(map.dtype, map.to, to + channel, divisor == 1 ? sum : sum / divisor,
+                         lanes);
+        }
+    }
+}
+
+/* Neighbouring boxes share their sums down the columns, which also fill whole vectors however few
+ * the channels are. */
+static void sum_row_in_two_steps(const span_map *map, const span_box *row)
+{
+    _Alignas(vec) real line[LINE_LENGTH];
+    int64_t room = LINE_LENGTH / map->channels;
+    for (int64_t column = 0, end = 0; column < map->axes[2].to_size; column = end) {
+        int64_t low = INT64_MAX, high = 0;
+        for (; end < map->axes[2].to_size; end++) {
+            const span *next = &row->width[end];
+            if (next->count == 0)
+                continue;
+            int64_t lower = min_int64(low, next->first),
+                    higher = max_int64(high, next->first + next->count);
+            if (higher - lower > room)
+                break;
+            low = lower;
+            high = higher;
+        }
+        low = min_int64(low, high);
+        sum_down(line, map, row, low, (high - low) * map->channels);
+        sum_along(line, map, row, low, column, end);
+    }
+}
+
 void run_weighted_sums(span_map *map, const op_call *call)
 {
-    for_each_box_row(map, call, sum_row);
+    const span_axis *width = &map->axes[2];
+    int64_t widest = 0, taps = 0;
+    for (int64_t i = 0; i < width->to_size; i++) {
+        widest = max_int64(widest, width->spans[i].count);
+        taps += width->spans[i].count;
+    }
+    bool is_narrow = map->channels < BLOCK_VECTORS * VEC_WIDTH;
+    bool gains = taps >= 2 * width->from_size || (is_narrow && 4 * taps >= width->from_size);
+    bool fits = width->step == 1 && 4 * widest * map->channels <= LINE_LENGTH;
+    for_each_box_row(map, call, fits && gains ? sum_row_in_two_steps : sum_row);
 }

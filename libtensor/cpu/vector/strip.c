@@ -21,7 +21,15 @@ vec gather_lanes(const char *from, int64_t stride, int64_t count, wk_dtype dtype
                                   stride / stored_size(dtype), 1, 0, 0});
         return vec_load(lanes);
     }
-    for (int64_t lane = 0; lane < count && lane < VEC_WIDTH; lane++)
+    if (count >= VEC_WIDTH) {
+        /* In registers, since a vector that is loaded from single stores waits for them all. */
+        vec whole = {0};
+#pragma GCC unroll 16
+        for (int lane = 0; lane < VEC_WIDTH; lane++)
+            whole[lane] = *(const real *)(from + lane * stride);
+        return whole;
+    }
+    for (int64_t lane = 0; lane < count; lane++)
         lanes[lane] = *(const real *)(from + lane * stride);
     return vec_load(lanes);
 }

@@ -233,3 +233,17 @@ TEST(scans_carry_on_across_blocks_and_pairs_of_lines)
                      wk_expand(wk_narrow(expected, 0, 0, 1), WK_DIMS(3, 301)), 0);
     }
 }
+
+LOOP_TEST(halves_are_negated_subtracted_and_scaled_as_floats_are, 4)
+{
+    for (wk_dtype dtype = WK_FLOAT16; use_set(_i) && dtype <= WK_BFLOAT16; dtype++) {
+        wk_tensor *x = wk_to(wk_randn(WK_DIMS(LENGTH), NULL), dtype), *y = wk_flip(x, WK_DIMS(0));
+        wk_tensor *a = wk_to(x, WK_FLOAT32), *b = wk_to(y, WK_FLOAT32), *third = wk_scalar(1.0 / 3);
+        ASSERT_CLOSE(wk_neg(x), wk_neg(a), 0);
+        ASSERT_CLOSE(wk_abs(with_gaps(x)), wk_abs(a), 0);
+        ASSERT_CLOSE(wk_sub(x, y), wk_to(wk_sub(a, b), dtype), 0);
+        ASSERT_CLOSE(wk_div(x, y), wk_to(wk_div(a, b), dtype), 0);
+        ASSERT_CLOSE(wk_mul(x, third), wk_to(wk_mul(a, third), dtype), 0);
+        ASSERT_CLOSE(wk_div(third, x), wk_to(wk_div(third, a), dtype), 0);
+    }
+}

@@ -129,3 +129,15 @@ def test_images_large_enough_for_two_threads():
             )
         finally:
             wk.set_num_threads(before)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+@pytest.mark.parametrize("channels", [3, 40])
+@pytest.mark.parametrize("size", [(7, 1500), (2, 250)])
+def test_rows_longer_than_the_kernels_buffer(mode, channels, size):
+    draw = Draw(0)
+    draw.compare(
+        lambda x: wk.interpolate(x, size=size, mode=getattr(wk, f"INTERPOLATE_{mode.upper()}")),
+        lambda x: F.interpolate(x, size=size, mode=mode),
+        draw.tensor((2, channels, 3, 750), torch.float64),
+    )

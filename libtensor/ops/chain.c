@@ -26,5 +26,9 @@ static bool infer_chain(op_call *call)
     return true;
 }
 
-const op_def chain_op = {"chain", OP_UNOBSERVED, ATTRS(chain_attrs, ATTR(chain_attrs, step_count)),
-                         .infer = infer_chain, .size_rule = elementwise_sizes};
+const op_def chain_op = {"chain",
+                         OP_UNOBSERVED,
+                         ATTRS(chain_attrs, ATTR(chain_attrs, step_count)),
+                         .spent_inputs = (1U << CHAIN_INPUTS) - 1,
+                         .infer = infer_chain,
+                         .size_rule = elementwise_sizes};

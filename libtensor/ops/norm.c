@@ -148,8 +148,9 @@ static void norm_backward_sizes(const op_call *call, extents *outputs)
     ATTRS(norm_attrs, ATTR(norm_attrs, eps), ATTR(norm_attrs, momentum), ATTR(norm_attrs, groups), \
           ATTR(norm_attrs, dims), ATTR(norm_attrs, centered), ATTR(norm_attrs, fixed))
 
-const op_def batch_norm_op = {"batch_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
-                              .infer = infer_channel_norm, .size_rule = channel_norm_sizes};
+const op_def batch_norm_op = {
+    "batch_norm", .dtypes = DTYPES_FLOATING,   .spent_inputs = 1U << NORM_X,
+    NORM_ATTRS,   .infer = infer_channel_norm, .size_rule = channel_norm_sizes};
 const op_def batch_norm_training_op = {"batch_norm_training",
                                        .dtypes = DTYPES_FLOATING,
                                        .carried_inputs =
@@ -157,8 +158,9 @@ const op_def batch_norm_training_op = {"batch_norm_training",
                                        NORM_ATTRS,
                                        .infer = infer_channel_norm,
                                        .size_rule = channel_norm_sizes};
-const op_def group_norm_op = {"group_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
-                              .infer = infer_channel_norm, .size_rule = channel_norm_sizes};
+const op_def group_norm_op = {
+    "group_norm", .dtypes = DTYPES_FLOATING,   .spent_inputs = 1U << NORM_X,
+    NORM_ATTRS,   .infer = infer_channel_norm, .size_rule = channel_norm_sizes};
 const op_def layer_norm_op = {"layer_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,
                               .infer = infer_layer_norm, .size_rule = layer_norm_sizes};
 const op_def rms_norm_op = {"rms_norm", .dtypes = DTYPES_FLOATING, NORM_ATTRS,

@@ -3,18 +3,13 @@
 #include <string.h>
 
 #include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/join.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
 
 static void run_cat(const op_call *call)
 {
-    int dim = ((const cat_attrs *)call->attrs)->dim;
-    int64_t first = 0;
-    for (int i = 0; i < call->input_count; i++) {
-        wk_tensor part = part_of(call->outputs[0], dim, first, call->inputs[i]->sizes[dim], 1);
-        copy_elements(&part, call->inputs[i]);
-        first += part.sizes[dim];
-    }
+    join_inputs(call, ((const cat_attrs *)call->attrs)->dim);
 }
 
 static void run_split(const op_call *call)

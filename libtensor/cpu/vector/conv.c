@@ -43,6 +43,8 @@ static conv_problem describe(const op_call *call)
     const wk_tensor *y = is_grad ? call->inputs[1] : call->outputs[0];
     const wk_tensor *weight = is_grad ? call->outputs[0] : call->inputs[CONV_WEIGHT];
     conv_problem p = {.transposed = call->op == &conv_transpose_op,
+                      .sums_weights = is_grad,
+                      .sizes_vary = call->sizes_vary,
                       .batch = x->sizes[0],
                       .depth = x->sizes[1] / attrs->groups,
                       .x_channels = x->sizes[1],
@@ -103,6 +105,16 @@ typedef struct padding_job {
     real *to;
 } padding_job;
 
+/* The compiler vectorises this for the three planes of a colour image. */
+ALWAYS_INLINE void interleave(real *restrict to, const real *restrict from, int64_t width,
+                              int64_t plane_stride)
+{
+    for (int64_t i = 0; i < width; i++) {
+        for (int64_t c = 0; c < 3; c++)
+            to[i * 3 + c] = from[c * plane_stride + i];
+    }
+}
+
 static void pad_rows(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
@@ -118,6 +130,10 @@ static void pad_rows(void *context, int64_t begin, int64_t end, int worker)
             from += image % x->sizes[dim] * x->strides[dim];
         from += image * x->strides[0];
         real *to = job->to + row * row_size + job->wide.padding * channels;
+        if (channels == 3 && step == 1) {
+            interleave(to, from, width, x->strides[1]);
+            continue;
+        }
         for (int64_t c = 0; c < channels; c++) {
             for (int64_t i = 0; i < width; i++)
                 to[i * channels + c] = from[c * x->strides[1] + i * step];
@@ -256,10 +272,10 @@ static void prepare_conv(op_call *call)
 {
     workspace packed = {0}, scratch = {0};
     pack_weights(call, &packed);
-    convolve(call, &scratch);
     call->packed_size = packed.size;
     if (call->packs_once && !describe(call).depthwise)
         call->packed_dtype = call->inputs[CONV_WEIGHT]->dtype;
+    convolve(call, &scratch);
     call->scratch_size = scratch.size;
 }
 

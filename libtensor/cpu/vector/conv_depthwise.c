@@ -10,6 +10,8 @@
 #include "libtensor/os/parallel.h"
 
 enum {
+    CACHE_LINE = 64,
+    BYTES_AHEAD = 4096,
     BLOCK_PIXELS = 192,
     STRIP_PIXELS = 4 /* which share each load of a weight, or of its gradient */
 };
@@ -147,8 +149,53 @@ ALWAYS_INLINE void run_strip(const conv_problem *p, strip *s, int pixels, bool s
     s->outputs += pixels;
 }
 
+/* Strips meet a few rows at once, a pattern that the CPU does not foresee. So they ask, in order,
+ * for the part of a large image that later strips will meet first. */
+typedef struct lookahead {
+    uintptr_t at, step; /* the second is for each strip */
+} lookahead;
+
+/* `lead` counts the image's numbers, of which each pixel of work passes `pace`. */
+static lookahead look_ahead(const real *image, int64_t size, double lead, double pace)
+{
+    if (size <= CACHED_NUMBERS)
+        return (lookahead){0};
+    return (lookahead){(uintptr_t)image + (uintptr_t)(int64_t)lead * sizeof(real) + BYTES_AHEAD,
+                       (uintptr_t)(STRIP_PIXELS * pace) * sizeof(real)};
+}
+
+/* The gradient waits for the last rows under its windows. Wide strides skip most of the image. */
+static lookahead inputs_ahead(const depthwise_job *job, int64_t first)
+{
+    const conv_windows *x = &job->phase.inputs;
+    window_axis high = x->axes[1];
+    int64_t row = x->axes[2].size * x->channels;
+    int64_t size = job->p->batch * x->axes[0].size * high.size * row;
+    int64_t rows = high.first + (high.taps - 1) * high.tap_step + high.step - 1;
+    double pace = (double)size / (double)job->phase.pixels;
+    if (pace > 4 * (double)x->channels)
+        return (lookahead){0};
+    return look_ahead(x->data, size, (double)first * pace + (double)(rows * row), pace);
+}
+
+/* A phase's share of the results from pixel `first` on, of the `most` that the first phase has. */
+static lookahead results_ahead(const conv_problem *p, int64_t most, int64_t first, int64_t phase)
+{
+    int64_t size = conv_output_pixels(p) * p->y_channels;
+    double lead = (double)first / (double)most * (double)size;
+    return look_ahead(p->y, size, lead + (double)(phase * BLOCK_PIXELS * p->y_channels),
+                      (double)p->y_channels);
+}
+
+static void fetch_for_strip(lookahead *ahead)
+{
+    for (uintptr_t at = ahead->at; at < ahead->at + ahead->step; at += CACHE_LINE)
+        __builtin_prefetch((const void *)at, 0, 2); // NOLINT(performance-no-int-to-ptr)
+    ahead->at += ahead->step;
+}
+
 static void run_block(const depthwise_job *job, int64_t first, int64_t count, const real **table,
-                      real *sums)
+                      real *sums, lookahead ahead)
 {
     const conv_problem p = *job->p; /* a copy, which no store can change */
     const real *outputs[BLOCK_PIXELS];
@@ -161,6 +208,7 @@ static void run_block(const depthwise_job *job, int64_t first, int64_t count, co
     s.weights = sums ? NULL : (const real *)p.weights + job->first_tap * s.rounds * VEC_WIDTH;
     int64_t left = count;
     for (int64_t column = first % wide.count; left >= STRIP_PIXELS; left -= STRIP_PIXELS) {
+        fetch_for_strip(&ahead);
         column += STRIP_PIXELS;
         run_strip(&p, &s, STRIP_PIXELS, slides && column <= wide.count);
         column = column < wide.count ? column : column % wide.count;
@@ -192,12 +240,33 @@ void conv_depthwise_skew(const conv_problem *p, real *packed)
     skew(p, packed, false);
 }
 
+/* About own * part / whole. It is exact at both ends, and never rises faster than `part`. */
+static int64_t like_share(int64_t part, int64_t own, int64_t whole)
+{
+    return part - (int64_t)((double)part / (double)whole * (double)(whole - own));
+}
+
+/* The phases of a transpose take turns, each with a like share of its pixels. So the results that
+ * they interleave, and the inputs that they share, stay in the cache. */
 static void run_part(void *context, conv_part part)
 {
-    const depthwise_job *job = context;
-    const real **table = job->tables + part.index * BLOCK_PIXELS * job->p->layout.taps;
-    for (int64_t first = part.first_row; first < part.end_row; first += BLOCK_PIXELS)
-        run_block(job, first, min_int64(BLOCK_PIXELS, part.end_row - first), table, NULL);
+    depthwise_job job = *(const depthwise_job *)context;
+    const conv_problem *p = job.p;
+    const real **table = job.tables + part.index * BLOCK_PIXELS * p->layout.taps;
+    int64_t phases = conv_phase_count(p), most = job.phase.pixels;
+    for (int64_t first = part.first_row; first < part.end_row; first += BLOCK_PIXELS) {
+        int64_t end = min_int64(first + BLOCK_PIXELS, part.end_row);
+        job.first_tap = 0;
+        for (int64_t i = 0; i < phases; i++, job.first_tap += job.phase.taps) {
+            if (phases > 1)
+                job.phase = conv_phase_at(p, i);
+            int64_t own_first = like_share(first, job.phase.pixels, most);
+            int64_t count = like_share(end, job.phase.pixels, most) - own_first;
+            if (count > 0)
+                run_block(&job, own_first, count, table, NULL,
+                          results_ahead(p, most, phases > 1 ? end : first, i));
+        }
+    }
 }
 
 static void run_grad_part(void *context, conv_part part)
@@ -209,7 +278,8 @@ static void run_grad_part(void *context, conv_part part)
     memset(sums, 0, (size_t)count * sizeof(real));
     for (int64_t first = part.first_row; first < part.end_row; first += BLOCK_PIXELS) {
         memset(block_sums, 0, (size_t)count * sizeof(real));
-        run_block(job, first, min_int64(BLOCK_PIXELS, part.end_row - first), table, block_sums);
+        run_block(job, first, min_int64(BLOCK_PIXELS, part.end_row - first), table, block_sums,
+                  inputs_ahead(job, first));
         for (int64_t at = 0; at < count; at += VEC_WIDTH)
             vec_store(sums + at, vec_load(sums + at) + vec_load(block_sums + at));
     }
@@ -232,12 +302,9 @@ static const real **take_tables(const conv_problem *p, workspace *space)
 
 void conv_depthwise(const conv_problem *p, workspace *space)
 {
-    depthwise_job job = {p, .tables = take_tables(p, space)};
-    for (int64_t i = 0; space->memory && i < conv_phase_count(p); i++) {
-        job.phase = conv_phase_at(p, i);
+    depthwise_job job = {p, conv_phase_at(p, 0), .tables = take_tables(p, space)};
+    if (space->memory) /* no phase has more pixels than the first */
         conv_run_parts(share_pixels(p, job.phase.pixels), run_part, &job);
-        job.first_tap += job.phase.taps;
-    }
 }
 
 void conv_depthwise_grad(const conv_problem *p, workspace *space, const wk_tensor *grad)

@@ -73,6 +73,23 @@ static void multiply_and_scatter(const conv_problem *p, gemm_problem product, re
     }
 }
 
+/* While a panel's product runs, it fetches its share of `count` pixels of `channels` numbers. */
+static void fetch_pixels(gemm_problem *product, const real *pixels, int64_t count, int64_t channels,
+                         int64_t share, int64_t shares)
+{
+    int64_t size = count * channels / shares;
+    product->upcoming = pixels + share * size;
+    product->upcoming_step = size / ceil_div(product->rows, TILE_ROWS) * (int64_t)sizeof(real);
+}
+
+/* Few weights stay in the cache, and the wait is for the results, or the residual. */
+static bool fetches_results(const direct_job *job, conv_part part)
+{
+    const conv_layout *layout = &job->p->layout;
+    return !job->scatters && conv_layout_count(layout) <= CACHED_NUMBERS &&
+           part.end_panel - part.first_panel == conv_panel_count(layout);
+}
+
 static void run_part(void *context, conv_part part)
 {
     const direct_job *job = context;
@@ -80,8 +97,10 @@ static void run_part(void *context, conv_part part)
     const real **table = is_pointwise(p) ? NULL : job->tables + part.index * job->table_size;
     const real *outputs[BLOCK_PIXELS];
     int64_t block = conv_block_rows(part, BLOCK_PIXELS);
+    const real *awaited = !fetches_results(job, part) ? NULL : p->residual ? p->residual : p->y;
     for (int64_t first = part.first_row; first < part.end_row; first += block) {
         int64_t count = min_int64(block, part.end_row - first);
+        int64_t next_count = min_int64(block, part.end_row - first - count);
         if (table)
             conv_locate(&job->phase.inputs, first, count, p->zeros, table);
         if (job->scatters || p->activation)
@@ -89,6 +108,9 @@ static void run_part(void *context, conv_part part)
         for (int64_t i = part.first_panel; i < part.end_panel; i++) {
             conv_panel panel = conv_panel_at(&p->layout, i);
             gemm_problem product = panel_product(job, panel, first, count, table);
+            if (awaited && next_count > 0)
+                fetch_pixels(&product, awaited + (first + count) * p->y_channels, next_count,
+                             p->y_channels, i, part.end_panel);
             if (job->scatters)
                 multiply_and_scatter(p, product,
                                      job->results + part.index * BLOCK_PIXELS * TILE_COLUMNS,
@@ -170,6 +192,23 @@ static gemm_right gradient_panel(const conv_problem *p, const grad_block *block,
     return is_first_use ? gemm_pack(packed, grad) : gemm_packed(packed, grad.rows, grad.columns);
 }
 
+/* The next block's gradient is fetched under the first half of the panels, and the inputs of a
+ * pointwise convolution under the rest. A single panel has time for the gradient alone. */
+static void fetch_next_block(gemm_problem *product, const conv_problem *p, const grad_block *block,
+                             int64_t panel)
+{
+    int64_t next = block->first + block->count, panels = conv_panel_count(&p->layout);
+    int64_t count = min_int64(block->count, block->part.end_row - next);
+    int64_t for_grad = is_pointwise(p) ? ceil_div(panels, 2) : panels;
+    if (count == 0 || block->part.end_panel - block->part.first_panel < panels)
+        return;
+    if (for_grad == panels || panel < for_grad)
+        fetch_pixels(product, p->y + next * p->y_channels, count, p->y_channels, panel, for_grad);
+    else
+        fetch_pixels(product, p->x + next * p->x_channels, count, p->x_channels, panel - for_grad,
+                     panels - for_grad);
+}
+
 /* Adds to the sums of the panels from `begin` up to `end`, which belong to one group. */
 static void add_group(const grad_job *job, const grad_block *block, int64_t begin, int64_t end)
 {
@@ -187,6 +226,7 @@ static void add_group(const grad_job *job, const grad_block *block, int64_t begi
             product.c = block->sums + panel.offset + tap * p->depth * panel.width;
             product.columns = product.c_stride = product.addend_stride = panel.width;
             product.addend = block->first > block->part.first_row ? product.c : NULL;
+            fetch_next_block(&product, p, block, i);
             gemm(&product);
         }
     }

@@ -41,6 +41,8 @@ typedef struct conv_layout {
 
 typedef struct conv_problem {
     bool transposed, depthwise;
+    bool sums_weights; /* it is the weight's gradient */
+    bool sizes_vary;   /* as in the call */
     int64_t batch;
     conv_axis axes[CONV_AXES];
     int64_t depth; /* how many adjacent numbers of x a tap multiplies, in each group */
@@ -58,6 +60,11 @@ typedef struct conv_problem {
     const bound_row *activation; /* or NULL; it follows the clamp */
     const real *kept;            /* for an activation's gradient */
 } conv_problem;
+
+/* An array of more numbers than this is not expected to stay in a core's caches. */
+enum {
+    CACHED_NUMBERS = 128 * 1024
+};
 
 /* ---- Windows ---- */
 

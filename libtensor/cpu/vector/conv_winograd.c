@@ -5,13 +5,12 @@
  * Transformed weights are four times as large as plain ones. So they are never stored whole, but
  * made in the cache for each block of tiles, just before they are used. */
 #include <stdatomic.h>
+#include <string.h>
 
 #include "libtensor/cpu/vector/conv_problem.h"
-#include "libtensor/cpu/vector/winograd.h"
+#include "libtensor/cpu/vector/winograd_few.h"
 
 enum {
-    POINTS = 36,
-    CHUNK = 64,                   /* input channels in one product */
     BLOCK_TILES = 11 * TILE_ROWS, /* the most that a thread transforms at once */
     GRAD_ROWS = 4 * TILE_ROWS     /* input channels in one product of the gradient */
 };
@@ -24,12 +23,6 @@ typedef struct winograd_job {
     int64_t buffer_size; /* for each part */
     _Atomic bool met_special;
 } winograd_job;
-
-/* A matrix for each point. */
-typedef struct planes {
-    real *data;
-    int64_t row_stride, plane_stride;
-} planes;
 
 /* The spare vector keeps the planes from starting in the same set of the cache. */
 static planes planes_at(real *data, int64_t rows, int64_t row_stride)
@@ -48,6 +41,18 @@ static int64_t count_tiles(const conv_problem *p)
            ceil_div(p->axes[2].outputs, 4);
 }
 
+/* See winograd_few.h. Its memory does not grow with the image, as a plan of many sizes expects. */
+static bool has_few_tiles(const conv_problem *p)
+{
+    return TRANSFORMS_IN_REGISTERS && !p->sums_weights && !p->sizes_vary &&
+           !holds_halves(p->weights_dtype) && p->depth >= CHUNK && count_tiles(p) <= 4 * TILE_GROUP;
+}
+
+static int64_t round_up_to_groups(int64_t tiles)
+{
+    return ceil_div(tiles, TILE_GROUP) * TILE_GROUP;
+}
+
 bool conv_winograd_pays(const conv_problem *p)
 {
     enum {
@@ -63,6 +68,8 @@ bool conv_winograd_pays(const conv_problem *p)
     }
     if (layout->groups != 1 || min_int64(layout->depth, layout->columns) < FEWEST_CHANNELS)
         return false;
+    if (has_few_tiles(p))
+        return 2 * POINTS * round_up_to_groups(count_tiles(p)) < 9 * conv_output_pixels(p);
     double tiles = (double)count_tiles(p), weights = (double)(layout->depth * layout->columns);
     double transforms =
         WEIGHT_COST * weights + PIXEL_COST * tiles * (double)(layout->depth + layout->columns);
@@ -303,10 +310,24 @@ static void multiply_panel(winograd_job *job, const tile_block *block, int64_t i
                 product.b = gemm_in_place(weights.data + j * weights.plane_stride, panel.width);
                 product.c = sums.data + (row * 6 + j) * sums.plane_stride;
                 product.addend = channel > 0 ? product.c : NULL;
+                product.upcoming = weights_ahead(p, panel, channel, row * 6 + j);
                 gemm(&product);
             }
         }
     }
+    transform_outputs(job, block, panel, sums);
+}
+
+static void multiply_few_tiles(winograd_job *job, const tile_block *block, int64_t index,
+                               real *buffer)
+{
+    const conv_problem *p = job->p;
+    conv_panel panel = conv_panel_at(&p->layout, index);
+    planes sums = planes_at(buffer + input_points_size(job), job->block_tiles, panel.width);
+    memset(sums.data, 0, (size_t)(POINTS * sums.plane_stride) * sizeof(real));
+    for (int64_t channel = 0; channel < p->depth; channel += CHUNK)
+        winograd_add_chunk(p, panel, channel, input_points(job, buffer, channel), sums,
+                           block->count);
     transform_outputs(job, block, panel, sums);
 }
 
@@ -318,9 +339,11 @@ static void run_part(void *context, conv_part part)
     tile_block block;
     for (int64_t first = part.first_row; first < part.end_row; first += tiles) {
         locate_block(job, first, min_int64(tiles, part.end_row - first), &block);
+        if (has_few_tiles(job->p) && block.count % TILE_GROUP != 0)
+            memset(buffer, 0, (size_t)input_points_size(job) * sizeof(real));
         transform_inputs(job, &block, buffer);
         for (int64_t i = part.first_panel; i < part.end_panel; i++)
-            multiply_panel(job, &block, i, buffer);
+            (has_few_tiles(job->p) ? multiply_few_tiles : multiply_panel)(job, &block, i, buffer);
         conv_activate(job->p, part, block.outputs, block.count * 16);
     }
 }
@@ -331,6 +354,8 @@ bool conv_winograd(const conv_problem *p, workspace *space)
     find_tiles(&job, p);
     conv_share share = conv_share_out(&p->layout, job.tiles, POINTS);
     job.block_tiles = min_int64(BLOCK_TILES, ceil_div(job.tiles, share.row_parts));
+    if (has_few_tiles(p))
+        job.block_tiles = round_up_to_groups(job.block_tiles);
     job.buffer_size = input_points_size(&job) + planes_size(job.block_tiles, TILE_COLUMNS) +
                       planes_size(CHUNK, TILE_COLUMNS) / 6;
     job.buffers =

@@ -77,6 +77,18 @@ static uintptr_t b_after_panel(const tile_strip *block, int64_t panel)
     return (uintptr_t)p->b.data + (uintptr_t)(offset * stored_size(p->b.dtype));
 }
 
+static void choose_what_to_fetch(tile_strip *strip, uintptr_t next_b)
+{
+    const gemm_problem *p = &strip->problem;
+    /* One tile reads B as one stream, which the CPU follows best unaided. */
+    if (p->rows <= TILE_ROWS / 2)
+        next_b = (uintptr_t)p->b.data;
+    strip->next = p->upcoming ? (uintptr_t)p->upcoming : next_b;
+    strip->share_size =
+        (uintptr_t)(p->upcoming ? p->upcoming_step : CACHE_LINE * strip->segment_count * p->depth);
+    strip->share_mask = p->upcoming ? UINTPTR_MAX : LINES_IN_B_ROW - 1;
+}
+
 /* An odd number of vectors spreads lines over the cache's sets. */
 static int64_t spread_stride(int64_t length)
 {
@@ -127,9 +139,7 @@ static void run_block(tile_strip *block)
     for (int64_t panel = 0; panel * TILE_COLUMNS < block->problem.columns; panel++) {
         tile_strip strip = *block;
         keep_panels(&strip.problem, panel, 1);
-        /* One tile reads B as one stream, which the CPU follows best unaided. */
-        strip.next_b = strip.problem.rows <= TILE_ROWS / 2 ? (uintptr_t)strip.problem.b.data
-                                                           : b_after_panel(block, panel);
+        choose_what_to_fetch(&strip, b_after_panel(block, panel));
         strip.results = narrows ? (void *)buffer : strip.problem.c;
         run_strip(&strip);
     }

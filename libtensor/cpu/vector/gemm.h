@@ -72,6 +72,11 @@ typedef struct gemm_problem {
     wk_dtype c_dtype;
     real *room; /* if A or C holds halves: gemm_room_count reals for each worker */
 
+    /* NULL, or memory to fetch meanwhile, in place of the rest of B: a cache line for each step of
+     * a tile. Each further tile of a strip starts `upcoming_step` bytes further on. */
+    const void *upcoming;
+    int64_t upcoming_step;
+
     const bound_row *activation; /* NULL, or applied last, to each block of a C of reals */
     const real *kept;            /* NULL, or for an activation's gradient, laid out as C is */
 } gemm_problem;

@@ -107,6 +107,31 @@ ALWAYS_INLINE vec_mask splat_position(int64_t position)
     return (vec_mask){0} + (real_bits)position;
 }
 
+/* Without their positions. A NaN is lost by the maximum, and comes back as a mask of all bits. */
+ALWAYS_INLINE void find_plain_maxima(const span_map *map, const span_box *box, int64_t channel,
+                                     int vectors, int64_t lanes)
+{
+    vec best[BLOCK_VECTORS];
+    vec_mask special[BLOCK_VECTORS] = {0};
+    for (int v = 0; v < vectors; v++)
+        best[v] = vec_splat(-INFINITY);
+    const real *corner = (const real *)map->from + box->sample_start + box->corner * map->channels;
+    for (int64_t h = 0; h < box->height->count; h++) {
+        const real *from = corner + h * box->height_step * map->channels + channel;
+        for (int64_t w = 0; w < box->width->count; w++) {
+            for (int v = 0; v < vectors; v++) {
+                vec value = vec_load_up_to(
+                    from + w * box->width_step * map->channels + v * VEC_WIDTH, lanes);
+                best[v] = vec_max(value, best[v]);
+                special[v] |= vec_is_nan(value);
+            }
+        }
+    }
+    for (int v = 0; v < vectors; v++)
+        vec_store_up_to((real *)map->to + box->to + channel + v * VEC_WIDTH,
+                        (vec)((vec_mask)best[v] | special[v]), lanes);
+}
+
 ALWAYS_INLINE void find_maxima(const span_map *map, const span_box *box, int64_t channel,
                                int vectors, int64_t lanes)
 {
@@ -198,13 +223,16 @@ static bool windows_overlap(const span_map *map)
 }
 
 BOX_ROW(find_maxima_row, find_maxima, BLOCK_VECTORS)
+BOX_ROW(find_plain_maxima_row, find_plain_maxima, BLOCK_VECTORS)
 BOX_ROW(collect_gradients_row, collect_gradients, BLOCK_VECTORS)
 
 static void run_max_pool(const op_call *call)
 {
     pool_plan plan = plan_pool(call);
     plan.map.positions = call->outputs[1] ? call->outputs[1]->data : NULL;
-    for_each_box_row(&plan.map, call, find_maxima_row);
+    bool is_plain =
+        !plan.map.positions && !holds_halves(plan.map.dtype) && call->inputs[0]->rank < 5;
+    for_each_box_row(&plan.map, call, is_plain ? find_plain_maxima_row : find_maxima_row);
 }
 
 static void run_max_pool_backward(const op_call *call)

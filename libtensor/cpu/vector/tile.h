@@ -11,7 +11,9 @@
 typedef struct tile_strip {
     gemm_problem problem;
     int64_t segment_count; /* how many of each row's segments, from the start of the table */
-    uintptr_t next_b;      /* the address of the part of B that comes next, which may lie past B */
+
+    /* What to fetch meanwhile, which may lie past its array. Tile i takes share i & share_mask. */
+    uintptr_t next, share_size, share_mask;
 
     /* The tile at row i goes to results + i * tile_step. That is its place in C, or for halves a
      * buffer of one tile, with a step of 0. */
@@ -120,9 +122,8 @@ ALWAYS_INLINE void tile_run(const tile_strip *strip, int64_t first, int64_t end,
     const gemm_problem *p = &strip->problem;
     const gemm_left *left = &p->a;
     for (int64_t row = first; row < end; row += rows) {
-        uintptr_t share = (uintptr_t)row / TILE_ROWS % LINES_IN_B_ROW;
-        uintptr_t ahead =
-            strip->next_b + share * CACHE_LINE * (uintptr_t)(strip->segment_count * p->depth);
+        uintptr_t share = (uintptr_t)row / TILE_ROWS & strip->share_mask;
+        uintptr_t ahead = strip->next + share * strip->share_size;
         tile_sums sums;
         tile_start(sums, p, rows, vectors);
         for (int64_t s = 0; s < strip->segment_count; s++) {

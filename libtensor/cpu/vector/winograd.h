@@ -7,7 +7,28 @@
 #ifndef LIBTENSOR_CPU_VECTOR_WINOGRAD_H
 #define LIBTENSOR_CPU_VECTOR_WINOGRAD_H
 
-#include "libtensor/cpu/simd/vec.h"
+#include "libtensor/cpu/vector/conv_problem.h"
+
+enum {
+    POINTS = 36,
+    CHUNK = 64 /* input channels in one product */
+};
+
+/* A matrix for each point. */
+typedef struct planes {
+    real *data;
+    int64_t row_stride, plane_stride;
+} planes;
+
+/* What to fetch from memory for a point of the chunk at `channel`: a quarter of one tap of the next
+ * chunk's weights. It is NULL after the last. */
+static inline const void *weights_ahead(const conv_problem *p, conv_panel panel, int64_t channel,
+                                        int64_t point)
+{
+    int64_t next = channel + CHUNK < p->depth ? channel + CHUNK : 9 * p->depth;
+    int64_t at = panel.offset + (point / 4 * p->depth + next + point % 4 * CHUNK / 4) * panel.width;
+    return at < conv_layout_count(&p->layout) ? element_at(p->weights, at, p->weights_dtype) : NULL;
+}
 
 #define POINT_P 0.625
 #define POINT_Q 1.5
@@ -35,6 +56,22 @@ ALWAYS_INLINE vec times(double factor, vec v)
 ALWAYS_INLINE vec times_plus(double factor, vec v, vec addend)
 {
     return vec_fma(vec_splat((real)factor), v, addend);
+}
+
+/* Each row of G is a scale times the powers of its point. */
+ALWAYS_INLINE double winograd_scale(int64_t row)
+{
+    return winograd_g[row][row == 5 ? 2 : 0];
+}
+
+/* Item `index` of G g, without that scale. */
+ALWAYS_INLINE vec winograd_unscaled_point(const vec *g, int index)
+{
+    if (index == 0 || index == 5)
+        return g[index == 5 ? 2 : 0];
+    vec point = vec_splat((real)(index < 3 ? POINT_P : POINT_Q));
+    vec even = vec_fma(point * point, g[2], g[0]);
+    return vec_fma(index % 2 ? g[1] : -g[1], point, even);
 }
 
 /* Each of these multiplies by the matrix in its name, in place. `v` has room for six. */

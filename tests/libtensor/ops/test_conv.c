@@ -31,6 +31,7 @@ static const layer layers[] = {
     {3, 32, 32, 17, 18, 5, 2, 2, 1, 32},
     {3, 20, 20, 19, 23, 3, 2, 2, 2, 20},
     {2, 16, 16, 11, 9, 3, 1, 1, 2, 16},
+    {3, 17, 17, 41, 27, 3, 2, 1, 1, 17},
     /* Depthwise with a channel multiplier. */
     {3, 19, 57, 15, 13, 3, 1, 1, 1, 19},
     {2, 5, 10, 12, 11, 3, 2, 1, 1, 5},
@@ -43,6 +44,9 @@ static const layer layers[] = {
     {1, 32, 32, 15, 14, 3, 1, 1, 1, 1},
     {4, 19, 21, 25, 22, 3, 1, 0, 1, 1},
     {3, 83, 141, 6, 10, 3, 1, 2, 1, 1},
+    /* Winograd with so few tiles that the weights are transformed in registers. */
+    {1, 70, 83, 7, 7, 3, 1, 1, 1, 1},
+    {1, 130, 21, 10, 13, 3, 1, 0, 1, 1},
 };
 
 static const char *const isas[] = {"avx512", "avx2", "neon", "scalar"};

@@ -32,6 +32,13 @@ TEST(the_first_maximum_or_the_last_nan_is_found)
     ASSERT_VALUES(wk_max_pool1d_with_indices(x, WK_DIMS(3), NULL).indices, 1, 5, 6);
 }
 
+TEST(a_nan_wins_also_without_indices)
+{
+    wk_tensor *x =
+        FLOATS(WK_DIMS(1, 9), 1, 3, 2, 4, NAN, INFINITY, -INFINITY, -INFINITY, -INFINITY);
+    ASSERT_VALUES(wk_max_pool1d(x, WK_DIMS(3), NULL), 3, NAN, -INFINITY);
+}
+
 TEST(large_integers_are_pooled_exactly)
 {
     const int64_t values[] = {INT64_MAX - 2, INT64_MAX - 1};

@@ -50,3 +50,15 @@ TEST(extreme_arguments_do_not_overflow)
     wk_pad(x, WK_DIMS(INT64_MAX, INT64_MAX), NULL);
     ASSERT_ERROR(WK_ERROR_SHAPE, "cannot be padded");
 }
+
+TEST(threads_join_the_channels_of_their_own_rows)
+{
+    wk_set_num_threads(2);
+    wk_tensor *pixels = wk_reshape(wk_arange(0, 31 * 29 * 40, 1, NULL), WK_DIMS(1, 31, 29, 40));
+    wk_tensor *x = wk_permute(pixels, WK_DIMS(0, 3, 1, 2));
+    wk_tensors parts =
+        WK_TENSORS(wk_slice(x, 1, 0, 3, 1), wk_slice(x, 1, 3, 3, 1),
+                   wk_contiguous(wk_slice(x, 1, 3, 10, 1)), wk_slice(x, 1, 10, 40, 1));
+    ASSERT_CLOSE(wk_cat(parts, 1), x, 0);
+    ASSERT_CLOSE(wk_cat(wk_chunk(pixels, 3, 3), 3), pixels, 0);
+}

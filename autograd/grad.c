@@ -4,6 +4,7 @@
 #include "autograd/tape.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/observer.h"
 
 bool wk_set_grad_enabled(bool enabled)
 {
@@ -70,6 +71,7 @@ wk_tensor *wk_retain_grad(wk_tensor *x)
 wk_tensor *wk_grad(const wk_tensor *x)
 {
     API_CALL;
+    note_side_effect("reads a stored gradient");
     return PRESENT(x) && x->record ? wk_share(((grad_record *)x->record)->grad) : NULL;
 }
 

@@ -138,6 +138,7 @@ static storage *block_for(const wk_training_plan *plan, const wk_training_plan_o
 
 static bool bind(wk_training_plan *plan, const wk_training_plan_opts *options)
 {
+    wk_empty_cache(); /* no step has a use for what tracing, and making the model, left there */
     storage *block = arena_retain(plan->memory, block_for(plan, options));
     if (!block ||
         !places_bind(plan->places, block, align_size(plan->program->block_size), options->block))

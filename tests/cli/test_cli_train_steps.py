@@ -148,6 +148,35 @@ def test_a_lone_last_sample_uses_the_running_statistics():
         assert_allclose(trained(name), net.state_dict()[name], atol=1e-5)
 
 
+@pytest.mark.parametrize("samples", [8, 11])
+def test_a_plan_trains_as_the_plain_loop_does(samples):
+    layers = nn.Linear(2, 3, bias=False), nn.BatchNorm1d(3), nn.Dropout(0.2), nn.Linear(3, 4)
+    data = {"x": torch.randn(samples, 2), "target": torch.arange(samples) % 4}
+    export(nn.Sequential(*layers), {"x": data["x"]}, False, BATCH)
+    options = "--loss cross_entropy --optimizer sgd --lr 0.1 --epochs 3 --batch-size 4"
+    plain = epoch_losses(train(data, f"{options} --no-plan"))
+    expected = {name: trained(name) for name in ("3.weight", "1.running_var")}
+    result = train(data, options)
+    assert "without a plan" not in result.stderr
+    assert_allclose(epoch_losses(result), plain, rtol=1e-4)
+    for name, values in expected.items():
+        assert_allclose(trained(name), values, atol=1e-5)
+
+
+def test_a_model_that_cannot_be_planned_trains_op_by_op():
+    w, x = nn.Parameter(torch.randn(3, 2)), torch.randn(4, 3)
+    body = """z = MatMul(x, w) m = ReduceMax<keepdims = 0>(x) n = Cast<to = 7>(m)
+        a = Constant<value_int = 0>() b = Constant<value_int = 1>() r = Range(a, n, b)
+        f = Cast<to = 1>(r) s = ReduceSum<keepdims = 0>(f) y = Add(z, s)"""
+    build(f"(float[n, 3] x) => (float[n, 2] y) {{ {body} }}", w=w)
+    x[0, 0] = 3.5
+    result = train({"x": x, "target": x[:, :2]}, "--loss mse --optimizer sgd --lr 0.1 --epochs 3")
+    assert "training without a plan, since" in result.stderr
+    sgd = torch.optim.SGD([w], 0.1)
+    losses = descend(sgd, lambda: functional.mse_loss(x @ w + 3, x[:, :2]), 3)
+    assert_allclose(epoch_losses(result), losses, rtol=1e-4)
+
+
 def model_of_the_first_release():
     """That release trained `gain`, and `a` apart from its transpose `b`, but not `inv_freq`."""
     numbers = (torch.arange(37) ** 2 * 37 % 101 - 50) / 64

@@ -587,15 +587,17 @@ static wk_tensors misbehaving(wk_tensors batch, void *user)
     else if (misdeed == 7)
         wk_data(own->factor);
     else if (misdeed == 8)
-        y = wk_mul(y, own->memory);
+        wk_grad(own->weight);
     else if (misdeed == 9)
+        y = wk_mul(y, own->memory);
+    else if (misdeed == 10)
         y = wk_detach(y);
     else
         y = wk_mul(y, wk_scalar(wk_item(own->factor)));
     return WK_TENSORS(y);
 }
 
-LOOP_TEST(what_a_plan_cannot_repeat_is_refused, 10)
+LOOP_TEST(what_a_plan_cannot_repeat_is_refused, 11)
 {
     const char *texts[] = {"on the host",
                            "changes at each step",
@@ -605,12 +607,13 @@ LOOP_TEST(what_a_plan_cannot_repeat_is_refused, 10)
                            "sets the state of a generator",
                            "leave wk_zero_grad and wk_backward to the plan",
                            "writes through a pointer",
+                           "reads a stored gradient",
                            "must have one element",
                            "depends on no tensor that requires a gradient"};
     extras own = new_extras();
     misdeed = _i;
     ck_assert_ptr_null(plan_with(misbehaving, &own));
-    ASSERT_ERROR(_i < 8 ? WK_ERROR_TRACE : _i == 8 ? WK_ERROR_SHAPE : WK_ERROR_AUTOGRAD, texts[_i]);
+    ASSERT_ERROR(_i < 9 ? WK_ERROR_TRACE : _i == 9 ? WK_ERROR_SHAPE : WK_ERROR_AUTOGRAD, texts[_i]);
     ASSERT_VALUES(own.factor, 2);
     ck_assert_ptr_null(wk_grad(own.weight));
     if (own.stored)

@@ -46,6 +46,13 @@ static wk_module *convolutional(void)
         wk_nn_flatten(1, -1), wk_nn_linear(8, CLASSES, NULL)));
 }
 
+static wk_module *averaging(void)
+{
+    return in_order(
+        WK_MODULES(wk_nn_linear(6, CLASSES, NULL),
+                   wk_nn_batch_norm1d(CLASSES, WK_OPTS(wk_batch_norm_opts, .momentum = -1))));
+}
+
 static wk_module *partly_frozen(void)
 {
     wk_module *net = convolutional();
@@ -232,6 +239,7 @@ static wk_tensors with_custom_op(wk_tensors batch, void *net)
 static const model_kind kinds[] = {
     {"perceptron", perceptron, .sample = {{6}, 1}},
     {"convolutional", convolutional, .sample = {{3, 10, 10}, 3}},
+    {"cumulative average", averaging, .sample = {{6}, 1}},
     {"partly frozen", partly_frozen, .sample = {{3, 10, 10}, 3}},
     {"recurrent", recurrent, .sample = {{7}, 1}, .tokens = 11},
     {"transformer", transformer, .sample = {{7}, 1}, .tokens = 11},

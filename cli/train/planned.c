@@ -49,7 +49,7 @@ static bool try_plan(session *run, int64_t least, int64_t most)
 {
     wk_clear_error();
     int64_t step = common_divisor(most, least);
-    if ((most - least) / step >= MOST_PLANNED_SIZES)
+    if (most - least >= step * MOST_PLANNED_SIZES)
         return false;
     wk_scope *scope = wk_scope_open();
     wk_tensors batch = blank_batch(&run->data, most);
@@ -62,14 +62,23 @@ static bool try_plan(session *run, int64_t least, int64_t most)
     return run->plan.passes;
 }
 
+/* Only ordinary ops give float64 products to OpenBLAS, which is faster than a plan's kernels. */
+static bool trains_in_float64(const session *run)
+{
+    for (int64_t i = 0; i < run->weights.masters.count; i++)
+        if (wk_dtype_of(run->weights.masters.items[i]) == WK_FLOAT64)
+            return true;
+    return false;
+}
+
 /* A lone last sample may need its batch norms in another mode. */
 void plan_training(session *run)
 {
-    if (settings.no_plan || run->fixed_batch || run->weights.has_halves ||
-        wk_train(run->model) != WK_OK)
-        return;
     int64_t samples = wk_numel(run->data.training);
     int64_t most = samples < settings.batch_size ? samples : settings.batch_size;
+    if (settings.no_plan || most < 1 || run->fixed_batch || run->weights.has_halves ||
+        trains_in_float64(run) || wk_train(run->model) != WK_OK)
+        return;
     int64_t last = settings.drop_last ? 0 : samples % most;
     if ((last > 1 && try_plan(run, last, most)) || try_plan(run, most, most))
         return;

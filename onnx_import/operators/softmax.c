@@ -25,7 +25,7 @@ static wk_tensor *softmax_past_masked_rows(wk_tensor *x, int dim)
     wk_tensor *y = wk_softmax(x, dim);
     if (!needs_guard(y, dim, find_nan_rows))
         return y;
-    wk_tensor *masked = wk_all(wk_eq(x, wk_scalar(-INFINITY)), WK_DIMS(dim), true);
+    wk_tensor *masked = wk_eq(wk_amax(wk_detach(x), WK_DIMS(dim), true), wk_scalar(-INFINITY));
     return wk_where(masked, wk_scalar(NAN), wk_softmax(wk_where(masked, wk_scalar(0), x), dim));
 }
 

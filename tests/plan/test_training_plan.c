@@ -438,7 +438,7 @@ TEST(the_callers_block_holds_gradients_and_state_until_the_plan_is_released)
     learner plain = plain_learner(adam), self = plain_learner(adam);
     size_t size =
         wk_training_plan_measure(classify, self.net, random_batch(), self.optimizer, NULL);
-    char *block = (char *)malloc(size + 1) + 1;
+    char *memory = malloc(size + 1), *block = memory + 1;
     take_steps(self, 2);
     plan_for(self, WK_OPTS(wk_training_plan_opts, .block = block, .block_size = size - 1));
     ASSERT_ERROR(WK_ERROR_MEMORY, "take the size from wk_training_plan_measure");
@@ -458,7 +458,7 @@ TEST(the_callers_block_holds_gradients_and_state_until_the_plan_is_released)
         wk_scope_close(scope);
         memset(block, 0xff, size);
     }
-    free(block - 1);
+    free(memory);
     self.plan = NULL;
     for (int round = 0; round < 3; round++)
         take_steps(plain, 2);

@@ -17,7 +17,6 @@ from wick_ops import Wick
 
 GOAL = 0.9
 BATCH_SECONDS = 2e-4  # of one timing, so that the clock and the call into C do not count
-SPIN_SECONDS = 3e-3  # for the other library's idle threads to fall asleep
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
@@ -29,6 +28,15 @@ class Row(NamedTuple):
     @property
     def ratio(self) -> float:
         return self.theirs / self.ours
+
+
+def wait_until_idle() -> None:
+    """A library's threads spin for a while after its work, and would take the other's CPUs."""
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(5e-3)
+        if time.process_time() - used < 5e-4:
+            return
 
 
 def best_seconds(repeat: Callable[[int], object], seconds: float) -> float:
@@ -63,7 +71,8 @@ def measure(wick: Wick, case: Case, threads: int, options: argparse.Namespace) -
         turns: list[Callable[[int], object]] = [wick.repeat, repeat_in_torch]
         times = []
         for repeat in turns * options.rounds:
-            time.sleep(SPIN_SECONDS if threads > 1 else 0)
+            if threads > 1:
+                wait_until_idle()
             times.append(best_seconds(repeat, options.seconds / options.rounds))
     return Row(case, min(times[::2]), min(times[1::2]))
 
@@ -92,6 +101,13 @@ def give_torch_its_best() -> None:
     torch.set_flush_denormal(True)
 
 
+def shorten_torchs_spinning() -> None:
+    """LLVM's and Intel's OpenMP spin for 200 ms, for which each of wick's turns would wait."""
+    libraries = ctypes.CDLL(torch._C.__file__)
+    if hasattr(libraries, "kmp_set_blocktime"):
+        libraries.kmp_set_blocktime(2)
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench --ops", description=__doc__)
     parser.add_argument(
@@ -113,6 +129,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     give_torch_its_best()
+    shorten_torchs_spinning()
     wick = Wick(options.cases)
     for threads in options.threads:
         torch.set_num_threads(threads)

@@ -10,10 +10,11 @@ enum {
 };
 
 typedef struct dense_loops {
-    /* Between float32 and a half type, and within that type. */
+    /* Between float32 and a half type. */
     void (*widen)(float *to, const void *from, int64_t count, wk_dtype dtype);
     void (*narrow)(void *to, const float *from, int64_t count, wk_dtype dtype);
-    void (*add_halves)(void *sums, const void *terms, int64_t count, wk_dtype dtype);
+    /* For float32 and the half types. */
+    void (*add)(void *sums, const void *terms, int64_t count, wk_dtype dtype);
 
     /* These three take whole vectors alone, and return how many elements they are done with.
      * `convert` knows only the common pairs of dtypes. `reverse` reads backwards from `from`.

@@ -6,18 +6,22 @@
 #include "libtensor/cpu/loops.h"
 #include "libtensor/tensor/half.h"
 
+enum {
+    LONG_ITEM = 64 /* floats, from which wider vectors are worth a call */
+};
+
 INLINED char *place_of(const item_transfer *items, item_places side, int64_t i)
 {
     int64_t index = *(const int64_t *)(items->index + i * items->index_step);
     return side.data + i * side.step + index * side.index_stride;
 }
 
-/* The commonest case for single elements: they pair a dense row with places in another one. */
+/* The commonest case for single elements: they pair a row with places in a dense one. */
 INLINED bool pairs_rows(const item_transfer *items, const item_places *row,
                         const item_places *table, int64_t size)
 {
-    return items->index_step == sizeof(int64_t) && row->step == size && row->index_stride == 0 &&
-           table->step == 0 && table->index_stride == size;
+    return items->index_step == sizeof(int64_t) && row->index_stride == 0 && table->step == 0 &&
+           table->index_stride == size;
 }
 
 INLINED void move_elements(item_transfer items, int64_t size)
@@ -26,7 +30,8 @@ INLINED void move_elements(item_transfer items, int64_t size)
     if (pairs_rows(&items, &items.to, &items.from, size)) {
 #pragma GCC unroll 4
         for (int64_t i = 0; i < items.count; i++)
-            memcpy(items.to.data + i * size, items.from.data + index[i] * size, (size_t)size);
+            memcpy(items.to.data + i * items.to.step, items.from.data + index[i] * size,
+                   (size_t)size);
         return;
     }
     for (int64_t i = 0; i < items.count; i++)
@@ -78,7 +83,8 @@ void move_items(const item_transfer *items, int64_t bytes)
         if (length == 1 && pairs_rows(&items, &items.from, &items.to, sizeof(type))) {           \
             const int64_t *index = (const int64_t *)items.index;                                 \
             for (int64_t i = 0; i < items.count; i++)                                            \
-                ((type *)items.to.data)[index[i]] add((type *)items.from.data)[i];               \
+                ((type *)items.to.data)[index[i]] add *(type *)(items.from.data +                \
+                                                                i * items.from.step);            \
             return;                                                                              \
         }                                                                                        \
         for (int64_t i = 0; length == 1 && i < items.count; i++)                                 \
@@ -103,16 +109,16 @@ ADD_ITEMS(add_floats, float, +=)
 ADD_ITEMS(add_doubles, double, +=)
 // NOLINTEND(bugprone-macro-parentheses)
 
-INLINED void add_halves(item_transfer items, int64_t length, wk_dtype dtype)
+static void add_in_vectors(item_transfer items, int64_t length, wk_dtype dtype)
 {
     const dense_loops *loops = find_dense_loops();
-    if (dtype == WK_FLOAT16 || length > 3) {
-        for (int64_t i = 0; i < items.count; i++)
-            loops->add_halves(place_of(&items, items.to, i), place_of(&items, items.from, i),
-                              length, dtype);
-        return;
-    }
-    /* A few bfloat16 values cost less to convert than a call does. */
+    for (int64_t i = 0; i < items.count; i++)
+        loops->add(place_of(&items, items.to, i), place_of(&items, items.from, i), length, dtype);
+}
+
+/* A few bfloat16 values cost less to convert than a call does. */
+INLINED void add_few_bfloat16(item_transfer items, int64_t length)
+{
     for (int64_t i = 0; i < items.count; i++) {
         uint16_t *to = (uint16_t *)place_of(&items, items.to, i);
         const uint16_t *from = (uint16_t *)place_of(&items, items.from, i);
@@ -129,9 +135,11 @@ void add_items(const item_transfer *items, int64_t length, wk_dtype dtype)
         [WK_INT32] = add_32_bits,  [WK_UINT64] = add_64_bits, [WK_INT64] = add_64_bits,
         [WK_FLOAT32] = add_floats, [WK_FLOAT64] = add_doubles};
     if (dtype == WK_BFLOAT16 && length == 1)
-        add_halves(*items, 1, WK_BFLOAT16);
-    else if (is_half(dtype))
-        add_halves(*items, length, dtype);
+        add_few_bfloat16(*items, 1);
+    else if (dtype == WK_BFLOAT16 && length < 4)
+        add_few_bfloat16(*items, length);
+    else if (is_half(dtype) || (dtype == WK_FLOAT32 && length >= LONG_ITEM))
+        add_in_vectors(*items, length, dtype);
     else
         adders[dtype](items, length);
 }

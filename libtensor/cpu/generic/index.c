@@ -63,6 +63,8 @@ typedef struct indexed_walk {
     bool gathers, accumulate;
     int split_dim;       /* not indexed, so threads that divide it write to different places */
     int64_t item_length; /* how many adjacent elements one index stands for */
+    int64_t first_owned,
+        owned; /* the indices that are this thread's, where threads share by rows */
 } indexed_walk;
 
 /* `x` in a shape whose dimensions from `first` on are its own. It repeats along the others. */
@@ -108,6 +110,7 @@ static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tens
     plan->gathers = call->input_count == 2;
     plan->accumulate = attrs->accumulate;
     plan->split_dim = -1;
+
 #pragma GCC unroll 1
     for (int d = 0; d < table->rank; d++) {
         int place = d < dim ? d : d + span - 1;
@@ -154,6 +157,18 @@ static void visit_items(void *context, char *const *data, const int64_t *strides
         move_items(&items, length * size);
 }
 
+static void visit_owned_items(void *context, char *const *data, const int64_t *strides,
+                              int64_t count)
+{
+    const indexed_walk *plan = context;
+    for (int64_t i = 0; i < count; i++) {
+        char *item[] = {data[VALUES] + i * strides[VALUES], data[TABLE] + i * strides[TABLE],
+                        data[INDEX] + i * strides[INDEX]};
+        if ((uint64_t)(*(const int64_t *)item[INDEX] - plan->first_owned) < (uint64_t)plan->owned)
+            visit_items(context, item, strides, 1);
+    }
+}
+
 static bool check_call(const op_call *call)
 {
     const index_attrs *attrs = call->attrs;
@@ -182,6 +197,31 @@ static void scatter_part(void *context, int64_t begin, int64_t end, int worker)
     iterator_run(&walk, 0, walk.count, visit_items, &plan);
 }
 
+/* Each thread reads every index, and writes the rows that it owns. */
+static void scatter_owned_rows(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    indexed_walk plan = *(const indexed_walk *)context;
+    plan.first_owned = begin;
+    plan.owned = end - begin;
+    iterator walk;
+    start_walk(&walk, &plan);
+    iterator_run(&walk, 0, walk.count, visit_owned_items, &plan);
+}
+
+/* Whether the threads would otherwise divide long rows, of which each would fetch the others' part
+ * too. */
+static bool is_shared_by_rows(indexed_walk *plan, int64_t rows)
+{
+    if (plan->split_dim < 0 || plan->operands[TABLE].strides[plan->split_dim] != 1 ||
+        rows < 2 * parallel_workers() ||
+        parallel_range_count(plan->operands[VALUES].numel, ELEMENTWISE_GRAIN) == 1)
+        return false;
+    iterator walk;
+    start_walk(&walk, plan);
+    return plan->item_length * element_size(&plan->operands[TABLE]) >= 2 * SMALLEST_SHARE_BYTES;
+}
+
 static void run_scatter(const op_call *call)
 {
     const wk_tensor *output = call->outputs[0];
@@ -193,6 +233,12 @@ static void run_scatter(const op_call *call)
     const wk_tensor *values = &plan.operands[VALUES];
     if (values->numel == 0)
         return;
+    int64_t rows = output->sizes[((const index_attrs *)call->attrs)->dim];
+    if (is_shared_by_rows(&plan, rows)) {
+        parallel_for(rows, ceil_div(rows, values->numel / ELEMENTWISE_GRAIN), scatter_owned_rows,
+                     &plan);
+        return;
+    }
     int64_t parts = plan.split_dim < 0 ? 1 : values->sizes[plan.split_dim];
     int64_t grain = ceil_div(ELEMENTWISE_GRAIN, values->numel / parts);
     if (plan.split_dim >= 0)

@@ -4,6 +4,7 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/kernel.h"
+#include "libtensor/os/parallel.h"
 
 typedef struct run {
     int64_t first, step; /* in the input */
@@ -67,12 +68,41 @@ pad_from(const pad_attrs *attrs,
     }
 }
 
+typedef struct pad_job {
+    const op_call *call;
+    int dim; /* one that is not padded */
+} pad_job;
+
+static void pad_share(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const pad_job *job = context;
+    wk_tensor output = part_of(job->call->outputs[0], job->dim, begin, end - begin, 1);
+    pad_from(job->call->attrs, 0, &output,
+             part_of(job->call->inputs[0], job->dim, begin, end - begin, 1));
+}
+
+/* Borders share cache lines with the inside, so a thread takes all blocks of its samples. */
 static void run_pad(const op_call *call)
 {
-    const wk_tensor *x = call->inputs[0];
-
-    if (call->outputs[0]->numel > 0)
-        pad_from(call->attrs, 0, call->outputs[0], *x);
+    const pad_attrs *attrs = call->attrs;
+    const wk_tensor *output = call->outputs[0];
+    if (output->numel == 0)
+        return;
+    int order[WK_MAX_DIMS];
+    tensor_memory_order(output, order);
+    for (int i = 0; i < output->rank; i++) {
+        int dim = order[i];
+        int64_t size = output->sizes[dim];
+        if (attrs->before.items[dim].concrete != 0 || attrs->after.items[dim].concrete != 0)
+            break;
+        if (size % parallel_workers() == 0 || size > 4 * parallel_workers()) {
+            parallel_for(size, ceil_div(ELEMENTWISE_GRAIN, output->numel / size), pad_share,
+                         &(pad_job){call, dim});
+            return;
+        }
+    }
+    pad_from(attrs, 0, output, *call->inputs[0]);
 }
 
 const kernel pad_kernels[] = {

@@ -7,9 +7,14 @@
 
 #ifndef REAL_IS_DOUBLE
 
-static void add_halves(void *sums, const void *terms, int64_t count, wk_dtype dtype)
+static void add(void *sums, const void *terms, int64_t count, wk_dtype dtype)
 {
-    for (int64_t i = 0; i < count; i += VEC_WIDTH) {
+    for (int64_t i = 0; dtype == REAL_DTYPE && i < count; i += VEC_WIDTH) {
+        vec sum = vec_load_up_to((real *)sums + i, count - i) +
+                  vec_load_up_to((const real *)terms + i, count - i);
+        vec_store_up_to((real *)sums + i, sum, count - i);
+    }
+    for (int64_t i = 0; dtype != REAL_DTYPE && i < count; i += VEC_WIDTH) {
         vec sum = vec_widen(load_halves((uint16_t *)sums + i, count - i), dtype) +
                   vec_widen(load_halves((const uint16_t *)terms + i, count - i), dtype);
         store_halves((uint16_t *)sums + i, vec_narrow(sum, dtype), count - i);
@@ -127,7 +132,7 @@ integer_fold FOR_INTEGERS(fold_integers);
 
 const dense_loops PER_VARIANT(dense_loops) = {widen_row,
                                               narrow_row,
-                                              add_halves,
+                                              add,
                                               convert,
                                               reverse,
                                               count_within,

@@ -83,8 +83,8 @@ TEST(threads_that_share_rows_or_columns_give_the_same_bits)
 {
     wk_seed(2);
     for (int64_t width = 3; width < 1000; width *= 6) {
-        wk_tensor *source = wk_randn(WK_DIMS(2, 60000 / width, width), NULL);
-        wk_tensor *index = wk_randint(0, 70, WK_DIMS(60000 / width), NULL);
+        wk_tensor *source = wk_randn(WK_DIMS(2, 99000 / width, width), NULL);
+        wk_tensor *index = wk_randint(0, 70, WK_DIMS(99000 / width), NULL);
         wk_tensor *zeros = wk_zeros(WK_DIMS(2, 70, width), NULL);
         wk_set_num_threads(1);
         wk_tensor *sums = wk_index_add(zeros, 1, index, source);
@@ -92,6 +92,9 @@ TEST(threads_that_share_rows_or_columns_give_the_same_bits)
         wk_set_num_threads(3);
         ASSERT_CLOSE(wk_index_add(zeros, 1, index, source), sums, 0);
         ASSERT_CLOSE(wk_index_select(sums, 1, index), chosen, 0);
+        wk_tensor *by_rows =
+            wk_index_add(wk_select(zeros, 0, 1), 0, index, wk_select(source, 0, 1));
+        ASSERT_CLOSE(by_rows, wk_select(sums, 0, 1), 0);
     }
 }
 

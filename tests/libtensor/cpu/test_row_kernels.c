@@ -247,3 +247,24 @@ LOOP_TEST(halves_are_negated_subtracted_and_scaled_as_floats_are, 4)
         ASSERT_CLOSE(wk_div(third, x), wk_to(wk_div(third, a), dtype), 0);
     }
 }
+
+static wk_tensor *padded_and_resized(wk_tensor *x)
+{
+    wk_tensor *padded =
+        wk_pad(x, WK_DIMS(2, 3, 1, 0), WK_OPTS(wk_pad_opts, .mode = WK_PAD_REFLECT));
+    wk_tensor *y = wk_interpolate(padded, WK_OPTS(wk_interpolate_opts, .scale_factor = 1.5));
+    wk_tensors grads =
+        wk_autograd_grad(WK_TENSORS(wk_sum(wk_square(y), WK_NO_DIMS, false)), WK_TENSORS(x), NULL);
+    return wk_cat(WK_TENSORS(wk_flatten(y, 0, -1), wk_flatten(wk_tensor_at(grads, 0), 0, -1)), 0);
+}
+
+TEST(threads_pad_and_resize_to_the_same_bits)
+{
+    wk_seed(3);
+    wk_tensor *x =
+        wk_randn(WK_DIMS(2, 3, 130, 140), WK_OPTS(wk_tensor_opts, .requires_grad = true));
+    wk_set_num_threads(1);
+    wk_tensor *alone = padded_and_resized(x);
+    wk_set_num_threads(3);
+    ASSERT_CLOSE(padded_and_resized(x), alone, 0);
+}

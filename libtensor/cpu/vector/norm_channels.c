@@ -173,6 +173,12 @@ ALWAYS_INLINE void sum_tile(const norm_job *job, tile t, const void *grads, cons
     }
 }
 
+/* What vec_stream_as does for loads. */
+ALWAYS_INLINE void claim_ahead(void *at)
+{
+    __builtin_prefetch((void *)((uintptr_t)at + 4096), 1); // NOLINT(performance-no-int-to-ptr)
+}
+
 ALWAYS_INLINE void map_tile(const norm_job *job, tile t, factors of, void *result, grad_use use,
                             wk_dtype dtype)
 {
@@ -194,6 +200,7 @@ ALWAYS_INLINE void map_tile(const norm_job *job, tile t, factors of, void *resul
                                 grad_scale, value);
             if (use != MASKED_GRAD)
                 value = vec_min(mask.highest, vec_max(mask.lowest, value));
+            claim_ahead(element_at(result, at, dtype));
             vec_store_as(dtype, result, at, value, lanes);
         }
     }

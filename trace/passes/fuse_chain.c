@@ -11,7 +11,9 @@
 #include "trace/passes/fusion.h"
 
 enum {
-    FARTHEST_NODE = 64
+    FARTHEST_NODE = 64,
+    MOST_WHOLE_INPUTS = 3,
+    SMALL_RESULT = 4096
 };
 
 bound_row bind_row(const trace_node *node)
@@ -166,6 +168,17 @@ static bool lay_out_chain(chain_form *form, const group *ops)
     return true;
 }
 
+/* The loop transposes one input quickly. Of three, the chain can take the order of two. */
+static bool suits_any_layout(const chain_form *form, const trace_value *result)
+{
+    int whole_inputs = 0;
+    for (int i = 0; i < form->input_count; i++)
+        whole_inputs += extents_same(form->inputs[i]->sizes, result->sizes);
+    return whole_inputs <= MOST_WHOLE_INPUTS ||
+           surely_at_most(extents_product(result->sizes, 0, result->sizes.count),
+                          fixed_extent(SMALL_RESULT));
+}
+
 /* An op with a smaller result stays apart, or it would be computed many times over. */
 static void try_to_add(const wk_trace *trace, group *ops, const trace_value *value)
 {
@@ -178,7 +191,7 @@ static void try_to_add(const wk_trace *trace, group *ops, const trace_value *val
     group larger = *ops;
     larger.members[larger.count++] = as_traced(value->producer);
     chain_form form;
-    if (lay_out_chain(&form, &larger))
+    if (lay_out_chain(&form, &larger) && suits_any_layout(&form, result))
         *ops = larger;
 }
 

@@ -5,7 +5,10 @@
  * mask is as long as the past and the new tokens together. So where the combinations are few, all
  * are tried. Otherwise the survey walks along each direction in which the sizes can move, from the
  * smallest that the model takes to the largest, in several orders. A guess is left where it asks
- * for the most, which for the start of a slice is not its largest. */
+ * for the most, which for the start of a slice is not its largest.
+ *
+ * A value may still be largest somewhere else, as a remainder is, or a product of two sizes with a
+ * bound on their sum. So the survey notes where each was largest, and climbs on from there. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +18,8 @@
 enum {
     MOST_EXHAUSTIVE_STEPS = 1 << 18, /* combinations times steps */
     MOST_DENSE_STEPS = 1 << 18,      /* likewise, for trying every size along all directions */
+    MOST_CLIMBING_STEPS = 1 << 20,   /* for climbing while values grow */
+    MOST_LEAPING_STEPS = 1 << 17,    /* for also looking beyond where they stop growing */
     MOST_ORDERS = 4,
     MOST_PARTNERS = 16,
     DENSE_STRETCH = 17, /* at either end of a walk, every size is tried */
@@ -31,7 +36,19 @@ typedef struct knob {
 /* The knobs that move together. */
 typedef struct direction {
     int first, partner;
+    bool is_trade; /* the partner gives up what the first gains */
 } direction;
+
+/* Places of the knobs at which some value was larger than ever before. */
+typedef struct peak {
+    int climbs; /* how many have started from it: the first is hasty, the second leaps */
+    int64_t places[];
+} peak;
+
+typedef struct record {
+    int64_t numel;
+    peak *where;
+} record;
 
 typedef struct surveyor {
     measurer *measurer;
@@ -40,12 +57,15 @@ typedef struct surveyor {
     int64_t *places; /* by knob: how many steps it is from its origin. The model takes these */
     int64_t *sizes;
     LIST_OF(direction) directions;
+    record *records; /* by value, or NULL if every combination is tried */
 } surveyor;
 
-static bool moves(const surveyor *self, direction way, int index)
+/* How far a knob goes for each step along a direction: 1, 0 or -1. */
+static int pace_of(const surveyor *self, direction way, int index)
 {
-    return index == way.first || index == way.partner ||
-           (way.partner == ALL_GUESSES && self->knobs[index].guess);
+    if (index == way.partner)
+        return way.is_trade ? -1 : 1;
+    return index == way.first || (way.partner == ALL_GUESSES && self->knobs[index].guess);
 }
 
 /* How far the bounds let a direction go, up for a `sign` of 1 and down for -1. */
@@ -53,8 +73,9 @@ static int64_t reach_of(const surveyor *self, direction way, int sign)
 {
     int64_t reach = INT64_MAX;
     for (int i = 0; i < self->knob_count; i++) {
-        if (moves(self, way, i))
-            reach = min_int64(reach, sign > 0 ? self->knobs[i].count - 1 - self->places[i]
+        int pace = sign * pace_of(self, way, i);
+        if (pace != 0)
+            reach = min_int64(reach, pace > 0 ? self->knobs[i].count - 1 - self->places[i]
                                               : self->places[i]);
     }
     return max_int64(reach, 0);
@@ -64,7 +85,8 @@ static void check_bounded(const surveyor *self, direction way)
 {
     for (int i = 0; i < self->knob_count && self->measurer->grew; i++) {
         const plan_guess *guess = self->knobs[i].guess;
-        if (guess && guess->is_open && moves(self, way, i) && llabs(self->sizes[i]) >= guess->high)
+        if (guess && guess->is_open && pace_of(self, way, i) &&
+            llabs(self->sizes[i]) >= guess->high)
             fail_for_no_bound(guess);
     }
 }
@@ -73,8 +95,27 @@ static bool measure_here(const surveyor *self, direction way, int64_t distance)
 {
     for (int i = 0; i < self->knob_count; i++)
         self->sizes[i] = self->knobs[i].origin +
-                         self->knobs[i].step * (self->places[i] + moves(self, way, i) * distance);
+                         self->knobs[i].step * (self->places[i] + pace_of(self, way, i) * distance);
     return measure_at(self->measurer, self->sizes);
+}
+
+/* After a measurement that the model took. Returns whether any value broke its record. */
+static bool note_records(const surveyor *self, direction way, int64_t distance)
+{
+    const plan_program *program = self->measurer->program;
+    peak *here = NULL;
+    for (size_t i = 0; self->records && i < program->values.count; i++) {
+        const plan_value *value = program->values.items[i];
+        int64_t numel = runner_tensor(self->measurer->runner, value)->numel;
+        if (!value->varies || value->size == 0 || numel <= self->records[i].numel)
+            continue;
+        here = here ? here
+                    : scope_allocate(1, sizeof *here + (size_t)self->knob_count * sizeof(int64_t));
+        self->records[i] = (record){numel, here};
+    }
+    for (int i = 0; here && i < self->knob_count; i++)
+        here->places[i] = self->places[i] + pace_of(self, way, i) * distance;
+    return here;
 }
 
 /* Whether the model takes the sizes that far from the present ones. */
@@ -109,8 +150,10 @@ typedef struct walker {
 static stop visit(walker *self, int64_t distance)
 {
     bool is_taken = try_sizes(self->survey, self->way, self->sign * distance);
-    if (is_taken)
+    if (is_taken) {
         self->farthest = max_int64(self->farthest, distance);
+        note_records(self->survey, self->way, self->sign * distance);
+    }
     const plan_guess *guess = self->survey->knobs[self->way.first].guess;
     double total = self->survey->measurer->total;
     bool wins_ties = guess && !guess->may_be_negative && distance > self->best;
@@ -155,7 +198,7 @@ static walker explore(const surveyor *self, direction way, int sign)
 static void move_along(const surveyor *self, direction way, int64_t distance)
 {
     for (int i = 0; i < self->knob_count; i++)
-        self->places[i] += moves(self, way, i) * distance;
+        self->places[i] += pace_of(self, way, i) * distance;
 }
 
 static bool is_of_guesses(const surveyor *self, direction way)
@@ -194,16 +237,16 @@ static bool can_move(const surveyor *self, direction way)
 static void find_directions(surveyor *self)
 {
     for (int i = 0; i < self->knob_count; i++) {
-        if (self->knobs[i].count == 1 || can_move(self, (direction){i, NO_PARTNER}))
+        if (self->knobs[i].count == 1 || can_move(self, (direction){i, .partner = NO_PARTNER}))
             continue;
         for (int j = self->knobs[i].guess ? ALL_GUESSES : 0;
              j < min_int64(self->knob_count, MOST_PARTNERS); j++) {
-            if (j != i && j != NO_PARTNER && can_move(self, (direction){i, j}))
-                (void)LIST_PUSH(&self->directions, (direction){i, j});
+            if (j != i && j != NO_PARTNER && can_move(self, (direction){i, .partner = j}))
+                (void)LIST_PUSH(&self->directions, (direction){i, .partner = j});
         }
     }
     for (int i = 0; i < self->knob_count; i++)
-        (void)LIST_PUSH(&self->directions, (direction){i, NO_PARTNER});
+        (void)LIST_PUSH(&self->directions, (direction){i, .partner = NO_PARTNER});
 }
 
 static void walk_all_ways(surveyor *self)
@@ -232,9 +275,65 @@ static void walk_all_ways(surveyor *self)
     }
 }
 
+typedef struct climber {
+    const surveyor *survey;
+    bool leaps;
+    int64_t steps_left;
+} climber;
+
+/* Tries distances that double, both ways. */
+static void climb_along(climber *self, direction way)
+{
+    const surveyor *survey = self->survey;
+    for (int sign = -1; sign <= 1; sign += 2) {
+        int64_t reach = reach_of(survey, way, sign);
+        for (int64_t distance = 1; distance <= reach && self->steps_left > 0; distance *= 2) {
+            self->steps_left -= (int64_t)survey->measurer->program->steps.count;
+            bool rises = try_sizes(survey, way, sign * distance) &&
+                         note_records(survey, way, sign * distance);
+            if (!rises && !self->leaps)
+                break;
+        }
+    }
+}
+
+static void climb_from(climber *self, peak *start)
+{
+    const surveyor *survey = self->survey;
+    start->climbs = 1 + self->leaps;
+    memcpy(survey->places, start->places, (size_t)survey->knob_count * sizeof *start->places);
+    for (size_t i = 0; i < survey->directions.count; i++)
+        climb_along(self, survey->directions.items[i]);
+    for (int i = 0; i < survey->knob_count; i++) {
+        for (int j = i + 1; j < min_int64(survey->knob_count, i + MOST_PARTNERS); j++)
+            climb_along(self, (direction){i, j, true});
+    }
+}
+
+static void climb_peaks(climber self)
+{
+    const record *records = self.survey->records;
+    for (size_t i = 0; i < self.survey->measurer->program->values.count; i++) {
+        while (records[i].where && records[i].where->climbs <= self.leaps && self.steps_left > 0 &&
+               !failed())
+            climb_from(&self, records[i].where);
+    }
+}
+
+static void walk_and_climb(surveyor *self)
+{
+    self->records = scope_allocate(self->measurer->program->values.count, sizeof *self->records);
+    note_records(self, (direction){NO_PARTNER, .partner = NO_PARTNER}, 0);
+    walk_all_ways(self);
+    if (failed())
+        return;
+    climb_peaks((climber){self, false, MOST_CLIMBING_STEPS});
+    climb_peaks((climber){self, true, MOST_LEAPING_STEPS});
+}
+
 static void try_every_combination(const surveyor *self, int index)
 {
-    direction way = {index, NO_PARTNER};
+    direction way = {index, .partner = NO_PARTNER};
     for (self->places[index] = 0; self->places[index] < self->knobs[index].count;
          self->places[index]++) {
         if (index > 0)
@@ -269,7 +368,7 @@ bool survey_sizes(measurer *gauge)
     if (failed())
         return false;
     set_knobs(&self, program);
-    if (!measure_here(&self, (direction){NO_PARTNER, NO_PARTNER}, 0) || count == 0)
+    if (!measure_here(&self, (direction){NO_PARTNER, .partner = NO_PARTNER}, 0) || count == 0)
         return !failed();
     double work = (double)program->steps.count;
     for (size_t i = 0; i < count; i++)
@@ -277,7 +376,7 @@ bool survey_sizes(measurer *gauge)
     if (work <= MOST_EXHAUSTIVE_STEPS)
         try_every_combination(&self, self.knob_count - 1);
     else
-        walk_all_ways(&self);
+        walk_and_climb(&self);
     memory_free(self.directions.items);
     return !failed();
 }

@@ -1,8 +1,5 @@
-/* A plan fails where the eager call fails, with the same error, also if the check is no op's own.
+/* A plan fails where the eager call fails, also if the check is no op's own.
  * test_plan_samples.c sweeps the shapes of all ops' inputs; here the numbers come from the data. */
-#include <stdio.h>
-#include <string.h>
-
 #include "tests/support/test.h"
 
 static wk_tensors add_item(wk_tensors inputs, void *user)
@@ -125,4 +122,26 @@ TEST(a_repeated_check_names_the_values_and_the_module)
     wk_plan_forward(plan, WK_TENSORS(wk_ones(WK_DIMS(2, 1), NULL)));
     ASSERT_ERROR(WK_ERROR_SHAPE,
                  "(in \"1\"): the input [2, 1] has 1 channels, but the weight is [3]");
+}
+
+static wk_tensors double_state(wk_tensors inputs, void *user)
+{
+    (void)user;
+    return WK_TENSORS(wk_cat(WK_TENSORS(inputs.items[0], inputs.items[0]), 0));
+}
+
+static wk_tensors scan_doubling(wk_tensors inputs, void *user)
+{
+    return wk_scan(double_state, user, WK_TENSORS(inputs.items[0]), WK_TENSORS(inputs.items[1]),
+                   NULL);
+}
+
+TEST(the_state_of_a_scan_must_keep_its_shape_at_every_size)
+{
+    wk_tensor *items = wk_ones(WK_DIMS(3), NULL);
+    wk_plan *plan =
+        wk_plan_function(scan_doubling, NULL, WK_TENSORS(wk_ones(WK_DIMS(0), NULL), items),
+                         WK_OPTS(wk_plan_opts, .inputs = "first[n=0..2], items[count=1..50]"));
+    wk_plan_forward(plan, WK_TENSORS(wk_ones(WK_DIMS(1), NULL), items));
+    ASSERT_ERROR(WK_ERROR_SHAPE, "a state of wk_scan is [2], but [1] before the trip");
 }

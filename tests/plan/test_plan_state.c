@@ -118,6 +118,42 @@ TEST(a_write_copies_while_the_old_values_are_needed)
     ASSERT_VALUES(state_at(plan, 0), 2, 3, 4, 9);
 }
 
+/* The first write is done in place through a view. The second reads what it writes over. */
+static wk_tensors mark_and_transpose(wk_tensors inputs, void *user)
+{
+    (void)user;
+    wk_tensor *x = inputs.items[1];
+    wk_copy_(wk_narrow(wk_t(x), 0, 0, 1), inputs.items[0]);
+    return WK_TENSORS(inputs.items[0],
+                      wk_slice_scatter(x, wk_t(wk_narrow(x, 0, 0, 2)), 0, 0, 2, 1));
+}
+
+TEST(a_write_copies_if_its_source_was_written_in_place)
+{
+    wk_tensor *mark = FLOATS(WK_DIMS(1, 3), 7, 8, 9);
+    wk_plan *plan = wk_plan_function(mark_and_transpose, NULL,
+                                     WK_TENSORS(mark, FLOATS(WK_DIMS(3, 2), 1, 2, 3, 4, 5, 6)),
+                                     PLAN_OPTS(.state_count = 1));
+    wk_plan_forward(plan, WK_TENSORS(mark));
+    ASSERT_VALUES(state_at(plan, 0), 7, 8, 2, 4, 9, 6);
+}
+
+static wk_tensors append_and_mark(wk_tensors inputs, void *user)
+{
+    (void)user;
+    wk_tensor *all = wk_cat(WK_TENSORS(inputs.items[1], inputs.items[0]), 0);
+    return WK_TENSORS(wk_slice_scatter(inputs.items[1], inputs.items[0], 0, 0, 1, 1), all);
+}
+
+TEST(a_write_to_a_growing_state_does_not_reach_its_next_value)
+{
+    wk_plan *plan = wk_plan_function(append_and_mark, NULL,
+                                     WK_TENSORS(FLOATS(WK_DIMS(1), 0), FLOATS(WK_DIMS(2), 1, 2)),
+                                     PLAN_OPTS(.inputs = "x, past[length=1..9]", .state_count = 1));
+    ASSERT_VALUES(wk_tensor_at(wk_plan_forward(plan, WK_TENSORS(FLOATS(WK_DIMS(1), 9))), 0), 9, 2);
+    ASSERT_VALUES(state_at(plan, 0), 1, 2, 9);
+}
+
 /* As exported decoders are: (x[heads, time, width], mask[1, total], past...) gives (y, present...).
  */
 static wk_tensors decode(wk_tensors inputs, void *user)

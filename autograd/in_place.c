@@ -20,8 +20,14 @@ static bool is_plain(const wk_tensor *x)
     return this_thread.grad_disabled && !this_thread.tracer && !is_hollow(x) && is_dense(x);
 }
 
+typedef union number_room {
+    double wide;
+    float single;
+    uint16_t half;
+} number_room;
+
 /* Like dense_tensor_over, it is no handle. */
-static wk_tensor number_at(double *place, wk_dtype dtype, double value)
+static wk_tensor number_at(number_room *place, wk_dtype dtype, double value)
 {
     store_real(dtype, place, value);
     return (wk_tensor){place, dtype, .numel = 1, .contiguous = true};
@@ -47,7 +53,7 @@ bool gradient_scale(wk_tensor *grad, double factor)
 {
     if (!is_plain(grad))
         return wk_mul_(grad, wk_scalar(factor));
-    wk_tensor number = number_at(&(double){0}, widened_dtype(grad->dtype), factor);
+    wk_tensor number = number_at(&(number_room){0}, widened_dtype(grad->dtype), factor);
     return run_over_first(&mul_op, INPUTS(grad, &number));
 }
 
@@ -55,8 +61,8 @@ bool gradient_clamp(wk_tensor *grad, double bound)
 {
     if (!is_plain(grad))
         return wk_clamp_(grad, wk_scalar(-bound), wk_scalar(bound));
-    wk_tensor low = number_at(&(double){0}, grad->dtype, -bound);
-    wk_tensor high = number_at(&(double){0}, grad->dtype, bound);
+    wk_tensor low = number_at(&(number_room){0}, grad->dtype, -bound);
+    wk_tensor high = number_at(&(number_room){0}, grad->dtype, bound);
     return run_over_first(&clamp_op, INPUTS(grad, &low, &high));
 }
 
@@ -87,7 +93,7 @@ double gradient_norm(wk_tensor *grad, double order)
         wk_scope_close(scope);
         return norm;
     }
-    wk_tensor norm = number_at(&(double){0}, dtype, 0), *result = &norm;
+    wk_tensor norm = number_at(&(number_room){0}, dtype, 0), *result = &norm;
     p_norm_attrs attrs = {{.dims = (1U << grad->rank) - 1}, order};
     op_call call = {&norm_op, &attrs, &grad, &result, 1, .output_count = 1};
     return run_with_little_scratch(&call) ? load_real(dtype, norm.data) : NAN;

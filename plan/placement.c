@@ -5,6 +5,7 @@
 #include "libtensor/base/scope.h"
 #include "plan/measurer.h"
 #include "plan/size_code.h"
+#include "plan/slots.h"
 
 /* Measuring has shown whether a reshape whose layout never varies is a view. */
 static void settle_views(const plan_program *program)
@@ -223,6 +224,7 @@ bool place_values(plan_program *program, const plan_runner *measured)
         program->ports[i].size = output->size;
     }
     place_in_order(program);
+    place_in_slots(program);
     place_states(program);
     return !failed();
 }

@@ -12,6 +12,7 @@
 enum {
     LARGEST_BLOCK = 12,
     LENGTH = 120,
+    CHAINS = 400,
     TICK = 2 /* a multiple of each stride */
 };
 
@@ -231,7 +232,8 @@ static wk_tensor *streamed(wk_plan *plan, wk_tensor *signal, int64_t tick, int i
     uint64_t seed = (uint64_t)index;
     int64_t count = 0;
     for (int64_t at = 0, length; at < wk_size(signal, 2); at += length) {
-        length = tick * (draw(&seed, 0, 1) ? 1 : draw(&seed, 1, LARGEST_BLOCK / tick));
+        length =
+            tick * (draw(&seed, 0, 1) ? 1 : draw(&seed, 1, tick > TICK ? 3 : LARGEST_BLOCK / tick));
         wk_tensor *block = wk_slice(signal, 2, at, at + length, 1);
         parts[count++] = wk_tensor_at(wk_plan_forward(plan, WK_TENSORS(block)), index);
     }
@@ -258,6 +260,71 @@ LOOP_TEST(a_random_causal_stack_streams_as_it_runs_whole, 8)
         }
         wk_scope_close(scope);
     }
+}
+
+/* ---- Chains that need not be causal ---- */
+
+static wk_tensor *any_step(uint64_t *seed, wk_tensor *x)
+{
+    int64_t before = draw(seed, -1, 5), after = draw(seed, -2, 2), taps = draw(seed, 1, 3);
+    wk_dims start = WK_DIMS(draw(seed, 0, taps)), end = WK_DIMS(draw(seed, 0, 1));
+    wk_dims stride = WK_DIMS(draw(seed, 0, 3) ? 1 : TICK), dilation = WK_DIMS(draw(seed, 1, 2));
+    const wk_conv_opts *opts = WK_OPTS(wk_conv_opts, .stride = stride, .padding = start,
+                                       .padding_end = end, .dilation = dilation);
+    switch (draw(seed, 0, 5)) {
+    case 0:
+        return wk_slice(x, 2, draw(seed, 0, 2), after < 0 ? after : WK_END, stride.items[0]);
+    case 1:
+        return convolve(seed, x, 2, taps, opts);
+    case 2:
+        return wk_conv_transpose1d(x, weights(seed, WK_DIMS(2, 2, taps), x), NULL, opts);
+    case 3:
+        return wk_avg_pool1d(x, WK_DIMS(taps + 1),
+                             WK_OPTS(wk_avg_pool_opts, .stride = stride, .padding = start,
+                                     .padding_end = end, .ceil_mode = after > 0));
+    case 4:
+        return wk_add(x, wk_pad(x, WK_DIMS(before, -before), NULL));
+    default:
+        return wk_pad(x, WK_DIMS(before, after), WK_OPTS(wk_pad_opts, .value = 2));
+    }
+}
+
+typedef struct chain {
+    uint64_t seed;
+    int64_t cut; /* from the result's end */
+} chain;
+
+static wk_tensors any_chain(wk_tensors inputs, void *user)
+{
+    chain own = *(chain *)user;
+    wk_tensor *x = inputs.items[0];
+    for (int64_t i = draw(&own.seed, 2, 4); i > 0 && x; i--)
+        x = any_step(&own.seed, x);
+    return WK_TENSORS(wk_pad(x, WK_DIMS(0, -own.cut), NULL));
+}
+
+TEST(any_chain_is_refused_or_streams_as_it_runs_whole)
+{
+    wk_tensor *signal = wk_randn(WK_DIMS(1, 2, 8 * (int64_t)LENGTH), NULL);
+    int refused = 0, streams = 0;
+    for (chain model = {0}; model.seed < CHAINS; model = (chain){model.seed + 1, 0}) {
+        wk_scope *scope = wk_scope_open();
+        wk_tensor *example = wk_slice(signal, 2, 0, 256, 1);
+        int64_t whole = wk_size(wk_tensor_at(any_chain(WK_TENSORS(signal), &model), 0), 2);
+        int64_t length = wk_size(wk_tensor_at(any_chain(WK_TENSORS(example), &model), 0), 2);
+        model.cut = length - (whole - length) * 256 / (wk_size(signal, 2) - 256);
+        wk_plan *plan = wk_plan_function(any_chain, &model, WK_TENSORS(example),
+                                         STREAM("x[_, _, time=16..256%16]"));
+        refused += !plan;
+        streams += plan != NULL;
+        if (plan)
+            ASSERT_CLOSE(streamed(plan, signal, 16, 0),
+                         wk_tensor_at(any_chain(WK_TENSORS(signal), &model), 0), 1e-4);
+        else
+            ASSERT_ERROR(WK_ERROR_TRACE, "cannot be streamed");
+        wk_scope_close(scope);
+    }
+    ck_assert_msg(refused > CHAINS / 10 && streams > CHAINS / 10, "%d stream", streams);
 }
 
 /* ---- The life of a stream ---- */
@@ -314,6 +381,21 @@ LOOP_TEST(half_types_stream, 2)
     wk_module_to(model, dtype);
     wk_tensor *signal = wk_to(noise(LENGTH), dtype);
     ASSERT_CLOSE(streamed(stream_of(model, dtype), signal, 1, 0), wk_forward(model, signal), 2e-2);
+}
+
+/* Rounding can move a value to the next level. */
+TEST(a_quantized_model_streams_unless_its_ranges_follow_the_signal)
+{
+    wk_module *model = two_layers();
+    wk_module_set_signature(model, "x[_, _, time]", NULL);
+    wk_tensor *signal = noise(LENGTH);
+    wk_module *fixed = wk_quantize(model, WK_TENSORS(signal), NULL);
+    ASSERT_CLOSE(streamed(stream_of(fixed, WK_FLOAT32), signal, 1, 0), wk_forward(fixed, signal),
+                 2e-2);
+    stream_of(wk_quantize(model, WK_TENSORS(signal),
+                          WK_OPTS(wk_quantize_opts, .format = WK_QUANTIZE_INT8_DYNAMIC)),
+              WK_FLOAT32);
+    ASSERT_ERROR(WK_ERROR_TRACE, "cannot be streamed");
 }
 
 /* It looks up each token last, so a bad one fails after the ring has been written. */

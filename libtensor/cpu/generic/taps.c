@@ -5,11 +5,6 @@
 
 #include "libtensor/cpu/staging.h"
 
-enum {
-    PIECE = 16,      /* bytes that any CPU moves at once */
-    LONG_COPY = 256, /* from here on a call of memcpy pays */
-};
-
 /* One signal of the batch. */
 typedef struct signal {
     const char *block;
@@ -19,18 +14,6 @@ typedef struct signal {
     int64_t position, windows; /* where the block starts in the ring; the number of j */
 } signal;
 
-static inline void copy_bytes(char *to, const char *from, int64_t size)
-{
-    if (size % PIECE == 0 && size < LONG_COPY) {
-        for (int64_t i = 0; i < size; i += PIECE)
-            memcpy(to + i, from + i, PIECE);
-    } else if (size == sizeof(float)) {
-        memcpy(to, from, sizeof(float));
-    } else {
-        memcpy(to, from, (size_t)size);
-    }
-}
-
 /* The place of an instant that lies less than one turn from the ring's span. */
 static inline int64_t wrapped(const signal *s, int64_t instant)
 {
@@ -38,24 +21,33 @@ static inline int64_t wrapped(const signal *s, int64_t instant)
     return place < 0 ? place + s->capacity : place >= s->capacity ? place - s->capacity : place;
 }
 
-static void read_taps(signal s, taps_attrs attrs)
+/* Where `size` is a constant, so is each copy, which then needs no call. */
+static inline __attribute__((always_inline)) void move_instants(signal s, taps_attrs attrs,
+                                                                int64_t size)
 {
     char *to = s.result;
     for (int64_t j = 0; j < s.windows; j++) {
         int64_t instant = j * attrs.stride - attrs.history;
-        for (int64_t m = 0; m < attrs.taps; m++, instant += attrs.dilation, to += s.size)
-            copy_bytes(to,
-                       instant < 0 ? s.ring + wrapped(&s, instant) * s.size
-                                   : s.block + instant * s.size,
-                       s.size);
+        for (int64_t m = 0; m < attrs.taps; m++, instant += attrs.dilation, to += size)
+            memcpy(to,
+                   instant < 0 ? s.ring + wrapped(&s, instant) * size : s.block + instant * size,
+                   (size_t)size);
     }
+    /* Only the end of a long block can be read again. */
+    for (int64_t instant = max_int64(s.length - attrs.history, 0); instant < s.length; instant++)
+        memcpy(s.ring + wrapped(&s, instant) * size, s.block + instant * size, (size_t)size);
 }
 
-/* Only the end of a long block can be read again. */
-static void keep_history(signal s, int64_t history)
+static void move_signal(signal s, const taps_attrs *attrs)
 {
-    for (int64_t instant = max_int64(s.length - history, 0); instant < s.length; instant++)
-        copy_bytes(s.ring + wrapped(&s, instant) * s.size, s.block + instant * s.size, s.size);
+    if (s.size == 4)
+        move_instants(s, *attrs, 4);
+    else if (s.size == 32)
+        move_instants(s, *attrs, 32);
+    else if (s.size == 64)
+        move_instants(s, *attrs, 64);
+    else
+        move_instants(s, *attrs, s.size);
 }
 
 static void prepare_taps(op_call *call)
@@ -84,8 +76,7 @@ static void run_taps(const op_call *call)
         s.size *= d > attrs->dim ? x->sizes[d] : 1;
     }
     for (int64_t i = 0; i < signals && s.size > 0; i++) {
-        read_taps(s, *attrs);
-        keep_history(s, attrs->history);
+        move_signal(s, attrs);
         s.block += s.length * s.size;
         s.ring += s.capacity * s.size;
         s.result += s.windows * attrs->taps * s.size;

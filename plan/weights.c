@@ -1,6 +1,8 @@
 /* A program's own copies of the constants: packed for their kernels, or as they are. */
 #include <string.h>
+#include <wick/copy.h>
 
+#include "libtensor/base/list.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/dense_loops.h"
@@ -113,6 +115,20 @@ static packing pack_into_room(measurer *self, op_call call)
     return packed;
 }
 
+/* Gives the call float32 copies of the packed inputs that its kernel cannot take as halves. */
+static bool widen_weights(const plan_step *step, op_call *call)
+{
+    wk_tensor **inputs = copy_list(call->inputs, (size_t)call->input_count, sizeof(wk_tensor *));
+    for (int i = 0; inputs && i < call->input_count; i++) {
+        if (has_bit(call->kernel->packed_inputs, i) && call->widened & INPUT_BIT(i)) {
+            inputs[i] = wk_to((wk_tensor *)step->operands[i]->borrowed, WK_FLOAT32);
+            call->widened &= ~INPUT_BIT(i);
+        }
+    }
+    call->inputs = inputs;
+    return !failed();
+}
+
 /* A weight that many steps use, as in an unrolled loop, is kept once. */
 static const packing *keep_packing(measurer *self, packing fresh, const wk_tensor *weight)
 {
@@ -134,7 +150,7 @@ void pack_once(measurer *self, plan_step *step, op_call call)
     if (pays_as_bfloat16(&call, weight))
         call.packed_dtype = WK_BFLOAT16;
     wk_scope *scope = wk_scope_open();
-    packing fresh = pack_into_room(self, call);
+    packing fresh = widen_weights(step, &call) ? pack_into_room(self, call) : (packing){0};
     const packing *kept = fresh.data ? keep_packing(self, fresh, weight) : NULL;
     wk_scope_close(scope);
     step->call.packed = kept ? kept->data : NULL;

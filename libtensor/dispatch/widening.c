@@ -48,6 +48,12 @@ static void place_wide_tensor(wk_tensor *wide, const wk_tensor *x, workspace *sp
     }
 }
 
+/* A plan keeps no elements of the inputs that it has packed, so those need no room and no copy. */
+static operand_set replaced_operands(const op_call *call)
+{
+    return call->packs_once ? call->kernel->replaced_inputs : 0;
+}
+
 static void describe_wide_call(wide_call *wide, const op_call *call)
 {
     for (int i = 0; i < call->input_count; i++)
@@ -57,7 +63,9 @@ static void describe_wide_call(wide_call *wide, const op_call *call)
     workspace space = {call->scratch, 0};
     for (operand_set left = call->widened; left; left &= left - 1) {
         int i = __builtin_ctzll(left);
-        place_wide_tensor(&wide->tensors[i], operand_at(call, i), &space);
+        place_wide_tensor(&wide->tensors[i], operand_at(call, i),
+                          replaced_operands(call) & INPUT_BIT(i) ? &(workspace){call->scratch, 0}
+                                                                 : &space);
         wide->operands[i] = &wide->tensors[i];
     }
     wide->own_size = space.size;
@@ -102,7 +110,7 @@ void run_widened(const op_call *call)
     const operand_set inputs = OUTPUT_BIT(0) - 1;
     wide_call wide;
     describe_wide_call(&wide, call);
-    copy_operands(&wide.call, call, call->widened & inputs);
+    copy_operands(&wide.call, call, call->widened & inputs & ~replaced_operands(call));
     if (call->kernel->pack && !call->packs_once)
         call->kernel->pack(&wide.call);
     call->kernel->run(&wide.call);

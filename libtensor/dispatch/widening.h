@@ -11,7 +11,8 @@ operand_set operands_to_widen(const op_call *call);
 
 void prepare_widened(op_call *call);
 
-/* For a plan, which has widened the packed inputs for good. No `pack` uses scratch memory. */
+/* For a plan, which gives the packed inputs as float32, with their bits in `widened` cleared. No
+ * `pack` uses scratch memory. */
 void pack_widened(const op_call *call);
 
 /* It packs first, unless packs_once is set. */

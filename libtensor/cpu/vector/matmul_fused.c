@@ -127,9 +127,9 @@ static bool is_small(const op_call *call)
     const wk_tensor *x = call->inputs[INPUT], *weight = call->inputs[WEIGHT];
     const fused_linear_attrs *attrs = call->attrs;
     return call->packs_once && call->scratch_size == 0 && x->dtype == REAL_DTYPE &&
-           weight->numel > 0 && x->numel <= FEW_ROWS * weight->sizes[1] &&
-           weight->sizes[0] <= TILE_COLUMNS && x->numel * weight->sizes[0] <= SMALL_PRODUCT &&
-           !attrs->activation.is_gradient;
+           call->packed_dtype == REAL_DTYPE && weight->numel > 0 &&
+           x->numel <= FEW_ROWS * weight->sizes[1] && weight->sizes[0] <= TILE_COLUMNS &&
+           x->numel * weight->sizes[0] <= SMALL_PRODUCT && !attrs->activation.is_gradient;
 }
 
 static void multiply_small(const op_call *call)

@@ -67,21 +67,21 @@ bool gradient_clamp(wk_tensor *grad, double bound)
 }
 
 /* It takes as many threads as the scratch memory on the stack serves. */
-static bool run_with_little_scratch(op_call *call)
+static bool run_with_little_scratch(op_call call)
 {
     _Alignas(DATA_ALIGNMENT) char scratch[NORM_SCRATCH];
-    if (failed() || !choose_kernel(call))
+    if (failed() || !choose_kernel(&call))
         return false;
     for (int workers = parallel_thread_limit(); workers > 0; workers /= 2) {
         this_thread.workers = workers;
-        prepare_kernel(call);
-        if (call->scratch_size <= sizeof scratch) {
-            call->scratch = scratch;
-            run_prepared(call);
+        prepare_kernel(&call);
+        if (call.scratch_size <= sizeof scratch) {
+            call.scratch = scratch;
+            run_prepared(&call);
             return !failed();
         }
     }
-    return run_kernel(call);
+    return run_kernel(&call);
 }
 
 double gradient_norm(wk_tensor *grad, double order)
@@ -96,5 +96,5 @@ double gradient_norm(wk_tensor *grad, double order)
     wk_tensor norm = number_at(&(number_room){0}, dtype, 0), *result = &norm;
     p_norm_attrs attrs = {{.dims = (1U << grad->rank) - 1}, order};
     op_call call = {&norm_op, &attrs, &grad, &result, 1, .output_count = 1};
-    return run_with_little_scratch(&call) ? load_real(dtype, norm.data) : NAN;
+    return run_with_little_scratch(call) ? load_real(dtype, norm.data) : NAN;
 }

@@ -133,7 +133,7 @@ void conv_direct(const conv_problem *p, workspace *space)
     for (int64_t i = 0; space->memory && i < phases; i++) {
         job.phase = conv_phase_at(p, i);
         int64_t taps = job.phase.taps * p->depth / p->layout.depth;
-        conv_run_parts(conv_share_out(&p->layout, job.phase.pixels, taps), run_part, &job);
+        conv_run_parts(conv_share_out(p, job.phase.pixels, taps), run_part, &job);
         job.first_tap += job.phase.taps;
     }
 }
@@ -258,7 +258,7 @@ static void run_grad_part(void *context, conv_part part)
 void conv_direct_grad(const conv_problem *p, workspace *space, const wk_tensor *grad)
 {
     grad_job job = {p, .phase = conv_phase_at(p, 0)};
-    conv_share share = conv_share_out(&p->layout, job.phase.pixels, p->layout.taps);
+    conv_share share = conv_share_out(p, job.phase.pixels, p->layout.taps);
     int64_t parts = share.row_parts * share.panel_parts;
     job.taps_together = min_int64(job.phase.taps, max_int64(GATHER_WIDTH / p->depth, 1));
     /* The spare vector also keeps the stride off the powers of two, which crowd the cache's sets.

@@ -161,7 +161,7 @@ typedef struct conv_part {
 } conv_part;
 
 /* Each row meets `taps` taps. No part is empty. */
-conv_share conv_share_out(const conv_layout *layout, int64_t rows, int64_t taps);
+conv_share conv_share_out(const conv_problem *p, int64_t rows, int64_t taps);
 void conv_run_parts(conv_share share, void (*task)(void *job, conv_part part), void *job);
 
 /* Applies the activation, if any, to a part's channels of `count` pixels of y. Those that are

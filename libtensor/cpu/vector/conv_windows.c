@@ -145,11 +145,12 @@ conv_phase conv_phase_at(const conv_problem *p, int64_t index)
     return phase;
 }
 
-conv_share conv_share_out(const conv_layout *layout, int64_t rows, int64_t taps)
+conv_share conv_share_out(const conv_problem *p, int64_t rows, int64_t taps)
 {
     enum {
         FETCH_COST = 32 /* of an input or a weight, in multiply-adds */
     };
+    const conv_layout *layout = &p->layout;
     int64_t panels = conv_panel_count(layout);
     int64_t width = min_int64(layout->panel_columns, round_up_to_vectors(layout->columns));
     int64_t output_cost = taps * layout->depth + FETCH_COST;
@@ -160,7 +161,11 @@ conv_share conv_share_out(const conv_layout *layout, int64_t rows, int64_t taps)
     for (int64_t across = 1; across <= min_int64(threads, panels); across++) {
         conv_share share = {rows, panels, min_int64(threads / across, rows), across};
         int64_t high = ceil_div(rows, share.row_parts), wide = ceil_div(panels, across) * width;
-        int64_t cost = high * wide + FETCH_COST * (high + wide);
+        /* The ops that follow share out y by pixels, so they fetch what others wrote in theirs. */
+        int64_t handed_over = p->sums_weights ? 0
+                                              : 2 * high * wide * (across - 1) / across /
+                                                    max_int64(taps * layout->depth, 1);
+        int64_t cost = high * wide + FETCH_COST * (high + wide + handed_over);
         if (cost < least) {
             least = cost;
             best = share;

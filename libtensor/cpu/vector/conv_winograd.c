@@ -352,7 +352,7 @@ bool conv_winograd(const conv_problem *p, workspace *space)
 {
     winograd_job job = {0};
     find_tiles(&job, p);
-    conv_share share = conv_share_out(&p->layout, job.tiles, POINTS);
+    conv_share share = conv_share_out(p, job.tiles, POINTS);
     job.block_tiles = min_int64(BLOCK_TILES, ceil_div(job.tiles, share.row_parts));
     if (has_few_tiles(p))
         job.block_tiles = round_up_to_groups(job.block_tiles);
@@ -444,7 +444,7 @@ bool conv_winograd_grad(const conv_problem *p, workspace *space, const wk_tensor
 {
     winograd_job job = {0};
     find_tiles(&job, p);
-    conv_share share = conv_share_out(&p->layout, job.tiles, POINTS);
+    conv_share share = conv_share_out(p, job.tiles, POINTS);
     job.block_tiles = min_int64(BLOCK_TILES, ceil_div(job.tiles, share.row_parts));
     job.buffer_size = input_points_size(&job) + planes_size(job.block_tiles, TILE_COLUMNS) +
                       planes_size(GRAD_ROWS, TILE_COLUMNS);

@@ -3,11 +3,11 @@
 #include "libtensor/ops/pad.h"
 #include "onnx_import/operators/window.h"
 
-static bool check_kernel(wk_dims stated, const wk_tensor *weight)
+static bool check_kernel(wk_dims stated, wk_dims weight, const char *name)
 {
-    return dims_equal(stated, spatial_sizes(shape_of(weight))) ||
-           fail(WK_ERROR_SHAPE, "kernel_shape %s disagrees with the weight %s", DIMS_TEXT(stated),
-                SHAPE_TEXT(weight));
+    return dims_equal(stated, spatial_sizes(weight)) ||
+           fail(WK_ERROR_SHAPE, "%s %s disagrees with the weight %s", name, DIMS_TEXT(stated),
+                DIMS_TEXT(weight));
 }
 
 /* The weight's spatial sizes, with which the attribute must agree if it is there. */
@@ -18,7 +18,9 @@ static wk_dims kernel_of(const import_call *call, const wk_tensor *weight)
     if (!has_attribute(call, "kernel_shape"))
         return read_extents(spatial_extents(extents_of(weight)), NULL);
     wk_dims stated = dims_attribute(call, "kernel_shape", WK_NO_DIMS);
-    return check_kernel(stated, weight) ? stated : WK_NO_DIMS;
+    return check_sizes_with(check_kernel, fixed_extents(stated), extents_of(weight), "kernel_shape")
+               ? stated
+               : WK_NO_DIMS;
 }
 
 /* The same for an op that has the weight. Only automatic padding makes it read a dynamic kernel. */

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/run/operator.h"
 
 enum {
@@ -113,10 +114,13 @@ static bool check_weight_shapes(const import_call *call, int directions)
         return fail(WK_ERROR_SHAPE, "hidden_size is %" PRId64 ", and must be from 1 to %d", hidden,
                     INT32_MAX);
     int64_t rows = kind->gates * hidden;
-    return check_shape(in[INPUT_WEIGHTS], WK_DIMS(directions, rows, in[SEQUENCE]->sizes[2]), "W") &&
-           check_shape(in[HIDDEN_WEIGHTS], WK_DIMS(directions, rows, hidden), "R") &&
-           (!in[BIASES] || check_shape(in[BIASES], WK_DIMS(directions, 2 * rows), "B")) &&
-           (!in[PEEPHOLES] || check_shape(in[PEEPHOLES], WK_DIMS(directions, 3 * hidden), "P"));
+    extents input_weights =
+        EXTENTS(fixed_extent(directions), fixed_extent(rows), extent_of(in[SEQUENCE], 2));
+    return check_extents(in[INPUT_WEIGHTS], input_weights, "W") &&
+           check_extents(in[HIDDEN_WEIGHTS], fixed_extents(WK_DIMS(directions, rows, hidden)),
+                         "R") &&
+           check_extents(in[BIASES], fixed_extents(WK_DIMS(directions, 2 * rows)), "B") &&
+           check_extents(in[PEEPHOLES], fixed_extents(WK_DIMS(directions, 3 * hidden)), "P");
 }
 
 /* One direction's block of rows for each gate, in wick's order, from block `first` on. */

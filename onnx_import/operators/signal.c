@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "libtensor/ops/pad.h"
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/operators/tensors.h"
 
 enum {
@@ -137,7 +138,7 @@ static void import_stft(import_call *call)
                      : window        ? wk_numel(window)
                                      : wk_size(x, 1);
     if (failed() || !check_rank(x, 3, 3, "the signal") ||
-        (window && !check_shape(window, WK_DIMS(length), "the window")))
+        !check_extents(window, EXTENTS(fixed_extent(length)), "the window"))
         return;
     wk_tensor *frames = wk_unfold_dynamic(x, 1, wk_scalar_int(length), call->inputs[1]);
     wk_tensor *y =

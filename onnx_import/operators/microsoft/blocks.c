@@ -3,6 +3,7 @@
 
 #include "libtensor/ops/blocks.h"
 #include "libtensor/ops/index.h"
+#include "libtensor/ops/size_check.h"
 #include "onnx_format/reader.h"
 #include "onnx_import/operators/quantize.h"
 #include "onnx_import/operators/tensors.h"
@@ -65,8 +66,9 @@ static void import_matmul_nbits(import_call *call)
         wk_reshape(in[SCALES], WK_DIMS(rows, blocks)),
         WK_OPTS(wk_block_linear_opts, .bits = bits, .zero_points = zeros,
                 .rounds_input = int_attribute(call, "accuracy_level", 0) == INT8_ACCURACY));
-    call->outputs[0] =
-        in[BIAS] && check_shape(in[BIAS], WK_DIMS(rows), "the bias") ? wk_add(y, in[BIAS]) : y;
+    call->outputs[0] = in[BIAS] && check_extents(in[BIAS], EXTENTS(fixed_extent(rows)), "the bias")
+                           ? wk_add(y, in[BIAS])
+                           : y;
 }
 
 /* GatherBlockQuantized ------------------------------------------------------------------------ */

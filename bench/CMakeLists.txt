@@ -17,6 +17,11 @@ endforeach()
 add_library(wick_bench_ops OBJECT programs/ops.c)
 target_link_libraries(wick_bench_ops PRIVATE wick)
 
+file(GLOB ported_sources CONFIGURE_DEPENDS ported/*.c)
+add_executable(wick_bench_ported ${ported_sources} measure.c)
+target_include_directories(wick_bench_ported PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(wick_bench_ported PRIVATE wick)
+
 add_executable(wick_bench_csv programs/csv.c measure.c)
 target_include_directories(wick_bench_csv PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(wick_bench_csv PRIVATE wick_data)

@@ -19,6 +19,7 @@ typedef struct instruction_set {
     void (*add_kernels)(op_table *table);
     bool (*is_supported)(void);
     const dense_loops *loops;
+    void (*add_wide_float64_kernels)(op_table *table); /* optional; they go before the plain ones */
 } instruction_set;
 
 static bool always(void)
@@ -60,12 +61,13 @@ static void add_best_arm_integer_kernels(op_table *table)
 /* From the best to the plainest. */
 static const instruction_set instruction_sets[] = {
 #ifdef __x86_64__
-    {"avx512", add_vector_kernels_avx512, has_avx512, &dense_loops_avx512},
-    {"avx2", add_vector_kernels_avx2, has_avx2, &dense_loops_avx2},
+    {"avx512", add_vector_kernels_avx512, has_avx512, &dense_loops_avx512,
+     add_vector_kernels_float64_avx512},
+    {"avx2", add_vector_kernels_avx2, has_avx2, &dense_loops_avx2, add_vector_kernels_float64_avx2},
 #elif defined(__aarch64__)
-    {"neon", add_vector_kernels_neon, always, &dense_loops_neon},
+    {"neon", add_vector_kernels_neon, always, &dense_loops_neon, NULL},
 #endif
-    {"scalar", add_vector_kernels_scalar, always, &dense_loops_scalar},
+    {"scalar", add_vector_kernels_scalar, always, &dense_loops_scalar, NULL},
 };
 
 enum {
@@ -84,7 +86,7 @@ static void (*const add_integer_kernels[SET_COUNT])(op_table *table) = {
     add_integer_kernels_scalar,
 };
 
-static op_table generic_kernels, float64_kernels, float32_kernels[SET_COUNT],
+static op_table generic_kernels, float64_kernels[SET_COUNT], float32_kernels[SET_COUNT],
     integer_kernels[SET_COUNT];
 static _Atomic int chosen_set = NO_SET;
 static _Atomic bool has_integer_kernels;
@@ -113,10 +115,13 @@ static void fill_tables(void)
 #define TABLE(name) op_table_add(&generic_kernels, name, sizeof(kernel));
 #include "libtensor/cpu/generic/tables.def"
 #undef TABLE
-    add_vector_kernels_float64(&float64_kernels);
     for (int i = 0; i < SET_COUNT; i++) {
-        if (instruction_sets[i].is_supported())
-            instruction_sets[i].add_kernels(&float32_kernels[i]);
+        if (!instruction_sets[i].is_supported())
+            continue;
+        instruction_sets[i].add_kernels(&float32_kernels[i]);
+        if (instruction_sets[i].add_wide_float64_kernels)
+            instruction_sets[i].add_wide_float64_kernels(&float64_kernels[i]);
+        add_vector_kernels_float64(&float64_kernels[i]);
     }
     chosen_set = find_set(requested_set());
 }
@@ -167,7 +172,8 @@ const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float3
         return NULL;
     const kernel *found = NULL;
     if (is_floating(dtype))
-        found = op_table_find(dtype == WK_FLOAT64 ? &float64_kernels : &float32_kernels[set], op);
+        found =
+            op_table_find(dtype == WK_FLOAT64 ? &float64_kernels[set] : &float32_kernels[set], op);
     *through_float32 = found && is_half(dtype);
     if (!found)
         found = op_table_find(&generic_kernels, op);

@@ -1,7 +1,8 @@
 /* The CPU's kernel tables.
  *
  * Files in vector/ are written once against simd/vec.h, and compiled once for each variant: float32
- * for each instruction set, and float64 in plain C. The half types use the float32 kernels. Files
+ * for each instruction set, and float64 in plain C. On x86 the files of elementary functions have
+ * float64 variants for each instruction set too. The half types use the float32 kernels. Files
  * in integer/ work on quantized values, against simd/dot.h, and have a variant for each way to
  * multiply bytes. Files in generic/ are compiled once, and serve every dtype for which an op has no
  * vector kernel. */
@@ -16,6 +17,8 @@ void add_vector_kernels_avx2(op_table *table);
 void add_vector_kernels_neon(op_table *table);
 void add_vector_kernels_scalar(op_table *table);
 void add_vector_kernels_float64(op_table *table);
+void add_vector_kernels_float64_avx512(op_table *table);
+void add_vector_kernels_float64_avx2(op_table *table);
 
 /* The same for integer/. */
 void add_integer_kernels_avx512(op_table *table);

@@ -4,34 +4,31 @@
 
 #include <immintrin.h>
 
+#ifdef REAL_IS_DOUBLE
+#define OF_REALS(intrinsic) intrinsic##_pd
+
+ALWAYS_INLINE __m256i first_lanes(int64_t count)
+{
+    return (__m256i)((vec_mask){0, 1, 2, 3} < count);
+}
+
+ALWAYS_INLINE real vec_largest(vec v)
+{
+    __m128d two = _mm_max_pd(_mm256_castpd256_pd128(v), _mm256_extractf128_pd(v, 1));
+    return two[0] > two[1] ? two[0] : two[1];
+}
+
+ALWAYS_INLINE real vec_sum(vec v)
+{
+    __m128d two = _mm256_castpd256_pd128(v) + _mm256_extractf128_pd(v, 1);
+    return two[0] + two[1];
+}
+#else
+#define OF_REALS(intrinsic) intrinsic##_ps
+
 ALWAYS_INLINE __m256i first_lanes(int64_t count)
 {
     return (__m256i)((vec_mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count);
-}
-
-ALWAYS_INLINE vec vec_fma(vec a, vec b, vec c)
-{
-    return _mm256_fmadd_ps(a, b, c);
-}
-
-ALWAYS_INLINE vec vec_max(vec a, vec b)
-{
-    return _mm256_max_ps(a, b);
-}
-
-ALWAYS_INLINE vec vec_min(vec a, vec b)
-{
-    return _mm256_min_ps(a, b);
-}
-
-ALWAYS_INLINE vec vec_sqrt(vec v)
-{
-    return _mm256_sqrt_ps(v);
-}
-
-ALWAYS_INLINE vec vec_round(vec v)
-{
-    return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
 }
 
 ALWAYS_INLINE real vec_largest(vec v)
@@ -52,15 +49,41 @@ ALWAYS_INLINE vec vec_swap_lanes(vec v, int bits)
 {
     return _mm256_permutevar8x32_ps(v, (__m256i)((vec_mask){0, 1, 2, 3, 4, 5, 6, 7} ^ bits));
 }
+#endif
+
+ALWAYS_INLINE vec vec_fma(vec a, vec b, vec c)
+{
+    return OF_REALS(_mm256_fmadd)(a, b, c);
+}
+
+ALWAYS_INLINE vec vec_max(vec a, vec b)
+{
+    return OF_REALS(_mm256_max)(a, b);
+}
+
+ALWAYS_INLINE vec vec_min(vec a, vec b)
+{
+    return OF_REALS(_mm256_min)(a, b);
+}
+
+ALWAYS_INLINE vec vec_sqrt(vec v)
+{
+    return OF_REALS(_mm256_sqrt)(v);
+}
+
+ALWAYS_INLINE vec vec_round(vec v)
+{
+    return OF_REALS(_mm256_round)(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
 
 ALWAYS_INLINE vec vec_load_partial(const real *from, int64_t count)
 {
-    return _mm256_maskload_ps(from, first_lanes(count));
+    return OF_REALS(_mm256_maskload)(from, first_lanes(count));
 }
 
 ALWAYS_INLINE void vec_store_partial(real *to, vec value, int64_t count)
 {
-    _mm256_maskstore_ps(to, first_lanes(count), value);
+    OF_REALS(_mm256_maskstore)(to, first_lanes(count), value);
 }
 
 #endif

@@ -7,18 +7,12 @@
 
 #include <float.h>
 
-typedef uint32_t vec_bits __attribute__((vector_size(VEC_BYTES)));
-
 /* ln 2 in two parts. The first is short, so that its product with an exponent is exact. */
 #define LN2_HIGH 0x1.62e8p-1F
 #define LN2_LOW (-2.9088971e-05F)
 
 /* Adding this rounds a small float to a whole number, which the sum's low bits then hold. */
 #define ROUNDING_SHIFT 0x1.8p23F
-
-/* POLYNOMIAL(x, c0, c1, ...) is c0 + c1 x + ... */
-#define POLYNOMIAL(x, ...) \
-    polynomial(x, WK_ARRAY(const float, __VA_ARGS__), WK_LENGTH(float, __VA_ARGS__))
 
 ALWAYS_INLINE vec polynomial(vec x, const float *coefficients, int count)
 {
@@ -53,11 +47,6 @@ ALWAYS_INLINE vec expm1_near_zero(vec r)
         r * r, POLYNOMIAL(r, 0.49999997F, 0.16666545F, 0.041667435F, 0.008366447F, 0.001387087F),
         r);
 }
-
-/* exp(x) = (1 + rest) 2^exponent */
-typedef struct exp_parts {
-    vec rest, exponent;
-} exp_parts;
 
 ALWAYS_INLINE exp_parts split_exp(vec x)
 {
@@ -95,11 +84,6 @@ LONG_INLINE vec vec_tanh(vec x)
     return vec_copy_sign(grown / (grown + 2), x);
 }
 
-/* x = fraction 2^exponent, with the fraction between the roots of 1/2 and 2. */
-typedef struct log_parts {
-    vec fraction, exponent;
-} log_parts;
-
 /* For finite x > 0. */
 ALWAYS_INLINE log_parts split_log(vec x)
 {
@@ -119,13 +103,6 @@ ALWAYS_INLINE vec log_of_fraction(vec fraction)
                    f);
 }
 
-/* A logarithm of x in any base, given its value where x is positive and finite. */
-ALWAYS_INLINE vec with_log_limits(vec x, vec value)
-{
-    vec outside = VEC_IF(x == 0, vec_splat(-INFINITY), vec_splat(NAN));
-    return VEC_IF(x > 0, VEC_IF(x == INFINITY, x, value), outside);
-}
-
 /* log(x) + a small correction */
 LONG_INLINE vec corrected_log(vec x, vec correction)
 {
@@ -133,18 +110,6 @@ LONG_INLINE vec corrected_log(vec x, vec correction)
     vec small =
         log_of_fraction(parts.fraction) + vec_fma(parts.exponent, vec_splat(LN2_LOW), correction);
     return with_log_limits(x, vec_fma(parts.exponent, vec_splat(LN2_HIGH), small));
-}
-
-ALWAYS_INLINE vec vec_log(vec x)
-{
-    return corrected_log(x, vec_splat(0));
-}
-
-/* The correction makes up for what rounding 1 + x loses. */
-ALWAYS_INLINE vec vec_log1p(vec x)
-{
-    vec sum = 1 + x;
-    return vec_copy_sign(corrected_log(sum, (x - (sum - 1)) / sum), x);
 }
 
 /* One polynomial gives erf(a) / a below 1, and the other log(1 - erf(a)) from 1 to 4. */

@@ -8,7 +8,11 @@
 
 ALWAYS_INLINE vec vec_fma(vec a, vec b, vec c)
 {
+#if defined(REAL_IS_DOUBLE) && defined(__ARM_FEATURE_FMA)
+    return (vec){__builtin_fma(a[0], b[0], c[0]), __builtin_fma(a[1], b[1], c[1])};
+#else
     return a * b + c;
+#endif
 }
 
 ALWAYS_INLINE vec vec_max(vec a, vec b)

@@ -42,6 +42,16 @@
 #define PER_VARIANT(name) name##_scalar
 #define VEC_BYTES 16
 #define VEC_REGISTERS 16
+#elif defined(VARIANT_FLOAT64_AVX512)
+#define PER_VARIANT(name) name##_float64_avx512
+#define REAL_IS_DOUBLE
+#define VEC_BYTES 64
+#define VEC_REGISTERS 32
+#elif defined(VARIANT_FLOAT64_AVX2)
+#define PER_VARIANT(name) name##_float64_avx2
+#define REAL_IS_DOUBLE
+#define VEC_BYTES 32
+#define VEC_REGISTERS 16
 #else
 #define PER_VARIANT(name) name##_float64
 #define REAL_IS_DOUBLE
@@ -105,9 +115,9 @@ ALWAYS_INLINE vec_mask vec_is_nan(vec v)
     return (vec_mask)(v != v); // NOLINT(misc-redundant-expression)
 }
 
-#if defined(VARIANT_AVX512)
+#if VEC_BYTES == 64
 #include "libtensor/cpu/simd/avx512.h"
-#elif defined(VARIANT_AVX2)
+#elif VEC_BYTES == 32
 #include "libtensor/cpu/simd/avx2.h"
 #elif defined(VARIANT_NEON)
 #include "libtensor/cpu/simd/neon.h"

@@ -104,33 +104,6 @@ VECTOR_ROW(maximum_row, 2, larger(a, b))
 VECTOR_ROW(minimum_row, 2, smaller(a, b))
 VECTOR_ROW(clamp_row, 3, smaller(larger(a, b), c))
 
-SPECIAL_ROW(pow_row, 2, vec_pow(a, b), pow(a, b))
-VECTOR_ROW(unchanged_row, 1, a)
-VECTOR_ROW(square_row, 1, (a * a))
-VECTOR_ROW(cube_row, 1, (a * a * a))
-VECTOR_ROW(inverse_square_row, 1, 1 / (a * a))
-VECTOR_ROW(root_row, 1, vec_sqrt(a))
-VECTOR_ROW(inverse_root_row, 1, 1 / vec_sqrt(a))
-
-static void run_pow(const op_call *call)
-{
-    static const struct {
-        real exponent;
-        elementwise_row *row;
-    } shortcuts[] = {
-        {1, unchanged_row},        {2, square_row},      {3, cube_row},
-        {0.5F, root_row},          {-1, reciprocal_row}, {-2, inverse_square_row},
-        {-0.5F, inverse_root_row},
-    };
-    const wk_tensor *exponent = call->inputs[1];
-    elementwise_row *row = pow_row;
-    for (int i = 0; exponent->rank == 0 && i < COUNT_OF(shortcuts); i++) {
-        if (load_real(exponent->dtype, exponent->data) == shortcuts[i].exponent)
-            row = shortcuts[i].row;
-    }
-    run_rows(call, row, REAL_DTYPE);
-}
-
 const kernel PER_VARIANT(arithmetic_kernels)[] = {
     {&add_op, run_add, .row = add_row},
     {&sub_op, run_sub, .row = sub_row},
@@ -141,7 +114,6 @@ const kernel PER_VARIANT(arithmetic_kernels)[] = {
     {&trunc_divide_op, run_elementwise, .row = trunc_divide_row},
     {&remainder_op, run_elementwise, .row = remainder_row},
     {&fmod_op, run_elementwise, .row = fmod_row},
-    {&pow_op, run_pow, .row = pow_row},
     {&neg_op, run_on_sign, .row = neg_row},
     {&abs_op, run_on_sign, .row = abs_row},
     {&sign_op, run_elementwise, .row = sign_row},

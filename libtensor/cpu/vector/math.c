@@ -1,6 +1,7 @@
 #include "libtensor/ops/math.h"
 #include "libtensor/cpu/simd/vec_special.h"
 #include "libtensor/cpu/vector/row.h"
+#include "libtensor/ops/arithmetic.h"
 
 VECTOR_ROW(sqrt_row, 1, vec_sqrt(a))
 VECTOR_ROW(rsqrt_row, 1, 1 / vec_sqrt(a))
@@ -28,18 +29,57 @@ VECTOR_ROW(round_row, 1, vec_round(a))
 VECTOR_ROW(trunc_row, 1, vec_trunc(a))
 SPECIAL_ROW(atan2_row, 2, vec_atan2(a, b), atan2(a, b))
 
+SPECIAL_ROW(pow_row, 2, vec_pow(a, b), pow(a, b))
+VECTOR_ROW(unchanged_row, 1, a)
+VECTOR_ROW(square_row, 1, (a * a))
+VECTOR_ROW(cube_row, 1, (a * a * a))
+VECTOR_ROW(inverse_square_row, 1, 1 / (a * a))
+VECTOR_ROW(inverse_row, 1, 1 / a)
+
+static void run_pow(const op_call *call)
+{
+    static const struct {
+        real exponent;
+        elementwise_row *row;
+    } shortcuts[] = {
+        {1, unchanged_row}, {2, square_row},          {3, cube_row},      {0.5F, sqrt_row},
+        {-1, inverse_row},  {-2, inverse_square_row}, {-0.5F, rsqrt_row},
+    };
+    const wk_tensor *exponent = call->inputs[1];
+    elementwise_row *row = pow_row;
+    for (int i = 0; exponent->rank == 0 && i < COUNT_OF(shortcuts); i++) {
+        if (load_real(exponent->dtype, exponent->data) == shortcuts[i].exponent)
+            row = shortcuts[i].row;
+    }
+    run_rows(call, row, REAL_DTYPE);
+}
+
 const kernel PER_VARIANT(math_kernels)[] = {
-    {&sqrt_op, run_elementwise, .row = sqrt_row},   {&rsqrt_op, run_elementwise, .row = rsqrt_row},
-    {&exp_op, run_elementwise, .row = exp_row},     {&expm1_op, run_elementwise, .row = expm1_row},
-    {&log_op, run_elementwise, .row = log_row},     {&log1p_op, run_elementwise, .row = log1p_row},
-    {&log2_op, run_elementwise, .row = log2_row},   {&log10_op, run_elementwise, .row = log10_row},
-    {&erf_op, run_elementwise, .row = erf_row},     {&sin_op, run_elementwise, .row = sin_row},
-    {&cos_op, run_elementwise, .row = cos_row},     {&tan_op, run_elementwise, .row = tan_row},
-    {&asin_op, run_elementwise, .row = asin_row},   {&acos_op, run_elementwise, .row = acos_row},
-    {&atan_op, run_elementwise, .row = atan_row},   {&sinh_op, run_elementwise, .row = sinh_row},
-    {&cosh_op, run_elementwise, .row = cosh_row},   {&asinh_op, run_elementwise, .row = asinh_row},
-    {&acosh_op, run_elementwise, .row = acosh_row}, {&atanh_op, run_elementwise, .row = atanh_row},
-    {&atan2_op, run_elementwise, .row = atan2_row}, {&floor_op, run_elementwise, .row = floor_row},
-    {&ceil_op, run_elementwise, .row = ceil_row},   {&round_op, run_elementwise, .row = round_row},
-    {&trunc_op, run_elementwise, .row = trunc_row}, {0},
+    {&sqrt_op, run_elementwise, .row = sqrt_row},
+    {&rsqrt_op, run_elementwise, .row = rsqrt_row},
+    {&exp_op, run_elementwise, .row = exp_row},
+    {&expm1_op, run_elementwise, .row = expm1_row},
+    {&log_op, run_elementwise, .row = log_row},
+    {&log1p_op, run_elementwise, .row = log1p_row},
+    {&log2_op, run_elementwise, .row = log2_row},
+    {&log10_op, run_elementwise, .row = log10_row},
+    {&erf_op, run_elementwise, .row = erf_row},
+    {&sin_op, run_elementwise, .row = sin_row},
+    {&cos_op, run_elementwise, .row = cos_row},
+    {&tan_op, run_elementwise, .row = tan_row},
+    {&asin_op, run_elementwise, .row = asin_row},
+    {&acos_op, run_elementwise, .row = acos_row},
+    {&atan_op, run_elementwise, .row = atan_row},
+    {&sinh_op, run_elementwise, .row = sinh_row},
+    {&cosh_op, run_elementwise, .row = cosh_row},
+    {&asinh_op, run_elementwise, .row = asinh_row},
+    {&acosh_op, run_elementwise, .row = acosh_row},
+    {&atanh_op, run_elementwise, .row = atanh_row},
+    {&atan2_op, run_elementwise, .row = atan2_row},
+    {&floor_op, run_elementwise, .row = floor_row},
+    {&ceil_op, run_elementwise, .row = ceil_row},
+    {&round_op, run_elementwise, .row = round_row},
+    {&trunc_op, run_elementwise, .row = trunc_row},
+    {&pow_op, run_pow, .row = pow_row},
+    {0},
 };

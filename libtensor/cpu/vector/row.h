@@ -3,6 +3,7 @@
 
 #include "libtensor/cpu/elementwise_loop.h"
 #include "libtensor/cpu/simd/vec_half.h"
+#include "libtensor/cpu/simd/vec_math.h"
 
 /* Defines a row for run_elementwise from an expression in the vectors a, b and c, the operands, and
  * `attrs`. The last, partial vector takes the same path, so position never changes a result. */
@@ -50,8 +51,8 @@
 /* A row from an expression in single reals, whose results are of `type`: real or uint8_t. */
 #define SCALAR_ROW(name, type, arity, expression) DENSE_ROW(name, type, real, arity, expression)
 
-/* A row that has a vector form for float32 alone, and calls libm for float64. */
-#ifdef REAL_IS_DOUBLE
+/* A row whose vector form is in vec_special.h, or that calls libm where that has none. */
+#ifdef MATH_IS_LIBM
 #define SPECIAL_ROW(name, arity, of_vectors, of_doubles) SCALAR_ROW(name, real, arity, of_doubles)
 #else
 #define SPECIAL_ROW(name, arity, of_vectors, of_doubles) VECTOR_ROW(name, arity, of_vectors)

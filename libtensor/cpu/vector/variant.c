@@ -2,13 +2,19 @@
 #include "libtensor/cpu/simd/vec.h"
 #include "libtensor/dispatch/kernel.h"
 
+#if defined(REAL_IS_DOUBLE) && VEC_BYTES > 16
+#define TABLES "libtensor/cpu/vector/wide_float64.def"
+#else
+#define TABLES "libtensor/cpu/vector/tables.def"
+#endif
+
 #define TABLE(name) extern const kernel PER_VARIANT(name)[];
-#include "libtensor/cpu/vector/tables.def"
+#include TABLES
 #undef TABLE
 
 void PER_VARIANT(add_vector_kernels)(op_table *table)
 {
 #define TABLE(name) op_table_add(table, PER_VARIANT(name), sizeof(kernel));
-#include "libtensor/cpu/vector/tables.def"
+#include TABLES
 #undef TABLE
 }

@@ -10,6 +10,13 @@
                          ? (expression)        \
                          : apply_over(call->spent, &(op), INPUTS(kept, grad), call->attrs))
 
+/* The same for an op that has a rule of its own below, so that only a trace needs the expression.
+ */
+#define DIFFERENTIABLE_RULE(name, op, kept, expression)  \
+    UNARY_RULE(name, call->observed &&this_thread.tracer \
+                         ? (expression)                  \
+                         : apply_over(call->spent, &(op), INPUTS(kept, grad), call->attrs))
+
 static wk_tensor *above(wk_tensor *x, double bound)
 {
     return wk_gt(x, wk_scalar(bound));
@@ -98,10 +105,11 @@ UNARY_RULE(log_sigmoid_backward, wk_mul(grad, wk_sigmoid(wk_neg(x))))
 UNARY_RULE(softsign_backward, wk_div(grad, wk_square(plus(wk_abs(x), 1))))
 UNARY_RULE(hardsigmoid_backward, only_where(below(wk_abs(x), 3), times(grad, 1.0 / 6)))
 UNARY_RULE(mish_backward, wk_mul(grad, mish_slope(x)))
-FUSED_RULE(sigmoid_backward, sigmoid_backward_op, y, wk_mul(grad, wk_mul(y, one_minus(y))))
-FUSED_RULE(tanh_backward, tanh_backward_op, y, wk_mul(grad, one_minus(wk_square(y))))
+DIFFERENTIABLE_RULE(sigmoid_backward, sigmoid_backward_op, y, wk_mul(grad, wk_mul(y, one_minus(y))))
+DIFFERENTIABLE_RULE(tanh_backward, tanh_backward_op, y, wk_mul(grad, one_minus(wk_square(y))))
 FUSED_RULE(hardtanh_backward, hardtanh_backward_op, x, hardtanh_gradient(x, grad, call->attrs))
-FUSED_RULE(leaky_relu_backward, leaky_relu_backward_op, x, leaky_gradient(x, grad, call->attrs))
+DIFFERENTIABLE_RULE(leaky_relu_backward, leaky_relu_backward_op, x,
+                    leaky_gradient(x, grad, call->attrs))
 FUSED_RULE(elu_backward, elu_backward_op, x, wk_mul(grad, elu_slope(x, call->attrs)))
 FUSED_RULE(hardswish_backward, hardswish_backward_op, x, hardswish_gradient(x, grad))
 FUSED_RULE(gelu_backward, gelu_backward_op, x, wk_mul(grad, gelu_slope(x)))
@@ -109,11 +117,32 @@ FUSED_RULE(gelu_tanh_backward, gelu_tanh_backward_op, x,
            wk_mul(grad, gated_slope(gelu_cubic(x, 1), gelu_cubic(x, 3))))
 FUSED_RULE(silu_backward, silu_backward_op, x, wk_mul(grad, gated_slope(x, x)))
 
+/* The rule of such an op, which is linear in its second input. `slope_rule` is its forward op's. */
+static wk_tensor *through_slope(const backward_call *call, void (*slope_rule)(backward_call *))
+{
+    backward_input input = {.value = call->inputs[0].value};
+    backward_call again = *call;
+    again.inputs = &input;
+    again.outputs = &(backward_output){.value = input.value};
+    slope_rule(&again);
+    return input.grad;
+}
+
+BINARY_RULE(sigmoid_double_backward, wk_mul(wk_mul(grad, b), one_minus(times(a, 2))),
+            through_slope(call, sigmoid_backward))
+BINARY_RULE(tanh_double_backward, wk_mul(wk_mul(grad, b), times(a, -2)),
+            through_slope(call, tanh_backward))
+BINARY_RULE(leaky_relu_double_backward, NULL, through_slope(call, leaky_relu_backward))
+
 const rule activation_rules[] = {
     {&relu_op, relu_backward, .keeps = KEEP_OUTPUT(0)},
     {&relu_backward_op, relu_double_backward, .keeps = KEEP_INPUT(0)},
     {&sigmoid_op, sigmoid_backward, .keeps = KEEP_OUTPUT(0)},
     {&tanh_op, tanh_backward, .keeps = KEEP_OUTPUT(0)},
+    {&sigmoid_backward_op, sigmoid_double_backward, .keeps = KEEP_INPUT(0),
+     .keeps_for = {KEEP_INPUT(1)}},
+    {&tanh_backward_op, tanh_double_backward, .keeps = KEEP_INPUT(0), .keeps_for = {KEEP_INPUT(1)}},
+    {&leaky_relu_backward_op, leaky_relu_double_backward, .keeps = KEEP_INPUT(0)},
     {&hardtanh_op, hardtanh_backward, .keeps = KEEP_INPUTS},
     {&threshold_op, threshold_backward, .keeps = KEEP_INPUTS},
     {&leaky_relu_op, leaky_relu_backward, .keeps = KEEP_INPUTS},

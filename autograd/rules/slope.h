@@ -7,6 +7,7 @@
 #include <wick/math.h>
 
 #include "autograd/rule.h"
+#include "libtensor/ops/arithmetic.h"
 #include "libtensor/ops/creation.h"
 
 /* Defines a rule from an expression in `grad`, the input `x` and the output `y`. */
@@ -33,6 +34,14 @@
 static inline wk_tensor *times(wk_tensor *x, double factor)
 {
     return wk_mul(x, wk_scalar(factor));
+}
+
+/* The gradient times `factor`, as the rule's last use of it, which may take its memory. */
+static inline wk_tensor *last_product(const backward_call *call, wk_tensor *factor)
+{
+    if (!call->spent || !factor || factor->dtype != call->grad->dtype)
+        return wk_mul(call->grad, factor);
+    return apply_over(call->spent, &mul_op, INPUTS(call->grad, factor), NULL);
 }
 
 static inline wk_tensor *plus(wk_tensor *x, double term)

@@ -90,10 +90,10 @@ static const struct {
     CASE(wk_exp, expl, 1.5),        CASE(wk_log, logl, 1.5),   CASE(wk_erf, erfl, 2),
     CASE(wk_expm1, expm1l, 2),      CASE(wk_log1p, log1pl, 2), CASE(wk_tanh, tanhl, 2.5),
     CASE(wk_sigmoid, sigmoid, 2.5), CASE(wk_log2, log2l, 2),   CASE(wk_log10, log10l, 2),
-    CASE(wk_sin, sinl, 1.5),        CASE(wk_cos, cosl, 1.5),   CASE(wk_tan, tanl, 4),
-    CASE(wk_asin, asinl, 4),        CASE(wk_acos, acosl, 4),   CASE(wk_atan, atanl, 4),
-    CASE(wk_sinh, sinhl, 4),        CASE(wk_cosh, coshl, 4),   CASE(wk_asinh, asinhl, 4),
-    CASE(wk_acosh, acoshl, 4),      CASE(wk_atanh, atanhl, 4), CASE(wk_floor, floorl, 0),
+    CASE(wk_sin, sinl, 1.5),        CASE(wk_cos, cosl, 1.5),   CASE(wk_tan, tanl, 3),
+    CASE(wk_asin, asinl, 3),        CASE(wk_acos, acosl, 3),   CASE(wk_atan, atanl, 3),
+    CASE(wk_sinh, sinhl, 3),        CASE(wk_cosh, coshl, 3),   CASE(wk_asinh, asinhl, 3),
+    CASE(wk_acosh, acoshl, 3),      CASE(wk_atanh, atanhl, 3), CASE(wk_floor, floorl, 0),
     CASE(wk_ceil, ceill, 0),        CASE(wk_round, rintl, 0),  CASE(wk_trunc, truncl, 0),
 };
 
@@ -117,7 +117,7 @@ static const struct {
     wk_tensor *(*ours)(wk_tensor *a, wk_tensor *b);
     long double (*exact)(long double a, long double b);
     double ulps;
-} binary_functions[] = {CASE(wk_pow, powl, 1.5), CASE(wk_atan2, atan2l, 4)};
+} binary_functions[] = {CASE(wk_pow, powl, 1.5), CASE(wk_atan2, atan2l, 3)};
 
 LOOP_TEST(float64_binary_functions_keep_to_their_stated_errors, COUNT_OF(binary_functions))
 {

@@ -1,6 +1,7 @@
-/* More elementary functions: angles, hyperbolic functions, other bases, powers and remainders. Each
- * is within 4 units of the last place, and treats special values as libm does. For float64 the
- * sine, the cosine and powers are within 1.5, and with MATH_IS_LIBM there is only vec_fmod. */
+/* More elementary functions: angles, hyperbolic functions, other bases, powers and remainders. They
+ * treat special values as libm does. Each is within 4 units of the last place for float32. For
+ * float64 that is 3, and 1.5 for sines, cosines and powers. With MATH_IS_LIBM there is only
+ * vec_fmod. */
 #ifndef LIBTENSOR_CPU_SIMD_VEC_SPECIAL_H
 #define LIBTENSOR_CPU_SIMD_VEC_SPECIAL_H
 

@@ -8,7 +8,7 @@
 #include "libtensor/cpu/batch.h"
 #include "libtensor/cpu/simd/vec_math.h"
 #include "libtensor/cpu/vector/half_lines.h"
-#include "libtensor/cpu/vector/product.h"
+#include "libtensor/cpu/vector/product_dots.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
 
@@ -29,6 +29,8 @@ typedef struct attention_job {
     real scale;
     bool causal, backward;
     int64_t heads, queries, keys, features, width; /* `heads` counts those of the whole batch */
+    int64_t sharing; /* how many heads in a row have the same keys and values */
+    int64_t joined;  /* how many heads of one query each count as one head's queries, or 1 */
     int64_t score_stride;
     size_t worker_size;
 } attention_job;
@@ -45,7 +47,7 @@ typedef struct attention_head {
 static attention_buffers lay_out(const attention_job *job, workspace *space)
 {
     attention_buffers parts = {0};
-    int64_t rows = min_int64(BLOCK_QUERIES, job->queries);
+    int64_t rows = min_int64(BLOCK_QUERIES, max_int64(job->queries, job->sharing));
     bool halves = holds_halves(job->whole->dtype);
     int64_t longest = max_int64(job->keys, max_int64(job->features, job->width));
     if (halves)
@@ -72,6 +74,39 @@ static attention_buffers lay_out(const attention_job *job, workspace *space)
     return parts;
 }
 
+/* How many heads in a row have the same matrix of a key or value. */
+static int64_t heads_sharing(const wk_tensor *x, const wk_tensor *whole)
+{
+    int dim = whole->rank - 3;
+    return whole->sizes[dim] / (broadcast_stride(x, whole, dim) == 0 ? 1 : x->sizes[x->rank - 3]);
+}
+
+/* When decoding, the heads that share a cache go through it together, as far as that leaves work
+ * for all threads. */
+static void join_heads(attention_job *job)
+{
+    const wk_tensor *whole = job->whole;
+    if (job->backward || job->causal || whole->rank < 3 || whole->numel == 0)
+        return;
+    int64_t for_key = heads_sharing(job->call->inputs[ATTENTION_KEY], whole);
+    int64_t for_value = heads_sharing(job->call->inputs[ATTENTION_VALUE], whole);
+    for (int64_t count = 2; count <= min_int64(for_key, BLOCK_QUERIES); count++) {
+        if (for_key % count != 0 || for_value % count != 0)
+            continue;
+        job->sharing = count;
+        if (job->queries == 1 && job->heads >= count * parallel_workers())
+            job->joined = count;
+    }
+    job->heads /= job->joined;
+    job->queries *= job->joined;
+}
+
+/* The dimension of the result along which a head's queries lie. */
+static int query_dim(const attention_job *job)
+{
+    return job->whole->rank - (job->joined > 1 ? 3 : 2);
+}
+
 static attention_job describe_job(const op_call *call)
 {
     const attention_attrs *attrs = call->attrs;
@@ -87,7 +122,10 @@ static attention_job describe_job(const op_call *call)
                          .queries = whole->sizes[whole->rank - 2],
                          .keys = key->sizes[key->rank - 2],
                          .features = key->sizes[key->rank - 1],
-                         .width = whole->sizes[whole->rank - 1]};
+                         .width = whole->sizes[whole->rank - 1],
+                         .sharing = 1,
+                         .joined = 1};
+    join_heads(&job);
     /* An odd number of vectors spreads a column of scores over the cache. */
     job.score_stride = round_up_to_vectors(job.keys) | VEC_WIDTH;
     workspace space = {0};
@@ -129,13 +167,23 @@ static strided_matrix matrix_of_head(const attention_head *head, const wk_tensor
         data, x->sizes[last - 1], x->sizes[last], x->strides[last - 1], x->strides[last], x->dtype};
 }
 
+/* The same for a tensor that has a row for each query. */
+static strided_matrix queries_of_head(const attention_head *head, const wk_tensor *x)
+{
+    strided_matrix m = matrix_of_head(head, x);
+    m.rows = head->job->queries;
+    if (head->job->joined > 1)
+        m.row_stride = broadcast_stride(x, head->job->whole, query_dim(head->job));
+    return m;
+}
+
 static attention_head start_head(const attention_job *job, int64_t index, int worker)
 {
     workspace space = {job->call->scratch, (size_t)worker * job->worker_size};
     if (!space.memory) /* only `prepare` lacks it */
         __builtin_unreachable();
-    attention_head head = {job, lay_out(job, &space), .index = index};
-    head.query = matrix_of_head(&head, job->call->inputs[ATTENTION_QUERY]);
+    attention_head head = {job, lay_out(job, &space), .index = index * job->joined};
+    head.query = queries_of_head(&head, job->call->inputs[ATTENTION_QUERY]);
     head.key = matrix_of_head(&head, job->call->inputs[ATTENTION_KEY]);
     head.value = matrix_of_head(&head, job->call->inputs[ATTENTION_VALUE]);
     return head;
@@ -176,7 +224,7 @@ static void add_mask(const attention_head *head, const wk_tensor *mask)
 {
     const wk_tensor *whole = head->job->whole;
     int64_t start = batch_offset(mask, whole, whole->rank - 2, head->index), seen = head->seen;
-    int64_t row_stride = broadcast_stride(mask, whole, whole->rank - 2);
+    int64_t row_stride = broadcast_stride(mask, whole, query_dim(head->job));
     int64_t step = broadcast_stride(mask, whole, whole->rank - 1);
     real scale = head->job->scale;
     for (int64_t i = 0; i < head->rows; i++) {
@@ -250,23 +298,32 @@ static gemm_right right_operand(const attention_job *job, real *buffer, strided_
     return in_place ? gemm_right_of(b) : gemm_pack(buffer, b);
 }
 
+static void score_by_dots(const attention_head *head)
+{
+    strided_matrix keys = head->key;
+    keys.rows = head->seen;
+    run_dots(&(dots){block_of(head, head->query), keys, head->buffers.weights, REAL_DTYPE,
+                     head->job->score_stride, 1, .few_are_rows = true});
+}
+
 /* Does items `begin` to `end` of a head. They take blocks from its two ends in turn, so that under
  * a causal mask all ranges cost alike. */
 static void attend(attention_head *head, int64_t begin, int64_t end)
 {
     const attention_job *job = head->job;
-    product dots = plan_product(head->query, transposed_matrix(head->key));
-    bool by_dots = job->queries == 1 && dots.method == PRODUCT_FEW_ROWS;
+    bool by_dots = head->query.column_stride == 1 && head->key.column_stride == 1 &&
+                   dots_pay(job->queries, job->features, head->key.dtype);
     gemm_right keys =
-        by_dots ? (gemm_right){0} : right_operand(job, head->buffers.keys_by_column, dots.b);
+        by_dots ? (gemm_right){0}
+                : right_operand(job, head->buffers.keys_by_column, transposed_matrix(head->key));
     gemm_right values = right_operand(job, head->buffers.values, head->value);
-    strided_matrix output = matrix_of_head(head, job->whole);
+    strided_matrix output = queries_of_head(head, job->whole);
     for (int64_t item = begin; item < end; item++) {
         start_block(head,
                     (item % 2 ? items_in_head(job) - 1 - item / 2 : item / 2) * BLOCK_QUERIES);
         strided_matrix weights = scores_at(head, head->buffers.weights);
         if (by_dots)
-            run_product(&dots, NULL, NULL, head->buffers.weights);
+            score_by_dots(head);
         else
             multiply(head, weights, block_of(head, head->query), keys, false);
         weigh_block(head);

@@ -116,6 +116,25 @@ static void run_products(void *context, int64_t begin, int64_t end, int worker)
     }
 }
 
+/* It takes those that lie evenly, along the batch's last dimension, at once. */
+static void run_small_batch(void *context, int64_t begin, int64_t end, int worker)
+{
+    (void)worker;
+    const product_batch *batch = context;
+    const wk_tensor *left = batch->call->inputs[0], *right = batch->call->inputs[1];
+    const wk_tensor *output = batch->call->outputs[0];
+    const product *p = &batch->first;
+    int last = batch->rank - 1;
+    for (int64_t i = begin, count; i < end; i += count) {
+        count = min_int64(output->sizes[last] - i % output->sizes[last], end - i);
+        run_small_products(shifted_matrix(p->a, batch_offset(left, output, batch->rank, i)),
+                           broadcast_stride(left, output, last),
+                           shifted_matrix(p->b, batch_offset(right, output, batch->rank, i)),
+                           broadcast_stride(right, output, last),
+                           (real *)output->data + i * p->a.rows * p->b.columns, count);
+    }
+}
+
 static const real *dense_bias(const wk_tensor *bias, int64_t count, real *room)
 {
     int64_t stride = bias->sizes[0] == 1 ? 0 : bias->strides[0];
@@ -132,7 +151,9 @@ static void run_matmul(const op_call *call)
     real *bias_room = lay_out(&batch, &(workspace){call->scratch, 0});
     if (call->op == &linear_op && call->inputs[2])
         batch.bias = dense_bias(call->inputs[2], batch.first.b.columns, bias_room);
-    parallel_for(batch.count, batch.count > 1 ? batch_grain(&batch) : 1, run_products, &batch);
+    bool are_small = !batch.shares_b && is_small_product(batch.first.a, batch.first.b);
+    parallel_for(batch.count, batch.count > 1 ? batch_grain(&batch) : 1,
+                 are_small ? run_small_batch : run_products, &batch);
 }
 
 /* A single column gets its bias after the product, and is not to be rounded before that. */

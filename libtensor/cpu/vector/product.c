@@ -1,102 +1,24 @@
 #include "libtensor/cpu/vector/product.h"
 
 #include "libtensor/cpu/blas.h"
-#include "libtensor/os/parallel.h"
+#include "libtensor/cpu/vector/product_dots.h"
 #include "libtensor/tensor/dims.h"
 
 enum {
-    FEW = 4,         /* rows or columns, up to which dot products are faster */
-    DOT_GROUP = 4,   /* dot products that share their loads */
-    DOT_BLOCK = 4096 /* terms that are summed apart, which keeps long sums accurate */
+    FEW = 4,        /* rows or columns, up to which dot products are faster */
+    SMALL_ROWS = 4, /* that a small product sums at once */
+    SMALL_DEPTH = 32,
+    SMALL_COST = 512 /* in multiply-adds of vectors */
 };
 
-/* The dot products of each of a few rows with each of many. In both, a row's numbers are adjacent.
- */
-typedef struct dots {
-    strided_matrix few, many; /* of one dtype */
-    void *c;
-    wk_dtype c_dtype;
-    int64_t few_stride, many_stride; /* in c */
-    const real *bias;
-    bool few_are_rows; /* of c */
-} dots;
-
-ALWAYS_INLINE void add_terms(vec *sums, const void *shared, const void *const *rows, int64_t at,
-                             int64_t count, wk_dtype dtype)
-{
-    vec factor = vec_load_as(dtype, shared, at, count);
-#pragma GCC unroll 4
-    for (int j = 0; j < DOT_GROUP; j++)
-        sums[j] = vec_fma(factor, vec_load_as(dtype, rows[j], at, count), sums[j]);
-}
-
-ALWAYS_INLINE int64_t add_whole_vectors(vec *sums, const void *shared, const void *const *rows,
-                                        int64_t k, int64_t end, wk_dtype dtype)
-{
-    for (; k + VEC_WIDTH <= end; k += VEC_WIDTH)
-        add_terms(sums, shared, rows, k, VEC_WIDTH, dtype);
-    return k;
-}
-
-ALWAYS_INLINE void dot_group(real *results, const void *shared, const void *const *rows,
-                             int64_t depth, wk_dtype dtype)
-{
-    vec totals[DOT_GROUP] = {0};
-    for (int64_t k = 0; k < depth;) {
-        vec sums[DOT_GROUP] = {0};
-        int64_t end = min_int64(k + DOT_BLOCK, depth);
-        if (!holds_halves(dtype))
-            k = add_whole_vectors(sums, shared, rows, k, end, REAL_DTYPE);
-        else if (dtype == WK_FLOAT16)
-            k = add_whole_vectors(sums, shared, rows, k, end, WK_FLOAT16);
-        else
-            k = add_whole_vectors(sums, shared, rows, k, end, WK_BFLOAT16);
-        if (k < end)
-            add_terms(sums, shared, rows, k, end - k, dtype);
-        k = end;
-        for (int j = 0; j < DOT_GROUP; j++)
-            totals[j] += sums[j];
-    }
-    for (int j = 0; j < DOT_GROUP; j++)
-        results[j] = vec_sum(totals[j]);
-}
-
-static void run_dot_groups(void *context, int64_t begin, int64_t end, int worker)
-{
-    (void)worker;
-    const dots job = *(const dots *)context;
-    strided_matrix few = job.few, many = job.many;
-    for (int64_t first = begin * DOT_GROUP; first < end * DOT_GROUP; first += DOT_GROUP) {
-        /* A short group computes its last row again. */
-        int64_t row_of[DOT_GROUP];
-        const void *rows[DOT_GROUP];
-        for (int j = 0; j < DOT_GROUP; j++) {
-            row_of[j] = min_int64(first + j, many.rows - 1);
-            rows[j] = shifted_matrix(many, row_of[j] * many.row_stride).data;
-        }
-        for (int64_t i = 0; i < few.rows; i++) {
-            real results[DOT_GROUP];
-            dot_group(results, shifted_matrix(few, i * few.row_stride).data, rows, few.columns,
-                      many.dtype);
-#pragma GCC unroll 1
-            for (int j = 0; j < DOT_GROUP; j++) {
-                real sum = results[j] + (job.bias ? job.bias[job.few_are_rows ? row_of[j] : i] : 0);
-                store_one_as(job.c_dtype, job.c, i * job.few_stride + row_of[j] * job.many_stride,
-                             sum);
-            }
-        }
-    }
-}
-
-static void run_dots(const product *p, const real *bias, void *c)
+static void run_as_dots(const product *p, const real *bias, void *c)
 {
     int64_t columns = p->b.columns;
     strided_matrix b = transposed_matrix(p->b);
     dots job = p->method == PRODUCT_FEW_ROWS
                    ? (dots){p->a, b, c, p->c_dtype, columns, 1, bias, true}
                    : (dots){b, p->a, c, p->c_dtype, 1, columns, bias, false};
-    int64_t grain = ceil_div(ELEMENTWISE_GRAIN, DOT_GROUP * max_int64(p->b.rows, 1));
-    parallel_for(ceil_div(job.many.rows, DOT_GROUP), grain, run_dot_groups, &job);
+    run_dots(&job);
 }
 
 static gemm_problem problem_of(const product *p, gemm_right b, const real *bias, void *c)
@@ -154,6 +76,8 @@ static product_method choose_method(strided_matrix a, strided_matrix b)
     if (a.rows > 1 && blas_suits(for_blas(a), for_blas(b)))
         return PRODUCT_BLAS;
 #endif
+    if (dots_are_adjacent && dots_pay(a.rows, b.rows, a.dtype))
+        return PRODUCT_FEW_ROWS;
     /* Rows of b that lie far apart crowd a few sets of the cache, which matters once they are
      * reused often. */
     bool packing_pays = a.rows > 2 * TILE_COLUMNS && b.row_stride > 4 * TILE_COLUMNS;
@@ -185,6 +109,74 @@ void run_product(const product *p, const real *packed, const real *bias, void *c
         blas_multiply(c, for_blas(p->a), for_blas(p->b), bias);
 #endif
     } else {
-        run_dots(p, bias, c);
+        run_as_dots(p, bias, c);
+    }
+}
+
+bool is_small_product(strided_matrix a, strided_matrix b)
+{
+    return !holds_halves(a.dtype) && !holds_halves(b.dtype) && b.rows > 0 &&
+           b.rows <= SMALL_DEPTH && a.rows * ceil_div(b.columns, VEC_WIDTH) <= SMALL_COST / b.rows;
+}
+
+/* Up to a vector of b's columns, from `first` on. */
+ALWAYS_INLINE void load_panel(vec *panel, strided_matrix b, int64_t first)
+{
+    b = shifted_matrix(b, first * b.column_stride);
+    b.columns = min_int64(b.columns - first, VEC_WIDTH);
+    const real *from = b.data;
+    if (b.column_stride == 1 || b.columns == 1) {
+        for (int64_t k = 0; k < b.rows; k++)
+            panel[k] = vec_load_up_to(from + k * b.row_stride, b.columns);
+    } else if (b.rows * b.columns > 4 * VEC_WIDTH) {
+        gemm_pack((real *)panel, b);
+    } else {
+#pragma GCC unroll 1
+        for (int64_t j = 0; j < b.columns; j++) {
+#pragma GCC unroll 1
+            for (int64_t k = 0; k < b.rows; k++)
+                ((real *)(panel + k))[j] = from[k * b.row_stride + j * b.column_stride];
+        }
+    }
+}
+
+/* Where a row fits a vector, it is stored whole, over the rows after it, up to `end`. That is
+ * faster than storing a part. */
+ALWAYS_INLINE void multiply_by_panel(strided_matrix a, const vec *panel, real *c, int64_t columns,
+                                     int64_t first, const real *end)
+{
+    for (int64_t row = 0; row < a.rows; row += SMALL_ROWS) {
+        const real *rows[SMALL_ROWS];
+        vec sums[SMALL_ROWS] = {0};
+#pragma GCC unroll 4
+        for (int i = 0; i < SMALL_ROWS; i++)
+            rows[i] = (const real *)a.data + min_int64(row + i, a.rows - 1) * a.row_stride;
+        for (int64_t k = 0; k < a.columns; k++) {
+#pragma GCC unroll 4
+            for (int i = 0; i < SMALL_ROWS; i++)
+                sums[i] = vec_fma(vec_splat(rows[i][k * a.column_stride]), panel[k], sums[i]);
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < SMALL_ROWS; i++) {
+            if (row + i == a.rows)
+                break;
+            real *to = c + (row + i) * columns + first;
+            vec_store_up_to(to, sums[i], columns <= VEC_WIDTH ? end - to : columns - first);
+        }
+    }
+}
+
+void run_small_products(strided_matrix a, int64_t a_step, strided_matrix b, int64_t b_step, real *c,
+                        int64_t count)
+{
+    vec panel[SMALL_DEPTH];
+    memset(panel, 0, (size_t)b.rows * sizeof *panel);
+    a.dtype = b.dtype = REAL_DTYPE;
+    const real *end = c + count * a.rows * b.columns;
+    for (int64_t i = 0; i < count; i++, c += a.rows * b.columns) {
+        for (int64_t first = 0; first < b.columns; first += VEC_WIDTH) {
+            load_panel(panel, shifted_matrix(b, i * b_step), first);
+            multiply_by_panel(shifted_matrix(a, i * a_step), panel, c, b.columns, first, end);
+        }
     }
 }

@@ -6,6 +6,8 @@
 
 #define plan_product PER_VARIANT(plan_product)
 #define run_product PER_VARIANT(run_product)
+#define is_small_product PER_VARIANT(is_small_product)
+#define run_small_products PER_VARIANT(run_small_products)
 
 typedef enum product_method {
     PRODUCT_PACKED,      /* the register tile, over a packed b */
@@ -37,5 +39,13 @@ static inline int64_t product_room_count(const product *p)
     return p->method == PRODUCT_COLUMN ? gemm_room_count(1, p->a.rows, p->a.columns)
                                        : gemm_room_count(p->a.rows, p->b.columns, p->a.columns);
 }
+
+/* Whether setting up any of those methods would be most of the work. */
+bool is_small_product(strided_matrix a, strided_matrix b);
+
+/* `count` such products, whose operands lie these steps apart, into dense matrices that follow each
+ * other. It uses the calling thread, and no scratch memory. */
+void run_small_products(strided_matrix a, int64_t a_step, strided_matrix b, int64_t b_step, real *c,
+                        int64_t count);
 
 #endif

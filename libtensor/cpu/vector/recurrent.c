@@ -1,6 +1,7 @@
 #include "libtensor/cpu/vector/recurrent_problem.h"
 
 #include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/vector/product_dots.h"
 #include "libtensor/os/parallel.h"
 
 /* The steps in a window times the batch: enough for a product to run at its full speed. */
@@ -13,7 +14,30 @@ typedef struct weight_packer {
     const op_call *call;
     workspace space;
     bool fills;
+    bool stays; /* the matrices are used as they are, where the kernel can */
 } weight_packer;
+
+/* A call of a few steps and sequences, such as a cell's, would spend most of its time packing. The
+ * forward pass takes dot products then, with all of its matrices or none. */
+static bool skips_packing(const op_call *call, const recurrent_sizes *n)
+{
+    if (call->packs_once)
+        return false;
+    int64_t rows = n->steps * n->batch;
+    if (call->op != &recurrent_op)
+        return rows <= 2 * TILE_COLUMNS;
+    for (int i = RECURRENT_WEIGHTS; i < RECURRENT_INPUT_COUNT; i++) {
+        const wk_tensor *x = call->inputs[i];
+        if (x && x->rank == 2 && (x->dtype != REAL_DTYPE || x->strides[1] != 1))
+            return false;
+    }
+    return dots_pay(rows, (n->features + n->state) / 2, REAL_DTYPE);
+}
+
+static weight_packer start_packer(const op_call *call, const recurrent_sizes *n, bool fills)
+{
+    return (weight_packer){call, {call->packed, 0}, fills, skips_packing(call, n)};
+}
 
 static packed_weight place_matrix(weight_packer *packer, int input, int64_t first_row, int64_t rows)
 {
@@ -21,14 +45,19 @@ static packed_weight place_matrix(weight_packer *packer, int input, int64_t firs
     if (!x || rows == 0)
         return (packed_weight){0};
     strided_matrix m = {NULL, rows, x->sizes[1], x->strides[0], x->strides[1], x->dtype};
-    if (packer->call->op == &recurrent_op)
+    if (x->data)
+        m.data = element_at(x->data, first_row * x->strides[0], x->dtype);
+    bool forward = packer->call->op == &recurrent_op;
+    if (packer->stays && forward)
+        return (packed_weight){gemm_right_of(m), m.columns, m.rows};
+    if (packer->stays && m.dtype == REAL_DTYPE && gemm_fits_in_place(m))
+        return (packed_weight){gemm_right_of(m), m.rows, m.columns};
+    if (forward)
         m = transposed_matrix(m);
     real *place =
         workspace_take(&packer->space, gemm_packed_count(m.rows, m.columns), sizeof(real));
-    if (packer->fills) {
-        m.data = element_at(x->data, first_row * x->strides[0], x->dtype);
+    if (packer->fills)
         gemm_pack_parallel(place, m);
-    }
     return (packed_weight){gemm_packed(place, m.rows, m.columns), m.rows, m.columns};
 }
 
@@ -41,6 +70,8 @@ static void copy_densely(void *to, wk_dtype dtype, const wk_tensor *from)
 static const real *place_vector(weight_packer *packer, int input)
 {
     const wk_tensor *x = packer->call->inputs[input];
+    if (x && packer->stays && x->contiguous && x->dtype == REAL_DTYPE)
+        return x->data;
     real *place = x ? workspace_take(&packer->space, x->numel, sizeof(real)) : NULL;
     if (x && packer->fills)
         copy_densely(place, REAL_DTYPE, x);
@@ -64,8 +95,10 @@ static recurrent_direction place_direction(weight_packer *packer, const recurren
 
 void pack_recurrence(const op_call *call)
 {
-    weight_packer packer = {call, {call->packed, 0}, true};
+    if (call->packed_size == 0)
+        return;
     recurrent_sizes n = recurrent_sizes_of(call->inputs, call->attrs);
+    weight_packer packer = start_packer(call, &n, true);
     for (int d = 0; d < n.directions; d++)
         place_direction(&packer, &n, d);
 }
@@ -80,7 +113,8 @@ recurrence describe_recurrence(const op_call *call, workspace *scratch)
 {
     recurrent_sizes n = recurrent_sizes_of(call->inputs, call->attrs);
     recurrence r = {.call = call, .attrs = call->attrs, .n = n};
-    weight_packer packer = {call, {call->packed, 0}, false};
+    weight_packer packer = start_packer(call, &n, false);
+    r.by_dots = packer.stays && call->op == &recurrent_op;
     for (int d = 0; d < n.directions; d++)
         r.directions[d] = place_direction(&packer, &n, d);
     r.packed_size = packer.space.size;
@@ -224,6 +258,24 @@ static void multiply_one_row(const gemm_problem *p)
     }
 }
 
+/* Here the rows of B's memory are its columns. */
+static void multiply_by_dots(const gemm_problem *p)
+{
+    run_dots(&(dots){{p->a.data, p->rows, p->depth, p->a.row_stride, 1, REAL_DTYPE},
+                     {p->b.data, p->columns, p->depth, p->b.row_stride, 1, REAL_DTYPE},
+                     p->c,
+                     REAL_DTYPE,
+                     p->c_stride,
+                     1,
+                     p->bias,
+                     true});
+}
+
+void multiply_in_parallel(const recurrence *r, const gemm_problem *product)
+{
+    (r->by_dots ? multiply_by_dots : gemm_parallel)(product);
+}
+
 typedef struct grouping {
     const recurrence *r;
     group_task *task;
@@ -242,7 +294,7 @@ static void run_groups(void *context, int64_t begin, int64_t end, int worker)
                                 .c = r->c + begin * r->n.hidden,
                                 .product = r->product + begin * max_int64(r->n.sums, r->n.state)};
         group.count = min_int64(end - begin, r->n.batch - group.first);
-        group.multiply = group.count == 1 ? multiply_one_row : gemm;
+        group.multiply = r->by_dots ? multiply_by_dots : group.count == 1 ? multiply_one_row : gemm;
         job->task(r, &group);
         begin += group.count;
     }
@@ -261,8 +313,10 @@ int sequence_group_threads(const recurrence *r)
 void for_each_sequence_group(const recurrence *r, group_task *task)
 {
     int64_t count = r->n.directions * r->n.batch, step_cost = r->n.sums * r->n.state;
-    if (count == 1 && step_cost * TILE_ROWS >= 4 * GEMM_GRAIN)
+    if (count == 1 && !r->by_dots && step_cost * TILE_ROWS >= 4 * GEMM_GRAIN)
         task(r, &(sequence_group){0, 0, 1, r->h, r->c, r->product, gemm_parallel});
+    else if (r->by_dots) /* threads share out the weights, which are most of the memory */
+        run_groups(&(grouping){r, task}, 0, count, 0);
     else
         parallel_for(count, sequence_grain(r), run_groups, &(grouping){r, task});
 }

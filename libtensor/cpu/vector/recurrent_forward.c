@@ -118,7 +118,7 @@ static void multiply_inputs(const recurrence *r, const sequence_group *group, re
     gemm_problem product = weight_product(group->count * r->steps, inputs, r->n.features, &d->input,
                                           records, r->n.record);
     product.bias = d->bias_ih;
-    gemm_parallel(&product);
+    multiply_in_parallel(r, &product);
 }
 
 static void run_steps(const recurrence *r, const sequence_group *group)

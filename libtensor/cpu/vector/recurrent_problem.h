@@ -20,6 +20,7 @@
 #define enter_window PER_VARIANT(enter_window)
 #define sequence_group_threads PER_VARIANT(sequence_group_threads)
 #define store_states PER_VARIANT(store_states)
+#define multiply_in_parallel PER_VARIANT(multiply_in_parallel)
 #define gather_inputs PER_VARIANT(gather_inputs)
 #define for_each_sequence_group PER_VARIANT(for_each_sequence_group)
 
@@ -42,6 +43,7 @@ typedef struct recurrence {
     recurrent_sizes n;
     recurrent_direction directions[2];
     size_t packed_size;
+    bool by_dots; /* the weights are not packed, and their `panels` have a row for each column */
 
     int64_t window;            /* the most steps in one */
     int64_t first_step, steps; /* of the present window */
@@ -76,12 +78,15 @@ void store_states(const recurrence *r, const wk_tensor *h, const wk_tensor *c);
  */
 const real *gather_inputs(const recurrence *r, int direction, int64_t first, int64_t count);
 
+/* gemm_parallel for a weight_product. */
+void multiply_in_parallel(const recurrence *r, const gemm_problem *product);
+
 /* Sequences that one thread takes through a window together. */
 typedef struct sequence_group {
     int direction;
     int64_t first, count;
     real *h, *c, *product;                  /* their rows */
-    void (*multiply)(const gemm_problem *); /* threaded for one wide sequence alone */
+    void (*multiply)(const gemm_problem *); /* threaded where the groups are not */
 } sequence_group;
 
 typedef void group_task(const recurrence *r, const sequence_group *group);

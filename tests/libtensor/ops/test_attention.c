@@ -63,3 +63,35 @@ TEST(threads_do_not_change_attention_or_its_gradient)
     ASSERT_CLOSE(results[1], results[0], 0);
     ASSERT_CLOSE(grads[1], grads[0], 0);
 }
+
+/* Each of the cache's heads, once for each query head of its group. */
+static wk_tensor *repeat_heads(wk_tensor *cache, int64_t heads)
+{
+    return wk_repeat_interleave(wk_to(cache, WK_FLOAT64), wk_scalar_int(heads / wk_size(cache, 1)),
+                                1);
+}
+
+LOOP_TEST(decoding_from_part_of_a_cache_follows_the_formula, 6)
+{
+    static const wk_dtype dtypes[] = {WK_FLOAT32, WK_FLOAT64, WK_FLOAT16};
+    static const double tolerances[] = {1e-5, 1e-13, 2e-3};
+    static const int64_t head_counts[][3] = {
+        {9, 3, 3}, {8, 1, 1}, {12, 2, 3}, {4, 4, 2}, {40, 1, 1}};
+    wk_set_num_threads(1 + _i / 3);
+    for (int i = 0; i < 5; i++) {
+        int64_t heads = head_counts[i][0], keys = 37 + 150 * i, width = i == 2 ? 20 : 64;
+        const wk_tensor_opts *typed = WK_OPTS(wk_tensor_opts, .dtype = dtypes[_i % 3]);
+        wk_tensor *query = wk_transpose(wk_randn(WK_DIMS(2, 1, heads, width), typed), 1, 2);
+        wk_tensor *key =
+            wk_narrow(wk_randn(WK_DIMS(2, head_counts[i][1], keys + 5, width), typed), 2, 0, keys);
+        wk_tensor *value =
+            wk_transpose(wk_randn(WK_DIMS(2, keys, head_counts[i][2], width), typed), 1, 2);
+        wk_tensor *mask = wk_randn(WK_DIMS(i % 2 ? 1 : heads, 1, keys), NULL);
+        wk_tensor *scores =
+            wk_matmul(wk_to(query, WK_FLOAT64), wk_transpose(repeat_heads(key, heads), 2, 3));
+        wk_tensor *weights = wk_softmax(wk_add_alpha(mask, scores, 0.125), -1);
+        ASSERT_CLOSE(
+            ATTEND(query, key, value, .attn_mask = mask, .scale = 0.125, .enable_gqa = true),
+            wk_matmul(weights, repeat_heads(value, heads)), tolerances[_i % 3]);
+    }
+}

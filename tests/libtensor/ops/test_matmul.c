@@ -99,3 +99,41 @@ LOOP_TEST(threaded_products_equal_the_integer_ones, 3)
         ASSERT_CLOSE(wk_bmm(wk_to(a, dtype), wk_contiguous(wk_to(b, dtype))), expected, 0);
     }
 }
+
+/* The same values, stored by columns. */
+static wk_tensor *by_columns(wk_tensor *x)
+{
+    return wk_transpose(wk_contiguous(wk_transpose(x, -2, -1)), -2, -1);
+}
+
+LOOP_TEST(batches_of_small_products_equal_the_integer_ones, 2)
+{
+    static const int64_t cases[][3] = {{3, 3, 3},  {4, 4, 1},   {1, 5, 7},  {16, 16, 16},
+                                       {5, 32, 9}, {7, 11, 21}, {2, 1, 40}, {9, 2, 2}};
+    wk_dtype dtype = _i == 0 ? WK_FLOAT32 : WK_FLOAT64;
+    wk_set_num_threads(3);
+    for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
+        const int64_t *sizes = cases[i];
+        wk_tensor *a = digits(WK_DIMS(i == 0 ? 400 : 3, 1, sizes[0], sizes[1]));
+        wk_tensor *b = digits(WK_DIMS(7, sizes[1], sizes[2]));
+        wk_tensor *expected = wk_to(wk_matmul(a, b), dtype);
+        a = wk_to(a, dtype);
+        b = wk_to(b, dtype);
+        ASSERT_CLOSE(wk_matmul(a, b), expected, 0);
+        ASSERT_CLOSE(wk_matmul(by_columns(a), by_columns(b)), expected, 0);
+    }
+}
+
+LOOP_TEST(linear_layers_of_few_rows_equal_the_integer_ones, 2)
+{
+    wk_dtype dtype = _i == 0 ? WK_FLOAT32 : WK_FLOAT64;
+    this_thread.blas_forbidden = true;
+    wk_set_num_threads(3);
+    for (int64_t rows = 1; rows < 40; rows += 3) {
+        int64_t depth = rows == 7 ? 4200 : 250 + rows, columns = 60 + rows;
+        wk_tensor *x = digits(WK_DIMS(rows, depth)), *weight = digits(WK_DIMS(columns, depth));
+        wk_tensor *bias = digits(WK_DIMS(columns));
+        ASSERT_CLOSE(wk_linear(wk_to(x, dtype), wk_to(weight, dtype), wk_to(bias, dtype)),
+                     wk_to(wk_linear(x, weight, bias), dtype), 0);
+    }
+}

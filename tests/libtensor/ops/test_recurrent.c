@@ -107,6 +107,29 @@ TEST(a_call_that_is_not_recorded_gives_the_same_bits)
     ASSERT_CLOSE(wk_forward(gru, x), recorded, 0);
 }
 
+/* Few rows meet the weights as they are, and many meet them packed. A recorded gradient is made of
+ * plain ops. */
+LOOP_TEST(few_sequences_give_what_they_give_among_many, 4)
+{
+    int64_t hidden = _i % 2 ? 64 : 51;
+    wk_module *layer =
+        _i < 2 ? wk_nn_gru(96, hidden, WITH(.linear_before_reset = _i))
+               : wk_nn_lstm(96, hidden, WITH(.proj_size = 32, .direction = WK_BIDIRECTIONAL));
+    wk_set_num_threads(2);
+    for (int64_t steps = 1; steps <= 2; steps++) {
+        wk_tensor *many = wk_randn(WK_DIMS(steps, 140, 96), NULL);
+        wk_tensor *x = wk_requires_grad_(wk_clone(wk_narrow(many, 1, 0, 6 / steps)), true);
+        wk_tensor *y = wk_forward(layer, x), *loss = total(wk_square(y));
+        ASSERT_CLOSE(y, wk_narrow(wk_forward(layer, many), 1, 0, 6 / steps), 1e-5);
+        wk_tensors inputs = WK_TENSORS(x, wk_get_parameter(layer, "weight_hh_l0"));
+        wk_tensors plain = wk_autograd_grad(WK_TENSORS(loss), inputs,
+                                            WK_OPTS(wk_backward_opts, .create_graph = true));
+        wk_tensors fused = wk_autograd_grad(WK_TENSORS(loss), inputs, NULL);
+        for (int i = 0; i < 2; i++)
+            ASSERT_CLOSE(wk_tensor_at(fused, i), wk_tensor_at(plain, i), 1e-5);
+    }
+}
+
 static void build_and_train(void *context)
 {
     wk_module *lstm = wk_nn_lstm(2, 3, WITH(.num_layers = 2, .proj_size = 2, .dropout = 0.5));

@@ -72,6 +72,14 @@ list(JOIN leaf_patterns "|" leaf_pattern)
 list(FILTER cold_sources INCLUDE REGEX ${leaf_pattern})
 wick_optimize(cold_sources -fno-asynchronous-unwind-tables)
 
+# With descriptors, finding the thread's state is two instructions in place of a call of the loader.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mtls-dialect=gnu2 WICK_HAS_TLS_DESCRIPTORS)
+if(WICK_HAS_TLS_DESCRIPTORS)
+    set_property(SOURCE ${PROJECT_SOURCE_DIR}/libtensor/os/thread.c APPEND PROPERTY COMPILE_OPTIONS
+                 -mtls-dialect=gnu2)
+endif()
+
 # The kernels of vector/ and integer/, once for each variant: see libtensor/cpu/dispatch.h.
 macro(wick_add_variant folder variant)
     string(TOLOWER wick_${folder}_${variant} target)

@@ -219,6 +219,15 @@ void *memory_allocate(size_t size)
     return put_to_use(cache, item, size);
 }
 
+/* The next handle has waited so long that it has left the first-level cache. A tensor's shape and
+ * strides reach into the last of these lines. */
+static inline void prefetch_handle(const block *next)
+{
+    for (uintptr_t at = 0; at < 256; at += 64)
+        __builtin_prefetch((const void *)((uintptr_t)next + at),
+                           1); // NOLINT(performance-no-int-to-ptr)
+}
+
 void *handle_memory_allocate(size_t size, size_t delay)
 {
     memory_cache *cache = &this_thread.cache;
@@ -229,6 +238,7 @@ void *handle_memory_allocate(size_t size, size_t delay)
         item = queue->bytes > delay && cache->reuses_handles
                    ? queue_pop(queue)
                    : new_handle_block(cache, size_class, delay);
+        prefetch_handle(queue->first);
     }
     return put_to_use(cache, item, size);
 }

@@ -1,7 +1,7 @@
 /* The elementary functions for float64. Include vec_math.h, which describes them.
  *
  * The polynomials are weighted least-squares fits at Chebyshev's points, rounded as float32's are.
- * These functions are long, so each file has one copy of them. */
+ */
 #ifndef LIBTENSOR_CPU_SIMD_MATH_FLOAT64_H
 #define LIBTENSOR_CPU_SIMD_MATH_FLOAT64_H
 
@@ -70,13 +70,13 @@ ALWAYS_INLINE vec exp_with_low(vec x, vec low)
     return vec_select(vanishes, vec_splat(0), scale_by_two_to_the(1 + parts.rest, parts.exponent));
 }
 
-ONE_COPY vec vec_exp(vec x)
+LONG_INLINE vec vec_exp(vec x)
 {
     return exp_with_low(x, vec_splat(0));
 }
 
 /* `low` is what rounding x lost, and is ignored where x is out of range. */
-ONE_COPY vec exp_of_sum(vec x, vec low)
+LONG_INLINE vec exp_of_sum(vec x, vec low)
 {
     return exp_with_low(x, VEC_IF(vec_abs(x) < 746, low, vec_splat(0)));
 }
@@ -89,7 +89,7 @@ ALWAYS_INLINE vec expm1_in_range(vec x)
     return vec_fma(scale, parts.rest, scale - 1);
 }
 
-ONE_COPY vec vec_expm1(vec x)
+LONG_INLINE vec vec_expm1(vec x)
 {
     exp_parts parts = split_exp(vec_clamp(x, -40, 710));
     vec one = two_to_the(-vec_min(parts.exponent, vec_splat(128)));
@@ -97,7 +97,7 @@ ONE_COPY vec vec_expm1(vec x)
 }
 
 /* The last step makes up for what rounding the divisor loses, whose inverse is (1 - ratio) / 2. */
-ONE_COPY vec vec_tanh(vec x)
+LONG_INLINE vec vec_tanh(vec x)
 {
     vec grown = expm1_in_range(2 * vec_min(vec_splat(20), vec_abs(x)));
     vec divisor = grown + 2, ratio = grown / divisor;
@@ -128,13 +128,13 @@ ALWAYS_INLINE vec log1p_curve(vec f)
     return vec_fma(s, vec_fma(square, series, half_square), -half_square);
 }
 
-ONE_COPY vec log_of_fraction(vec fraction)
+LONG_INLINE vec log_of_fraction(vec fraction)
 {
     return (fraction - 1) + log1p_curve(fraction - 1);
 }
 
 /* log(x) + a small correction */
-ONE_COPY vec corrected_log(vec x, vec correction)
+LONG_INLINE vec corrected_log(vec x, vec correction)
 {
     log_parts parts = split_log(x);
     vec f = parts.fraction - 1;
@@ -143,7 +143,7 @@ ONE_COPY vec corrected_log(vec x, vec correction)
 }
 
 /* One polynomial gives erf(a) / a below 1, and the other log(1 - erf(a)) from 1 to 6. */
-ONE_COPY vec vec_erf(vec x)
+LONG_INLINE vec vec_erf(vec x)
 {
     vec a = vec_min(vec_splat(6), vec_abs(x));
     vec near = POLYNOMIAL(a * a, 0.12837916709551256, -0.3761263890318347, 0.11283791670943219,
@@ -167,7 +167,7 @@ ALWAYS_INLINE vec gaussian(vec x)
 }
 
 /* The chance that a standard normal value exceeds |x|. The fit reaches to where that vanishes. */
-ONE_COPY vec normal_tail(vec x)
+LONG_INLINE vec normal_tail(vec x)
 {
     vec t = 4 / (4 + vec_abs(x));
     vec ratio = t * POLYNOMIAL(t - 0.5, 0.18882128260393788, 0.3039483209859453, 0.3871374007422154,

@@ -142,11 +142,18 @@ ALWAYS_INLINE vec vec_load_up_to(const real *from, int64_t count)
     return count >= VEC_WIDTH ? vec_load(from) : vec_load_partial(from, count);
 }
 
+/* Asks for the memory `bytes` further on, which need not exist: a prefetch never faults. */
+ALWAYS_INLINE void prefetch_beyond(const void *address, int64_t bytes)
+{
+    __builtin_prefetch(
+        (const void *)((uintptr_t)address + (uintptr_t)bytes)); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* vec_load_up_to that also asks for the memory a page further on, for a walk that moves forward in
- * a pattern which the CPU does not foresee. A prefetch never faults. */
+ * a pattern which the CPU does not foresee. */
 ALWAYS_INLINE vec vec_load_streaming(const real *from, int64_t count)
 {
-    __builtin_prefetch((const void *)((uintptr_t)from + 4096)); // NOLINT(performance-no-int-to-ptr)
+    prefetch_beyond(from, 4096);
     return vec_load_up_to(from, count);
 }
 

@@ -17,9 +17,6 @@
 
 #include "libtensor/cpu/simd/vec.h"
 
-/* For a function that is too long to repeat wherever a file calls it. */
-#define ONE_COPY static __attribute__((noinline, unused))
-
 /* vec_select with a comparison as its mask. */
 #define VEC_IF(comparison, if_true, if_false) vec_select((vec_mask)(comparison), if_true, if_false)
 

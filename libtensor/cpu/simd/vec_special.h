@@ -65,7 +65,8 @@ ALWAYS_INLINE vec sine_of(angle_parts angle, uint32_t extra)
                      quarters << (8 * sizeof(real) - 2));
 }
 
-ONE_COPY vec with_lanes_of_libm(real (*function)(real), vec x, vec_mask lanes, vec value)
+static __attribute__((noinline, unused)) vec with_lanes_of_libm(real (*function)(real), vec x,
+                                                                vec_mask lanes, vec value)
 {
     return vec_select(lanes, vec_each_lane(function, x), value);
 }
@@ -96,7 +97,7 @@ ALWAYS_INLINE vec vec_tan(vec x)
 }
 
 /* The angle of (x, y) for x, y >= 0. */
-ONE_COPY vec acute_angle(vec y, vec x)
+LONG_INLINE vec acute_angle(vec y, vec x)
 {
     vec_mask steep = y > x;
     vec slope = vec_select(steep, x, y) / vec_select(steep, y, x);
@@ -148,7 +149,7 @@ ALWAYS_INLINE vec vec_cosh(vec x)
 }
 
 /* log(1 + t), except that large x, whose square could overflow in t, gives log(2 x). */
-ONE_COPY vec log1p_or_log_of_twice(vec t, vec x)
+LONG_INLINE vec log1p_or_log_of_twice(vec t, vec x)
 {
     vec_mask large = x > ONE_VANISHES;
     return vec_log1p(vec_select(large, x - 1, t)) +

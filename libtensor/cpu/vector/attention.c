@@ -7,6 +7,7 @@
 
 #include "libtensor/cpu/batch.h"
 #include "libtensor/cpu/simd/vec_math.h"
+#include "libtensor/cpu/vector/attention_values.h"
 #include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/cpu/vector/product_dots.h"
 #include "libtensor/dispatch/kernel.h"
@@ -327,7 +328,10 @@ static void attend(attention_head *head, int64_t begin, int64_t end)
         else
             multiply(head, weights, block_of(head, head->query), keys, false);
         weigh_block(head);
-        multiply(head, block_of(head, output), weights, values, false);
+        if (by_dots && can_sum_values(head->value))
+            sum_values(block_of(head, output), weights, head->value);
+        else
+            multiply(head, block_of(head, output), weights, values, false);
     }
 }
 

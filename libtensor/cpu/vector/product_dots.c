@@ -8,7 +8,8 @@
 enum {
     DOT_ROWS = VEC_REGISTERS / 8,
     DOT_GROUP = 4,
-    DOT_BLOCK = 4096 /* terms that are summed apart, which keeps long sums accurate */
+    PREFETCHED_FROM = 128, /* rows */
+    DOT_BLOCK = 4096       /* terms that are summed apart, which keeps long sums accurate */
 };
 
 typedef vec dot_sums[DOT_ROWS][DOT_GROUP];
@@ -90,6 +91,22 @@ ALWAYS_INLINE void run_tile(const dots *job, const dot_tile *tile, int rows, wk_
         store_results(job, tile->row + i, tile->first, &totals[i]);
 }
 
+/* The CPU foresees the rest of a long row, but not the start of one after a gap. */
+ALWAYS_INLINE void prefetch_later_rows(const dot_tile *tile, strided_matrix many)
+{
+    enum {
+        ROWS_AHEAD = 16,
+        LINE_BYTES = 64,
+        SHORT_ROW_BYTES = 512
+    };
+    int64_t size = stored_size(many.dtype), bytes = many.columns * size;
+    for (int64_t at = 0; bytes <= SHORT_ROW_BYTES && at < bytes; at += LINE_BYTES) {
+#pragma GCC unroll 4
+        for (int j = 0; j < DOT_GROUP; j++)
+            prefetch_beyond(tile->many[j], ROWS_AHEAD * many.row_stride * size + at);
+    }
+}
+
 static void run_groups(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
@@ -102,6 +119,8 @@ static void run_groups(void *context, int64_t begin, int64_t end, int worker)
         for (int j = 0; j < DOT_GROUP; j++)
             tile.many[j] =
                 shifted_matrix(many, min_int64(first + j, many.rows - 1) * many.row_stride).data;
+        if (many.rows > PREFETCHED_FROM)
+            prefetch_later_rows(&tile, many);
         while (tile.row < few.rows) {
             tile.few = shifted_matrix(few, tile.row * few.row_stride).data;
             if (!holds_halves(many.dtype) && tile.row + DOT_ROWS <= few.rows) {

@@ -182,8 +182,9 @@ static void prepare_linear_backward(op_call *call)
         if (!call->outputs[i])
             continue;
         product p = plan_gradient(call, i);
+        p.c_dtype = call->outputs[i]->dtype;
         workspace scratch = {0};
-        workspace_take(&scratch, p.packed_count, sizeof(real));
+        workspace_take(&scratch, product_slab_count(&p), sizeof(real));
         take_rooms(&scratch, &p);
         call->scratch_size = scratch.size > call->scratch_size ? scratch.size : call->scratch_size;
     }
@@ -195,13 +196,11 @@ static void run_linear_backward(const op_call *call)
         if (!call->outputs[i] || call->outputs[i]->numel == 0)
             continue;
         product p = plan_gradient(call, i);
-        workspace scratch = {call->scratch, 0};
-        real *packed = workspace_take(&scratch, p.packed_count, sizeof(real));
-        p.room = take_rooms(&scratch, &p);
         p.c_dtype = call->outputs[i]->dtype;
-        if (p.packed_count > 0)
-            gemm_pack_parallel(packed, p.b);
-        run_product(&p, packed, NULL, call->outputs[i]->data);
+        workspace scratch = {call->scratch, 0};
+        real *slab = workspace_take(&scratch, product_slab_count(&p), sizeof(real));
+        p.room = take_rooms(&scratch, &p);
+        run_product_in_slabs(&p, slab, call->outputs[i]->data);
     }
 }
 

@@ -11,6 +11,13 @@ enum {
     SMALL_COST = 512 /* in multiply-adds of vectors */
 };
 
+/* A slab stays in the second-level cache, and is a multiple of the depth that a tile takes at once.
+ */
+enum {
+    SLAB_BYTES = 512 << 10,
+    SLAB_STEP = 512
+};
+
 static void run_as_dots(const product *p, const real *bias, void *c)
 {
     int64_t columns = p->b.columns;
@@ -110,6 +117,38 @@ void run_product(const product *p, const real *packed, const real *bias, void *c
 #endif
     } else {
         run_as_dots(p, bias, c);
+    }
+}
+
+/* The rows of b that are packed at once. Sums that are rounded to halves cannot be added to. */
+static int64_t slab_rows(const product *p)
+{
+    if (holds_halves(p->c_dtype))
+        return p->b.rows;
+    int64_t row_bytes = max_int64(gemm_packed_count(1, p->b.columns), 1) * (int64_t)sizeof(real);
+    return min_int64(p->b.rows, max_int64(SLAB_BYTES / SLAB_STEP / row_bytes, 1) * SLAB_STEP);
+}
+
+int64_t product_slab_count(const product *p)
+{
+    return p->packed_count > 0 ? gemm_packed_count(slab_rows(p), p->b.columns) : 0;
+}
+
+void run_product_in_slabs(const product *p, real *slab, void *c)
+{
+    if (p->packed_count == 0) {
+        run_product(p, slab, NULL, c);
+        return;
+    }
+    for (int64_t first = 0, rows = slab_rows(p); first < p->b.rows; first += rows) {
+        product part = *p;
+        part.a = shifted_matrix(p->a, first * p->a.column_stride);
+        part.b = shifted_matrix(p->b, first * p->b.row_stride);
+        part.a.columns = part.b.rows = min_int64(rows, p->b.rows - first);
+        gemm_problem problem = problem_of(&part, gemm_pack_parallel(slab, part.b), NULL, c);
+        problem.addend = first > 0 ? c : NULL;
+        problem.addend_stride = problem.c_stride;
+        gemm_parallel(&problem);
     }
 }
 

@@ -6,6 +6,8 @@
 
 #define plan_product PER_VARIANT(plan_product)
 #define run_product PER_VARIANT(run_product)
+#define product_slab_count PER_VARIANT(product_slab_count)
+#define run_product_in_slabs PER_VARIANT(run_product_in_slabs)
 #define is_small_product PER_VARIANT(is_small_product)
 #define run_small_products PER_VARIANT(run_small_products)
 
@@ -32,6 +34,11 @@ product plan_product(strided_matrix a, strided_matrix b);
 /* Stores the product in the dense matrix `c`, adding `bias`, or NULL, to each row. It uses as many
  * threads as pay. A `c` of halves that has a bias has more than one column. */
 void run_product(const product *p, const real *packed, const real *bias, void *c);
+
+/* The same for a b that serves once, as a whole batch does in a weight's gradient. If it needs
+ * packing, that is done some rows at a time, in `slab`, which has product_slab_count reals. */
+void run_product_in_slabs(const product *p, real *slab, void *c);
+int64_t product_slab_count(const product *p);
 
 /* The room that each of those threads needs. */
 static inline int64_t product_room_count(const product *p)

@@ -137,3 +137,13 @@ LOOP_TEST(linear_layers_of_few_rows_equal_the_integer_ones, 2)
                      wk_to(wk_linear(x, weight, bias), dtype), 0);
     }
 }
+
+TEST(the_gradient_of_a_weight_sums_over_a_large_batch)
+{
+    wk_set_num_threads(2);
+    wk_tensor *x = digits(WK_DIMS(4500, 67)), *grad = digits(WK_DIMS(4500, 13));
+    wk_tensor *weight = wk_zeros(WK_DIMS(13, 67), WK_OPTS(wk_tensor_opts, .requires_grad = true));
+    wk_backward(
+        wk_sum(wk_mul(wk_linear(wk_to(x, WK_FLOAT32), weight, NULL), grad), WK_NO_DIMS, false));
+    ASSERT_CLOSE(wk_grad(weight), wk_to(wk_matmul(wk_t(grad), x), WK_FLOAT32), 0);
+}

@@ -101,7 +101,7 @@ class Burgers(Ported):
         return float(loss.item())
 
     def step(self) -> float:
-        return self.optimizer.step(self.closure)
+        return float(self.optimizer.step(self.closure))
 
 
 class GruDecoder(Ported):
@@ -290,7 +290,7 @@ def main() -> None:
     peak_mb = peak_resident_mb() - imported_mb
     if model.has_images:
         model = PORTED[options.name]()
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
         step = min(step, median_seconds(model.step, options.seconds))
     print(json.dumps({"model": options.name, "step_us": step * 1e6, "peak_mb": peak_mb}))
 

@@ -223,9 +223,8 @@ void *memory_allocate(size_t size)
  * strides reach into the last of these lines. */
 static inline void prefetch_handle(const block *next)
 {
-    for (uintptr_t at = 0; at < 256; at += 64)
-        __builtin_prefetch((const void *)((uintptr_t)next + at),
-                           1); // NOLINT(performance-no-int-to-ptr)
+    for (uintptr_t at = (uintptr_t)next; at < (uintptr_t)next + 256; at += 64)
+        __builtin_prefetch((const void *)at, 1); // NOLINT(performance-no-int-to-ptr)
 }
 
 void *handle_memory_allocate(size_t size, size_t delay)

@@ -10,7 +10,8 @@
 
 enum {
     MOST_TENANTS = 8192, /* since each is compared with all others */
-    SMALLEST_BLOCK = 256 * 1024
+    SMALLEST_BLOCK = 256 * 1024,
+    SMALL_GROWTH = 2 * 1024 * 1024
 };
 
 /* The first tenant of a slot is its largest, and stands for it. */
@@ -101,13 +102,19 @@ static void move_values(plan_program *program, const tenant_list *tenants)
     }
 }
 
+static size_t affordable_growth(size_t size)
+{
+    size_t of_small_block = size < SMALL_GROWTH ? size : SMALL_GROWTH;
+    return size / 4 > of_small_block ? size / 4 : of_small_block;
+}
+
 void place_in_slots(plan_program *program)
 {
     tenant_list tenants = {0};
     if (program->threads > 1 && program->block_size >= SMALLEST_BLOCK &&
         list_tenants(&tenants, program)) {
         size_t total = fill_slots(tenants.items, tenants.count);
-        if (total <= program->block_size + program->block_size / 4) {
+        if (total <= program->block_size + affordable_growth(program->block_size)) {
             move_values(program, &tenants);
             program->block_size = total;
         }

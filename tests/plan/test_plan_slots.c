@@ -23,5 +23,5 @@ TEST(values_that_share_a_slot_never_meet)
     for (int run = 0; run < 2; run++)
         ASSERT_CLOSE(wk_tensor_at(wk_plan_forward(shared, x), 0), hourglass(x, NULL).items[0],
                      1e-6);
-    ck_assert_uint_le(wk_plan_block_size(shared), wk_plan_block_size(alone) * 5 / 4);
+    ck_assert_uint_le(wk_plan_block_size(shared), 2 * wk_plan_block_size(alone));
 }

@@ -355,6 +355,8 @@ wk_status wk_plan_run(wk_plan *plan, const void *const *inputs, void *const *out
 /* A result is computed in room for the largest, which it should not keep. */
 static wk_tensor *trimmed(wk_tensor *room, const wk_tensor *result)
 {
+    if (!room)
+        return NULL;
     bool fills_room = result->numel == room->numel;
     wk_tensor *x = tensor_describe(result->dtype, result->sizes, result->rank);
     if (x && fills_room)

@@ -8,6 +8,7 @@
 
 typedef struct size_compiler {
     step_builder *builder;
+    bool is_check; /* which no memory follows, so it needs no guess */
     LIST_OF(size_operation) operations;
     map slots; /* by formula: one more than its slot */
 } size_compiler;
@@ -50,7 +51,7 @@ static int emit_leaf(size_compiler *self, const formula *leaf)
                            .source = planned_value(self->builder, leaf->source)};
     if (leaf->kind == FORMULA_ELEMENT) {
         read.kind = SIZE_ELEMENT;
-        read.guess = guess_for(self->builder, leaf);
+        read.guess = self->is_check ? NO_GUESS : guess_for(self->builder, leaf);
     }
     return emit(self, read);
 }
@@ -103,7 +104,7 @@ static size_code *new_code(arena *memory, const size_operation *items, size_t co
 
 void compile_sizes(step_builder *builder, plan_step *step, const varying_attr *reals)
 {
-    size_compiler self = {.builder = builder};
+    size_compiler self = {builder, .is_check = step->kind == STEP_CHECK};
     extent *sizes[MOST_ATTR_EXTENTS];
     for (int i = find_attr_extents(step->call.op, step->call.attrs, sizes); i-- > 0;) {
         if (is_fixed(*sizes[i]))

@@ -147,7 +147,7 @@ void pack_once(measurer *self, plan_step *step, op_call call)
     if (step->call.packed && (is_empty || !step->was_packed_empty))
         return;
     const wk_tensor *weight = first_constant_weight(step)->borrowed;
-    if (pays_as_bfloat16(&call, weight))
+    if (call.outputs[0] && pays_as_bfloat16(&call, weight))
         call.packed_dtype = WK_BFLOAT16;
     wk_scope *scope = wk_scope_open();
     packing fresh = widen_weights(step, &call) ? pack_into_room(self, call) : (packing){0};

@@ -3,7 +3,7 @@
 #include "libtensor/dispatch/observer.h"
 #include "libtensor/ops/dynamic.h"
 
-static bool is_tracing_for_plan(void)
+bool is_tracing_for_plan(void)
 {
     return this_thread.tracer && this_thread.tracer->keeps_size_checks;
 }

@@ -10,6 +10,8 @@
  * one shape gets them in `b`. `role` is a string literal, or NULL. */
 typedef bool size_check(wk_dims a, wk_dims b, const char *role);
 
+bool is_tracing_for_plan(void);
+
 /* Makes the check now, and in each run of a plan. */
 bool check_sizes_with(size_check *check, extents a, extents b, const char *role);
 

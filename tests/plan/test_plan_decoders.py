@@ -76,3 +76,7 @@ def test_group_query_attention(tmp_path):
         wk.import_onnx(path), examples, bounds="time=1..8, past=0..16", state=STATE
     )
     check_decoding(path, plan, feeds_for, past)
+    on_cache = [x for x in wk.plan_to_string(plan).splitlines() if "float32[1, 2, ..16, 8]" in x]
+    assert [line.split("(")[0] for line in on_cache] == ["cat", "cat", "attention"]
+    with pytest.raises(WickError, match="from 3 to 4, but a plan appends them to the 16"):
+        wk.plan_forward(plan, [from_numpy(x) for x in feeds_for(3, 4).values()])

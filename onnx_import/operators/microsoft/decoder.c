@@ -1,4 +1,5 @@
 /* GroupQueryAttention and RotaryEmbedding, as language models use them. */
+#include "libtensor/ops/size_check.h"
 #include "onnx_import/operators/heads.h"
 #include "onnx_import/operators/tensors.h"
 
@@ -149,6 +150,36 @@ static wk_tensor *updated_cache(const import_call *call, wk_tensor *past, wk_ten
     return wk_scatter(cache, 2, expand_to(places, extents_of(x)), x);
 }
 
+static bool check_goes_at_end(wk_dims found, wk_dims expected, const char *role)
+{
+    (void)role;
+    return dims_equal(found, expected) ||
+           fail(WK_ERROR_SHAPE,
+                "the new tokens are to lie from %" PRId64 " to %" PRId64
+                ", but a plan appends them to "
+                "the %" PRId64 " in its cache; mend the mask or the lengths, or shorten the cache "
+                "with wk_plan_set_state",
+                found.items[0], found.items[1], expected.items[0]);
+}
+
+/* A plan keeps a cache in place that only grows, as that of one sample with no spare room does. */
+static bool only_appends(const import_call *call, wk_tensor *key, wk_tensor *places)
+{
+    wk_tensor *past = call->inputs[PAST_KEY];
+    if (failed() || !is_tracing_for_plan() || !past || past->rank != 4 ||
+        past->dtype != key->dtype || is_fixed(extent_of(past, 2)) ||
+        !is_fixed_at(extent_of(key, 0), 1))
+        return false;
+    errors_mute();
+    extent first, length = extent_of(past, 2);
+    bool appends = extent_in(wk_select(places, 1, 0), "the first place", &first) &&
+                   check_sizes_with(check_goes_at_end,
+                                    EXTENTS(first, extent_input(call, LONGEST, fixed_extent(0))),
+                                    EXTENTS(length, extent_add(length, extent_of(key, 2))), NULL);
+    errors_unmute(wk_error() != WK_ERROR_MEMORY);
+    return appends;
+}
+
 static wk_tensor *causal_mask(const import_call *call, wk_tensor *places, wk_tensor *cache)
 {
     extent count = extent_along(cache, 2);
@@ -174,8 +205,12 @@ static void import_group_query_attention(import_call *call)
         rotate_query_and_key(call, &heads, places);
     if (failed())
         return;
-    call->outputs[1] = heads.key = updated_cache(call, in[PAST_KEY], heads.key, places);
-    call->outputs[2] = heads.value = updated_cache(call, in[PAST_VALUE], heads.value, places);
+    bool appends = only_appends(call, heads.key, places);
+    call->outputs[1] = heads.key = appends ? wk_cat(WK_TENSORS(in[PAST_KEY], heads.key), 2)
+                                           : updated_cache(call, in[PAST_KEY], heads.key, places);
+    call->outputs[2] = heads.value = appends
+                                         ? wk_cat(WK_TENSORS(in[PAST_VALUE], heads.value), 2)
+                                         : updated_cache(call, in[PAST_VALUE], heads.value, places);
     double scale = real_attribute(call, "scale", 0), softcap = real_attribute(call, "softcap", 0);
     scale = scale != 0 ? scale : usual_scale(&heads.query);
     wk_attention_opts options =

@@ -66,7 +66,9 @@ void add_input_ports(step_builder *self, const wk_trace *trace)
     program->port_count = trace->input_count + (int)trace->outputs.count;
     program->ports =
         arena_allocate(program->memory, (size_t)program->port_count, sizeof(plan_port));
-    for (int i = 0; program->ports && i < program->port_count; i++)
+    if (!program->ports)
+        return;
+    for (int i = 0; i < program->port_count; i++)
         program->ports[i].state = NO_STATE;
     for (int i = 0; i < trace->input_count && !failed(); i++) {
         plan_value *input = self->values[i] = new_plan_value(self, trace->values.items[i]);

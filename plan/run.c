@@ -165,21 +165,21 @@ static bool check_axes_agree(const plan_runner *runner)
     return true;
 }
 
-static char *address_of_port(const plan_runner *runner, int port, void *const *ports)
+/* `half` is 0 for the one that the next run reads. */
+static char *address_of_state(const plan_runner *runner, int state, int half)
 {
-    const plan_program *program = runner->program;
-    int state = program->ports[port].state;
-    if (state == NO_STATE)
-        return ports[port];
-    int half = runner->reading_half ^ (port >= program->input_count);
-    return runner->block + program->state_offsets[2 * state + half];
+    return runner->block +
+           runner->program->state_offsets[2 * state + (runner->reading_half ^ half)];
 }
 
 static void bind_ports(plan_runner *runner, void *const *ports)
 {
     for (size_t i = 0; i < runner->in_ports.count; i++) {
         runner_value *own = &runner->values[runner->in_ports.items[i]->index];
-        own->own.data = address_of_port(runner, runner->in_ports.items[i]->port, ports);
+        int port = runner->in_ports.items[i]->port, state = runner->program->ports[port].state;
+        own->own.data = state == NO_STATE
+                            ? ports[port]
+                            : address_of_state(runner, state, port >= runner->program->input_count);
         own->tensor.data = own->own.data;
     }
 }
@@ -227,6 +227,7 @@ void runner_finish(plan_runner *runner)
         if (program->ports[state->input].value->varies)
             runner_resize(runner, state->input,
                           shape_of(runner_port(runner, program->input_count + state->output)));
-        runner_port(runner, state->input)->data = address_of_port(runner, state->input, NULL);
+        runner_port(runner, state->input)->data =
+            address_of_state(runner, (int)(state - program->states), 0);
     }
 }

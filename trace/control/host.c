@@ -19,7 +19,7 @@ static bool check_state_stays(wk_dims next, wk_dims old, const char *name)
 /* check_next_state comes after the body, where a trace can add nothing to that. */
 static void keep_state_checks(const construct *scan, wk_tensors state, wk_tensors results)
 {
-    for (int i = 0; i < scan->attrs.state_count && i < results.count; i++) {
+    for (int i = 0; state.items && i < scan->attrs.state_count && i < results.count; i++) {
         extents next = extents_of(results.items[i]), old = extents_of(state.items[i]);
         if (!extents_same(next, old))
             keep_size_check(check_state_stays, next, old, scan->name);

@@ -166,9 +166,8 @@ static bool check_goes_at_end(wk_dims found, wk_dims expected, const char *role)
 static bool only_appends(const import_call *call, wk_tensor *key, wk_tensor *places)
 {
     wk_tensor *past = call->inputs[PAST_KEY];
-    if (failed() || !is_tracing_for_plan() || !past || past->rank != 4 ||
-        past->dtype != key->dtype || is_fixed(extent_of(past, 2)) ||
-        !is_fixed_at(extent_of(key, 0), 1))
+    if (!key || !is_tracing_for_plan() || !past || past->rank != 4 || past->dtype != key->dtype ||
+        is_fixed(extent_of(past, 2)) || !is_fixed_at(extent_of(key, 0), 1))
         return false;
     errors_mute();
     extent first, length = extent_of(past, 2);

@@ -1,7 +1,7 @@
 /* The CPU's kernel tables.
  *
  * Files in vector/ are written once against simd/vec.h, and compiled once for each variant: float32
- * for each instruction set, and float64 in plain C. On x86 the files of elementary functions have
+ * for each instruction set, and float64 in plain C. On x86 the files in wide_float64.def have
  * float64 variants for each instruction set too. The half types use the float32 kernels. Files
  * in integer/ work on quantized values, against simd/dot.h, and have a variant for each way to
  * multiply bytes. Files in generic/ are compiled once, and serve every dtype for which an op has no

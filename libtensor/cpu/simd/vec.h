@@ -102,7 +102,9 @@ ALWAYS_INLINE void vec_store(real *to, vec value)
 
 ALWAYS_INLINE vec vec_select(vec_mask mask, vec if_set, vec if_clear)
 {
-    return (vec)((mask & (vec_mask)if_set) | (~mask & (vec_mask)if_clear));
+    /* In words, since for doubles in SSE2 gcc would choose lane by lane, with branches. */
+    typedef int32_t words __attribute__((vector_size(VEC_BYTES)));
+    return (vec)(((words)mask & (words)if_set) | (~(words)mask & (words)if_clear));
 }
 
 ALWAYS_INLINE vec vec_abs(vec v)

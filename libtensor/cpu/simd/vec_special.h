@@ -14,7 +14,7 @@ ALWAYS_INLINE vec fmod_of_each_lane(vec a, vec b)
     return a;
 }
 
-#ifdef REAL_IS_DOUBLE
+#if defined(REAL_IS_DOUBLE) && VEC_BYTES == 16
 ALWAYS_INLINE vec vec_fmod(vec a, vec b)
 {
     return fmod_of_each_lane(a, b);
@@ -44,6 +44,18 @@ ALWAYS_INLINE bool any_lane(vec_mask mask)
     return vec_sum(vec_select(mask, vec_splat(1), vec_splat(0))) != 0;
 #endif
 }
+
+#if defined(REAL_IS_DOUBLE) && VEC_BYTES > 16
+/* The rounded quotient is the whole one or one more, and either way the fused rest is exact. */
+ALWAYS_INLINE vec vec_fmod(vec a, vec b)
+{
+    vec size = vec_abs(a), divisor = vec_abs(b);
+    if (any_lane(~((size < divisor * 0x1p52) & (divisor < INFINITY))))
+        return fmod_of_each_lane(a, b);
+    vec rest = vec_fma(-vec_round(size / divisor), divisor, size);
+    return vec_copy_sign(VEC_IF(rest < 0, rest + divisor, rest), a);
+}
+#endif
 
 /* |x| as a count of quarter turns, and the sine and cosine of the rest. */
 typedef struct angle_parts {

@@ -268,3 +268,24 @@ TEST(threads_pad_and_resize_to_the_same_bits)
     wk_set_num_threads(3);
     ASSERT_CLOSE(padded_and_resized(x), alone, 0);
 }
+
+LOOP_TEST(float64_remainders_are_exact, 4)
+{
+    if (!use_set(_i))
+        return;
+    wk_tensor *noise = wk_randn(WK_DIMS(3, 4000), WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64));
+    double *draws = values_of(noise), *a = draws + 4000, *b = draws + 8000;
+    for (int i = 0; i < 4000; i++) {
+        /* Every other one lies next to a multiple, and the last ones are subnormal or huge. */
+        b[i] = ldexp(b[i], i < 3000 ? 0 : i < 3500 ? -1060 : 1000);
+        a[i] = b[i] * (i % 2 ? ldexp(draws[i], i / 64) : round(ldexp(draws[i], i / 64)));
+    }
+    double *found = values_of(wk_fmod(tensor_of(WK_FLOAT64, WK_DIMS(4000), a, 4000),
+                                      tensor_of(WK_FLOAT64, WK_DIMS(4000), b, 4000)));
+    for (int i = 0; i < 4000; i++) {
+        double expected = fmod(a[i], b[i]);
+        if (isnan(expected) ? !isnan(found[i])
+                            : found[i] != expected || !signbit(found[i]) != !signbit(expected))
+            ck_abort_msg("fmod(%a, %a) is %a", a[i], b[i], found[i]);
+    }
+}

@@ -117,8 +117,24 @@ static void multiply_rows(void *context, int64_t begin, int64_t end, int worker)
     leave_openblas(host_threads);
 }
 
+/* For one row, dgemm would spend its time packing b. */
+static void multiply_one_row(double *c, blas_matrix a, blas_matrix b, const double *bias)
+{
+    if (bias)
+        memcpy(c, bias, (size_t)b.columns * sizeof(double));
+    int host_threads = enter_openblas();
+    cblas_dgemv(is_by_rows(b) ? CblasRowMajor : CblasColMajor, CblasTrans, (int)b.rows,
+                (int)b.columns, 1, b.data, (int)leading_stride(b), a.data, (int)a.column_stride,
+                bias ? 1 : 0, c, 1);
+    leave_openblas(host_threads);
+}
+
 void blas_multiply(double *c, blas_matrix a, blas_matrix b, const double *bias)
 {
+    if (a.rows == 1) {
+        multiply_one_row(c, a, b, bias);
+        return;
+    }
     enum {
         FEWEST_ROWS = 8 /* for a thread, since each packs all of b */
     };

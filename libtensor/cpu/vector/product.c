@@ -80,7 +80,7 @@ static product_method choose_method(strided_matrix a, strided_matrix b)
     if (b.columns == 1 && a.row_stride == 1 && a.rows >= VEC_WIDTH)
         return PRODUCT_COLUMN;
 #ifdef REAL_IS_DOUBLE
-    if (a.rows > 1 && blas_suits(for_blas(a), for_blas(b)))
+    if (blas_suits(for_blas(a), for_blas(b)))
         return PRODUCT_BLAS;
 #endif
     if (dots_are_adjacent && dots_pay(a.rows, b.rows, a.dtype))
@@ -164,7 +164,10 @@ ALWAYS_INLINE void load_panel(vec *panel, strided_matrix b, int64_t first)
     b = shifted_matrix(b, first * b.column_stride);
     b.columns = min_int64(b.columns - first, VEC_WIDTH);
     const real *from = b.data;
-    if (b.column_stride == 1 || b.columns == 1) {
+    if (b.columns == 1) {
+        for (int64_t k = 0; k < b.rows; k++)
+            panel[k] = vec_splat(from[k * b.row_stride]);
+    } else if (b.column_stride == 1) {
         for (int64_t k = 0; k < b.rows; k++)
             panel[k] = vec_load_up_to(from + k * b.row_stride, b.columns);
     } else if (b.rows * b.columns > 4 * VEC_WIDTH) {
@@ -200,7 +203,10 @@ ALWAYS_INLINE void multiply_by_panel(strided_matrix a, const vec *panel, real *c
             if (row + i == a.rows)
                 break;
             real *to = c + (row + i) * columns + first;
-            vec_store_up_to(to, sums[i], columns <= VEC_WIDTH ? end - to : columns - first);
+            if (columns == 1)
+                *to = sums[i][0];
+            else
+                vec_store_up_to(to, sums[i], columns <= VEC_WIDTH ? end - to : columns - first);
         }
     }
 }

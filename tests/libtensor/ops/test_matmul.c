@@ -138,6 +138,20 @@ LOOP_TEST(linear_layers_of_few_rows_equal_the_integer_ones, 2)
     }
 }
 
+TEST(one_float64_row_meets_a_matrix_of_either_layout)
+{
+    wk_tensor *x = digits(WK_DIMS(1, 90)), *weight = digits(WK_DIMS(70, 90)),
+              *bias = digits(WK_DIMS(70));
+    wk_tensor *expected = wk_to(wk_linear(x, weight, bias), WK_FLOAT64);
+    x = wk_to(x, WK_FLOAT64);
+    weight = wk_to(weight, WK_FLOAT64);
+    bias = wk_to(bias, WK_FLOAT64);
+    wk_tensor *with_gaps = wk_t(wk_narrow(wk_repeat(wk_t(x), WK_DIMS(1, 3)), 1, 0, 1));
+    ASSERT_CLOSE(wk_linear(x, by_columns(weight), bias), expected, 0);
+    ASSERT_CLOSE(wk_linear(with_gaps, weight, bias), expected, 0);
+    ASSERT_CLOSE(wk_add(wk_linear(x, by_columns(weight), NULL), bias), expected, 0);
+}
+
 TEST(the_gradient_of_a_weight_sums_over_a_large_batch)
 {
     wk_set_num_threads(2);

@@ -1,6 +1,7 @@
 #include "libtensor/ops/activation.h"
 
 #include <math.h>
+#include <wick/copy.h>
 
 #include "autograd/rules/slope.h"
 
@@ -128,10 +129,20 @@ static wk_tensor *through_slope(const backward_call *call, void (*slope_rule)(ba
     return input.grad;
 }
 
+/* The gradient of g (1 - y^2) in y. A pass that is not observed keeps to one buffer. */
+static wk_tensor *tanh_curvature(const backward_call *call, wk_tensor *y, wk_tensor *g)
+{
+    wk_tensor *product = wk_mul(call->grad, g);
+    if (!product || call->observed)
+        return wk_mul(product, times(y, -2));
+    product = apply_over(product, &mul_op, INPUTS(product, y), NULL);
+    wk_tensor *factor = wk_to(wk_scalar(-2), y->dtype);
+    return apply_over(product, &mul_op, INPUTS(product, factor), NULL);
+}
+
 BINARY_RULE(sigmoid_double_backward, wk_mul(wk_mul(grad, b), one_minus(times(a, 2))),
             through_slope(call, sigmoid_backward))
-BINARY_RULE(tanh_double_backward, wk_mul(wk_mul(grad, b), times(a, -2)),
-            through_slope(call, tanh_backward))
+BINARY_RULE(tanh_double_backward, tanh_curvature(call, a, b), through_slope(call, tanh_backward))
 BINARY_RULE(leaky_relu_double_backward, NULL, through_slope(call, leaky_relu_backward))
 
 const rule activation_rules[] = {

@@ -253,20 +253,34 @@ wk_status wk_plan_set_state(wk_plan *plan, wk_named_tensors state)
 
 /* ---- Running ---- */
 
+static bool is_axis_of_buffer(const wk_plan *plan, int axis)
+{
+    for (int i = 0; i < plan->input_count; i++) {
+        const plan_port *port = open_port(plan, i);
+        for (int d = 0; d < port->example.count; d++) {
+            if (port->axes[d] == axis)
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool set_size(wk_plan *plan, const char *name, int64_t size)
 {
     const plan_program *program = plan->runner->program;
     for (int i = 0; i < program->axis_count; i++) {
-        const dynamic_axis *axis = &program->axes[i];
-        if (strcmp(axis->name, name) != 0)
+        if (strcmp(program->axes[i].name, name) != 0)
             continue;
-        if (!check_within_bounds(axis, size, NULL))
-            return false;
-        plan->sizes[i] = size;
-        return true;
+        if (!is_axis_of_buffer(plan, i))
+            return fail(WK_ERROR_ARGUMENT,
+                        "only the state has the axis \"%s\"; change it with wk_plan_set_state or "
+                        "wk_plan_reset",
+                        name);
+        if (check_within_bounds(&program->axes[i], size, NULL))
+            plan->sizes[i] = size;
+        return !failed();
     }
-    return fail(WK_ERROR_ARGUMENT,
-                "the plan has no dynamic axis \"%s\"; give it a range when the plan is made", name);
+    return fail_for_axis(name, program->axes, program->axis_count);
 }
 
 wk_status wk_plan_set_size(wk_plan *plan, const char *axis, int64_t size)

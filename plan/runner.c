@@ -1,6 +1,8 @@
 /* Making a runner, and what it keeps between runs: the inputs' shapes and the state. */
 #include "plan/runner.h"
 
+#include <stdio.h>
+
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
@@ -86,12 +88,14 @@ bool check_within_bounds(const dynamic_axis *axis, int64_t size, const char *inp
 {
     if (size >= axis->low && size <= axis->high && size % axis->multiple == 0)
         return true;
-    bool is_outside = size < axis->low || size > axis->high;
+    char allowed[64];
+    if (size < axis->low || size > axis->high)
+        snprintf(allowed, sizeof allowed, "%" PRId64 " to %" PRId64, axis->low, axis->high);
+    else
+        snprintf(allowed, sizeof allowed, "multiples of %" PRId64, axis->multiple);
     return fail(WK_ERROR_SHAPE,
-                "the axis \"%s\" is %" PRId64 "%s%s%s, but the plan was made for %s%" PRId64
-                " to %" PRId64,
-                axis->name, size, input ? " in \"" : "", input ? input : "", input ? "\"" : "",
-                is_outside ? "" : "the stated multiples from ", axis->low, axis->high);
+                "the axis \"%s\" is %" PRId64 "%s%s%s, but the plan was made for %s", axis->name,
+                size, input ? " in \"" : "", input ? input : "", input ? "\"" : "", allowed);
 }
 
 wk_dims shape_at(const plan_port *input, const int64_t *sizes)
@@ -115,8 +119,11 @@ bool check_fits_port(const plan_program *program, int input, wk_dtype dtype, wk_
     }
     return (dtype == port->value->dtype && dims_equal(shape, expected)) ||
            fail(dtype == port->value->dtype ? WK_ERROR_SHAPE : WK_ERROR_DTYPE,
-                "\"%s\" is %s%s, the plan expects %s%s", port->name, wk_dtype_name(dtype),
-                DIMS_TEXT(shape), wk_dtype_name(port->value->dtype), DIMS_TEXT(expected));
+                "\"%s\" is %s%s, the plan expects %s%s%s", port->name, wk_dtype_name(dtype),
+                DIMS_TEXT(shape), wk_dtype_name(port->value->dtype), DIMS_TEXT(expected),
+                dtype == port->value->dtype && shape.count == expected.count
+                    ? "; a size that varies needs an axis in the option `inputs` or `bounds`"
+                    : "");
 }
 
 void runner_resize(plan_runner *runner, int input, wk_dims shape)

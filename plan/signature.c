@@ -56,7 +56,8 @@ static bool apply_bounds(arena *memory, const char *text, tensor_spec *specs, in
                 "each of the bounds \"%.300s\" needs a name and a range, as in \"time=1..512\"",
                 text);
         if (!apply_bound(&bounds[i], specs, count))
-            return fail(WK_ERROR_ARGUMENT, "no input has the axis \"%s\"; they have %s",
+            return fail(WK_ERROR_ARGUMENT,
+                        "none of the %d example inputs has the axis \"%s\"; they have %s", count,
                         bounds[i].name, list_axes(specs, count));
     }
     return bounds;
@@ -134,6 +135,19 @@ bool read_input_signature(arena *memory, plan_signature *signature, wk_tensors e
         forget_ranges(specs, count, !bounds);
     return apply_bounds(memory, bounds, specs, count) && fix_open_axes(specs, count, inputs) &&
            find_axes(memory, &signature->axes, specs, examples);
+}
+
+bool fail_for_axis(const char *name, const dynamic_axis *axes, int count)
+{
+    wk_scope *scope = wk_scope_open();
+    text_builder text = {0};
+    for (int i = 0; i < count; i++)
+        text_append_masked(&text, "%s\"%s\"", i > 0 ? ", " : "it has ", axes[i].name);
+    const char *names = count > 0 ? text_finish(&text) : "give it a range when the plan is made";
+    record_error(WK_ERROR_ARGUMENT, "the plan has no dynamic axis \"%s\"; %s", name,
+                 names ? names : "");
+    wk_scope_close(scope);
+    return false;
 }
 
 /* ---- State ---- */

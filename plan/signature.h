@@ -23,6 +23,9 @@ bool check_data_bound(int64_t bound);
 bool read_input_signature(arena *memory, plan_signature *signature, wk_tensors examples,
                           const char *inputs, const char *own, const char *bounds);
 
+/* The error for a name that none of a plan's axes has. It is false. */
+bool fail_for_axis(const char *name, const dynamic_axis *axes, int count);
+
 /* After it: names the outputs, and pairs the states, whose first values are the examples'. */
 bool read_state_signature(arena *memory, plan_signature *signature, const wk_trace *trace,
                           wk_tensors examples, const wk_plan_opts *options);

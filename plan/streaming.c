@@ -3,12 +3,15 @@
 #include <string.h>
 
 #include "libtensor/base/scope.h"
+#include "plan/signature.h"
 #include "trace/session.h"
 
 static bool check_stream_options(const axis_set *axes, const wk_plan_opts *options)
 {
     const char *name = options->stream_axis;
-    if (!axes || axes->count != 1 || strcmp(axes->items[0].name, name) != 0)
+    if (axes && axes->count == 1 && strcmp(axes->items[0].name, name) != 0)
+        return fail_for_axis(name, axes->items, 1);
+    if (!axes || axes->count != 1)
         return fail(WK_ERROR_ARGUMENT,
                     "stream_axis = \"%s\" must name the only dynamic axis, as in "
                     ".inputs = \"audio[1, 1, %s=1..512]\"",

@@ -93,8 +93,7 @@ TEST(bad_axes_are_named)
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "the axis \"batch\" has no bound");
     wk_module_set_signature(model, "image[batch, 3, side=1..99, side]", "logits");
     wk_plan_module(model, example, PLAN_OPTS(.bounds = "bach=1..4"));
-    ASSERT_ERROR(WK_ERROR_ARGUMENT,
-                 "no input has the axis \"bach\"; they have \"batch\", \"side\"");
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "inputs has the axis \"bach\"; they have \"batch\", \"side\"");
     wk_plan_module(model, example, PLAN_OPTS(.bounds = "batch"));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "needs a name and a range");
     wk_plan_module(model, example, PLAN_OPTS(.bounds = "batch=3..4"));
@@ -104,9 +103,9 @@ TEST(bad_axes_are_named)
     wk_plan_output_shape(plan, 0);
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "has not run yet");
     wk_plan_set_size(plan, "side", 9);
-    ASSERT_ERROR(WK_ERROR_ARGUMENT, "no dynamic axis \"side\"");
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "no dynamic axis \"side\"; it has \"batch\"");
     wk_plan_set_size(plan, "batch", 3);
-    ASSERT_ERROR(WK_ERROR_SHAPE, "multiples from 2 to 8");
+    ASSERT_ERROR(WK_ERROR_SHAPE, "made for multiples of 2");
     wk_plan_forward(plan, images(4, 9, 9));
     ASSERT_ERROR(WK_ERROR_SHAPE, "the plan expects float32[4, 3, 8, 8]");
     plan = wk_plan_module(model, example, PLAN_OPTS(.bounds = "side=5..9"));

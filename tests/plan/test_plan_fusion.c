@@ -202,3 +202,28 @@ TEST(the_passes_survive_running_out_of_memory)
         ck_assert_int_gt(fail_each_allocation(plan_trial, &t), 10);
     }
 }
+
+/* As PyTorch's exporters write scaled_dot_product_attention. */
+static wk_tensors exported_attention(wk_tensors inputs, void *user)
+{
+    (void)user;
+    wk_tensor *query = inputs.items[0], *key = inputs.items[1], *length = wk_size_of(key, 2);
+    wk_tensor *flat = wk_transpose(wk_reshape_dynamic(key, WK_SIZES(6, length, 4)), 1, 2);
+    wk_tensor *turned = wk_mul(wk_reshape_dynamic(flat, WK_SIZES(2, 3, 4, length)), wk_scalar(0.7));
+    wk_tensor *scores = wk_matmul(wk_mul(query, wk_scalar(0.7)), turned);
+    wk_tensor *weights = wk_softmax(wk_add(scores, inputs.items[2]), -1);
+    return WK_TENSORS(wk_matmul(wk_where(wk_isnan(weights), wk_scalar(0), weights), key));
+}
+
+TEST(attention_as_pytorch_exports_it_is_one_op)
+{
+    wk_tensors inputs =
+        WK_TENSORS(wk_randn(WK_DIMS(2, 3, 2, 4), NULL), wk_randn(WK_DIMS(2, 3, 5, 4), NULL),
+                   FLOATS(WK_DIMS(2, 1), 0, -INFINITY));
+    wk_plan *plan = wk_plan_function(exported_attention, NULL, inputs,
+                                     WK_OPTS(wk_plan_opts, .inputs = "q, k[2, 3, length=1..9, 4]"));
+    ASSERT_CLOSE(wk_tensor_at(wk_plan_forward(plan, inputs), 0),
+                 wk_tensor_at(exported_attention(inputs, NULL), 0), 1e-5);
+    const char *ops = wk_plan_to_string(plan);
+    ck_assert_msg(strncmp(ops, "attention(", 10) == 0 && !strchr(ops, '\n'), "%s", ops);
+}

@@ -177,3 +177,22 @@ LOOP_TEST(each_allocation_of_the_passes_can_fail, (int)(sizeof cases / sizeof *c
     int which = 2 * _i;
     ck_assert_int_gt(fail_each_allocation(plan_case, &which), 0);
 }
+
+static wk_tensors pool_twice(wk_tensors inputs, void *user)
+{
+    (void)user;
+    wk_tensor *largest = wk_max_pool2d(snapped(inputs.items[0], unsigned_grid), WK_DIMS(2), NULL);
+    return WK_TENSORS(largest, snapped(wk_avg_pool2d(largest, WK_DIMS(3), NULL), unsigned_grid));
+}
+
+TEST(pools_stay_in_levels_where_the_image_has_any_size)
+{
+    wk_plan *plan =
+        wk_plan_function(pool_twice, NULL, WK_TENSORS(wk_zeros(WK_DIMS(1, 5, 8, 8), NULL)),
+                         WK_OPTS(wk_plan_opts, .inputs = "x[1, 5, h=6..20, w=6..20]"));
+    ck_assert_ptr_null(strstr(wk_plan_to_string(plan), "_pool"));
+    wk_tensors x = WK_TENSORS(wk_randn(WK_DIMS(1, 5, 13, 19), NULL));
+    wk_tensors actual = wk_plan_forward(plan, x), expected = pool_twice(x, NULL);
+    ASSERT_CLOSE(wk_tensor_at(actual, 0), wk_tensor_at(expected, 0), 0);
+    ASSERT_CLOSE(wk_tensor_at(actual, 1), wk_tensor_at(expected, 1), 1e-6);
+}

@@ -258,6 +258,8 @@ TEST(bad_state_is_named_and_changes_nothing)
                                {"past.1.key", wk_ones(WK_DIMS(HEADS, 501, WIDTH), NULL)}};
     wk_plan_set_state(plan, (wk_named_tensors){items, 2});
     ASSERT_ERROR(WK_ERROR_SHAPE, "\"past\" is 501 in \"past.1.key\"");
+    wk_plan_set_size(plan, "past", 3);
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "only the state has the axis");
     items[1].name = "mask";
     wk_plan_set_state(plan, (wk_named_tensors){items, 2});
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "no state \"mask\"");

@@ -475,7 +475,7 @@ static const char *const reasons[] = {
     "conv cannot be streamed: its result looks ahead in time by 2",
     "slice cannot be streamed: its result looks ahead",
     "pad cannot be streamed: it pads the signal's end",
-    "pad cannot be streamed: it pads the signal's start with later instants",
+    "pad cannot be streamed: it pads the signal's start with the signal's own values",
     "which is longer than the signal by 2",
     "which is shorter than the signal by 1",
     "mean cannot be streamed: it works along \"time\"",
@@ -556,7 +556,7 @@ TEST(a_refusal_names_the_module_or_the_option)
               WK_FLOAT32);
     ASSERT_ERROR(WK_ERROR_TRACE, "conv (in \"1\") cannot be streamed");
     wk_plan_module(two_layers(), WK_TENSORS(noise(4)), STREAM("x[_, _, t=1..8]"));
-    ASSERT_ERROR(WK_ERROR_ARGUMENT, "stream_axis = \"time\"");
+    ASSERT_ERROR(WK_ERROR_ARGUMENT, "no dynamic axis \"time\"; it has \"t\"");
     wk_plan_module(two_layers(), WK_TENSORS(noise(4)), STREAM("x[n=1..2, _, time=1..8]"));
     ASSERT_ERROR(WK_ERROR_ARGUMENT, "only dynamic axis");
 }

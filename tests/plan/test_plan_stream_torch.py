@@ -53,7 +53,16 @@ class Chomping(nn.Module):
         return self.head(self.lstm(self.norm(x.transpose(1, 2)))[0]).transpose(1, 2)
 
 
-@pytest.mark.parametrize("kind", [PaddedOnce, Chomping])
+class Upsampling(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv1d(1, 2, 4)
+
+    def forward(self, audio):
+        return self.conv(F.pad(F.interpolate(audio, scale_factor=3), (3, 0)))
+
+
+@pytest.mark.parametrize("kind", [PaddedOnce, Chomping, Upsampling])
 def test_an_export_streams(kind):
     net, signal = kind().eval(), torch.randn(1, 1, 200)
     file, axes = io.BytesIO(), {"audio": {2: "time"}}

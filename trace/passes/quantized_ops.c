@@ -110,17 +110,22 @@ void add_in_levels(wk_trace *trace, trace_node *node)
                 TRACE_VALUES(a.levels, b.levels, trace_new_constant(trace, vector, NULL)), NULL);
 }
 
-static bool has_pixels_up_to(const trace_value *image, int64_t most)
+/* An adaptive window may be the whole image. */
+static bool has_small_windows(const trace_node *pool)
 {
-    return is_fixed(extents_product(image->sizes, 2, image->sizes.count)) &&
-           dims_product(image->shape, 2, image->shape.count) <= most;
+    wk_dims kernel = ((const pool_attrs *)pool->attrs)->kernel;
+    extents sizes = pool->inputs[0]->sizes;
+    extent pixels = extents_product(sizes, 2, sizes.count);
+    if (is_fixed(pixels) && pixels.concrete <= LARGEST_WINDOW)
+        return true;
+    return !is_adaptive(pool->attrs) && dims_product(kernel, 0, kernel.count) <= LARGEST_WINDOW;
 }
 
 void pool_in_levels(wk_trace *trace, trace_node *node)
 {
     if (node->op == &max_pool_op && holds_bytes(node->inputs[0]->dtype)) {
         pool_levels_attrs attrs = {*(const pool_attrs *)node->attrs, .takes_maximum = true};
-        if (attrs.pool.with_positions || !has_pixels_up_to(node->inputs[0], INT32_MAX))
+        if (attrs.pool.with_positions)
             return;
         node->output_count = 1;
         node_become(trace, node, &pool_levels_op, node->inputs, 1, &attrs);
@@ -128,8 +133,7 @@ void pool_in_levels(wk_trace *trace, trace_node *node)
     fixed_grid y = quantized_by(node);
     const trace_node *pool = y.levels ? made_by(node->inputs[LEVELS_INPUT], &avg_pool_op) : NULL;
     fixed_grid x = dequantized_from(pool ? pool->inputs[0] : NULL);
-    if (!pool || !x.levels || x.levels->dtype != y.levels->dtype ||
-        !has_pixels_up_to(x.levels, LARGEST_WINDOW))
+    if (!pool || !x.levels || x.levels->dtype != y.levels->dtype || !has_small_windows(pool))
         return;
     node->module_path = pool->module_path;
     node_become(trace, node, &pool_levels_op, TRACE_VALUES(x.levels),

@@ -4,6 +4,7 @@
 
 #include "libtensor/ops/arithmetic.h"
 #include "libtensor/ops/attention.h"
+#include "libtensor/ops/compare.h"
 #include "libtensor/ops/matmul.h"
 #include "libtensor/ops/softmax.h"
 #include "libtensor/ops/view.h"
@@ -19,12 +20,29 @@ static bool swaps_last_two(const trace_node *permute)
     return true;
 }
 
+/* The input of a reshape that changes only the dimensions before the last two, or else `x`. */
+static trace_value *before_regrouping(trace_value *x)
+{
+    const trace_node *reshape = made_by(x, &reshape_op);
+    extents to = x->sizes, from = reshape ? reshape->inputs[0]->sizes : NO_EXTENTS;
+    bool keeps_matrices = from.count >= 2 && to.count >= 2 &&
+                          extents_same(extents_part(from, from.count - 2, from.count),
+                                       extents_part(to, to.count - 2, to.count));
+    return keeps_matrices ? reshape->inputs[0] : x;
+}
+
 /* `x` with its last two dimensions swapped, if need be by a new node before `next`. */
 static trace_value *transposed(wk_trace *trace, trace_value *x, const trace_node *next)
 {
     const trace_node *earlier = made_by(x, &permute_op);
     if (earlier && swaps_last_two(earlier))
         return earlier->inputs[0];
+    earlier = made_by(before_regrouping(x), &permute_op);
+    trace_value *source =
+        earlier && swaps_last_two(earlier) ? before_regrouping(earlier->inputs[0]) : NULL;
+    if (source && extents_same(extents_part(source->sizes, 0, source->sizes.count - 2),
+                               extents_part(x->sizes, 0, x->sizes.count - 2)))
+        return source;
     int rank = x->shape.count;
     permute_attrs attrs = {{.count = rank}};
     extents shape = x->sizes;
@@ -76,10 +94,22 @@ static void try_attention(wk_trace *trace, trace_node *node, trace_value *scores
                 &attrs);
 }
 
+/* PyTorch's files give 0 for a query that sees no key, as the op does, by replacing each NaN. */
+static const trace_node *softmax_giving(const trace_value *weights)
+{
+    const trace_node *guard = made_only_for(weights, &where_op);
+    const trace_node *test = guard ? made_only_for(guard->inputs[2], &isnan_op) : NULL;
+    if (!test)
+        return made_only_for(weights, &softmax_op);
+    const trace_value *tested = test->inputs[0];
+    bool is_guard = guard->inputs[1] == tested && tested->uses == 2 &&
+                    fixed_number(guard->inputs[0]) == 0 && same_sizes(tested, weights);
+    return is_guard ? made_by(tested, &softmax_op) : NULL;
+}
+
 void recognize_attention(wk_trace *trace, trace_node *node)
 {
-    const trace_node *softmax =
-        node->op == &matmul_op ? made_only_for(node->inputs[0], &softmax_op) : NULL;
+    const trace_node *softmax = node->op == &matmul_op ? softmax_giving(node->inputs[0]) : NULL;
     if (!softmax || !is_floating_value(node->outputs[0]))
         return;
     trace_value *logits = softmax->inputs[0];

@@ -238,7 +238,8 @@ static wk_tensors add_state_ports(const streamer *self)
 
 wk_tensors trace_stream(wk_trace *trace, const dynamic_axis *axis)
 {
-    if (!trace_simplify(trace))
+    static rewrite_rule *const upsampling[] = {repeat_instants, NULL};
+    if (!trace_simplify(trace) || !trace_rewrite(trace, upsampling))
         return (wk_tensors){0};
     wk_scope *scope = wk_scope_open();
     formula_table *outer = use_formulas(&trace->formulas);

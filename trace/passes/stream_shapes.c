@@ -4,6 +4,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/pad.h"
+#include "libtensor/ops/resample.h"
 #include "libtensor/ops/shape.h"
 #include "libtensor/ops/view.h"
 #include "trace/passes/timeline.h"
@@ -41,7 +42,8 @@ void stream_pad(streamer *self, trace_node *node)
     extent *before = &attrs->before.items[from->dim], *after = &attrs->after.items[from->dim];
     int64_t added = before->concrete;
     if (added > 0 && attrs->mode != WK_PAD_CONSTANT) {
-        refuse_to_stream(node, "it pads the signal's start with later instants; use a constant");
+        refuse_to_stream(node,
+                         "it pads the signal's start with the signal's own values; use a constant");
         return;
     }
     timeline *line = shifted_result(self, node, from, added);
@@ -184,4 +186,40 @@ void stream_repeat(streamer *self, trace_node *node)
     line->prefix = line->lead > 0 ? evaluate_on(node, known_tensor(node->inputs[0]))
                                   : empty_prefix(node->outputs[0], line->dim);
     *count = extent_times(self->block_ticks, line->rate);
+}
+
+static bool repeats_each(const resize_attrs *attrs, int64_t length, int64_t factor)
+{
+    for (int64_t place = 0; place < length * factor; place++) {
+        double weight;
+        if (resize_window(attrs, 0, length, place, &weight).first != place / factor)
+            return false;
+    }
+    return true;
+}
+
+void repeat_instants(wk_trace *trace, trace_node *node)
+{
+    const resize_attrs *attrs = node->attrs;
+    if (node->op != &resize_op || attrs->filter != RESIZE_NEAREST ||
+        attrs->output_size.count != 1 || attrs->coordinates == RESIZE_ALIGN_CORNERS ||
+        attrs->coordinates == RESIZE_TF_CROP_AND_RESIZE)
+        return;
+    trace_value *x = node->inputs[0];
+    extents sizes = node->outputs[0]->sizes;
+    int64_t length = x->shape.items[2], factor = sizes.items[2].concrete / max_int64(length, 1);
+    if (factor == 0 || !extent_same(sizes.items[2], extent_times(x->sizes.items[2], factor)) ||
+        !repeats_each(attrs, length, factor))
+        return;
+    extents single = extents_with(x->sizes, 3, fixed_extent(1)),
+            frames = extents_with(x->sizes, 3, fixed_extent(factor));
+    trace_node *lifting = trace_add_node(trace, node, x->dtype, single);
+    trace_node *expansion = trace_add_node(trace, node, x->dtype, frames);
+    if (!lifting || !expansion)
+        return;
+    node_become(trace, lifting, &reshape_op, TRACE_VALUES(x), &(reshape_attrs){single, false});
+    node_become(trace, expansion, &expand_op, TRACE_VALUES(lifting->outputs[0]),
+                &(expand_attrs){frames});
+    node_become(trace, node, &reshape_op, TRACE_VALUES(expansion->outputs[0]),
+                &(reshape_attrs){sizes, false});
 }

@@ -49,6 +49,9 @@ typedef void stream_rule(streamer *self, trace_node *node);
 /* stream_instants.c: an op that treats each instant alone. It refuses all others. */
 stream_rule stream_each_instant;
 
+/* stream_shapes.c, beforehand: nearest upsampling by a whole factor becomes an expansion. */
+rewrite_rule repeat_instants;
+
 /* stream_shapes.c: ops that move the instants of their input along time. */
 stream_rule stream_pad, stream_cat, stream_slice, stream_reshape, stream_expand, stream_repeat;
 

@@ -53,7 +53,7 @@ static void pool_pixels(void *context, int64_t begin, int64_t end, int worker)
                 search_box(call, box, volume, sample * x->strides[0] + channel * x->strides[1]);
             int64_t to = pixel * x->sizes[1] + channel;
             store_integer(y->dtype, (char *)y->data + to * element_size(y), best.value);
-            if (call->outputs[1])
+            if (((const pool_attrs *)call->attrs)->with_positions)
                 ((int32_t *)call->outputs[1]->data)[to] = (int32_t)best.position;
         }
     }

@@ -7,7 +7,7 @@
 
 #include "libtensor/cpu/dense_loops.h"
 #include "libtensor/dispatch/kernel.h"
-#include "libtensor/ops/levels.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/os/processor.h"
 
 #define TABLE(name) extern const kernel name[];
@@ -40,22 +40,6 @@ static bool has_avx512(void)
     return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
-
-static void add_best_x86_integer_kernels(op_table *table)
-{
-    if (__builtin_cpu_supports("avx512vnni"))
-        add_integer_kernels_avx512(table);
-    else
-        add_integer_kernels_avx2(table);
-}
-#elif defined(__aarch64__)
-static void add_best_arm_integer_kernels(op_table *table)
-{
-    if (has_arm_dot_products())
-        add_integer_kernels_neon_dot(table);
-    else
-        add_integer_kernels_neon(table);
-}
 #endif
 
 /* From the best to the plainest. */
@@ -75,21 +59,8 @@ enum {
     NO_SET = -1
 };
 
-/* In the same order, and apart from them, since only enable_integer_kernels may lead here. */
-static void (*const add_integer_kernels[SET_COUNT])(op_table *table) = {
-#ifdef __x86_64__
-    add_best_x86_integer_kernels,
-    add_integer_kernels_avx2,
-#elif defined(__aarch64__)
-    add_best_arm_integer_kernels,
-#endif
-    add_integer_kernels_scalar,
-};
-
-static op_table generic_kernels, float64_kernels[SET_COUNT], float32_kernels[SET_COUNT],
-    integer_kernels[SET_COUNT];
+static op_table generic_kernels, float64_kernels[SET_COUNT], float32_kernels[SET_COUNT];
 static _Atomic int chosen_set = NO_SET;
-static _Atomic bool has_integer_kernels;
 
 static int find_set(const char *name)
 {
@@ -132,20 +103,81 @@ static void fill_tables_once(void)
     pthread_once(&once, fill_tables);
 }
 
-static void fill_integer_tables(void)
+enum {
+#define FAMILY(name, tables) FAMILY_##name,
+#include "libtensor/cpu/vector/on_demand.def"
+#undef FAMILY
+    FAMILY_integer,
+    FAMILY_COUNT
+};
+
+/* A family's tables for an instruction set and a dtype, or NULL. */
+typedef family_tables family_chooser(int set, wk_dtype dtype);
+
+/* Only a with_*_kernels function leads to a chooser, and only that to the family's kernels. The
+ * tables are constant, so no thread can see one half filled. */
+static family_chooser *_Atomic linked_families[FAMILY_COUNT];
+
+static const op_def *with_family(int family, family_chooser *choose, const op_def *op)
 {
-    fill_tables_once();
-    for (int i = 0; i < SET_COUNT; i++) {
-        if (instruction_sets[i].is_supported())
-            add_integer_kernels[i](&integer_kernels[i]);
-    }
-    has_integer_kernels = true;
+    if (!linked_families[family])
+        linked_families[family] = choose;
+    return op;
 }
 
-void enable_integer_kernels(void)
+/* In the order of instruction_sets. */
+#ifdef __x86_64__
+#define FOR_EACH_SET(name) name##_avx512, name##_avx2, name##_scalar
+#elif defined(__aarch64__)
+#define FOR_EACH_SET(name) name##_neon, name##_scalar
+#else
+#define FOR_EACH_SET(name) name##_scalar
+#endif
+
+#define FAMILY(name, tables)                                                           \
+    static family_tables choose_##name(int set, wk_dtype dtype)                        \
+    {                                                                                  \
+        static const family_tables float32[SET_COUNT] = {FOR_EACH_SET(name##_tables)}; \
+        if (dtype == WK_FLOAT64)                                                       \
+            return name##_tables_float64;                                              \
+        return is_floating(dtype) ? float32[set] : NULL;                               \
+    }                                                                                  \
+    const op_def *with_##name##_kernels(const op_def *op)                              \
+    {                                                                                  \
+        return with_family(FAMILY_##name, choose_##name, op);                          \
+    }
+#include "libtensor/cpu/vector/on_demand.def"
+#undef FAMILY
+
+static family_tables choose_integer(int set, wk_dtype dtype)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_integer_tables);
+    (void)dtype;
+    static const family_tables usual[SET_COUNT] = {FOR_EACH_SET(integer_tables)};
+#ifdef __x86_64__
+    if (usual[set] == integer_tables_avx512 && !__builtin_cpu_supports("avx512vnni"))
+        return integer_tables_avx2;
+#elif defined(__aarch64__)
+    if (usual[set] == integer_tables_neon && has_arm_dot_products())
+        return integer_tables_neon_dot;
+#endif
+    return usual[set];
+}
+
+const op_def *with_integer_kernels(const op_def *op)
+{
+    return with_family(FAMILY_integer, choose_integer, op);
+}
+
+static const kernel *find_in_family(int family, const op_def *op, int set, wk_dtype dtype)
+{
+    family_chooser *choose = linked_families[family];
+    for (family_tables table = choose ? choose(set, dtype) : NULL; table && *table; table++) {
+        for (const kernel *row = *table; row->op; row++) {
+            if (row->op == op)
+                return row;
+        }
+    }
+    return NULL;
 }
 
 static void record_missing_set(const char *source, const char *name)
@@ -177,8 +209,10 @@ const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float3
     *through_float32 = found && is_half(dtype);
     if (!found)
         found = op_table_find(&generic_kernels, op);
-    if (!found && has_integer_kernels)
-        found = op_table_find(&integer_kernels[set], op);
+    for (int family = 0; !found && family < FAMILY_COUNT; family++) {
+        found = find_in_family(family, op, set, dtype);
+        *through_float32 = found && is_half(dtype) && family != FAMILY_integer;
+    }
     if (!found)
         record_error(WK_ERROR_DTYPE, "%s is not supported for %s", op->name, wk_dtype_name(dtype));
     return found;

@@ -11,7 +11,7 @@
 
 #include "libtensor/dispatch/op_table.h"
 
-/* Each adds all the rows of one variant; vector/variant.c defines them. */
+/* Each adds the rows of one variant that are always linked; vector/variant.c defines them. */
 void add_vector_kernels_avx512(op_table *table);
 void add_vector_kernels_avx2(op_table *table);
 void add_vector_kernels_neon(op_table *table);
@@ -20,11 +20,19 @@ void add_vector_kernels_float64(op_table *table);
 void add_vector_kernels_float64_avx512(op_table *table);
 void add_vector_kernels_float64_avx2(op_table *table);
 
-/* The same for integer/. */
-void add_integer_kernels_avx512(op_table *table);
-void add_integer_kernels_avx2(op_table *table);
-void add_integer_kernels_neon_dot(op_table *table);
-void add_integer_kernels_neon(op_table *table);
-void add_integer_kernels_scalar(op_table *table);
+/* The tables of one variant of a family that is linked on demand. NULL ends the list. */
+typedef const struct kernel *const *family_tables;
+
+#define FAMILY(name, tables)                                            \
+    extern const struct kernel *const name##_tables_avx512[],           \
+        *const name##_tables_avx2[], *const name##_tables_neon[],       \
+                                         *const name##_tables_scalar[], \
+                                             *const name##_tables_float64[];
+#include "libtensor/cpu/vector/on_demand.def"
+#undef FAMILY
+
+extern const struct kernel *const integer_tables_avx512[],
+    *const integer_tables_avx2[], *const integer_tables_neon_dot[],
+                                      *const integer_tables_neon[], *const integer_tables_scalar[];
 
 #endif

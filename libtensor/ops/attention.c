@@ -14,6 +14,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/casting.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/shape.h"
@@ -269,5 +270,6 @@ wk_tensor *wk_scaled_dot_product_attention(wk_tensor *query, wk_tensor *key, wk_
         return wk_scope_return(scope, NULL);
     return wk_scope_return(scope, options.dropout_p != 0
                                       ? attend_with_dropout(inputs, &attrs, options.dropout_p)
-                                      : apply(&attention_op, inputs, COUNT_OF(inputs), &attrs));
+                                      : apply(with_attention_kernels(&attention_op), inputs,
+                                              COUNT_OF(inputs), &attrs));
 }

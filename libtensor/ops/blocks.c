@@ -10,7 +10,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
-#include "libtensor/ops/levels.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
@@ -129,9 +129,8 @@ wk_tensor *wk_block_linear(wk_tensor *x, wk_tensor *levels, wk_tensor *scales,
     blocks_attrs attrs = {options.bits, read_extent(extent_of(x, x->rank - 1), NULL),
                           .rounds_input = options.rounds_input && !is_recorded(INPUTS(x))};
     zeros = zeros && is_floating(zeros->dtype) ? wk_to(zeros, WK_FLOAT32) : zeros;
-    enable_integer_kernels();
     wk_tensor *y =
-        apply(&block_linear_op,
+        apply(with_integer_kernels(&block_linear_op),
               INPUTS(wk_to(x, WK_FLOAT32), levels, wk_to(scales, WK_FLOAT32), zeros), &attrs);
     return wk_scope_return(scope, wk_type_as(y, x));
 }

@@ -5,6 +5,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/view.h"
 
@@ -288,40 +289,40 @@ static wk_tensor *convolve(const op_def *op, int axes, wk_tensor *x, wk_tensor *
 wk_tensor *wk_conv1d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)
 {
     API_CALL;
-    return convolve(&conv_op, 1, x, weight, bias, opts);
+    return convolve(with_conv_kernels(&conv_op), 1, x, weight, bias, opts);
 }
 
 wk_tensor *wk_conv2d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)
 {
     API_CALL;
-    return convolve(&conv_op, 2, x, weight, bias, opts);
+    return convolve(with_conv_kernels(&conv_op), 2, x, weight, bias, opts);
 }
 
 wk_tensor *wk_conv3d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, const wk_conv_opts *opts)
 {
     API_CALL;
-    return convolve(&conv_op, 3, x, weight, bias, opts);
+    return convolve(with_conv_kernels(&conv_op), 3, x, weight, bias, opts);
 }
 
 wk_tensor *wk_conv_transpose1d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
                                const wk_conv_opts *opts)
 {
     API_CALL;
-    return convolve(&conv_transpose_op, 1, x, weight, bias, opts);
+    return convolve(with_conv_kernels(&conv_transpose_op), 1, x, weight, bias, opts);
 }
 
 wk_tensor *wk_conv_transpose2d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
                                const wk_conv_opts *opts)
 {
     API_CALL;
-    return convolve(&conv_transpose_op, 2, x, weight, bias, opts);
+    return convolve(with_conv_kernels(&conv_transpose_op), 2, x, weight, bias, opts);
 }
 
 wk_tensor *wk_conv_transpose3d(wk_tensor *x, wk_tensor *weight, wk_tensor *bias,
                                const wk_conv_opts *opts)
 {
     API_CALL;
-    return convolve(&conv_transpose_op, 3, x, weight, bias, opts);
+    return convolve(with_conv_kernels(&conv_transpose_op), 3, x, weight, bias, opts);
 }
 
 wk_tensor *wk_conv_tbc(wk_tensor *x, wk_tensor *weight, wk_tensor *bias, int64_t pad)

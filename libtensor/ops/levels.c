@@ -5,6 +5,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
@@ -57,16 +58,16 @@ wk_tensor *levels_of(wk_tensor *x, level_grid grid, wk_dtype dtype, int bits)
     wk_dtype floating = dtypes[dtype].size == 4 ? WK_FLOAT64 : widened_dtype(x->dtype);
     levels_attrs attrs = {grid.dim, is_recorded(INPUTS(x, grid.scale)) ? floating : dtype,
                           range_of_bits(dtype, bits)};
-    enable_integer_kernels();
-    return apply(&quantize_op, INPUTS(x, grid.scale, zero_point_of(grid, dtype)), &attrs);
+    return apply(with_integer_kernels(&quantize_op),
+                 INPUTS(x, grid.scale, zero_point_of(grid, dtype)), &attrs);
 }
 
 wk_tensor *values_of_levels(wk_tensor *levels, level_grid grid, wk_dtype dtype)
 {
     if (!READY(levels, grid.scale))
         return NULL;
-    enable_integer_kernels();
-    return apply(&dequantize_op, INPUTS(levels, grid.scale, zero_point_of(grid, levels->dtype)),
+    return apply(with_integer_kernels(&dequantize_op),
+                 INPUTS(levels, grid.scale, zero_point_of(grid, levels->dtype)),
                  &(levels_attrs){grid.dim, .dtype = dtype});
 }
 

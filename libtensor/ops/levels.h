@@ -47,10 +47,6 @@ static inline bool holds_bytes(wk_dtype dtype)
     return dtype == WK_INT8 || dtype == WK_UINT8;
 }
 
-/* Comes before the first op whose kernel is in cpu/integer/. Those kernels are large, and a static
- * program that cannot reach this call leaves them out. */
-void enable_integer_kernels(void);
-
 /* How values and levels relate. The zero point may be NULL. */
 typedef struct level_grid {
     wk_tensor *scale, *zero_point;

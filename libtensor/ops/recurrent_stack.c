@@ -6,6 +6,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/recurrent.h"
 #include "libtensor/ops/size_check.h"
@@ -120,7 +121,7 @@ static wk_recurrent_result run_layer(const layer_stack *stack, int64_t layer, wk
             return (wk_recurrent_result){0};
     }
     wk_tensor *outputs[RECURRENT_OUTPUT_COUNT];
-    apply_multi(&recurrent_op, inputs, COUNT_OF(inputs), &attrs, outputs,
+    apply_multi(with_recurrent_kernels(&recurrent_op), inputs, COUNT_OF(inputs), &attrs, outputs,
                 is_recorded(inputs, COUNT_OF(inputs)) ? RECURRENT_OUTPUT_COUNT : RECURRENT_RECORDS);
     return (wk_recurrent_result){outputs[RECURRENT_Y], outputs[RECURRENT_H], outputs[RECURRENT_C]};
 }

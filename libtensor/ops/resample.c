@@ -8,6 +8,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/pool.h"
 
@@ -190,10 +191,11 @@ static wk_tensor *interpolate(wk_tensor *x, extents size, wk_interpolate_opts op
     if (options.mode == WK_INTERPOLATE_AREA)
         return apply(&avg_pool_op, INPUTS(x), &(pool_attrs){.output_size = attrs.output_size});
     if (x->dtype != WK_UINT8 || attrs.filter != RESIZE_NEAREST)
-        return apply(&resize_op, INPUTS(x), &attrs);
+        return apply(with_resize_kernels(&resize_op), INPUTS(x), &attrs);
     wk_scope *scope = wk_scope_open();
     wk_tensor *wide = wk_to(x, WK_FLOAT32);
-    return wk_scope_return(scope, wk_to(apply(&resize_op, INPUTS(wide), &attrs), WK_UINT8));
+    return wk_scope_return(
+        scope, wk_to(apply(with_resize_kernels(&resize_op), INPUTS(wide), &attrs), WK_UINT8));
 }
 
 wk_tensor *wk_interpolate(wk_tensor *x, const wk_interpolate_opts *opts)

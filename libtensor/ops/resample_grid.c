@@ -10,6 +10,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/resample.h"
@@ -105,7 +106,7 @@ wk_tensor *wk_grid_sample(wk_tensor *x, wk_tensor *grid, const wk_grid_sample_op
                          (int)options.mode);
     if ((unsigned)options.padding_mode > WK_GRID_REFLECTION)
         return fail_null(WK_ERROR_ARGUMENT, "%d is not a padding mode", (int)options.padding_mode);
-    return apply(&grid_sample_op, INPUTS(x, grid), &attrs);
+    return apply(with_grid_kernels(&grid_sample_op), INPUTS(x, grid), &attrs);
 }
 
 /* The centres of `count` elements from -1 to 1, along dimension `dim` of `rank`. */

@@ -1,5 +1,6 @@
 #include "libtensor/ops/conv.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/pad.h"
 #include "onnx_import/operators/window.h"
 
@@ -55,7 +56,8 @@ static void import_conv(import_call *call)
     wk_tensor *x = call->inputs[0], *weight = call->inputs[1];
     conv_attrs attrs;
     if (read_conv_attributes(call, x, weight, &attrs))
-        call->outputs[0] = apply(&conv_op, INPUTS(x, weight, call->inputs[2]), &attrs);
+        call->outputs[0] =
+            apply(with_conv_kernels(&conv_op), INPUTS(x, weight, call->inputs[2]), &attrs);
 }
 
 /* Pads, or lengthens, a transposed convolution to the sizes that output_shape or auto_pad asks. */

@@ -3,6 +3,7 @@
 #include "onnx_import/operators/quantize.h"
 
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/integer.h"
 #include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
@@ -159,7 +160,6 @@ static wk_tensor *integer_sums(const op_def *op, wk_tensor *x, wk_tensor *x_zero
                                wk_tensor *weight_zero, conv_attrs geometry)
 {
     wk_tensor *inputs[INTEGER_INPUT_COUNT] = {x, weight, weight_zero, x_zero};
-    enable_integer_kernels();
     return apply(op, inputs, INTEGER_INPUT_COUNT,
                  &(integer_layer_attrs){geometry, .dtype = WK_INT32});
 }
@@ -169,7 +169,8 @@ wk_tensor *integer_product(wk_tensor *a, wk_tensor *a_zero, wk_tensor *b, wk_ten
     if (failed())
         return NULL;
     if (b->rank == 2 && suits_integer_layer(a, a_zero, b, b_zero))
-        return integer_sums(&integer_linear_op, a, a_zero, wk_t(b), b_zero, (conv_attrs){0});
+        return integer_sums(with_integer_kernels(&integer_linear_op), a, a_zero, wk_t(b), b_zero,
+                            (conv_attrs){0});
     wk_tensor *left = centred(a, row_factor(a_zero, a), WK_FLOAT64);
     return wk_matmul(left, centred(b, column_factor(b_zero, b), WK_FLOAT64));
 }
@@ -182,7 +183,8 @@ static wk_tensor *integer_convolution(const import_call *call, wk_tensor *x, wk_
         return NULL;
     if (suits_integer_layer(x, x_zero, weight, weight_zero))
         return read_conv_attributes(call, x, weight, &geometry)
-                   ? integer_sums(&integer_conv_op, x, x_zero, weight, weight_zero, geometry)
+                   ? integer_sums(with_integer_kernels(&integer_conv_op), x, x_zero, weight,
+                                  weight_zero, geometry)
                    : NULL;
     x = centred(x, along_axis(x_zero, x, 1), WK_FLOAT64);
     weight = centred(weight, along_axis(weight_zero, weight, 0), WK_FLOAT64);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "onnx_import/operators/quantize.h"
 #include "onnx_import/operators/tensors.h"
 #include "onnx_import/operators/window.h"
@@ -44,7 +45,7 @@ static wk_tensor *resize_spatial(const resize_request *request, wk_tensor *x, in
         attrs.axes[axis] = request->dims[first + axis];
     if (request->ceil_when_shrinking && request->dims[first].scale < 1)
         attrs.rounding = RESIZE_CEIL;
-    return failed() ? NULL : apply(&resize_op, INPUTS(x), &attrs);
+    return failed() ? NULL : apply(with_resize_kernels(&resize_op), INPUTS(x), &attrs);
 }
 
 static wk_tensor *resize_one_dim(const resize_request *request, wk_tensor *x, int dim)

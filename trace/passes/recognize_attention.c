@@ -2,6 +2,7 @@
  * not scaled, not transposed, and not repeated for each head of a group. */
 #include <math.h>
 
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/arithmetic.h"
 #include "libtensor/ops/attention.h"
 #include "libtensor/ops/compare.h"
@@ -90,8 +91,8 @@ static void try_attention(wk_trace *trace, trace_node *node, trace_value *scores
     trace_value *key = transposed(trace, without_factor(product->inputs[1], &attrs.scale), node);
     if (key)
         key = without_factor(key, &attrs.scale);
-    node_become(trace, node, &attention_op, TRACE_VALUES(query, key, node->inputs[1], mask),
-                &attrs);
+    node_become(trace, node, with_attention_kernels(&attention_op),
+                TRACE_VALUES(query, key, node->inputs[1], mask), &attrs);
 }
 
 /* PyTorch's files give 0 for a query that sees no key, as the op does, by replacing each NaN. */

@@ -6,9 +6,9 @@
 #include "libtensor/cpu/integer/tables.def"
 #undef TABLE
 
-void PER_VARIANT(add_integer_kernels)(op_table *table)
-{
-#define TABLE(name) op_table_add(table, PER_VARIANT(name), sizeof(kernel));
+const kernel *const PER_VARIANT(integer_tables)[] = {
+#define TABLE(name) PER_VARIANT(name),
 #include "libtensor/cpu/integer/tables.def"
 #undef TABLE
-}
+    NULL,
+};

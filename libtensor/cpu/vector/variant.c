@@ -6,6 +6,18 @@
 #define TABLES "libtensor/cpu/vector/wide_float64.def"
 #else
 #define TABLES "libtensor/cpu/vector/tables.def"
+
+#define TABLE(name) extern const kernel PER_VARIANT(name)[];
+#define FAMILY(name, tables) tables
+#include "libtensor/cpu/vector/on_demand.def"
+#undef FAMILY
+#undef TABLE
+
+#define TABLE(name) PER_VARIANT(name),
+#define FAMILY(name, tables) const kernel *const PER_VARIANT(name##_tables)[] = {tables NULL};
+#include "libtensor/cpu/vector/on_demand.def"
+#undef FAMILY
+#undef TABLE
 #endif
 
 #define TABLE(name) extern const kernel PER_VARIANT(name)[];

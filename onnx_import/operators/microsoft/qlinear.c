@@ -3,6 +3,7 @@
 #include "onnx_import/operators/quantize.h"
 
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/integer.h"
 
 static wk_tensor *one_number(wk_tensor *x)
@@ -56,8 +57,7 @@ static wk_tensor *sum_of_bytes(wk_tensor *a, wk_tensor *b, wk_tensors first_fact
         real_vector((real_list){(float[]){(float)range.lowest, (float)range.highest}, 2});
     wk_tensor *factors =
         wk_cat(WK_TENSORS(wk_detach(wk_to(wk_stack(first_factors, 0), WK_FLOAT32)), bounds), 0);
-    enable_integer_kernels();
-    return apply(&add_levels_op, INPUTS(a, b, factors), NULL);
+    return apply(with_integer_kernels(&add_levels_op), INPUTS(a, b, factors), NULL);
 }
 
 /* Scales that are multiples of each other make ties common. ONNX Runtime's order of operations

@@ -1,5 +1,6 @@
 /* The kernels on bytes and on packed weights, with each instruction set, against arithmetic. */
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/integer.h"
 #include "tests/support/test.h"
 
@@ -7,7 +8,6 @@ static const char *const instruction_sets[] = {"avx512", "avx2", "neon", "scalar
 
 static bool use_set(int index)
 {
-    enable_integer_kernels();
     bool is_there = wk_set_isa(instruction_sets[index]) == WK_OK;
     wk_clear_error();
     return is_there;
@@ -65,11 +65,13 @@ static void check_random_convolution(int axes)
     integer_layer_attrs attrs = {.dtype = WK_INT32};
     read_conv_opts(&conv_op, spatial_sizes(kernel), &opts, &attrs.conv);
     wk_tensor *inputs[INTEGER_INPUT_COUNT] = {x, weight, zeros, x_zero};
-    wk_tensor *sums = apply(&integer_conv_op, inputs, INTEGER_INPUT_COUNT, &attrs);
+    wk_tensor *sums =
+        apply(with_integer_kernels(&integer_conv_op), inputs, INTEGER_INPUT_COUNT, &attrs);
 
     wk_tensor *steps = wk_transpose(wk_sub(wk_transpose(real(weight), 0, -1), real(zeros)), 0, -1);
     wk_tensor *centred = wk_sub(real(x), real(x_zero));
-    wk_tensor *expected = apply(&conv_op, INPUTS(centred, steps, NULL), &attrs.conv);
+    wk_tensor *expected =
+        apply(with_conv_kernels(&conv_op), INPUTS(centred, steps, NULL), &attrs.conv);
     ASSERT_CLOSE(real(sums), wk_round(expected), 0);
 }
 
@@ -89,8 +91,8 @@ LOOP_TEST(extreme_products_never_saturate, COUNT_OF(instruction_sets))
         wk_tensor *inputs[INTEGER_INPUT_COUNT] = {
             wk_to(wk_full(WK_DIMS(7, depth), UINT8_MAX, NULL), WK_UINT8),
             wk_to(wk_full(WK_DIMS(3, depth), (double)level, NULL), WK_INT8)};
-        wk_tensor *sums = apply(&integer_linear_op, inputs, INTEGER_INPUT_COUNT,
-                                &(integer_layer_attrs){.dtype = WK_INT32});
+        wk_tensor *sums = apply(with_integer_kernels(&integer_linear_op), inputs,
+                                INTEGER_INPUT_COUNT, &(integer_layer_attrs){.dtype = WK_INT32});
         ck_assert_int_eq(wk_item_int(wk_min(sums)), depth * UINT8_MAX * level);
         ck_assert_int_eq(wk_item_int(wk_max(sums)), depth * UINT8_MAX * level);
     }
@@ -105,8 +107,8 @@ LOOP_TEST(large_linear_layers_are_exact_on_threads, COUNT_OF(instruction_sets))
         wk_tensor *matrix = random_levels(WK_UINT8, WK_DIMS(132, 150));
         wk_tensor *zeros = random_levels(WK_UINT8, WK_DIMS(150));
         wk_tensor *inputs[INTEGER_INPUT_COUNT] = {x, wk_t(matrix), zeros};
-        wk_tensor *sums = apply(&integer_linear_op, inputs, INTEGER_INPUT_COUNT,
-                                &(integer_layer_attrs){.dtype = WK_INT32});
+        wk_tensor *sums = apply(with_integer_kernels(&integer_linear_op), inputs,
+                                INTEGER_INPUT_COUNT, &(integer_layer_attrs){.dtype = WK_INT32});
         ASSERT_CLOSE(real(sums), wk_matmul(real(x), wk_sub(real(matrix), real(zeros))), 0);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/conv.h"
 #include "tests/support/test.h"
 
@@ -196,11 +197,12 @@ LOOP_TEST(a_residual_and_a_clamp_can_be_fused, COUNT_OF(layers))
                         .groups = l.groups,
                         .clamps = true,
                         .highest = 1.5};
-    ASSERT_CLOSE(apply(&conv_op, INPUTS(o.x, o.weight, o.bias, o.y), &attrs), shaped_like(y, o.y),
-                 3e-5);
+    ASSERT_CLOSE(apply(with_conv_kernels(&conv_op), INPUTS(o.x, o.weight, o.bias, o.y), &attrs),
+                 shaped_like(y, o.y), 3e-5);
     attrs.result_sizes = fixed_extents(WK_DIMS(l.height, l.width));
-    ASSERT_CLOSE(apply(&conv_transpose_op, INPUTS(o.y, o.weight, NULL, o.x), &attrs),
-                 shaped_like(x, o.x), 3e-5);
+    ASSERT_CLOSE(
+        apply(with_conv_kernels(&conv_transpose_op), INPUTS(o.y, o.weight, NULL, o.x), &attrs),
+        shaped_like(x, o.x), 3e-5);
 }
 
 LOOP_TEST(a_special_value_reaches_only_the_windows_that_hold_it, 2)

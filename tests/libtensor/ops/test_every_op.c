@@ -20,6 +20,11 @@ static op_table all_ops, sampled_ops;
 static void list_all_ops(void)
 {
     add_vector_kernels_scalar(&all_ops);
+#define FAMILY(name, tables)                                          \
+    for (family_tables table = name##_tables_scalar; *table; table++) \
+        op_table_add(&all_ops, *table, sizeof(kernel));
+#include "libtensor/cpu/vector/on_demand.def"
+#undef FAMILY
 #define TABLE(name) op_table_add(&all_ops, name, sizeof *(name));
 #include "autograd/rules/tables.def"
 #include "libtensor/cpu/generic/tables.def"

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/on_demand.h"
 #include "libtensor/ops/resample.h"
 #include "tests/support/test.h"
 
@@ -30,7 +31,7 @@ TEST(cropping_leaves_zeros_outside_the_input)
                           .axes = {{.crop_start = 0.375, .crop_end = 1.125}},
                           .filter = RESIZE_LINEAR, .coordinates = RESIZE_TF_CROP_AND_RESIZE};
     wk_tensor *x = counting(WK_DIMS(1, 1, 5), 5);
-    ASSERT_VALUES(apply(&resize_op, INPUTS(x), &attrs), 1.5, 3, 0);
+    ASSERT_VALUES(apply(with_resize_kernels(&resize_op), INPUTS(x), &attrs), 1.5, 3, 0);
 }
 
 TEST(points_that_are_not_finite_stay_inside_memory)

@@ -8,7 +8,7 @@
 
 typedef struct size_compiler {
     step_builder *builder;
-    bool is_check; /* which no memory follows, so it needs no guess */
+    bool is_check;
     LIST_OF(size_operation) operations;
     map slots; /* by formula: one more than its slot */
 } size_compiler;
@@ -28,11 +28,13 @@ static int emit_combined(size_compiler *self, extent (*combine)(extent, extent),
     return emit(self, (size_operation){SIZE_COMBINED, a, b, .combine = combine});
 }
 
-/* All steps that read an element share its guess. */
-static int guess_for(step_builder *builder, const formula *leaf)
+/* All steps that read an element share its guess. No memory follows a check, so that needs none. */
+static int guess_for(step_builder *builder, const formula *leaf, bool is_check)
 {
     const trace_value *source = leaf->source;
-    if (!source->from_input && !source->causes.data)
+    bool is_from_data = source->from_input || source->causes.data;
+    builder->program->follows_data |= is_from_data;
+    if (!is_from_data || is_check)
         return NO_GUESS;
     intptr_t known = (intptr_t)map_get(&builder->guesses, (uintptr_t)leaf);
     if (known)
@@ -51,7 +53,7 @@ static int emit_leaf(size_compiler *self, const formula *leaf)
                            .source = planned_value(self->builder, leaf->source)};
     if (leaf->kind == FORMULA_ELEMENT) {
         read.kind = SIZE_ELEMENT;
-        read.guess = self->is_check ? NO_GUESS : guess_for(self->builder, leaf);
+        read.guess = guess_for(self->builder, leaf, self->is_check);
     }
     return emit(self, read);
 }

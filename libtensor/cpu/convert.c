@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/cpu/iterator.h"
 #include "libtensor/os/parallel.h"
 #include "libtensor/tensor/dims.h"
@@ -10,6 +11,7 @@ enum {
     TILE_AREA = 4096,
     TILE_HEIGHT = 64,
     SHORT_ROW = 8,
+    CACHE_LINE_BYTES = 64,
     CROWDED_STRIDE = 1024
 };
 
@@ -34,76 +36,67 @@ typedef struct tiled_copy {
 
 typedef uint32_t four_words __attribute__((vector_size(16), aligned(4), may_alias));
 typedef uint16_t eight_halves __attribute__((vector_size(16), aligned(2), may_alias));
+typedef uint8_t sixteen_bytes __attribute__((vector_size(16), aligned(1), may_alias));
 
 #ifdef __clang__
-#define MIX_WORDS(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#define MIX_HALVES MIX_WORDS
+#define MIX(type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define MIX_WORDS(a, b, ...) __builtin_shuffle(a, b, (four_words){__VA_ARGS__})
-#define MIX_HALVES(a, b, ...) __builtin_shuffle(a, b, (eight_halves){__VA_ARGS__})
+#define MIX(type, a, b, ...) __builtin_shuffle(a, b, (type){__VA_ARGS__})
 #endif
 
-static inline void transpose_4_by_4(char *to, int64_t to_stride, const char *from,
-                                    int64_t from_stride)
-{
-    four_words rows[4], pairs[4];
-    for (int i = 0; i < 4; i++)
-        rows[i] = *(const four_words *)(from + i * from_stride);
-    for (int i = 0; i < 4; i += 2) {
-        pairs[i] = MIX_WORDS(rows[i], rows[i + 1], 0, 4, 1, 5);
-        pairs[i + 1] = MIX_WORDS(rows[i], rows[i + 1], 2, 6, 3, 7);
-    }
-    for (int64_t i = 0; i < 2; i++) {
-        *(four_words *)(to + 2 * i * to_stride) = MIX_WORDS(pairs[i], pairs[i + 2], 0, 1, 4, 5);
-        *(four_words *)(to + (2 * i + 1) * to_stride) =
-            MIX_WORDS(pairs[i], pairs[i + 2], 2, 3, 6, 7);
-    }
-}
+/* The lanes that interleave two vectors of `side` lanes, from lane `at` on. */
+#define PAIRS_4(side, at) (at), (side) + (at), (at) + 1, (side) + (at) + 1
+#define PAIRS_8(side, at) PAIRS_4(side, at), PAIRS_4(side, (at) + 2)
+#define PAIRS_16(side, at) PAIRS_8(side, at), PAIRS_8(side, (at) + 4)
+#define REPEAT(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; (i) < (count); (i)++)
 
-static inline void transpose_8_by_8(char *to, int64_t to_stride, const char *from,
-                                    int64_t from_stride)
-{
-    eight_halves rows[8], mixed[8];
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; i++)
-        rows[i] = *(const eight_halves *)(from + i * from_stride);
-#pragma GCC unroll 3
-    for (int round = 0; round < 3; round++) {
-#pragma GCC unroll 4
-        for (int64_t i = 0; i < 4; i++) {
-            mixed[2 * i] = MIX_HALVES(rows[i], rows[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
-            mixed[2 * i + 1] = MIX_HALVES(rows[i], rows[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
-        }
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; i++)
-            rows[i] = mixed[i];
-    }
-#pragma GCC unroll 8
-    for (int i = 0; i < 8; i++)
-        *(eight_halves *)(to + i * to_stride) = rows[i];
-}
+/* The width and the height are multiples of `side`. */
+typedef void square_transposer(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                               int64_t width, int64_t height);
 
-/* The width and the height are multiples of `square`. */
-static void transpose_squares(char *to, int64_t to_stride, const char *from, int64_t from_stride,
-                              int64_t width, int64_t height, int64_t square)
-{
-    for (int64_t row = 0; row < height; row += square) {
-        for (int64_t column = 0; square == 4 && column < width; column += 4)
-            transpose_4_by_4(to + row * to_stride + column * 4, to_stride,
-                             from + column * from_stride + row * 4, from_stride);
-        for (int64_t column = 0; square == 8 && column < width; column += 8)
-            transpose_8_by_8(to + row * to_stride + column * 2, to_stride,
-                             from + column * from_stride + row * 2, from_stride);
+// clang-format off
+#define TRANSPOSE_SQUARES(name, type, side)                                                       \
+    static void name(char *to, int64_t to_stride, const char *from, int64_t from_stride,          \
+                     int64_t width, int64_t height)                                               \
+    {                                                                                             \
+        const int64_t size = 16 / (side), half = (side) / 2;                                      \
+        for (int64_t row = 0; row < height; row += (side)) {                                      \
+            for (int64_t column = 0; column < width; column += (side)) {                          \
+                type rows[side], mixed[side];                                                     \
+                const char *source = from + column * from_stride + row * size;                    \
+                char *target = to + row * to_stride + column * size;                              \
+                REPEAT(i, side)                                                                   \
+                    rows[i] = *(const type *)(source + i * from_stride);                          \
+                REPEAT(step, __builtin_ctz(side)) {                                               \
+                    REPEAT(i, half) {                                                             \
+                        type a = rows[i], b = rows[i + half];                                     \
+                        mixed[2 * i] = MIX(type, a, b, PAIRS_##side(side, 0));                    \
+                        mixed[2 * i + 1] = MIX(type, a, b, PAIRS_##side(side, (side) / 2));       \
+                    }                                                                             \
+                    REPEAT(i, side)                                                               \
+                        rows[i] = mixed[i];                                                       \
+                }                                                                                 \
+                REPEAT(i, side)                                                                   \
+                    *(type *)(target + i * to_stride) = rows[i];                                  \
+            }                                                                                     \
+        }                                                                                         \
     }
-}
+// clang-format on
 
-/* Copies part of a tile row by row, or column by column if its rows are short. */
+TRANSPOSE_SQUARES(transpose_words, four_words, 4)
+TRANSPOSE_SQUARES(transpose_halves, eight_halves, 8)
+TRANSPOSE_SQUARES(transpose_bytes, sixteen_bytes, 16)
+
+/* Copies part of a tile row by row, or column by column if its rows are short, and not one move. */
 static void copy_lines(const tiled_copy *job, char *const *tile, int64_t column, int64_t row,
                        int64_t width, int64_t height)
 {
     if (width == 0 || height == 0)
         return;
-    bool by_columns = width < SHORT_ROW && height > width;
+    const int64_t *steps = job->walk.strides[0], size = dtypes[job->dtypes[TO]].size;
+    bool is_one_move =
+        job->dtypes[TO] == job->dtypes[FROM] && steps[TO] == size && steps[FROM] == size;
+    bool by_columns = width < SHORT_ROW && height > width && !is_one_move;
     const int64_t *along = job->walk.strides[by_columns], *across = job->walk.strides[!by_columns];
     strided_lines sides[2];
     for (int i = TO; i <= FROM; i++)
@@ -112,7 +105,7 @@ static void copy_lines(const tiled_copy *job, char *const *tile, int64_t column,
                                    along[i], across[i]};
     int64_t length = by_columns ? height : width, count = by_columns ? width : height;
     if (job->dtypes[TO] == job->dtypes[FROM]) {
-        move_lines(&sides[TO], &sides[FROM], length, count, dtypes[job->dtypes[TO]].size);
+        move_lines(&sides[TO], &sides[FROM], length, count, size);
         return;
     }
     for (int64_t line = 0; line < count; line++)
@@ -126,10 +119,16 @@ static void copy_strip(const tiled_copy *job, char *const *tile, int64_t column,
                        int64_t height)
 {
     const int64_t *along = job->walk.strides[0], *across = job->walk.strides[1];
+    char *to = tile[TO] + column * along[TO], *from = tile[FROM] + column * along[FROM];
+    if (job->square == 4 &&
+        find_dense_loops()->transpose(to, across[TO], from, along[FROM], width, height))
+        return;
     int64_t even_width = width & -job->square;
     int64_t even_height = height & -job->square;
-    transpose_squares(tile[TO] + column * along[TO], across[TO], tile[FROM] + column * along[FROM],
-                      along[FROM], even_width, even_height, job->square);
+    square_transposer *transpose = job->square == 4   ? transpose_words
+                                   : job->square == 8 ? transpose_halves
+                                                      : transpose_bytes;
+    transpose(to, across[TO], from, along[FROM], even_width, even_height);
     copy_lines(job, tile, column + even_width, 0, width - even_width, even_height);
     copy_lines(job, tile, column, even_height, width, height - even_height);
 }
@@ -141,7 +140,7 @@ static void copy_tiles(void *context, int64_t begin, int64_t end, int worker)
     const iterator *walk = &job->walk;
     for (int64_t number = begin; number < end; number++) {
         char *tile[] = {walk->data[TO], walk->data[FROM]};
-        int64_t extent[2] = {0};
+        int64_t sides[2] = {0};
         for (int64_t d = 0, rest = number; d < walk->rank; d++) {
             int64_t count = d < 2 ? job->tile_counts[d] : walk->sizes[d];
             int64_t first = rest % count * (d < 2 ? job->tile[d] : 1);
@@ -149,10 +148,10 @@ static void copy_tiles(void *context, int64_t begin, int64_t end, int worker)
             tile[TO] += first * walk->strides[d][TO];
             tile[FROM] += first * walk->strides[d][FROM];
             if (d < 2)
-                extent[d] = min_int64(job->tile[d], walk->sizes[d] - first);
+                sides[d] = min_int64(job->tile[d], walk->sizes[d] - first);
         }
-        for (int64_t column = 0; column < extent[0]; column += job->strip)
-            copy_strip(job, tile, column, min_int64(job->strip, extent[0] - column), extent[1]);
+        for (int64_t column = 0; column < sides[0]; column += job->strip)
+            copy_strip(job, tile, column, min_int64(job->strip, sides[0] - column), sides[1]);
     }
 }
 
@@ -180,16 +179,17 @@ static void copy_by_tiles(tiled_copy *job)
     iterator *walk = &job->walk;
     bool transposes = raise_densest_dimension(walk);
     int size = dtypes[job->dtypes[TO]].size;
-    bool by_squares = job->dtypes[TO] == job->dtypes[FROM] && (size == 4 || size == 2) &&
-                      walk->strides[0][TO] == size && walk->strides[1][FROM] == size;
+    bool by_squares = job->dtypes[TO] == job->dtypes[FROM] &&
+                      (size == 4 || size == 2 || size == 1) && walk->strides[0][TO] == size &&
+                      walk->strides[1][FROM] == size;
     job->square = by_squares ? 16 / size : 0;
     int64_t widest = TILE_AREA / (transposes ? min_int64(walk->sizes[1], TILE_HEIGHT) : 1) & ~15;
     job->tile[0] = min_int64(walk->sizes[0], widest);
-    job->tile[1] = min_int64(walk->sizes[1], (TILE_AREA / job->tile[0] + 7) & ~7);
+    job->tile[1] = min_int64(walk->sizes[1], (TILE_AREA / job->tile[0] + 15) & ~15);
 
     /* Lines that lie a large power of two apart compete for a few places in the cache. */
     bool crowded = transposes && walk->strides[0][FROM] % CROWDED_STRIDE == 0;
-    job->strip = crowded ? (by_squares ? 16 : 8) : job->tile[0];
+    job->strip = crowded ? (by_squares ? CACHE_LINE_BYTES / size : 8) : job->tile[0];
     for (int d = 0; d < 2; d++)
         job->tile_counts[d] = ceil_div(walk->sizes[d], job->tile[d]);
     int64_t planes = walk->count / (walk->sizes[0] * walk->sizes[1]);

@@ -4,6 +4,7 @@
 #define LIBTENSOR_CPU_DENSE_LOOPS_H
 
 #include "libtensor/cpu/integer_loops.h"
+#include "libtensor/tensor/generator.h"
 
 enum {
     WIDEST_VECTOR = 64 /* in bytes */
@@ -28,6 +29,12 @@ typedef struct dense_loops {
      * repeated. */
     void (*fill)(char *to, int64_t to_stride, const uint64_t *patterns, int64_t count,
                  int64_t bytes);
+
+    /* Makes `height` dense rows of `width` elements of four bytes, from as many dense columns. It
+     * is false, and does nothing, unless it has wide vectors that fit both. */
+    bool (*transpose)(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                      int64_t width, int64_t height);
+    void (*philox_block)(random_state source, int64_t block, uint32_t *words);
     integer_blocks *compute_integers;
     integer_fold *fold_integers;
 } dense_loops;

@@ -39,14 +39,24 @@ INLINED void move_elements(item_transfer items, int64_t size)
 }
 
 /* With a constant `piece`, an item of up to twice that size is one move for each of its ends. */
+INLINED void move_ends(char *to, const char *from, int64_t bytes, int64_t piece)
+{
+    memcpy(to, from, (size_t)piece);
+    if (piece < bytes)
+        memcpy(to + bytes - piece, from + bytes - piece, (size_t)piece);
+}
+
 INLINED void move_in_pieces(item_transfer items, int64_t bytes, int64_t piece)
 {
-    for (int64_t i = 0; i < items.count; i++) {
-        char *to = place_of(&items, items.to, i), *from = place_of(&items, items.from, i);
-        memcpy(to, from, (size_t)piece);
-        if (piece < bytes)
-            memcpy(to + bytes - piece, from + bytes - piece, (size_t)piece);
+    if (items.to.index_stride == 0 && items.from.index_stride == 0) {
+#pragma GCC unroll 2
+        for (int64_t i = 0; i < items.count; i++)
+            move_ends(items.to.data + i * items.to.step, items.from.data + i * items.from.step,
+                      bytes, piece);
+        return;
     }
+    for (int64_t i = 0; i < items.count; i++)
+        move_ends(place_of(&items, items.to, i), place_of(&items, items.from, i), bytes, piece);
 }
 
 void move_items(const item_transfer *items, int64_t bytes)
@@ -69,6 +79,8 @@ void move_items(const item_transfer *items, int64_t bytes)
         move_in_pieces(*items, bytes, 16);
     else if (bytes <= 64)
         move_in_pieces(*items, bytes, 32);
+    else if (bytes <= 128)
+        move_in_pieces(*items, bytes, 64);
     else
         move_in_pieces(*items, bytes, bytes);
 }

@@ -6,6 +6,10 @@
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/os/parallel.h"
 
+enum {
+    CACHED_BYTES = 128 << 10 /* of the result, whose borders are written while it is near */
+};
+
 typedef struct run {
     int64_t first, step; /* in the input */
     int64_t length;      /* at most */
@@ -77,9 +81,15 @@ static void pad_share(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     const pad_job *job = context;
-    wk_tensor output = part_of(job->call->outputs[0], job->dim, begin, end - begin, 1);
-    pad_from(job->call->attrs, 0, &output,
-             part_of(job->call->inputs[0], job->dim, begin, end - begin, 1));
+    const wk_tensor *whole = job->call->outputs[0];
+    int64_t at_once =
+        ceil_div(CACHED_BYTES, whole->numel / whole->sizes[job->dim] * element_size(whole));
+    for (int64_t first = begin; first < end; first += at_once) {
+        int64_t count = min_int64(at_once, end - first);
+        wk_tensor output = part_of(whole, job->dim, first, count, 1);
+        pad_from(job->call->attrs, 0, &output,
+                 part_of(job->call->inputs[0], job->dim, first, count, 1));
+    }
 }
 
 /* Borders share cache lines with the inside, so a thread takes all blocks of its samples. */

@@ -3,21 +3,23 @@
 #include <math.h>
 
 #include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/cpu/philox.h"
 #include "libtensor/dispatch/kernel.h"
 
 /* Reads a stream from its start. */
 typedef struct bit_reader {
     random_state source;
-    int64_t used; /* words */
+    uint64_t used; /* words */
     uint32_t words[PHILOX_BLOCK];
 } bit_reader;
 
 static uint64_t next_bits(bit_reader *reader)
 {
-    int64_t place = reader->used % PHILOX_BLOCK;
+    uint64_t place = reader->used % PHILOX_BLOCK;
     if (place == 0)
-        philox_block(reader->source, reader->used / PHILOX_BLOCK, reader->words);
+        find_dense_loops()->philox_block(reader->source, (int64_t)(reader->used / PHILOX_BLOCK),
+                                         reader->words);
     reader->used += 2;
     return join_words(reader->words + place);
 }

@@ -2,6 +2,8 @@
 #include "libtensor/cpu/dense_loops.h"
 
 #include "libtensor/cpu/loops.h"
+#include "libtensor/cpu/philox.h"
+#include "libtensor/cpu/simd/vec_transpose.h"
 #include "libtensor/cpu/vector/half_lines.h"
 #include "libtensor/tensor/half.h"
 
@@ -63,6 +65,8 @@ static int64_t convert(void *to, wk_dtype to_dtype, const void *from, wk_dtype f
         CONVERT(WK_INT8, int8_t, WK_INT64, int64_t, x)
         CONVERT(WK_INT16, int16_t, WK_INT64, int64_t, x)
         CONVERT(WK_INT32, int32_t, WK_INT64, int64_t, x)
+        CONVERT(WK_UINT8, uint8_t, WK_BOOL, int8_t, x != 0)
+        CONVERT(WK_INT32, int32_t, WK_BOOL, uint8_t, x != 0)
         CONVERT(WK_INT64, int64_t, WK_BOOL, uint8_t, x != 0)
         CONVERT(WK_INT64, int64_t, WK_UINT8, uint8_t, x)
         CONVERT(WK_INT64, int64_t, WK_INT32, int32_t, x)
@@ -121,6 +125,31 @@ static int64_t count_within(const int64_t *values, int64_t count, int64_t lowest
     return signs >> 63 ? 0 : count;
 }
 
+/* The last square of a row or column overlaps the one before it. */
+static bool transpose(char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                      int64_t width, int64_t height)
+{
+    if (VEC_BYTES == 16 || width < VEC_WIDTH || height < VEC_WIDTH)
+        return false;
+    for (int64_t i = 0; i < height; i += VEC_WIDTH) {
+        for (int64_t j = 0; j < width; j += VEC_WIDTH) {
+            int64_t row = min_int64(i, height - VEC_WIDTH),
+                    column = min_int64(j, width - VEC_WIDTH);
+            const char *source = from + column * from_stride;
+            char *target = to + row * to_stride;
+            vec square[VEC_WIDTH];
+#pragma GCC unroll 16
+            for (int k = 0; k < VEC_WIDTH; k++)
+                memcpy(&square[k], source + k * from_stride + row * sizeof(real), sizeof(vec));
+            vec_transpose(square);
+#pragma GCC unroll 16
+            for (int k = 0; k < VEC_WIDTH; k++)
+                memcpy(target + k * to_stride + column * sizeof(real), &square[k], sizeof(vec));
+        }
+    }
+    return true;
+}
+
 /* Memory bounds the loops on integers, so a CPU with AVX-512 takes those of AVX2. */
 #ifdef VARIANT_AVX512
 #define FOR_INTEGERS(name) name##_avx2
@@ -137,6 +166,8 @@ const dense_loops PER_VARIANT(dense_loops) = {widen_row,
                                               reverse,
                                               count_within,
                                               fill,
+                                              transpose,
+                                              philox_block,
                                               FOR_INTEGERS(compute_integers),
                                               FOR_INTEGERS(fold_integers)};
 

@@ -1,6 +1,7 @@
 #include "libtensor/ops/random.h"
 
 #include "libtensor/cpu/convert.h"
+#include "libtensor/cpu/dense_loops.h"
 #include "libtensor/cpu/philox.h"
 #include "libtensor/cpu/simd/vec_half.h"
 #include "libtensor/cpu/simd/vec_special.h"
@@ -36,7 +37,7 @@ static void shape_blocks(void *context, int64_t begin, int64_t end, int worker)
     for (int64_t block = begin; block < end; block++) {
         uint32_t words[PHILOX_BLOCK];
         real units[BLOCK_LENGTH];
-        philox_block(job->source, block, words);
+        find_dense_loops()->philox_block(job->source, block, words);
         for (int64_t i = 0; i < BLOCK_LENGTH; i++) {
 #ifdef REAL_IS_DOUBLE
             units[i] = unit_double(join_words(words + 2 * i));

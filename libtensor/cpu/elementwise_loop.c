@@ -12,8 +12,9 @@ enum {
      * copy it pays only up to SHORT_ROW elements. */
     JOINED_BYTES = BUFFER_BYTES / 4,
     SHORT_ROW = 64,
-    FAR_STRIDE = 64,     /* in bytes: each element has a cache line of its own */
-    FEWEST_REPEATS = 256 /* of a broadcast element, in a buffer that is used again and again */
+    FEWEST_WITH_VALUE = 16, /* elements in a row that is worth a call of a value_row */
+    FAR_STRIDE = 64,        /* in bytes: each element has a cache line of its own */
+    FEWEST_REPEATS = 256    /* of a broadcast element, in a buffer that is used again and again */
 };
 
 _Static_assert((int)REPEAT_SPARE <= (int)DATA_ALIGNMENT, "the room after a buffer");
@@ -215,6 +216,50 @@ void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype)
         rows[i] = x->data;
     }
     row(call->outputs[0]->data, (const void *const *)rows + 1, count, call->attrs);
+}
+
+typedef struct value_job {
+    value_row *row;
+    int dense, single; /* operands */
+    int64_t length; /* of the rows that the iterator hands over, or 0 if it hands over elements */
+} value_job;
+
+static void visit_with_values(void *context, char *const *data, const int64_t *strides,
+                              int64_t count)
+{
+    const value_job job = *(const value_job *)context;
+    for (int64_t i = 0; i < (job.length ? count : 1); i++)
+        job.row(data[0] + i * strides[0], data[job.dense] + i * strides[job.dense],
+                data[job.single] + i * strides[job.single], job.length ? job.length : count);
+}
+
+static bool walks_with_values(const op_call *call, value_row *const with_value[2])
+{
+    const wk_tensor *output = call->outputs[0], *a = call->inputs[0], *b = call->inputs[1];
+    int64_t count = output->numel;
+    bool are_dense = a->contiguous && b->contiguous && a->numel == count && b->numel == count;
+    bool are_reals = !is_half(a->dtype) && b->dtype == a->dtype && output->dtype == a->dtype;
+    if (are_dense || !are_reals || count < FEWEST_WITH_VALUE)
+        return false;
+    iterator walk;
+    iterator_init(&walk, WK_ARRAY(const wk_tensor *, output, a, b), 3);
+    int64_t size = element_size(output), *along = walk.strides[0], steps[MAX_OPERANDS];
+    int single = along[1] == 0 ? 1 : 2;
+    value_job job = {with_value[single - 1], 3 - single, single, 0};
+    if (along[0] != size || along[job.dense] != size || along[single] != 0 ||
+        walk.sizes[0] < FEWEST_WITH_VALUE)
+        return false;
+    if (walk.sizes[0] < ELEMENTWISE_GRAIN)
+        job.length = iterator_take_rows(&walk, steps);
+    iterator_run_parallel(&walk, ELEMENTWISE_GRAIN / max_int64(job.length, 1), visit_with_values,
+                          &job);
+    return true;
+}
+
+void run_binary(const op_call *call, value_row *const with_value[2])
+{
+    if (!walks_with_values(call, with_value))
+        run_elementwise(call);
 }
 
 void run_elementwise(const op_call *call)

@@ -13,6 +13,13 @@ void run_rows(const op_call *call, elementwise_row *row, wk_dtype row_dtype);
  * floating dtypes, and int64_t for the rest. */
 void run_elementwise(const op_call *call);
 
+/* A row of a binary op, one of whose inputs is a single value. */
+typedef void value_row(void *output, const void *row, const void *value, int64_t count);
+
+/* run_elementwise for two floating inputs. Where input i is broadcast along the other's dense rows,
+ * it runs with_value[i], which needs no buffer. */
+void run_binary(const op_call *call, value_row *const with_value[2]);
+
 /* Defines a row from an expression in a, b and c, the operands, and `attrs`. */
 #define DENSE_ROW(name, result_type, type, arity, expression)                                     \
     static void name(void *output, const void *const *inputs, int64_t count, const void *attrs)   \

@@ -47,11 +47,38 @@ ALWAYS_INLINE vec floored_quotient(vec a, vec b)
     return VEC_IF(b == 0, a / b, vec_copy_sign(nearest, a / b));
 }
 
-LIGHT_ROW(add_row, run_add, 2, a + b)
-LIGHT_ROW(sub_row, run_sub, 2, a - b)
+/* Defines a value_row from an expression in `x`, of the row, and `value`. The last vector overlaps
+ * the one before it, and is computed first, since the output may be the row. */
+#define VALUE_ROW(name, expression)                                                    \
+    static void name(void *output, const void *row, const void *single, int64_t count) \
+    {                                                                                  \
+        const vec value = vec_splat(*(const real *)single);                            \
+        const int64_t last = max_int64(count - VEC_WIDTH, 0);                          \
+        vec x = vec_load_up_to((const real *)row + last, count);                       \
+        const vec end = expression;                                                    \
+        for (int64_t i = 0; i < last; i += VEC_WIDTH) {                                \
+            x = vec_load((const real *)row + i);                                       \
+            vec_store((real *)output + i, expression);                                 \
+        }                                                                              \
+        vec_store_up_to((real *)output + last, end, count);                            \
+    }
+
+VALUE_ROW(plus_value, x + value)
+VALUE_ROW(minus_value, x - value)
+VALUE_ROW(value_minus, value - x)
+VALUE_ROW(times_value, (x * value))
+VALUE_ROW(over_value, x / value)
+VALUE_ROW(value_over, value / x)
+
+/* LIGHT_ROW, with the rows for a single value as the first input, and as the second. */
+#define BASIC_ROW(name, run, expression, ...) \
+    LIGHT_ROW_OR(name, run, 2, expression, run_binary(call, (value_row *const[]){__VA_ARGS__}))
+
+BASIC_ROW(add_row, run_add, a + b, plus_value, plus_value)
+BASIC_ROW(sub_row, run_sub, a - b, value_minus, minus_value)
 VECTOR_ROW(add_alpha_row, 2,
            vec_fma(vec_splat((real)((const add_alpha_attrs *)attrs)->alpha), b, a))
-LIGHT_ROW(mul_row, run_mul_rows, 2, (a * b))
+BASIC_ROW(mul_row, run_mul_rows, (a * b), times_value, times_value)
 HALF_ROW(scale_float16, WK_FLOAT16, 1, (a * *(const real *)attrs))
 HALF_ROW(scale_bfloat16, WK_BFLOAT16, 1, (a * *(const real *)attrs))
 
@@ -69,7 +96,7 @@ static void run_mul(const op_call *call)
     run_rows(&scaling, x->dtype == WK_FLOAT16 ? scale_float16 : scale_bfloat16, x->dtype);
 }
 
-LIGHT_ROW(div_row, run_div, 2, a / b)
+BASIC_ROW(div_row, run_div, a / b, value_over, over_value)
 VECTOR_ROW(floor_divide_row, 2, floored_quotient(a, b))
 VECTOR_ROW(trunc_divide_row, 2, vec_trunc(a / b))
 VECTOR_ROW(remainder_row, 2, floored_remainder(a, b))
@@ -103,6 +130,21 @@ VECTOR_ROW(lerp_row, 3, interpolate(a, b, c))
 VECTOR_ROW(maximum_row, 2, larger(a, b))
 VECTOR_ROW(minimum_row, 2, smaller(a, b))
 VECTOR_ROW(clamp_row, 3, smaller(larger(a, b), c))
+VECTOR_ROW(clamp_to_values, 1, smaller(larger(a, ((const vec *)attrs)[0]), ((const vec *)attrs)[1]))
+
+static void run_clamp(const op_call *call)
+{
+    const wk_tensor *low = call->inputs[1], *high = call->inputs[2];
+    if (low->numel != 1 || high->numel != 1) {
+        run_elementwise(call);
+        return;
+    }
+    op_call clamping = *call;
+    clamping.input_count = 1;
+    clamping.attrs = (vec[]){vec_splat((real)load_real(low->dtype, low->data)),
+                             vec_splat((real)load_real(high->dtype, high->data))};
+    run_rows(&clamping, clamp_to_values, REAL_DTYPE);
+}
 
 const kernel PER_VARIANT(arithmetic_kernels)[] = {
     {&add_op, run_add, .row = add_row},
@@ -121,7 +163,7 @@ const kernel PER_VARIANT(arithmetic_kernels)[] = {
     {&lerp_op, run_elementwise, .row = lerp_row},
     {&maximum_op, run_elementwise, .row = maximum_row},
     {&minimum_op, run_elementwise, .row = minimum_row},
-    {&clamp_op, run_elementwise, .row = clamp_row},
+    {&clamp_op, run_clamp, .row = clamp_row},
     {&clamp_min_op, run_elementwise, .row = maximum_row},
     {&clamp_max_op, run_elementwise, .row = minimum_row},
     {0},

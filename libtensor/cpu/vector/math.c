@@ -3,8 +3,8 @@
 #include "libtensor/cpu/vector/row.h"
 #include "libtensor/ops/arithmetic.h"
 
-VECTOR_ROW(sqrt_row, 1, vec_sqrt(a))
-VECTOR_ROW(rsqrt_row, 1, 1 / vec_sqrt(a))
+LIGHT_ROW(sqrt_row, run_sqrt, 1, vec_sqrt(a))
+LIGHT_ROW(rsqrt_row, run_rsqrt, 1, 1 / vec_sqrt(a))
 VECTOR_ROW(exp_row, 1, vec_exp(a))
 VECTOR_ROW(expm1_row, 1, vec_expm1(a))
 VECTOR_ROW(log_row, 1, vec_log(a))
@@ -55,8 +55,8 @@ static void run_pow(const op_call *call)
 }
 
 const kernel PER_VARIANT(math_kernels)[] = {
-    {&sqrt_op, run_elementwise, .row = sqrt_row},
-    {&rsqrt_op, run_elementwise, .row = rsqrt_row},
+    {&sqrt_op, run_sqrt, .row = sqrt_row},
+    {&rsqrt_op, run_rsqrt, .row = rsqrt_row},
     {&exp_op, run_elementwise, .row = exp_row},
     {&expm1_op, run_elementwise, .row = expm1_row},
     {&log_op, run_elementwise, .row = log_row},

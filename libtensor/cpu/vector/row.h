@@ -35,7 +35,11 @@
 
 /* VECTOR_ROW with a `run` of its own, for the commonest ops that do so little that widening halves
  * through buffers would be most of their work. */
-#define LIGHT_ROW(name, run, arity, expression)                                                  \
+#define LIGHT_ROW(name, run, arity, expression) \
+    LIGHT_ROW_OR(name, run, arity, expression, run_elementwise(call))
+
+/* The same, with the statement that runs any other operands than halves. */
+#define LIGHT_ROW_OR(name, run, arity, expression, otherwise)                                    \
     VECTOR_ROW(name, arity, expression)                                                          \
     HALF_ROW(name##_of_float16, WK_FLOAT16, arity, expression)                                   \
     HALF_ROW(name##_of_bfloat16, WK_BFLOAT16, arity, expression)                                 \
@@ -45,7 +49,7 @@
         if (holds_halves(dtype) && call->inputs[(arity)-1]->dtype == dtype)                      \
             run_rows(call, dtype == WK_FLOAT16 ? name##_of_float16 : name##_of_bfloat16, dtype); \
         else                                                                                     \
-            run_elementwise(call);                                                               \
+            (otherwise);                                                                         \
     }
 
 /* A row from an expression in single reals, whose results are of `type`: real or uint8_t. */

@@ -101,10 +101,7 @@ BINARY_RULE(relu_double_backward, NULL, apply(&relu_backward_op, INPUTS(a, grad)
 BINARY_RULE(prelu_backward, wk_where(above(a, 0), grad, wk_mul(grad, b)),
             except_where(above(a, 0), wk_mul(grad, a)))
 UNARY_RULE(threshold_backward, threshold_gradient(x, grad, call->attrs))
-UNARY_RULE(softplus_backward, last_product(call, softplus_slope(x, call->attrs)))
-UNARY_RULE(log_sigmoid_backward, last_product(call, wk_sigmoid(wk_neg(x))))
 UNARY_RULE(softsign_backward, wk_div(grad, wk_square(plus(wk_abs(x), 1))))
-UNARY_RULE(hardsigmoid_backward, only_where(below(wk_abs(x), 3), times(grad, 1.0 / 6)))
 UNARY_RULE(mish_backward, last_product(call, mish_slope(x)))
 DIFFERENTIABLE_RULE(sigmoid_backward, sigmoid_backward_op, y, wk_mul(grad, wk_mul(y, one_minus(y))))
 DIFFERENTIABLE_RULE(tanh_backward, tanh_backward_op, y, wk_mul(grad, one_minus(wk_square(y))))
@@ -117,8 +114,18 @@ FUSED_RULE(gelu_backward, gelu_backward_op, x, wk_mul(grad, gelu_slope(x)))
 FUSED_RULE(gelu_tanh_backward, gelu_tanh_backward_op, x,
            wk_mul(grad, gated_slope(gelu_cubic(x, 1), gelu_cubic(x, 3))))
 FUSED_RULE(silu_backward, silu_backward_op, x, wk_mul(grad, gated_slope(x, x)))
+FUSED_RULE(softplus_backward, softplus_backward_op, x, wk_mul(grad, softplus_slope(x, call->attrs)))
+FUSED_RULE(hardsigmoid_backward, hardsigmoid_backward_op, x,
+           only_where(below(wk_abs(x), 3), times(grad, 1.0 / 6)))
 
-/* The rule of such an op, which is linear in its second input. `slope_rule` is its forward op's. */
+/* log_sigmoid is softplus with a beta of -1. */
+UNARY_RULE(log_sigmoid_backward, call->observed
+                                     ? wk_mul(grad, wk_sigmoid(wk_neg(x)))
+                                     : apply_over(call->spent, &softplus_backward_op,
+                                                  INPUTS(x, grad), &(softplus_attrs){-1, INFINITY}))
+
+/* The rule of a DIFFERENTIABLE_RULE's op, which is linear in its second input.
+ * `slope_rule` is its forward op's. */
 static wk_tensor *through_slope(const backward_call *call, void (*slope_rule)(backward_call *))
 {
     backward_input input = {.value = call->inputs[0].value};

@@ -10,7 +10,7 @@
 #include <wick/softmax.h>
 #include <wick/view.h>
 
-#include "autograd/rule.h"
+#include "autograd/rules/slope.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/reduce.h"
 
@@ -80,6 +80,13 @@ static void binary_cross_entropy_backward(backward_call *call)
         target->grad = wk_mul(call->grad, wk_log(wk_div(complement, x)));
 }
 
+static void huber_backward(backward_call *call)
+{
+    double bound = ((const huber_attrs *)call->attrs)->bound;
+    backward_input *x = &call->inputs[0];
+    x->grad = last_product(call, wk_clamp(x->value, wk_scalar(-bound), wk_scalar(bound)));
+}
+
 static void ctc_loss_backward(backward_call *call)
 {
     const backward_input *kept = call->inputs;
@@ -105,6 +112,7 @@ const rule loss_rules[] = {
     {&cross_entropy_op, cross_entropy_backward, .keeps = KEEP_INPUTS},
     {&nll_loss_op, nll_loss_backward, .keeps = KEEP_INPUTS},
     {&binary_cross_entropy_op, binary_cross_entropy_backward, .keeps = KEEP_INPUTS},
+    {&huber_op, huber_backward, .keeps = KEEP_INPUTS},
     {&ctc_loss_op, ctc_loss_backward, .keeps = KEEP_INPUTS},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "libtensor/ops/reduce.h"
 
+#include <float.h>
 #include <wick/arithmetic.h>
 #include <wick/compare.h>
 #include <wick/copy.h>
@@ -41,13 +42,30 @@ static void mean_backward(backward_call *call)
     x->grad = expand_to(with_kept_dims(call, wk_to(share, x->dtype)), x->shape);
 }
 
-/* The product of the other elements, one dimension at a time. It has no division, so derivatives
- * of every order are right at zeros. */
+/* Where every product is a normal number, no element is 0, and each can be divided out. Else it is
+ * NULL. */
+static wk_tensor *others_by_division(const backward_call *call, wk_tensor *x)
+{
+    wk_tensor *product = reduce_alike(call, &prod_op, x);
+    if (!product || is_hollow(product))
+        return NULL;
+    wk_tensor *smallest = wk_scalar(x->dtype == WK_FLOAT64 ? DBL_MIN : FLT_MIN);
+    wk_tensor *is_normal = wk_logical_and(wk_isfinite(product), wk_ge(wk_abs(product), smallest));
+    return wk_item(wk_all(is_normal, WK_NO_DIMS, false)) == 1 ? wk_div(product, x) : NULL;
+}
+
+/* The product of the other elements, one dimension at a time. An observed pass has no division,
+ * so derivatives of every order are right at zeros. */
 static void prod_backward(backward_call *call)
 {
     const reduce_attrs *attrs = call->attrs;
     wk_tensor *x = at_least_float32(call->inputs[0].value);
     wk_tensor *grad = with_kept_dims(call, call->grad);
+    wk_tensor *others = call->observed || this_thread.tracer ? NULL : others_by_division(call, x);
+    if (others) {
+        call->inputs[0].grad = wk_mul(grad, others);
+        return;
+    }
     for (int d = 0; attrs->dims >> d; d++) {
         if (!(attrs->dims >> d & 1))
             continue;

@@ -13,6 +13,8 @@
 #define LEAKY_RELU_ATTRS ATTRS(leaky_relu_attrs, ATTR(leaky_relu_attrs, slope))
 #define ELU_ATTRS \
     ATTRS(elu_attrs, ATTR(elu_attrs, alpha), ATTR(elu_attrs, scale), ATTR(elu_attrs, rate))
+#define SOFTPLUS_ATTRS \
+    ATTRS(softplus_attrs, ATTR(softplus_attrs, beta), ATTR(softplus_attrs, threshold))
 
 enum {
     DTYPES_RECTIFIED = DTYPES_NUMERIC & ~DTYPE_BIT(WK_UINT64)
@@ -51,9 +53,7 @@ const op_def threshold_op = {
 const op_def leaky_relu_op = {"leaky_relu", LEAKY_RELU_ATTRS, .dtypes = DTYPES_FLOATING,
                               ELEMENTWISE};
 const op_def elu_op = {"elu", ELU_ATTRS, .dtypes = DTYPES_FLOATING, ELEMENTWISE};
-const op_def softplus_op = {
-    "softplus", ATTRS(softplus_attrs, ATTR(softplus_attrs, beta), ATTR(softplus_attrs, threshold)),
-    .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+const op_def softplus_op = {"softplus", SOFTPLUS_ATTRS, .dtypes = DTYPES_FLOATING, ELEMENTWISE};
 const op_def sigmoid_op = {"sigmoid", OP_TO_FLOATING, ELEMENTWISE};
 const op_def tanh_op = {"tanh", OP_TO_FLOATING, ELEMENTWISE};
 const op_def softsign_op = {"softsign", OP_TO_FLOATING, ELEMENTWISE};
@@ -78,6 +78,9 @@ const op_def hardswish_backward_op = {"hardswish_backward", OP_UNOBSERVED, ELEME
 const op_def gelu_backward_op = {"gelu_backward", OP_UNOBSERVED, ELEMENTWISE};
 const op_def gelu_tanh_backward_op = {"gelu_tanh_backward", OP_UNOBSERVED, ELEMENTWISE};
 const op_def silu_backward_op = {"silu_backward", OP_UNOBSERVED, ELEMENTWISE};
+const op_def softplus_backward_op = {"softplus_backward", OP_UNOBSERVED, SOFTPLUS_ATTRS,
+                                     ELEMENTWISE};
+const op_def hardsigmoid_backward_op = {"hardsigmoid_backward", OP_UNOBSERVED, ELEMENTWISE};
 
 UNARY_FUNCTIONS(wk_relu, wk_relu_, relu_op)
 UNARY_FUNCTIONS(wk_sigmoid, wk_sigmoid_, sigmoid_op)

@@ -46,5 +46,6 @@ extern const op_def sigmoid_backward_op, tanh_backward_op;
 extern const op_def hardtanh_backward_op, leaky_relu_backward_op, elu_backward_op;
 extern const op_def hardswish_backward_op, gelu_backward_op, gelu_tanh_backward_op,
     silu_backward_op;
+extern const op_def softplus_backward_op, hardsigmoid_backward_op;
 
 #endif

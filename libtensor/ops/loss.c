@@ -72,10 +72,12 @@ static wk_tensor *squared_penalty(wk_tensor *difference, double bound)
     return wk_square(difference);
 }
 
+const op_def huber_op = {"huber", ATTRS(huber_attrs, ATTR(huber_attrs, bound)),
+                         .dtypes = DTYPES_FLOATING, ELEMENTWISE};
+
 static wk_tensor *huber_penalty(wk_tensor *difference, double bound)
 {
-    wk_tensor *slope = wk_clamp(difference, wk_scalar(-bound), wk_scalar(bound));
-    return wk_mul(slope, wk_sub_alpha(difference, slope, 0.5));
+    return elementwise(&huber_op, INPUTS(difference), &(huber_attrs){bound});
 }
 
 static wk_tensor *smooth_l1_penalty(wk_tensor *difference, double bound)

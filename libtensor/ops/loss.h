@@ -25,6 +25,13 @@ enum {
     BCE_LOG_FLOOR = -100
 };
 
+typedef struct huber_attrs {
+    double bound;
+} huber_attrs;
+
+/* (difference): half its square within the bound, and linear beyond it. */
+extern const op_def huber_op;
+
 typedef struct ctc_attrs {
     int64_t blank;
 } ctc_attrs;

@@ -91,11 +91,20 @@ static void write_binary_cross_entropy(export_call *call)
     set_output(term_sub(negative, positive));
 }
 
+static void write_huber(export_call *call)
+{
+    double bound = ((const huber_attrs *)call->attrs)->bound;
+    term x = input_term(call, 0);
+    term slope = term_clamp(x, term_number(x, -bound), term_number(x, bound));
+    set_output(term_mul(slope, term_add(x, term_times(slope, -0.5))));
+}
+
 const symbolic loss_symbolics[] = {
     {&cross_entropy_op, 7, .write = write_label_loss_in_steps},
     {&cross_entropy_op, 13, write_label_loss, "SoftmaxCrossEntropyLoss"},
     {&nll_loss_op, 7, .write = write_label_loss_in_steps},
     {&nll_loss_op, 13, write_label_loss, "NegativeLogLikelihoodLoss"},
     {&binary_cross_entropy_op, 7, .write = write_binary_cross_entropy},
+    {&huber_op, 7, .write = write_huber},
     {0},
 };

@@ -45,6 +45,12 @@ ALWAYS_INLINE vec softplus(vec x, const softplus_attrs *attrs)
     return VEC_IF(scaled > (real)attrs->threshold, x, log1p_exp(scaled) / (real)attrs->beta);
 }
 
+ALWAYS_INLINE vec softplus_slope(vec x, const softplus_attrs *attrs)
+{
+    vec scaled = x * (real)attrs->beta;
+    return VEC_IF(scaled > (real)attrs->threshold, vec_splat(1), vec_sigmoid(scaled));
+}
+
 ALWAYS_INLINE vec hardsigmoid(vec x)
 {
     return vec_clamp(x + 3, 0, 6) * (real)(1.0 / 6);
@@ -105,6 +111,8 @@ VECTOR_ROW(hardswish_backward_row, 2, hardswish_gradient(a, b))
 VECTOR_ROW(gelu_backward_row, 2, (b * vec_fma(a, vec_normal_density(a), vec_normal_cdf(a))))
 VECTOR_ROW(gelu_tanh_backward_row, 2, (b * gated_slope(gelu_cubic(a, 1), gelu_cubic(a, 3))))
 VECTOR_ROW(silu_backward_row, 2, (b * gated_slope(a, a)))
+VECTOR_ROW(softplus_backward_row, 2, (b * softplus_slope(a, attrs)))
+VECTOR_ROW(hardsigmoid_backward_row, 2, VEC_IF(vec_abs(a) < 3, (b * (real)(1.0 / 6)), vec_splat(0)))
 
 const kernel PER_VARIANT(activation_kernels)[] = {
     {&relu_op, run_relu, .row = relu_row},
@@ -134,5 +142,7 @@ const kernel PER_VARIANT(activation_kernels)[] = {
     {&gelu_backward_op, run_elementwise, .row = gelu_backward_row},
     {&gelu_tanh_backward_op, run_elementwise, .row = gelu_tanh_backward_row},
     {&silu_backward_op, run_elementwise, .row = silu_backward_row},
+    {&softplus_backward_op, run_elementwise, .row = softplus_backward_row},
+    {&hardsigmoid_backward_op, run_elementwise, .row = hardsigmoid_backward_row},
     {0},
 };

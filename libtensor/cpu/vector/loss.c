@@ -1,9 +1,9 @@
-/* Cross-entropy and negative log-likelihood against labels. The backward op computes the softmax
- * again, which costs less than storing it. */
+/* Huber's loss, and cross-entropy and negative log-likelihood against labels. The backward op
+ * computes the softmax again, which costs less than storing it. */
 #include "libtensor/ops/loss.h"
 
 #include "libtensor/cpu/convert.h"
-#include "libtensor/cpu/simd/vec_math.h"
+#include "libtensor/cpu/vector/row.h"
 #include "libtensor/cpu/vector/strip.h"
 
 /* The operands of the walk. VALUES are each sample's loss, or the gradient of that. */
@@ -257,7 +257,16 @@ static operand_set halves_of_label_loss(const op_call *call)
     return is_backward(call) ? all_operands(call) : ~OUTPUT_BIT(0);
 }
 
+ALWAYS_INLINE vec huber(vec difference, const huber_attrs *attrs)
+{
+    vec slope = vec_clamp(difference, -(real)attrs->bound, (real)attrs->bound);
+    return slope * (difference - slope * (real)0.5);
+}
+
+VECTOR_ROW(huber_row, 1, huber(a, attrs))
+
 const kernel PER_VARIANT(loss_kernels)[] = {
+    {&huber_op, run_elementwise, .row = huber_row},
     {&cross_entropy_op, run_label_loss, prepare_label_loss, TAKES_HALVES(halves_of_label_loss)},
     {&nll_loss_op, run_label_loss, prepare_label_loss, TAKES_HALVES(halves_of_label_loss)},
     {&cross_entropy_backward_op, run_label_loss_backward, prepare_label_loss,

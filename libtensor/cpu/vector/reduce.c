@@ -50,8 +50,8 @@ ALWAYS_INLINE vec term_of(fold_kind kind, vec v)
 
 ALWAYS_INLINE vec combine(fold_kind kind, vec a, vec b)
 {
-    if (kind >= FOLD_MAX)
-        return vec_select(vec_is_nan(a), a, vec_max(a, b));
+    if (kind >= FOLD_MAX) /* a mask of all bits is a NaN */
+        return (vec)((vec_mask)vec_max(a, b) | vec_is_nan(a));
     return kind == FOLD_PRODUCT ? a * b : a + b;
 }
 

@@ -29,4 +29,7 @@ void PER_VARIANT(add_vector_kernels)(op_table *table)
 #define TABLE(name) op_table_add(table, PER_VARIANT(name), sizeof(kernel));
 #include TABLES
 #undef TABLE
+#ifdef VARIANT_FLOAT64_AVX512
+    add_vector_kernels_float64_avx2(table);
+#endif
 }

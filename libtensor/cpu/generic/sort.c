@@ -71,12 +71,56 @@ static void sort_entries(sort_entry *entries, sort_entry *spare, int64_t count)
         memcpy(entries, from, (size_t)count * sizeof *entries);
 }
 
+/* The key that has `*rank` - 1 before it in order. Afterwards `*rank` counts among its equals.
+ * The partition has no branch, and the pivots are scattered, so that no pattern in the keys is
+ * slow. */
+static uint64_t select_key(const sort_entry *entries, sort_entry *spare, int64_t count,
+                           int64_t *rank)
+{
+    uint64_t *lows = (uint64_t *)spare, *highs = lows + count, *keys = lows;
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = entries[i].key;
+    for (uint64_t scatter = 0x9E3779B97F4A7C15;; scatter *= 0x9E3779B97F4A7C15) {
+        uint64_t pivot = keys[(scatter >> 16) % (uint64_t)count];
+        int64_t lower = 0, higher = 0;
+        for (int64_t i = 0; i < count; i++) {
+            uint64_t key = lows[lower] = highs[higher] = keys[i];
+            lower += key < pivot;
+            higher += key > pivot;
+        }
+        bool is_lower = *rank <= lower, is_higher = *rank > count - higher;
+        *rank -= is_lower ? 0 : is_higher ? count - higher : lower;
+        if (!is_lower && !is_higher)
+            return pivot;
+        keys = is_lower ? lows : highs;
+        count = is_lower ? lower : higher;
+    }
+}
+
+/* Moves the best k to the front, with equal keys in their order, and returns the last one's key. */
+static uint64_t keep_best(sort_entry *entries, sort_entry *spare, int64_t count, int64_t k)
+{
+    if (count <= INSERTION_LIMIT) {
+        insertion_sort(entries, count);
+        return entries[k - 1].key;
+    }
+    int64_t equals = k;
+    uint64_t limit = select_key(entries, spare, count, &equals);
+    for (int64_t i = 0, kept = 0; i < count; i++) {
+        sort_entry entry = entries[kept] = entries[i];
+        equals -= entry.key == limit;
+        kept += (entry.key < limit) | ((entry.key == limit) & (equals >= 0));
+    }
+    return limit;
+}
+
 /* Leaves the first k of a line in order in `entries`. Once k candidates are known, an element that
  * comes after all of them is passed over. */
 static void select_entries(const topk_job *job, sort_entry *entries, strided_row line)
 {
     const topk_attrs *attrs = job->call->attrs;
     sort_entry *spare = entries + job->capacity;
+    const int64_t k = attrs->k.concrete;
     uint64_t keys[BUFFER_LENGTH];
     uint64_t limit = UINT64_MAX;
     int64_t count = 0;
@@ -89,12 +133,15 @@ static void select_entries(const topk_job *job, sort_entry *entries, strided_row
             if (keys[i] > limit)
                 continue;
             if (count == job->capacity) {
-                sort_entries(entries, spare, count);
-                count = attrs->k.concrete;
-                limit = entries[count - 1].key;
+                limit = keep_best(entries, spare, count, k);
+                count = k;
             }
             entries[count++] = (sort_entry){keys[i], first + i};
         }
+    }
+    if (count > max_int64(k, INSERTION_LIMIT)) {
+        keep_best(entries, spare, count, k);
+        count = k;
     }
     sort_entries(entries, spare, count);
 }

@@ -104,13 +104,14 @@ static bool read_targets(const ctc_job *job)
                 offset, SHAPE_TEXT(targets));
 }
 
+/* The largest term needs no exponential, and neither does a last one that is impossible. */
 static double log_add(double a, double b, double c)
 {
-    double largest = a > b ? a : b;
-    largest = largest > c ? largest : c;
+    double high = a > b ? a : b, low = a > b ? b : a;
+    double largest = high > c ? high : c, other = high > c ? c : high;
     if (largest == -INFINITY)
         return a + b + c; /* which keeps a NaN */
-    return largest + log(exp(a - largest) + exp(b - largest) + exp(c - largest));
+    return largest + log(1 + exp(low - largest) + (other == -INFINITY ? 0 : exp(other - largest)));
 }
 
 static char *element_at(const wk_tensor *x, int64_t frame, int64_t sequence, int64_t class)
@@ -123,8 +124,8 @@ static double emission(const ctc_job *job, const ctc_sequence *sequence, int64_t
                        int64_t state)
 {
     const wk_tensor *x = job->call->inputs[0];
-    return load_real(x->dtype,
-                     element_at(x, frame, sequence->index, sequence->state_classes[state]));
+    const char *at = element_at(x, frame, sequence->index, sequence->state_classes[state]);
+    return x->dtype == WK_FLOAT32 ? *(const float *)at : load_real(x->dtype, at);
 }
 
 /* Whether a path may reach `state` from two states back, with no blank between two labels. */

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "libtensor/cpu/loops.h"
 #include "libtensor/cpu/simd/vec.h"
 #include "libtensor/cpu/staging.h"
 #include "libtensor/ops/resample.h"
@@ -87,8 +88,10 @@ static void find_axis_footprint(const grid_job *job, int axis, real coordinate, 
     /* The cubic filter pads each of its taps, and the others the point itself. */
     if (attrs->filter != RESIZE_CUBIC)
         position = padded(attrs, position, size, &slope);
-    for (int64_t order = 0; order < attrs->orders.items[axis]; order++)
+    for (int64_t order = 0; order < attrs->orders.items[axis]; order++) {
+        KEEP_SCALAR;
         factor *= slope;
+    }
     real base = attrs->filter == RESIZE_NEAREST ? REAL_FUNCTION(rint)(position)
                                                 : REAL_FUNCTION(floor)(position);
     double t = position - base;
@@ -117,6 +120,7 @@ static void find_footprint(const grid_job *job, int64_t point, footprint *all)
         find_axis_footprint(job, axis, job->grid[point * axes + axes - 1 - axis], &along);
         for (int i = all->count - 1; i >= 0; i--) {
             for (int k = along.count - 1; k >= 0; k--) {
+                KEEP_SCALAR;
                 all->pixels[i * along.count + k] =
                     all->pixels[i] * job->sizes.items[axis] + along.pixels[k];
                 all->weights[i * along.count + k] = all->weights[i] * along.weights[k];

@@ -13,24 +13,24 @@ enum {
 static void softmax_strip(void *context, const strip *part)
 {
     (void)context;
-    vec *x = part->buffers;
-    strip_load(x, part, SOURCE, -INFINITY);
-    vec scale = 1 / strip_exponentials(part, x, x).sum;
+    const vec *x = strip_read(part->buffers, part, SOURCE, -INFINITY);
+    vec *y = strip_place(part->buffers, part, RESULT);
+    vec scale = 1 / strip_exponentials(part, x, y).sum;
     for (int64_t i = 0; i < part->vectors; i++)
-        x[i] *= scale;
-    strip_store(part, RESULT, x);
+        y[i] *= scale;
+    strip_store(part, RESULT, y);
 }
 
 static void log_softmax_strip(void *context, const strip *part)
 {
     (void)context;
-    vec *x = part->buffers;
-    strip_load(x, part, SOURCE, -INFINITY);
+    const vec *x = strip_read(part->buffers, part, SOURCE, -INFINITY);
+    vec *y = strip_place(part->buffers, part, RESULT);
     exponential_sums sums = strip_exponentials(part, x, NULL);
     vec log_sum = vec_log(sums.sum);
     for (int64_t i = 0; i < part->vectors; i++)
-        x[i] = x[i] - sums.largest - log_sum;
-    strip_store(part, RESULT, x);
+        y[i] = x[i] - sums.largest - log_sum;
+    strip_store(part, RESULT, y);
 }
 
 /* The sum of each line of `terms`, times `factors` unless that is NULL. */
@@ -49,25 +49,25 @@ static vec sum_lines(const strip *part, const vec *terms, const vec *factors)
 static void softmax_backward_strip(void *context, const strip *part)
 {
     (void)context;
-    vec *y = part->buffers, *grad = y + part->vectors;
-    strip_load(y, part, SOURCE, 0);
-    strip_load(grad, part, GRAD, 0);
+    const vec *y = strip_read(part->buffers, part, SOURCE, 0);
+    const vec *grad = strip_read(part->buffers + part->vectors, part, GRAD, 0);
+    vec *result = strip_place(part->buffers, part, RESULT);
     vec sum = sum_lines(part, grad, y);
     for (int64_t i = 0; i < part->vectors; i++)
-        y[i] *= grad[i] - sum;
-    strip_store(part, RESULT, y);
+        result[i] = y[i] * (grad[i] - sum);
+    strip_store(part, RESULT, result);
 }
 
 static void log_softmax_backward_strip(void *context, const strip *part)
 {
     (void)context;
-    vec *y = part->buffers, *grad = y + part->vectors;
-    strip_load(y, part, SOURCE, 0);
-    strip_load(grad, part, GRAD, 0);
+    const vec *y = strip_read(part->buffers, part, SOURCE, 0);
+    const vec *grad = strip_read(part->buffers + part->vectors, part, GRAD, 0);
+    vec *result = strip_place(part->buffers, part, RESULT);
     vec sum = sum_lines(part, grad, NULL);
     for (int64_t i = 0; i < part->vectors; i++)
-        y[i] = grad[i] - vec_exp(y[i]) * sum;
-    strip_store(part, RESULT, y);
+        result[i] = grad[i] - vec_exp(y[i]) * sum;
+    strip_store(part, RESULT, result);
 }
 
 static void init_walk(line_walk *walk, const op_call *call)

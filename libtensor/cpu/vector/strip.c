@@ -128,9 +128,27 @@ void strip_load(vec *buffer, const strip *part, int operand, real fill)
         buffer[i] = strip_vector(part, operand, i, fill);
 }
 
+vec *strip_place(vec *buffer, const strip *part, int operand)
+{
+    char *own = strip_line(part, operand, 0);
+    int64_t gap, whole = whole_vectors(part, operand, &gap);
+    bool fits = whole == part->vectors && gap == sizeof(vec) && (uintptr_t)own % sizeof(vec) == 0;
+    return fits && !holds_halves(part->group->dtypes[operand]) ? (vec *)own : buffer;
+}
+
+const vec *strip_read(vec *buffer, const strip *part, int operand, real fill)
+{
+    vec *place = strip_place(buffer, part, operand);
+    if (place == buffer)
+        strip_load(buffer, part, operand, fill);
+    return place;
+}
+
 void strip_store(const strip *part, int operand, const vec *buffer)
 {
     const line_group *group = part->group;
+    if ((const char *)buffer == strip_line(part, operand, 0))
+        return;
     if (holds_halves(group->dtypes[operand])) {
         half_lines lines = halves_in_strip(part, operand);
         narrow_lines(&lines, (const real *)buffer, VEC_WIDTH);

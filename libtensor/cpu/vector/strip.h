@@ -11,6 +11,8 @@
 #define for_each_strip PER_VARIANT(for_each_strip)
 #define strip_scratch_size PER_VARIANT(strip_scratch_size)
 #define strip_load PER_VARIANT(strip_load)
+#define strip_place PER_VARIANT(strip_place)
+#define strip_read PER_VARIANT(strip_read)
 #define strip_store PER_VARIANT(strip_store)
 #define strip_exponentials PER_VARIANT(strip_exponentials)
 
@@ -34,6 +36,13 @@ void for_each_strip(const line_walk *walk, void *scratch, int buffer_count, stri
 void strip_load(vec *buffer, const strip *part, int operand, real fill);
 
 void strip_store(const strip *part, int operand, const vec *buffer);
+
+/* An operand's own memory, if that can stand in for a buffer, and else `buffer`. strip_store takes
+ * either. */
+vec *strip_place(vec *buffer, const strip *part, int operand);
+
+/* That place, with the operand in it. */
+const vec *strip_read(vec *buffer, const strip *part, int operand, real fill);
 
 /* In these, each lane holds the value of the line that it belongs to. */
 typedef struct exponential_sums {

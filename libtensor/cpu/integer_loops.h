@@ -32,7 +32,8 @@ typedef enum integer_operation {
 typedef struct integer_step {
     integer_operation operation;
     wk_dtype dtype;
-    bool negates; /* the verdict of a comparison */
+    bool negates;        /* the verdict of a comparison */
+    bool has_one_amount; /* a shift's second input is the same throughout */
 } integer_step;
 
 /* Computes the whole blocks among `count` elements, in their own width. It takes three inputs, of

@@ -4,6 +4,7 @@
 #include "libtensor/cpu/convert_row.h"
 #include "libtensor/cpu/elementwise_loop.h"
 #include "libtensor/cpu/iterator.h"
+#include "libtensor/cpu/loops.h"
 
 typedef struct division {
     int64_t quotient, rest;
@@ -71,13 +72,46 @@ static void find_zero(void *context, char *const *data, const int64_t *strides, 
     }
 }
 
-/* That divides in vectors, and is exact for 16 bits. */
-static void run_in_float32(const op_call *call)
+/* Each has all bits set, or none, so that one loop without branches serves the four divisions. */
+typedef struct division_kind {
+    uint32_t floors, gives_rest;
+} division_kind;
+
+/* Doubles divide in vectors, and are exact for 32 bits. A divisor of -1 is taken as 1, since the
+ * quotient could overflow. */
+static inline int32_t divide_in_doubles(int32_t a, int32_t b, division_kind kind)
 {
-    bool is_half_type;
-    const kernel *floating = find_kernel(call->op, WK_FLOAT32, &is_half_type);
-    if (floating)
-        run_rows(call, floating->row, WK_FLOAT32);
+    uint32_t negates = -(uint32_t)(b == -1);
+    int32_t divisor = (int32_t)(((uint32_t)b ^ negates) - negates);
+    int32_t truncated = (int32_t)((double)a / divisor), rest = a - truncated * divisor;
+    uint32_t lowers = -(uint32_t)((rest != 0) & ((rest ^ b) < 0)) & kind.floors;
+    uint32_t quotient = ((uint32_t)truncated ^ negates) - negates + lowers;
+    return (int32_t)((quotient & ~kind.gives_rest) |
+                     (((uint32_t)rest + ((uint32_t)b & lowers)) & kind.gives_rest));
+}
+
+/* Integers of up to 16 bits come as floats, since those conversions are in vectors. */
+#define DIVISION_ROW(name, type)                                                                \
+    static void name(void *output, const void *const *inputs, int64_t count, const void *attrs) \
+    {                                                                                           \
+        const division_kind kind = *(const division_kind *)attrs;                               \
+        const type *a = inputs[0], *b = inputs[1];                                              \
+        INDEPENDENT_ITERATIONS                                                                  \
+        for (int64_t i = 0; i < count; i++)                                                     \
+            ((type *)output)[i] = (type)divide_in_doubles((int32_t)a[i], (int32_t)b[i], kind);  \
+    }
+
+DIVISION_ROW(divide_16_bits, float)
+DIVISION_ROW(divide_32_bits, int32_t)
+
+static void run_in_doubles(const op_call *call)
+{
+    const op_def *op = call->op;
+    op_call own = *call;
+    own.attrs = &(division_kind){-(uint32_t)(op == &floor_divide_op || op == &remainder_op),
+                                 -(uint32_t)(op == &remainder_op || op == &fmod_op)};
+    bool is_narrow = element_size(call->inputs[1]) <= 2;
+    run_rows(&own, is_narrow ? divide_16_bits : divide_32_bits, is_narrow ? WK_FLOAT32 : WK_INT32);
 }
 
 static void run_division(const op_call *call)
@@ -90,8 +124,8 @@ static void run_division(const op_call *call)
     if (search.found && call->outputs[0]->numel > 0)
         record_error(WK_ERROR_ARGUMENT, "integer division by zero: the divisor, %s %s, holds a 0",
                      wk_dtype_name(divisor->dtype), SHAPE_TEXT(divisor));
-    else if (element_size(divisor) <= 2)
-        run_in_float32(call);
+    else if (element_size(divisor) <= 2 || divisor->dtype == WK_INT32)
+        run_in_doubles(call);
     else
         run_elementwise(call);
 }

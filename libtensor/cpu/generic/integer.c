@@ -74,6 +74,8 @@ static void run_integers(const op_call *call)
     integer_job job = {steps[call->kernel - integer_elementwise_kernels],
                        find_dense_loops()->compute_integers, &own};
     job.step.dtype = kernel_dtype(call);
+    job.step.has_one_amount =
+        (call->op == &left_shift_op || call->op == &right_shift_op) && call->inputs[1]->numel == 1;
     own.attrs = &job;
     wk_tensor *swapped[2];
     if (call->op == &gt_op || call->op == &le_op) {

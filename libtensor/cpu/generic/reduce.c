@@ -1,13 +1,16 @@
 /* Reductions of bools and integers. */
 #include "libtensor/ops/reduce.h"
 
+#include <string.h>
+
 #include "libtensor/cpu/dense_loops.h"
 #include "libtensor/cpu/lines.h"
 #include "libtensor/cpu/order.h"
 #include "libtensor/cpu/reduce_loop.h"
 
 enum {
-    BUFFER_LENGTH = 256
+    BUFFER_LENGTH = 256,
+    SEARCH_STEP = 32 /* elements that a search loads at once */
 };
 
 static accumulator add_integers(accumulator a, accumulator b)
@@ -50,7 +53,7 @@ static int64_t order_flip(const op_call *call)
 {
     const dtype_info *type = &dtypes[call->inputs[0]->dtype];
     int64_t flip = type->is_signed ? 0 : (int64_t)(UINT64_MAX << (8 * type->size - 1));
-    return call->op == &amin_op ? ~flip : flip;
+    return call->op == &amin_op || call->op == &min_dim_op ? ~flip : flip;
 }
 
 static void fold_extreme(accumulator *totals, const term_block *block)
@@ -111,15 +114,52 @@ static int64_t find_extreme(strided_row line, int64_t length, bool largest)
     return position;
 }
 
+/* The first element that has the low bits of `wanted`. There is one. */
+static int64_t find_integer(strided_row line, int64_t length, int64_t wanted)
+{
+    const uint64_t own_bits = UINT64_MAX >> (64 - 8 * dtypes[line.dtype].size);
+    for (int64_t first = 0; first < length; first += SEARCH_STEP) {
+        int64_t values[SEARCH_STEP], count = min_int64(length - first, SEARCH_STEP);
+        dtypes[line.dtype].load_integers(values, line.data + first * line.stride, line.stride,
+                                         count);
+        for (int64_t i = 0; i < count; i++) {
+            if (((uint64_t)(values[i] ^ wanted) & own_bits) == 0)
+                return first + i;
+        }
+    }
+    return 0;
+}
+
+/* The extremes of integers are found in vectors, and then looked for. */
 static void choose_in_lines(void *context, const line_group *lines)
 {
     const op_call *call = context;
-    for (int64_t j = 0; j < lines->count; j++) {
-        strided_row line = {line_start(lines, 0, j), lines->steps[0], call->inputs[0]->dtype};
-        int64_t position = find_extreme(line, lines->length, call->op == &max_dim_op);
-        line.data += position * line.stride;
-        convert_row((strided_row){line_start(lines, 1, j), 0, line.dtype}, line, 1);
-        *(int64_t *)line_start(lines, 2, j) = position;
+    const wk_dtype dtype = call->inputs[0]->dtype;
+    const bool folds = !is_floating(dtype) && dtype != WK_BOOL;
+    for (int64_t first = 0; first < lines->count; first += SEARCH_STEP) {
+        term_block block = {call,
+                            line_start(lines, 0, first),
+                            lines->length,
+                            lines->steps[0],
+                            min_int64(lines->count - first, SEARCH_STEP),
+                            lines->strides[0],
+                            dtype};
+        accumulator extremes[SEARCH_STEP];
+        for (int i = 0; i < SEARCH_STEP; i++)
+            extremes[i].integer = INT64_MIN;
+        if (folds) {
+            fold_extreme(extremes, &block);
+            finish_extreme(extremes, block.lines, call);
+        }
+        for (int64_t j = first; j < first + block.lines; j++) {
+            strided_row line = {line_start(lines, 0, j), lines->steps[0], dtype};
+            int64_t position = folds
+                                   ? find_integer(line, lines->length, extremes[j - first].integer)
+                                   : find_extreme(line, lines->length, call->op == &max_dim_op);
+            memcpy(line_start(lines, 1, j), line.data + position * line.stride,
+                   (size_t)dtypes[dtype].size);
+            *(int64_t *)line_start(lines, 2, j) = position;
+        }
     }
 }
 

@@ -96,6 +96,30 @@ static void loop_bools(const integer_step *step, void *output, const void *const
     }
 }
 
+/* Elements of any width are shifted 64 bits at a time, and lose what came in from their neighbours.
+ * A sign bit less its shifted self is a run of ones, which fills the gap. */
+static void shift_by_one_amount(const integer_step *step, void *output, const void *const *inputs,
+                                int64_t count)
+{
+    typedef uint64_t words __attribute__((vector_size(VEC_BYTES), aligned(1), may_alias));
+    const dtype_info *type = &dtypes[step->dtype];
+    const uint64_t bits = 8 * (uint64_t)type->size, lane = UINT64_MAX >> (64 - bits),
+                   ones = UINT64_MAX / lane;
+    const uint64_t wanted = (uint64_t)load_integer(step->dtype, inputs[1]);
+    const uint64_t amount = MINIMUM(wanted, bits - 1);
+    const bool is_left = step->operation == INTEGER_LEFT_SHIFT;
+    const uint64_t signs = !is_left && type->is_signed ? ones << (bits - 1) : 0;
+    const uint64_t kept =
+        wanted >= bits && !signs ? 0 : ones * (is_left ? lane << amount & lane : lane >> amount);
+    const words *from = inputs[0];
+    const int64_t vectors = (count & -INTEGER_BLOCK) * type->size / VEC_BYTES;
+    for (int64_t i = 0; i < vectors; i++) {
+        words x = from[i], sign = x & signs;
+        ((words *)output)[i] =
+            is_left ? x << amount & kept : (x >> amount & kept) | (sign - (sign >> amount)) << 1;
+    }
+}
+
 integer_blocks PER_VARIANT(compute_integers);
 
 void PER_VARIANT(compute_integers)(const integer_step *step, void *output,
@@ -103,7 +127,9 @@ void PER_VARIANT(compute_integers)(const integer_step *step, void *output,
 {
     static integer_blocks *const loops[] = {loop_8_bits, loop_16_bits, loop_32_bits, loop_64_bits};
     int width = __builtin_ctz((unsigned)dtypes[step->dtype].size);
-    (step->dtype == WK_BOOL ? loop_bools : loops[width])(step, output, inputs, count);
+    (step->dtype == WK_BOOL ? loop_bools
+     : step->has_one_amount ? shift_by_one_amount
+                            : loops[width])(step, output, inputs, count);
 }
 
 #endif

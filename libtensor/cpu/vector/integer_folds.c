@@ -40,6 +40,7 @@ INLINED void fold_wide(accumulator *totals, term_block block, bool multiplies, i
             const int64_t *terms =
                 read_terms(buffer, block.dtype, block.data + j * block.stride + first * block.step,
                            block.step, count);
+#pragma GCC unroll 2
             for (int64_t i = 0; i < count; i++)
                 total = combine(multiplies, total, terms[i] ^ flip);
         }
@@ -50,37 +51,42 @@ INLINED void fold_wide(accumulator *totals, term_block block, bool multiplies, i
 #define LARGER(x, y) ((x) > (y) ? (x) : (y))
 
 /* `across` takes the whole vectors of lines that lie side by side, and returns how many lines that
- * makes. `along` takes any one line. */
-#define EXTREME_LOOPS(across, along, lane, lowest)                                      \
-    static int64_t across(accumulator *totals, const term_block *block, int64_t flip)   \
-    {                                                                                   \
-        lane best[REDUCTION_TILE];                                                      \
-        const int64_t lines = block->lines & -(int64_t)(VEC_BYTES / sizeof(lane));      \
-        for (int64_t j = 0; j < lines; j++)                                             \
-            best[j] = lowest;                                                           \
-        for (int64_t i = 0; i < block->length; i++) {                                   \
-            const lane *terms = (const lane *)(block->data + i * block->step);          \
-            for (int64_t j = 0; j < lines; j++)                                         \
-                best[j] = LARGER(best[j], (lane)(terms[j] ^ (lane)flip));               \
-        }                                                                               \
-        for (int64_t j = 0; j < lines; j++) {                                           \
-            KEEP_SCALAR;                                                                \
-            totals[j].integer = max_int64(totals[j].integer, best[j]);                  \
-        }                                                                               \
-        return lines;                                                                   \
-    }                                                                                   \
-    static int64_t along(const char *line, int64_t step, int64_t length, int64_t flip)  \
-    {                                                                                   \
-        lane best = lowest;                                                             \
-        const int64_t whole =                                                           \
-            (step == sizeof(lane) ? length : 0) & -(int64_t)(VEC_BYTES / sizeof(lane)); \
-        for (int64_t i = 0; i < whole; i++)                                             \
-            best = LARGER(best, (lane)(((const lane *)line)[i] ^ (lane)flip));          \
-        for (int64_t i = whole; i < length; i++) {                                      \
-            KEEP_SCALAR;                                                                \
-            best = LARGER(best, (lane)(*(const lane *)(line + i * step) ^ (lane)flip)); \
-        }                                                                               \
-        return best;                                                                    \
+ * makes. `along` takes any one line, and a dense one as two halves that may overlap. */
+#define EXTREME_LOOPS(across, along, lane, lowest)                                          \
+    static int64_t across(accumulator *totals, const term_block *block, int64_t flip)       \
+    {                                                                                       \
+        lane best[REDUCTION_TILE];                                                          \
+        const int64_t lines = block->lines & -(int64_t)(VEC_BYTES / sizeof(lane));          \
+        for (int64_t j = 0; j < lines; j++)                                                 \
+            best[j] = lowest;                                                               \
+        for (int64_t i = 0; i < block->length; i++) {                                       \
+            const lane *terms = (const lane *)(block->data + i * block->step);              \
+            for (int64_t j = 0; j < lines; j++)                                             \
+                best[j] = LARGER(best[j], (lane)(terms[j] ^ (lane)flip));                   \
+        }                                                                                   \
+        for (int64_t j = 0; j < lines; j++) {                                               \
+            KEEP_SCALAR;                                                                    \
+            totals[j].integer = max_int64(totals[j].integer, best[j]);                      \
+        }                                                                                   \
+        return lines;                                                                       \
+    }                                                                                       \
+    static int64_t along(const char *line, int64_t step, int64_t length, int64_t flip)      \
+    {                                                                                       \
+        const int64_t width = VEC_BYTES / sizeof(lane);                                     \
+        const bool is_dense = step == sizeof(lane) && length >= width;                      \
+        const int64_t half = (is_dense ? (length + 1) / 2 + width - 1 : 0) & -width;        \
+        const lane *low = (const lane *)line, *high = low + (is_dense ? length - half : 0); \
+        lane best = lowest;                                                                 \
+        for (int64_t i = 0; i < half; i++) {                                                \
+            lane a = (lane)(low[i] ^ (lane)flip), b = (lane)(high[i] ^ (lane)flip);         \
+            lane larger = LARGER(a, b);                                                     \
+            best = LARGER(best, larger);                                                    \
+        }                                                                                   \
+        for (int64_t i = 0; !is_dense && i < length; i++) {                                 \
+            KEEP_SCALAR;                                                                    \
+            best = LARGER(best, (lane)(*(const lane *)(line + i * step) ^ (lane)flip));     \
+        }                                                                                   \
+        return best;                                                                        \
     }
 
 // NOLINTBEGIN(bugprone-signed-char-misuse): these bytes are numbers

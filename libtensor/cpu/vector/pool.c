@@ -4,6 +4,7 @@
 
 #include "libtensor/cpu/staging.h"
 #include "libtensor/cpu/vector/spans.h"
+#include "libtensor/ops/reduce.h"
 
 enum {
     BLOCK_VECTORS = 2
@@ -75,10 +76,37 @@ static pool_plan plan_pool(const op_call *call)
     return plan;
 }
 
+static bool averages_whole_channels(const span_map *map)
+{
+    for (const span_axis *axis = map->axes; axis < map->axes + MAX_SPATIAL_AXES; axis++) {
+        if (axis->to_size != 1 || axis->spans->count != axis->from_size ||
+            axis->spans->divisor != (real)axis->from_size)
+            return false;
+    }
+    return true;
+}
+
+/* A mean takes any layout as it is. It needs less scratch memory than the copy that it spares. */
+static void run_as_mean(const op_call *call, void *scratch)
+{
+    bool is_half_type;
+    op_call mean = *call;
+    mean.op = &mean_op;
+    mean.attrs = &(reduce_attrs){(1U << call->inputs[0]->rank) - 4, true};
+    mean.scratch = scratch;
+    mean.kernel = find_kernel(&mean_op, REAL_DTYPE, &is_half_type);
+    if (mean.kernel)
+        mean.kernel->run(&mean);
+}
+
 static void run_avg_pool(const op_call *call)
 {
     pool_plan plan = plan_pool(call);
-    run_weighted_sums(&plan.map, call);
+    if (call->op == &avg_pool_op && !is_channels_last(call->inputs[0]) &&
+        averages_whole_channels(&plan.map))
+        run_as_mean(call, plan.map.input_copy);
+    else
+        run_weighted_sums(&plan.map, call);
 }
 
 /* Positions are int32 in memory. Where a real is as wide, they move as the bits of a vec. */
@@ -187,10 +215,9 @@ ALWAYS_INLINE void collect_gradients(const span_map *map, const span_box *box, i
 }
 
 /* A row whose places each lie in at most one window, as with a stride no less than the window. */
-static void copy_gradients_row(const span_map *map, const span_box *row)
+ALWAYS_INLINE void copy_gradients(const span_map *map, const span_box *row, wk_dtype dtype)
 {
     const int64_t channels = map->channels, columns = map->axes[2].to_size;
-    const wk_dtype dtype = map->dtype;
     const void *grad = element_at(map->from, row->sample_start + row->corner * channels, dtype);
     const int32_t *positions = map->positions + row->sample_start + row->corner * channels;
     const span *windows = row->width;
@@ -209,6 +236,14 @@ static void copy_gradients_row(const span_map *map, const span_box *row)
             vec_store_as(dtype, to, column * channels + c, share, channels - c);
         }
     }
+}
+
+static void copy_gradients_row(const span_map *map, const span_box *row)
+{
+    if (holds_halves(map->dtype))
+        copy_gradients(map, row, map->dtype);
+    else
+        copy_gradients(map, row, REAL_DTYPE);
 }
 
 static bool windows_overlap(const span_map *map)

@@ -115,6 +115,13 @@ static void check_arithmetic(const operands *t)
     EXPECT(wk_bitwise_right_shift(t->x, t->y), LESS(a, 0) ? ~(v < 64 ? ~u >> v : 0)
                                                : v < 64   ? u >> v
                                                           : 0);
+    for (uint64_t n = 0; n < 70; n++) {
+        wk_tensor *amount = wk_scalar_int((int64_t)n);
+        EXPECT(wk_bitwise_left_shift(t->x, amount), n < 64 ? u << n : 0);
+        EXPECT(wk_bitwise_right_shift(t->x, amount), LESS(a, 0) ? ~(n < 64 ? ~u >> n : 0)
+                                                     : n < 64   ? u >> n
+                                                                : 0);
+    }
     if (wk_dtype_size(t->dtype) == 8)
         return;
     wk_tensor *divisor = wk_masked_fill(t->y, wk_logical_not(t->y), 1);
@@ -151,19 +158,25 @@ TEST(any_byte_but_zero_is_true)
 LOOP_TEST(integer_extremes_and_sums_are_found_along_and_across, 4)
 {
     for (wk_dtype dtype = WK_BOOL; use_set(_i) && dtype <= WK_INT64; dtype++) {
-        int64_t values[3 * 67], largest[67], smallest[3], sums[3] = {0};
+        int64_t values[3 * 67], largest[67], smallest[3], sums[3] = {0}, rows[67], columns[3];
         wk_tensor *x = wk_reshape(draw_integers(values, 3 * 67, dtype), WK_DIMS(3, 67));
         for (int i = 0; i < 3 * 67; i++) {
             int row = i / 67, column = i % 67;
-            if (row == 0 || is_less(largest[column], values[i], dtype))
+            if (row == 0 || is_less(largest[column], values[i], dtype)) {
                 largest[column] = values[i];
-            if (column == 0 || is_less(values[i], smallest[row], dtype))
+                rows[column] = row;
+            }
+            if (column == 0 || is_less(values[i], smallest[row], dtype)) {
                 smallest[row] = values[i];
+                columns[row] = column;
+            }
             sums[row] = (int64_t)((uint64_t)sums[row] + (uint64_t)values[i]);
         }
         assert_integers(wk_amax(x, WK_DIMS(0), false), largest, "amax");
         assert_integers(wk_amin(x, WK_DIMS(1), false), smallest, "amin");
         assert_integers(wk_sum(x, WK_DIMS(1), false), sums, "sum");
+        assert_integers(wk_max_dim(x, 0, false).indices, rows, "max_dim");
+        assert_integers(wk_min_dim(x, 1, false).indices, columns, "min_dim");
     }
 }
 
@@ -203,6 +216,11 @@ static void check_broadcasts(wk_dtype dtype, int64_t rows, int64_t width)
     ASSERT_CLOSE(wk_add(wk_add(x, column), row), expected, 0);
     ASSERT_CLOSE(wk_add(wk_add(column, row), wk_t(wk_contiguous(wk_t(x)))), expected, 0);
     ASSERT_CLOSE(wk_add_(wk_add(column, row), wk_t(wk_contiguous(wk_t(x)))), expected, 0);
+    ASSERT_CLOSE(wk_add(wk_add_(wk_clone(x), column), row), expected, 0);
+    ASSERT_CLOSE(wk_sub(wk_sub(expected, column), row), x, 0);
+    ASSERT_CLOSE(wk_sub(row, wk_sub(column, expected)), wk_add(wk_add(x, row), row), 0);
+    ASSERT_CLOSE(wk_flip(wk_flip(x, WK_DIMS(0)), WK_DIMS(0, 1)),
+                 tensor_of(dtype, wk_shape(x), flipped, count), 0);
     ASSERT_CLOSE(wk_flip(x, WK_DIMS(1)), tensor_of(dtype, wk_shape(x), flipped, count), 0);
     ASSERT_CLOSE(wk_contiguous(wk_expand(column, wk_shape(x))),
                  tensor_of(dtype, wk_shape(x), spread, count), 0);
@@ -216,6 +234,35 @@ LOOP_TEST(rows_of_any_width_are_broadcast_reversed_and_transposed, 4)
         for (size_t j = 0; j < sizeof widths / sizeof *widths; j++)
             check_broadcasts(types[i], 5000 / widths[j], widths[j]);
     }
+}
+
+LOOP_TEST(a_value_divides_a_row_and_is_divided_by_it, 4)
+{
+    for (wk_dtype dtype = WK_FLOAT32; use_set(_i) && dtype <= WK_FLOAT64; dtype++) {
+        wk_tensor *x = wk_to(wk_randn(WK_DIMS(3, 33001), NULL), dtype);
+        wk_tensor *column = wk_to(wk_randn(WK_DIMS(3, 1), NULL), dtype);
+        wk_tensor *spread = wk_contiguous(wk_expand(column, wk_shape(x)));
+        wk_set_num_threads(2);
+        ASSERT_CLOSE(wk_div(x, column), wk_div(x, spread), 0);
+        ASSERT_CLOSE(wk_div(column, x), wk_div(spread, x), 0);
+        ASSERT_CLOSE(wk_mul(column, x), wk_mul(spread, x), 0);
+    }
+}
+
+TEST(whole_channels_are_averaged_in_any_layout)
+{
+    wk_seed(4);
+    wk_set_num_threads(3);
+    wk_tensor *x = wk_to(wk_randint(0, 9, WK_DIMS(1, 2, 256, 512), NULL), WK_FLOAT32);
+    double *values = values_of(x), means[2] = {0};
+    for (int i = 0; i < 2 << 17; i++)
+        means[i >> 17] += values[i] / (1 << 17);
+    wk_tensor *expected = tensor_of(WK_FLOAT32, WK_DIMS(1, 2, 1, 1), means, 2);
+    ASSERT_CLOSE(wk_adaptive_avg_pool2d(x, WK_DIMS(1, 1)), expected, 0);
+    ASSERT_CLOSE(wk_avg_pool2d(wk_transpose(x, 2, 3), WK_DIMS(512, 256), NULL), expected, 0);
+    ASSERT_CLOSE(
+        wk_avg_pool2d(x, WK_DIMS(256, 512), WK_OPTS(wk_avg_pool_opts, .divisor_override = 1 << 16)),
+        wk_add(expected, expected), 0);
 }
 
 TEST(scans_carry_on_across_blocks_and_pairs_of_lines)

@@ -88,7 +88,8 @@ static void forget_ranges(tensor_spec *specs, int count, bool forgets_axes)
 static bool fix_open_axes(tensor_spec *specs, int count, bool demands_bounds)
 {
     for (tensor_spec *spec = specs; spec < specs + count; spec++) {
-        for (axis_spec *axis = spec->axes; axis < spec->axes + spec->rank; axis++) {
+        for (int d = 0; d < spec->rank; d++) {
+            axis_spec *axis = &spec->axes[d];
             if (!axis->name || has_range(specs, count, axis->name))
                 continue;
             if (demands_bounds && axis->low == UNSTATED)

@@ -38,15 +38,15 @@ typedef struct attr_field {
 // clang-format on
 
 enum {
-    OP_RANDOM = 1 << 0,           /* equal inputs give different outputs, so it is never folded */
-    OP_SHAPE_FROM_DATA = 1 << 1,  /* the shape of an output depends on an input's values */
-    OP_SHAPES_ONLY = 1 << 2,      /* it reads its inputs' shapes, and none of their values */
-    OP_UNOBSERVED = 1 << 3,       /* a fused backward or update, which no tape or trace may hold */
-    OP_TO_FLOATING = 1 << 4,      /* elementwise: integer and bool operands become float32 */
-    OP_GIVES_BOOL = 1 << 5,       /* elementwise: the result is bool */
-    OP_WIDE_NUMBERS = 1 << 6,     /* binary: a float32 scalar can meet halves unrounded */
-    OP_VIEW_OR_COPY = 1 << 7,     /* strides decide whether the result is a view */
-    OP_AUTOCAST_HALF = 1 << 8,    /* autocast gives it inputs of the half type */
+    OP_RANDOM = 1 << 0,          /* equal inputs give different outputs, so it is never folded */
+    OP_SHAPE_FROM_DATA = 1 << 1, /* the shape of an output depends on an input's values */
+    OP_SHAPES_ONLY = 1 << 2,     /* it reads its inputs' shapes, and none of their values */
+    OP_UNOBSERVED = 1 << 3,    /* a fused backward or update, which only a plan's trace may hold */
+    OP_TO_FLOATING = 1 << 4,   /* elementwise: integer and bool operands become float32 */
+    OP_GIVES_BOOL = 1 << 5,    /* elementwise: the result is bool */
+    OP_WIDE_NUMBERS = 1 << 6,  /* binary: a float32 scalar can meet halves unrounded */
+    OP_VIEW_OR_COPY = 1 << 7,  /* strides decide whether the result is a view */
+    OP_AUTOCAST_HALF = 1 << 8, /* autocast gives it inputs of the half type */
     OP_AUTOCAST_FLOAT32 = 1 << 9, /* or of float32: see dispatch/casting.h */
 };
 

@@ -196,3 +196,17 @@ TEST(pools_stay_in_levels_where_the_image_has_any_size)
     ASSERT_CLOSE(wk_tensor_at(actual, 0), wk_tensor_at(expected, 0), 0);
     ASSERT_CLOSE(wk_tensor_at(actual, 1), wk_tensor_at(expected, 1), 1e-6);
 }
+
+static wk_tensors add_clamped_weight(wk_tensors inputs, void *user)
+{
+    (void)user;
+    return WK_TENSORS(wk_add(inputs.items[0], wk_relu(weight_of(WK_DIMS(2, 3), 0))));
+}
+
+TEST(a_clamp_of_a_dequantized_weight_is_folded)
+{
+    wk_tensors x = WK_TENSORS(wk_randn(WK_DIMS(2, 3), NULL));
+    wk_plan *plan = wk_plan_function(add_clamped_weight, NULL, x, NULL);
+    ASSERT_CLOSE(wk_tensor_at(wk_plan_forward(plan, x), 0),
+                 wk_tensor_at(add_clamped_weight(x, NULL), 0), 0);
+}

@@ -37,10 +37,14 @@ static void follow_replacements(trace_value **values, size_t count)
     }
 }
 
-/* A rule takes a node's attributes as they are, and its first output for granted. */
+/* A rule takes a node's attributes as they are, and for granted that it gives something. A folded
+ * node gives nothing once it is cut off. */
 static bool is_plain(const trace_node *node)
 {
-    return node->output_count > 0 && !node->bodies[0] && !node->varying_attrs;
+    bool gives_something = false;
+    for (int i = 0; i < node->output_count; i++)
+        gives_something |= node->outputs[i] != NULL;
+    return gives_something && !node->bodies[0] && !node->varying_attrs;
 }
 
 static void rewrite_body(wk_trace *trace, trace_body *body, rewrite_rule *const *rules);

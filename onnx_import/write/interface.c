@@ -252,9 +252,10 @@ static bool follows_an_input(const interface *self, const sighting *seen, const 
 static wk_onnx_value_info sighted_output(const interface *self, const sighting *seen, int index)
 {
     wk_onnx_value_info written = describe_declared(self->state->unit->graph->outputs.items[index]);
-    const wk_onnx_value_info *first = &seen[0].outputs[index], *second = &seen[1].outputs[index];
+    const wk_onnx_value_info *first = &seen[0].outputs[index];
     if (!seen->inputs)
         return unknown_sizes(first->dtype, first->shape.count);
+    const wk_onnx_value_info *second = &seen[1].outputs[index];
     int rank = first->shape.count == second->shape.count ? first->shape.count : -1;
     wk_onnx_value_info output = unknown_sizes(first->dtype, rank);
     for (int d = 0; d < rank; d++) {

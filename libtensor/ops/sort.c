@@ -93,6 +93,8 @@ static wk_tensor *row_order(wk_tensor *rows)
     int64_t columns = read_op_count(
         extent_of(rows, 1), "give wk_unique_dim slices of a fixed size, as by padding them");
     wk_tensor *order = positions_below(extent_of(rows, 0));
+    if (surely_at_most(extent_of(rows, 0), fixed_extent(1)))
+        return order;
     for (int64_t column = columns - 1; column >= 0 && order; column--) {
         wk_scope *scope = wk_scope_open();
         wk_tensor *keys = wk_index_select(wk_select(rows, 1, column), 0, order);

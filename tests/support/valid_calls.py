@@ -172,6 +172,10 @@ def buffers():
     return wk.to_c([wk.data(tensor((2, 2)))], wk.signatures["wk_plan_run"][1][1])
 
 
+def dynamic_plan():
+    return wk.plan_module(linear(), [tensor((2, 2))], inputs="x[n=1..2, 2]")
+
+
 def stateful_plan():
     return wk.plan_module(linear(), [tensor((2, 2))], inputs="x[n=1..2, 2]", state_count=1)
 
@@ -339,7 +343,7 @@ KNOWN_ARGUMENTS = {
     "wk_checkpoint_load": lambda: [saved(wk.checkpoint_save, checkpoint())],
     "wk_trace_function": lambda: [bridge("same_tensors")],
     "wk_plan_function": lambda: [bridge("same_tensors")],
-    "wk_plan_set_size": lambda: [stateful_plan(), b"n", 2],
+    "wk_plan_set_size": lambda: [dynamic_plan(), b"n", 2],
     "wk_plan_set_state": lambda: [stateful_plan(), state_of("wk_plan_state", stateful_plan())],
     "wk_plan_output_shape": lambda: [plan_that_ran(), 0],
     "wk_plan_run": lambda: [plan(), buffers(), buffers()],

@@ -43,3 +43,9 @@ TEST(a_k_out_of_range_is_named)
     ASSERT_ERROR(WK_ERROR_INDEX,
                  "wk_topk: k is 4, out of range for dimension 1 of the input [2, 3]");
 }
+
+TEST(no_rows_take_no_time_however_wide_they_are)
+{
+    wk_tensor *x = wk_zeros(WK_DIMS(0, INT64_C(1) << 40), NULL);
+    ASSERT_SHAPE(wk_unique_dim(x, 0).values, wk_shape(x));
+}

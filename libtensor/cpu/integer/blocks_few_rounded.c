@@ -69,10 +69,11 @@ static void multiply_filters(void *context, int64_t begin, int64_t end, int work
     const block_product p = *(const block_product *)context;
     rounded_row rows[MANY_ROWS] = {0};
     workspace space = {.memory = p.staged};
-    for (int64_t row = 0; row < p.rows; row++)
+    int64_t count = p.rows;
+    for (int64_t row = 0; row < count; row++)
         rows[row] = take_row(&p, &space);
     for (int64_t filter = begin; filter < end; filter++) {
-        for (int64_t row = 0; row < p.rows; row++)
+        for (int64_t row = 0; row < count; row++)
             p.y[row * p.filters + filter] = sum_filter(&p, &rows[row], filter);
     }
 }

@@ -7,6 +7,7 @@ import platform
 import re
 import subprocess
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -84,26 +85,31 @@ def compare(name: str, threads: int, peak: float, options: argparse.Namespace) -
     ]
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(WORKLOADS)}")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--seconds", type=float, default=2, help="of each run (default: 2)")
+def parse_options(
+    parser: argparse.ArgumentParser, known: Collection[str], seconds: float = 2
+) -> argparse.Namespace:
+    """Adds what the comparisons share: names among those known, the seconds and the rounds."""
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(known)}")
+    parser.add_argument(
+        "--seconds", type=float, default=seconds, help="of each run (default: %(default)s)"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
-    parser.add_argument("--batch", type=int, help="another batch size")
-    parser.add_argument("--batch-times", type=int, help="a multiple of each workload's batch size")
-    parser.add_argument("--extra", type=int, help="added to each hidden width and image side")
-    parser.add_argument("--eager", action="store_true", help="time wick's plain loop, not a plan")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(WORKLOADS):
-        parser.error(f"there is no workload {', '.join(unknown)}")
+    if unknown := set(options.names) - set(known):
+        parser.error(f"there is no model {', '.join(unknown)}")
     if options.rounds < 1:
         parser.error("--rounds must be positive")
     return options
 
 
 def main() -> None:
-    options = parse_options()
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--batch", type=int, help="another batch size")
+    parser.add_argument("--batch-times", type=int, help="a multiple of each workload's batch size")
+    parser.add_argument("--extra", type=int, help="added to each hidden width and image side")
+    parser.add_argument("--eager", action="store_true", help="time wick's plain loop, not a plan")
+    options = parse_options(parser, WORKLOADS)
     peaks = {threads: measure(WICK, "peak", threads, options) for threads in options.threads}
     print(f"{cpu_name()}; PyTorch {torch.__version__}; OpenBLAS kernel {openblas_kernel()}")
     for threads, peak in peaks.items():

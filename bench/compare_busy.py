@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 import torch
-from compare import WICK, benchmark_environment, cpu_name, print_header, print_row
+from compare import WICK, benchmark_environment, cpu_name, parse_options, print_header, print_row
 from torch_bench import time_calls
 from torch_workloads import WORKLOADS, Trainer
 
@@ -60,19 +60,12 @@ def one_and_two_threads(mean_ms: Callable[[int], float], rounds: int) -> list[st
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench --busy", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", default=["mlp", "cnn", "gru", "gpt"])
-    parser.add_argument("--seconds", type=float, default=1, help="of each run (default: 1)")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each kind (default: 3)")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(WORKLOADS):
-        parser.error(f"there is no workload {', '.join(unknown)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be positive")
+    options = parse_options(parser, WORKLOADS, seconds=1)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     torch.set_flush_denormal(True)
     print(f"{cpu_name()}; PyTorch {torch.__version__}; mean step times on 1 and 2 threads\n")
     print_header(COLUMNS)
-    for name in options.names:
+    for name in options.names or ["mlp", "cnn", "gru", "gpt"]:
         timers = [timer(name, options.seconds) for timer in (wick_timer, torch_timer)]
         for count in range(3):
             with busy_neighbours(count):

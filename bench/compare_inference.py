@@ -16,7 +16,7 @@ import numpy as np
 import onnxruntime
 import torch
 import torchvision
-from compare import BUILD, benchmark_environment, cpu_name
+from compare import BUILD, benchmark_environment, cpu_name, parse_options
 from huggingface_hub import hf_hub_download
 from onnxruntime import quantization
 from safetensors.numpy import load_file, save_file
@@ -219,22 +219,10 @@ def compare(name: str, threads: int, options: argparse.Namespace) -> list[str]:
     return [*cells, f"{target:g}x" if threads == target_threads else ""]
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench --inference", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(MODELS)}")
-    parser.add_argument("--threads", type=int, nargs="+", help="default: those of each target")
-    parser.add_argument("--seconds", type=float, default=2, help="of each run (default: 2)")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(MODELS):
-        parser.error(f"there is no model {', '.join(unknown)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be positive")
-    return options
-
-
 def main() -> None:
-    options = parse_options()
+    parser = argparse.ArgumentParser(prog="scripts/bench --inference", description=__doc__)
+    parser.add_argument("--threads", type=int, nargs="+", help="default: those of each target")
+    options = parse_options(parser, MODELS)
     print(f"{cpu_name()}; ONNX Runtime {onnxruntime.__version__}\n")
     print_row(COLUMNS)
     print_row(["---:"] * len(COLUMNS))

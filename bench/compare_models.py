@@ -8,7 +8,15 @@ import sys
 from typing import Any
 
 import torch
-from compare import BUILD, HERE, benchmark_environment, cpu_name, print_header, print_row
+from compare import (
+    BUILD,
+    HERE,
+    benchmark_environment,
+    cpu_name,
+    parse_options,
+    print_header,
+    print_row,
+)
 from torch_ported import PORTED
 
 COLUMNS = ["ported model", "wick ms", "PyTorch ms", "ratio", "wick MB", "PyTorch MB"]
@@ -30,21 +38,9 @@ def best_runs(name: str, options: argparse.Namespace) -> list[Any]:
     return [min(runs, key=lambda run: run["step_us"]) for runs in zip(*rounds, strict=True)]
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench --models", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(PORTED)}")
-    parser.add_argument("--seconds", type=float, default=2, help="of each run (default: 2)")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(PORTED):
-        parser.error(f"there is no model {', '.join(unknown)}")
-    if options.rounds < 1:
-        parser.error("--rounds must be positive")
-    return options
-
-
 def main() -> None:
-    options = parse_options()
+    parser = argparse.ArgumentParser(prog="scripts/bench --models", description=__doc__)
+    options = parse_options(parser, PORTED)
     print(f"{cpu_name()}; PyTorch {torch.__version__}; one thread")
     print("Memory is the resident peak: all of wick's, and PyTorch's above that of its import.\n")
     print_header(COLUMNS)

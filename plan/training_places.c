@@ -5,6 +5,7 @@
 
 #include "autograd/backward.h"
 #include "libtensor/cpu/convert.h"
+#include "plan/fit.h"
 
 typedef struct place {
     wk_tensor *tensor; /* retained */
@@ -33,14 +34,9 @@ struct training_places {
     bool is_callers;
 };
 
-static size_t bytes_of(const wk_tensor *x)
-{
-    return (size_t)(x->numel * element_size(x));
-}
-
 static void move_out(wk_tensor *x)
 {
-    storage *own = storage_new(bytes_of(x));
+    storage *own = storage_new(dense_bytes(x));
     if (!own)
         return;
     x->data = memcpy(own->data, x->data, own->size);
@@ -84,7 +80,7 @@ static bool add_place(training_places *places, const wk_tensor *model, wk_dtype 
     if (!x || !LIST_PUSH(&places->all, (place){x, places->size}))
         return false;
     retain(x);
-    places->size += align_size(bytes_of(x));
+    places->size += align_size(dense_bytes(x));
     return true;
 }
 
@@ -192,7 +188,7 @@ bool places_bind(training_places *places, storage *block, size_t offset, bool is
         return false;
     for (size_t i = 0; i < places->all.count; i++) {
         place at = places->all.items[i];
-        storage *part = storage_wrap(block->data + offset + at.offset, bytes_of(at.tensor),
+        storage *part = storage_wrap(block->data + offset + at.offset, dense_bytes(at.tensor),
                                      release_block, block);
         if (!part)
             return false;
@@ -233,7 +229,7 @@ void places_take_state(training_places *places)
         if (*state)
             copy_elements(x, *state);
         else
-            memset(x->data, 0, bytes_of(x));
+            memset(x->data, 0, dense_bytes(x));
         replace_retained(state, x);
     }
 }

@@ -36,28 +36,22 @@ static void destroy_watch(void *self)
     release(watch->memory);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
-static uint64_t mix_hooks(uint64_t hash, const hook_list *hooks)
+static uint64_t hash_hooks(uint64_t hash, const hook_list *hooks)
 {
     for (const hook_entry *hook = hooks->first; hook; hook = hook->next)
-        hash = mix(hash, (uint64_t)hook->id);
+        hash = hash_bytes(hash, &hook->id, sizeof hook->id);
     return hash;
 }
 
 /* A tensor that the step does not use, such as a cache for decoding, may come and go. */
 static uint64_t structure_of(const training_watch *watch, const wk_module *module)
 {
-    uint64_t hash = mix_hooks(mix_hooks(1, &module->pre_hooks), &module->hooks);
+    uint64_t hash = hash_hooks(hash_hooks(1, &module->pre_hooks), &module->hooks);
     for (int kind = 0; kind < MEMBER_KIND_COUNT; kind++) {
         for (size_t i = 0; i < module->members[kind].count; i++) {
             uintptr_t value = (uintptr_t)module->members[kind].items[i]->value;
             if (kind != MEMBER_BUFFER || map_get(&watch->known, value))
-                hash = mix(hash, value);
+                hash = hash_bytes(hash, &value, sizeof value);
         }
     }
     return hash;

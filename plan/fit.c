@@ -101,7 +101,7 @@ bool describe_results(plan_runner *runner, size_t index)
         own->call.outputs[i] = result ? runner_tensor(runner, value) : NULL;
         if (!result || (trial.input_count > 0 && value == step->operands[0]))
             continue;
-        if (value->host && step->kind == STEP_OP)
+        if (value->host)
             follow_host(runner, step, result);
         if (value->feeds && !check_next_state(runner, value->feeds, result))
             return false;
@@ -125,6 +125,12 @@ void prepare_call(const plan_step *step, op_call *call)
 size_t scratch_bytes(const op_call *call)
 {
     return (call->packs_once ? 0 : align_size(call->packed_size)) + call->scratch_size;
+}
+
+void give_scratch(const plan_step *step, op_call *call, char *scratch)
+{
+    call->packed = call->packs_once ? step->call.packed : scratch;
+    call->scratch = scratch + scratch_bytes(call) - call->scratch_size;
 }
 
 bool describe_new_stack(plan_runner *runner, size_t index)

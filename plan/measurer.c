@@ -149,8 +149,7 @@ static void compute(const plan_step *step, op_call call)
     char *scratch = borrow_memory(scratch_bytes(&call));
     if (failed())
         return;
-    call.packed = call.packs_once ? step->call.packed : scratch;
-    call.scratch = scratch + scratch_bytes(&call) - call.scratch_size;
+    give_scratch(step, &call, scratch);
     run_prepared(&call);
 }
 

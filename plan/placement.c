@@ -130,7 +130,7 @@ static void compute_in_port(const plan_runner *measured, const plan_step *copy)
         return;
     owner->kind = IN_PORT;
     owner->port = output->port;
-    output->host = owner;
+    output->needs_no_copy = true;
 }
 
 /* The values in use, by rising offset. */

@@ -78,7 +78,7 @@ static void append_operands(text_builder *text, plan_value *const *operands, int
 static bool computes(const plan_step *step)
 {
     if (step->kind == STEP_OUTPUT)
-        return !step->operands[1]->host;
+        return !step->operands[1]->needs_no_copy;
     return step->kind == STEP_OP ? step->call.kernel != NULL
                                  : step->kind != STEP_NEW_STACK && step->kind != STEP_CHECK;
 }

@@ -55,6 +55,7 @@ typedef struct plan_value {
     size_t hosts_until; /* likewise, of the values that take over its memory */
     bool is_placed;
     struct plan_value *host; /* a value that is dead by then, whose memory it takes over */
+    bool needs_no_copy;      /* of an output: its result is computed in the port */
 } plan_value;
 
 typedef enum step_kind {

@@ -31,16 +31,14 @@ static bool fit_kernel(plan_runner *runner, const plan_step *step, op_call *call
     if (scratch_bytes(call) > (step->scratch ? step->scratch->size : 0) ||
         (call->packs_once && call->packed_size != step->call.packed_size))
         return fail_for_room();
-    char *scratch = runner->block + (step->scratch ? step->scratch->offset : 0);
-    call->packed = call->packs_once ? step->call.packed : scratch;
-    call->scratch = scratch + scratch_bytes(call) - call->scratch_size;
+    give_scratch(step, call, runner->block + (step->scratch ? step->scratch->offset : 0));
     return true;
 }
 
 /* A result that was computed in its port needs no copy. */
 static bool fit_output(const plan_step *step, runner_step *own)
 {
-    own->gives_view = step->operands[1]->host != NULL;
+    own->gives_view = step->operands[1]->needs_no_copy;
     return !own->gives_view || same_layout(own->call.inputs[0], own->call.outputs[0]) ||
            fail_for_room();
 }

@@ -58,7 +58,8 @@ endif()
 # Much code runs once, or spends its time in large kernels.
 set(cold_patterns "/(io|trace|onnx_format|lora|onnx_export|onnx_import|quantize)/" "/tensor/formula"
     "/(ops|rules)/(attention|blocks|conv|integer|loss_ctc|matmul_einsum|pad|pool|resample|scan|sort)"
-    "/nn/(clone|description|init|state|summary)" "/optim/(schedule|state)" "/plan/(measurer|placement|plan_source|ports|program|signature|step|survey|weights|writes)")
+    "/nn/(clone|description|init|state|summary)" "/optim/(schedule|state)"
+    "/plan/(measurer|placement|plan[.]|plan_s|ports|program|signature|step|survey|weights|writes)")
 list(JOIN cold_patterns "|" cold_pattern)
 set(cold_sources ${sources})
 list(FILTER cold_sources INCLUDE REGEX ${cold_pattern})

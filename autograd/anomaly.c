@@ -4,6 +4,7 @@
 #include <wick/autograd.h>
 
 #include "libtensor/cpu/iterator.h"
+#include "libtensor/dispatch/transfer.h"
 
 _Thread_local bool detects_anomalies;
 
@@ -29,6 +30,9 @@ static void search_row(void *context, char *const *data, const int64_t *strides,
 static bool has_nan(const wk_tensor *x)
 {
     if (!x || !is_floating(x->dtype) || is_hollow(x))
+        return false;
+    x = on_host(x);
+    if (!x)
         return false;
     nan_search search = {x->dtype, false};
     iterator walk;

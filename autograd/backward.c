@@ -4,6 +4,7 @@
 #include <wick/autocast.h>
 #include <wick/autograd.h>
 #include <wick/copy.h>
+#include <wick/device.h>
 #include <wick/reduce.h>
 
 #include "autograd/anomaly.h"
@@ -60,11 +61,13 @@ static void collect(grad_record *record, wk_tensor *grad, bool last_use)
         store_grad(record, total);
 }
 
-/* Undoes the broadcasting and promotion that an input went through. */
+/* Undoes the broadcasting, promotion and moving that an input went through. */
 static wk_tensor *fit_to_input(wk_tensor *grad, const tape_value *input)
 {
     if (!has_extents(grad, &input->shape))
         grad = sum_to(grad, input->shape);
+    if (grad && grad->device != input->device)
+        grad = wk_to_device(grad, input->device);
     return grad && grad->dtype != input->dtype ? wk_to(grad, input->dtype) : grad;
 }
 
@@ -204,9 +207,12 @@ static bool check_is_one_number(const wk_tensor *output)
 static wk_tensor *first_gradient(const wk_tensor *output, wk_tensor *given)
 {
     if (given)
-        return check_same_shape(given, output, "the given gradient") ? wk_to(given, output->dtype)
-                                                                     : NULL;
-    return check_is_one_number(output) ? full_of(extents_of(output), output->dtype, 1) : NULL;
+        return check_same_shape(given, output, "the given gradient")
+                   ? wk_to_device(wk_to(given, output->dtype), output->device)
+                   : NULL;
+    return check_is_one_number(output)
+               ? full_on(output->device, extents_of(output), output->dtype, 1)
+               : NULL;
 }
 
 static bool seed_outputs(schedule *plan, wk_tensors outputs, wk_tensors given)

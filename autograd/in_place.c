@@ -35,7 +35,14 @@ static wk_tensor number_at(number_room *place, wk_dtype dtype, double value)
 
 static bool run_over_first(const op_def *op, wk_tensor **inputs, int count)
 {
-    op_call call = {op, NULL, inputs, inputs, count, .output_count = 1};
+    op_call call = {op,
+                    NULL,
+                    inputs,
+                    inputs,
+                    count,
+                    .output_count = 1,
+                    .overwritten = inputs[0],
+                    .device = inputs[0]->device};
     if (failed() || !run_kernel(&call))
         return false;
     inputs[0]->storage->version++;
@@ -44,7 +51,8 @@ static bool run_over_first(const op_def *op, wk_tensor **inputs, int count)
 
 bool gradient_add(wk_tensor *sum, wk_tensor *grad)
 {
-    if (is_plain(sum) && is_plain(grad) && sum->dtype == grad->dtype && !may_overlap(sum, grad))
+    if (is_plain(sum) && is_plain(grad) && sum->dtype == grad->dtype &&
+        sum->device == grad->device && !may_overlap(sum, grad))
         return run_over_first(&add_op, INPUTS(sum, grad));
     return wk_add_(sum, grad);
 }
@@ -87,7 +95,7 @@ static bool run_with_little_scratch(op_call call)
 double gradient_norm(wk_tensor *grad, double order)
 {
     wk_dtype dtype = widened_dtype(grad->dtype);
-    if (order != 2 || !is_plain(grad)) {
+    if (order != 2 || grad->device || !is_plain(grad)) {
         wk_scope *scope = wk_scope_open();
         double norm = wk_item(wk_norm(wk_to(grad, dtype), order, WK_NO_DIMS, false));
         wk_scope_close(scope);

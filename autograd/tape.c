@@ -29,6 +29,7 @@ static void describe_value(tape_value *value, const wk_tensor *x)
     value->hooks = value->accumulation_hooks = (hook_list){0};
     value->saved = (saved_value){0};
     value->dtype = x ? x->dtype : WK_INFER_DTYPE;
+    value->device = x ? x->device : WK_CPU;
     if (x)
         store_extents_of(x, &value->shape);
     else

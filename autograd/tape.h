@@ -47,6 +47,7 @@ typedef struct tape_value {
     hook_list hooks, accumulation_hooks; /* for an output */
     saved_value saved;
     wk_dtype dtype;
+    wk_device device;
     extents shape;
 } tape_value;
 

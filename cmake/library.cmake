@@ -22,6 +22,7 @@ list(FILTER vector_sources INCLUDE REGEX "/libtensor/cpu/vector/")
 set(integer_sources ${sources})
 list(FILTER integer_sources INCLUDE REGEX "/libtensor/cpu/integer/")
 list(REMOVE_ITEM sources ${vector_sources} ${integer_sources})
+list(FILTER sources EXCLUDE REGEX "/libtensor/(vulkan/|os/system_library)")
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -30,6 +31,10 @@ add_custom_command(
     COMMAND ${WICK_PROTOC_C} -I${PROJECT_SOURCE_DIR}/onnx_format --c_out=${generated} onnx.proto
     DEPENDS ${PROJECT_SOURCE_DIR}/onnx_format/onnx.proto)
 wick_add_objects(wick_common ${sources} ${generated}/onnx.pb-c.c)
+
+include(cmake/vulkan.cmake)
+wick_add_objects(wick_vulkan ${vulkan_sources})
+wick_optimize(vulkan_sources -Os)
 
 # Plain loops in the kernels and dtype conversions are worth vectorising. No caller's code runs
 # beneath them, so nothing has to unwind them.

@@ -4,8 +4,8 @@
 
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
-#include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements are stored as memory has them");
 
@@ -35,13 +35,12 @@ const wk_tensor *as_stored(const wk_tensor *x)
 {
     if (failed() || !begin_host_read(x))
         return NULL;
-    if (x->contiguous && x->dtype != WK_BOOL)
+    if (x->contiguous && x->dtype != WK_BOOL && x->device == WK_CPU)
         return x;
     const wk_tensor *dense = tensor_new(x->dtype, shape_of(x));
-    if (dense) {
-        copy_elements(dense, x);
-        tidy_bools(dense);
-    }
+    if (!dense || !transfer_elements(dense, x))
+        return NULL;
+    tidy_bools(dense);
     return dense;
 }
 

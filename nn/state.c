@@ -6,6 +6,7 @@
 #include <wick/creation.h>
 
 #include "libtensor/base/options.h"
+#include "libtensor/dispatch/backend.h"
 #include "libtensor/tensor/dims.h"
 #include "nn/module.h"
 #include "nn/names.h"
@@ -100,28 +101,32 @@ wk_status wk_unfreeze(wk_module *module)
     return set_trained(module, true);
 }
 
-/* What `x` is to become, or NULL if it stays. */
-static wk_tensor *converted(wk_tensor *x, wk_dtype dtype)
+/* What `x` is to become, or NULL if it stays. Either target may be left to infer. */
+static wk_tensor *converted(wk_tensor *x, wk_dtype dtype, wk_device device)
 {
-    if (!is_floating(x->dtype) || x->dtype == dtype)
+    dtype = dtype == WK_INFER_DTYPE || !is_floating(x->dtype) ? x->dtype : dtype;
+    device = device == WK_INFER_DEVICE ? x->device : device;
+    if (x->dtype == dtype && x->device == device)
         return NULL;
-    wk_tensor *y = wk_requires_grad_(wk_to(x, dtype), wk_requires_grad(x) && wk_is_leaf(x));
-    wk_tensor *grad = wk_grad(x);
+    wk_tensor *y = wk_to_device(wk_to(x, dtype), device), *grad = wk_grad(x);
+    if (y == x)
+        return NULL;
+    wk_requires_grad_(y, wk_requires_grad(x) && wk_is_leaf(x));
     if (grad)
-        wk_set_grad(y, wk_to(grad, dtype));
+        wk_set_grad(y, wk_to_device(wk_to(grad, dtype), device));
     return y;
 }
 
-static void convert_all(wk_module *module, wk_dtype dtype)
+/* Returns whether any tensor changed. */
+static bool swap_for_converted(wk_module *module, wk_dtype dtype, wk_device device)
 {
-    wk_modules parts = wk_all_modules(module);
     bool has_changed = false;
     wk_named_tensors lists[] = {wk_named_parameters(module), wk_named_buffers(module)};
     wk_tensor **results =
         scope_allocate((size_t)(lists[0].count + lists[1].count), sizeof *results);
     for (int k = 0, n = 0; k < COUNT_OF(lists); k++) {
         for (int64_t i = 0; results && !failed() && i < lists[k].count; i++)
-            results[n++] = converted(lists[k].items[i].tensor, dtype);
+            results[n++] = converted(lists[k].items[i].tensor, dtype, device);
     }
     for (int k = 0, n = 0; results && !failed() && k < COUNT_OF(lists); k++) {
         for (int64_t i = 0; i < lists[k].count; i++) {
@@ -134,24 +139,35 @@ static void convert_all(wk_module *module, wk_dtype dtype)
             has_changed = true;
         }
     }
-    for (int64_t i = 0; has_changed && i < parts.count; i++)
+    return has_changed;
+}
+
+static wk_status convert_all(wk_module *module, wk_dtype dtype, wk_device device)
+{
+    if (this_thread.tracer)
+        record_error(WK_ERROR_TRACE,
+                     "a module cannot be converted or moved while a call is traced");
+    wk_scope *scope = wk_scope_open();
+    wk_set_grad_enabled(false);
+    wk_modules parts = wk_all_modules(module);
+    bool has_changed = !failed() && swap_for_converted(module, dtype, device);
+    for (int64_t i = 0; has_changed && dtype != WK_INFER_DTYPE && i < parts.count; i++)
         parts.items[i]->converted_to = dtype;
+    wk_scope_close(scope);
+    return wk_error();
 }
 
 wk_status wk_module_to(wk_module *module, wk_dtype dtype)
 {
     API_CALL;
-    if (!READY(module) || !check_dtype(dtype))
-        return wk_error();
-    if (!is_floating(dtype))
+    if (READY(module) && check_dtype(dtype) && !is_floating(dtype))
         record_error(WK_ERROR_DTYPE, "%s is not a floating dtype", wk_dtype_name(dtype));
-    if (this_thread.tracer)
-        record_error(WK_ERROR_TRACE, "a module cannot be converted while a call is traced");
-    wk_scope *scope = wk_scope_open();
-    if (!failed()) {
-        wk_set_grad_enabled(false);
-        convert_all(module, dtype);
-    }
-    wk_scope_close(scope);
-    return wk_error();
+    return failed() ? wk_error() : convert_all(module, dtype, WK_INFER_DEVICE);
+}
+
+wk_status wk_module_to_device(wk_module *module, wk_device device)
+{
+    API_CALL;
+    return READY(module) && check_device(device) ? convert_all(module, WK_INFER_DTYPE, device)
+                                                 : wk_error();
 }

@@ -76,7 +76,7 @@ static bool keeps_grid(carrier how)
 /* Values that 8 bits would ruin --------------------------------------------------------------- */
 
 /* 0 if it was not measured. */
-static double span_of(const quantizer *self, const onnx_value *value)
+static double width_of_range(const quantizer *self, const onnx_value *value)
 {
     interval range =
         value && notes_of(value)->range ? calibrated_range(self, value) : (interval){0};
@@ -89,7 +89,7 @@ static bool keeps_a_sliver(quantizer *self, const onnx_node *node, const onnx_va
                            const onnx_value *result)
 {
     const double fewest_levels = 8;
-    double span = span_of(self, input), kept = span_of(self, result);
+    double span = width_of_range(self, input), kept = width_of_range(self, result);
     bool is_sliver = kept > 0 && kept < span / UINT8_MAX * fewest_levels;
     bool steps_over_bend = span > UINT8_MAX; /* an activation bends within a step of 1 */
     if (node_is(node, "HardSigmoid LogSoftmax Sigmoid Softmax Tanh"))
@@ -106,13 +106,13 @@ static void spare_wide_inputs(quantizer *self, onnx_node *node)
     int data_count = carrier_of(self, node).data_count;
     for (int i = 0; i < node->output_count; i++) {
         const onnx_value *result = node->outputs[i];
-        if (result && isinf(span_of(self, result)))
+        if (result && isinf(width_of_range(self, result)))
             notes_of(result)->stays_float = true;
         for (int j = 0; result && j < max_int64(data_count, 1) && input_at(node, j); j++) {
             const onnx_value *input = node->inputs[j];
-            double span = span_of(self, input);
+            double span = width_of_range(self, input);
             bool is_source = j < data_count && notes_of(result)->stays_float &&
-                             span >= span_of(self, result) / 4;
+                             span >= width_of_range(self, result) / 4;
             notes_of(input)->stays_float |=
                 is_source || isinf(span) || keeps_a_sliver(self, node, input, result);
         }

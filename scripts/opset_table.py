@@ -16,7 +16,7 @@ from wick_api import wk
 HEADER = """# Ops by opset
 
 The lowest opset from which each of the tests' op samples exports, and the operators that it then
-becomes at opset 17. A name is a function with some options, and is defined in `tests/samples/`.
+becomes at opset 17. A name is a function with some options, and is defined in `samples/`.
 Where its samples differ, the table has the latest opset. `scripts/opset_table.py` writes this page.
 
 | Sample | Fixed shapes | Dynamic axes | Operators |

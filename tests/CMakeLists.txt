@@ -5,10 +5,7 @@ if(NOT CHECK_FOUND)
 endif()
 
 # The op samples, as a library for the Python judges to export and run.
-file(GLOB sample_sources CONFIGURE_DEPENDS samples/*.c)
-add_library(sample_objects OBJECT ${sample_sources} support/samples.c support/bridge.c)
-target_include_directories(sample_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
-add_library(wick_samples SHARED)
+add_library(wick_samples SHARED support/bridge.c)
 target_link_libraries(wick_samples PRIVATE sample_objects wick m)
 
 # One program holds all suites. It links the library's objects, so that tests can reach internals.
@@ -19,10 +16,15 @@ endif()
 if(NOT WICK_THREADS)
     list(FILTER suite_sources EXCLUDE REGEX "/test_cpus.c$")
 endif()
-add_executable(wick_tests support/main.c support/assertions.c support/failing_allocator.c
-                          support/failing_disk.c ${suite_sources} ${WICK_OBJECTS})
+if(NOT WICK_VULKAN)
+    list(FILTER suite_sources EXCLUDE REGEX "/tests/vulkan/[^/]*$")
+endif()
+add_executable(wick_tests support/main.c support/assertions.c support/bridge.c support/every_op.c
+                          support/failing_allocator.c support/failing_disk.c ${suite_sources}
+                          ${WICK_OBJECTS})
 target_include_directories(wick_tests PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK)
+target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK
+                                         ${CMAKE_DL_LIBS})
 # For support/failing_disk.c.
 target_link_options(wick_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=close,--wrap=rename,--wrap=fopen64)
 if(WICK_PROGRAMS)
@@ -36,6 +38,10 @@ target_compile_options(wick_tests PRIVATE -Wno-pedantic)
 foreach(source ${suite_sources})
     get_filename_component(suite ${source} NAME_WE)
     add_test(NAME ${suite} COMMAND wick_tests ${suite})
+    if(source MATCHES "/tests/vulkan/[^/]*$")
+        set_tests_properties(${suite} PROPERTIES LABELS vulkan FAIL_REGULAR_EXPRESSION
+                             "Validation (Error|Warning|Performance)")
+    endif()
 endforeach()
 
 if(WICK_PROGRAMS)

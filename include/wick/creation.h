@@ -15,6 +15,7 @@ typedef struct wk_tensor_opts {
     wk_dtype dtype;          /* WK_INFER_DTYPE: float32, unless the function says otherwise */
     bool requires_grad;      /* false */
     wk_generator *generator; /* NULL: what a random function draws from */
+    wk_device device;        /* WK_INFER_DEVICE: the CPU, or for a `_like` function that of `x` */
 } wk_tensor_opts;
 
 /* Fills `size` bytes of `opts` with the defaults. */

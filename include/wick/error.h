@@ -24,6 +24,7 @@ typedef enum wk_status {
     WK_ERROR_AUTOGRAD = 9,    /* a gradient cannot be computed */
     WK_ERROR_TRACE = 10,      /* a call cannot be traced or exported exactly */
     WK_ERROR_USER = 11,       /* free for the host's own errors */
+    WK_ERROR_DEVICE = 12,     /* a device is missing or lost, or a tensor is on the wrong one */
 } wk_status;
 
 /* This thread's pending error, or WK_OK. */

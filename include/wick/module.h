@@ -220,6 +220,10 @@ wk_module *wk_module_clone(wk_module *module);
  * them, pointers to their data and hooks on them do not. */
 wk_status wk_module_to(wk_module *module, wk_dtype dtype);
 
+/* Likewise moves all parameters, their gradients and all buffers to a device. An optimizer's state
+ * follows at its next step. */
+wk_status wk_module_to_device(wk_module *module, wk_device device);
+
 /* Describing --------------------------------------------------------------------------------- */
 
 /* A table of the modules and their parameters, with shapes and counts, as text of the current

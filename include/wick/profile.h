@@ -9,8 +9,9 @@ WK_BEGIN_API
 typedef struct wk_profile wk_profile;
 
 /* Starts to count the ops that this thread computes. Views compute nothing, and are left out. A
- * thread has one running profile at a time, and a plan allocates and reads the clock under it. The
- * result is a handle, and the profile runs until wk_profile_stop or the end of the thread. */
+ * thread has one running profile at a time, and a plan allocates and reads the clock under it. An
+ * op on a device is waited for. The result is a handle, and the profile runs until wk_profile_stop
+ * or the end of the thread. */
 wk_profile *wk_profile_start(void);
 
 /* Stops a profile, on the thread that started it. It also works while an error is pending, and does
@@ -27,6 +28,8 @@ typedef struct wk_profile_row {
     double flops;
 
     size_t peak_bytes; /* the most that one call took for its results and its scratch memory */
+
+    int64_t fallbacks; /* the calls on a device's tensors that the CPU computed in its place */
 } wk_profile_row;
 
 typedef struct wk_profile_rows {

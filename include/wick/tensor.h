@@ -26,6 +26,14 @@ typedef enum wk_dtype {
     WK_FLOAT64 = 12,
 } wk_dtype;
 
+/* Where a tensor's elements lie, and its ops compute: WK_CPU, or a result of wk_device_open. */
+typedef int wk_device;
+
+enum {
+    WK_INFER_DEVICE = -1, /* where a device is optional, and the result of a failed call */
+    WK_CPU = 0
+};
+
 /* A counted list of tensors. One that a failed call returns is {NULL, 0}. */
 typedef struct wk_tensors {
     wk_tensor *const *items;
@@ -101,14 +109,15 @@ wk_status wk_to_array(const wk_tensor *x, void *array, wk_dtype dtype, int64_t c
 /* The reverse: overwrites `x` from `count` elements of `dtype`, as wk_copy_ does. */
 wk_status wk_copy_from_array(wk_tensor *x, const void *array, wk_dtype dtype, int64_t count);
 
-/* A writable pointer to the elements, valid while `x` lives. It fails unless `x` is contiguous.
- * Taking it counts as a change in place: a backward pass that needs the old values will fail. */
+/* A writable pointer to the elements, valid while `x` lives. It fails unless `x` is contiguous,
+ * and on the CPU. Taking it counts as a change in place: a backward pass that needs the old values
+ * will fail. */
 void *wk_data(wk_tensor *x);
 
 /* The same for any layout, whose strides it stores in `strides`. */
 void *wk_strided_data(wk_tensor *x, wk_dims *strides);
 
-/* A pointer for reading alone, which counts as no change. It fails unless `x` is contiguous. */
+/* A pointer for reading alone, which counts as no change. It fails where wk_data does. */
 const void *wk_const_data(const wk_tensor *x);
 
 /* The values, shape and dtype as text that belongs to the current scope. Of a tensor with more than

@@ -16,6 +16,7 @@
 #include <wick/copy.h>
 #include <wick/creation.h>
 #include <wick/custom_op.h>
+#include <wick/device.h>
 #include <wick/distribution.h>
 #include <wick/dynamic.h>
 #include <wick/error.h>

@@ -3,6 +3,7 @@
 #include "libtensor/dispatch/casting.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/on_device.h"
 #include "libtensor/tensor/view_origin.h"
 
 const observer *tape_observer;
@@ -43,6 +44,27 @@ static bool gives_hollow_outputs(const op_call *call)
     return call->skips_kernel;
 }
 
+bool locate_outputs(op_call *call)
+{
+    bool is_unplaced = !call->has_device;
+    int devices = call->device;
+    for (int i = 0; i < call->input_count; i++) {
+        if (call->inputs[i]) {
+            is_unplaced &= call->inputs[i]->is_unplaced;
+            devices |= call->inputs[i]->device;
+        }
+    }
+    if (devices != WK_CPU && !choose_device(call))
+        return false;
+    for (int i = 0; i < call->output_count; i++) {
+        if (call->outputs[i]) {
+            call->outputs[i]->device = (uint8_t)call->device;
+            call->outputs[i]->is_unplaced = is_unplaced;
+        }
+    }
+    return true;
+}
+
 static bool begin_updates(const op_call *call)
 {
     for (unsigned i = 0, updated = call->op->updated_inputs; updated; i++, updated >>= 1) {
@@ -56,7 +78,8 @@ static bool takes_spent_memory(const op_call *call)
 {
     const wk_tensor *spent = call->spent;
     wk_tensor *output = call->outputs[0];
-    if (!output || output->dtype != spent->dtype || !same_layout(output, spent))
+    if (!output || output->dtype != spent->dtype || output->device != spent->device ||
+        !same_layout(output, spent))
         return false;
     tensor_attach(output, spent->storage, spent->offset, output->strides);
     return true;
@@ -83,7 +106,7 @@ bool apply_call(op_call *call)
         return false;
     bool recorded = is_recorded(call->inputs, call->input_count);
     const observer *tracer = thread->tracer;
-    if (thread->error || !infer_call(call))
+    if (thread->error || !infer_call(call) || !locate_outputs(call))
         return false;
     if (tracer)
         tracer->before_kernel(call);
@@ -96,22 +119,31 @@ bool apply_call(op_call *call)
     return thread->error == WK_OK;
 }
 
+static inline bool apply_or_clear(op_call *call)
+{
+    bool casts = call->op->flags & (OP_AUTOCAST_HALF | OP_AUTOCAST_FLOAT32) && this_thread.autocast;
+    if (casts ? apply_with_casts(call) : apply_call(call))
+        return true;
+    for (int i = 0; i < call->output_count; i++)
+        call->outputs[i] = NULL;
+    return false;
+}
+
 bool apply_multi_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs,
                       int input_count, const void *attrs, wk_tensor **outputs, int output_count)
 {
-    op_call call = {.op = op,
-                    .attrs = attrs,
-                    .inputs = inputs,
-                    .input_count = input_count,
-                    .outputs = outputs,
-                    .output_count = output_count,
-                    .spent = spent};
-    bool casts = op->flags & (OP_AUTOCAST_HALF | OP_AUTOCAST_FLOAT32) && this_thread.autocast;
-    if (casts ? apply_with_casts(&call) : apply_call(&call))
-        return true;
-    for (int i = 0; i < output_count; i++)
-        outputs[i] = NULL;
-    return false;
+    return apply_or_clear(
+        &(op_call){op, attrs, inputs, outputs, input_count, output_count, .spent = spent});
+}
+
+wk_tensor *apply_on(wk_device device, const op_def *op, wk_tensor *const *inputs, int input_count,
+                    const void *attrs)
+{
+    wk_tensor *output;
+    bool has_device = device != WK_INFER_DEVICE;
+    apply_or_clear(&(op_call){op, attrs, inputs, &output, input_count, .output_count = 1,
+                              .device = has_device ? device : WK_CPU, .has_device = has_device});
+    return output;
 }
 
 wk_tensor *apply_over(const wk_tensor *spent, const op_def *op, wk_tensor *const *inputs,

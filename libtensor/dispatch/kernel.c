@@ -1,6 +1,7 @@
 #include "libtensor/dispatch/kernel.h"
 
 #include "libtensor/cpu/conv_bands.h"
+#include "libtensor/dispatch/on_device.h"
 #include "libtensor/dispatch/profile.h"
 #include "libtensor/dispatch/widening.h"
 #include "libtensor/os/parallel.h"
@@ -17,10 +18,21 @@ operand_set first_operands(const op_call *call)
     return INPUT_BIT(0) | OUTPUT_BIT(0);
 }
 
+static bool involves_device(const op_call *call)
+{
+    return call->device ||
+           (call->op->flags & OP_TRANSFERS && call->inputs[call->input_count - 1]->device);
+}
+
+/* A device takes the dtypes that the CPU does. */
 bool choose_kernel(op_call *call)
 {
     bool through_float32;
     call->kernel = find_kernel(call->op, kernel_dtype(call), &through_float32);
+    if (call->kernel && involves_device(call)) {
+        call->kernel = &device_kernel;
+        through_float32 = false;
+    }
     call->widened = call->kernel && through_float32 ? operands_to_widen(call) : 0;
     return call->kernel;
 }

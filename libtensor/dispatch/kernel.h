@@ -49,7 +49,7 @@ static inline wk_dtype kernel_dtype(const op_call *call)
     return call->input_count > 0 ? call->inputs[0]->dtype : call->outputs[0]->dtype;
 }
 
-/* The device's kernel for an op and dtype, or NULL with an error. `through_float32` is set if the
+/* The CPU's kernel for an op and dtype, or NULL with an error. `through_float32` is set if the
  * dtype is a half type and the kernel is that of float32. */
 const kernel *find_kernel(const op_def *op, wk_dtype dtype, bool *through_float32);
 

@@ -48,6 +48,7 @@ enum {
     OP_VIEW_OR_COPY = 1 << 7,  /* strides decide whether the result is a view */
     OP_AUTOCAST_HALF = 1 << 8, /* autocast gives it inputs of the half type */
     OP_AUTOCAST_FLOAT32 = 1 << 9, /* or of float32: see dispatch/casting.h */
+    OP_TRANSFERS = 1 << 10,       /* it copies its last input, which may be on another device */
 };
 
 typedef struct op_def {
@@ -88,6 +89,8 @@ struct op_call {
     int input_count, output_count;
     const wk_tensor *overwritten; /* the result is about to be written into this, or NULL */
     const wk_tensor *spent;       /* see apply_over */
+    wk_device device;             /* of the outputs */
+    bool has_device;              /* the caller chose that, and not the inputs */
     bool skips_kernel;            /* the outputs are to be hollow */
     void *traced;                 /* the tracer's, between its two looks at the call */
     wk_tensor *room;              /* a plan's: the outputs are described here, and are no handles */

@@ -8,6 +8,7 @@
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/base/text.h"
+#include "libtensor/dispatch/on_device.h"
 #include "libtensor/os/clock.h"
 
 struct wk_profile {
@@ -72,6 +73,7 @@ void profile_count(wk_profile *profile, const op_call *call, double seconds)
             bytes += (size_t)(call->outputs[i]->numel * element_size(call->outputs[i]));
     }
     row->calls++;
+    row->fallbacks += reason_for_fallback(call) != NULL;
     row->seconds += seconds;
     row->flops += 2 * multiply_adds_of(call);
     row->peak_bytes = bytes > row->peak_bytes ? bytes : row->peak_bytes;
@@ -111,6 +113,8 @@ static void append_row(text_builder *text, wk_profile_row row, double total_seco
     else
         text_append(text, " %8s", "-");
     text_append(text, " %10zu", (row.peak_bytes + 1023) / 1024);
+    if (row.fallbacks > 0)
+        text_append(text, "  %" PRId64 " on the CPU", row.fallbacks);
 }
 
 const char *wk_profile_to_string(const wk_profile *profile)
@@ -122,6 +126,7 @@ const char *wk_profile_to_string(const wk_profile *profile)
     wk_profile_row total = {.op = "total"};
     for (int64_t i = 0; i < rows.count; i++) {
         total.calls += rows.items[i].calls;
+        total.fallbacks += rows.items[i].fallbacks;
         total.seconds += rows.items[i].seconds;
         total.flops += rows.items[i].flops;
         if (rows.items[i].peak_bytes > total.peak_bytes)

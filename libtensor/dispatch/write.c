@@ -1,12 +1,13 @@
 #include "libtensor/dispatch/write.h"
 
 #include "libtensor/base/scope.h"
-#include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/kernel.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/tensor/view_origin.h"
+#include <wick/device.h>
 
 wk_tensor *tensor_snapshot(const wk_tensor *x)
 {
@@ -14,10 +15,10 @@ wk_tensor *tensor_snapshot(const wk_tensor *x)
     if (!copy)
         return NULL;
     tensor_order_like(copy, x);
-    if (!tensor_allocate(copy, is_hollow(x)))
+    copy->device = x->device;
+    if (!tensor_allocate(copy, is_hollow(x)) || (!is_hollow(x) && !transfer_elements(copy, x)))
         return NULL;
-    if (!is_hollow(x))
-        copy_elements(copy, x);
+    copy->is_unplaced = x->is_unplaced;
     copy->serial = x->serial;
     copy->is_number = x->is_number;
     return copy;
@@ -97,7 +98,7 @@ static bool derive_new_values(wk_tensor *target, wk_tensor *source, bool recorde
     int64_t hollow_from = this_thread.hollow_from;
     this_thread.hollow_from = 1;
     wk_tensor *x = target;
-    wk_tensor *value = apply(&copy_op, INPUTS(target, source), NULL);
+    wk_tensor *value = apply_on(target->device, &copy_op, INPUTS(target, source), NULL);
     for (; value && x->origin; x = x->origin->parent) {
         if (!to->owner && x->origin->history != VIEW_TRACKED) {
             if (recorded && x->origin->history == VIEW_UNRECORDED)
@@ -138,8 +139,8 @@ static bool write_observed(wk_tensor *target, wk_tensor *source, bool recorded)
     if (failed())
         return false;
 
-    if (!is_hollow(target) && !is_hollow(stable))
-        copy_elements(target, stable);
+    if (!is_hollow(target) && !is_hollow(stable) && !overwrite_elements(target, stable))
+        return false;
     target->storage->version++;
     changed.base->serial = changed.base_value->serial;
     if (tracer)
@@ -158,7 +159,16 @@ static bool can_write_directly(const op_call *call, const wk_tensor *target)
             (x->data != target->data || x->dtype != target->dtype || !same_layout(x, target)))
             return false;
     }
-    return call->outputs[0]->dtype == target->dtype && !is_hollow(target);
+    return call->outputs[0]->dtype == target->dtype && call->device == target->device &&
+           !is_hollow(target);
+}
+
+static bool check_same_device(const wk_tensor *target, const op_call *call)
+{
+    return call->device == target->device || target->is_unplaced ||
+           fail(WK_ERROR_DEVICE,
+                "the target is on %s, and the result would be on %s; move one with wk_to_device",
+                wk_device_name(target->device), wk_device_name(call->device));
 }
 
 static bool write_result(op_call *call, wk_tensor *target)
@@ -166,8 +176,8 @@ static bool write_result(op_call *call, wk_tensor *target)
     wk_tensor *base = target->origin ? target->origin->base : target;
     bool recorded = is_recorded(call->inputs, call->input_count);
     recorded |= is_recorded(INPUTS(target, base));
-    if (!check_distinct_elements(target) || !infer_call(call) ||
-        !check_result_fits(target, call->outputs[0]))
+    if (!check_distinct_elements(target) || !infer_call(call) || !locate_outputs(call) ||
+        !check_result_fits(target, call->outputs[0]) || !check_same_device(target, call))
         return false;
 
     if (!recorded && !this_thread.tracer && can_write_directly(call, target)) {
@@ -192,7 +202,9 @@ wk_tensor *apply_in_place(wk_tensor *target, const op_def *op, wk_tensor *const 
                     .input_count = input_count,
                     .outputs = &result,
                     .output_count = 1,
-                    .overwritten = target};
+                    .overwritten = target,
+                    .device = op->flags & OP_TRANSFERS ? target->device : WK_CPU,
+                    .has_device = op->flags & OP_TRANSFERS};
     wk_scope *scope = wk_scope_open();
     bool written = !failed() && write_result(&call, target);
     return wk_scope_return(scope, written ? target : NULL);

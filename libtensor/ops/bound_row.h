@@ -8,7 +8,8 @@
 typedef struct bound_row {
     /* The kernel's `row`, or NULL if there is no op. For the half types it takes float32. */
     void (*row)(void *output, const void *const *inputs, int64_t count, const void *attrs);
-    double attrs[3]; /* room for the op's own struct */
+    const op_def *op; /* for a device, which has a function of its own */
+    double attrs[3];  /* room for the op's own struct */
 } bound_row;
 
 /* An activation, which maps a result x to row(x). The gradient of one maps it to row(kept, x),

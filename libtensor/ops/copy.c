@@ -20,8 +20,9 @@ static bool infer_convert(op_call *call)
     return describe_output_like(call, 0, attrs->dtype, call->inputs[0]);
 }
 
-const op_def convert_op = {"convert", ATTRS(convert_attrs, ATTR(convert_attrs, dtype)),
-                           .infer = infer_convert, .size_rule = sizes_like_input};
+const op_def convert_op = {"convert", OP_TRANSFERS,
+                           ATTRS(convert_attrs, ATTR(convert_attrs, dtype)), .infer = infer_convert,
+                           .size_rule = sizes_like_input};
 
 wk_tensor *wk_to(wk_tensor *x, wk_dtype dtype)
 {
@@ -72,7 +73,7 @@ static bool infer_copy(op_call *call)
     return describe_output_like(call, 0, target->dtype, target);
 }
 
-const op_def copy_op = {"copy", .infer = infer_copy, .size_rule = sizes_like_input};
+const op_def copy_op = {"copy", OP_TRANSFERS, .infer = infer_copy, .size_rule = sizes_like_input};
 
 wk_tensor *wk_copy_(wk_tensor *x, wk_tensor *source)
 {

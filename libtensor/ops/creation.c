@@ -8,12 +8,14 @@
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
+#include "libtensor/ops/copy.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/view.h"
 
 void wk_tensor_opts_init(wk_tensor_opts *opts, size_t size)
 {
-    DEFAULT_OPTS(wk_tensor_opts, opts, size, .dtype = WK_INFER_DTYPE);
+    DEFAULT_OPTS(wk_tensor_opts, opts, size, .dtype = WK_INFER_DTYPE, .device = WK_INFER_DEVICE);
 }
 
 wk_tensor *finish_creation(wk_tensor *x, const wk_tensor_opts *opts)
@@ -28,7 +30,7 @@ static wk_tensor *new_number(wk_dtype dtype)
 {
     wk_tensor *x = failed() ? NULL : tensor_new(dtype, WK_NO_DIMS);
     if (x)
-        x->is_number = true;
+        x->is_number = x->is_unplaced = true;
     return x;
 }
 
@@ -69,17 +71,21 @@ static bool check_new_shape(extents shape)
 wk_tensor *typed_scalar(double value, wk_dtype dtype)
 {
     wk_tensor *x = failed() ? NULL : tensor_new(dtype, WK_NO_DIMS);
-    if (x)
-        store_real(dtype, x->data, value);
+    if (!x)
+        return NULL;
+    store_real(dtype, x->data, value);
+    x->is_unplaced = true;
     return x;
 }
 
-wk_tensor *full_of(extents shape, wk_dtype dtype, double value)
+wk_tensor *full_on(wk_device device, extents shape, wk_dtype dtype, double value)
 {
     if (!check_new_shape(shape))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, wk_clone(expanded_full(shape, dtype, value)));
+    wk_tensor *repeated = expanded_full(shape, dtype, value);
+    return wk_scope_return(
+        scope, apply_on(device, &convert_op, INPUTS(repeated), &(convert_attrs){dtype}));
 }
 
 static wk_tensor *full_with(extents shape, double value, const wk_tensor_opts *opts)
@@ -88,7 +94,7 @@ static wk_tensor *full_with(extents shape, double value, const wk_tensor_opts *o
     wk_dtype dtype = dtype_or(&options, WK_FLOAT32);
     if (!check_value_fits(value, dtype))
         return NULL;
-    return finish_creation(full_of(shape, dtype, value), &options);
+    return finish_creation(full_on(device_or(&options, WK_CPU), shape, dtype, value), &options);
 }
 
 wk_tensor *wk_full(wk_dims shape, double value, const wk_tensor_opts *opts)
@@ -136,8 +142,11 @@ wk_tensor *wk_empty(wk_dims shape, const wk_tensor_opts *opts)
     if (this_thread.tracer)
         return wk_zeros(shape, opts);
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
-    return failed() ? NULL
-                    : finish_creation(tensor_new(dtype_or(&options, WK_FLOAT32), shape), &options);
+    if (failed())
+        return NULL;
+    return finish_creation(
+        tensor_new_on(device_or(&options, WK_CPU), dtype_or(&options, WK_FLOAT32), shape),
+        &options);
 }
 
 static bool infer_full_like(op_call *call)
@@ -160,6 +169,9 @@ wk_tensor *wk_full_like(wk_tensor *x, double value, const wk_tensor_opts *opts)
     full_like_attrs attrs = {dtype_or(&options, x->dtype), value};
     if (!check_value_fits(value, attrs.dtype))
         return NULL;
+    if (device_or(&options, x->device) != x->device)
+        return finish_creation(full_on(options.device, extents_of(x), attrs.dtype, value),
+                               &options);
     return finish_creation(apply(&full_like_op, INPUTS(x), &attrs), &options);
 }
 
@@ -175,9 +187,11 @@ wk_tensor *wk_ones_like(wk_tensor *x, const wk_tensor_opts *opts)
     return wk_full_like(x, 1, opts);
 }
 
-static wk_tensor *describe_like(const wk_tensor *x, wk_dtype dtype)
+static wk_tensor *new_like(const wk_tensor *x, const wk_tensor_opts *opts)
 {
-    wk_tensor *empty = failed() ? NULL : tensor_new(dtype, shape_of(x));
+    wk_tensor *empty =
+        failed() ? NULL
+                 : tensor_new_on(device_or(opts, x->device), dtype_or(opts, x->dtype), shape_of(x));
     if (empty)
         tensor_order_like(empty, x);
     return empty;
@@ -189,7 +203,7 @@ wk_tensor *wk_empty_like(wk_tensor *x, const wk_tensor_opts *opts)
     if (this_thread.tracer || !READY(x))
         return wk_zeros_like(x, opts);
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
-    return finish_creation(describe_like(x, dtype_or(&options, x->dtype)), &options);
+    return finish_creation(new_like(x, &options), &options);
 }
 
 wk_tensor *wk_from_array(const void *array, wk_dtype dtype, wk_dims shape,
@@ -199,10 +213,9 @@ wk_tensor *wk_from_array(const void *array, wk_dtype dtype, wk_dims shape,
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
     if (failed() || !check_dtype(dtype))
         return NULL;
-    wk_tensor *x = tensor_new(dtype_or(&options, dtype), shape);
+    wk_tensor *x = tensor_new_on(device_or(&options, WK_CPU), dtype_or(&options, dtype), shape);
     if (!x || (x->numel > 0 && !PRESENT(array)))
         return NULL;
     wk_tensor source = dense_tensor_over((void *)array, dtype, x);
-    copy_elements(x, &source);
-    return finish_creation(x, &options);
+    return transfer_elements(x, &source) ? finish_creation(x, &options) : NULL;
 }

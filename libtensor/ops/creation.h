@@ -33,11 +33,28 @@ static inline wk_dtype dtype_or(const wk_tensor_opts *opts, wk_dtype inferred)
     return opts->dtype == WK_INFER_DTYPE ? inferred : opts->dtype;
 }
 
+static inline wk_device device_or(const wk_tensor_opts *opts, wk_device inferred)
+{
+    return opts->device == WK_INFER_DEVICE ? inferred : opts->device;
+}
+
+/* Where a tensor goes that is made to meet `x`, for apply_on. */
+static inline wk_device device_to_meet(const wk_tensor *x)
+{
+    return x->is_unplaced ? WK_INFER_DEVICE : x->device;
+}
+
 /* A tensor with no dimensions that, unlike a wk_scalar, has a dtype of its own. */
 wk_tensor *typed_scalar(double value, wk_dtype dtype);
 
 /* A tensor whose every element is `value`, with no options to read. */
-wk_tensor *full_of(extents shape, wk_dtype dtype, double value);
+wk_tensor *full_on(wk_device device, extents shape, wk_dtype dtype, double value);
+
+/* The same, unplaced. */
+static inline wk_tensor *full_of(extents shape, wk_dtype dtype, double value)
+{
+    return full_on(WK_INFER_DEVICE, shape, dtype, value);
+}
 
 /* The same as a view of one element, which takes no memory. */
 wk_tensor *expanded_full(extents shape, wk_dtype dtype, double value);

@@ -11,6 +11,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
@@ -67,7 +68,8 @@ wk_tensor *wk_arange(double start, double end, double step, const wk_tensor_opts
         return fail_null(WK_ERROR_ARGUMENT, "%s needs whole numbers, not %g, %g and %g",
                          wk_dtype_name(dtype), start, end, step);
     range_attrs attrs = {dtype, fixed_extent((int64_t)ceil(steps)), .start = start, .step = step};
-    return finish_creation(apply(&arange_op, NULL, 0, &attrs), &options);
+    return finish_creation(apply_on(device_or(&options, WK_CPU), &arange_op, NULL, 0, &attrs),
+                           &options);
 }
 
 static bool check_bound(const wk_tensor *x, const char *role)
@@ -80,8 +82,8 @@ static bool check_steps(const wk_tensor *start, const wk_tensor *end, const wk_t
 {
     if (is_hollow(start) || is_hollow(end) || is_hollow(step))
         return true;
-    double from = load_real(start->dtype, start->data), to = load_real(end->dtype, end->data);
-    double by = load_real(step->dtype, step->data), steps = (to - from) / by;
+    double from = read_real(start, 0), to = read_real(end, 0);
+    double by = read_real(step, 0), steps = (to - from) / by;
     return (isfinite(steps) && steps < 0x1p62) ||
            fail(WK_ERROR_ARGUMENT, "steps of %g do not lead from %g to %g", by, from, to);
 }
@@ -137,7 +139,8 @@ static wk_tensor *linspace_of(double start, double end, extent steps, const wk_t
         attrs.start = trunc(start);
         attrs.end = trunc(end);
     }
-    return finish_creation(apply(&linspace_op, NULL, 0, &attrs), &options);
+    return finish_creation(apply_on(device_or(&options, WK_CPU), &linspace_op, NULL, 0, &attrs),
+                           &options);
 }
 
 wk_tensor *wk_linspace(double start, double end, int64_t steps, const wk_tensor_opts *opts)
@@ -160,7 +163,8 @@ static wk_tensor *eye_of(extents shape, const wk_tensor_opts *opts)
 {
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
     wk_scope *scope = wk_scope_open();
-    wk_tensor *ones = full_of(shape, dtype_or(&options, WK_FLOAT32), 1);
+    wk_tensor *ones =
+        full_on(device_or(&options, WK_CPU), shape, dtype_or(&options, WK_FLOAT32), 1);
     return wk_scope_return(scope, finish_creation(wk_tril(wk_triu(ones, 0), 0), &options));
 }
 

@@ -109,8 +109,9 @@ wk_tensor *wk_normal_rsample(wk_tensor *mean, wk_tensor *std, wk_generator *gene
     wk_dtype dtype =
         mean->is_number && std->is_number ? WK_FLOAT32 : result_dtype(INPUTS(mean, std));
     wk_scope *scope = wk_scope_open();
-    wk_tensor *noise =
-        standard_normal(shape, WK_OPTS(wk_tensor_opts, .dtype = dtype, .generator = generator));
+    wk_device device = mean->device ? mean->device : std->device;
+    wk_tensor *noise = standard_normal(
+        shape, WK_OPTS(wk_tensor_opts, .dtype = dtype, .generator = generator, .device = device));
     return wk_scope_return(scope, wk_add(mean, wk_mul(std, noise)));
 }
 

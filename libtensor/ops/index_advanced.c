@@ -6,6 +6,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/index.h"
@@ -14,8 +15,8 @@
 
 static bool infer_nonzero(op_call *call)
 {
-    const wk_tensor *x = call->inputs[0];
-    return check_has_values(x) &&
+    const wk_tensor *x = on_host(call->inputs[0]);
+    return x && check_has_values(x) &&
            describe_output(call, 0, WK_INT64,
                            WK_DIMS(is_hollow(x) ? x->numel : find_nonzero(x, NULL), x->rank));
 }

@@ -10,13 +10,14 @@
 #include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
-/* Applies an op whose one input may be absent. */
-static wk_tensor *draw(wk_generator *generator, const op_def *op, wk_tensor *x, const void *attrs)
+/* Applies an op to `x`, or with no input, on `device`. */
+static wk_tensor *draw(wk_generator *generator, const op_def *op, wk_tensor *x, wk_device device,
+                       const void *attrs)
 {
     if (!OPTIONAL(generator))
         return NULL;
     swap_generator(generator);
-    wk_tensor *result = apply(op, &x, x ? 1 : 0, attrs);
+    wk_tensor *result = x ? apply(op, &x, 1, attrs) : apply_on(device, op, NULL, 0, attrs);
     swap_generator(generator);
     return result;
 }
@@ -42,23 +43,24 @@ const op_def uniform_op = {"uniform", OP_RANDOM, NOISE_ATTRS, .infer = infer_noi
 const op_def normal_op = {"normal", OP_RANDOM, NOISE_ATTRS, .infer = infer_noise,
                           .size_rule = noise_sizes};
 
-static wk_tensor *new_noise(const op_def *op, extents shape, wk_dtype usual,
+static wk_tensor *new_noise(const op_def *op, extents shape, const wk_tensor *model,
                             const wk_tensor_opts *opts)
 {
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
-    noise_attrs attrs = {shape, dtype_or(&options, usual), 0, 1};
-    return finish_creation(draw(options.generator, op, NULL, &attrs), &options);
+    noise_attrs attrs = {shape, dtype_or(&options, model ? model->dtype : WK_FLOAT32), 0, 1};
+    wk_device device = device_or(&options, model ? device_to_meet(model) : WK_CPU);
+    return finish_creation(draw(options.generator, op, NULL, device, &attrs), &options);
 }
 
 wk_tensor *standard_normal(extents shape, const wk_tensor_opts *opts)
 {
-    return new_noise(&normal_op, shape, WK_FLOAT32, opts);
+    return new_noise(&normal_op, shape, NULL, opts);
 }
 
 wk_tensor *wk_rand(wk_dims shape, const wk_tensor_opts *opts)
 {
     API_CALL;
-    return new_noise(&uniform_op, fixed_extents(shape), WK_FLOAT32, opts);
+    return new_noise(&uniform_op, fixed_extents(shape), NULL, opts);
 }
 
 wk_tensor *wk_randn(wk_dims shape, const wk_tensor_opts *opts)
@@ -73,7 +75,7 @@ wk_tensor *wk_rand_dynamic(wk_tensor *shape, const wk_tensor_opts *opts)
     extents sizes;
     if (!READY(shape) || !extents_in(shape, "the shape", &sizes))
         return NULL;
-    return new_noise(&uniform_op, sizes, WK_FLOAT32, opts);
+    return new_noise(&uniform_op, sizes, NULL, opts);
 }
 
 wk_tensor *wk_randn_dynamic(wk_tensor *shape, const wk_tensor_opts *opts)
@@ -87,13 +89,13 @@ wk_tensor *wk_randn_dynamic(wk_tensor *shape, const wk_tensor_opts *opts)
 wk_tensor *wk_rand_like(wk_tensor *x, const wk_tensor_opts *opts)
 {
     API_CALL;
-    return READY(x) ? new_noise(&uniform_op, extents_of(x), x->dtype, opts) : NULL;
+    return READY(x) ? new_noise(&uniform_op, extents_of(x), x, opts) : NULL;
 }
 
 wk_tensor *wk_randn_like(wk_tensor *x, const wk_tensor_opts *opts)
 {
     API_CALL;
-    return READY(x) ? new_noise(&normal_op, extents_of(x), x->dtype, opts) : NULL;
+    return READY(x) ? new_noise(&normal_op, extents_of(x), x, opts) : NULL;
 }
 
 static wk_tensor *fill_with_noise(wk_tensor *x, const op_def *op, double offset, double scale,
@@ -101,7 +103,7 @@ static wk_tensor *fill_with_noise(wk_tensor *x, const op_def *op, double offset,
 {
     noise_attrs attrs = {extents_of(x), x->dtype, offset, scale};
     wk_scope *scope = wk_scope_open();
-    return wk_scope_return(scope, wk_copy_(x, draw(generator, op, NULL, &attrs)));
+    return wk_scope_return(scope, wk_copy_(x, draw(generator, op, NULL, x->device, &attrs)));
 }
 
 wk_tensor *wk_uniform_(wk_tensor *x, double low, double high, wk_generator *generator)
@@ -177,15 +179,16 @@ static bool check_range(const randint_attrs *attrs, wk_dtype dtype)
     return !failed();
 }
 
-static wk_tensor *new_integers(const op_def *op, randint_attrs attrs, wk_dtype usual,
+static wk_tensor *new_integers(const op_def *op, randint_attrs attrs, const wk_tensor *model,
                                const wk_tensor_opts *opts)
 {
     wk_tensor_opts options = READ_OPTS(wk_tensor_opts, opts);
-    wk_dtype dtype = dtype_or(&options, usual);
+    wk_dtype dtype = dtype_or(&options, model ? model->dtype : WK_INT64);
+    wk_device device = device_or(&options, model ? device_to_meet(model) : WK_CPU);
     if (failed() || !check_dtype(dtype) || !check_range(&attrs, dtype))
         return NULL;
     wk_scope *scope = wk_scope_open();
-    wk_tensor *result = wk_to(draw(options.generator, op, NULL, &attrs), dtype);
+    wk_tensor *result = wk_to(draw(options.generator, op, NULL, device, &attrs), dtype);
     return wk_scope_return(scope, finish_creation(result, &options));
 }
 
@@ -193,7 +196,7 @@ wk_tensor *wk_randint(int64_t low, int64_t high, wk_dims shape, const wk_tensor_
 {
     API_CALL;
     randint_attrs attrs = {fixed_extents(shape), fixed_extent(low), fixed_extent(high)};
-    return new_integers(&randint_op, attrs, WK_INT64, opts);
+    return new_integers(&randint_op, attrs, NULL, opts);
 }
 
 wk_tensor *wk_randint_dynamic(wk_tensor *low, wk_tensor *high, wk_tensor *shape,
@@ -204,7 +207,7 @@ wk_tensor *wk_randint_dynamic(wk_tensor *low, wk_tensor *high, wk_tensor *shape,
     if (!READY(low, high, shape) || !extent_in(low, "low", &attrs.low) ||
         !extent_in(high, "high", &attrs.high) || !extents_in(shape, "the shape", &attrs.shape))
         return NULL;
-    return new_integers(&randint_op, attrs, WK_INT64, opts);
+    return new_integers(&randint_op, attrs, NULL, opts);
 }
 
 wk_tensor *wk_randint_like(wk_tensor *x, int64_t low, int64_t high, const wk_tensor_opts *opts)
@@ -213,13 +216,13 @@ wk_tensor *wk_randint_like(wk_tensor *x, int64_t low, int64_t high, const wk_ten
     if (!READY(x))
         return NULL;
     randint_attrs attrs = {extents_of(x), fixed_extent(low), fixed_extent(high)};
-    return new_integers(&randint_op, attrs, x->dtype, opts);
+    return new_integers(&randint_op, attrs, x, opts);
 }
 
 static wk_tensor *new_permutation(extent n, const wk_tensor_opts *opts)
 {
     randint_attrs attrs = {EXTENTS(n), fixed_extent(0), extent_max(n, fixed_extent(1))};
-    return new_integers(&randperm_op, attrs, WK_INT64, opts);
+    return new_integers(&randperm_op, attrs, NULL, opts);
 }
 
 wk_tensor *wk_randperm(int64_t n, const wk_tensor_opts *opts)
@@ -246,7 +249,9 @@ const op_def bernoulli_op = {"bernoulli", OP_RANDOM, DTYPES_FLOATING, .infer = i
 wk_tensor *wk_bernoulli(wk_tensor *probabilities, wk_generator *generator)
 {
     API_CALL;
-    return READY(probabilities) ? draw(generator, &bernoulli_op, probabilities, NULL) : NULL;
+    return READY(probabilities)
+               ? draw(generator, &bernoulli_op, probabilities, WK_INFER_DEVICE, NULL)
+               : NULL;
 }
 
 bool check_probability(double p)
@@ -297,7 +302,7 @@ static wk_tensor *draw_classes(wk_tensor *weights, multinomial_attrs attrs, wk_g
     if (!READY(weights) || !check_rank(weights, 1, 2, "the weights"))
         return NULL;
     if (weights->rank == 2)
-        return draw(generator, &multinomial_op, weights, &attrs);
+        return draw(generator, &multinomial_op, weights, WK_INFER_DEVICE, &attrs);
     wk_scope *scope = wk_scope_open();
     wk_tensor *row = draw_classes(wk_unsqueeze(weights, 0), attrs, generator);
     return wk_scope_return(scope, wk_select(row, 0, 0));

@@ -6,6 +6,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/size_check.h"
@@ -77,7 +78,9 @@ static wk_tensor *reshaped_copy(wk_tensor *x, extents shape)
 
 static bool infer_repeat_positions(op_call *call)
 {
-    const wk_tensor *counts = call->inputs[0];
+    const wk_tensor *counts = on_host(call->inputs[0]);
+    if (!counts)
+        return false;
     if (is_hollow(counts))
         return check_has_values(counts) && describe_output(call, 0, WK_INT64, shape_of(counts));
     int64_t total = 0;

@@ -3,10 +3,12 @@
 #include <stdio.h>
 #include <wick/copy.h>
 #include <wick/creation.h>
+#include <wick/device.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/tensor/extent.h"
 
 /* A cure in code is of use only to a caller who wrote the call. */
@@ -91,13 +93,13 @@ static bool begin_item_read(const wk_tensor *x)
 double wk_item(const wk_tensor *x)
 {
     API_CALL;
-    return begin_item_read(x) ? load_real(x->dtype, x->data) : NAN;
+    return begin_item_read(x) ? read_real(x, 0) : NAN;
 }
 
 int64_t wk_item_int(const wk_tensor *x)
 {
     API_CALL;
-    return begin_item_read(x) ? load_integer(x->dtype, x->data) : -1;
+    return begin_item_read(x) ? read_integer(x, 0) : -1;
 }
 
 static bool check_array(const wk_tensor *x, const void *array, wk_dtype dtype, int64_t count)
@@ -116,8 +118,7 @@ wk_status wk_to_array(const wk_tensor *x, void *array, wk_dtype dtype, int64_t c
     if (!check_array(x, array, dtype, count) || !begin_host_read(x))
         return wk_error();
     wk_tensor target = dense_tensor_over(array, dtype, x);
-    copy_elements(&target, x);
-    return WK_OK;
+    return transfer_elements(&target, x) ? WK_OK : wk_error();
 }
 
 wk_status wk_copy_from_array(wk_tensor *x, const void *array, wk_dtype dtype, int64_t count)
@@ -131,9 +132,18 @@ wk_status wk_copy_from_array(wk_tensor *x, const void *array, wk_dtype dtype, in
     return wk_error();
 }
 
+static bool check_on_host(const wk_tensor *x)
+{
+    return x->device == WK_CPU ||
+           fail(WK_ERROR_DEVICE,
+                "the tensor is on %s, where the program has no pointer to it; use wk_to_array, "
+                "wk_copy_from_array, or wk_to_device with WK_CPU",
+                wk_device_name(x->device));
+}
+
 static bool check_contiguous(const wk_tensor *x)
 {
-    if (!PRESENT(x))
+    if (!PRESENT(x) || !check_on_host(x))
         return false;
     return x->contiguous || fail(WK_ERROR_ARGUMENT,
                                  "the tensor %s has the strides %s and is not contiguous; use "
@@ -144,7 +154,7 @@ static bool check_contiguous(const wk_tensor *x)
 void *wk_strided_data(wk_tensor *x, wk_dims *strides)
 {
     API_CALL;
-    if (!READY(x, strides) || !begin_host_write(x))
+    if (!READY(x, strides) || !check_on_host(x) || !begin_host_write(x))
         return NULL;
     x->storage->host_writable = true;
     *strides = dims_from(x->strides, x->rank);

@@ -2,6 +2,7 @@
 #include "libtensor/tensor/extent.h"
 
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/tensor/formula.h"
 
 extents fixed_extents(wk_dims dims)
@@ -144,8 +145,8 @@ bool element_in(const wk_tensor *x, int index, const char *role, extent *size)
     if (!READY(x) || !check_holds_sizes(x, role))
         return false;
     /* In a branch that is not taken any number would do, and 1 suits most ops. */
-    int64_t offset = index > 0 ? index * x->strides[0] * element_size(x) : 0;
-    *size = fixed_extent(is_hollow(x) ? 1 : load_integer(x->dtype, (char *)x->data + offset));
+    int64_t offset = index > 0 ? index * x->strides[0] : 0;
+    *size = fixed_extent(is_hollow(x) ? 1 : read_integer(x, offset));
     if (this_thread.tracer)
         *size = this_thread.tracer->find_element(x, index, size->concrete);
     return !failed();

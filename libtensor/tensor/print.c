@@ -1,8 +1,10 @@
 #include <stdio.h>
+#include <wick/device.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/base/text.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
 
 enum {
     SUMMARY_FROM = 1001,
@@ -50,12 +52,19 @@ const char *wk_to_string(const wk_tensor *x)
     API_CALL;
     if (!PRESENT(x) || !begin_host_read(x))
         return NULL;
+    const wk_tensor *values = on_host(x);
+    if (!values)
+        return NULL;
     text_builder text = {0};
     if (x->numel > 0)
-        append_values(&text, x, 0, x->data);
+        append_values(&text, values, 0, values->data);
     else
         text_append(&text, "[]");
     text_append(&text, " %s%s", wk_dtype_name(x->dtype), SHAPE_TEXT(x));
+    if (x->device) {
+        text_append(&text, " on %s", wk_device_name(x->device));
+        wk_drop((wk_tensor *)values);
+    }
     return text_finish(&text);
 }
 

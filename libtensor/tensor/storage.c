@@ -2,6 +2,7 @@
 
 #include "libtensor/base/memory.h"
 #include "libtensor/base/object.h"
+#include "libtensor/dispatch/backend.h"
 
 storage *storage_new(size_t size)
 {
@@ -11,29 +12,37 @@ storage *storage_new(size_t size)
     return memory;
 }
 
-storage *storage_new_hollow(size_t size)
+storage *storage_new_on(wk_device device, size_t size)
 {
-    storage *memory = object_new(sizeof *memory, NULL);
+    if (device == WK_CPU)
+        return storage_new(size);
+    open_device *self = find_device(device);
+    return self ? self->backend->allocate(self, size) : NULL;
+}
+
+storage *storage_new_hollow(wk_device device, size_t size)
+{
+    storage *memory = object_allocate(sizeof *memory, NULL);
     if (memory)
-        memory->size = size;
+        *memory = (storage){.size = size, .device = device};
     return memory;
 }
 
 static void destroy_wrapper(void *self)
 {
     storage *memory = self;
-    memory->free_host_memory(memory->host_user);
+    memory->free_memory(memory->owner);
 }
 
-storage *storage_wrap(void *data, size_t size, wk_destructor free_host_memory, void *user)
+storage *storage_wrap(void *data, size_t size, wk_destructor free_memory, void *owner)
 {
-    storage *memory = object_new(sizeof *memory, free_host_memory ? destroy_wrapper : NULL);
+    storage *memory = object_new(sizeof *memory, free_memory ? destroy_wrapper : NULL);
     if (!memory)
         return NULL;
     *memory = (storage){.data = data,
                         .size = size,
                         .host_writable = true,
-                        .free_host_memory = free_host_memory,
-                        .host_user = user};
+                        .free_memory = free_memory,
+                        .owner = owner};
     return memory;
 }

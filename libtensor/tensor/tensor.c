@@ -4,6 +4,7 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/backend.h"
 #include "libtensor/tensor/dims.h"
 
 _Static_assert(sizeof(object_header) + sizeof(wk_tensor) <= 240,
@@ -73,17 +74,25 @@ wk_tensor *tensor_describe_in(wk_tensor *room, wk_dtype dtype, const int64_t *si
 bool tensor_allocate(wk_tensor *x, bool hollow)
 {
     size_t size = (size_t)(x->numel * element_size(x));
-    x->storage = hollow ? storage_new_hollow(size) : storage_new(size);
+    x->storage = hollow ? storage_new_hollow(x->device, size) : storage_new_on(x->device, size);
     if (!x->storage)
         return false;
     x->data = x->storage->data;
     return true;
 }
 
+wk_tensor *tensor_new_on(wk_device device, wk_dtype dtype, wk_dims shape)
+{
+    wk_tensor *x = check_device(device) ? tensor_describe(dtype, shape.items, shape.count) : NULL;
+    if (!x)
+        return NULL;
+    x->device = (uint8_t)device;
+    return tensor_allocate(x, false) ? x : NULL;
+}
+
 wk_tensor *tensor_new(wk_dtype dtype, wk_dims shape)
 {
-    wk_tensor *x = tensor_describe(dtype, shape.items, shape.count);
-    return x && tensor_allocate(x, false) ? x : NULL;
+    return tensor_new_on(WK_CPU, dtype, shape);
 }
 
 static bool is_dense_in_order(const wk_tensor *x, const int *order)
@@ -103,6 +112,7 @@ void tensor_place(wk_tensor *x, storage *memory, int64_t offset, const int64_t *
     memmove(x->strides, strides, (size_t)x->rank * sizeof *strides);
     x->contiguous = is_dense_in_order(x, NULL);
     x->storage = memory;
+    x->device = (uint8_t)memory->device;
     x->offset = x->numel > 0 ? offset : 0;
     x->data = memory->data ? memory->data + x->offset * element_size(x) : NULL;
 }
@@ -219,12 +229,17 @@ bool same_layout(const wk_tensor *a, const wk_tensor *b)
     return true;
 }
 
-static uintptr_t end_address(const wk_tensor *x)
+int64_t span_of(const wk_tensor *x)
 {
     int64_t last = 0;
     for (int d = 0; d < x->rank; d++)
-        last += (x->sizes[d] - 1) * x->strides[d];
-    return (uintptr_t)x->data + (uintptr_t)((last + 1) * element_size(x));
+        last += (x->sizes[d] - 1) * imaxabs(x->strides[d]);
+    return x->numel > 0 ? last + 1 : 0;
+}
+
+static uintptr_t end_address(const wk_tensor *x)
+{
+    return (uintptr_t)x->data + (uintptr_t)(span_of(x) * element_size(x));
 }
 
 /* Addresses are compared, since the host can wrap the same memory twice. */

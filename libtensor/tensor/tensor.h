@@ -8,15 +8,17 @@
 #include "libtensor/tensor/storage.h"
 
 struct wk_tensor {
-    void *data; /* the first element, or NULL if the storage is hollow */
+    void *data; /* the first element, or NULL if the storage is hollow; on a device, see storage */
     wk_dtype dtype;
     int rank;
     int64_t numel;
     bool contiguous;
     bool is_number; /* it promotes as Python's numbers do */
     bool requires_grad;
-    bool is_lent;   /* a training plan has a reference too, and leaves it alone while others do */
-    bool is_marked; /* for a moment, by a walk that must meet each tensor once */
+    bool is_lent;     /* a training plan has a reference too, and leaves it alone while others do */
+    bool is_marked;   /* for a moment, by a walk that must meet each tensor once */
+    bool is_unplaced; /* wick made it on the CPU from sizes and numbers, so any device takes it */
+    uint8_t device;
     storage *storage;
     int64_t offset;             /* of the first element in the storage, in elements */
     uint64_t serial;            /* names its present value, since addresses get reused */
@@ -32,11 +34,12 @@ wk_tensor *tensor_describe(wk_dtype dtype, const int64_t *sizes, int rank);
 /* The same in the caller's struct, which is no handle and holds no reference. */
 wk_tensor *tensor_describe_in(wk_tensor *room, wk_dtype dtype, const int64_t *sizes, int rank);
 
-/* Gives such a tensor dense storage of its own. */
+/* Gives such a tensor dense storage of its own, on its device. */
 bool tensor_allocate(wk_tensor *x, bool hollow);
 
 /* Both steps: a contiguous tensor whose values are not set. No observer sees it being made. */
 wk_tensor *tensor_new(wk_dtype dtype, wk_dims shape);
+wk_tensor *tensor_new_on(wk_device device, wk_dtype dtype, wk_dims shape);
 
 /* Places such a tensor in `memory`, which it retains, at the given strides. */
 void tensor_attach(wk_tensor *x, storage *memory, int64_t offset, const int64_t *strides);
@@ -69,6 +72,9 @@ bool same_shape(const wk_tensor *a, const wk_tensor *b);
 
 /* Whether the shapes are equal, and the strides too where they matter. */
 bool same_layout(const wk_tensor *a, const wk_tensor *b);
+
+/* How many elements lie from the first of `x` to its last, with both. */
+int64_t span_of(const wk_tensor *x);
 
 /* Whether the spans of memory that `a` and `b` lie in meet. */
 bool may_overlap(const wk_tensor *a, const wk_tensor *b);

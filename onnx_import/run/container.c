@@ -30,9 +30,8 @@ static void destroy_container(void *self)
 
 static const container *container_in(const wk_tensor *x)
 {
-    return x && x->storage && x->storage->free_host_memory == destroy_container
-               ? x->storage->host_user
-               : NULL;
+    return x && x->storage && x->storage->free_memory == destroy_container ? x->storage->owner
+                                                                           : NULL;
 }
 
 bool is_container(const wk_tensor *x)

@@ -1,8 +1,8 @@
 /* The target for ONNX files: it imports each, runs it, and then puts it to one further use. */
 #include "libtensor/base/scope.h"
 #include "onnx_format/reader.h"
+#include "samples/samples.h"
 #include "tests/fuzz/onnx_mutate.h"
-#include "tests/support/samples.h"
 
 enum {
     LARGEST_INPUT = 1 << 12

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tests/support/samples.h"
+#include "samples/samples.h"
 #include "tests/support/test.h"
 
 static const char *const sets[] = {"avx512", "avx2", "neon", "scalar"};

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tests/support/samples.h"
+#include "samples/samples.h"
 #include "tests/support/test.h"
 
 static wk_tensor *times(wk_tensor *x, double number)

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tests/support/samples.h"
+#include "samples/samples.h"
 #include "tests/support/test.h"
 
 static wk_tensor *conv(wk_tensor *x, wk_tensor *weight, wk_tensor *bias)

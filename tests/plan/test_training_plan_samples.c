@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/support/samples.h"
+#include "samples/samples.h"
 #include "tests/support/test.h"
 
 /* The floating inputs are parameters, and the others are live too. */

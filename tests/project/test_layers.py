@@ -11,7 +11,7 @@ from wick_api import BUILD, ROOT
 
 CORE = ["libtensor", "autograd", "nn", "optim", "io", "trace", "onnx_format"]
 CORE += ["plan", "lora", "onnx_export", "onnx_import", "quantize"]
-CLIENTS = ["data", "dist", "cli", "examples", "bench"]  # these have the public API alone
+CLIENTS = ["data", "dist", "samples", "cli", "examples", "bench"]  # these have the public API alone
 LAYERS = CORE + CLIENTS
 HEADERS = sorted((ROOT / "include").rglob("*.h"))
 
@@ -83,7 +83,7 @@ def test_each_public_header_belongs_to_one_folder():
 def test_includes(folder):
     for path in (ROOT / folder).rglob("*.[ch]"):
         internal = set(re.findall(r'#include "([^"/]+)/', path.read_text()))
-        assert internal <= (allowed_for(folder) if folder in CORE else {folder}), path
+        assert internal <= (allowed_for(folder) if folder in CORE else {folder, "samples"}), path
         assert needed_folders(path) <= allowed_for(folder), path
 
 
@@ -93,7 +93,8 @@ def test_undefined_symbols(folder):
     ours = {name: definers()[name] for name in used if name in definers()}
     assert {name for name, owner in ours.items() if owner not in allowed_for(folder)} == set()
     if folder in CLIENTS:
-        assert {name for name in ours if not name.startswith("wk_")} == set()
+        internal = {name for name, owner in ours.items() if owner != "samples"}
+        assert {name for name in internal if not name.startswith("wk_")} == set()
 
 
 def test_the_libraries_export_exactly_the_public_functions():

@@ -1,10 +1,12 @@
 /* wick_tests [SUITE]: runs the tests of one file, or of all. */
+#include <dlfcn.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/backend.h"
 #include "tests/support/test.h"
 
 enum {
@@ -36,6 +38,28 @@ const char *temporary_path(const char *name)
     return scope_format("%s/%s", folder, name);
 }
 
+wk_device open_test_device(void)
+{
+    const char *name = getenv("WICK_TEST_DEVICE");
+    wk_device device = wk_device_open(name ? name : "vulkan:0");
+    wk_device_allow_fallback(device, false);
+    ASSERT_OK();
+    const char *layers = getenv("VK_INSTANCE_LAYERS");
+    if (layers && strstr(layers, "validation"))
+        ck_assert_msg(dlopen("libVkLayer_khronos_validation.so", RTLD_NOW | RTLD_NOLOAD),
+                      "the validation layers were not loaded");
+    return device;
+}
+
+static void close_devices(void)
+{
+    for (wk_device device = WK_CPU + 1; device < DEVICE_LIMIT; device++) {
+        if (is_device_open(device))
+            wk_device_close(device);
+    }
+    ASSERT_OK();
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status;
@@ -57,6 +81,7 @@ static void tear_down(void)
     *folder = '\0';
     ASSERT_OK();
     scope_close_all();
+    close_devices();
     wk_empty_cache();
     ck_assert_msg(wk_memory_held() == 0, "%zu bytes were leaked", wk_memory_held());
 }

@@ -58,6 +58,10 @@ void assert_close(const wk_tensor *actual, const wk_tensor *expected, double tol
 #define ASSERT_SHAPE(x, shape) assert_shape(x, shape, __FILE__, __LINE__)
 void assert_shape(const wk_tensor *x, wk_dims shape, const char *file, int line);
 
+/* The device that WICK_TEST_DEVICE names, or else vulkan:0, with its fallback forbidden. It is
+ * closed after the test, which fails if anything is left on it. */
+wk_device open_test_device(void);
+
 /* A path in a folder of this test's own, which is removed after it. */
 const char *temporary_path(const char *name);
 

@@ -220,7 +220,7 @@ wk = Library(
     [
         "include/wick/wick.h",
         "include/wick/data.h",
-        "tests/support/samples.h",
+        "samples/samples.h",
         "tests/support/bridge.h",
     ],
     ["libwick.so", "libwick_data.so", "tests/libwick_samples.so"],

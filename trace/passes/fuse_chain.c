@@ -28,6 +28,7 @@ bound_row bind_row(const trace_node *node)
         return bound;
     const kernel *found = find_kernel(op, node->inputs[0]->dtype, &through_float32);
     bound.row = found ? found->row : NULL;
+    bound.op = op;
     if (op->attrs_size > 0)
         memcpy(bound.attrs, node->attrs, op->attrs_size);
     return bound;

@@ -1,15 +1,11 @@
 /* Walks all ops, and fails where one lacks a derivative, a symbolic or a sample. */
 #include "autograd/rule.h"
 #include "libtensor/base/text.h"
-#include "libtensor/cpu/dispatch.h"
-#include "libtensor/dispatch/kernel.h"
 #include "onnx_export/lowering.h"
-#include "tests/support/samples.h"
+#include "samples/samples.h"
+#include "tests/support/every_op.h"
 #include "tests/support/test.h"
 
-#define TABLE(name) extern const kernel name[];
-#include "libtensor/cpu/generic/tables.def"
-#undef TABLE
 #define TABLE(name) extern const rule name[];
 #include "autograd/rules/tables.def"
 #undef TABLE
@@ -19,15 +15,9 @@ static op_table all_ops, sampled_ops;
 /* Every op has a kernel or, if it only makes views, a rule. */
 static void list_all_ops(void)
 {
-    add_vector_kernels_scalar(&all_ops);
-#define FAMILY(name, tables)                                          \
-    for (family_tables table = name##_tables_scalar; *table; table++) \
-        op_table_add(&all_ops, *table, sizeof(kernel));
-#include "libtensor/cpu/vector/on_demand.def"
-#undef FAMILY
+    add_ops_with_kernels(&all_ops);
 #define TABLE(name) op_table_add(&all_ops, name, sizeof *(name));
 #include "autograd/rules/tables.def"
-#include "libtensor/cpu/generic/tables.def"
 #undef TABLE
 }
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "libtensor/base/scope.h"
-#include "tests/support/samples.h"
+#include "samples/samples.h"
 #include "tests/support/test.h"
 
 typedef struct trial {
@@ -43,14 +43,9 @@ static wk_tensors require_grads(wk_tensors inputs, wk_dtype floating)
     return inputs;
 }
 
-/* The sum of `x` under uneven weights, so that no mistake in a gradient cancels out. */
 static wk_tensor *weighted_sum(wk_tensor *x)
 {
-    double *weights = x ? scope_allocate((size_t)wk_numel(x), sizeof *weights) : NULL;
-    for (int64_t i = 0; weights && i < wk_numel(x); i++)
-        weights[i] = 0.3 + sin(1.7 * (double)i);
-    wk_tensor *weight = wk_from_array(weights, WK_FLOAT64, wk_shape(x), NULL);
-    return wk_sum(wk_mul(x, weight), WK_NO_DIMS, false);
+    return wk_sum(wk_mul(x, uneven_weights(x, WK_FLOAT64)), WK_NO_DIMS, false);
 }
 
 /* The gradient of `total` for one input, with zeros where there is none. */
@@ -198,22 +193,6 @@ static void check_instruction_sets(const sample *row)
 TEST(every_instruction_set_matches_plain_float64)
 {
     for_each_sample(check_instruction_sets);
-}
-
-/* The same values with their dimensions reversed in memory, gaps between them, and an offset. */
-static wk_tensor *with_odd_strides(wk_tensor *x)
-{
-    wk_dims shape = wk_shape(x);
-    wk_dims reversed = shape;
-    wk_dims order = shape;
-    for (int d = 0; d < shape.count; d++) {
-        order.items[d] = shape.count - 1 - d;
-        reversed.items[d] = 2 * shape.items[order.items[d]] + 1;
-    }
-    wk_tensor *spread = wk_type_as(wk_full(reversed, NAN, NULL), x);
-    for (int d = 0; d < shape.count; d++)
-        spread = wk_slice(spread, d, 1, WK_END, 2);
-    return wk_detach(wk_copy_(wk_permute(spread, order), x));
 }
 
 static void check_strides(const sample *row)

@@ -1,0 +1,5 @@
+#include "samples/samples.h"
+
+const sample large_matmul_samples[] = {
+    {0},
+};

@@ -1,0 +1,45 @@
+/* Every sample in every form, on the device and on the CPU. SAMPLES=a,b keeps to the rows whose
+ * names contain one of those texts, and FORMS likewise. FALLBACK=1 lets the CPU stand in. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "libtensor/base/scope.h"
+#include "samples/comparison.h"
+#include "tests/support/test.h"
+
+static bool is_chosen(const char *name, const char *variable)
+{
+    if (!getenv(variable))
+        return true;
+    for (char *part = strtok(scope_format("%s", getenv(variable)), ","); part;
+         part = strtok(NULL, ",")) {
+        if (strstr(name, part))
+            return true;
+    }
+    return false;
+}
+
+LOOP_TEST(values_and_gradients_match_the_cpu, FORM_COUNT)
+{
+    const sample_form *form = &sample_forms[_i];
+    if (!is_chosen(form->name, "FORMS"))
+        return;
+    wk_device device = open_test_device();
+    bool lacks_dtype = form->dtype == WK_FLOAT64 && !wk_devices().items[device - 1].has_float64;
+    int failures = 0;
+    const sample *row;
+    for (int i = 0; (row = sample_for(form, i)); i++) {
+        if (!is_chosen(row->name, "SAMPLES"))
+            continue;
+        _mark_point(row->name, i);
+        wk_device_allow_fallback(device, row->flags & SAMPLE_FALLS_BACK || lacks_dtype ||
+                                             getenv("FALLBACK"));
+        if (!compare_with_cpu(row, form, device)) {
+            fprintf(stderr, "%s\n", wk_error_message());
+            wk_clear_error();
+            failures++;
+        }
+    }
+    ck_assert_msg(failures == 0, "%d samples differ in the form %s", failures, form->name);
+}

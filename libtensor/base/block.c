@@ -39,17 +39,40 @@ static void count_held(size_t bytes)
         continue;
 }
 
-block *block_new(int size_class)
+/* AddressSanitizer guards the ends of a block only if that is an allocation of its own. */
+static bool gives_runs(const wk_allocator *allocator)
+{
+#ifdef WITH_ADDRESS_SANITIZER
+    (void)allocator;
+    return false;
+#else
+    return allocator == &system_allocator;
+#endif
+}
+
+block *block_new(int size_class, size_t followers)
 {
     const wk_allocator *allocator = atomic_load(&current_allocator);
-    size_t bytes = class_bytes(size_class);
+    block header = {allocator, .size_class = (int16_t)size_class,
+                    .followers = gives_runs(allocator) ? (uint16_t)followers : 0};
+    size_t bytes = run_bytes(&header);
     block *item = allocator->allocate(bytes, allocator->user);
     if (!item)
         return NULL;
     count_held(bytes);
-    *item = (block){.allocator = allocator, .size_class = size_class};
+    *item = header;
     ASAN_POISON_MEMORY_REGION(item + 1, bytes - sizeof *item);
     return item;
+}
+
+void queue_split_first(block_queue *queue)
+{
+    block *item = queue->first, *rest = (block *)((char *)item + class_bytes(item->size_class));
+    *rest = *item;
+    rest->followers--;
+    item->followers = 0;
+    item->next = rest;
+    queue->last = queue->last == item ? rest : queue->last;
 }
 
 void block_release(block *item)
@@ -80,7 +103,7 @@ void bury(block *item)
     bool is_hosts = item->allocator != &system_allocator;
     if (!is_hosts) {
         discard_pages(item, class_bytes(item->size_class));
-        atomic_fetch_sub_explicit(&held_bytes, class_bytes(item->size_class), memory_order_relaxed);
+        atomic_fetch_sub_explicit(&held_bytes, run_bytes(item), memory_order_relaxed);
     }
     lock_library();
     queue_push(&buried[is_hosts][item->size_class], item);

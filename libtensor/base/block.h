@@ -22,7 +22,8 @@
 typedef struct block {
     _Alignas(max_align_t) const wk_allocator *allocator;
     uint32_t owner; /* the cache that it goes back to */
-    int size_class;
+    int16_t size_class;
+    uint16_t followers; /* in a queue: the blocks right behind it, which nothing has touched yet */
     _Alignas(max_align_t) struct block *next; /* while it is free; the contents start here */
 } block;
 
@@ -48,24 +49,41 @@ static inline int class_for(uint64_t bytes)
     return (power - SMALLEST_POWER) * CLASSES_PER_DOUBLING + quarter + 1;
 }
 
+/* Those of a block and its followers. */
+static inline size_t run_bytes(const block *item)
+{
+    return (1 + (size_t)item->followers) * class_bytes(item->size_class);
+}
+
 static inline void queue_push(block_queue *queue, block *item)
 {
     item->next = NULL;
     *(queue->first ? &queue->last->next : &queue->first) = item;
     queue->last = item;
-    queue->bytes += class_bytes(item->size_class);
+    queue->bytes += run_bytes(item);
 }
 
-static inline block *queue_pop(block_queue *queue)
+static inline block *queue_pop_run(block_queue *queue)
 {
     block *item = queue->first;
     queue->first = item->next;
-    queue->bytes -= class_bytes(item->size_class);
+    queue->bytes -= run_bytes(item);
     return item;
 }
 
-/* NULL, with no error recorded, if the allocator has none. */
-block *block_new(int size_class);
+/* Makes the followers of the first block a run of their own. */
+void queue_split_first(block_queue *queue);
+
+static inline block *queue_pop(block_queue *queue)
+{
+    if (queue->first->followers > 0)
+        queue_split_first(queue);
+    return queue_pop_run(queue);
+}
+
+/* NULL, with no error recorded, if the allocator has none. Only a block for handles may ask for
+ * followers, since it is never freed. It gets none from an allocator of the host's. */
+block *block_new(int size_class, size_t followers);
 void block_release(block *item);
 void use_allocator(const wk_allocator *allocator);
 

@@ -29,13 +29,14 @@ static block *pop_free(memory_cache *cache, int size_class)
 static void shrink(memory_cache *cache, size_t bytes)
 {
     for (int size_class = SIZE_CLASS_COUNT - 1; size_class >= 0; size_class--) {
-        for (; cache->owned - cache->in_use > bytes; cache->owned -= class_bytes(size_class)) {
-            if (cache->free[size_class])
-                block_release(pop_free(cache, size_class));
-            else if (cache->dead[size_class].first)
-                bury(queue_pop(&cache->dead[size_class]));
-            else
-                break;
+        block_queue *dead = &cache->dead[size_class];
+        while (cache->owned - cache->in_use > bytes && cache->free[size_class]) {
+            cache->owned -= class_bytes(size_class);
+            block_release(pop_free(cache, size_class));
+        }
+        while (cache->owned - cache->in_use > bytes && dead->first) {
+            cache->owned -= run_bytes(dead->first);
+            bury(queue_pop_run(dead));
         }
     }
 }
@@ -136,17 +137,17 @@ static block *adopt(memory_cache *cache, block *item)
         thread_clean_up_at_exit();
     }
     item->owner = cache->id;
-    cache->owned += class_bytes(item->size_class);
+    cache->owned += run_bytes(item);
     return item;
 }
 
 static block *new_block(memory_cache *cache, int size_class)
 {
     bound_by_use(cache, class_bytes(size_class));
-    block *item = block_new(size_class);
+    block *item = block_new(size_class, 0);
     if (!item && cache->owned > cache->in_use) {
         wk_empty_cache();
-        item = block_new(size_class);
+        item = block_new(size_class, 0);
     }
     return item;
 }
@@ -162,20 +163,25 @@ static __attribute__((noinline)) block *find_other_block(memory_cache *cache, in
     return adopt(cache, new_block(cache, size_class));
 }
 
-/* Fills the whole delay at once, ahead of the dead, so that later steps need no allocator. */
+/* Fills the whole delay at once, ahead of the dead, so that later steps need no allocator. The
+ * pages of a run stay untouched in a program that makes few handles, as one that runs plans does.
+ */
 static void lengthen_queue(memory_cache *cache, int size_class, size_t delay)
 {
     block_queue *queue = &cache->dead[size_class];
     size_t bytes = class_bytes(size_class);
     while (queue->bytes + bytes <= delay && cache->owned - cache->in_use < limit_now() / 2) {
+        size_t missing = delay - queue->bytes;
+        size_t allowed = limit_now() / 2 - (cache->owned - cache->in_use);
+        size_t followers = (missing - bytes < allowed ? missing - bytes : allowed) / bytes;
         block *item = unbury(size_class, delay);
-        item = adopt(cache, item ? item : block_new(size_class));
+        item = adopt(cache, item ? item : block_new(size_class, followers));
         if (!item)
             return;
         item->next = queue->first;
         queue->last = queue->first ? queue->last : item;
         queue->first = item;
-        queue->bytes += bytes;
+        queue->bytes += run_bytes(item);
     }
 }
 

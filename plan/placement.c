@@ -133,6 +133,41 @@ static void compute_in_port(const plan_runner *measured, const plan_step *copy)
     output->needs_no_copy = true;
 }
 
+/* The largest output with a layout of its own that is not written before `step` ends, or NULL. */
+static const plan_value *spare_output(const plan_program *program, const size_t *births,
+                                      size_t step)
+{
+    const plan_value *best = NULL;
+    for (int i = program->input_count; i < program->port_count; i++) {
+        const plan_value *output = program->ports[i].value;
+        if (output->strides && !output->feeds && births[output->index] > step + 1 &&
+            (!best || output->size > best->size))
+            best = output;
+    }
+    return best;
+}
+
+/* Weights that change are packed at each run. Their gradients come later, and have the room. */
+static void borrow_outputs(const plan_program *program, size_t *births)
+{
+    for (size_t i = 0; i < program->values.count; i++) {
+        const plan_value *value = program->values.items[i];
+        if (value->kind != IN_PORT || value->port < program->input_count)
+            continue;
+        size_t *first_write = &births[program->ports[value->port].value->index];
+        *first_write = births[i] < *first_write ? births[i] : *first_write;
+    }
+    for (size_t i = 0; i < program->steps.count; i = program->steps.items[i].next) {
+        plan_step *step = &program->steps.items[i];
+        bool has_own = step->scratch && !step->call.sizes_vary;
+        const plan_value *output = has_own ? spare_output(program, births, i) : NULL;
+        if (output && output->size >= step->scratch->size) {
+            step->scratch->kind = IN_PORT;
+            step->scratch->port = output->port;
+        }
+    }
+}
+
 /* The values in use, by rising offset. */
 typedef LIST_OF(plan_value *) live_values;
 
@@ -223,6 +258,7 @@ bool place_values(plan_program *program, const plan_runner *measured)
         output->size = output->feeds ? output->feeds->size : output->size;
         program->ports[i].size = output->size;
     }
+    borrow_outputs(program, births);
     place_in_order(program);
     place_in_slots(program);
     place_states(program);

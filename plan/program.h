@@ -152,7 +152,8 @@ typedef struct program_request {
     const char *const *names; /* of the inputs, for messages */
 
     /* For each port: NULL if it is row-major, and else a tensor of its fixed shape whose strides it
-     * has. An output's must be dense. */
+     * has. Such an output is dense and aligned, and serves as scratch memory until it is written.
+     */
     const wk_tensor *const *layouts;
 
     const plan_state *states;

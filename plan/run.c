@@ -57,15 +57,18 @@ static bool fit_op(plan_runner *runner, const plan_step *step, size_t index)
 
 static void run_op(plan_runner *runner, const plan_step *step, size_t index)
 {
-    const runner_step *own = &runner->steps[index];
+    runner_step *own = &runner->steps[index];
     if (!runner->is_settled && !fit_op(runner, step, index))
         return;
     for (int i = 0; i < own->call.output_count; i++) {
         if (own->call.outputs[i])
             point_at_memory(own->call.outputs[i]);
     }
-    if (!own->gives_view)
-        run_prepared(&own->call);
+    if (own->gives_view)
+        return;
+    if (step->scratch && step->scratch->kind == IN_PORT)
+        give_scratch(step, &own->call, runner->ports[step->scratch->port]);
+    run_prepared(&own->call);
 }
 
 static size_t run_steps(plan_runner *runner, size_t begin, size_t end);
@@ -172,6 +175,7 @@ static char *address_of_state(const plan_runner *runner, int state, int half)
 
 static void bind_ports(plan_runner *runner, void *const *ports)
 {
+    runner->ports = ports;
     for (size_t i = 0; i < runner->in_ports.count; i++) {
         runner_value *own = &runner->values[runner->in_ports.items[i]->index];
         int port = runner->in_ports.items[i]->port, state = runner->program->ports[port].state;

@@ -29,6 +29,7 @@ typedef struct plan_runner {
     runner_value *values;
     runner_step *steps;
     LIST_OF(const plan_value *) in_ports;
+    void *const *ports; /* as runner_run got them */
 
     uint64_t clock;
     bool is_settled;  /* all steps fit the inputs' sizes, and nothing else can change a layout */

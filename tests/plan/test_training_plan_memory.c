@@ -87,7 +87,11 @@ static size_t peak_of_training(int kind, bool plans)
                          wk_nn_transformer_encoder_layer(
                              32, 4, WK_OPTS(wk_transformer_layer_opts, .dim_feedforward = 128)));
     wk_module_append(net, wk_nn_flatten(1, -1));
-    wk_tensor *x = wk_randn(kind == 0 ? WK_DIMS(16, 16, 32, 32) : WK_DIMS(32, 32, 32), NULL);
+    for (int i = 0; i < 2 && kind == 2; i++)
+        wk_module_append(net, wk_nn_sequential(WK_MODULES(wk_nn_linear(1024 >> i, 512 >> i, NULL),
+                                                          wk_nn_relu())));
+    const wk_dims shapes[] = {WK_DIMS(16, 16, 32, 32), WK_DIMS(32, 32, 32), WK_DIMS(128, 1024)};
+    wk_tensor *x = wk_randn(shapes[kind], NULL);
     wk_tensors batch = WK_TENSORS(x, wk_randint(0, 9, WK_DIMS(wk_size(x, 0)), NULL));
     learner self = {net, .optimizer = adam(wk_parameters(net))};
     wk_set_allocator(&tracker);
@@ -104,10 +108,31 @@ static size_t peak_of_training(int kind, bool plans)
     return peak_bytes - before;
 }
 
-LOOP_TEST(a_plan_takes_less_memory_than_the_plain_loop, 2)
+LOOP_TEST(a_plan_takes_less_memory_than_the_plain_loop, 3)
 {
     size_t plain = peak_of_training(_i, false), planned = peak_of_training(_i, true);
     ck_assert_uint_lt(planned, plain);
+}
+
+/* The gradient is its room, so holding that makes the next step pack elsewhere. */
+TEST(a_packed_weight_takes_no_room_in_the_block)
+{
+    wk_module *net = wk_nn_linear(512, 256, NULL);
+    wk_tensor *weight = wk_get_parameter(net, "weight");
+    wk_tensors batch =
+        WK_TENSORS(wk_randn(WK_DIMS(64, 512), NULL), wk_randint(0, 9, WK_DIMS(64), NULL));
+    learner self = {net, .optimizer = wk_sgd(wk_parameters(net), WK_OPTS(wk_sgd_opts, .lr = 0))};
+    backward(self, batch);
+    wk_tensor *expected = wk_clone(wk_grad(weight)), *held[2];
+    self.plan = wk_training_plan_new(classify, net, batch, self.optimizer, NULL);
+    ck_assert_uint_lt(wk_training_plan_block_size(self.plan), sizeof(float[2][256][512]));
+    for (int step = 0; step < 2; step++) {
+        wk_training_plan_step(self.plan, batch);
+        held[step] = wk_grad(weight);
+        wk_mul_(held[step], wk_scalar(2 + step));
+    }
+    for (int step = 0; step < 2; step++)
+        ASSERT_CLOSE(held[step], wk_mul(expected, wk_scalar(2 + step)), 1e-5);
 }
 
 static bool lies_in(const void *address, const char *block, size_t size)

@@ -69,6 +69,21 @@ static real *take_rooms(workspace *space, const product *p)
                   : NULL;
 }
 
+static const wk_tensor *bias_of(const op_call *call)
+{
+    return call->op == &linear_op ? call->inputs[2] : NULL;
+}
+
+static int64_t bias_stride(const wk_tensor *bias)
+{
+    return bias->sizes[0] == 1 ? 0 : bias->strides[0];
+}
+
+static bool is_dense_bias(const wk_tensor *bias)
+{
+    return bias_stride(bias) == 1 && bias->dtype == REAL_DTYPE;
+}
+
 /* Returns the place for a dense bias. */
 static real *lay_out(product_batch *batch, workspace *space)
 {
@@ -76,8 +91,9 @@ static real *lay_out(product_batch *batch, workspace *space)
     batch->packings =
         workspace_take(space, batch->first.packed_count, (size_t)workers * sizeof(real));
     batch->rooms = take_rooms(space, &batch->first);
-    bool is_linear = batch->call->op == &linear_op;
-    return workspace_take(space, is_linear ? batch->first.b.columns : 0, sizeof(real));
+    const wk_tensor *bias = bias_of(batch->call);
+    return workspace_take(space, bias && !is_dense_bias(bias) ? batch->first.b.columns : 0,
+                          sizeof(real));
 }
 
 static void prepare_matmul(op_call *call)
@@ -137,11 +153,11 @@ static void run_small_batch(void *context, int64_t begin, int64_t end, int worke
 
 static const real *dense_bias(const wk_tensor *bias, int64_t count, real *room)
 {
-    int64_t stride = bias->sizes[0] == 1 ? 0 : bias->strides[0];
-    if (stride == 1 && bias->dtype == REAL_DTYPE)
+    if (is_dense_bias(bias))
         return bias->data;
     convert_row((strided_row){(char *)room, sizeof(real), REAL_DTYPE},
-                (strided_row){bias->data, stride * element_size(bias), bias->dtype}, count);
+                (strided_row){bias->data, bias_stride(bias) * element_size(bias), bias->dtype},
+                count);
     return room;
 }
 
@@ -149,8 +165,8 @@ static void run_matmul(const op_call *call)
 {
     product_batch batch = plan_batch(call);
     real *bias_room = lay_out(&batch, &(workspace){call->scratch, 0});
-    if (call->op == &linear_op && call->inputs[2])
-        batch.bias = dense_bias(call->inputs[2], batch.first.b.columns, bias_room);
+    if (bias_of(call))
+        batch.bias = dense_bias(bias_of(call), batch.first.b.columns, bias_room);
     bool are_small = !batch.shares_b && is_small_product(batch.first.a, batch.first.b);
     parallel_for(batch.count, batch.count > 1 ? batch_grain(&batch) : 1,
                  are_small ? run_small_batch : run_products, &batch);

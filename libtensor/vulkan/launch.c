@@ -21,7 +21,7 @@ static void write_dispatch(gpu *device, command_slot slot, int64_t count, const 
                             (uintptr_t)work->faults,
                             (uintptr_t)device->op->name,
                             (uint32_t)count,
-                            device->is_guarded};
+                            device->is_guarded ? RUNS_WITHOUT_FAULT : RUNS_ALWAYS};
     memcpy(slot.args->memory.on_host + slot.args_offset, work->args, work->args_size);
     vk->CmdBindDescriptorSets(slot.commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1,
                               &slot.args->set, 1, &slot.args_offset);

@@ -46,12 +46,17 @@ STRUCT(host_number)
     float float32;
 };
 
+/* When a launch runs: while a fault waits to be reported, or while none does. */
+ENUMERATOR(RUNS_ALWAYS, 0);
+ENUMERATOR(RUNS_WITHOUT_FAULT, 1);
+ENUMERATOR(RUNS_AFTER_FAULT, 2);
+
 /* The push constants of every launch. */
 STRUCT(launch_header)
 {
     address fault_flag, fault_report;
     uint64_t fault_texts, op_name; /* the host's pointers */
-    uint32_t group_count, is_guarded;
+    uint32_t group_count, guard;
 };
 
 STRUCT(fault_record)

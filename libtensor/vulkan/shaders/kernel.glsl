@@ -126,6 +126,7 @@ void main()
 {
     if (group_index() >= header.group_count)
         return;
-    if (header.is_guarded == 0 || FaultFlag(header.fault_flag).value == 0)
+    if (header.guard == RUNS_ALWAYS ||
+        (FaultFlag(header.fault_flag).value != 0) == (header.guard == RUNS_AFTER_FAULT))
         run();
 }

@@ -5,6 +5,7 @@
  *     DEFINE_TEAM_REDUCTION(team_sum, number, ADD)
  *     number total = team_sum(own, WIDTH);
  *
+ * With a third argument, also a power of two, a team's threads are that far apart.
  * The type is a scalar or a vector, and `combine` must not depend on the order of its operands. */
 
 /* Some drivers run narrower subgroups than gl_SubgroupSize says. GROUP_SIZE is a power of two. */
@@ -12,23 +13,27 @@
 
 #define ADD(a, b) ((a) + (b))
 
-#define DEFINE_TEAM_REDUCTION(name, type, combine)                                       \
-    shared type name##_parts[GROUP_SIZE];                                                \
-    type name(type value, uint width)                                                    \
-    {                                                                                    \
-        uint lanes = min(width, subgroup_lanes()), first = local_index() & ~(width - 1); \
-        for (uint step = 1; step < lanes; step *= 2) {                                   \
-            type other = subgroupShuffleXor(value, step);                                \
-            value = combine(value, other);                                               \
-        }                                                                                \
-        if (width <= subgroup_lanes())                                                   \
-            return value;                                                                \
-        barrier();                                                                       \
-        if (gl_SubgroupInvocationID == 0)                                                \
-            name##_parts[local_index()] = value;                                         \
-        barrier();                                                                       \
-        value = name##_parts[first];                                                     \
-        for (uint part = lanes; part < width; part += lanes)                             \
-            value = combine(value, name##_parts[first + part]);                          \
-        return value;                                                                    \
+#define DEFINE_TEAM_REDUCTION(name, type, combine)              \
+    shared type name##_parts[GROUP_SIZE];                       \
+    type name(type value, uint width, uint spacing)             \
+    {                                                           \
+        uint span = width * spacing, step = spacing;            \
+        for (; step < min(span, subgroup_lanes()); step *= 2) { \
+            type other = subgroupShuffleXor(value, step);       \
+            value = combine(value, other);                      \
+        }                                                       \
+        if (step >= span)                                       \
+            return value;                                       \
+        barrier();                                              \
+        name##_parts[local_index()] = value;                    \
+        barrier();                                              \
+        uint first = local_index() & ~(span - step);            \
+        value = name##_parts[first];                            \
+        for (uint part = step; part < span; part += step)       \
+            value = combine(value, name##_parts[first + part]); \
+        return value;                                           \
+    }                                                           \
+    type name(type value, uint width)                           \
+    {                                                           \
+        return name(value, width, 1);                           \
     }

@@ -1,11 +1,8 @@
-/* Selecting items is gathering with an index that is broadcast, and writing them is scattering with
- * one. So two loops serve all these ops. */
 #include "libtensor/ops/index.h"
-
-#include <string.h>
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/dense_loops.h"
+#include "libtensor/cpu/indexed.h"
 #include "libtensor/cpu/items.h"
 #include "libtensor/cpu/lines.h"
 #include "libtensor/cpu/loops.h"
@@ -49,16 +46,14 @@ static bool check_indices(const wk_tensor *index, int dim, int64_t lowest, int64
                 *check.wrong, dim, size);
 }
 
-/* The operands of a walk, all of one shape. */
 enum {
-    VALUES, /* what is gathered into, or scattered from */
-    TABLE,  /* the indexed tensor, held at index 0 */
-    INDEX,
-    OPERAND_COUNT
+    VALUES = INDEXED_VALUES,
+    TABLE = INDEXED_TABLE,
+    INDEX = INDEXED_INDEX
 };
 
 typedef struct indexed_walk {
-    wk_tensor operands[OPERAND_COUNT];
+    wk_tensor operands[INDEXED_OPERANDS];
     int64_t table_stride; /* of the indexed dimension, in bytes */
     bool gathers, accumulate;
     int split_dim;       /* not indexed, so threads that divide it write to different places */
@@ -66,19 +61,6 @@ typedef struct indexed_walk {
     int64_t first_owned,
         owned; /* the indices that are this thread's, where threads share by rows */
 } indexed_walk;
-
-/* `x` in a shape whose dimensions from `first` on are its own. It repeats along the others. */
-static wk_tensor placed_in(const wk_tensor *x, wk_dims shape, int first)
-{
-    wk_tensor placed = {.data = x->data,
-                        .dtype = x->dtype,
-                        .rank = shape.count,
-                        .numel = dims_product(shape, 0, shape.count)};
-    memcpy(placed.sizes, shape.items, sizeof placed.sizes);
-    for (int d = 0; d < x->rank; d++)
-        placed.strides[first + d] = x->sizes[d] == 1 ? 0 : x->strides[d];
-    return placed;
-}
 
 /* The fewest items of a dimension that a thread may have. */
 static int64_t smallest_share(const indexed_walk *plan, int dim)
@@ -97,30 +79,17 @@ static void plan_walk(const op_call *call, const wk_tensor *table, const wk_tens
                       indexed_walk *plan)
 {
     const index_attrs *attrs = call->attrs;
-    const wk_tensor *index = call->inputs[1];
-    bool by_element = call->op == &gather_op || call->op == &scatter_op;
-    int dim = attrs->dim, span = by_element ? 1 : index->rank;
-    wk_dims shape =
-        by_element ? shape_of(index) : selected_shape(shape_of(table), dim, shape_of(index));
-    plan->operands[VALUES] = placed_in(values, shape, shape.count - values->rank);
-    plan->operands[INDEX] = placed_in(index, shape, by_element ? 0 : dim);
-    plan->operands[TABLE] =
-        placed_in(&(wk_tensor){.data = table->data, .dtype = table->dtype}, shape, 0);
-    plan->table_stride = table->strides[dim] * element_size(table);
+    unsigned along = place_indexed_operands(call, table, values, plan->operands);
+    plan->table_stride = table->strides[attrs->dim] * element_size(table);
     plan->gathers = call->input_count == 2;
     plan->accumulate = attrs->accumulate;
     plan->split_dim = -1;
 
 #pragma GCC unroll 1
-    for (int d = 0; d < table->rank; d++) {
-        int place = d < dim ? d : d + span - 1;
-        if (d == dim)
-            continue;
-        plan->operands[TABLE].strides[place] = table->strides[d];
-        if (shape.items[place] > 1 &&
-            (plan->split_dim < 0 ||
-             shares_along(plan, place) > shares_along(plan, plan->split_dim)))
-            plan->split_dim = place;
+    for (int d = 0; d < plan->operands[TABLE].rank; d++) {
+        if (!(along >> d & 1) && plan->operands[TABLE].sizes[d] > 1 &&
+            (plan->split_dim < 0 || shares_along(plan, d) > shares_along(plan, plan->split_dim)))
+            plan->split_dim = d;
     }
 }
 
@@ -130,8 +99,8 @@ static void start_walk(iterator *walk, indexed_walk *plan)
     const wk_tensor *operands = plan->operands;
     iterator_init(walk,
                   (const wk_tensor *[]){&operands[VALUES], &operands[TABLE], &operands[INDEX]},
-                  OPERAND_COUNT);
-    int64_t size = element_size(&operands[TABLE]), steps[OPERAND_COUNT];
+                  INDEXED_OPERANDS);
+    int64_t size = element_size(&operands[TABLE]), steps[INDEXED_OPERANDS];
     const int64_t *along = walk->strides[0];
     bool by_rows =
         walk->rank > 1 && along[INDEX] == 0 && along[VALUES] == size && along[TABLE] == size;
@@ -190,7 +159,7 @@ static void scatter_part(void *context, int64_t begin, int64_t end, int worker)
 {
     (void)worker;
     indexed_walk plan = *(const indexed_walk *)context;
-    for (int i = 0; plan.split_dim >= 0 && i < OPERAND_COUNT; i++)
+    for (int i = 0; plan.split_dim >= 0 && i < INDEXED_OPERANDS; i++)
         plan.operands[i] = part_of(&plan.operands[i], plan.split_dim, begin, end - begin, 1);
     iterator walk;
     start_walk(&walk, &plan);

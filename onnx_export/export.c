@@ -131,7 +131,8 @@ static wk_trace *trace_for_export(const export_job *job, const axis_set *axes)
     wk_trace *trace = trace_at_every_size(&subject, job->examples);
     wk_set_grad_enabled(false);
     wk_set_autocast(WK_FLOAT32);
-    if (!trace || (job->options.fold_batch_norm && !trace_rewrite(trace, batch_norm_rules)))
+    if (!trace || !trace_fetch_constants(trace) ||
+        (job->options.fold_batch_norm && !trace_rewrite(trace, batch_norm_rules)))
         return NULL;
     int64_t largest = job->options.opset < FIRST_FULL_OPSET ? INT64_MAX : LARGEST_FOLDED;
     return trace_fold_constants(trace, largest, NULL) ? trace : NULL;

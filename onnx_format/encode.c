@@ -4,6 +4,7 @@
 #include <wick/copy.h>
 
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/tensor/dims.h"
 #include "onnx_format/reader.h"
 
@@ -68,7 +69,8 @@ static WkOnnx__Entry **encode_entries(arena *memory, wk_metadata entries)
 static WkOnnx__Tensor *encode_tensor(arena *memory, wk_tensor *tensor, const char *name)
 {
     WkOnnx__Tensor *message = new_message(memory, &wk_onnx__tensor__descriptor);
-    wk_tensor *dense = arena_retain(memory, tensor->contiguous ? tensor : wk_contiguous(tensor));
+    wk_tensor *dense =
+        arena_retain(memory, on_host(tensor->contiguous ? tensor : wk_contiguous(tensor)));
     if (!message || !dense)
         return NULL;
     message->name = (char *)name;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <wick/copy.h>
 
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/tensor/dims.h"
 
 typedef struct opaque_reader {
@@ -116,7 +117,7 @@ static WkOnnx__Tensor *new_tensor(arena *memory, int code, const int64_t *sizes,
 const WkOnnx__Attribute *pack_nibbles(arena *memory, wk_tensor *x, int code)
 {
     WkOnnx__Attribute holder = WK_ONNX__ATTRIBUTE__INIT;
-    const wk_tensor *dense = wk_contiguous(x);
+    const wk_tensor *dense = on_host(wk_contiguous(x));
     holder.tensor = new_tensor(memory, code, x->sizes, x->rank, ceil_div(x->numel, 2));
     if (!dense || !holder.tensor)
         return NULL;
@@ -137,7 +138,7 @@ const WkOnnx__Attribute *pack_nibbles(arena *memory, wk_tensor *x, int code)
 const WkOnnx__Attribute *pack_sparse(arena *memory, wk_tensor *x)
 {
     static const char zero[sizeof(int64_t)];
-    const wk_tensor *dense = wk_contiguous(x);
+    const wk_tensor *dense = on_host(wk_contiguous(x));
     if (!dense)
         return NULL;
     const char *elements = dense->data;

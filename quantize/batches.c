@@ -109,10 +109,18 @@ bool take_first_batch(quantizer *self, wk_tensors data)
     return !failed();
 }
 
+wk_tensors run_on_cpu(wk_module *module, wk_tensors inputs)
+{
+    wk_tensor **moved = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
+    for (int64_t i = 0; moved && i < inputs.count; i++)
+        moved[i] = wk_to_device(inputs.items[i], WK_CPU);
+    return failed() ? (wk_tensors){0} : wk_forward_multi(module, (wk_tensors){moved, inputs.count});
+}
+
 wk_tensors run_reference(const quantizer *self, wk_tensors inputs, node_watcher *watcher)
 {
     node_watcher *outer = watch_nodes(watcher);
-    wk_tensors outputs = wk_forward_multi(self->reference, inputs);
+    wk_tensors outputs = run_on_cpu(self->reference, inputs);
     watch_nodes(outer);
     return outputs;
 }

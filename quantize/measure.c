@@ -71,7 +71,7 @@ double measure_outputs(const quantizer *self, wk_module *result)
 {
     wk_scope *scope = wk_scope_open();
     wk_tensors exact = run_reference(self, self->first_call, NULL);
-    wk_tensors rounded = wk_forward_multi(result, self->first_call);
+    wk_tensors rounded = run_on_cpu(result, self->first_call);
     double largest = NAN;
     for (int64_t i = 0; i < exact.count && !failed(); i++) {
         wk_tensor *y = exact.items[i];

@@ -226,6 +226,12 @@ static void attach_report(const quantizer *self, wk_module *result, wk_quantize_
     program->report = arena_copy(memory, &report, 1, sizeof report);
 }
 
+static wk_device device_of_module(wk_module *module)
+{
+    wk_named_tensors state = wk_state_dict(module);
+    return state.count > 0 ? state.items[0].tensor->device : WK_CPU;
+}
+
 static wk_module *quantize_module(quantizer *self, wk_tensors data)
 {
     if (failed() || !take_first_batch(self, data) || !take_graph(self))
@@ -245,6 +251,7 @@ static wk_module *quantize_module(quantizer *self, wk_tensors data)
     if (self->reference)
         report.output_error = measure_outputs(self, result);
     attach_report(self, result, report);
+    wk_module_to_device(result, device_of_module(self->module));
     return failed() ? NULL : result;
 }
 

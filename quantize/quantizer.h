@@ -204,6 +204,9 @@ typedef struct quantizer_watcher {
 /* Sets `first_batch` and `first_call`, if there is data. */
 bool take_first_batch(quantizer *self, wk_tensors data);
 
+/* Quantizing computes on the CPU, so that its result is the same wherever the model is. */
+wk_tensors run_on_cpu(wk_module *module, wk_tensors inputs);
+
 wk_tensors run_reference(const quantizer *self, wk_tensors inputs, node_watcher *watcher);
 bool run_all_batches(quantizer *self, node_watcher *watcher);
 

@@ -1,6 +1,7 @@
 /* Who reads each value of the graph, and which values are constant. */
 #include <string.h>
 
+#include "libtensor/dispatch/transfer.h"
 #include "onnx_format/encode.h"
 #include "onnx_import/load/loader.h"
 #include "quantize/quantizer.h"
@@ -87,6 +88,8 @@ static void note_stored(quantizer *self, const onnx_graph *graph, onnx_value *va
                                    : 0;
     note_values(self, graph, &value, 1,
                 (value_notes){.is_constant = true, .is_learned = is_parameter(self, value)});
+    if (x && x->device)
+        value->constant = arena_retain(self->memory, on_host(x));
 }
 
 static void note_readers(const onnx_graph *graph, onnx_value *const *values, int count,

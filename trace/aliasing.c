@@ -2,6 +2,7 @@
  * change from call to call: any tensor is contiguous in its dimensions of size 1. It matters only
  * if the model writes to one of the two tensors and then uses the other. So where the trace cannot
  * tell, it makes the result a copy, and refuses such a use. */
+#include "libtensor/dispatch/apply.h"
 #include "libtensor/ops/copy.h"
 #include "libtensor/ops/view.h"
 #include "libtensor/tensor/view_origin.h"
@@ -41,7 +42,8 @@ bool settle_view_or_copy(const trace_node *node, op_call *call, const extents *s
             ? ((const reshape_attrs *)node->attrs)->is_view || only_splits(input->sizes, shape)
             : is_never_contiguous(call->inputs[0], input->sizes))
         return false;
-    return describe_output(call, 0, input->dtype, shape_of(call->outputs[0]));
+    return describe_output(call, 0, input->dtype, shape_of(call->outputs[0])) &&
+           locate_outputs(call);
 }
 
 static void link_alias(recorder *self, recorded_value *from, recorded_value *to,

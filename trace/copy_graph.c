@@ -133,6 +133,7 @@ wk_trace *trace_copy_structure(const wk_trace *trace)
     if (!copy)
         return NULL;
     copy->input_count = trace->input_count;
+    copy->device = trace->device;
     copy->formulas.salt = trace->formulas.salt;
     copy->formulas.leaf_count = trace->formulas.leaf_count;
     copy->formulas.visit = trace->formulas.visit;

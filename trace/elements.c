@@ -1,5 +1,6 @@
 /* The elements of small integer tensors have extents too. So a reshape to a vector that was put
  * together from sizes and numbers keeps the numbers fixed, and the sizes equal to their axes. */
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/arithmetic.h"
 #include "libtensor/ops/compare.h"
 #include "libtensor/ops/copy.h"
@@ -32,8 +33,7 @@ static bool is_small_and_whole(const trace_value *value, const wk_tensor *x)
 
 static int64_t element_at(const wk_tensor *x, int index)
 {
-    int64_t offset = index > 0 ? index * x->strides[0] * element_size(x) : 0;
-    return is_hollow(x) ? 1 : load_integer(x->dtype, (char *)x->data + offset);
+    return is_hollow(x) ? 1 : read_integer(x, index > 0 ? index * x->strides[0] : 0);
 }
 
 const extent *elements_of(recorder *self, trace_value *value, const wk_tensor *x)

@@ -2,7 +2,7 @@
  */
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
-#include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/dispatch/write.h"
 #include "trace/recording.h"
 
@@ -118,7 +118,7 @@ static void undo_writes(const undo_entry *entry)
 {
     for (; entry; entry = entry->next) {
         if (!is_hollow(entry->tensor))
-            copy_elements(entry->tensor, entry->old_values);
+            transfer_elements(entry->tensor, entry->old_values);
         entry->tensor->storage->version = entry->old_version;
         entry->tensor->serial = entry->old_values->serial;
         if (entry->had_no_history) {

@@ -1,4 +1,5 @@
 #include "libtensor/base/text.h"
+#include "libtensor/dispatch/transfer.h"
 #include "trace/trace_graph.h"
 
 enum {
@@ -14,7 +15,7 @@ static void append_use(text_builder *text, const trace_value *value)
     else if (value->name)
         text_append_masked(text, "\"%s\"", value->name);
     else if (constant && constant->rank == 0 && !is_hollow(constant))
-        text_append_number(text, load_real(constant->dtype, constant->data), SHOWN_DIGITS);
+        text_append_number(text, read_real(constant, 0), SHOWN_DIGITS);
     else if (constant)
         text_append(text, "constant %s%s", wk_dtype_name(value->dtype), DIMS_TEXT(value->shape));
     else

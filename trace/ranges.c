@@ -13,6 +13,8 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/base/text.h"
 #include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/transfer.h"
+#include "libtensor/ops/creation.h"
 
 enum {
     LARGEST_TABLES = 1 << 28, /* in bytes, all together */
@@ -61,10 +63,11 @@ static const char *describe_sizes(const range_survey *survey, const int64_t *siz
 static wk_tensor *tiled(wk_tensor *example, wk_dims shape)
 {
     if (example->numel == 0)
-        return wk_zeros(shape, WK_OPTS(wk_tensor_opts, .dtype = example->dtype));
+        return wk_zeros(
+            shape, WK_OPTS(wk_tensor_opts, .dtype = example->dtype, .device = example->device));
     wk_tensor *x = wk_detach(example);
     for (int d = 0; d < shape.count; d++) {
-        wk_tensor *places = wk_arange(0, (double)shape.items[d], 1, NULL);
+        wk_tensor *places = positions_below(fixed_extent(shape.items[d]));
         x = wk_index_select(x, d, wk_remainder(places, wk_scalar_int(example->sizes[d])));
     }
     return x;
@@ -81,7 +84,10 @@ static wk_tensor *input_at(const surveyor *self, int input, const int64_t *sizes
     bool is_hollow_one = self->subject.skips_large_results;
     wk_tensor *x = is_hollow_one ? tensor_describe(example->dtype, shape.items, shape.count)
                                  : tiled(example, shape);
-    if (!x || (is_hollow_one && !tensor_allocate(x, true)))
+    if (!x)
+        return NULL;
+    x->device = example->device;
+    if (is_hollow_one && !tensor_allocate(x, true))
         return NULL;
     x->is_number = example->is_number;
     return wk_requires_grad_(x, example->requires_grad);
@@ -228,8 +234,7 @@ static bool has_negative(const wk_tensor *x)
 {
     bool holds_sizes = dtypes[x->dtype].kind == KIND_INTEGER && (x->rank <= 1 || x->numel == 1);
     for (int64_t i = 0; holds_sizes && i < x->numel; i++) {
-        int64_t offset = i > 0 ? i * x->strides[0] * element_size(x) : 0;
-        if (load_integer(x->dtype, (char *)x->data + offset) < 0)
+        if (read_integer(x, i > 0 ? i * x->strides[0] : 0) < 0)
             return true;
     }
     return false;
@@ -262,7 +267,7 @@ static void fill_tables(const range_survey *found, const wk_trace *trace, int64_
         const wk_tensor *x = trace->varying_values[i]->constant;
         char *row = (char *)found->tables[i]->data + combination * x->numel * element_size(x);
         wk_tensor target = dense_tensor_over(row, x->dtype, x);
-        copy_elements(&target, x);
+        transfer_elements(&target, x);
     }
 }
 

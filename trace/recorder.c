@@ -1,6 +1,7 @@
 #include "trace/recorder.h"
 
 #include <string.h>
+#include <wick/device.h>
 
 #include "libtensor/base/scope.h"
 #include "libtensor/tensor/generator.h"
@@ -37,6 +38,8 @@ recorded_value *add_value(recorder *self, const wk_tensor *x)
                                  .serial = x->serial};
     added->storage = x->storage;
     added->version = x->storage->version;
+    if (!self->trace->device)
+        self->trace->device = x->device;
     return added;
 }
 
@@ -329,6 +332,7 @@ wk_trace *record_call(const trace_subject *subject, wk_tensors inputs)
     use_formulas(outer_formulas);
     *default_random_state() = random;
 
+    wk_device_wait(self.trace->device); /* for the errors of this call */
     undo_changes(&self);
     map_free(&self.names);
     map_free(&self.call_counts);

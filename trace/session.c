@@ -1,6 +1,7 @@
 #include "trace/session.h"
 
 #include <wick/autograd.h>
+#include <wick/device.h>
 
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
@@ -65,8 +66,6 @@ trace_subject subject_of_module(wk_module *module, wk_trace_mode mode, bool allo
 /* Each copy is a value of its own, also where one tensor is given twice. */
 static wk_tensors copy_inputs(wk_tensors inputs)
 {
-    if (failed() || !check_tensor_list(inputs, "input", false))
-        return (wk_tensors){0};
     wk_tensor **copies = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
     for (int64_t i = 0; copies && i < inputs.count && !failed(); i++) {
         copies[i] = tensor_snapshot(inputs.items[i]);
@@ -138,6 +137,10 @@ static bool check_stateless(const wk_trace *trace)
 
 wk_trace *trace_subject_on(const trace_subject *subject, wk_tensors inputs)
 {
+    if (failed() || !check_tensor_list(inputs, "input", false))
+        return NULL;
+    for (int64_t i = 0; !failed() && i < inputs.count; i++)
+        wk_device_wait(inputs.items[i]->device); /* an earlier error is not the model's */
     if (subject->is_training_step)
         return trace_step_once(subject, inputs);
     wk_trace *trace = record_on_copies(subject, inputs);

@@ -2,6 +2,7 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/copy.h"
 
 static void destroy_trace(void *self)
@@ -25,6 +26,16 @@ wk_trace *trace_new(void)
         trace->formulas = (formula_table){trace->memory, .salt = next_serial()};
     }
     return trace && trace->memory ? trace : NULL;
+}
+
+bool trace_fetch_constants(wk_trace *trace)
+{
+    for (size_t i = 0; i < trace->values.count && !failed(); i++) {
+        wk_tensor **constant = &trace->values.items[i]->constant;
+        if (*constant && (*constant)->device)
+            *constant = arena_retain(trace->memory, on_host(*constant));
+    }
+    return !failed();
 }
 
 int find_attr_extents(const op_def *op, const void *attrs, extent **found)

@@ -82,6 +82,7 @@ struct wk_trace {
     LIST_OF(trace_value *) values; /* the inputs, then the others in the order of their first use */
     LIST_OF(trace_value *) outputs;
     int input_count;
+    wk_device device;          /* the first other than the CPU that a tensor was on, or the CPU */
     map by_serial;             /* every value that was recorded, pruned or not */
     LIST_OF(trace_node *) log; /* every node, in bodies too */
     bool kept_handles; /* the model called wk_keep or wk_set, so it may have stored a tensor */
@@ -109,6 +110,10 @@ wk_trace *trace_new(void);
 
 /* A copy of a pruned graph, whose values have the same indices and no constants. */
 wk_trace *trace_copy_structure(const wk_trace *trace);
+
+/* Replaces the constants that lie on a device by copies on the host. Passes and exports need that,
+ * and so give the same bits wherever the model is. */
+bool trace_fetch_constants(wk_trace *trace);
 
 /* Drops the nodes that no output and no required size depends on, and lists and numbers the values
  * that are left. */

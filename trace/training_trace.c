@@ -6,7 +6,7 @@
 
 #include "autograd/backward.h"
 #include "libtensor/base/scope.h"
-#include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/transfer.h"
 #include "trace/ranges.h"
 #include "trace/recording.h"
 
@@ -132,10 +132,11 @@ static wk_tensors copy_batch(wk_tensors batch, bool hollow)
     for (int64_t i = 0; copies && i < batch.count && !failed(); i++) {
         const wk_tensor *x = batch.items[i];
         copies[i] = tensor_describe(x->dtype, x->sizes, x->rank);
-        if (!copies[i] || !tensor_allocate(copies[i], hollow))
+        if (!copies[i])
             break;
-        if (!hollow)
-            copy_elements(copies[i], x);
+        copies[i]->device = x->device;
+        if (tensor_allocate(copies[i], hollow) && !hollow)
+            transfer_elements(copies[i], x);
         wk_requires_grad_(copies[i], wk_requires_grad(x));
     }
     return failed() ? (wk_tensors){0} : (wk_tensors){copies, batch.count};

@@ -5,6 +5,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/transfer.h"
 #include "trace/control/body.h"
 
 typedef struct node_builder {
@@ -28,8 +29,7 @@ static bool has_values(wk_tensors list)
 /* It reads the condition unobserved, to choose where real values can be used. */
 static bool is_known_to_be(wk_tensor *condition, bool answer)
 {
-    return has_values((wk_tensors){&condition, 1}) &&
-           (load_integer(WK_BOOL, condition->data) != 0) == answer;
+    return has_values((wk_tensors){&condition, 1}) && (read_integer(condition, 0) != 0) == answer;
 }
 
 static bool make_room_for_outputs(node_builder *self, int64_t count)
@@ -86,6 +86,13 @@ static bool record_branches(node_builder *self)
     return !failed();
 }
 
+static void make_hollow_beside(wk_tensor *x, const wk_tensor *other)
+{
+    x->device = other->device;
+    x->is_unplaced = other->is_unplaced;
+    tensor_allocate(x, true);
+}
+
 /* The first item of a sequence, which no observer sees being taken. */
 static body_input item_of(wk_tensor *sequence)
 {
@@ -94,7 +101,7 @@ static body_input item_of(wk_tensor *sequence)
     if (item && sequence->sizes[0] > 0)
         tensor_attach(item, sequence->storage, sequence->offset, sequence->strides + 1);
     else if (item)
-        tensor_allocate(item, true);
+        make_hollow_beside(item, sequence);
     return (body_input){item, sizes};
 }
 
@@ -209,6 +216,14 @@ static bool has_unknown(extents sizes)
     return false;
 }
 
+/* What a body gives for an output. Of two branches, one may give a tensor that goes anywhere. */
+static const wk_tensor *result_behind(const node_builder *self, int output)
+{
+    wk_tensors results = self->bodies[0].results;
+    const wk_tensor *x = results.items[results.count - self->output_count + output];
+    return x->is_unplaced && self->body_count > 1 ? self->bodies[1].results.items[output] : x;
+}
+
 /* Where only values could tell their sizes, any will do in a branch that is not taken. */
 static wk_tensors hollow_outputs(const node_builder *self)
 {
@@ -221,7 +236,7 @@ static wk_tensors hollow_outputs(const node_builder *self)
         wk_dims shape = concrete_dims(self->sizes[i]);
         outputs[i] = tensor_describe(self->dtypes[i], shape.items, shape.count);
         if (outputs[i])
-            tensor_allocate(outputs[i], true);
+            make_hollow_beside(outputs[i], result_behind(self, i));
     }
     return (wk_tensors){outputs, self->output_count};
 }

@@ -41,7 +41,6 @@ static conv_problem describe(const op_call *call)
     bool is_grad = call->op == &conv_weight_grad_op;
     const wk_tensor *x = call->inputs[0];
     const wk_tensor *y = is_grad ? call->inputs[1] : call->outputs[0];
-    const wk_tensor *weight = is_grad ? call->outputs[0] : call->inputs[CONV_WEIGHT];
     conv_problem p = {.transposed = call->op == &conv_transpose_op,
                       .sums_weights = is_grad,
                       .sizes_vary = call->sizes_vary,
@@ -54,13 +53,8 @@ static conv_problem describe(const op_call *call)
                       .highest = (real)attrs->highest,
                       .activation =
                           attrs->activation.function.row ? &attrs->activation.function : NULL};
-    for (int axis = 0; axis < CONV_AXES; axis++) {
-        int i = axis - CONV_AXES + attrs->stride.count;
-        p.axes[axis] = i < 0 ? (conv_axis){1, 1, 1, 1, 1, 0}
-                             : (conv_axis){x->sizes[2 + i],          y->sizes[2 + i],
-                                           weight->sizes[2 + i],     attrs->stride.items[i],
-                                           attrs->dilation.items[i], attrs->padding.items[i]};
-    }
+    for (int axis = 0; axis < CONV_AXES; axis++)
+        p.axes[axis] = conv_axis_of(call, axis);
     int64_t taps = p.axes[0].window * p.axes[1].window * p.axes[2].window;
     bool narrow = has_narrow_groups(&p);
     p.depthwise = narrow || is_depthwise(&p, call);

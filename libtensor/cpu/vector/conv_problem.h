@@ -6,6 +6,7 @@
 
 #include "libtensor/cpu/vector/gemm.h"
 #include "libtensor/dispatch/kernel.h"
+#include "libtensor/ops/conv_axis.h"
 
 #define conv_phase_count PER_VARIANT(conv_phase_count)
 #define conv_phase_at PER_VARIANT(conv_phase_at)
@@ -23,14 +24,6 @@
 #define conv_winograd_pays PER_VARIANT(conv_winograd_pays)
 #define conv_winograd PER_VARIANT(conv_winograd)
 #define conv_winograd_grad PER_VARIANT(conv_winograd_grad)
-
-enum {
-    CONV_AXES = 3 /* depth, height and width; those that a tensor lacks come first, with size 1 */
-};
-
-typedef struct conv_axis {
-    int64_t inputs, outputs, window, stride, dilation, padding;
-} conv_axis;
 
 /* Packed weights, and sums for their gradient. Each group is a matrix with a column for each output
  * channel and, for each tap (a position in the window), a row for each of `depth` input channels.
@@ -68,11 +61,6 @@ enum {
 
 /* ---- Windows ---- */
 
-/* Along an axis of `size` pixels, tap t of window i lies at first + i * step + t * tap_step. */
-typedef struct window_axis {
-    int64_t size, count, first, step, taps, tap_step;
-} window_axis;
-
 typedef struct conv_windows {
     const real *data;
     int64_t channels;
@@ -84,9 +72,7 @@ typedef struct conv_windows {
 void conv_locate(const conv_windows *windows, int64_t first, int64_t count, const real *outside,
                  const real **table);
 
-/* The outputs of a transpose that lie a stride apart meet the same few taps, so they make up a
- * plain convolution that multiplies no inserted zeros: a phase. A plain convolution is one phase.
- */
+/* An axis_phase of each axis. */
 typedef struct conv_phase {
     conv_windows inputs, outputs; /* a window of outputs has one tap */
     int64_t pixels, taps;

@@ -88,43 +88,12 @@ void conv_locate(const conv_windows *windows, int64_t first, int64_t count, cons
 
 static int64_t phases_along(const conv_problem *p, int axis)
 {
-    return p->transposed ? min_int64(p->axes[axis].stride, p->axes[axis].outputs) : 1;
+    return axis_phase_count(p->axes[axis], p->transposed);
 }
 
 int64_t conv_phase_count(const conv_problem *p)
 {
     return phases_along(p, 0) * phases_along(p, 1) * phases_along(p, 2);
-}
-
-static void set_plain_axis(conv_phase *phase, int axis, conv_axis a)
-{
-    phase->inputs.axes[axis] =
-        (window_axis){a.inputs, a.outputs, -a.padding, a.stride, a.window, a.dilation};
-    phase->outputs.axes[axis] = (window_axis){a.outputs, a.outputs, 0, 1, 1, 0};
-    phase->first_weight[axis] = 0;
-    phase->weight_step[axis] = 1;
-}
-
-/* Output o meets input i at tap k where o + padding = i * stride + k * dilation. So as the inputs
- * go up, the taps go down. */
-static void set_transposed_axis(conv_phase *phase, int axis, conv_axis a, int64_t first_output)
-{
-    int64_t last = a.window - 1, step = 1;
-    while (last >= 0 && (first_output + a.padding - last * a.dilation) % a.stride != 0)
-        last--;
-    while (step <= last && step * a.dilation % a.stride != 0)
-        step++;
-    int64_t count = ceil_div(a.outputs - first_output, a.stride);
-    phase->inputs.axes[axis] =
-        (window_axis){.size = a.inputs,
-                      .count = count,
-                      .first = (first_output + a.padding - last * a.dilation) / a.stride,
-                      .step = 1,
-                      .taps = last < 0 ? 0 : last / step + 1,
-                      .tap_step = step * a.dilation / a.stride};
-    phase->outputs.axes[axis] = (window_axis){a.outputs, count, first_output, a.stride, 1, 0};
-    phase->first_weight[axis] = last;
-    phase->weight_step[axis] = -step;
 }
 
 conv_phase conv_phase_at(const conv_problem *p, int64_t index)
@@ -134,10 +103,11 @@ conv_phase conv_phase_at(const conv_problem *p, int64_t index)
                         .pixels = p->batch,
                         .taps = 1};
     for (int axis = CONV_AXES - 1; axis >= 0; axis--) {
-        if (p->transposed)
-            set_transposed_axis(&phase, axis, p->axes[axis], index % phases_along(p, axis));
-        else
-            set_plain_axis(&phase, axis, p->axes[axis]);
+        axis_phase own = axis_phase_at(p->axes[axis], p->transposed, index % phases_along(p, axis));
+        phase.inputs.axes[axis] = own.inputs;
+        phase.outputs.axes[axis] = own.outputs;
+        phase.first_weight[axis] = own.first_weight;
+        phase.weight_step[axis] = own.weight_step;
         index /= phases_along(p, axis);
         phase.pixels *= phase.inputs.axes[axis].count;
         phase.taps *= phase.inputs.axes[axis].taps;

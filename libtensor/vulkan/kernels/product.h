@@ -13,12 +13,16 @@ typedef struct gpu_product {
     bool clamps;
     double lowest, highest;
 
-    /* Optional, for one matrix a: a dense [rows] of c's dtype, for the sum of each of a's rows. */
+    /* Optional, for one floating matrix a: a dense [rows] of c's dtype, for the sum of each of a's
+     * rows. */
     const wk_tensor *row_sums;
 } gpu_product;
 
 /* One launch, or two where the results are few and the depth is long. */
 void launch_product(gpu *device, const gpu_product *product);
+
+/* The same `row_sums`, where no product is wanted. */
+void launch_row_sums(gpu *device, const wk_tensor *sums, const wk_tensor *a);
 
 /* A matrix that starts `offset` elements after the first of `x`. It is no handle. */
 static inline wk_tensor matrix_in(const wk_tensor *x, int64_t offset, int64_t rows, int64_t columns,

@@ -11,6 +11,7 @@ enum {
     ROUNDS_PER_LAUNCH = 8, /* that take about as long as another launch does */
     MOST_ROUNDS = 4096,    /* which leaves room for several passes under kernel.glsl's limit */
     USUAL_SUBGROUP = 32,
+    CACHE_LINE_BYTES = 128,
     SECTOR_BYTES = 32 /* the least that memory delivers */
 };
 
@@ -41,16 +42,21 @@ static uint32_t width_along(line_shape shape, uint32_t width)
     return width;
 }
 
-/* A group takes fewer lines side by side where that makes more groups and still wastes no read. */
+static uint32_t widest_spacing(line_shape shape)
+{
+    int64_t per_cache_line = groups_for(CACHE_LINE_BYTES, shape.item_size);
+    return power_of_two_for(min_int64(shape.neighbours, per_cache_line), USUAL_SUBGROUP);
+}
+
+/* Fewer lines side by side make more groups and wider teams, which can save a second launch. */
 static uint32_t spacing_across(line_shape shape, uint32_t widest)
 {
-    uint32_t spacing = power_of_two_for(shape.neighbours, USUAL_SUBGROUP);
+    uint32_t spacing = widest_spacing(shape);
     for (; spacing > 1 && spacing * widest > GROUP_SIZE; spacing /= 2) {
         uint32_t width = GROUP_SIZE / spacing;
         int64_t rounds = rounds_with(shape, width),
                 sectors = spacing * shape.item_size / SECTOR_BYTES;
-        bool splits_anyway =
-            shape.may_split && rounds > ROUNDS_PER_LAUNCH * max_int64(sectors, 1) && sectors <= 4;
+        bool splits_anyway = shape.may_split && rounds > ROUNDS_PER_LAUNCH * sectors;
         bool gains = groups_with(shape, width) < FEW_GROUPS && sectors > 1 && !splits_anyway;
         if (!gains && (shape.may_split || rounds <= MOST_ROUNDS))
             break;
@@ -67,13 +73,9 @@ static int64_t rounds_per_part(line_shape shape, uint32_t width)
     return min_int64(max_int64(filling, FEW_ROUNDS / 2), MOST_ROUNDS / 4);
 }
 
-team_plan plan_teams(line_shape shape)
+static team_plan plan_with(line_shape shape, uint32_t width, uint32_t spacing, int64_t rounds)
 {
-    uint32_t widest = power_of_two_for(rounds_with(shape, 1), GROUP_SIZE);
-    uint32_t spacing = shape.neighbours ? spacing_across(shape, widest) : 1;
-    uint32_t width = shape.neighbours ? power_of_two_for(widest, GROUP_SIZE / spacing)
-                                      : width_along(shape, widest);
-    int64_t part_length = rounds_per_part(shape, width) * 4 * width;
+    int64_t part_length = rounds * 4 * width;
     return (team_plan){.lines = (uint32_t)shape.count,
                        .line_length = (uint32_t)shape.length,
                        .width = width,
@@ -81,6 +83,22 @@ team_plan plan_teams(line_shape shape)
                        .parts = (uint32_t)max_int64(groups_for(shape.length, part_length), 1),
                        .part_length = (uint32_t)part_length,
                        .groups_per_part = divisor_of(groups_with(shape, width))};
+}
+
+team_plan plan_teams(line_shape shape)
+{
+    uint32_t widest = power_of_two_for(rounds_with(shape, 1), GROUP_SIZE);
+    uint32_t spacing = shape.neighbours ? spacing_across(shape, widest) : 1;
+    uint32_t width = shape.neighbours ? power_of_two_for(widest, GROUP_SIZE / spacing)
+                                      : width_along(shape, widest);
+    return plan_with(shape, width, spacing, rounds_per_part(shape, width));
+}
+
+team_plan plan_single_rounds(line_shape shape)
+{
+    uint32_t spacing = widest_spacing(shape);
+    return plan_with(shape, power_of_two_for(rounds_with(shape, 1), GROUP_SIZE / spacing), spacing,
+                     1);
 }
 
 const char *decline_long_line(int64_t length)

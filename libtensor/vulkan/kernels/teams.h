@@ -14,6 +14,9 @@ typedef struct line_shape {
 
 team_plan plan_teams(line_shape shape);
 
+/* For lines side by side whose parts need no combining: each thread gets four elements. */
+team_plan plan_single_rounds(line_shape shape);
+
 static inline int64_t group_count_of(const team_plan *teams)
 {
     return teams->lines ? (int64_t)teams->groups_per_part.size * teams->parts : 0;

@@ -10,14 +10,14 @@
 #include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
-/* Applies an op to `x`, or with no input, on `device`. */
+/* Applies an op on `device`, to `x` if that is not NULL. */
 static wk_tensor *draw(wk_generator *generator, const op_def *op, wk_tensor *x, wk_device device,
                        const void *attrs)
 {
     if (!OPTIONAL(generator))
         return NULL;
     swap_generator(generator);
-    wk_tensor *result = x ? apply(op, &x, 1, attrs) : apply_on(device, op, NULL, 0, attrs);
+    wk_tensor *result = apply_on(device, op, &x, x ? 1 : 0, attrs);
     swap_generator(generator);
     return result;
 }
@@ -42,6 +42,20 @@ const op_def uniform_op = {"uniform", OP_RANDOM, NOISE_ATTRS, .infer = infer_noi
                            .size_rule = noise_sizes};
 const op_def normal_op = {"normal", OP_RANDOM, NOISE_ATTRS, .infer = infer_noise,
                           .size_rule = noise_sizes};
+
+double largest_uniform(const noise_attrs *attrs)
+{
+    double high = attrs->offset + attrs->scale;
+    for (double step = attrs->scale * (attrs->dtype == WK_FLOAT64 ? 0x1p-53 : 0x1p-24);
+         step > 0 && step <= attrs->scale;) {
+        int64_t element;
+        store_real(attrs->dtype, &element, high - step);
+        if (load_real(attrs->dtype, &element) < high)
+            return load_real(attrs->dtype, &element);
+        step *= 2;
+    }
+    return attrs->offset;
+}
 
 static wk_tensor *new_noise(const op_def *op, extents shape, const wk_tensor *model,
                             const wk_tensor_opts *opts)
@@ -266,7 +280,9 @@ wk_tensor *wk_bernoulli_(wk_tensor *x, double p, wk_generator *generator)
         return NULL;
     wk_scope *scope = wk_scope_open();
     wk_tensor *probabilities = expand_to(wk_to(wk_scalar(p), WK_FLOAT32), extents_of(x));
-    return wk_scope_return(scope, wk_copy_(x, wk_bernoulli(probabilities, generator)));
+    wk_tensor *draws =
+        probabilities ? draw(generator, &bernoulli_op, probabilities, x->device, NULL) : NULL;
+    return wk_scope_return(scope, wk_copy_(x, draws));
 }
 
 static bool infer_multinomial(op_call *call)

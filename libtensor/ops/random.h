@@ -16,6 +16,9 @@ typedef struct noise_attrs {
 /* (), like randint and randperm */
 extern const op_def uniform_op, normal_op;
 
+/* Rounding to the dtype could reach the end of the range, so values stop at this one before it. */
+double largest_uniform(const noise_attrs *attrs);
+
 /* wk_randn with extents. */
 wk_tensor *standard_normal(extents shape, const wk_tensor_opts *opts);
 

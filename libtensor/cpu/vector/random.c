@@ -69,21 +69,6 @@ static void shape_uniform(const noise_job *job, real *units, int64_t first, int6
     }
 }
 
-/* Rounding to the dtype could reach the end of the range, so values stop at this one before it. */
-static double largest_uniform(const noise_attrs *attrs)
-{
-    double high = attrs->offset + attrs->scale;
-    for (double step = attrs->scale * (attrs->dtype == WK_FLOAT64 ? 0x1p-53 : 0x1p-24);
-         step > 0 && step <= attrs->scale;) {
-        int64_t element;
-        store_real(attrs->dtype, &element, high - step);
-        if (load_real(attrs->dtype, &element) < high)
-            return load_real(attrs->dtype, &element);
-        step *= 2;
-    }
-    return attrs->offset;
-}
-
 static void run_uniform(const op_call *call)
 {
     const noise_attrs *attrs = call->attrs;

@@ -6,48 +6,77 @@
 #include "copy_args.h"
 
 ARGS(copy_args);
-CONSTANT(0, TO);
-CONSTANT(1, FROM);
-CONSTANT(2, FILLS);
+CONSTANT(5, IN_TILES);
 
-DEFINE_LOCATE(locate, args.elements, 2)
+#define OPERAND_COUNT 2
+#include "operands.glsl"
 
-/* Out of range, it gives what the CPU does. */
-int64_t truncate(number x)
+const uint TO = dtype_in(FORM_0), FROM = dtype_in(FORM_1);
+
+uint64_t convert(const uint64_t bits)
 {
-    const number limit = 9223372036854775808.0;
-    if (TO == WK_UINT64 && x >= limit && x < 2 * limit)
-        return int64_t(uint64_t(x));
-    return x >= -limit && x < limit ? int64_t(x) : int64_t(1ul << 63);
+    if (TO == FROM)
+        return bits;
+    if (FROM >= WK_FLOAT16)
+        return encode(decode(bits, FROM), TO);
+    int64_t x = decode_integer(bits, FROM);
+    if (TO < WK_FLOAT16)
+        return encode_integer(x, TO);
+    return encode(FROM == WK_UINT64 ? number(uint64_t(x)) : number(x), TO);
 }
 
-void convert(address to, int to_offset, address from, int from_offset)
+/* The odd length of a line keeps a column's words in different banks. */
+const uint LINE = TILE_SIDE + 1, PASSES = TILE_SIDE / LINES_AT_ONCE;
+const uint TILE_WORDS = IN_TILES != 0 ? TILE_SIDE * LINE : 1;
+shared uint low_words[TILE_WORDS], high_words[TILE_WORDS];
+
+int offset_in_tile(const uint operand, const uvec2 place)
 {
-    if (FROM >= WK_FLOAT16) {
-        number x = load(from, from_offset, FROM);
-        if (TO >= WK_FLOAT16)
-            store(to, to_offset, TO, x);
-        else
-            store_integer(to, to_offset, TO, TO == WK_BOOL ? int64_t(!(x == 0)) : truncate(x));
-        return;
+    return run_offsets[operand] + int(place.x) * args.operands.elements.strides[0][operand] +
+           int(place.y) * args.operands.elements.strides[1][operand];
+}
+
+/* Both sides are met along their dense dimension. Past an edge, the last element is read again, so
+ * that all of a thread's reads are under way at once. */
+void copy_tile()
+{
+    uint tile = group_index();
+    uvec2 tile_place;
+    tile_place.x = take_coordinate(tile, args.operands.elements.sizes[0]);
+    tile_place.y = take_coordinate(tile, args.operands.elements.sizes[1]);
+    locate(group_index() - tile_place.x - tile_place.y * args.operands.elements.sizes[0].size,
+           run_offsets);
+    uvec2 corner = tile_place * TILE_SIDE, sizes = uvec2(args.sizes[0], args.sizes[1]);
+    uint along = local_index() % TILE_SIDE, first_line = local_index() / TILE_SIDE;
+    [[unroll]] for (uint pass = 0; pass < PASSES; pass++)
+    {
+        uint line = first_line + pass * LINES_AT_ONCE;
+        int offset = offset_in_tile(1, min(corner + uvec2(line, along), sizes - 1));
+        uint64_t bits = convert(load_bits(args.operands.elements.data[1], offset, size_of(FROM)));
+        low_words[line * LINE + along] = uint(bits);
+        if (size_of(TO) == 8)
+            high_words[line * LINE + along] = uint(bits >> 32);
     }
-    int64_t x = load_integer(from, from_offset, FROM);
-    if (TO >= WK_FLOAT16)
-        store(to, to_offset, TO, FROM == WK_UINT64 ? number(uint64_t(x)) : number(x));
-    else
-        store_integer(to, to_offset, TO, x);
+    barrier();
+    [[unroll]] for (uint pass = 0; pass < PASSES; pass++)
+    {
+        uint line = first_line + pass * LINES_AT_ONCE, word = along * LINE + line;
+        uvec2 place = corner + uvec2(along, line);
+        if (all(lessThan(place, sizes)))
+            store_bits(
+                args.operands.elements.data[0], offset_in_tile(0, place), size_of(TO),
+                packUint2x32(uvec2(low_words[word], size_of(TO) == 8 ? high_words[word] : 0)));
+    }
 }
 
 void run()
 {
-    if (thread_index() >= args.elements.count)
-        return;
-    int at[2];
-    locate(thread_index(), at);
-    address to = args.elements.data[0], from = args.elements.data[1];
-    if (TO != FROM)
-        convert(to, at[0], from, at[1]);
-    else
-        store_bits(to, at[0], size_of(TO),
-                   FILLS != 0 ? args.bits : load_bits(from, at[1], size_of(TO)));
+    if (IN_TILES != 0) {
+        copy_tile();
+    } else if (find_run()) {
+        u64vec4 bits = load_run(1, FORM_1);
+        FOR_EACH_LANE (i)
+            bits[i] = convert(bits[i]);
+        store_run(0, FORM_0, bits);
+    }
 }

@@ -55,21 +55,28 @@ void store_bits(address data, int offset, uint size, uint64_t bits)
         Bits8(place).value = uint8_t(uint(bits));
 }
 
-/* For bool and the integers. A uint64 keeps its bits, and a store wraps around. */
+/* For bool and the integers. A uint64 keeps its bits, and a store wraps around. The sign is
+ * extended by arithmetic, since Mesa 22 compares a widened int with a constant wrongly. */
+int64_t decode_integer(const uint64_t bits, const uint dtype)
+{
+    bool is_signed = dtype == WK_INT8 || dtype == WK_INT16 || dtype == WK_INT32;
+    uint64_t sign = is_signed ? 1ul << 8 * size_of(dtype) - 1 : 0;
+    return dtype == WK_BOOL ? int64_t(bits != 0) : int64_t((bits ^ sign) - sign);
+}
+
+uint64_t encode_integer(const int64_t value, const uint dtype)
+{
+    return dtype == WK_BOOL ? uint64_t(value != 0) : uint64_t(value);
+}
+
 int64_t load_integer(address data, int offset, uint dtype)
 {
-    uint64_t bits = load_bits(data, offset, size_of(dtype));
-    if (dtype == WK_BOOL)
-        return int64_t(bits != 0);
-    if (dtype == WK_INT8 || dtype == WK_INT16 || dtype == WK_INT32)
-        return bitfieldExtract(int(bits), 0, 8 * int(size_of(dtype)));
-    return int64_t(bits);
+    return decode_integer(load_bits(data, offset, size_of(dtype)), dtype);
 }
 
 void store_integer(address data, int offset, uint dtype, int64_t value)
 {
-    store_bits(data, offset, size_of(dtype),
-               dtype == WK_BOOL ? uint64_t(value != 0) : uint64_t(value));
+    store_bits(data, offset, size_of(dtype), encode_integer(value, dtype));
 }
 
 float widen_half(uint bits, uint dtype)

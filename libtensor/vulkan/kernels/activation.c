@@ -1,0 +1,36 @@
+#include "libtensor/ops/activation.h"
+
+#include "libtensor/vulkan/kernels/elementwise.h"
+
+const gpu_kernel activation_gpu_kernels[] = {
+    {&relu_op, run_operation, .variant = DO_RELU},
+    {&hardtanh_op, run_operation, .variant = DO_HARDTANH},
+    {&threshold_op, run_operation, .variant = DO_THRESHOLD},
+    {&leaky_relu_op, run_operation, .variant = DO_LEAKY_RELU},
+    {&prelu_op, run_operation, .variant = DO_PRELU},
+    {&elu_op, run_operation, .variant = DO_ELU},
+    {&softplus_op, run_operation, .variant = DO_SOFTPLUS},
+    {&sigmoid_op, run_operation, .variant = DO_SIGMOID},
+    {&log_sigmoid_op, run_operation, .variant = DO_LOG_SIGMOID},
+    {&tanh_op, run_operation, .variant = DO_TANH},
+    {&softsign_op, run_operation, .variant = DO_SOFTSIGN},
+    {&hardsigmoid_op, run_operation, .variant = DO_HARDSIGMOID},
+    {&hardswish_op, run_operation, .variant = DO_HARDSWISH},
+    {&gelu_op, run_operation, .variant = DO_GELU},
+    {&gelu_tanh_op, run_operation, .variant = DO_GELU_TANH},
+    {&silu_op, run_operation, .variant = DO_SILU},
+    {&mish_op, run_operation, .variant = DO_MISH},
+    {&relu_backward_op, run_operation, .variant = DO_RELU_BACKWARD},
+    {&sigmoid_backward_op, run_operation, .variant = DO_SIGMOID_BACKWARD},
+    {&tanh_backward_op, run_operation, .variant = DO_TANH_BACKWARD},
+    {&hardtanh_backward_op, run_operation, .variant = DO_HARDTANH_BACKWARD},
+    {&leaky_relu_backward_op, run_operation, .variant = DO_LEAKY_RELU_BACKWARD},
+    {&elu_backward_op, run_operation, .variant = DO_ELU_BACKWARD},
+    {&hardswish_backward_op, run_operation, .variant = DO_HARDSWISH_BACKWARD},
+    {&gelu_backward_op, run_operation, .variant = DO_GELU_BACKWARD},
+    {&gelu_tanh_backward_op, run_operation, .variant = DO_GELU_TANH_BACKWARD},
+    {&silu_backward_op, run_operation, .variant = DO_SILU_BACKWARD},
+    {&softplus_backward_op, run_operation, .variant = DO_SOFTPLUS_BACKWARD},
+    {&hardsigmoid_backward_op, run_operation, .variant = DO_HARDSIGMOID_BACKWARD},
+    {0},
+};

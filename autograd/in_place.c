@@ -92,12 +92,19 @@ static bool run_with_little_scratch(op_call call)
     return run_kernel(&call);
 }
 
+wk_tensor *gradient_norm_tensor(wk_tensor *grad, double order)
+{
+    wk_scope *scope = wk_scope_open();
+    return wk_scope_return(
+        scope, wk_norm(wk_to(grad, widened_dtype(grad->dtype)), order, WK_NO_DIMS, false));
+}
+
 double gradient_norm(wk_tensor *grad, double order)
 {
     wk_dtype dtype = widened_dtype(grad->dtype);
     if (order != 2 || grad->device || !is_plain(grad)) {
         wk_scope *scope = wk_scope_open();
-        double norm = wk_item(wk_norm(wk_to(grad, dtype), order, WK_NO_DIMS, false));
+        double norm = wk_item(gradient_norm_tensor(grad, order));
         wk_scope_close(scope);
         return norm;
     }

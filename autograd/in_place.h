@@ -11,8 +11,10 @@ bool gradient_scale(wk_tensor *grad, double factor);
 /* To the range from -`bound` to `bound`. */
 bool gradient_clamp(wk_tensor *grad, double bound);
 
-/* In at least float32, since the norm of halves can be too large for them. Orders other than 2 take
- * the ordinary op. It is NaN on failure. */
+/* In at least float32, since the norm of halves can be too large for them. */
+wk_tensor *gradient_norm_tensor(wk_tensor *grad, double order);
+
+/* Its value, or NaN on failure. Orders other than 2 take the ordinary op. */
 double gradient_norm(wk_tensor *grad, double order);
 
 #endif

@@ -10,6 +10,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/ops/view.h"
+#include <wick/device.h>
 
 static wk_tensor *jacobian_row(wk_tensor *flat_output, int64_t index, wk_tensor *input,
                                bool create_graph)
@@ -23,7 +24,8 @@ static wk_tensor *jacobian_row(wk_tensor *flat_output, int64_t index, wk_tensor 
                              WK_OPTS(wk_backward_opts, .retain_graph = true,
                                      .create_graph = create_graph, .allow_unused = true)),
             0);
-    return wk_scope_return(scope, row ? row : full_of(extents_of(input), input->dtype, 0));
+    return wk_scope_return(scope,
+                           row ? row : full_on(input->device, extents_of(input), input->dtype, 0));
 }
 
 wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph)
@@ -40,7 +42,7 @@ wk_tensor *wk_jacobian(wk_tensor *output, wk_tensor *input, bool create_graph)
                                   "wk_jacobian runs a pass for each element of the output, so sum "
                                   "that over its dynamic dimensions first");
     if (count == 0)
-        return full_of(shape, input->dtype, 0);
+        return full_on(input->device, shape, input->dtype, 0);
 
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(true);
@@ -74,14 +76,15 @@ static const double *shifted_output(const gradient_check *check, int64_t output,
                                     int64_t element, double shift, int64_t size)
 {
     wk_tensor *original = check->inputs.items[input];
-    wk_tensor *moved = wk_clone(wk_contiguous(wk_detach(original)));
+    wk_tensor *moved = wk_clone(wk_contiguous(wk_to_device(wk_detach(original), WK_CPU)));
     double *values = wk_data(moved);
     wk_tensors inputs = wk_tensor_list(check->inputs.items, check->inputs.count);
     double *result = scope_allocate((size_t)size, sizeof *result);
     if (!values || !inputs.items || !result)
         return NULL;
     values[element] += shift;
-    ((wk_tensor **)inputs.items)[input] = wk_requires_grad_(moved, true);
+    ((wk_tensor **)inputs.items)[input] =
+        wk_requires_grad_(wk_to_device(moved, original->device), true);
     wk_to_array(wk_tensor_at(call_function(check, inputs), output), result, WK_FLOAT64, size);
     return failed() ? NULL : result;
 }
@@ -92,8 +95,9 @@ static void check_pair(const gradient_check *check, wk_tensors outputs, int64_t 
     const wk_gradcheck_opts *options = &check->options;
     int64_t rows = wk_numel(outputs.items[output]);
     int64_t columns = wk_numel(check->inputs.items[input]);
-    const double *analytic = wk_const_data(wk_contiguous(
-        wk_jacobian(wk_flatten(outputs.items[output], 0, -1), check->inputs.items[input], false)));
+    wk_tensor *jacobian =
+        wk_jacobian(wk_flatten(outputs.items[output], 0, -1), check->inputs.items[input], false);
+    const double *analytic = wk_const_data(wk_contiguous(wk_to_device(jacobian, WK_CPU)));
     for (int64_t column = 0; analytic && column < columns && !failed(); column++) {
         wk_scope *scope = wk_scope_open();
         const double *above = shifted_output(check, output, input, column, options->eps, rows);

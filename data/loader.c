@@ -161,7 +161,8 @@ static wk_tensors empty_batch(wk_tensors sample, int64_t count)
     for (int64_t i = 0; batch && i < sample.count; i++) {
         wk_dims shape = wk_shape(wk_unsqueeze(sample.items[i], 0));
         shape.items[0] = count;
-        batch[i] = wk_empty(shape, WK_OPTS(wk_tensor_opts, .dtype = wk_dtype_of(sample.items[i])));
+        batch[i] = wk_empty(shape, WK_OPTS(wk_tensor_opts, .dtype = wk_dtype_of(sample.items[i]),
+                                           .device = wk_device_of(sample.items[i])));
     }
     return (wk_tensors){batch, sample.count};
 }

@@ -3,7 +3,7 @@
 #include "dist/agreement.h"
 #include "dist/transport.h"
 
-/* A contiguous copy with no history. */
+/* A contiguous copy on the CPU, with no history. */
 static wk_tensor *plain_copy(wk_tensor *x, wk_dtype dtype)
 {
     wk_tensor *copy = wk_empty(wk_shape(x), WK_OPTS(wk_tensor_opts, .dtype = dtype));
@@ -38,9 +38,11 @@ static wk_tensors sum_gradients(wk_op_context *context, wk_tensors grads, void *
     return WK_TENSORS(call->gathers ? wk_select(sum, 0, wk_rank(call->group)) : sum);
 }
 
+/* The result on the device of `x`. */
 static wk_tensor *with_gradient(wk_tensor *result, wk_tensor *x, wk_process_group *group,
                                 bool gathers)
 {
+    result = wk_to_device(result, wk_device_of(x));
     if (!result || !wk_requires_grad(x))
         return result;
     differentiable_call *call = wk_handle_new(sizeof *call, destroy_call);

@@ -14,7 +14,7 @@ typedef struct attachment {
 
 /* Gradients that travel as one message. */
 typedef struct bucket {
-    wk_tensor *flat;
+    wk_tensor *flat, *on_host; /* which are one on the CPU */
     void *elements;
 } bucket;
 
@@ -58,7 +58,8 @@ static int64_t fill_bucket(exchange *plan, int64_t first, int64_t bucket_bytes)
                bucket_bytes)
         length += travelling_size(parameters[end++]);
 
-    wk_tensor *flat = wk_empty(WK_DIMS(length), WK_OPTS(wk_tensor_opts, .dtype = dtype));
+    wk_tensor *flat = wk_empty(WK_DIMS(length), WK_OPTS(wk_tensor_opts, .dtype = dtype,
+                                                        .device = wk_device_of(parameters[first])));
     for (int64_t i = first, offset = 0; i < end; offset += travelling_size(parameters[i++])) {
         if (!wk_requires_grad(parameters[i]))
             continue;
@@ -68,7 +69,8 @@ static int64_t fill_bucket(exchange *plan, int64_t first, int64_t bucket_bytes)
             wk_view(wk_narrow(flat, 0, offset, wk_numel(parameters[i])), wk_shape(parameters[i]));
         wk_copy_(plan->averages[i], grad ? grad : wk_scalar(0));
     }
-    plan->buckets[plan->bucket_count++] = (bucket){flat, wk_data(flat)};
+    wk_tensor *on_host = wk_to_device(flat, WK_CPU);
+    plan->buckets[plan->bucket_count++] = (bucket){flat, on_host, wk_data(on_host)};
     return end;
 }
 
@@ -111,13 +113,17 @@ static void average_gradients(wk_optimizer *optimizer, double *loss, void *user)
     if (loss)
         *loss /= wk_world_size(state->group);
     for (int64_t i = 0; i < plan.bucket_count; i++) {
-        if (wk_numel(plan.buckets[i].flat) > 0)
-            wk_div_(plan.buckets[i].flat, wk_scalar(wk_world_size(state->group)));
+        const bucket *each = &plan.buckets[i];
+        if (each->on_host != each->flat)
+            wk_copy_(each->flat, each->on_host);
+        if (wk_numel(each->flat) > 0)
+            wk_div_(each->flat, wk_scalar(wk_world_size(state->group)));
     }
     for (int64_t i = 0; i < plan.parameters.count; i++) {
+        wk_tensor *parameter = plan.parameters.items[i];
         if (plan.used[i])
-            wk_set_grad(plan.parameters.items[i],
-                        wk_type_as(plan.averages[i], plan.parameters.items[i]));
+            wk_set_grad(parameter, wk_to_device(wk_type_as(plan.averages[i], parameter),
+                                                wk_device_of(parameter)));
     }
 }
 

@@ -10,29 +10,33 @@ enum {
     BOUNDS = 2 * SAMPLES
 };
 
-static void sample(wk_tensor *parameter, double *bounds)
+static void sample(wk_tensor *parameter, wk_tensor *samples, int64_t row)
 {
     wk_scope *scope = wk_scope_open();
     int64_t step = wk_numel(parameter) / SAMPLES + 1;
     wk_tensor *some = wk_slice(wk_reshape(wk_detach(parameter), WK_DIMS(-1)), 0, 0, WK_END, step);
-    if (some)
-        wk_to_array(some, bounds, WK_FLOAT64, wk_numel(some));
-    for (int i = 0; i < SAMPLES; i++) {
-        bounds[i] = isfinite(bounds[i]) ? bounds[i] : 0;
-        bounds[SAMPLES + i] = -bounds[i];
-    }
+    wk_copy_(wk_narrow(samples, 0, row * BOUNDS, wk_numel(some)), some);
     wk_scope_close(scope);
 }
 
+/* The samples meet where the parameters are, so that a device is waited for once. */
 drift_probe probe_parameters(wk_optimizer *optimizer, call_summary *call)
 {
     wk_tensors all = wk_optimizer_parameters(optimizer, NULL);
     double *bounds = wk_handle_new((size_t)all.count * BOUNDS * sizeof(double), NULL);
     summarize(call, " and %lld parameters", (long long)all.count);
+    wk_device device = all.count > 0 ? wk_device_of(all.items[0]) : WK_CPU;
+    wk_tensor *samples =
+        wk_zeros(WK_DIMS(all.count * BOUNDS), WK_OPTS(wk_tensor_opts, .device = device));
     for (int64_t i = 0; i < all.count && wk_error() == WK_OK; i++) {
         if (wk_requires_grad(all.items[i]))
-            sample(all.items[i], bounds + i * BOUNDS);
+            sample(all.items[i], samples, i);
     }
+    wk_to_array(samples, bounds, WK_FLOAT64, all.count * BOUNDS);
+    for (int64_t i = 0; i < all.count * BOUNDS && wk_error() == WK_OK; i++)
+        bounds[i] = i % BOUNDS >= SAMPLES ? -bounds[i - SAMPLES]
+                    : isfinite(bounds[i]) ? bounds[i]
+                                          : 0;
     return (drift_probe){all, bounds};
 }
 

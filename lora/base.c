@@ -5,6 +5,7 @@
 #include <wick/view.h>
 
 #include "autograd/tape.h"
+#include "libtensor/dispatch/transfer.h"
 #include "lora/layers.h"
 
 static bool is_statistic(const member *buffer)
@@ -36,7 +37,7 @@ uint64_t hash_of_tensors(wk_tensors tensors)
 {
     uint64_t hash = 0;
     for (int64_t i = 0; i < tensors.count; i++) {
-        const wk_tensor *x = wk_contiguous(tensors.items[i]);
+        const wk_tensor *x = wk_contiguous(on_host(tensors.items[i]));
         if (x && x->numel > 0)
             hash = hash_bytes(hash, x->data, (size_t)(x->numel * element_size(x)));
     }

@@ -86,7 +86,20 @@ static const char *free_suffix(const found_layer *layer, const map *taken)
     return failed() ? "" : suffix;
 }
 
-static wk_module *make_adapter(const found_layer *layer, const map *taken, double dropout)
+/* A quantized layer has no member that is its weight, and is where the model's last tensor is. */
+static wk_device device_of_layer(const found_layer *layer, wk_named_tensors state)
+{
+    if (layer->facts.weight)
+        return ((const wk_tensor *)layer->facts.weight->value)->device;
+    for (int64_t i = state.count - 1; i >= 0; i--) {
+        if (!state.items[i].tensor->is_unplaced)
+            return state.items[i].tensor->device;
+    }
+    return WK_CPU;
+}
+
+static wk_module *make_adapter(const found_layer *layer, const map *taken, double dropout,
+                               wk_device device)
 {
     wk_module *adapter = adapter_new(layer->alpha, dropout);
     if (!adapter)
@@ -100,15 +113,17 @@ static wk_module *make_adapter(const found_layer *layer, const map *taken, doubl
     for (int i = 0; i < 2; i++) {
         const char *name =
             join_paths(layer->facts.name, scope_format("lora_%c%s.weight", "AB"[i], suffix));
-        wk_register_parameter(adapter, name, i == 0 ? &s->down : &s->up,
-                              wk_zeros(shapes[i], WK_OPTS(wk_tensor_opts, .dtype = dtype)));
+        wk_register_parameter(
+            adapter, name, i == 0 ? &s->down : &s->up,
+            wk_zeros(shapes[i], WK_OPTS(wk_tensor_opts, .dtype = dtype, .device = device)));
     }
     adapter->training = layer->module->training;
     return adapter;
 }
 
 /* A later call holds the first one's adapter, whose tensors it lists under other paths. */
-static void attach(found_layer *layer, const map *taken, double dropout, int64_t index)
+static void attach(found_layer *layer, const map *taken, double dropout, wk_device device,
+                   int64_t index)
 {
     if (adapter_of(layer)) {
         record_error(WK_ERROR_ARGUMENT,
@@ -118,8 +133,8 @@ static void attach(found_layer *layer, const map *taken, double dropout, int64_t
     }
     member wanted = {"lora", MEMBER_CHILD, .unprefixed = layer->first_call == layer};
     wanted.name = wanted.unprefixed ? wanted.name : scope_format("lora_%" PRId64, index);
-    wanted.value =
-        wanted.unprefixed ? make_adapter(layer, taken, dropout) : layer->first_call->added->value;
+    wanted.value = wanted.unprefixed ? make_adapter(layer, taken, dropout, device)
+                                     : layer->first_call->added->value;
     if (module_add_member(layer->module, wanted))
         layer->added = adapter_member(layer->module);
 }
@@ -138,7 +153,7 @@ bool attach_adapters(wk_module *model, layer_list *layers, double dropout)
     for (int64_t i = 0; i < layers->count && !failed(); i++) {
         found_layer *layer = &layers->items[i];
         if (layer->first_call->rank > 0)
-            attach(layer, &taken, dropout, i);
+            attach(layer, &taken, dropout, device_of_layer(layer, state), i);
         if (layer->added)
             adapter_of(layer)->first_statistics = statistics;
     }

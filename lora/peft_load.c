@@ -16,6 +16,7 @@
 #include "lora/peft.h"
 #include "nn/names.h"
 #include "nn/state_match.h"
+#include <wick/device.h>
 
 enum {
     LARGEST_CONFIG = 1 << 24
@@ -199,7 +200,8 @@ static void plan_adapter(const layer_list *layers, const json *config, const cha
 
 static bool are_equal(wk_tensor *a, wk_tensor *b)
 {
-    return !failed() && same_shape(a, b) && wk_item(wk_any(wk_ne(a, b), WK_NO_DIMS, false)) == 0;
+    return !failed() && same_shape(a, b) &&
+           wk_item(wk_any(wk_ne(a, wk_to_device(b, a->device)), WK_NO_DIMS, false)) == 0;
 }
 
 /* The layer whose weight has that name in PyTorch, or NULL. */

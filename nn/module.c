@@ -194,9 +194,10 @@ wk_status wk_register_buffer(wk_module *module, const char *name, wk_tensor **fi
                              wk_tensor *buffer, bool persistent)
 {
     API_CALL;
-    if (READY(module, name, buffer) && check_storable(buffer, name))
+    if (READY(module, name, buffer) && check_storable(buffer, name) &&
         module_add_member(
-            module, (member){name, MEMBER_BUFFER, persistent, .value = buffer, .field = field});
+            module, (member){name, MEMBER_BUFFER, persistent, .value = buffer, .field = field}))
+        buffer->is_unplaced = buffer->is_number; /* so that it moves with the module */
     return wk_error();
 }
 

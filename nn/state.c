@@ -55,7 +55,9 @@ static wk_named_tensors averages(wk_named_tensors ours, wk_named_tensors theirs,
         const wk_named_tensor *own = names_find(&index, items[i].name);
         if (own && is_floating(own->tensor->dtype) && same_shape(own->tensor, items[i].tensor))
             items[i].tensor =
-                wk_lerp(own->tensor, wk_type_as(items[i].tensor, own->tensor), wk_scalar(share));
+                wk_lerp(own->tensor,
+                        wk_type_as(wk_to_device(items[i].tensor, own->tensor->device), own->tensor),
+                        wk_scalar(share));
     }
     map_free(&index);
     return (wk_named_tensors){items, ok ? theirs.count : 0};
@@ -105,7 +107,8 @@ wk_status wk_unfreeze(wk_module *module)
 static wk_tensor *converted(wk_tensor *x, wk_dtype dtype, wk_device device)
 {
     dtype = dtype == WK_INFER_DTYPE || !is_floating(x->dtype) ? x->dtype : dtype;
-    device = device == WK_INFER_DEVICE ? x->device : device;
+    bool goes_anywhere = x->is_unplaced && !wk_requires_grad(x);
+    device = device == WK_INFER_DEVICE || goes_anywhere ? x->device : device;
     if (x->dtype == dtype && x->device == device)
         return NULL;
     wk_tensor *y = wk_to_device(wk_to(x, dtype), device), *grad = wk_grad(x);

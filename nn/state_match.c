@@ -3,8 +3,8 @@
 #include "libtensor/base/list.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/base/text.h"
-#include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/dispatch/write.h"
 #include "libtensor/tensor/dims.h"
 #include "nn/names.h"
@@ -130,8 +130,8 @@ static bool load_in_scope(wk_named_tensors expected, wk_named_tensors given, boo
             return false;
     }
     for (int64_t i = 0; i < expected.count; i++) {
-        if (sources[i])
-            copy_elements(expected.items[i].tensor, sources[i]);
+        if (sources[i] && !overwrite_elements(expected.items[i].tensor, sources[i]))
+            return false;
     }
     return true;
 }

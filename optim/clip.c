@@ -5,12 +5,7 @@
 #include "autograd/in_place.h"
 #include "autograd/tape.h"
 #include "libtensor/base/options.h"
-#include "optim/optimizer.h"
-
-typedef struct clipping {
-    double amount; /* the order of the norm, a factor or a bound */
-    double norm;
-} clipping;
+#include "optim/total_norm.h"
 
 static wk_tensor *stored_grad(const wk_tensor *x)
 {
@@ -18,8 +13,7 @@ static wk_tensor *stored_grad(const wk_tensor *x)
 }
 
 /* Visits the gradients that exist and are not empty, each once, with recording off. */
-static void visit_gradients(wk_tensors parameters, void (*visit)(wk_tensor *, clipping *),
-                            clipping *job)
+static void visit_gradients(wk_tensors parameters, void (*visit)(wk_tensor *, void *), void *job)
 {
     if (failed() || !check_tensor_list(parameters, "parameter", false))
         return;
@@ -39,27 +33,19 @@ static void visit_gradients(wk_tensors parameters, void (*visit)(wk_tensor *, cl
     wk_scope_close(scope);
 }
 
-/* No power of a norm is formed, which could overflow. */
-static void add_norm(wk_tensor *grad, clipping *job)
+static void add_to_norm(wk_tensor *grad, void *total)
 {
-    double own = gradient_norm(grad, job->amount);
-    double large = fmax(own, job->norm), small = fmin(own, job->norm);
-    if (isnan(own) || isnan(job->norm))
-        job->norm = NAN;
-    else if (small == 0 || isinf(large))
-        job->norm = large;
-    else
-        job->norm = large * pow(1 + pow(small / large, job->amount), 1 / job->amount);
+    total_norm_add(total, grad);
 }
 
-static void scale(wk_tensor *grad, clipping *job)
+static void scale(wk_tensor *grad, void *factor)
 {
-    gradient_scale(grad, job->amount);
+    gradient_scale(grad, *(double *)factor);
 }
 
-static void clamp(wk_tensor *grad, clipping *job)
+static void clamp(wk_tensor *grad, void *bound)
 {
-    gradient_clamp(grad, job->amount);
+    gradient_clamp(grad, *(double *)bound);
 }
 
 void wk_clip_grad_opts_init(wk_clip_grad_opts *opts, size_t size)
@@ -75,14 +61,15 @@ double wk_clip_grad_norm_(wk_tensors parameters, double max_norm, const wk_clip_
         record_error(WK_ERROR_ARGUMENT, "max_norm is %g, and must not be negative", max_norm);
     if (!(o.norm_type > 0))
         record_error(WK_ERROR_ARGUMENT, "norm_type is %g, and must be positive", o.norm_type);
-    clipping total = {.amount = o.norm_type};
-    visit_gradients(parameters, add_norm, &total);
-    if (o.error_if_nonfinite && !isfinite(total.norm))
-        record_error(WK_ERROR_AUTOGRAD, "the norm of the gradients is %g", total.norm);
-    double factor = max_norm / (total.norm + 1e-6);
+    total_norm total = {.order = o.norm_type};
+    visit_gradients(parameters, add_to_norm, &total);
+    double norm = total_norm_finish(&total);
+    if (o.error_if_nonfinite && !isfinite(norm))
+        record_error(WK_ERROR_AUTOGRAD, "the norm of the gradients is %g", norm);
+    double factor = max_norm / (norm + 1e-6);
     if (!(factor >= 1))
-        visit_gradients(parameters, scale, &(clipping){.amount = factor});
-    return failed() ? NAN : total.norm;
+        visit_gradients(parameters, scale, &factor);
+    return failed() ? NAN : norm;
 }
 
 wk_status wk_clip_grad_value_(wk_tensors parameters, double clip_value)
@@ -90,6 +77,6 @@ wk_status wk_clip_grad_value_(wk_tensors parameters, double clip_value)
     API_CALL;
     if (!(clip_value >= 0))
         record_error(WK_ERROR_ARGUMENT, "clip_value is %g, and must not be negative", clip_value);
-    visit_gradients(parameters, clamp, &(clipping){.amount = clip_value});
+    visit_gradients(parameters, clamp, &clip_value);
     return wk_error();
 }

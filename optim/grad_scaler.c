@@ -14,6 +14,7 @@
 #include "optim/entries.h"
 #include "optim/optimizer.h"
 #include "optim/schedule.h"
+#include "optim/total_norm.h"
 
 typedef struct scale_state {
     float scale;
@@ -126,9 +127,22 @@ static void unscale(wk_optimizer *optimizer, double *loss, void *user)
 }
 
 /* A finite norm, which is the quicker test, has only finite terms. */
-static bool is_finite(wk_tensor *x)
+static bool are_gradients_finite(const wk_optimizer *optimizer)
 {
-    return isfinite(gradient_norm(x, 2)) || wk_item(wk_all(wk_isfinite(x), WK_NO_DIMS, false)) != 0;
+    total_norm total = {.order = 2};
+    for (size_t i = 0; i < optimizer->slots.count; i++) {
+        if (slot_grad(&optimizer->slots.items[i]))
+            total_norm_add(&total, slot_grad(&optimizer->slots.items[i]));
+    }
+    if (isfinite(total_norm_finish(&total)))
+        return true;
+    for (size_t i = 0; i < optimizer->slots.count; i++) {
+        wk_tensor *grad = slot_grad(&optimizer->slots.items[i]);
+        if (grad && !isfinite(gradient_norm(grad, 2)) &&
+            wk_item(wk_all(wk_isfinite(grad), WK_NO_DIMS, false)) == 0)
+            return false;
+    }
+    return true;
 }
 
 static scale_state next_state(const wk_grad_scaler *scaler)
@@ -146,11 +160,7 @@ static wk_step_choice skip_overflow(wk_optimizer *optimizer, void *user)
 {
     API_FRAME("wk_step");
     wk_grad_scaler *scaler = ((attachment *)user)->scaler;
-    bool finite = true;
-    for (size_t i = 0; finite && i < optimizer->slots.count; i++) {
-        wk_tensor *grad = slot_grad(&optimizer->slots.items[i]);
-        finite = !grad || is_finite(grad);
-    }
+    bool finite = are_gradients_finite(optimizer);
     if (!failed()) {
         scaler->overflowed |= !finite;
         scaler->now = next_state(scaler);

@@ -37,11 +37,10 @@ void wk_clear_grad_sum(wk_optimizer *optimizer)
         clear_sum(&optimizer->slots.items[i]);
 }
 
-/* In the parameter's dtype, which wk_module_to may have changed since the sum began. */
+/* The parameter may have been converted or moved since the sum began. */
 static wk_tensor *sum_of(const param_slot *slot)
 {
-    wk_tensor *sum = slot->tensors[GRAD_SUM];
-    return sum->dtype == slot->parameter->dtype ? sum : wk_type_as(sum, slot->parameter);
+    return following(slot->tensors[GRAD_SUM], slot->parameter->dtype, slot->parameter->device);
 }
 
 /* If this fails, the sum and the gradient still add up to the same. */

@@ -43,6 +43,7 @@ typedef struct lbfgs_run {
     const double *options;
     kept_tensors history;
     wk_dtype dtype;
+    wk_device device; /* the first parameter's */
     int64_t size;
     int64_t evaluations;
     wk_tensor *origin, *direction; /* of the present line */
@@ -58,7 +59,8 @@ static wk_tensor *gather(const lbfgs_run *run, bool gradients)
 {
     const wk_optimizer *optimizer = run->step->optimizer;
     wk_scope *scope = wk_scope_open();
-    wk_tensor *flat = wk_zeros(WK_DIMS(run->size), WK_OPTS(wk_tensor_opts, .dtype = run->dtype));
+    wk_tensor *flat = wk_zeros(WK_DIMS(run->size),
+                               WK_OPTS(wk_tensor_opts, .dtype = run->dtype, .device = run->device));
     int64_t offset = 0;
     for (size_t i = 0; i < optimizer->slots.count; i++) {
         wk_tensor *parameter = optimizer->slots.items[i].parameter;
@@ -218,7 +220,7 @@ static bool begin_run(lbfgs_run *run)
         wk_tensor *x = optimizer->history.items[i];
         bool is_product = i >= FIRST_RECORD && (i - FIRST_RECORD) % RECORD_SIZE == PRODUCT;
         fits = dims_equal(shape_of(x), is_product ? WK_NO_DIMS : WK_DIMS(run->size));
-        kept_tensors_add(&run->history, wk_to(x, run->dtype));
+        kept_tensors_add(&run->history, following(x, run->dtype, run->device));
     }
     if (!fits)
         record_error(WK_ERROR_SHAPE, "the history does not fit the %" PRId64 " parameters",
@@ -230,7 +232,7 @@ static void update_lbfgs(step_run *step)
 {
     wk_optimizer *optimizer = step->optimizer;
     lbfgs_run run = {step, optimizer->groups.items[0].options, .dtype = WK_FLOAT32,
-                     .evaluations = 1};
+                     .device = optimizer->slots.items[0].parameter->device, .evaluations = 1};
     line_point at = {.loss = step->loss, .grad = begin_run(&run) ? gather(&run, true) : NULL};
     bool goes_on = at.grad && !(norm(at.grad, INFINITY) <= run.options[TOLERANCE_GRAD]);
     for (int64_t i = 1; goes_on && !failed(); i++) {

@@ -4,8 +4,11 @@
 #include <math.h>
 #include <string.h>
 #include <wick/autograd.h>
+#include <wick/copy.h>
+#include <wick/device.h>
 
 #include "libtensor/base/object.h"
+#include "libtensor/dispatch/transfer.h"
 
 bool kept_tensors_add(kept_tensors *list, wk_tensor *x)
 {
@@ -30,6 +33,9 @@ static void destroy_optimizer(void *self)
     }
     for (size_t i = 0; i < optimizer->groups.count; i++)
         memory_free(optimizer->groups.items[i].name);
+    for (size_t i = 0; i < optimizer->tallies.count; i++)
+        release(optimizer->tallies.items[i].taken);
+    memory_free(optimizer->tallies.items);
     memory_free(optimizer->slots.items);
     memory_free(optimizer->groups.items);
     kept_tensors_free(&optimizer->history);
@@ -94,10 +100,14 @@ wk_tensor *optimizer_new_state(const wk_tensor *parameter)
     if (!state)
         return NULL;
     tensor_order_like(state, parameter);
-    if (!tensor_allocate(state, false))
-        return NULL;
-    memset(state->data, 0, (size_t)(state->numel * element_size(state)));
-    return state;
+    state->device = parameter->device;
+    wk_tensor zero = {&(double){0}, dtype, .numel = 1, .contiguous = true};
+    return tensor_allocate(state, false) && transfer_elements(state, &zero) ? state : NULL;
+}
+
+wk_tensor *following(wk_tensor *x, wk_dtype dtype, wk_device device)
+{
+    return x->dtype == dtype && x->device == device ? x : wk_to_device(wk_to(x, dtype), device);
 }
 
 static bool check_parameter(const wk_tensor *x, int64_t index, const map *seen)

@@ -48,7 +48,9 @@ typedef struct param_slot {
     wk_tensor *parameter;
     size_t group;
     int64_t steps;
-    unsigned used; /* bits for the states that an update has written */
+    wk_device tallied_on;  /* see step_tally */
+    uint64_t latest_steps; /* a bit for each of the last steps that it had a part in */
+    unsigned used;         /* bits for the states that an update has written */
     wk_tensor *tensors[MAX_STATES + 1];
     planned_update planned; /* during a step */
 } param_slot;
@@ -88,6 +90,15 @@ typedef struct resumption {
     double factor;      /* by which the others multiplied them */
 } resumption;
 
+/* A device leaves out the updates that follow a bad value, and the host hears of that later. So
+ * each step also counts itself on the device, and those that did not are taken off the parameters'.
+ */
+typedef struct step_tally {
+    wk_tensor *taken; /* an int64 on the device, or NULL */
+    int64_t queued;
+    int64_t faults; /* how many the device had had when the two last agreed */
+} step_tally;
+
 struct wk_optimizer {
     const optimizer_kind *kind;
     void *kind_owner; /* a reference to whatever holds a kind that is not static */
@@ -98,6 +109,7 @@ struct wk_optimizer {
     hook_list exchange_hooks, pre_hooks, commit_hooks, post_hooks;
     bool updating;
     resumption resumed;
+    LIST_OF(step_tally) tallies; /* one for each device but the CPU */
     bool lacks_rates; /* a schedule's position was loaded, and the rates that go with it were not */
 };
 
@@ -119,6 +131,18 @@ bool optimizer_check_idle(const wk_optimizer *optimizer);
 
 /* Zeros that lie in memory as the parameter does, in the dtype of its state. */
 wk_tensor *optimizer_new_state(const wk_tensor *parameter);
+
+/* `x` if it has that dtype and device, and else a copy that has. */
+wk_tensor *following(wk_tensor *x, wk_dtype dtype, wk_device device);
+
+/* Before a step: takes back those that a device left out, and gives each device its tally. */
+bool prepare_tallies(wk_optimizer *optimizer);
+
+/* After its updates. */
+void tally_step(wk_optimizer *optimizer);
+
+/* Waits for the devices, takes back what they left out, and drops their tallies. */
+bool settle_tallies(wk_optimizer *optimizer);
 
 /* Bits for the states that a slot needs with its group's present options. */
 unsigned slot_needed_states(const wk_optimizer *optimizer, const param_slot *slot);

@@ -60,7 +60,8 @@ static wk_named_tensors list_state(const wk_optimizer *optimizer)
 wk_named_tensors wk_optimizer_state_dict(wk_optimizer *optimizer)
 {
     API_CALL;
-    return READY(optimizer) ? list_state(optimizer) : (wk_named_tensors){0};
+    return READY(optimizer) && settle_tallies(optimizer) ? list_state(optimizer)
+                                                         : (wk_named_tensors){0};
 }
 
 static wk_tensor *find_tensor(const map *index, const char *name)
@@ -159,7 +160,7 @@ static void take_state(wk_optimizer *optimizer, wk_optimizer *twin)
 wk_status wk_optimizer_load_state_dict(wk_optimizer *optimizer, wk_named_tensors state)
 {
     API_CALL;
-    if (!READY(optimizer) || !optimizer_check_idle(optimizer))
+    if (!READY(optimizer) || !optimizer_check_idle(optimizer) || !settle_tallies(optimizer))
         return wk_error();
     wk_scope *scope = wk_scope_open();
     wk_optimizer *twin = make_twin(optimizer, state);

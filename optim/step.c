@@ -5,7 +5,7 @@
 
 #include "libtensor/base/callback.h"
 #include "libtensor/base/object.h"
-#include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/dispatch/write.h"
 #include "optim/optimizer.h"
 
@@ -65,11 +65,12 @@ unsigned slot_needed_states(const wk_optimizer *optimizer, const param_slot *slo
 static void prepare_states(param_slot *slot, unsigned needed)
 {
     wk_dtype dtype = widened_dtype(slot->parameter->dtype);
+    wk_device device = slot->parameter->device;
     for (int k = 0; needed >> k; k++) {
         wk_tensor **state = &slot->tensors[k];
-        if (needed >> k & 1 && (!*state || (*state)->dtype != dtype))
-            replace_retained(state,
-                             *state ? wk_to(*state, dtype) : optimizer_new_state(slot->parameter));
+        if (needed >> k & 1 && (!*state || (*state)->dtype != dtype || (*state)->device != device))
+            replace_retained(state, *state ? following(*state, dtype, device)
+                                           : optimizer_new_state(slot->parameter));
     }
 }
 
@@ -150,16 +151,20 @@ static bool update_all(step_run *run)
         update_each(optimizer);
     else
         optimizer->kind->update_together(run);
+    if (!failed() && !run->skipped)
+        tally_step(optimizer);
 
     bool done = !failed() && !run->skipped;
     for (size_t i = 0; i < optimizer->slots.count; i++) {
         param_slot *slot = &optimizer->slots.items[i];
+        if (done)
+            slot->latest_steps = slot->latest_steps << 1 | (slot->planned.grad != NULL);
         if (done && slot->planned.grad) {
             slot->steps++;
             slot->used |= slot->planned.needed;
         }
         for (const backup *b = slot->planned.backups; !done && b && b->live; b++) {
-            copy_elements(b->live, b->old);
+            transfer_elements(b->live, b->old);
             b->live->storage->version++;
         }
     }
@@ -191,7 +196,7 @@ static double run_step(step_run *run)
         return NAN;
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
-    bool planned = step_evaluate(run) && plan_updates(optimizer);
+    bool planned = step_evaluate(run) && prepare_tallies(optimizer) && plan_updates(optimizer);
     double first_loss = run->loss;
     optimizer->updating = true; /* the plans hold for these parameters and states alone */
     bool updated = run_commit_hooks(run) && planned && update_all(run);

@@ -25,6 +25,11 @@ add_executable(wick_tests support/main.c support/assertions.c support/bridge.c s
 target_include_directories(wick_tests PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(wick_tests PRIVATE sample_objects wick_dependencies PkgConfig::CHECK
                                          ${CMAKE_DL_LIBS})
+if(WICK_VULKAN)
+    target_sources(wick_tests PRIVATE support/failing_driver.c ../bench/workloads.c
+                                      ../bench/image_models.c ../bench/sequence_models.c)
+    target_link_options(wick_tests PRIVATE LINKER:--wrap=find_vulkan_loader)
+endif()
 # For support/failing_disk.c.
 target_link_options(wick_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap=close,--wrap=rename,--wrap=fopen64)
 if(WICK_PROGRAMS)

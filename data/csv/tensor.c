@@ -128,6 +128,8 @@ static wk_tensor *read_columns(const wk_table *table, const int64_t *indices, wk
         if (part && read_rows(&self, part, row, values))
             wk_drop(part);
     }
+    if (options.device != WK_INFER_DEVICE)
+        x = wk_to_device(x, options.device);
     if (options.requires_grad)
         wk_requires_grad_(x, true);
     return wk_scope_return(scope, failed() ? NULL : x);

@@ -17,6 +17,7 @@ typedef struct open_device {
     wk_device number;
     _Atomic bool forbids_fallback;
     _Atomic int64_t fallbacks;
+    _Atomic int64_t faults; /* how often kernels have met a bad value, as far as the host knows */
 } open_device;
 
 /* Memory that both the host and the device reach, under each one's address. */

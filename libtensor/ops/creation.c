@@ -7,6 +7,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/dispatch/backend.h"
 #include "libtensor/dispatch/observer.h"
 #include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/copy.h"
@@ -189,12 +190,15 @@ wk_tensor *wk_ones_like(wk_tensor *x, const wk_tensor_opts *opts)
 
 static wk_tensor *new_like(const wk_tensor *x, const wk_tensor_opts *opts)
 {
-    wk_tensor *empty =
-        failed() ? NULL
-                 : tensor_new_on(device_or(opts, x->device), dtype_or(opts, x->dtype), shape_of(x));
-    if (empty)
-        tensor_order_like(empty, x);
-    return empty;
+    wk_device device = device_or(opts, x->device);
+    wk_tensor *empty = failed() || !check_device(device)
+                           ? NULL
+                           : tensor_describe(dtype_or(opts, x->dtype), x->sizes, x->rank);
+    if (!empty)
+        return NULL;
+    tensor_order_like(empty, x);
+    empty->device = (uint8_t)device;
+    return tensor_allocate(empty, false) ? empty : NULL;
 }
 
 wk_tensor *wk_empty_like(wk_tensor *x, const wk_tensor_opts *opts)

@@ -57,6 +57,7 @@ bool check_faults(gpu *self)
         if (!finish_batches(self))
             return false;
         all->last = *record;
+        self->base.faults++;
         if (!begin_era(self))
             return false;
     }

@@ -28,7 +28,7 @@ static bool count_nodes_and_members(loader *self, import_unit *root)
         import_value *value = self->constants.items[i];
         if (is_member(value))
             value->member = (value->owner ? &value->owner->child->unit : root)->member_count++;
-        else if (value->constant && !arena_retain(self->memory, value->constant))
+        else if (value->constant && !arena_retain(self->memory, unplaced(value->constant)))
             return false;
     }
     return true;
@@ -172,6 +172,16 @@ static void add_children(loader *self, wk_module *parent, const char *group,
     }
 }
 
+/* Operators read shapes, pads, scales and the like on the host, which a device would hold up. */
+static bool stays_on_host(const import_value *value)
+{
+    int64_t count = value->constant->numel;
+    return !value->is_parameter && value->role <= ROLE_OPERAND &&
+           count <= (value->role == ROLE_NONE || !is_floating(value->constant->dtype)
+                         ? 2 * WK_MAX_DIMS
+                         : 1);
+}
+
 static void add_tensor(wk_module *root, import_value *value)
 {
     const import_child *child = value->owner ? value->owner->child : NULL;
@@ -184,6 +194,8 @@ static void add_tensor(wk_module *root, import_value *value)
     else
         wk_register_buffer(module, name, field, value->constant,
                            value->is_initializer || value->role == ROLE_STATISTIC);
+    if (stays_on_host(value))
+        unplaced(value->constant);
     if (value->is_frozen && !failed())
         wk_requires_grad_(*field, false);
     value->constant = NULL;

@@ -52,7 +52,8 @@ static void load_attribute(loader *self, const import_node *node, onnx_attribute
         stored->tensor || stored->sparse_tensor || stored->n_tensors || stored->n_sparse_tensors;
     if (node->row && attribute->kind == ONNX_ATTR_TENSOR &&
         (!stored->tensor || dtype_of_onnx_code(stored->tensor->data_type) != WK_INFER_DTYPE))
-        attribute->tensor = arena_retain(self->memory, read_source(self, attribute, node->name));
+        attribute->tensor =
+            arena_retain(self->memory, unplaced(read_source(self, attribute, node->name)));
     else if (has_tensors && self->makes_module)
         attribute->message = read_opaque(&self->reader, self->memory, stored, node->name);
 }

@@ -94,7 +94,8 @@ static wk_tensor *stack_of_nothing(const import_value *output)
         shape.items[d] = max_int64(shape.items[d], 0);
     if (!check_rank_limit(shape.count + 1))
         return NULL;
-    return wk_zeros(dims_with(shape, 0, 0), WK_OPTS(wk_tensor_opts, .dtype = declared.dtype));
+    return unplaced(
+        wk_zeros(dims_with(shape, 0, 0), WK_OPTS(wk_tensor_opts, .dtype = declared.dtype)));
 }
 
 /* The result that output `index` of the body leads to. After no trips there is only the state. */

@@ -39,7 +39,8 @@ static wk_tensor *with_same_bits(wk_tensor *x, wk_dtype dtype)
     void *bits = failed() ? NULL : scope_allocate((size_t)count + 1, wk_dtype_size(dtype));
     if (!bits || wk_to_array(x, bits, x->dtype, count) != WK_OK)
         return NULL;
-    return wk_from_array(bits, dtype, wk_shape(x), NULL);
+    return unplaced(
+        wk_from_array(bits, dtype, wk_shape(x), WK_OPTS(wk_tensor_opts, .device = x->device)));
 }
 
 static void import_bit_cast(import_call *call)

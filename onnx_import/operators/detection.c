@@ -4,6 +4,7 @@
 
 #include "libtensor/ops/creation.h"
 #include "onnx_import/run/operator.h"
+#include <wick/device.h>
 
 /* NonMaxSuppression --------------------------------------------------------------------------- */
 
@@ -71,7 +72,8 @@ static void import_non_max_suppression(import_call *call)
                         .by_centre = int_attribute(call, "center_point_box", 0) != 0};
     int64_t lines = box_count > 0 ? images * classes : 0, count = 0;
     const float *boxes = reals_input(call, 0).items, *values = reals_input(call, 1).items;
-    const int64_t *order = wk_const_data(wk_contiguous(wk_argsort(scores, 2, true)));
+    const int64_t *order =
+        wk_const_data(wk_contiguous(wk_to_device(wk_argsort(scores, 2, true), WK_CPU)));
     kept_box *kept = scope_allocate((size_t)(lines * rule.most_kept) + 1, sizeof *kept);
     for (int64_t line = 0; line < lines && kept && !failed(); line++) {
         int64_t image = line / classes, start = line * rule.box_count;
@@ -80,7 +82,8 @@ static void import_non_max_suppression(import_call *call)
         for (; count < end; count++)
             kept[count] = (kept_box){image, line % classes, kept[count].box};
     }
-    call->outputs[0] = wk_from_array(kept, WK_INT64, WK_DIMS(count, 3), NULL);
+    call->outputs[0] = wk_from_array(kept, WK_INT64, WK_DIMS(count, 3),
+                                     WK_OPTS(wk_tensor_opts, .device = scores->device));
 }
 
 /* RoiAlign ------------------------------------------------------------------------------------ */
@@ -127,8 +130,8 @@ static region_taps taps_along(const alignment *rule, const float *region, int ax
         weights[2 * i + 1] = place - floorf(place);
         weights[2 * i] = 1 - weights[2 * i + 1];
     }
-    return (region_taps){wk_from_array(places, WK_INT64, shape, NULL),
-                         wk_from_array(weights, WK_FLOAT32, shape, NULL)};
+    return (region_taps){unplaced(wk_from_array(places, WK_INT64, shape, NULL)),
+                         unplaced(wk_from_array(weights, WK_FLOAT32, shape, NULL))};
 }
 
 /* As ONNX has it, the maximum is that of the weighted elements, and not of the samples. */

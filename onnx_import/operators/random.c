@@ -13,11 +13,12 @@ static wk_tensor *standard_draws(const import_call *call)
     wk_tensor *model = call->row->required_inputs > 0 ? call->inputs[0] : NULL;
     wk_dtype dtype =
         named_result_dtype(call, dtype_attribute(call, "dtype", model ? model->dtype : WK_FLOAT32));
-    const wk_tensor_opts opts = *WK_OPTS(wk_tensor_opts, .dtype = dtype);
+    const wk_tensor_opts opts =
+        *WK_OPTS(wk_tensor_opts, .dtype = dtype, .device = model ? model->device : WK_CPU);
     if (!model && !require_attribute(call, "shape"))
         return NULL;
     wk_tensor *shape = model ? wk_shape_tensor(model) : int_vector(ints_attribute(call, "shape"));
-    return normal ? wk_randn_dynamic(shape, &opts) : wk_rand_dynamic(shape, &opts);
+    return unplaced(normal ? wk_randn_dynamic(shape, &opts) : wk_rand_dynamic(shape, &opts));
 }
 
 static void import_random(import_call *call)

@@ -18,7 +18,7 @@ typedef struct complex_tensor {
 
 static wk_tensor *reals_below(int64_t count)
 {
-    return wk_arange(0, (double)count, 1, WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64));
+    return unplaced(wk_arange(0, (double)count, 1, WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64)));
 }
 
 /* exp(-2 pi i row column / length). */

@@ -12,7 +12,7 @@ bool needs_guard(wk_tensor *x, int dim, wk_tensor *(*find)(wk_tensor *x, int dim
 {
     if (!x || !wk_is_grad_enabled() || !wk_requires_grad(x))
         return false;
-    if (is_tracing_training())
+    if (is_tracing_training() || (x->device && !this_thread.tracer))
         return true;
     return has_untraced_values(x) && wk_numel(x) > 0 &&
            wk_item(wk_any(find(x, dim), WK_NO_DIMS, false)) != 0;

@@ -14,7 +14,8 @@ void import_binary(import_call *call);
 bool has_untraced_values(const wk_tensor *x);
 
 /* Whether a gradient needs its guard against the places that `find` marks in `x`. A training plan
- * cannot look, and so always has it. An export leaves it out. */
+ * cannot look, and a device would have to wait, so those always have it. An export leaves it out.
+ */
 bool needs_guard(wk_tensor *x, int dim, wk_tensor *(*find)(wk_tensor *x, int dim));
 
 /* An integer tensor as int64. */

@@ -196,10 +196,18 @@ wk_dims dims_of_list(int_list list)
                                                        : WK_NO_DIMS;
 }
 
+wk_tensor *unplaced(wk_tensor *x)
+{
+    if (x)
+        x->is_unplaced = x->device == WK_CPU;
+    return x;
+}
+
 wk_tensor *real_vector(real_list list)
 {
-    return list.count > 0 ? wk_from_array(list.items, WK_FLOAT32, WK_DIMS(list.count), NULL)
-                          : wk_zeros(WK_DIMS(0), NULL);
+    return unplaced(list.count > 0
+                        ? wk_from_array(list.items, WK_FLOAT32, WK_DIMS(list.count), NULL)
+                        : wk_zeros(WK_DIMS(0), NULL));
 }
 
 wk_tensor *int_vector(int_list list)
@@ -207,5 +215,5 @@ wk_tensor *int_vector(int_list list)
     wk_tensor *x = failed() ? NULL : tensor_new(WK_INT64, WK_DIMS(list.count));
     if (x && list.count > 0)
         memcpy(x->data, list.items, (size_t)list.count * sizeof *list.items);
-    return x;
+    return unplaced(x);
 }

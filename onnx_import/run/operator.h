@@ -249,6 +249,9 @@ wk_dims dims_of_list(int_list list);
 
 /* Constants ----------------------------------------------------------------------------------- */
 
+/* Lets any device take `x`, which an operator has just made on the CPU. */
+wk_tensor *unplaced(wk_tensor *x);
+
 /* A float32 vector. */
 wk_tensor *real_vector(real_list list);
 

@@ -1,5 +1,5 @@
-/* wick_dist_checks [large]: checks libwick_mpi on however many ranks mpirun started. Check's runner
- * forks, which MPI does not allow, so this is a plain program. */
+/* wick_dist_checks [large | DEVICE]: checks libwick_mpi on however many ranks mpirun started.
+ * Check's runner forks, which MPI does not allow, so this is a plain program. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -314,6 +314,39 @@ static void check_dead_group(void)
     EXPECT_ERROR("is a wk_tensor; pass a wk_process_group");
 }
 
+/* The ranks start from different weights, and see different data. */
+static wk_tensor *weights_after_steps_on(wk_device device)
+{
+    wk_seed(rank);
+    wk_module *first = wk_nn_linear(5, 4, NULL), *last = wk_nn_linear(4, 2, NULL);
+    wk_module *net = wk_nn_sequential(WK_MODULES(first, wk_nn_batch_norm1d(4, NULL), last));
+    wk_module_to_device(net, device);
+    wk_optimizer *sgd = wk_sgd(wk_parameters(net), WK_OPTS(wk_sgd_opts, .lr = 0.1));
+    wk_distribute(sgd, net, world, WK_OPTS(wk_distribute_opts, .bucket_bytes = 100));
+    for (int step = 0; step < 3; step++) {
+        wk_tensor *x = wk_to_device(wk_randn(WK_DIMS(6, 5), NULL), device);
+        wk_zero_grad(sgd);
+        wk_backward(wk_mse_loss(wk_forward(net, x), wk_narrow(x, 1, 0, 2), NULL));
+        wk_step(sgd);
+    }
+    return wk_detach(wk_get_parameter(first, "weight"));
+}
+
+static void check_on_device(wk_device device)
+{
+    wk_tensor *x = wk_to_device(strided(rank + 1, WK_FLOAT32), device);
+    wk_tensor *sum = wk_all_reduce(wk_requires_grad_(x, true), WK_REDUCE_SUM, world);
+    wk_backward(wk_sum(wk_add(sum, wk_all_gather(x, world)), WK_NO_DIMS, false));
+    EXPECT(wk_device_of(sum) == device && all_are(sum, size * (size + 1) / 2.0));
+    EXPECT(all_are(wk_grad(x), size * size + size));
+    EXPECT(all_are(wk_all_reduce(wk_detach(x), WK_REDUCE_MAX, world), size));
+    EXPECT(all_are(wk_broadcast_(wk_detach(x), size - 1, world), size));
+
+    wk_tensor *there = weights_after_steps_on(device), *here = weights_after_steps_on(WK_CPU);
+    EXPECT(same_on_all_ranks(there));
+    EXPECT(wk_item(wk_max(wk_abs(wk_sub(wk_to_device(there, WK_CPU), here)))) < 1e-5);
+}
+
 static void check_beyond_int_counts(void)
 {
     wk_tensor *x =
@@ -347,8 +380,10 @@ int main(int argc, char **argv)
     check_loss_scaling();
     check_identical_bits();
     check_training_plan();
-    if (argc > 1)
+    if (argc > 1 && strcmp(argv[1], "large") == 0)
         check_beyond_int_counts();
+    else if (argc > 1)
+        check_on_device(wk_device_open(argv[1]));
     wk_scope_close(program);
     wk_mpi_finalize();
     return failures > 0 || wk_error() != WK_OK;

@@ -8,33 +8,11 @@ import time
 import numpy as np
 import pytest
 from onnx.numpy_helper import to_array
+from ranks import ENVIRONMENT, command, mpirun
 from versus_onnxruntime import load_checked
 from wick_api import BUILD
 
-MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
-LOCAL_ONLY = [
-    "--mca",
-    "pml",
-    "ob1",
-    "--mca",
-    "btl",
-    "self,vader",
-    "--mca",
-    "mpi_yield_when_idle",
-    "1",
-]
-ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
 EXAMPLE = BUILD / "examples/data_parallel"
-
-
-def command(ranks, *program):
-    return [*MPIRUN, *LOCAL_ONLY, "-n", str(ranks), *map(str, program)]
-
-
-def mpirun(ranks, *program):
-    return subprocess.run(
-        command(ranks, *program), env=ENVIRONMENT, capture_output=True, text=True, timeout=200
-    )
 
 
 def train(ranks, folder, steps, *options):

@@ -7,9 +7,10 @@ import sys
 
 import onnx
 import pytest
-from samples import SAMPLES
 from versus_onnxruntime import OPSETS
 from wick_api import BUILD, ROOT, wk
+
+from samples import SAMPLES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 DECLARED = {name for h in ROOT.glob("include/**/*.h") for name in re.findall(r"\w+", h.read_text())}

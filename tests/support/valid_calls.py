@@ -229,6 +229,7 @@ HANDLE_MAKERS = {
 
 # Leading arguments that chance would not find.
 KNOWN_ARGUMENTS = {
+    "wk_device_open": lambda: [b"cpu"],
     "wk_lstm": lambda: [floats(2, 2, 2), None, None, integers(2), recurrent_weights(4)],
     "wk_gru": lambda: [floats(2, 2, 2), None, integers(2), recurrent_weights(3)],
     "wk_rnn": lambda: [floats(2, 2, 2), None, integers(2), recurrent_weights(1)],

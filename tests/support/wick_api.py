@@ -87,6 +87,8 @@ class Library:
         elif match := re.fullmatch(r"typedef struct ?\w* ?\{(.*)\} ?(\w+)", text):
             fields = [f for line in match[1].split(";") if line.strip() for f in self._fields(line)]
             self.types[match[2]] = type(match[2], (ctypes.Structure,), {"_fields_": fields})
+        elif match := re.fullmatch(r"typedef (int) (\w+)", text):
+            self.types[match[2]] = self.types[match[1]]
         elif match := re.fullmatch(r"typedef (.*?)\( ?\*(\w+)\) ?\((.*)\)", text):
             self.types[match[2]] = self._callback_type(match[1], match[3])
         elif match := re.fullmatch(r"(?!typedef)(.*?)(\w+)\((.*)\)", text):

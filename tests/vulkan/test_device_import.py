@@ -1,0 +1,63 @@
+"""Imported models on a device, against the conformance data of onnx."""
+
+import numpy as np
+import pytest
+from conformance import PASSING_CASES, cases_of, read_tensors
+from onnx_models import assert_close, load, parse, randn, run
+from wick_api import from_numpy, to_numpy, wk
+
+CASES = PASSING_CASES + cases_of("pytorch-converted") + cases_of("pytorch-operator")
+
+
+def run_on(device, module, *arrays):
+    wk.module_to_device(module, device)
+    inputs = [from_numpy(x, device=device) for x in arrays]
+    return [to_numpy(y) for y in wk.forward_multi(module, inputs)]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_conformance(device, case):
+    wk.device_allow_fallback(device, True)
+    module = wk.import_onnx(case / "model.onnx")
+    for data in sorted(case.glob("test_data_set_*")):
+        outputs = run_on(device, module, *read_tensors(data, "input"))
+        for actual, expected in zip(outputs, read_tensors(data, "output"), strict=True):
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            if expected.dtype.kind == "f":
+                np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-5)
+            else:
+                np.testing.assert_array_equal(actual, expected)
+
+
+def test_shapes_and_settings_stay_on_the_host_so_nothing_waits(device):
+    proto = parse(
+        """(float[n, 2, 4, 4] x) => (float[n, m] y) {
+            scaled = Mul(x, factors)
+            larger = Resize<mode="nearest">(scaled, , scales)
+            padded = Pad(larger, pads, fill)
+            clipped = Clip(padded, fill, limit)
+            shape = Shape(clipped)
+            batch = Slice(shape, zero, one)
+            flat_shape = Concat<axis=0>(batch, rest)
+            flat = Reshape(clipped, flat_shape)
+            product = MatMul(flat, weight)
+            y = Softmax(product)
+        }""",
+        factors=randn(2, 1, 1),
+        scales=np.array([1, 1, 2, 2], "f4"),
+        pads=np.array([0, 0, 1, 1, 0, 0, 1, 1]),
+        fill=np.array(-0.5, "f4"),
+        limit=np.array(1, "f4"),
+        zero=np.array([0]),
+        one=np.array([1]),
+        rest=np.array([-1]),
+        weight=randn(200, 3),
+    )
+    x = randn(3, 2, 4, 4)
+    module = load(proto)
+    wk.module_to_device(module, device)
+    waits = wk.device_usage_of(device).waits
+    y = wk.forward(module, from_numpy(x, device=device))
+    wk.backward(wk.sum(wk.square(y), (), False))
+    assert wk.device_usage_of(device).waits == waits
+    assert_close([to_numpy(y)], run(load(proto), x))

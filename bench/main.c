@@ -13,22 +13,25 @@
 
 typedef struct settings {
     double threads, seconds, steps, batch, extra, ops, curve, mean;
-    const char *load;
-    bool eager;
+    const char *load, *device;
+    bool eager, forbids_fallback;
 } settings;
 
 typedef struct trainer {
     wk_module *model;
     wk_optimizer *optimizer;
+    wk_device device;
     wk_tensor *input, *target;
     wk_training_plan *plan; /* NULL for the plain loop */
-    const void *buffers[2]; /* of the input and the target */
+    const void *buffers[2]; /* of the input and the target, on the CPU */
 } trainer;
 
 static int print_usage(void)
 {
     fputs("usage: wick_bench NAME [--threads N] [--seconds S] [OPTION...]\n"
           "  --eager    time the plain loop, not a training plan\n"
+          "  --device D train on D, such as vulkan\n"
+          "  --no-fallback  fail at an op that the device would leave to the CPU\n"
           "  --steps N  time at least N steps\n"
           "  --mean 1   print their mean time, not the median\n"
           "  --batch B  use another batch size\n"
@@ -68,6 +71,19 @@ static bool parse_option(const char *name, const char *value, settings *given)
         given->curve = number;
     else if (strcmp(name, "--load") == 0)
         given->load = value;
+    else if (strcmp(name, "--device") == 0)
+        given->device = value;
+    else
+        return false;
+    return true;
+}
+
+static bool parse_flag(const char *name, settings *given)
+{
+    if (strcmp(name, "--eager") == 0)
+        given->eager = true;
+    else if (strcmp(name, "--no-fallback") == 0)
+        given->forbids_fallback = true;
     else
         return false;
     return true;
@@ -97,6 +113,15 @@ static void load_start(trainer *run, const char *path)
     wk_load_state_dict(run->model, (wk_named_tensors){state, count}, NULL);
 }
 
+static void move_to_device(trainer *run, const settings *given)
+{
+    run->device = wk_device_open(given->device);
+    wk_device_allow_fallback(run->device, !given->forbids_fallback);
+    wk_module_to_device(run->model, run->device);
+    run->input = wk_to_device(run->input, run->device);
+    run->target = wk_to_device(run->target, run->device);
+}
+
 static wk_tensor *loss_of(wk_module *model, wk_tensor *input, wk_tensor *target)
 {
     wk_tensor *logits = wk_forward(model, input);
@@ -112,6 +137,8 @@ static void make_plan(trainer *run)
 {
     run->plan = wk_training_plan_new(planned_loss, run->model, WK_TENSORS(run->input, run->target),
                                      run->optimizer, NULL);
+    if (run->device != WK_CPU)
+        return;
     run->buffers[0] = wk_const_data(run->input);
     run->buffers[1] = wk_const_data(run->target);
 }
@@ -128,10 +155,21 @@ static double eager_step(const trainer *run)
     return value;
 }
 
+static double planned_step_on_device(const trainer *run)
+{
+    wk_scope *scope = wk_scope_open();
+    wk_tensors results = wk_training_plan_step(run->plan, WK_TENSORS(run->input, run->target));
+    double loss = wk_item(wk_tensor_at(results, 0));
+    wk_scope_close(scope);
+    return loss;
+}
+
 static double train_step(const trainer *run)
 {
     if (!run->plan)
         return eager_step(run);
+    if (run->device != WK_CPU)
+        return planned_step_on_device(run);
     float loss = NAN;
     wk_training_plan_run(run->plan, run->buffers, (void *[]){&loss});
     return loss;
@@ -174,6 +212,7 @@ static void run_workload(const workload *work, const settings *given)
     draw_batch(&run, work, given);
     if (given->load)
         load_start(&run, given->load);
+    move_to_device(&run, given);
     run.optimizer = work->optimizer(wk_parameters(run.model));
 #ifdef WITH_MPI
     wk_mpi_init(NULL, NULL);
@@ -196,9 +235,9 @@ static void run_workload(const workload *work, const settings *given)
         fprintf(stderr, "%s\n", table);
     if (wk_error() == WK_OK)
         printf("{\"workload\": \"%s\", \"threads\": %d, \"step_us\": %.3f, \"gflops\": %.1f, "
-               "\"peak_mb\": %.1f, \"isa\": \"%s\"}\n",
-               work->name, wk_num_threads(), step * 1e6, gflop / step, peak_resident_mb(),
-               wk_isa());
+               "\"peak_mb\": %.1f, \"isa\": \"%s\", \"device\": \"%s\", \"device_mb\": %.1f}\n",
+               work->name, wk_num_threads(), step * 1e6, gflop / step, peak_resident_mb(), wk_isa(),
+               wk_device_name(run.device), (double)wk_device_usage_of(run.device).peak / 1e6);
 }
 
 static void run_peak(const settings *given)
@@ -211,12 +250,12 @@ static void run_peak(const settings *given)
 
 int main(int argc, char **argv)
 {
-    settings given = {.threads = wk_num_threads(), .seconds = 3, .steps = FEWEST_CALLS};
+    settings given = {
+        .threads = wk_num_threads(), .seconds = 3, .steps = FEWEST_CALLS, .device = "cpu"};
     bool valid = argc >= 2;
     for (int i = 2; valid && i < argc; i++) {
-        bool is_flag = strcmp(argv[i], "--eager") == 0;
+        bool is_flag = parse_flag(argv[i], &given);
         valid = is_flag || (i + 1 < argc && parse_option(argv[i], argv[i + 1], &given));
-        given.eager |= is_flag;
         i += !is_flag;
     }
     const workload *work = valid ? find_workload(argv[1]) : NULL;

@@ -43,17 +43,25 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--batch", type=int)
     parser.add_argument("--extra", type=int, default=0)
+    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # which is not float32
     torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
 
     work = WORKLOADS[options.name]
     work.optimizer([torch.zeros(1)])  # the first optimizer imports much more of PyTorch
     imported_mb = peak_resident_mb()
-    step = median_seconds(Trainer(work, options.batch, options.extra).step, options.seconds)
+    trainer = Trainer(work, options.batch, options.extra, device=options.device)
+    step = median_seconds(trainer.step, options.seconds)
     peak_mb = peak_resident_mb() - imported_mb
+    if options.device.startswith("cuda"):
+        peak_mb = torch.cuda.max_memory_allocated(options.device) / 1e6
     if len(work.input) == 4:
-        trainer = Trainer(work, options.batch, options.extra, channels_last=True)
+        trainer = Trainer(
+            work, options.batch, options.extra, channels_last=True, device=options.device
+        )
         step = min(step, median_seconds(trainer.step, options.seconds))
     result = {"workload": options.name, "threads": options.threads, "step_us": step * 1e6}
     print(json.dumps(result | {"peak_mb": peak_mb, "version": torch.__version__}))

@@ -101,7 +101,7 @@ class GptInput(nn.Module):
         self.positions = nn.Embedding(context, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.tokens(x) + self.positions(torch.arange(x.shape[1]))
+        return self.tokens(x) + self.positions(torch.arange(x.shape[1], device=x.device))
 
 
 class GptBlock(nn.Module):
@@ -170,7 +170,12 @@ class Trainer:
     """A workload's model, its optimizer, and one random batch."""
 
     def __init__(
-        self, work: Workload, batch: int | None, extra: int = 0, channels_last: bool = False
+        self,
+        work: Workload,
+        batch: int | None,
+        extra: int = 0,
+        channels_last: bool = False,
+        device: str = "cpu",
     ) -> None:
         shape = (batch or work.input[0], *work.input[1:])
         if len(shape) == 4:
@@ -180,6 +185,8 @@ class Trainer:
         self.target = torch.randint(
             work.classes, (self.input.numel() if work.tokens else shape[0],)
         )
+        self.model.to(device)
+        self.input, self.target = self.input.to(device), self.target.to(device)
         if channels_last:
             self.model = self.model.to(memory_format=torch.channels_last)
             self.input = self.input.to(memory_format=torch.channels_last)

@@ -5,4 +5,4 @@ set_target_properties(wick_cli PROPERTIES OUTPUT_NAME wick
                                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(wick_cli PRIVATE ${PROJECT_SOURCE_DIR})
 set_source_files_properties(train/recorded.c PROPERTIES INCLUDE_DIRECTORIES ${yajl_include})
-target_link_libraries(wick_cli PRIVATE wick wick_data ${YAJL_LINK_LIBRARIES} Threads::Threads m)
+target_link_libraries(wick_cli PRIVATE sample_objects wick wick_data ${YAJL_LINK_LIBRARIES} Threads::Threads m)

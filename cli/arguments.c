@@ -162,7 +162,7 @@ bool parse_arguments(const command *chosen, char **arguments, const char **opera
     }
     if (common_settings.help)
         return true;
-    const char *missing = count == 0 ? "the model" : "";
+    const char *missing = count == 0 && chosen->operand_count > 0 ? "the model" : "";
     if (chosen->operand_count == 2 && count < 2)
         missing = listed(missing, "the file to write");
     for (const option *entry = chosen->options; entry->help; entry++)

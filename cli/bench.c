@@ -7,6 +7,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "cli/device.h"
+
 static text_list input_files, shapes, selected;
 static double seconds = 1;
 static int64_t max_data_size;
@@ -21,6 +23,7 @@ static const option options[] = {
     MAX_DATA_SIZE_OPTION(&max_data_size),
     SHAPE_OPTION(&shapes),
     SELECT_OPTION(&selected),
+    MODEL_DEVICE_OPTIONS,
     {0},
 };
 
@@ -92,9 +95,10 @@ static void measure(bound_plan bound)
         return;
     qsort(times, count, sizeof *times, compare_times);
     printf("{\"run_us\": %.3f, \"min_us\": %.3f, \"p90_us\": %.3f, \"runs\": %" PRId64
-           ", \"threads\": %d, \"isa\": \"%s\", \"block_bytes\": %zu}\n",
+           ", \"threads\": %d, \"isa\": \"%s\", \"block_bytes\": %zu, \"device\": \"%s\"}\n",
            (times[(count - 1) / 2] + times[count / 2]) / 2, times[0], times[count * 9 / 10],
-           count * group, wk_num_threads(), wk_isa(), wk_plan_block_size(bound.plan));
+           count * group, wk_num_threads(), wk_isa(), wk_plan_block_size(bound.plan),
+           wk_device_name(device_settings.device));
 }
 
 static void print_table(const char *text)
@@ -108,11 +112,12 @@ static void print_table(const char *text)
 static void bench(const char *const *operands)
 {
     wk_import_opts opts = import_options(shapes, selected);
-    wk_module *model = wk_import_onnx(operands[0], &opts);
+    wk_module *model = open_device() ? wk_import_onnx(operands[0], &opts) : NULL;
     wk_tensors inputs = read_or_make_inputs(model, input_files, 1);
-    bound_plan bound = bind_buffers(
-        wk_plan_module(model, inputs, WK_OPTS(wk_plan_opts, .max_data_size = max_data_size)),
-        inputs);
+    bound_plan bound =
+        bind_buffers(wk_plan_module(moved_to_device(model), copied_to_device(inputs),
+                                    WK_OPTS(wk_plan_opts, .max_data_size = max_data_size)),
+                     inputs);
     if (!ok())
         return;
     for (int64_t i = 0; input_files.count == 0 && i < inputs.count; i++)
@@ -133,9 +138,11 @@ const command bench_command = {
     .summary = "time a model's inference plan",
     .usage = "MODEL.onnx [--inputs FILE] [--threads N] [--seconds S] [options]",
     .operand_count = 1,
-    .description = "Makes an inference plan for the inputs' shapes, runs it again and again, and\n"
-                   "prints one JSON line. Its run_us is the median time of a run in microseconds.\n"
-                   "Without --inputs, examples are made from the declared shapes.\n",
+    .description =
+        "Makes an inference plan for the inputs' shapes, runs it again and again, and\n"
+        "prints one JSON line. Its run_us is the median time of a run in microseconds.\n"
+        "Without --inputs, examples are made from the declared shapes. On a device, a run\n"
+        "includes copying the inputs there and the outputs back.\n",
     .options = options,
     .examples = "  wick bench model.onnx --inputs in.safetensors --threads 1 --seconds 5\n"
                 "  wick bench model.onnx --shape image=1,3,224,224 --profile\n",

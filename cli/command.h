@@ -51,7 +51,7 @@ enum {
 };
 
 extern const command inspect_command, run_command, convert_command, train_command, bench_command,
-    quantize_command;
+    quantize_command, devices_command;
 
 /* The options that every command takes, and their values. */
 extern const option common_options[];

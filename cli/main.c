@@ -5,11 +5,12 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/device.h"
 #include "cli/interrupt.h"
 
 static const command *const commands[] = {
-    &inspect_command, &run_command, &convert_command, &train_command, &quantize_command,
-    &bench_command,   NULL};
+    &inspect_command,  &run_command,   &convert_command, &train_command,
+    &quantize_command, &bench_command, &devices_command, NULL};
 
 static void print_overview(FILE *stream)
 {
@@ -57,6 +58,8 @@ static void execute(const command *chosen, char **arguments)
         print_command_help(chosen);
     else if (!common_settings.threads || wk_set_num_threads((int)common_settings.threads) == WK_OK)
         chosen->run(operands);
+    if (chosen != &devices_command)
+        note_fallbacks();
 }
 
 /* Returns the command that the arguments name, if they do. */

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "cli/device.h"
+
 static text_list input_files, output_files, shapes, selected;
 static bool uses_plan;
 static int64_t max_data_size;
@@ -16,6 +18,7 @@ static const option options[] = {
     SHAPE_OPTION(&shapes),
     {"--plan", NULL, "compute with an inference plan, as `wick bench` does", .flag = &uses_plan},
     MAX_DATA_SIZE_OPTION(&max_data_size),
+    MODEL_DEVICE_OPTIONS,
     {0},
 };
 
@@ -53,7 +56,7 @@ static wk_tensors run_planned(wk_module *model, wk_tensors inputs)
 static void run(const char *const *operands)
 {
     wk_import_opts opts = import_options(shapes, selected);
-    wk_module *model = wk_import_onnx(operands[0], &opts);
+    wk_module *model = open_device() ? wk_import_onnx(operands[0], &opts) : NULL;
     const wk_onnx_info *info = wk_onnx_info_of(model);
     if (!info)
         return;
@@ -66,7 +69,10 @@ static void run(const char *const *operands)
     }
 
     wk_set_grad_enabled(false);
+    model = moved_to_device(model);
+    inputs = copied_to_device(inputs);
     wk_tensors outputs = uses_plan ? run_planned(model, inputs) : wk_forward_multi(model, inputs);
+    wk_device_wait(device_settings.device);
     for (int i = 0; i < output_files.count && ok(); i++) {
         npy_argument file = destination(info, output_files.items[i]);
         if (file.index < 0)
@@ -74,9 +80,9 @@ static void run(const char *const *operands)
         else
             wk_save_npy(wk_tensor_at(outputs, file.index), file.path);
     }
-    for (int64_t i = 0; output_files.count == 0 && i < outputs.count; i++) {
+    for (int64_t i = 0; output_files.count == 0 && i < outputs.count && ok(); i++) {
         printf("%s:\n", printable(info->outputs.items[i].name));
-        wk_print(outputs.items[i]);
+        wk_print(wk_to_device(outputs.items[i], WK_CPU));
     }
 }
 

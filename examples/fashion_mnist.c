@@ -1,4 +1,5 @@
 /* Train a small convolutional network on Fashion-MNIST, test it, and write it as ONNX. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,10 @@
 #include <wick/wick.h>
 
 static const char *folder = "/usr/share/datasets/fashion-mnist", *out = "fashion_mnist.onnx";
-static long epochs = 3, seed = 0;
+static const char *device_name = "cpu";
+static long epochs = 3, most_steps = LONG_MAX, seed = 0;
+static bool allows_fallback = true;
+static wk_device device;
 
 static wk_module *make_network(void)
 {
@@ -30,6 +34,13 @@ static wk_tensors read_part(const char *part)
     return WK_TENSORS(pixels, wk_to(wk_read_idx(labels), WK_INT64));
 }
 
+static wk_tensors next_batch(wk_loader *loader)
+{
+    wk_tensors batch = wk_loader_next(loader);
+    return WK_TENSORS(wk_to_device(wk_tensor_at(batch, 0), device),
+                      wk_to_device(wk_tensor_at(batch, 1), device));
+}
+
 static wk_tensor *classify(wk_module *net, wk_tensors batch)
 {
     return wk_forward(net, wk_div(wk_tensor_at(batch, 0), wk_scalar(255)));
@@ -40,16 +51,19 @@ static void train(wk_module *net, wk_tensors data)
     wk_optimizer *adam = wk_adam(wk_parameters(net), NULL);
     wk_loader *loader =
         wk_loader_from_tensors(data, 64, WK_OPTS(wk_loader_opts, .shuffle = true, .seed = seed));
-    wk_schedule *rate = wk_one_cycle_lr(adam, 0.003, epochs * wk_loader_length(loader), NULL);
+    int64_t steps_left = epochs * wk_loader_length(loader);
+    steps_left = steps_left < most_steps ? steps_left : most_steps;
+    wk_schedule *rate = wk_one_cycle_lr(adam, 0.003, steps_left, NULL);
 
-    for (long epoch = 1; epoch <= epochs && wk_error() == WK_OK; epoch++) {
+    for (long epoch = 1; steps_left > 0 && wk_error() == WK_OK; epoch++) {
         char label[32];
         snprintf(label, sizeof label, "epoch %ld", epoch);
         wk_progress *bar = wk_progress_new(label, wk_size(data.items[0], 0),
                                            WK_OPTS(wk_progress_opts, .unit = "images"));
-        for (int64_t step = 0; step < wk_loader_length(loader); step++) {
+        for (int64_t step = 0; step < wk_loader_length(loader) && steps_left > 0;
+             step++, steps_left--) {
             wk_scope *scope = wk_scope_open(); /* frees all that this step makes */
-            wk_tensors batch = wk_loader_next(loader);
+            wk_tensors batch = next_batch(loader);
             wk_tensor *labels = wk_tensor_at(batch, 1);
             wk_tensor *loss = wk_cross_entropy(classify(net, batch), labels, NULL);
 
@@ -73,7 +87,7 @@ static void test(wk_module *net, wk_tensors data)
     for (int64_t step = 0; step < wk_loader_length(loader); step++) {
         wk_scope *scope = wk_scope_open();
         wk_set_grad_enabled(false); /* until the scope closes */
-        wk_tensors batch = wk_loader_next(loader);
+        wk_tensors batch = next_batch(loader);
         wk_tensor *guesses = wk_argmax(classify(net, batch), 1, false);
         correct += wk_item(wk_sum(wk_eq(guesses, wk_tensor_at(batch, 1)), WK_NO_DIMS, false));
         wk_scope_close(scope);
@@ -89,6 +103,10 @@ static bool parse_option(const char *name, const char *value)
     bool is_count = end != value && *end == '\0' && number >= 0;
     if (strcmp(name, "--epochs") == 0 && is_count && number <= INT32_MAX)
         epochs = number;
+    else if (strcmp(name, "--steps") == 0 && is_count && number > 0)
+        most_steps = number;
+    else if (strcmp(name, "--device") == 0)
+        device_name = value;
     else if (strcmp(name, "--seed") == 0 && is_count)
         seed = number;
     else if (strcmp(name, "--data") == 0)
@@ -102,23 +120,30 @@ static bool parse_option(const char *name, const char *value)
 
 int main(int argc, char **argv)
 {
-    for (int i = 1; i < argc; i += 2) {
-        if (i + 1 == argc || !parse_option(argv[i], argv[i + 1])) {
-            fputs("usage: fashion_mnist [--epochs N] [--seed S] [--data DIR] [--out F.onnx]\n",
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--no-fallback") == 0) {
+            allows_fallback = false;
+        } else if (++i == argc || !parse_option(argv[i - 1], argv[i])) {
+            fputs("usage: fashion_mnist [--epochs N] [--steps N] [--seed S] [--data DIR]\n"
+                  "                     [--out F.onnx] [--device NAME] [--no-fallback]\n",
                   stderr);
             return 2;
         }
     }
     wk_scope *program = wk_scope_open();
+    device = wk_device_open(device_name);
+    wk_device_allow_fallback(device, allows_fallback);
     wk_drop(wk_file_create(out)); /* a path that cannot be written fails now, not after training */
     wk_tensors train_data = read_part("train"), test_data = read_part("t10k");
 
     wk_seed(seed);
     wk_module *net = make_network();
+    wk_module_to_device(net, device);
     if (epochs > 0)
         train(net, train_data);
     test(net, test_data);
-    if (wk_export_onnx(net, WK_TENSORS(wk_zeros(WK_DIMS(1, 1, 28, 28), NULL)), out,
+    wk_tensor *image = wk_zeros(WK_DIMS(1, 1, 28, 28), WK_OPTS(wk_tensor_opts, .device = device));
+    if (wk_export_onnx(net, WK_TENSORS(image), out,
                        WK_OPTS(wk_export_opts, .inputs = "image[batch, 1, 28, 28]",
                                .outputs = "logits")) == WK_OK)
         printf("wrote %s\n", out);

@@ -1,10 +1,11 @@
 /* Sending one batch through the model: whole, or in parts if the model takes only one size. */
+#include "cli/device.h"
 #include "cli/train/training.h"
 
 wk_tensor *first_output(const session *run, wk_tensors batch)
 {
-    return wk_tensor_at(
-        wk_forward_multi(run->model, wk_tensor_list(batch.items, run->data.input_count)), 0);
+    wk_tensors inputs = {batch.items, batch.count ? run->data.input_count : 0};
+    return wk_tensor_at(wk_forward_multi(run->model, copied_to_device(inputs)), 0);
 }
 
 static void set_batch_norms_training(wk_module *model, bool training)

@@ -33,7 +33,7 @@ static uint64_t with_tensor(uint64_t hash, wk_tensor *x)
     wk_dims shape = wk_shape(x);
     for (int i = 0; i < shape.count; i++)
         hash = with_word(hash, (uint64_t)shape.items[i]);
-    hash = with_bytes(hash, wk_const_data(wk_contiguous(wk_detach(x))),
+    hash = with_bytes(hash, wk_const_data(wk_contiguous(wk_to_device(wk_detach(x), WK_CPU))),
                       (size_t)wk_numel(x) * wk_dtype_size(wk_dtype_of(x)));
     wk_scope_close(scope);
     return hash;

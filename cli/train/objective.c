@@ -47,6 +47,11 @@ static int guess_class_axis(const objective *goal, wk_dims output, wk_dims targe
     return second_fits ? 1 : last;
 }
 
+static wk_tensor *beside(const wk_tensor *output, wk_tensor *target)
+{
+    return wk_to_device(target, wk_device_of(output));
+}
+
 static wk_tensor *as_rows(wk_tensor *x, int class_axis)
 {
     wk_tensor *moved = wk_transpose(wk_unsqueeze(x, -1), class_axis, -1);
@@ -116,9 +121,9 @@ static wk_tensors class_loss(const objective *goal, wk_tensor *output, wk_tensor
             *label_classes = wk_size(output, axis);
         else
             check_labels(goal->data, target, wk_size(output, axis));
-        expected = labels = wk_reshape(wk_to(target, WK_INT64), WK_DIMS(-1));
+        expected = labels = wk_reshape(beside(output, wk_to(target, WK_INT64)), WK_DIMS(-1));
     } else {
-        expected = as_rows(wk_reshape(wk_type_as(target, output), shape), axis);
+        expected = as_rows(wk_reshape(beside(output, wk_type_as(target, output)), shape), axis);
         labels = wk_argmax(expected, 1, false);
     }
     wk_tensor *correct = wk_sum(wk_eq(wk_argmax(logits, 1, false), labels), WK_NO_DIMS, false);
@@ -130,7 +135,7 @@ static wk_tensors squared_loss(wk_tensor *output, wk_tensor *target)
 {
     if (!shapes_agree(wk_shape(output), -1, wk_shape(target)))
         return refuse_shapes(output, target);
-    wk_tensor *expected = wk_reshape(wk_type_as(target, output), wk_shape(output));
+    wk_tensor *expected = wk_reshape(beside(output, wk_type_as(target, output)), wk_shape(output));
     return WK_TENSORS(wk_mse_loss(output, expected, NULL), wk_numel_of(output), wk_scalar_int(0));
 }
 

@@ -1,6 +1,7 @@
 /* Sending batches through a training plan, where the model can have one. */
 #include "cli/train/training.h"
 
+#include "cli/device.h"
 #include <inttypes.h>
 
 enum {
@@ -52,7 +53,7 @@ static bool try_plan(session *run, int64_t least, int64_t most)
     if (most - least >= step * MOST_PLANNED_SIZES)
         return false;
     wk_scope *scope = wk_scope_open();
-    wk_tensors batch = blank_batch(&run->data, most);
+    wk_tensors batch = copied_to_device(blank_batch(&run->data, most));
     const char *range = format("batch=%" PRId64 "..%" PRId64 "%%%" PRId64, least, most, step);
     const char *inputs = least < most ? batch_axes(&run->data, batch, range) : NULL;
     run->plan.passes = wk_scope_return(
@@ -99,7 +100,7 @@ bool process_by_plan(const session *run, wk_tensors batch, int64_t count, tally 
                      run->plan.label_classes);
     if (!ok())
         return false;
-    *sums = tally_of(wk_training_plan_backward(run->plan.passes, batch));
+    *sums = tally_of(wk_training_plan_backward(run->plan.passes, copied_to_device(batch)));
     bool has_run = ok();
     wk_clear_error();
     return has_run;

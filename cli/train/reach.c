@@ -45,7 +45,7 @@ static void compare_ranges(const session *run)
 {
     wk_tensors inputs =
         example_inputs(run, run->fixed_batch ? run->fixed_batch : settings.batch_size);
-    wk_tensor *output = wk_tensor_at(wk_forward_multi(run->model, inputs), 0);
+    wk_tensor *output = first_output(run, inputs);
     interval targets = extremes(run->data.fields[run->data.input_count].values);
     interval limits = output_limits(run, inputs), given = extremes(output);
     if (ok() && exceeds(targets, limits, 0.02))

@@ -7,11 +7,11 @@
 /* With its other outputs, the file may use a tensor in more ways, and so give it another role. */
 static void set_tensor(wk_module *model, wk_named_tensor trained)
 {
-    if (!ok() ||
-        wk_set_parameter(model, trained.name, wk_detach(trained.tensor)) != WK_ERROR_ARGUMENT)
+    wk_tensor *values = wk_to_device(wk_detach(trained.tensor), WK_CPU);
+    if (!ok() || wk_set_parameter(model, trained.name, values) != WK_ERROR_ARGUMENT)
         return;
     wk_clear_error();
-    wk_set_buffer(model, trained.name, wk_detach(trained.tensor));
+    wk_set_buffer(model, trained.name, values);
 }
 
 static wk_module *import_result(const session *run)

@@ -1,5 +1,6 @@
 #include "cli/train/settings.h"
 
+#include "cli/device.h"
 #include <math.h>
 
 struct train_settings settings = {
@@ -35,6 +36,7 @@ const option train_options[] = {
      .number = &settings.validation, .most = 1, .shapes_training = true},
     {"--held-out", "FILE", "list those samples in a JSON file", .text = &settings.held_out},
     {"--no-plan", NULL, "run op by op, without a training plan", .flag = &settings.no_plan},
+    MODEL_DEVICE_OPTIONS,
     {"--quiet", NULL, "show no progress bar", .flag = &settings.quiet},
 
     {.help = "Fine-tuning"},

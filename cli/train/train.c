@@ -1,6 +1,7 @@
 /* wick train */
 #include "cli/train/training.h"
 
+#include "cli/device.h"
 #include "cli/train/report.h"
 
 /* No file that is written may be another of the run's, except that --out may replace the model. */
@@ -34,7 +35,7 @@ static bool check_usage(void)
 static void train(const char *const *operands)
 {
     settings.model = operands[0];
-    if (!check_usage() || !check_writable(settings.out, settings.model) ||
+    if (!check_usage() || !open_device() || !check_writable(settings.out, settings.model) ||
         (settings.checkpoint && !check_writable(settings.checkpoint, settings.model)) ||
         (settings.held_out && !check_writable(settings.held_out, settings.model)))
         return;

@@ -3,6 +3,7 @@
 #include "cli/train/report.h"
 #include "cli/train/training.h"
 
+#include "cli/device.h"
 #include <inttypes.h>
 
 wk_tensors example_inputs(const session *run, int64_t count)
@@ -134,6 +135,7 @@ bool prepare_training(session *run)
     if (settings.lora)
         add_adapters(run, layers);
     look_for_probabilities(&run->goal, run->model, example_inputs(run, count));
+    wk_module_to_device(run->model, device_settings.device);
     run->weights = make_masters(run_parameters(run));
     if (!ok() || (settings.epochs > 0 && !check_trainable(run)))
         return false;

@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 from wick_api import ROOT
 from wick_program import declared, metadata, onnxruntime_outputs, wick
 
-COMMANDS = ["inspect", "run", "convert", "train", "quantize", "bench"]
+COMMANDS = ["inspect", "run", "convert", "train", "quantize", "bench", "devices"]
 X = np.random.default_rng(0).normal(size=(5, 3)).astype("f4")
 SHIFT = np.float32([[1], [2], [3], [4], [5]])
 

@@ -4,9 +4,10 @@ import ctypes
 import re
 
 import pytest
-from samples import SAMPLES
 from versus_onnxruntime import load_checked, open_session
 from wick_api import WickError, wk
+
+from samples import SAMPLES
 
 OPSETS = {"BFLOAT16": [8, 12, 13, 22], "FLOAT16": [8, 17], "FLOAT64": [8, 17]}
 OPSETS |= {dtype: [8, 17] for dtype in ["UINT8", "INT16", "INT64", "BOOL"]}

@@ -8,9 +8,10 @@ import math
 import numpy as np
 import pytest
 from python_models import module_of
-from samples import SAMPLES
 from versus_onnxruntime import load_checked, meaning, open_session, run_session
 from wick_api import WickError, from_numpy, to_numpy, wk
+
+from samples import SAMPLES
 
 OPSETS = [7, 8, 9, 10, 11, 12, 14, 18, 20, 24]
 REALS = [0.0, -0.0, 1e-6, -1e-6, 0.1, 0.5, -0.5, 1, -1, 1.5, 2.5, -3, 7, 50, -50, 3e4]

@@ -5,9 +5,10 @@ import math
 import numpy as np
 import onnxruntime
 import pytest
-from samples import SAMPLES
 from versus_onnxruntime import open_session, run_session
 from wick_api import to_numpy, wk
+
+from samples import SAMPLES
 
 RUNS = 400
 

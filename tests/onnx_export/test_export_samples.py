@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 import pytest
-from samples import BOUND, SAMPLES, USUAL_SIZES, BehindSlice, WithGradients
 from versus_onnxruntime import HIGHEST_RUNNABLE_OPSET, OPSETS, load_checked, meaning, open_session
 from wick_api import WickError, to_numpy, wk
+
+from samples import BOUND, SAMPLES, USUAL_SIZES, BehindSlice, WithGradients
 
 DYNAMIC_SAMPLES = [sample for sample in SAMPLES if sample.has_dynamic_axes]
 SIZES = [USUAL_SIZES, (0, 6), (3, 0), (0, 0), (1, 1), (1, 9), (2, 7), (4, 13), (10, 8), (29, 53)]

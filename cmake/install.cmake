@@ -45,6 +45,9 @@ file(GLOB headers CONFIGURE_DEPENDS include/wick/*.h)
 list(FILTER headers EXCLUDE REGEX "/(data|distributed)\\.h$")
 
 wick_link_flags(flags ${PROTOBUF_C_LINK_LIBRARIES} ${WICK_YAJL_ARCHIVE} ${WICK_LINKED_BLAS})
+if(WICK_VULKAN AND CMAKE_DL_LIBS)
+    list(APPEND flags -l${CMAKE_DL_LIBS})
+endif()
 wick_install_library(wick "${PROJECT_DESCRIPTION}"
                      PRIVATE_FLAGS ${flags} -pthread -lm -Wl,--gc-sections)
 

@@ -15,7 +15,7 @@ enum {
     SECTOR_BYTES = 32 /* the least that memory delivers */
 };
 
-static uint32_t power_of_two_for(int64_t count, uint32_t most)
+uint32_t power_of_two_for(int64_t count, uint32_t most)
 {
     uint32_t power = 1;
     while (power < count && power < most)

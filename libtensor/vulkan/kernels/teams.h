@@ -5,6 +5,9 @@
 #include "libtensor/vulkan/launch.h"
 #include "libtensor/vulkan/shaders/teams_args.h"
 
+/* The least that reaches `count`, or else `most`, which is one too. */
+uint32_t power_of_two_for(int64_t count, uint32_t most);
+
 typedef struct line_shape {
     int64_t count, length;
     int64_t neighbours; /* lines that lie side by side in memory; 0 if a line's own elements do */

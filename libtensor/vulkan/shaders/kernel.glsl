@@ -40,13 +40,16 @@
 spirv_execution_mode(capabilities = [4466], 4461, 64);
 #define number double
 #define number4 dvec4
+#define NUMBER_DTYPE WK_FLOAT64
 #elif defined(INT64)
 #define number int64_t
 #define number4 i64vec4
+#define NUMBER_DTYPE WK_INT64
 #else
 spirv_execution_mode(capabilities = [4466], 4461, 32);
 #define number float
 #define number4 vec4
+#define NUMBER_DTYPE WK_FLOAT32
 #endif
 
 layout(local_size_x_id = 0) in;

@@ -18,7 +18,6 @@ CONSTANT(5, SMOOTHS);
 #include "exponentials.glsl"
 
 const int IGNORED = -1;
-const uint TOTAL_DTYPE = BY_PRECISION(WK_FLOAT32, WK_FLOAT64);
 
 DEFINE_LOCATE(locate, args.lines.starts, 3)
 
@@ -50,7 +49,7 @@ number add_totals(int which)
 {
     number sum = 0;
     for (uint i = local_index(); i < args.total_count; i += GROUP_SIZE)
-        sum += load(args.totals, 2 * int(i) + which, TOTAL_DTYPE);
+        sum += load(args.totals, 2 * int(i) + which, NUMBER_DTYPE);
     return team_sum(sum, GROUP_SIZE);
 }
 
@@ -72,8 +71,8 @@ void store_totals(number loss, number weight)
         store(args.values, 0, DTYPE, args.is_mean != 0 ? quotient_of(loss, weight) : loss);
         return;
     }
-    store(args.totals, 2 * int(group_index()), TOTAL_DTYPE, loss);
-    store(args.totals, 2 * int(group_index()) + 1, TOTAL_DTYPE, weight);
+    store(args.totals, 2 * int(group_index()), NUMBER_DTYPE, loss);
+    store(args.totals, 2 * int(group_index()) + 1, NUMBER_DTYPE, weight);
 }
 
 number loss_of(strided_line scores, int label, number weight)

@@ -1,14 +1,6 @@
 /* For a shader whose threads each take LANES neighbouring elements, which is 1 or 4. With 4, they
  * are aligned as for load4. Integers come one at a time. */
 
-#if defined(FLOAT64)
-#define NUMBER_DTYPE WK_FLOAT64
-#elif defined(INT64)
-#define NUMBER_DTYPE WK_INT64
-#else
-#define NUMBER_DTYPE WK_FLOAT32
-#endif
-
 number4 load_lanes(address data, int offset, uint dtype)
 {
 #ifndef INT64

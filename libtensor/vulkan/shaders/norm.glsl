@@ -11,8 +11,6 @@ CONSTANT(4, IS_ALIGNED); /* four neighbouring channels of any tensor take one ac
 CONSTANT(5, CLAMPS);
 CONSTANT(6, HAS_SECOND);
 
-const uint WIDE_DTYPE = BY_PRECISION(WK_FLOAT32, WK_FLOAT64);
-
 number inverse_deviation(number variance)
 {
     return rsqrt_of(variance + value_of(args.eps));
@@ -21,7 +19,7 @@ number inverse_deviation(number variance)
 /* `spread` is the sum of the squared deviations of `count` values. */
 void store_statistics(uint index, number mean, number spread, number count)
 {
-    store(args.mean, int(index), WIDE_DTYPE, mean);
-    store(args.inverse_std, int(index), WIDE_DTYPE, inverse_deviation(spread / count));
-    store(args.unbiased_variance, int(index), WIDE_DTYPE, quotient_of(spread, count - 1));
+    store(args.mean, int(index), NUMBER_DTYPE, mean);
+    store(args.inverse_std, int(index), NUMBER_DTYPE, inverse_deviation(spread / count));
+    store(args.unbiased_variance, int(index), NUMBER_DTYPE, quotient_of(spread, count - 1));
 }

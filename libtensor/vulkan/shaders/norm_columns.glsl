@@ -46,10 +46,10 @@ number4 read_parameter(address data, number fallback)
 number4 read_statistic(address data)
 {
     if (SHARING != BY_GROUP)
-        return read_channels(data, 0, SHARING == AS_GIVEN ? PARAMETER_DTYPE : WIDE_DTYPE);
+        return read_channels(data, 0, SHARING == AS_GIVEN ? PARAMETER_DTYPE : NUMBER_DTYPE);
     uvec4 groups;
     [[unroll]] for (int i = 0; i < 4; i++) groups[i] = divide(own_channels[i], args.group_size);
-    return gather(data, own_set * args.groups.size + groups, WIDE_DTYPE);
+    return gather(data, own_set * args.groups.size + groups, NUMBER_DTYPE);
 }
 
 struct channel_factors {

@@ -58,15 +58,15 @@ void forward()
                    read_centered(at, mean) * inverse_std * read_parameter(args.weight, at, 1) +
                        read_parameter(args.bias, at, 0));
     if (leads_team()) {
-        store(args.mean, int(seat.line), WIDE_DTYPE, mean);
-        store(args.inverse_std, int(seat.line), WIDE_DTYPE, inverse_std);
+        store(args.mean, int(seat.line), NUMBER_DTYPE, mean);
+        store(args.inverse_std, int(seat.line), NUMBER_DTYPE, inverse_std);
     }
 }
 
 void backward()
 {
-    number mean = load(args.mean, int(seat.line), WIDE_DTYPE);
-    number inverse_std = load(args.inverse_std, int(seat.line), WIDE_DTYPE);
+    number mean = load(args.mean, int(seat.line), NUMBER_DTYPE);
+    number inverse_std = load(args.inverse_std, int(seat.line), NUMBER_DTYPE);
     number4 sums = number4(0), products = number4(0);
     FOR_EACH_FOUR (at) {
         number4 grad = read_weighted_gradient(at);

@@ -9,8 +9,8 @@ DEFINE_TEAM_REDUCTION(team_sum, number4, ADD)
 
 void store_sums(number4 first, number4 second)
 {
-    write_channels(args.sums[0], own_set * args.parts + seat.part, WIDE_DTYPE, first);
-    write_channels(args.sums[1], own_set * args.parts + seat.part, WIDE_DTYPE, second);
+    write_channels(args.sums[0], own_set * args.parts + seat.part, NUMBER_DTYPE, first);
+    write_channels(args.sums[1], own_set * args.parts + seat.part, NUMBER_DTYPE, second);
 }
 
 /* Each thread sums around its own first row, so that the squares hardly cancel however large the
@@ -58,8 +58,8 @@ void sum_gradients()
             number4 x = read_channels(args.x, row, DTYPE);
             number4 grad = gradient_through_clamp(read_channels(args.second, row, DTYPE), x, of);
             if (SHARING == BY_ROW) {
-                of.mean = number4(load(args.mean, int(row), WIDE_DTYPE));
-                of.inverse_std = number4(load(args.inverse_std, int(row), WIDE_DTYPE));
+                of.mean = number4(load(args.mean, int(row), NUMBER_DTYPE));
+                of.inverse_std = number4(load(args.inverse_std, int(row), NUMBER_DTYPE));
             }
             precise number4 normal = (x - of.mean) * of.inverse_std;
             sum += are_in_part(at)[i] ? grad : number4(0);

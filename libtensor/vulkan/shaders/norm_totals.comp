@@ -24,8 +24,8 @@ part_sums read_sums(uint position)
     if (SHARING == BY_GROUP)
         channel += take_coordinate(part, args.group_size);
     int at = int((own_set * args.parts + part) * args.channels + channel);
-    return part_sums(load(args.sums[0], at, WIDE_DTYPE), load(args.sums[1], at, WIDE_DTYPE), part,
-                     channel);
+    return part_sums(load(args.sums[0], at, NUMBER_DTYPE), load(args.sums[1], at, NUMBER_DTYPE),
+                     part, channel);
 }
 
 number origin_of(uint channel)
@@ -77,8 +77,8 @@ void add_gradients()
     first = OVER_TEAM(team_sum, first);
     second = OVER_TEAM(team_sum, second);
     if (leads_team()) {
-        store(args.totals[0], int(seat.line), WIDE_DTYPE, first);
-        store(args.totals[1], int(seat.line), WIDE_DTYPE, second);
+        store(args.totals[0], int(seat.line), NUMBER_DTYPE, first);
+        store(args.totals[1], int(seat.line), NUMBER_DTYPE, second);
     }
 }
 

@@ -1,8 +1,7 @@
 #include "plan/measurer.h"
 
 #include "libtensor/base/scope.h"
-#include "libtensor/dispatch/kernel.h"
-
+#include "libtensor/dispatch/on_device.h"
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/view.h"
 #include "plan/fit.h"
@@ -66,8 +65,11 @@ static bool choose_step_kernel(plan_step *step, const op_call *call)
     step->call.kernel = find_kernel(call->op, kernel_dtype(call), &step->through_float32);
     if (!step->call.kernel)
         return false;
+    if (call->device) {
+        step->call.kernel = &device_kernel;
+        step->through_float32 = false;
+    }
     step->call.packs_once = can_pack_once(step);
-
     return true;
 }
 
@@ -144,8 +146,14 @@ static void *borrow_memory(size_t size)
     return memory ? align_pointer(memory) : NULL;
 }
 
+/* A measurement has all its tensors on the host. */
 static void compute(const plan_step *step, op_call call)
 {
+    if (call.device) {
+        call.device = WK_CPU;
+        run_kernel(&call);
+        return;
+    }
     char *scratch = borrow_memory(scratch_bytes(&call));
     if (failed())
         return;

@@ -240,6 +240,17 @@ static void place_states(plan_program *program)
     }
 }
 
+static void place_rooms(plan_program *program)
+{
+    for (int i = 0; i < program->port_count && !failed(); i++) {
+        plan_port *port = &program->ports[i];
+        port->has_room &= port->state == NO_STATE;
+        port->room_offset = program->block_size;
+        if (port->has_room)
+            extend_block(program, port->room_offset, align_size(port->size));
+    }
+}
+
 bool place_values(plan_program *program, const plan_runner *measured)
 {
     size_t *births = scope_allocate(program->values.count, sizeof *births);
@@ -262,5 +273,6 @@ bool place_values(plan_program *program, const plan_runner *measured)
     place_in_order(program);
     place_in_slots(program);
     place_states(program);
+    place_rooms(program);
     return !failed();
 }

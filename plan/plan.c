@@ -5,6 +5,7 @@
 #include "libtensor/base/object.h"
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
+#include "plan/device_run.h"
 #include "plan/embedded.h"
 #include "trace/session.h"
 
@@ -132,10 +133,12 @@ wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights)
         !enter_plan(plan, REFRESHING))
         return wk_error();
     wk_scope *scope = wk_scope_open();
-    plan_runner *runner = runner_new(compile_source(plan->source, weights), NULL);
+    plan_runner *runner = await_state_shapes(plan->runner)
+                              ? runner_new(compile_source(plan->source, weights), NULL)
+                              : NULL;
     for (int i = 0; runner && i < runner->program->state_count; i++)
         runner_set_state(runner, i, state_tensor(plan->runner, i));
-    if (runner) {
+    if (!failed()) {
         release(plan->runner);
         plan->runner = retain(runner);
     }

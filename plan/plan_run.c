@@ -2,8 +2,12 @@
 #include <string.h>
 #include <wick/autograd.h>
 #include <wick/copy.h>
+#include <wick/device.h>
 
 #include "libtensor/base/scope.h"
+#include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
 #include "plan/fit.h"
 #include "plan/plan.h"
 
@@ -90,17 +94,52 @@ static bool check_outputs_apart(const wk_plan *plan, bool has_run)
     return true;
 }
 
+static wk_tensor *port_tensor(const wk_plan *plan, int index)
+{
+    return runner_port(plan->runner, plan->open_ports[index]);
+}
+
+static wk_tensor buffer_as_tensor(const wk_plan *plan, int index)
+{
+    const wk_tensor *room = port_tensor(plan, index);
+    return dense_tensor_over(plan->addresses[plan->open_ports[index]], room->dtype, room);
+}
+
+static bool upload_buffers(const wk_plan *plan)
+{
+    for (int i = 0; i < plan->input_count && !failed(); i++) {
+        wk_tensor buffer = buffer_as_tensor(plan, i);
+        transfer_elements(port_tensor(plan, i), &buffer);
+    }
+    return !failed();
+}
+
+/* It waits even where there is nothing to download, since the caller is to hear of any error. */
+static void download_buffers(const wk_plan *plan)
+{
+    bool has_waited = false;
+    for (int i = plan->input_count; i < plan->input_count + plan->output_count && !failed(); i++) {
+        wk_tensor buffer = buffer_as_tensor(plan, i);
+        transfer_elements(&buffer, port_tensor(plan, i));
+        has_waited |= buffer.numel > 0;
+    }
+    if (!has_waited)
+        wk_device_wait(plan->runner->program->device);
+}
+
 /* The runner's inputs have their shapes. If this is true, runner_finish must follow. */
 static bool start_run(wk_plan *plan, const void *const *inputs, void *const *outputs)
 {
     const plan_program *program = plan->runner->program;
     set_addresses(plan, 0, plan->input_count, (void *const *)inputs, "input");
     set_addresses(plan, plan->input_count, plan->output_count, outputs, "output");
-    if (failed() || !check_outputs_apart(plan, false))
+    if (failed() || !check_outputs_apart(plan, false) || (program->device && !upload_buffers(plan)))
         return false;
     runner_run(plan->runner, plan->addresses);
     if (!failed() && (program->axis_count > 0 || program->follows_data))
         check_outputs_apart(plan, true);
+    if (program->device && !failed())
+        download_buffers(plan);
     return true;
 }
 
@@ -134,6 +173,42 @@ static wk_tensor *trimmed(wk_tensor *room, const wk_tensor *result)
     return x;
 }
 
+/* Gives an input the shape of `x`, if that can be passed to it. */
+static bool take_shape(wk_plan *plan, int index, const wk_tensor *x)
+{
+    const plan_program *program = plan->runner->program;
+    if (x->device && x->device != program->device)
+        return fail(WK_ERROR_DEVICE,
+                    "\"%s\" is on %s, and the plan on %s; move it with wk_to_device, or make the "
+                    "plan of a model on that device",
+                    open_port(plan, index)->name, wk_device_name(x->device),
+                    wk_device_name(program->device));
+    if (!check_fits_port(program, plan->open_ports[index], x->dtype, shape_of(x)))
+        return false;
+    runner_resize(plan->runner, plan->open_ports[index], shape_of(x));
+    return true;
+}
+
+static wk_tensors forward_on_device(wk_plan *plan, wk_tensors inputs)
+{
+    wk_tensor **outputs = scope_allocate((size_t)plan->output_count, sizeof(wk_tensor *));
+    for (int i = 0; i < plan->input_count && !failed(); i++) {
+        if (begin_host_read(inputs.items[i]) && take_shape(plan, i, inputs.items[i]))
+            transfer_elements(port_tensor(plan, i), inputs.items[i]);
+    }
+    if (failed())
+        return (wk_tensors){0};
+    runner_run(plan->runner, plan->addresses);
+    for (int i = 0; i < plan->output_count && !failed(); i++) {
+        const wk_tensor *room = port_tensor(plan, plan->input_count + i);
+        outputs[i] = tensor_new_on(room->device, room->dtype, shape_of(room));
+        if (outputs[i])
+            transfer_elements(outputs[i], room);
+    }
+    runner_finish(plan->runner);
+    return (wk_tensors){outputs, plan->output_count};
+}
+
 static wk_tensors forward(wk_plan *plan, wk_tensors inputs)
 {
     void **buffers =
@@ -141,12 +216,8 @@ static wk_tensors forward(wk_plan *plan, wk_tensors inputs)
     wk_tensor **outputs = scope_allocate((size_t)plan->output_count, sizeof(wk_tensor *));
     for (int i = 0; i < plan->input_count && !failed(); i++) {
         wk_tensor *x = inputs.items[i];
-        bool fits =
-            check_fits_port(plan->runner->program, plan->open_ports[i], x->dtype, shape_of(x));
-        const wk_tensor *dense = fits ? wk_contiguous(x) : NULL;
+        const wk_tensor *dense = take_shape(plan, i, x) ? wk_contiguous(x) : NULL;
         buffers[i] = dense ? dense->data : NULL;
-        if (dense)
-            runner_resize(plan->runner, plan->open_ports[i], shape_of(x));
     }
     for (int i = 0; i < plan->output_count && !failed(); i++) {
         const plan_port *port = open_port(plan, plan->input_count + i);
@@ -157,8 +228,7 @@ static wk_tensors forward(wk_plan *plan, wk_tensors inputs)
     if (failed() || !start_run(plan, (const void *const *)buffers, buffers + plan->input_count))
         return (wk_tensors){0};
     for (int i = 0; i < plan->output_count && !failed(); i++)
-        outputs[i] =
-            trimmed(outputs[i], runner_port(plan->runner, plan->open_ports[plan->input_count + i]));
+        outputs[i] = trimmed(outputs[i], port_tensor(plan, plan->input_count + i));
     runner_finish(plan->runner);
     return (wk_tensors){outputs, plan->output_count};
 }
@@ -175,7 +245,7 @@ wk_tensors wk_plan_forward(wk_plan *plan, wk_tensors inputs)
         return (wk_tensors){0};
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
-    wk_tensors outputs = forward(plan, inputs);
+    wk_tensors outputs = (plan->runner->on_device ? forward_on_device : forward)(plan, inputs);
     leave_plan(plan, RUNNING);
     return wk_scope_return_tensors(scope, failed() ? (wk_tensors){0} : outputs);
 }

@@ -158,7 +158,8 @@ plan_program *compile_source(const plan_source *source, wk_named_tensors weights
                                .states = signature->states,
                                .state_count = signature->state_count};
     wk_trace *trace = graph_with(source, weights);
-    bool is_fused = trace && (!source->streams || request_stream(trace, &request)) &&
+    bool is_fused = trace && trace_fetch_constants(trace) &&
+                    (!source->streams || request_stream(trace, &request)) &&
                     trace_fuse_for_inference(trace) && trace_fuse_elementwise(trace) &&
                     (!source->streams || trace_lighten_stream(trace));
     return wk_scope_return(scope, is_fused ? program_of_trace(trace, &request) : NULL);

@@ -2,8 +2,9 @@
 #include <string.h>
 
 #include "libtensor/base/scope.h"
-#include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/observer.h"
+#include "libtensor/dispatch/transfer.h"
+#include "plan/device_run.h"
 #include "plan/plan.h"
 
 wk_status wk_plan_reset(wk_plan *plan)
@@ -13,7 +14,7 @@ wk_status wk_plan_reset(wk_plan *plan)
         return wk_error();
     runner_reset(plan->runner);
     leave_plan(plan, RUNNING);
-    return WK_OK;
+    return wk_error();
 }
 
 static const char *state_name(const plan_program *program, int state)
@@ -27,13 +28,14 @@ wk_named_tensors wk_plan_state(wk_plan *plan)
     if (!READY(plan) || !check_untraced() || !enter_plan(plan, RUNNING))
         return (wk_named_tensors){0};
     const plan_program *program = plan->runner->program;
+    await_state_shapes(plan->runner);
     wk_named_tensor *items = scope_allocate((size_t)program->state_count, sizeof *items);
     for (int i = 0; i < program->state_count && !failed(); i++) {
         const wk_tensor *state = state_tensor(plan->runner, i);
         items[i] = (wk_named_tensor){scope_format("%s", state_name(program, i)),
-                                     tensor_new(state->dtype, shape_of(state))};
+                                     tensor_new_on(program->device, state->dtype, shape_of(state))};
         if (items[i].tensor)
-            copy_elements(items[i].tensor, state);
+            transfer_elements(items[i].tensor, state);
     }
     wk_named_tensors copies = {items, program->state_count};
     leave_plan(plan, RUNNING);

@@ -19,11 +19,12 @@ static void make_port(const step_builder *self, plan_value *value, int index)
 {
     if (!value)
         return;
+    const wk_tensor *layout = self->request->layouts ? self->request->layouts[index] : NULL;
     self->program->ports[index].value = value;
+    self->program->ports[index].has_room = self->program->device && !layout;
     value->kind = IN_PORT;
     value->port = index;
-    value->strides =
-        keep_strides(self, self->request->layouts ? self->request->layouts[index] : NULL);
+    value->strides = keep_strides(self, layout);
     value->is_row_major = !value->strides;
 }
 

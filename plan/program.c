@@ -16,13 +16,14 @@ static void destroy_program(void *self)
     release(program->memory);
 }
 
-static plan_program *new_program(const program_request *request)
+static plan_program *new_program(const program_request *request, wk_device device)
 {
     plan_program *program = wk_handle_new(sizeof *program, destroy_program);
     arena *memory = program ? program->memory = retain(arena_new()) : NULL;
     if (!memory)
         return NULL;
-    program->threads = request->threads;
+    program->threads = device ? 1 : request->threads;
+    program->device = device;
     program->data_bound = request->data_bound;
     program->axis_count = request->axes ? request->axes->count : 0;
     dynamic_axis *axes = arena_copy(memory, request->axes ? request->axes->items : NULL,
@@ -51,7 +52,7 @@ static bool measure_and_place(plan_program *program)
 plan_program *program_of_trace(wk_trace *trace, const program_request *request)
 {
     wk_scope *scope = wk_scope_open();
-    plan_program *program = new_program(request);
+    plan_program *program = new_program(request, trace->device);
     formula_table *outer = use_formulas(&trace->formulas);
     bool has_steps = program && build_steps(program, trace, request);
     use_formulas(outer);

@@ -32,6 +32,7 @@ typedef struct plan_value {
     size_t size, offset;
     int port;
     char *data;
+    wk_device device; /* of a constant */
 
     /* Where it is or may be a view: of what. A reshape can have both this and its own memory. */
     struct plan_value *parent;
@@ -106,6 +107,11 @@ typedef struct plan_port {
     size_t size; /* the most bytes that it spans */
     int state;   /* its index among the states, or NO_STATE */
 
+    /* A recording needs fixed addresses. So on a device, what the caller passes is copied to and
+     * from a room in the block. */
+    bool has_room;
+    size_t room_offset;
+
     /* Of an input. */
     const char *name;
     wk_dims example, least, most;
@@ -122,6 +128,7 @@ typedef struct plan_state {
 typedef struct plan_program {
     arena *memory;
     int threads;
+    wk_device device; /* that of its graph */
 
     LIST_OF(plan_value *) values;
     LIST_OF(plan_step) steps; /* those from `run_count` on undo the writes to the state */
@@ -137,7 +144,7 @@ typedef struct plan_program {
     plan_state *states;
     int state_count;
 
-    size_t block_size; /* the values, and then the states */
+    size_t block_size; /* the values, the states, and then the rooms */
     size_t
         *state_offsets; /* two for each: a run reads one and writes the other, or they are equal */
     int most_outputs, most_slots; /* of any step, and of any size code */
@@ -160,7 +167,7 @@ typedef struct program_request {
     int state_count;
 } program_request;
 
-/* The program of a graph whose constants are folded. It copies what it needs. */
+/* The program of a graph whose constants are folded, and on the host. It copies what it needs. */
 plan_program *program_of_trace(wk_trace *trace, const program_request *request);
 
 /* Its computing steps, one a line, as text of the current scope. */

@@ -1,6 +1,8 @@
 /* One run of a program. A step is fitted again only where a layout or a size has changed. */
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/kernel.h"
+#include "libtensor/dispatch/transfer.h"
+#include "plan/device_run.h"
 #include "plan/fit.h"
 #include "plan/size_code.h"
 #include "trace/control/constructs.h"
@@ -47,8 +49,9 @@ static bool fit_op(plan_runner *runner, const plan_step *step, size_t index)
 {
     runner_step *own = &runner->steps[index];
     if (!needs_fitting(runner, index))
-        return true;
-    if (!describe_results(runner, index) || (step->kind == STEP_OUTPUT && !fit_output(step, own)) ||
+        return !failed();
+    if (failed() || !describe_results(runner, index) ||
+        (step->kind == STEP_OUTPUT && !fit_output(step, own)) ||
         (!own->gives_view && !fit_kernel(runner, step, &own->call)))
         return false;
     own->fitted_at = runner->clock;
@@ -75,7 +78,7 @@ static size_t run_steps(plan_runner *runner, size_t begin, size_t end);
 
 static bool holds(const wk_tensor *condition)
 {
-    return load_integer(WK_BOOL, condition->data) != 0;
+    return read_integer(condition, 0) > 0;
 }
 
 static void run_loop(plan_runner *runner, const plan_step *step, size_t index)
@@ -101,7 +104,7 @@ static void stack_item(plan_runner *runner, const plan_step *step)
     wk_tensor *stack = runner_tensor(runner, step_output(step, 0));
     point_at_memory(stack);
     wk_tensor place = part_of(stack, 0, runner->trip.place, 1, 1);
-    copy_elements(&place, runner_tensor(runner, step->operands[0]));
+    transfer_elements(&place, runner_tensor(runner, step->operands[0]));
 }
 
 static void run_other_step(plan_runner *runner, const plan_step *step, size_t index)
@@ -111,6 +114,8 @@ static void run_other_step(plan_runner *runner, const plan_step *step, size_t in
         return;
     if (step->sizes)
         update_sizes(runner, step->sizes, (void *)call->attrs);
+    if (failed())
+        return;
     if (step->kind == STEP_CHECK)
         check_demand(call);
     else if (step->kind == STEP_NEW_STACK)
@@ -121,7 +126,7 @@ static void run_other_step(plan_runner *runner, const plan_step *step, size_t in
         run_loop(runner, step, index);
     else if (holds(call->inputs[0]))
         run_steps(runner, index + 1, step->second_body);
-    else
+    else if (!failed())
         run_steps(runner, step->second_body, step->next);
 }
 
@@ -186,13 +191,9 @@ static void bind_ports(plan_runner *runner, void *const *ports)
     }
 }
 
-void runner_run(plan_runner *runner, void *const *ports)
+void run_all_steps(plan_runner *runner)
 {
     const plan_program *program = runner->program;
-    runner->progress = 0;
-    if (!runner->is_settled && !check_axes_agree(runner))
-        return;
-    bind_ports(runner, ports);
     step_context context;
     enter_program(program, &context);
     runner->progress = run_steps(runner, 0, program->run_count);
@@ -200,11 +201,19 @@ void runner_run(plan_runner *runner, void *const *ports)
     runner->is_settled = !failed() && !program->follows_data;
 }
 
-static void undo_writes(plan_runner *runner)
+void runner_run(plan_runner *runner, void *const *ports)
+{
+    runner->progress = 0;
+    if ((runner->on_device && !recover_state_shapes(runner)) ||
+        (!runner->is_settled && !check_axes_agree(runner)))
+        return;
+    bind_ports(runner, ports);
+    (runner->on_device ? queue_steps : run_all_steps)(runner);
+}
+
+void run_undoing_steps(plan_runner *runner)
 {
     const plan_program *program = runner->program;
-    wk_status error = this_thread.error;
-    this_thread.error = WK_OK;
     runner->is_settled = false;
     step_context context;
     enter_program(program, &context);
@@ -213,17 +222,26 @@ static void undo_writes(plan_runner *runner)
             run_steps(runner, i, i + 1);
     }
     leave_program(&context);
+}
+
+void undo_writes(plan_runner *runner)
+{
+    wk_status error = this_thread.error;
+    this_thread.error = WK_OK;
+    run_undoing_steps(runner);
     this_thread.error = error;
 }
 
 void runner_finish(plan_runner *runner)
 {
     const plan_program *program = runner->program;
+    if (runner->on_device && !failed())
+        queue_next_state(runner);
     if (failed()) {
-        undo_writes(runner);
+        (runner->on_device ? undo_on_device : undo_writes)(runner);
         return;
     }
-    runner->reading_half ^= 1;
+    runner->reading_half ^= !runner->on_device;
     for (const plan_state *state = program->states; state < program->states + program->state_count;
          state++) {
         if (program->ports[state->input].value->varies)

@@ -5,7 +5,8 @@
 
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
-#include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/transfer.h"
+#include "plan/device_run.h"
 #include "plan/fit.h"
 
 static void destroy_runner(void *self)
@@ -19,7 +20,13 @@ static void bind_value(plan_runner *runner, const plan_value *value)
 {
     storage *own = &runner->values[value->index].own;
     own->size = value->size;
-    if (value->kind == IN_PORT)
+    own->device = value->kind == IN_PROGRAM ? value->device
+                  : runner->block           ? runner->program->device
+                                            : WK_CPU;
+    const plan_port *port = &runner->program->ports[value->port];
+    if (value->kind == IN_PORT && port->has_room && runner->block)
+        own->data = runner->block + port->room_offset;
+    else if (value->kind == IN_PORT)
         (void)LIST_PUSH(&runner->in_ports, value);
     else if (value->kind == IN_BLOCK)
         own->data = runner->block ? runner->block + value->offset : NULL;
@@ -42,6 +49,17 @@ static void bind_step(const plan_runner *runner, const plan_step *step, op_call 
         call->attrs = arena_copy(runner->memory, call->attrs, 1, call->op->attrs_size);
 }
 
+static char *new_block(arena *memory, const plan_program *program)
+{
+    if (program->device) {
+        const storage *block =
+            arena_retain(memory, scope_adopt(storage_new_on(program->device, program->block_size)));
+        return block ? block->data : NULL;
+    }
+    char *block = arena_allocate(memory, DATA_ALIGNMENT + program->block_size, 1);
+    return block ? align_pointer(block) : NULL;
+}
+
 static void allocate_parts(plan_runner *runner)
 {
     const plan_program *program = runner->program;
@@ -54,8 +72,7 @@ static void allocate_parts(plan_runner *runner)
     runner->slots = arena_allocate(memory, (size_t)program->most_slots, sizeof *runner->slots);
     if (runner->block || !program->state_offsets)
         return;
-    char *block = arena_allocate(memory, DATA_ALIGNMENT + program->block_size, 1);
-    runner->block = block ? align_pointer(block) : NULL;
+    runner->block = new_block(memory, program);
 }
 
 /* A program that is not placed yet gets no block: its values are hollow. */
@@ -75,13 +92,13 @@ plan_runner *runner_new(const plan_program *program, char *block)
         bind_value(runner, program->values.items[i]);
     for (size_t i = 0; i < program->steps.count && !failed(); i++)
         bind_step(runner, &program->steps.items[i], &runner->steps[i].call);
-    if (failed())
+    if (failed() || (runner->block && program->device && !add_device_part(runner)))
         return NULL;
     for (int i = 0; i < program->input_count; i++)
         runner_resize(runner, i, program->ports[i].example);
     if (runner->block)
         runner_reset(runner);
-    return runner;
+    return failed() ? NULL : runner;
 }
 
 bool check_within_bounds(const dynamic_axis *axis, int64_t size, const char *input)
@@ -131,6 +148,7 @@ void runner_resize(plan_runner *runner, int input, wk_dims shape)
     uint64_t before = runner->clock;
     set_shape(runner, runner->program->ports[input].value, shape);
     runner->is_settled &= runner->clock == before;
+    runner->resizes += runner->clock - before;
 }
 
 void runner_set_state(plan_runner *runner, int state, const wk_tensor *x)
@@ -141,7 +159,8 @@ void runner_set_state(plan_runner *runner, int state, const wk_tensor *x)
     wk_tensor *own = runner_port(runner, input);
     own->storage->data = runner->block + program->state_offsets[2 * state + runner->reading_half];
     point_at_memory(own);
-    copy_elements(own, x);
+    if (transfer_elements(own, x) && runner->on_device)
+        store_state_shape(runner, state);
 }
 
 void runner_reset(plan_runner *runner)

@@ -1,5 +1,5 @@
 /* A runner is one thread's instance of a program: a block, and calls whose tensors lie in it.
- * Nothing here but runner_new allocates. */
+ * On the CPU, nothing here but runner_new allocates. */
 #ifndef PLAN_RUNNER_H
 #define PLAN_RUNNER_H
 
@@ -31,7 +31,10 @@ typedef struct plan_runner {
     LIST_OF(const plan_value *) in_ports;
     void *const *ports; /* as runner_run got them */
 
+    struct device_part *on_device; /* see device_run.h; NULL on the CPU */
+
     uint64_t clock;
+    uint64_t resizes; /* how often an input's shape has changed */
     bool is_settled;  /* all steps fit the inputs' sizes, and nothing else can change a layout */
     size_t progress;  /* the first step of the last run that did not succeed */
     int reading_half; /* of each state */
@@ -52,7 +55,8 @@ static inline wk_tensor *runner_tensor(const plan_runner *runner, const plan_val
     return &runner->values[value->index].tensor;
 }
 
-/* An input as the next run takes it, or an output as the last gave it. Only a state has data. */
+/* An input as the next run takes it, or an output as the last gave it. Only a state has data, and a
+ * port with a room. */
 static inline wk_tensor *runner_port(const plan_runner *runner, int port)
 {
     return runner_tensor(runner, runner->program->ports[port].value);
@@ -74,11 +78,18 @@ void runner_resize(plan_runner *runner, int input, wk_dims shape);
 void runner_set_state(plan_runner *runner, int state, const wk_tensor *x);
 void runner_reset(plan_runner *runner);
 
-/* `ports` has the address of each input and output of the graph. Those of states are ignored. */
+/* `ports` has the address of each input and output of the graph. Those of states are ignored, and
+ * those of ports with rooms. */
 void runner_run(plan_runner *runner, void *const *ports);
 
 /* Follows each runner_run. It moves on to the next state, or with an error pending, gives the state
  * back what it had. */
 void runner_finish(plan_runner *runner);
+
+/* The parts of those two that device_run.c has its say in. The last needs an error to be pending.
+ */
+void run_all_steps(plan_runner *runner);
+void run_undoing_steps(plan_runner *runner);
+void undo_writes(plan_runner *runner);
 
 #endif

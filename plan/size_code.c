@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/view.h"
 #include "plan/runner.h"
 #include "plan/steps.h"
@@ -138,7 +139,7 @@ static int64_t read_element(const plan_runner *runner, const size_operation *ope
     if (is_hollow(x))
         return operation->guess == NO_GUESS ? 1 : runner->guesses[operation->guess];
     int64_t place = operation->number > 0 ? operation->number * x->strides[0] : 0;
-    return load_integer(x->dtype, (const char *)x->data + place * element_size(x));
+    return read_integer(x, place);
 }
 
 static bool store(void *attrs, int64_t offset, const void *number)
@@ -180,8 +181,8 @@ bool update_sizes(const plan_runner *runner, const size_code *code, void *attrs)
             break;
         case STORE_REAL:
             if (!is_hollow(runner_tensor(runner, operation->source)))
-                changed |=
-                    store(attrs, operation->number, runner_tensor(runner, operation->source)->data);
+                changed |= store(attrs, operation->number,
+                                 &(double){read_real(runner_tensor(runner, operation->source), 0)});
         }
     }
     return changed;

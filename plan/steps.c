@@ -80,6 +80,7 @@ static plan_step new_step(step_builder *self, step_kind kind, op_call call,
 {
     arena *memory = self->program->memory;
     plan_step step = {kind, call, .module_path = self->module_path, .guess = NO_GUESS};
+    step.call.device = self->program->device;
     step.call.attrs = arena_copy(memory, call.attrs, 1, call.op->attrs_size);
     step.operands =
         arena_copy(memory, operands, (size_t)step_operand_count(&step), sizeof(plan_value *));
@@ -184,10 +185,11 @@ static int guess_result_size(step_builder *self, const trace_node *node)
     return add_open_guess(self, example, INT64_MAX, node);
 }
 
-/* Only an elementwise op can give its result an input's order at whatever sizes come. */
-static unsigned spare_inputs_of(const trace_node *node, bool sizes_vary)
+/* Only an elementwise op can give its result an input's order at whatever sizes come. And on a
+ * device, only there is each element read by the very thread that writes it. */
+static unsigned spare_inputs_of(const trace_node *node, const op_call *call)
 {
-    unsigned allowed = sizes_vary ? 0 : node->op->spent_inputs, spare = 0;
+    unsigned allowed = call->sizes_vary || call->device ? 0 : node->op->spent_inputs, spare = 0;
     if (node->op->infer == infer_elementwise)
         allowed = ~0U;
     for (int i = 0; node->outputs[0] && i < node->input_count && i < 32; i++)
@@ -217,7 +219,7 @@ static void add_op_node(step_builder *self, const trace_node *node)
         ((reshape_attrs *)step.call.attrs)->is_view = surely_gives_view(node);
     if (node->op->flags & OP_SHAPE_FROM_DATA)
         step.guess = guess_result_size(self, node);
-    step.spare_inputs = spare_inputs_of(node, step.call.sizes_vary);
+    step.spare_inputs = spare_inputs_of(node, &step.call);
     append_step(self, step);
 }
 

@@ -2,10 +2,13 @@
 
 #include <string.h>
 #include <wick/autograd.h>
+#include <wick/device.h>
 
 #include "autograd/backward.h"
 #include "libtensor/cpu/convert.h"
+#include "libtensor/dispatch/transfer.h"
 #include "plan/fit.h"
+#include "plan/replays.h"
 
 typedef struct place {
     wk_tensor *tensor; /* retained */
@@ -32,6 +35,9 @@ struct training_places {
     LIST_OF(state_place) states;
     size_t size;
     bool is_callers;
+
+    wk_device device;
+    replays *writes; /* on a device: of what the model wrote */
 };
 
 static void move_out(wk_tensor *x)
@@ -59,6 +65,7 @@ static void destroy_places(void *self)
         release(places->outputs.items[i].target);
     }
     release(places->optimizer);
+    release(places->writes);
     memory_free(places->all.items);
     memory_free(places->outputs.items);
     memory_free(places->states.items);
@@ -66,17 +73,20 @@ static void destroy_places(void *self)
 
 /* ---- Laying out ---- */
 
-static wk_tensor *describe_like(const wk_tensor *model, wk_dtype dtype)
+static wk_tensor *describe_like(const training_places *places, const wk_tensor *model,
+                                wk_dtype dtype)
 {
     wk_tensor *x = tensor_describe(dtype, model->sizes, model->rank);
-    if (x)
+    if (x) {
         tensor_order_like(x, model);
+        x->device = (uint8_t)places->device;
+    }
     return x;
 }
 
 static bool add_place(training_places *places, const wk_tensor *model, wk_dtype dtype)
 {
-    wk_tensor *x = describe_like(model, dtype);
+    wk_tensor *x = describe_like(places, model, dtype);
     if (!x || !LIST_PUSH(&places->all, (place){x, places->size}))
         return false;
     retain(x);
@@ -107,6 +117,16 @@ static void add_states(training_places *places, const param_slot *slot)
     }
 }
 
+static void check_leaf_device(const training_places *places, const grad_record *leaf)
+{
+    wk_device own = leaf->edge.node->outputs[0].device;
+    if (own != places->device)
+        record_error(WK_ERROR_DEVICE,
+                     "a tensor that requires a gradient is on %s, and the plan on %s; move it "
+                     "there, as with wk_module_to_device, or freeze it",
+                     wk_device_name(own), wk_device_name(places->device));
+}
+
 /* No step clears the gradient of a leaf outside the optimizer, so that one accumulates too. */
 static void add_gradients(training_places *places, const training_trace *step, bool accumulates)
 {
@@ -120,6 +140,7 @@ static void add_gradients(training_places *places, const training_trace *step, b
     for (size_t i = 0; i < step->gradients.count && !failed(); i++) {
         leaf_gradient found = step->gradients.items[i];
         const param_slot *slot = map_get(&slots, (uintptr_t)found.leaf);
+        check_leaf_device(places, found.leaf);
         add_output(places, (destination){found.leaf, .place_count = accumulates || !slot ? 2 : 1},
                    found.grad);
         if (slot)
@@ -131,18 +152,22 @@ static void add_gradients(training_places *places, const training_trace *step, b
         record_error(WK_ERROR_ARGUMENT, "the loss depends on none of the optimizer's parameters");
 }
 
-training_places *places_new(const training_trace *step, wk_optimizer *optimizer, bool accumulates)
+training_places *places_new(const wk_trace *graph, wk_optimizer *optimizer, bool accumulates)
 {
+    const training_trace *step = graph->training;
     wk_scope *scope = wk_scope_open();
     training_places *places = wk_handle_new(sizeof *places, destroy_places);
     if (places) {
         places->optimizer = retain(optimizer);
+        places->device = graph->device;
         add_gradients(places, step, accumulates);
     }
     for (size_t i = 0; places && !failed() && i < step->written.count; i++) {
         wk_tensor *target = step->written.items[i];
         add_output(places, (destination){.target = target, .place_count = 1}, target);
     }
+    if (places && places->device && step->written.count > 0 && !failed())
+        places->writes = retain(replays_new(places->device, 0));
     return wk_scope_return(scope, failed() ? NULL : places);
 }
 
@@ -194,6 +219,7 @@ bool places_bind(training_places *places, storage *block, size_t offset, bool is
             return false;
         retain(block);
         part->host_writable = false;
+        part->device = block->device;
         at.tensor->storage = part;
         at.tensor->data = part->data;
         at.tensor->is_lent = true;
@@ -217,6 +243,13 @@ static wk_tensor *reclaim(const training_places *places, size_t index)
     return x;
 }
 
+/* With no `state`, it gets zeros. */
+static bool fill_place(const wk_tensor *x, const wk_tensor *state)
+{
+    wk_tensor zero = dense_tensor_over(&(double){0}, x->dtype, &(wk_tensor){.numel = 1});
+    return transfer_elements(x, state ? state : &zero);
+}
+
 void places_take_state(training_places *places)
 {
     for (size_t i = 0; i < places->states.count && !places->optimizer->updating; i++) {
@@ -224,13 +257,8 @@ void places_take_state(training_places *places)
         wk_tensor **state = &places->optimizer->slots.items[entry.slot].tensors[entry.state];
         bool can_move = !*state || (!(*state)->is_lent && is_unshared(*state));
         wk_tensor *x = can_move ? reclaim(places, entry.place) : NULL;
-        if (!x)
-            continue;
-        if (*state)
-            copy_elements(x, *state);
-        else
-            memset(x->data, 0, dense_bytes(x));
-        replace_retained(state, x);
+        if (x && fill_place(x, *state))
+            replace_retained(state, x);
     }
 }
 
@@ -243,7 +271,7 @@ static wk_tensor *choose_place(const training_places *places, const destination 
     }
     const wk_tensor *model = places->all.items[to->first_place].tensor;
     wk_scope *scope = wk_scope_open();
-    wk_tensor *x = describe_like(model, model->dtype);
+    wk_tensor *x = describe_like(places, model, model->dtype);
     x = x && tensor_allocate(x, false) ? retain(x) : NULL;
     wk_scope_close(scope);
     return x;
@@ -264,21 +292,44 @@ bool places_begin_step(training_places *places, void **ports)
     return true;
 }
 
+static void write_targets(void *context)
+{
+    const training_places *places = context;
+    for (size_t i = 0; i < places->outputs.count && !failed(); i++) {
+        const destination *to = &places->outputs.items[i];
+        if (to->target)
+            overwrite_elements(to->target, to->chosen);
+    }
+}
+
+/* Neither a target nor its place ever moves. */
+static void write_or_replay(training_places *places)
+{
+    for (size_t i = 0; i < places->outputs.count; i++) {
+        if (places->outputs.items[i].target)
+            places->outputs.items[i].target->storage->version++;
+    }
+    if (places->writes)
+        queue_recorded(places->writes, NULL, write_targets, places);
+    else
+        write_targets(places);
+}
+
 void places_end_step(training_places *places)
 {
     wk_scope *scope = wk_scope_open();
     wk_set_grad_enabled(false);
     this_thread.autocast = 0;
-    for (size_t i = 0; i < places->outputs.count; i++) {
+    for (size_t i = 0; i < places->outputs.count && !failed(); i++) {
         destination *to = &places->outputs.items[i];
-        if (!failed() && to->leaf)
+        if (to->leaf)
             give_to_leaf(to->leaf, &to->chosen);
-        if (!failed() && to->target) {
-            copy_elements(to->target, to->chosen);
-            to->target->storage->version++;
-        }
-        release(to->chosen);
-        to->chosen = NULL;
+    }
+    if (!failed())
+        write_or_replay(places);
+    for (size_t i = 0; i < places->outputs.count; i++) {
+        release(places->outputs.items[i].chosen);
+        places->outputs.items[i].chosen = NULL;
     }
     wk_scope_close(scope);
 }

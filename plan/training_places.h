@@ -11,7 +11,7 @@
 typedef struct training_places training_places;
 
 /* Lays the places out, with no memory yet. With `accumulates`, each gradient gets two. */
-training_places *places_new(const training_trace *step, wk_optimizer *optimizer, bool accumulates);
+training_places *places_new(const wk_trace *graph, wk_optimizer *optimizer, bool accumulates);
 
 size_t places_size(const training_places *places);
 

@@ -1,11 +1,13 @@
 /* A training plan is a plan of the loss and its gradients, whose further ports are the model's own
  * tensors and the places in its block. */
 #include <wick/autograd.h>
+#include <wick/device.h>
 #include <wick/runtime.h>
 #include <wick/training_plan.h>
 
 #include "libtensor/base/callback.h"
 #include "libtensor/base/options.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/creation.h"
 #include "libtensor/tensor/generator.h"
 #include "plan/embedded.h"
@@ -28,6 +30,9 @@ struct wk_training_plan {
     const plan_program *program;
     int batch_count, result_count;
     const wk_tensor **layouts; /* by port; NULL for the caller's */
+    const wk_tensor *
+        *visitors; /* by port: tensors from outside that are not on the plan's device */
+    plan_runner *runner;
     wk_plan *passes;
     _Atomic bool is_running;
 };
@@ -62,10 +67,13 @@ static void find_layouts(wk_training_plan *plan, const wk_trace *graph)
     const training_trace *step = graph->training;
     size_t count = (size_t)graph->input_count + graph->outputs.count;
     plan->layouts = arena_allocate(plan->memory, count, sizeof(wk_tensor *));
-    for (size_t i = 0; plan->layouts && i < step->outside.count; i++) {
+    plan->visitors = arena_allocate(plan->memory, count, sizeof(wk_tensor *));
+    for (size_t i = 0; !failed() && i < step->outside.count; i++) {
         outside_tensor used = step->outside.items[i];
         if (used.is_input)
-            plan->layouts[used.value->index] = used.tensor;
+            (used.tensor->device == graph->device ? plan->layouts
+                                                  : plan->visitors)[used.value->index] =
+                used.tensor;
     }
     size_t first = (size_t)graph->input_count + (size_t)step->result_count;
     for (size_t port = first; plan->layouts && port < count; port++)
@@ -81,8 +89,9 @@ static plan_program *program_of_step(wk_training_plan *plan, wk_trace *graph,
     for (int i = 0; names && i < plan->batch_count; i++)
         names[i] = signature->names[i];
     wk_set_grad_enabled(false);
-    if (failed() || !trace_fold_constants(graph, LARGEST_FOLDED, NULL) ||
-        !trace_rewrite(graph, simplify) || !trace_fuse_for_training(graph))
+    if (failed() || !trace_fetch_constants(graph) ||
+        !trace_fold_constants(graph, LARGEST_FOLDED, NULL) || !trace_rewrite(graph, simplify) ||
+        !trace_fuse_for_training(graph))
         return NULL;
     return program_of_trace(graph, &(program_request){wk_num_threads(), &signature->axes,
                                                       data_bound, names, .layouts = plan->layouts});
@@ -108,8 +117,7 @@ static wk_training_plan *compile(wk_function loss, void *user, wk_tensors batch,
     plan->batch_count = (int)batch.count;
     plan->result_count = graph->training->result_count;
     plan->watch = arena_retain(plan->memory, watch_new(graph->training));
-    plan->places =
-        arena_retain(plan->memory, places_new(graph->training, optimizer, options->accumulates));
+    plan->places = arena_retain(plan->memory, places_new(graph, optimizer, options->accumulates));
     if (!failed())
         plan->program = arena_retain(
             plan->memory, program_of_step(plan, graph, &signature, options->max_data_size));
@@ -125,8 +133,14 @@ static size_t block_size_of(const wk_training_plan *plan)
 static storage *block_for(const wk_training_plan *plan, const wk_training_plan_opts *options)
 {
     size_t size = block_size_of(plan);
+    wk_device device = plan->program->device;
     if (!options->block)
-        return scope_adopt(storage_new(size - DATA_ALIGNMENT));
+        return scope_adopt(storage_new_on(device, size - DATA_ALIGNMENT));
+    if (device)
+        return fail_null(
+            WK_ERROR_DEVICE,
+            "the model is on %s, which cannot compute in the host's memory; leave `block` NULL",
+            wk_device_name(device));
     if (options->block_size < size)
         return fail_null(WK_ERROR_MEMORY,
                          "the block has %zu bytes, and the plan needs %zu; take the size from "
@@ -143,13 +157,13 @@ static bool bind(wk_training_plan *plan, const wk_training_plan_opts *options)
     if (!block ||
         !places_bind(plan->places, block, align_size(plan->program->block_size), options->block))
         return false;
-    plan_runner *runner = runner_new(plan->program, block->data);
-    plan->passes =
-        arena_retain(plan->memory, plan_around(runner, plan->batch_count, plan->result_count));
+    plan->runner = runner_new(plan->program, block->data);
+    plan->passes = arena_retain(plan->memory,
+                                plan_around(plan->runner, plan->batch_count, plan->result_count));
     if (!plan->passes)
         return false;
     for (int port = plan->batch_count; port < plan->program->input_count; port++)
-        plan_addresses(plan->passes)[port] = plan->layouts[port]->data;
+        plan_addresses(plan->passes)[port] = plan->layouts[port] ? plan->layouts[port]->data : NULL;
     return true;
 }
 
@@ -203,6 +217,16 @@ static bool check_can_run(const wk_training_plan *plan, bool updates)
     return watch_check(plan->watch);
 }
 
+static bool upload_visitors(const wk_training_plan *plan)
+{
+    for (int port = 0; plan->program->device && port < plan->program->input_count; port++) {
+        if (plan->visitors[port] &&
+            !transfer_elements(runner_port(plan->runner, port), plan->visitors[port]))
+            return false;
+    }
+    return true;
+}
+
 static void run_passes(wk_training_plan *plan, step_call *call)
 {
     places_take_state(plan->places);
@@ -210,7 +234,7 @@ static void run_passes(wk_training_plan *plan, step_call *call)
         store_real(WK_FLOAT32, plan->scale->data, scaler_begin_round(plan->scaler));
     random_state random = *default_random_state();
     void **ports = plan_addresses(plan->passes) + plan->program->input_count + plan->result_count;
-    if (places_begin_step(plan->places, ports) && call->has_tensors)
+    if (places_begin_step(plan->places, ports) && upload_visitors(plan) && call->has_tensors)
         call->results = wk_plan_forward(plan->passes, call->batch);
     else if (!failed())
         wk_plan_run(plan->passes, call->inputs, call->outputs);

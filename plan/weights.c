@@ -7,6 +7,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/dense_loops.h"
 #include "libtensor/dispatch/kernel.h"
+#include "libtensor/dispatch/transfer.h"
 #include "libtensor/ops/matmul.h"
 #include "libtensor/os/pages.h"
 #include "plan/measurer.h"
@@ -159,16 +160,42 @@ void pack_once(measurer *self, plan_step *step, op_call call)
     step->was_packed_empty = is_empty;
 }
 
-/* Constants that are views of one tensor share its copy. */
+static char *copy_to_slab(measurer *self, const storage *memory)
+{
+    char *copy = find_room(self, memory->size);
+    if (!copy)
+        return NULL;
+    take_room(self, memory->size);
+    return memcpy(copy, memory->data, memory->size);
+}
+
+static wk_tensor bytes_in(storage *memory)
+{
+    wk_tensor bytes;
+    tensor_describe_in(&bytes, WK_UINT8, (int64_t[]){(int64_t)memory->size}, 1);
+    tensor_place(&bytes, memory, 0, bytes.strides);
+    return bytes;
+}
+
+static char *copy_to_device(const plan_program *program, storage *memory)
+{
+    wk_tensor bytes = bytes_in(memory);
+    const wk_tensor *copy = arena_retain(program->memory, twin_on(program->device, &bytes));
+    return copy ? copy->data : NULL;
+}
+
+/* Constants that are views of one tensor share its copy. A number stays on the host, where a
+ * device's kernels can make use of its value. */
 static void keep_constant(measurer *self, map *copies, plan_value *value)
 {
     if (!value || !value->borrowed || failed())
         return;
-    const storage *memory = value->borrowed->storage;
+    storage *memory = value->borrowed->storage;
+    value->device = memory->size > sizeof(double) ? self->program->device : WK_CPU;
     value->data = map_get(copies, (uintptr_t)memory);
-    if (!value->data && find_room(self, memory->size)) {
-        value->data = memcpy(self->slab, memory->data, memory->size);
-        take_room(self, memory->size);
+    if (!value->data) {
+        value->data =
+            value->device ? copy_to_device(self->program, memory) : copy_to_slab(self, memory);
         map_put(copies, (uintptr_t)memory, value->data);
     }
     value->borrowed = NULL;

@@ -15,6 +15,7 @@ enum {
 typedef struct open_device {
     const struct backend *backend;
     wk_device number;
+    bool repairs_fault; /* set within `enter`: kernels run only if a fault waits to be reported */
     _Atomic bool forbids_fallback;
     _Atomic int64_t fallbacks;
     _Atomic int64_t faults; /* how often kernels have met a bad value, as far as the host knows */
@@ -24,6 +25,9 @@ typedef struct open_device {
 typedef struct staging {
     char *on_host, *on_device;
 } staging;
+
+/* Kernels that can be queued again, on the same addresses. */
+typedef struct recording recording;
 
 /* Those that are false or NULL record an error. All work while one is pending. */
 typedef struct backend {
@@ -45,7 +49,15 @@ typedef struct backend {
 
     bool (*wait)(open_device *self);
 
+    /* The kernels between the first two are queued at the end, and recorded. The result is NULL,
+     * with no error, if that was interrupted, as `wait` does. A replay draws new random numbers. */
+    bool (*start_recording)(open_device *self);
+    recording *(*end_recording)(open_device *self);
+    bool (*replay)(open_device *self, recording *recorded);
+    void (*interrupt_recording)(open_device *self); /* for work that no replay would repeat */
+
     /* These need no `enter`. */
+    void (*drop_recording)(open_device *self, recording *recorded);
     void (*limit_memory)(open_device *self, size_t bytes);
     bool (*empty_cache)(open_device *self);
     wk_device_usage (*usage)(open_device *self);

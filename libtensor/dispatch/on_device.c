@@ -95,8 +95,24 @@ static void compute_on_cpu(const op_call *call)
     }
 }
 
+/* A repair is due only after a fault. The host waits to hear of that, and leaves it to its caller.
+ */
+static bool begin_host_work(open_device *device)
+{
+    if (!device->backend->enter(device))
+        return false;
+    bool is_repair = device->repairs_fault;
+    if (is_repair)
+        device->backend->wait(device);
+    device->backend->interrupt_recording(device);
+    device->backend->leave(device);
+    return !is_repair;
+}
+
 static void fall_back(open_device *device, const op_call *call, const char *reason)
 {
+    if (!begin_host_work(device))
+        return;
     if (device->forbids_fallback) {
         record_error(WK_ERROR_UNSUPPORTED,
                      "%s would compute on the CPU and not on %s, since %s; allow the fallback",

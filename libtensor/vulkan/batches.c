@@ -40,9 +40,7 @@ void close_batches(gpu *self)
     close_args_page(self, &all->args);
 }
 
-/* Work that was queued and cannot run leaves tensors without their values, as a lost device does.
- */
-static bool check_queue(gpu *self, VkResult result, const char *action)
+bool check_queue(gpu *self, VkResult result, const char *action)
 {
     self->is_lost |= result != VK_SUCCESS;
     return check_vulkan(self, result, action);
@@ -116,16 +114,35 @@ static bool begin_batch(gpu *self)
                         "take work");
 }
 
-command_slot next_command(gpu *self)
+static command_slot slot_in_batch(gpu *self)
 {
     batches *all = &self->batches;
     if ((all->length == BATCH_LENGTH && !submit_batch(self)) ||
         (all->length == 0 && !begin_batch(self)))
         return (command_slot){0};
     int index = open_index(all);
-    add_barrier(self, all->commands[index], WORK_STAGES, WORK_WRITES | VK_ACCESS_SHADER_READ_BIT);
     return (command_slot){all->commands[index], &all->args,
                           (uint32_t)(index * BATCH_LENGTH + all->length++) * ARGS_LIMIT};
+}
+
+command_slot next_command(gpu *self, size_t args_size)
+{
+    command_slot slot =
+        self->recordings.open ? recorded_slot(self, args_size) : slot_in_batch(self);
+    if (slot.commands)
+        add_barrier(self, slot.commands, WORK_STAGES, WORK_WRITES | VK_ACCESS_SHADER_READ_BIT);
+    return slot;
+}
+
+/* Each of those commands has its barrier. This one is for arguments that the device has renewed. */
+bool submit_commands(gpu *self, VkCommandBuffer recorded)
+{
+    VkCommandBuffer commands = slot_in_batch(self).commands;
+    if (!commands)
+        return false;
+    add_barrier(self, commands, WORK_STAGES, VK_ACCESS_UNIFORM_READ_BIT);
+    self->vk.CmdExecuteCommands(commands, 1, &recorded);
+    return submit_batch(self);
 }
 
 static bool turn_staging_page(gpu *self)
@@ -145,6 +162,8 @@ static bool turn_staging_page(gpu *self)
 staging take_staging(gpu *self, size_t size)
 {
     batches *all = &self->batches;
+    if (self->recordings.open)
+        return recorded_staging(self, size);
     if (all->staged + size > STAGING_LIMIT && !turn_staging_page(self))
         return (staging){0};
     const allocation *page = &all->pages[all->page].memory;
@@ -155,6 +174,8 @@ staging take_staging(gpu *self, size_t size)
 
 const void *host_view_of(const gpu *self, const wk_tensor *x)
 {
+    if (self->recordings.open)
+        return recorded_host_view(self, address_of(self, x));
     const allocation *page = &self->batches.pages[self->batches.page].memory;
     address offset = address_of(self, x) - page->on_device;
     return offset < STAGING_LIMIT ? page->on_host + offset : NULL;

@@ -40,10 +40,17 @@ void close_batches(gpu *self);
 typedef struct command_slot {
     VkCommandBuffer commands; /* NULL, with an error, on failure */
     const args_page *args;
-    uint32_t args_offset; /* of ARGS_LIMIT bytes */
+    uint32_t args_offset;
 } command_slot;
 
-command_slot next_command(gpu *self);
+command_slot next_command(gpu *self, size_t args_size);
+
+/* Submits what is queued, and after it a secondary command buffer. */
+bool submit_commands(gpu *self, VkCommandBuffer recorded);
+
+/* check_vulkan for work that was queued. If that cannot run, tensors are left without their values,
+ * as on a lost device. */
+bool check_queue(gpu *self, VkResult result, const char *action);
 
 /* Submits what is queued, and waits for all of it. It reports no fault. */
 bool finish_batches(gpu *self);

@@ -61,12 +61,21 @@ void launch_op(gpu *device, const op_call *call)
         find_gpu_kernel(call->op)->run(device, call);
 }
 
+static uint32_t guard_for(const gpu *self, const op_call *call)
+{
+    if (self->base.repairs_fault)
+        return RUNS_AFTER_FAULT;
+    return call->overwritten || call->op->updated_inputs ? RUNS_WITHOUT_FAULT : RUNS_ALWAYS;
+}
+
 bool queue_call(gpu *self, const op_call *call)
 {
     self->op = call->op;
-    self->is_guarded = call->overwritten || call->op->updated_inputs;
+    self->guard = guard_for(self, call);
     self->has_failed = false;
     note_queued_work(self, true);
+    if (self->recordings.open && call->op->flags & OP_RANDOM)
+        note_random_op(self);
     find_gpu_kernel(call->op)->run(self, call);
     for (piece *next; self->scratch; self->scratch = next) {
         next = self->scratch->next;

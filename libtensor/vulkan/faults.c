@@ -11,7 +11,7 @@ static bool begin_era(gpu *self)
 {
     *(fault_record *)self->faults.record.on_host = (fault_record){0};
     self->faults.era = ++era_count;
-    VkCommandBuffer commands = next_command(self).commands;
+    VkCommandBuffer commands = next_command(self, 0).commands;
     if (commands)
         self->vk.CmdFillBuffer(commands, self->faults.flag.buffer, 0, VK_WHOLE_SIZE, 0);
     self->is_lost |= !commands;

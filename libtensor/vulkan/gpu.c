@@ -79,10 +79,40 @@ static bool run_on_gpu(open_device *base, const op_call *call)
 static bool wait_for_gpu(open_device *base)
 {
     gpu *self = (gpu *)base;
+    interrupt_recording(self);
     if (!finish_batches(self) || !check_faults(self))
         return false;
     note_queued_work(self, false);
     return true;
+}
+
+static bool start_on_gpu(open_device *base)
+{
+    return start_recording((gpu *)base);
+}
+
+static recording *end_on_gpu(open_device *base)
+{
+    return end_recording((gpu *)base);
+}
+
+static bool replay_on_gpu(open_device *base, recording *recorded)
+{
+    return replay((gpu *)base, recorded);
+}
+
+static void interrupt_on_gpu(open_device *base)
+{
+    interrupt_recording((gpu *)base);
+}
+
+static void drop_on_gpu(open_device *base, recording *recorded)
+{
+    gpu *self = (gpu *)base;
+    if (!mutex_lock(&self->lock))
+        return;
+    drop_recording(self, recorded);
+    mutex_unlock(&self->lock);
 }
 
 static void limit_gpu_memory(open_device *base, size_t bytes)
@@ -100,8 +130,10 @@ static bool empty_gpu_cache(open_device *base)
     if (!lock_gpu(self))
         return false;
     bool is_idle = finish_batches(self);
-    if (is_idle)
+    if (is_idle) {
+        free_dropped_recordings(self);
         free_idle_slabs(self);
+    }
     mutex_unlock(&self->lock);
     return is_idle;
 }
@@ -121,6 +153,7 @@ static void destroy_gpu(gpu *self)
 {
     if (self->device) {
         self->vk.DeviceWaitIdle(self->device);
+        free_dropped_recordings(self);
         close_batches(self);
         free_idle_slabs(self);
         close_faults(self);
@@ -148,8 +181,9 @@ static bool close_gpu(open_device *base)
 }
 
 static const backend vulkan_backend = {
-    allocate_on_gpu, decline_on_gpu,   enter_gpu,       leave_gpu,    stage_for_gpu, run_on_gpu,
-    wait_for_gpu,    limit_gpu_memory, empty_gpu_cache, usage_of_gpu, close_gpu};
+    allocate_on_gpu,  decline_on_gpu,  enter_gpu,    leave_gpu,     stage_for_gpu,    run_on_gpu,
+    wait_for_gpu,     start_on_gpu,    end_on_gpu,   replay_on_gpu, interrupt_on_gpu, drop_on_gpu,
+    limit_gpu_memory, empty_gpu_cache, usage_of_gpu, close_gpu};
 
 /* A driver's own threads crash if they are at work while the process takes the driver apart. */
 static void let_devices_finish(void)

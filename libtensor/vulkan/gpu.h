@@ -9,6 +9,7 @@
 #include "libtensor/vulkan/faults.h"
 #include "libtensor/vulkan/heap.h"
 #include "libtensor/vulkan/pipelines.h"
+#include "libtensor/vulkan/recording.h"
 
 struct gpu {
     open_device base;
@@ -22,12 +23,13 @@ struct gpu {
     heap heap;
     pipelines pipelines;
     batches batches;
+    recordings recordings;
     faults faults;
     wk_device_usage usage;
 
     /* The op whose kernels are being queued. */
     const op_def *op;
-    bool is_guarded; /* they change nothing while a fault waits to be reported */
+    uint32_t guard;  /* as in launch_header */
     bool has_failed; /* so the rest of them are left out */
     piece *scratch;
 };

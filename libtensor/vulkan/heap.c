@@ -125,8 +125,26 @@ static bool grow_class(gpu *self, int size_class, size_t piece_size, size_t size
                                                    : check_vulkan(self, result, "allocate memory");
 }
 
+/* The smallest that is large enough, or NULL. */
+static piece *take_kept_piece(piece **kept, size_t size)
+{
+    piece **best = NULL;
+    for (piece **link = kept; *link; link = &(*link)->next) {
+        size_t own = (*link)->slab->piece_size;
+        if (own >= size && (!best || own < (*best)->slab->piece_size))
+            best = link;
+    }
+    piece *taken = best ? *best : NULL;
+    if (taken)
+        *best = taken->next;
+    return taken;
+}
+
 piece *take_piece(gpu *self, size_t size)
 {
+    piece *kept = self->heap.kept ? take_kept_piece(self->heap.kept, size) : NULL;
+    if (kept)
+        return kept;
     if (size > self->adapter.largest_allocation || size > SIZE_MAX / 4) {
         fail_for_lack_of_room(self, size);
         return NULL;
@@ -149,6 +167,11 @@ piece *take_piece(gpu *self, size_t size)
 
 void return_piece(gpu *self, piece *taken)
 {
+    if (self->heap.kept) {
+        taken->next = *self->heap.kept;
+        *self->heap.kept = taken;
+        return;
+    }
     slab *whole = taken->slab;
     taken->next = self->heap.free_pieces[whole->size_class];
     self->heap.free_pieces[whole->size_class] = taken;

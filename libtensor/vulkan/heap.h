@@ -21,6 +21,10 @@ typedef struct heap {
     piece *free_pieces[SIZE_CLASSES];
     int piece_counts[SIZE_CLASSES];
     size_t limit; /* the user's, or 0 */
+
+    /* The open recording's list. Returned pieces go there and stay in use, since replays will write
+     * to them, and it takes them again first. */
+    piece **kept;
 } heap;
 
 /* At least `size` bytes, at a multiple of 64, or NULL with an error. */

@@ -21,7 +21,7 @@ static void write_dispatch(gpu *device, command_slot slot, int64_t count, const 
                             (uintptr_t)work->faults,
                             (uintptr_t)device->op->name,
                             (uint32_t)count,
-                            device->is_guarded ? RUNS_WITHOUT_FAULT : RUNS_ALWAYS};
+                            device->guard};
     memcpy(slot.args->memory.on_host + slot.args_offset, work->args, work->args_size);
     vk->CmdBindDescriptorSets(slot.commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout, 0, 1,
                               &slot.args->set, 1, &slot.args_offset);
@@ -43,13 +43,15 @@ void launch_groups(gpu *device, int64_t count, const launch *work)
     if (count == 0 || device->has_failed)
         return;
     VkPipeline handle = check_launch(device, count, work) ? find_pipeline(device, work) : NULL;
-    command_slot slot = handle ? next_command(device) : (command_slot){0};
-    device->has_failed = !slot.commands;
+    command_slot slot = handle ? next_command(device, work->args_size) : (command_slot){0};
+    bool is_recorded = device->recordings.open;
+    device->has_failed = !slot.commands || (is_recorded && work->random_state &&
+                                            !record_random_state(device, slot, work));
     if (device->has_failed)
         return;
     device->vk.CmdBindPipeline(slot.commands, VK_PIPELINE_BIND_POINT_COMPUTE, handle);
     write_dispatch(device, slot, count, work);
-    device->usage.kernels++;
+    device->usage.kernels += !is_recorded;
 }
 
 void launch_threads(gpu *device, int64_t count, const launch *work)

@@ -81,6 +81,9 @@ typedef struct launch {
     const void *args;
     size_t args_size;
     const fault_text *faults; /* a static list, which report_fault indexes */
+
+    /* Where `args` holds what take_random_stream gave, as it is, so that a replay can renew it. */
+    const void *random_state;
 } launch;
 
 #define ARGS(value) .args = &(value), .args_size = sizeof(value)

@@ -5,14 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "libtensor/base/scope.h"
 #include "samples/samples.h"
 #include "tests/support/test.h"
 
+static inline wk_tensor **new_list(int64_t count)
+{
+    return wk_handle_new((size_t)count * sizeof(wk_tensor *), NULL);
+}
+
 static inline wk_tensors moved_to(wk_device device, wk_tensors list)
 {
-    wk_tensor **items = scope_allocate((size_t)list.count, sizeof(wk_tensor *));
-    for (int64_t i = 0; i < list.count; i++)
+    wk_tensor **items = new_list(list.count);
+    for (int64_t i = 0; items && i < list.count; i++)
         items[i] = wk_to_device(list.items[i], device);
     return (wk_tensors){items, list.count};
 }
@@ -47,7 +51,7 @@ typedef struct bound_sample {
 static inline wk_tensors call_bound(wk_tensors variables, void *user)
 {
     const bound_sample *bound = user;
-    wk_tensor **inputs = scope_allocate((size_t)bound->inputs.count, sizeof(wk_tensor *));
+    wk_tensor **inputs = new_list(bound->inputs.count);
     for (int64_t i = 0; inputs && i < bound->inputs.count; i++)
         inputs[i] = i < variables.count ? variables.items[i] : bound->inputs.items[i];
     sample_device = bound->device;

@@ -1,6 +1,7 @@
 /* A model on a device gives the very file that it gives on the CPU. */
 #include <stdio.h>
 
+#include "libtensor/base/scope.h"
 #include "tests/vulkan/on_device.h"
 
 typedef struct file_bytes {

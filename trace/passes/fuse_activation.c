@@ -198,5 +198,7 @@ bool trace_fuse_elementwise(wk_trace *trace)
     static rewrite_rule *const activations[] = {expand_power, fuse_layer_activation,
                                                 fuse_norm_residual, fuse_norm_activation, NULL};
     static rewrite_rule *const chains[] = {fuse_chain, NULL};
+    if (trace->device)
+        return !failed();
     return trace_rewrite(trace, activations) && trace_rewrite(trace, chains);
 }

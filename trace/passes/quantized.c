@@ -67,8 +67,11 @@ bool trace_compute_in_levels(wk_trace *trace)
                                          hoist_quantize,
                                          pool_in_levels,
                                          NULL};
+    static rewrite_rule *const cut_off[] = {cut_off_constant, NULL};
     if (!has_levels(trace))
         return true;
+    if (trace->device) /* whose products are fastest on floats */
+        return trace_fold_constants(trace, INT64_MAX, NULL) && trace_rewrite(trace, cut_off);
     bool ok = trace_rewrite(trace, sink) &&
               trace_fold_constants(trace, INT64_MAX, &dequantize_op) &&
               trace_rewrite(trace, layers) && trace_fold_constants(trace, INT64_MAX, NULL);

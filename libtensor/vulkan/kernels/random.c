@@ -22,7 +22,7 @@ static void launch_draws(gpu *device, const op_call *call, random_args args)
     launch_threads(device, groups_for(output->numel * words, PHILOX_BLOCK) * (PHILOX_LANES / words),
                    &(launch){&random_shader, output->dtype,
                              .constants = {draw, output->dtype, words}, ARGS(args),
-                             .faults = faults});
+                             .faults = faults, .random_state = &args.seed});
 }
 
 static void run_noise(gpu *device, const op_call *call)

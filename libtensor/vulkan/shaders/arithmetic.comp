@@ -5,6 +5,19 @@
 
 #include "elementwise.glsl"
 
+/* Mesa 22 gets trunc and roundEven wrong for a large float64, and for -0. */
+number truncated(const number x)
+{
+    return copy_sign(floor(abs(x)), x);
+}
+
+number rounded(const number x)
+{
+    number shift = two_to_the(FRACTION_BITS);
+    precise number size = abs(x) + shift - shift;
+    return abs(x) < shift ? copy_sign(size, x) : x;
+}
+
 /* Long division of the digits, which is exact. */
 number fmod_of(const number a, const number b)
 {
@@ -61,7 +74,7 @@ number compute(const number a, const number b, const number c)
     case DO_DIV: return quotient_of(a, b);
     case DO_ADD_ALPHA: return fma(parameter(0), b, a);
     case DO_FLOOR_DIVIDE: return floored_quotient(a, b);
-    case DO_TRUNC_DIVIDE: return trunc(quotient_of(a, b));
+    case DO_TRUNC_DIVIDE: return truncated(quotient_of(a, b));
     case DO_REMAINDER: return floored_remainder(a, b);
     case DO_FMOD: return fmod_of(a, b);
     case DO_NEG: return -a;
@@ -74,8 +87,8 @@ number compute(const number a, const number b, const number c)
     case DO_CLAMP: return smaller(larger(a, b), c);
     case DO_FLOOR: return floor(a);
     case DO_CEIL: return ceil(a);
-    case DO_ROUND: return roundEven(a);
-    case DO_TRUNC: return trunc(a);
+    case DO_ROUND: return rounded(a);
+    case DO_TRUNC: return truncated(a);
     case DO_EQ: return number(a == b);
     case DO_NE: return number(!(a == b));
     case DO_LT: return number(a < b);

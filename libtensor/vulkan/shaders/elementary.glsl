@@ -225,7 +225,7 @@ number long_log(const number x, out number low)
 
 number pow_of(const number x, const number y)
 {
-    bool is_whole = trunc(y) == y, is_odd = is_whole && trunc(0.5 * y) != 0.5 * y;
+    bool is_whole = floor(y) == y, is_odd = is_whole && floor(0.5 * y) != 0.5 * y;
     number low, logarithm = long_log(abs(x), low);
     number size = y == 0 || x == 1 || x == -1 && is_whole ? 1 : exp_of_product(y, logarithm, low);
     return x < 0 && x > -INFINITY && !is_whole ? NAN : is_odd ? copy_sign(size, x) : size;

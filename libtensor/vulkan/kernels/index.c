@@ -157,7 +157,7 @@ static void run_scatter(gpu *device, const op_call *call)
     bool has_no_conflicts = !accumulate && repeats_along(&plan);
     bool goes_by_lines =
         count / lines <= (accumulate && lines >= MANY_LINES ? LONGER_LINE : SHORT_LINE);
-    if (is_in_place && (has_no_conflicts || goes_by_lines))
+    if (is_in_place || call->overwritten)
         check_indices(device, index, NULL, plan.dim);
     if (has_no_conflicts)
         move_indexed(device, &plan, INDEX_SCATTER, 0);

@@ -21,7 +21,7 @@ typedef struct indexing {
 /* Walks all dimensions but those in a set. */
 walk walk_without(const gpu *device, const indexing *plan, unsigned dims, int operand_count);
 
-/* Adds the values to the table, however often an index repeats. It checks the indices first. */
+/* Adds the values to the table, however often an index repeats. */
 void launch_indexed_sums(gpu *device, const indexing *plan);
 
 #endif

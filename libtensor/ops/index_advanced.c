@@ -13,12 +13,24 @@
 #include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
 
+static int64_t count_nonzero(const wk_tensor *x)
+{
+    if (x->device == WK_CPU)
+        return find_nonzero(x, NULL);
+    wk_scope *scope = wk_scope_open();
+    const wk_tensor *copy = on_host(x);
+    int64_t count = copy ? find_nonzero(copy, NULL) : 0;
+    wk_scope_close(scope);
+    return count;
+}
+
 static bool infer_nonzero(op_call *call)
 {
-    const wk_tensor *x = on_host(call->inputs[0]);
-    return x && check_has_values(x) &&
-           describe_output(call, 0, WK_INT64,
-                           WK_DIMS(is_hollow(x) ? x->numel : find_nonzero(x, NULL), x->rank));
+    const wk_tensor *x = call->inputs[0];
+    if (!check_has_values(x))
+        return false;
+    int64_t count = is_hollow(x) ? x->numel : count_nonzero(x);
+    return !failed() && describe_output(call, 0, WK_INT64, WK_DIMS(count, x->rank));
 }
 
 static void nonzero_sizes(const op_call *call, extents *outputs)

@@ -15,7 +15,7 @@
 bool suits_integer_kernels(const wk_tensor *x, const wk_tensor *zero_point)
 {
     return holds_bytes(x->dtype) && (!zero_point || zero_point->dtype == x->dtype) &&
-           !stand_in_target();
+           x->device == WK_CPU && !stand_in_target();
 }
 
 wk_tensor *quantized_levels(wk_tensor *steps, wk_tensor *zero_point, wk_dtype dtype)

@@ -15,6 +15,8 @@ void add_ops_with_kernels(op_table *table)
         op_table_add(table, *each, sizeof(kernel));
 #include "libtensor/cpu/vector/on_demand.def"
 #undef FAMILY
+    for (family_tables each = integer_tables_scalar; *each; each++)
+        op_table_add(table, *each, sizeof(kernel));
 #define TABLE(name) op_table_add(table, name, sizeof *(name));
 #include "libtensor/cpu/generic/tables.def"
 #undef TABLE

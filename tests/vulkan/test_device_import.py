@@ -1,5 +1,7 @@
 """Imported models on a device, against the conformance data of onnx."""
 
+import re
+
 import numpy as np
 import pytest
 from conformance import PASSING_CASES, cases_of, read_tensors
@@ -61,3 +63,13 @@ def test_shapes_and_settings_stay_on_the_host_so_nothing_waits(device):
     wk.backward(wk.sum(wk.square(y), (), False))
     assert wk.device_usage_of(device).waits == waits
     assert_close([to_numpy(y)], run(load(proto), x))
+
+
+@pytest.mark.parametrize(
+    "case",
+    [case for case in CASES if re.search("qlinear|integer|quantize|resize|pool", case.name)],
+    ids=lambda case: case.name,
+)
+def test_levels_and_windows_need_no_fallback(device, case):
+    module = wk.import_onnx(case / "model.onnx")
+    run_on(device, module, *read_tensors(case / "test_data_set_0", "input"))

@@ -37,17 +37,13 @@ static address sorted_entries(gpu *device, const walk *items, indexed_dim dim)
 }
 
 /* Four if every item's columns lie in aligned runs of that many. */
-static int take_lanes(walk *columns, const walk *items, const indexing *plan)
+static uint32_t take_lanes(walk *columns, const walk *items, const indexing *plan)
 {
     const wk_tensor *values = &plan->operands[AT_VALUES];
     int64_t offsets = plan->dim.stride;
     for (uint32_t d = 0; d < items->rank; d++)
         offsets |= items->strides[d][AT_VALUES] | items->strides[d][AT_TABLE];
-    walk runs = *columns;
-    if (!is_floating(values->dtype) || walk_in_runs(&runs, element_size(values), 4, offsets) < 4)
-        return 1;
-    *columns = runs;
-    return 4;
+    return is_floating(values->dtype) ? walk_in_lanes(columns, element_size(values), offsets) : 1;
 }
 
 static void sum_level(gpu *device, index_sum_args *args, const launch *work, uint32_t level,
@@ -70,7 +66,7 @@ void launch_indexed_sums(gpu *device, const indexing *plan)
     args.terms_are_inner = items.strides[0][AT_VALUES] == 1;
     size_t row_bytes = args.columns.count * sizeof(uint64_t);
     wk_dtype dtype = plan->operands[AT_VALUES].dtype;
-    uint32_t lanes = (uint32_t)take_lanes(&args.columns, &items, plan);
+    uint32_t lanes = take_lanes(&args.columns, &items, plan);
     launch work = {&index_sum_shader, is_floating(dtype) ? dtype : WK_INT64,
                    .constants = {dtype, lanes}, ARGS(args)};
     int64_t line_length = items.count / plan->operands[AT_LINE].numel;

@@ -33,6 +33,15 @@ int walk_in_runs(walk *elements, int64_t size_of_element, int longest, int64_t o
     return length;
 }
 
+uint32_t walk_in_lanes(walk *elements, int64_t size_of_element, int64_t offsets)
+{
+    walk runs = *elements;
+    if (walk_in_runs(&runs, size_of_element, 4, offsets) < 4)
+        return 1;
+    *elements = runs;
+    return 4;
+}
+
 void finish_moves(move_list *list)
 {
     launch_groups(list->device, list->groups, &(launch){&moves_shader, ARGS(list->args)});

@@ -18,6 +18,9 @@ int run_length(int64_t size_of_element, int longest, address addresses, int64_t 
  * operands repeat along a run. `offsets` has the bits of what else the shader adds to an offset. */
 int walk_in_runs(walk *elements, int64_t size_of_element, int longest, int64_t offsets);
 
+/* The same for shaders/lanes.glsl: runs of 4, or else the walk stays as it is. */
+uint32_t walk_in_lanes(walk *elements, int64_t size_of_element, int64_t offsets);
+
 /* Copies within one dtype, none of which reads or writes what another writes. */
 typedef struct move_list {
     gpu *device;

@@ -67,13 +67,8 @@ static void keep_panels(gemm_problem *p, int64_t first, int64_t count)
         p->kept += column;
 }
 
-/* After the last panel come the next rows of the first. */
-static uintptr_t b_after_panel(const tile_strip *block, int64_t panel)
+static uintptr_t b_moved_by(const gemm_problem *p, int64_t offset)
 {
-    const gemm_problem *p = &block->problem;
-    int64_t offset = (panel + 1) * TILE_COLUMNS < p->columns
-                         ? (panel + 1) * p->b.panel_stride
-                         : block->segment_count * p->depth * p->b.row_stride;
     return (uintptr_t)p->b.data + (uintptr_t)(offset * stored_size(p->b.dtype));
 }
 
@@ -128,21 +123,23 @@ static void widen_a(gemm_problem *p)
     p->a = (gemm_left){p->room, by_columns ? 1 : stride, .step = by_columns ? stride : 1};
 }
 
+/* It moves `block` from panel to panel. */
 static void run_block(tile_strip *block)
 {
-    tile_sums buffer;
-    bool narrows = holds_halves(block->problem.c_dtype);
-    block->results_stride = narrows ? TILE_COLUMNS : block->problem.c_stride;
-    block->tile_step = narrows ? 0 : block->problem.c_stride;
-    if (holds_halves(block->problem.a.dtype))
-        widen_a(&block->problem);
-    for (int64_t panel = 0; panel * TILE_COLUMNS < block->problem.columns; panel++) {
-        tile_strip strip = *block;
-        keep_panels(&strip.problem, panel, 1);
-        choose_what_to_fetch(&strip, b_after_panel(block, panel));
-        strip.results = narrows ? (void *)buffer : strip.problem.c;
-        run_strip(&strip);
+    gemm_problem *p = &block->problem;
+    if (holds_halves(p->a.dtype))
+        widen_a(p);
+    uintptr_t next_rows = b_moved_by(p, block->segment_count * p->depth * p->b.row_stride);
+    int64_t left = p->columns;
+    for (; left > TILE_COLUMNS; left -= TILE_COLUMNS) {
+        p->columns = TILE_COLUMNS;
+        choose_what_to_fetch(block, b_moved_by(p, p->b.panel_stride));
+        run_strip(block);
+        keep_panels(p, 1, 1);
     }
+    p->columns = left;
+    choose_what_to_fetch(block, next_rows);
+    run_strip(block);
 }
 
 /* The size of the fewest even parts, of at most `limit`, that make up `count`. */

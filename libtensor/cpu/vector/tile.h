@@ -14,18 +14,13 @@ typedef struct tile_strip {
 
     /* What to fetch meanwhile, which may lie past its array. Tile i takes share i & share_mask. */
     uintptr_t next, share_size, share_mask;
-
-    /* The tile at row i goes to results + i * tile_step. That is its place in C, or for halves a
-     * buffer of one tile, with a step of 0. */
-    real *results;
-    int64_t results_stride, tile_step;
 } tile_strip;
 
 /* Weights that meet few rows, as at batch 1, come from memory. So each step of a tile asks for a
  * cache line of the next strip's, if the tile is wide enough to hide that. */
 enum {
     CACHE_LINE = 64,
-    TILE_PREFETCHES = TILE_VECTORS >= 4,
+    TILE_PREFETCHES = TILE_COLUMNS * sizeof(real) >= CACHE_LINE,
     LINES_IN_B_ROW = (TILE_COLUMNS * sizeof(real) + CACHE_LINE - 1) / CACHE_LINE
 };
 
@@ -79,40 +74,112 @@ ALWAYS_INLINE void tile_multiply(tile_sums sums, const real *const *a, const cha
     }
 }
 
-ALWAYS_INLINE void tile_finish_row(real *c, vec *sums, const gemm_problem *p, int64_t row,
-                                   int vectors)
+ALWAYS_INLINE void tile_add(tile_sums sums, const real *addend, int64_t stride, int rows,
+                            int vectors)
 {
-    int64_t columns = p->columns;
-    if (p->addend) {
-        const real *addend = p->addend + row * p->addend_stride;
+#pragma GCC unroll 8
+    for (int i = 0; i < rows; i++) {
 #pragma GCC unroll 8
         for (int v = 0; v < vectors; v++)
-            sums[v] += tile_load(addend, v, vectors, columns);
+            sums[i][v] += vec_load(addend + i * stride + v * VEC_WIDTH);
     }
-    if (p->clamps) {
-        vec lowest = vec_splat(p->lowest), highest = vec_splat(p->highest);
-#pragma GCC unroll 8
-        for (int v = 0; v < vectors; v++)
-            sums[v] = vec_min(highest, vec_max(lowest, sums[v]));
-    }
-    int64_t last = vectors - 1;
-#pragma GCC unroll 8
-    for (int v = 0; v < last; v++)
-        vec_store(c + v * VEC_WIDTH, sums[v]);
-    vec_store_up_to(c + last * VEC_WIDTH, sums[last], columns - last * VEC_WIDTH);
 }
 
-static __attribute__((noinline)) void narrow_tile(const tile_strip *strip, int64_t row, int rows)
+ALWAYS_INLINE vec clamped(vec sum, const gemm_problem *p)
+{
+    return vec_min(vec_splat(p->highest), vec_max(vec_splat(p->lowest), sum));
+}
+
+ALWAYS_INLINE void tile_clamp(tile_sums sums, const gemm_problem *p, int rows, int vectors)
+{
+#pragma GCC unroll 8
+    for (int i = 0; i < rows; i++) {
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; v++)
+            sums[i][v] = clamped(sums[i][v], p);
+    }
+}
+
+ALWAYS_INLINE void tile_store(real *c, int64_t stride, tile_sums sums, int rows, int vectors)
+{
+#pragma GCC unroll 8
+    for (int i = 0; i < rows; i++) {
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; v++)
+            vec_store(c + i * stride + v * VEC_WIDTH, sums[i][v]);
+    }
+}
+
+/* All tiles share this for a C of halves, and for rows that end within a vector. */
+static __attribute__((noinline)) void finish_from_memory(tile_sums sums, const gemm_problem *p,
+                                                         int64_t row, int rows)
+{
+    int64_t columns = p->columns, stride = p->c_stride;
+    for (int64_t at = 0; at < columns && (p->addend || p->clamps); at += VEC_WIDTH) {
+        for (int i = 0; i < rows; i++) {
+            vec *sum = &sums[i][at / VEC_WIDTH];
+            if (p->addend)
+                *sum += vec_load_up_to(p->addend + (row + i) * p->addend_stride + at, columns - at);
+            if (p->clamps)
+                *sum = clamped(*sum, p);
+        }
+    }
+    void *c = element_at(p->c, row * stride, p->c_dtype);
+    if (holds_halves(p->c_dtype)) {
+        narrow_lines(&(half_lines){c, p->c_dtype, columns, 1, rows, stride, rows * stride},
+                     (const real *)sums, TILE_COLUMNS);
+        return;
+    }
+    for (int64_t at = 0; at < columns; at += VEC_WIDTH) {
+        for (int i = 0; i < rows; i++)
+            vec_store_up_to((real *)c + i * stride + at, sums[i][at / VEC_WIDTH], columns - at);
+    }
+}
+
+ALWAYS_INLINE void tile_finish(tile_sums sums, const gemm_problem *p, int64_t row, int rows,
+                               int vectors)
+{
+    if (__builtin_expect(p->columns < vectors * VEC_WIDTH || holds_halves(p->c_dtype), false)) {
+        tile_sums copy;
+        tile_store((real *)copy, TILE_COLUMNS, sums, rows, vectors);
+        finish_from_memory(copy, p, row, rows);
+        return;
+    }
+    if (p->addend)
+        tile_add(sums, p->addend + row * p->addend_stride, p->addend_stride, rows, vectors);
+    if (p->clamps)
+        tile_clamp(sums, p, rows, vectors);
+    tile_store((real *)p->c + row * p->c_stride, p->c_stride, sums, rows, vectors);
+}
+
+ALWAYS_INLINE void locate_rows(const real **a, const gemm_left *left, int64_t row, int rows)
+{
+    a[0] = (const real *)left->data + row * left->row_stride;
+#pragma GCC unroll 8
+    for (int i = 1; i < rows; i++)
+        a[i] = a[i - 1] + left->row_stride;
+}
+
+ALWAYS_INLINE void tile_multiply_segments(tile_sums sums, const tile_strip *strip, int64_t row,
+                                          uintptr_t ahead, int rows, int vectors)
 {
     const gemm_problem *p = &strip->problem;
-    half_lines c = {element_at(p->c, row * p->c_stride, p->c_dtype),
-                    p->c_dtype,
-                    p->columns,
-                    1,
-                    rows,
-                    p->c_stride,
-                    .ahead = rows * p->c_stride};
-    narrow_lines(&c, strip->results, TILE_COLUMNS);
+    const gemm_left *left = &p->a;
+    for (int64_t s = 0; s < strip->segment_count; s++) {
+        const real *a[TILE_ROWS];
+        if (left->table) {
+#pragma GCC unroll 8
+            for (int i = 0; i < rows; i++)
+                a[i] = left->table[(row + i) * left->segments + s] + left->offset;
+        } else {
+            locate_rows(a, left, row, rows);
+        }
+        const void *b = element_at(p->b.data, s * p->depth * p->b.row_stride, p->b.dtype);
+        if (holds_halves(p->b.dtype))
+            tile_multiply(sums, a, b, p, &ahead, rows, vectors, true);
+        else
+            tile_multiply(sums, a, b, p, &ahead, rows, vectors, false);
+    }
 }
 
 /* Computes the rows from `first` up to `end`, which are a multiple of `rows`. */
@@ -120,35 +187,20 @@ ALWAYS_INLINE void tile_run(const tile_strip *strip, int64_t first, int64_t end,
                             int vectors)
 {
     const gemm_problem *p = &strip->problem;
-    const gemm_left *left = &p->a;
     for (int64_t row = first; row < end; row += rows) {
         uintptr_t share = (uintptr_t)row / TILE_ROWS & strip->share_mask;
         uintptr_t ahead = strip->next + share * strip->share_size;
         tile_sums sums;
         tile_start(sums, p, rows, vectors);
-        for (int64_t s = 0; s < strip->segment_count; s++) {
+        /* The commonest tile is often shallow, and gets code with less to set up. */
+        if (rows >= 4 && vectors == TILE_VECTORS && !p->a.table && !holds_halves(p->b.dtype)) {
             const real *a[TILE_ROWS];
-            if (left->table) {
-#pragma GCC unroll 8
-                for (int i = 0; i < rows; i++)
-                    a[i] = left->table[(row + i) * left->segments + s] + left->offset;
-            } else {
-#pragma GCC unroll 8
-                for (int i = 0; i < rows; i++)
-                    a[i] = (const real *)left->data + (row + i) * left->row_stride;
-            }
-            const void *b = element_at(p->b.data, s * p->depth * p->b.row_stride, p->b.dtype);
-            if (holds_halves(p->b.dtype))
-                tile_multiply(sums, a, b, p, &ahead, rows, vectors, true);
-            else
-                tile_multiply(sums, a, b, p, &ahead, rows, vectors, false);
+            locate_rows(a, &p->a, row, rows);
+            tile_multiply(sums, a, p->b.data, p, &ahead, rows, vectors, false);
+        } else {
+            tile_multiply_segments(sums, strip, row, ahead, rows, vectors);
         }
-        real *c = strip->results + row * strip->tile_step;
-#pragma GCC unroll 8
-        for (int i = 0; i < rows; i++)
-            tile_finish_row(c + i * strip->results_stride, sums[i], p, row + i, vectors);
-        if (holds_halves(p->c_dtype))
-            narrow_tile(strip, row, rows);
+        tile_finish(sums, p, row, rows, vectors);
     }
 }
 

@@ -27,7 +27,7 @@ typedef struct depthwise_job {
 typedef struct strip {
     const real *const *table, *const *outputs;
     int64_t taps;
-    int pixels, rounds;
+    int pixels, vectors, rounds;
     bool slides; /* its windows are three wide, and each shares two columns with the next */
     const real *weights;
     real *sums; /* NULL in the forward direction */
@@ -55,36 +55,63 @@ ALWAYS_INLINE void swap_for_round(vec *vectors, strip s, int round)
         vectors[i] = vec_swap_lanes(vectors[i], round);
 }
 
-ALWAYS_INLINE void add_taps(vec *sums, const real *weights, strip s, int count, int64_t channel,
-                            int64_t lanes)
+/* The sums of a strip, for one vector of channels or two. */
+typedef vec strip_sums[2][STRIP_PIXELS];
+
+ALWAYS_INLINE void add_taps(vec *sums, const real *weights, strip s, int64_t tap, int count,
+                            int64_t channel, int64_t lanes)
 {
     vec inputs[6];
-    for (int64_t tap = 0; tap < s.taps; tap += count) {
-        load_inputs(inputs, s, tap, count, channel, lanes);
+    load_inputs(inputs, s, tap, count, channel, lanes);
 #pragma GCC unroll 3
-        for (int j = 0; j < count; j++, weights += s.rounds * VEC_WIDTH) {
-            vec weight = vec_load(weights);
+    for (int j = 0; j < count; j++) {
+        vec weight = vec_load(weights + (tap + j) * s.rounds * VEC_WIDTH);
 #pragma GCC unroll 4
-            for (int i = 0; i < s.pixels; i++)
-                sums[i] = vec_fma(inputs[i + j], weight, sums[i]);
-        }
+        for (int i = 0; i < s.pixels; i++)
+            sums[i] = vec_fma(inputs[i + j], weight, sums[i]);
     }
 }
 
-ALWAYS_INLINE void convolve_vector(const conv_problem *p, strip s, int count, int64_t channel,
-                                   int64_t lanes)
+ALWAYS_INLINE void add_round(strip_sums sums, const conv_problem *p, strip s, int round, int count,
+                             int64_t channel, int64_t lanes)
 {
-    const real *weights = s.weights + channel * p->layout.taps * s.rounds;
-    vec bias = p->bias ? vec_load_up_to(p->bias + channel, lanes) : vec_splat(0);
-    vec sums[STRIP_PIXELS] = {bias, bias, bias, bias};
-    for (int round = 0; round < s.rounds; round++) {
-        swap_for_round(sums, s, round);
-        add_taps(sums, weights + round * VEC_WIDTH, s, count, channel, lanes);
-        swap_for_round(sums, s, round);
+    int64_t per_channel = p->layout.taps * s.rounds;
+    const real *weights = s.weights + channel * per_channel + round * VEC_WIDTH;
+#pragma GCC unroll 2
+    for (int v = 0; v < s.vectors; v++)
+        swap_for_round(sums[v], s, round);
+    for (int64_t tap = 0; tap < s.taps; tap += count) {
+#pragma GCC unroll 2
+        for (int v = 0; v < s.vectors; v++)
+            add_taps(sums[v], weights + v * VEC_WIDTH * per_channel, s, tap, count,
+                     channel + v * VEC_WIDTH, lanes);
     }
+#pragma GCC unroll 2
+    for (int v = 0; v < s.vectors; v++)
+        swap_for_round(sums[v], s, round);
+}
+
+ALWAYS_INLINE void convolve_vectors(const conv_problem *p, strip s, int count, int64_t channel,
+                                    int64_t lanes)
+{
+    strip_sums sums;
+#pragma GCC unroll 2
+    for (int v = 0; v < s.vectors; v++) {
+        vec bias =
+            p->bias ? vec_load_up_to(p->bias + channel + v * VEC_WIDTH, lanes) : vec_splat(0);
 #pragma GCC unroll 4
-    for (int i = 0; i < s.pixels; i++)
-        conv_store(p, s.outputs[i] - p->y + channel, sums[i], lanes);
+        for (int i = 0; i < STRIP_PIXELS; i++)
+            sums[v][i] = bias;
+    }
+    for (int round = 0; round < s.rounds; round++)
+        add_round(sums, p, s, round, count, channel, lanes);
+#pragma GCC unroll 4
+    for (int i = 0; i < s.pixels; i++) {
+        int64_t at = s.outputs[i] - p->y + channel;
+#pragma GCC unroll 2
+        for (int v = 0; v < s.vectors; v++)
+            conv_store(p, at + v * VEC_WIDTH, sums[v][i], lanes);
+    }
 }
 
 ALWAYS_INLINE void add_tap_grads(real *sums, const vec *grads, strip s, int count, int64_t channel,
@@ -123,10 +150,26 @@ ALWAYS_INLINE void run_vector(const conv_problem *p, strip s, int64_t channel, i
         add_vector_grad(s, 3, channel, lanes);
     else if (s.sums)
         add_vector_grad(s, 1, channel, lanes);
-    else if (s.slides)
-        convolve_vector(p, s, 3, channel, lanes);
     else
-        convolve_vector(p, s, 1, channel, lanes);
+        convolve_vectors(p, s, 1, channel, lanes);
+}
+
+/* Four sums would wait for each other, so whole vectors go in pairs. It returns the channel after
+ * those. */
+static __attribute__((noinline)) int64_t convolve_pairs(const conv_problem *restrict p,
+                                                        const strip *from)
+{
+    strip s = *from;
+    s.pixels = STRIP_PIXELS;
+    s.vectors = 2;
+    int64_t end = p->y_channels - p->y_channels % (2 * VEC_WIDTH);
+    for (int64_t channel = 0; channel < end; channel += 2 * VEC_WIDTH) {
+        if (s.slides && s.rounds == 1)
+            convolve_vectors(p, s, 3, channel, VEC_WIDTH);
+        else
+            convolve_vectors(p, s, 1, channel, VEC_WIDTH);
+    }
+    return end;
 }
 
 /* Runs the next `pixels` pixels, and steps past them. */
@@ -134,9 +177,10 @@ ALWAYS_INLINE void run_strip(const conv_problem *p, strip *s, int pixels, bool s
 {
     s->pixels = pixels;
     s->slides = slides;
-    int64_t channel = 0;
+    s->vectors = 1;
+    int64_t channel = pixels == STRIP_PIXELS && !s->sums ? convolve_pairs(p, s) : 0;
     /* The commonest case gets code of its own. */
-    if (slides && s->rounds == 1) {
+    if (s->sums && slides && s->rounds == 1) {
         for (; channel + VEC_WIDTH <= p->y_channels; channel += VEC_WIDTH)
             run_vector(p, *s, channel, VEC_WIDTH);
     }

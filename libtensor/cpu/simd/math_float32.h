@@ -23,7 +23,7 @@ ALWAYS_INLINE vec polynomial(vec x, const float *coefficients, int count)
     return sum;
 }
 
-/* For whole numbers from -126 to 127. */
+/* For whole numbers from -126 to 127. It gives 0 for -127. */
 ALWAYS_INLINE vec two_to_the(vec n)
 {
     return (vec)((vec_bits)(n + (ROUNDING_SHIFT + 127)) << 23);
@@ -82,6 +82,14 @@ LONG_INLINE vec vec_tanh(vec x)
 {
     vec grown = expm1_in_range(2 * vec_min(vec_splat(10), vec_abs(x)));
     return vec_copy_sign(grown / (grown + 2), x);
+}
+
+/* 1 / (1 + exp(-x)), with both sides scaled so that only the quotient can be a denormal. */
+LONG_INLINE vec vec_sigmoid(vec x)
+{
+    exp_parts parts = split_exp(vec_clamp(-x, -20, 105));
+    vec one = two_to_the(24 - parts.exponent);
+    return one / vec_fma(parts.rest, vec_splat(0x1p24F), one + 0x1p24F);
 }
 
 /* For finite x > 0. */

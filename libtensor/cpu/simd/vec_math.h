@@ -97,11 +97,13 @@ ALWAYS_INLINE vec vec_log1p(vec x)
 }
 #endif
 
+#ifdef REAL_IS_DOUBLE
 ALWAYS_INLINE vec vec_sigmoid(vec x)
 {
     vec decay = vec_exp(-vec_abs(x));
     return VEC_IF(x < 0, decay, vec_splat(1)) / (1 + decay);
 }
+#endif
 
 ALWAYS_INLINE vec vec_normal_density(vec x)
 {

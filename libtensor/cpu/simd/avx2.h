@@ -81,9 +81,24 @@ ALWAYS_INLINE vec vec_load_partial(const real *from, int64_t count)
     return OF_REALS(_mm256_maskload)(from, first_lanes(count));
 }
 
+/* A masked store takes some 40 operations on AMD's CPUs. */
 ALWAYS_INLINE void vec_store_partial(real *to, vec value, int64_t count)
 {
-    OF_REALS(_mm256_maskstore)(to, first_lanes(count), value);
+    char *at = (char *)to;
+    uint64_t bytes = (uint64_t)count * sizeof(real);
+    __m128i rest = _mm256_castsi256_si128((__m256i)value);
+    if (bytes & 16) {
+        _mm_storeu_si128((__m128i_u *)at, rest);
+        rest = _mm256_extracti128_si256((__m256i)value, 1);
+        at += 16;
+    }
+    if (bytes & 8) {
+        _mm_storeu_si64(at, rest);
+        rest = _mm_unpackhi_epi64(rest, rest);
+        at += 8;
+    }
+    if (bytes & 4)
+        _mm_storeu_si32(at, rest);
 }
 
 #endif

@@ -3,6 +3,11 @@
 #include "libtensor/cpu/simd/vec_math.h"
 #include "libtensor/cpu/vector/half_lines.h"
 
+/* Up to this length, gathering lines costs less than the steps that each would take alone. */
+enum {
+    SHORT_LINE = VEC_WIDTH >= 8 ? 12 : 1
+};
+
 typedef struct strip_job {
     bool side_by_side;
     int64_t vectors;
@@ -49,7 +54,7 @@ static strip_job plan_strips(const line_walk *walk)
 {
     bool side_by_side =
         2 * walk->starts.sizes[0] >= VEC_WIDTH && walk->starts.sizes[0] > 1 &&
-        (walk->steps[0] != stored_size(walk->dtypes[0]) || 2 * walk->length < VEC_WIDTH);
+        (walk->steps[0] != stored_size(walk->dtypes[0]) || walk->length <= SHORT_LINE);
     return (strip_job){.side_by_side = side_by_side,
                        .vectors = side_by_side ? walk->length : ceil_div(walk->length, VEC_WIDTH)};
 }

@@ -61,7 +61,8 @@ static void prod_backward(backward_call *call)
     const reduce_attrs *attrs = call->attrs;
     wk_tensor *x = at_least_float32(call->inputs[0].value);
     wk_tensor *grad = with_kept_dims(call, call->grad);
-    wk_tensor *others = call->observed || this_thread.tracer ? NULL : others_by_division(call, x);
+    bool may_read = x && x->device == WK_CPU && !call->observed && !this_thread.tracer;
+    wk_tensor *others = may_read ? others_by_division(call, x) : NULL;
     if (others) {
         call->inputs[0].grad = wk_mul(grad, others);
         return;

@@ -47,15 +47,16 @@ static wk_module *with_statistics(wk_module *self, bool wanted)
     return layer_finish(self);
 }
 
-/* The share of each batch in a cumulative average is a tensor here, so that a plan can follow it.
- */
+/* The share of each batch in a cumulative average is a tensor here, so that a plan can follow it,
+ * and nothing waits for a device. */
 static wk_tensor *normalize_and_average(const norm_layer *s, wk_tensor *x)
 {
     wk_tensor *mean = wk_clone(s->running_mean), *variance = wk_clone(s->running_var);
     wk_tensor *y =
         wk_batch_norm(x, mean, variance, s->weight, s->bias,
                       WK_OPTS(wk_batch_norm_opts, .training = true, .momentum = 1, .eps = s->eps));
-    wk_tensor *count = wk_to(wk_add_(s->batch_count, wk_scalar_int(1)), WK_FLOAT64);
+    wk_tensor *count = wk_to(wk_add_(s->batch_count, wk_scalar_int(1)),
+                             mean ? widened_dtype(mean->dtype) : WK_FLOAT32);
     wk_tensor *share = wk_type_as(wk_reciprocal(count), mean);
     wk_lerp_(s->running_mean, mean, share);
     wk_lerp_(s->running_var, variance, share);
@@ -70,7 +71,7 @@ static wk_tensor *batch_norm_forward(wk_module *self, wk_tensor *x)
         return NULL;
     bool tracks = self->training && s->batch_count;
     double momentum = s->momentum;
-    if (momentum < 0 && tracks && is_tracing_training())
+    if (momentum < 0 && tracks && (is_tracing_training() || s->batch_count->device != WK_CPU))
         return normalize_and_average(s, x);
     if (momentum < 0)
         momentum = tracks ? 1 / (wk_item(s->batch_count) + 1) : 0;

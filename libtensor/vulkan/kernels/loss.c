@@ -3,6 +3,7 @@
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/lines.h"
 #include "libtensor/tensor/dims.h"
+#include "libtensor/vulkan/kernels/elementwise.h"
 #include "libtensor/vulkan/kernels/teams.h"
 #include "libtensor/vulkan/shaders/label_loss_args.h"
 
@@ -110,7 +111,18 @@ static const char *decline_classes(const gpu *device, const op_call *call)
     return decline_long_line(x->sizes[class_dim(x->rank)]);
 }
 
+static void run_binary_cross_entropy(gpu *device, const op_call *call)
+{
+    static const fault_text faults[] = {
+        {WK_ERROR_ARGUMENT, "the input holds a value outside the range from 0 to 1"},
+        {WK_ERROR_ARGUMENT, "the target holds a value outside the range from 0 to 1"}};
+    const double log_floor = BCE_LOG_FLOOR;
+    launch_operation(device, call, (operation_options){&log_floor, 1, .faults = faults});
+}
+
 const gpu_kernel loss_gpu_kernels[] = {
+    {&huber_op, run_operation, .variant = DO_HUBER},
+    {&binary_cross_entropy_op, run_binary_cross_entropy, .variant = DO_BINARY_CROSS_ENTROPY},
     {&cross_entropy_op, run_label_loss, .decline = decline_classes},
     {&nll_loss_op, .run = run_label_loss},
     {&cross_entropy_backward_op, run_label_loss_backward, .decline = decline_classes},

@@ -52,6 +52,21 @@ number mish(const number x)
     return x * (n / (n + 2));
 }
 
+number huber(const number difference, const number bound)
+{
+    number slope = clamped(difference, -bound, bound);
+    return slope * (difference - slope * 0.5);
+}
+
+number binary_cross_entropy(const number x, const number target, const number log_floor)
+{
+    bool is_valid = x >= 0 && x <= 1;
+    if (!(is_valid && target >= 0 && target <= 1))
+        report_fault(uint(is_valid), 0, 0, 0);
+    return 0 - target * larger(log_of(x), log_floor) -
+           (1 - target) * larger(log1p_of(-x), log_floor);
+}
+
 /* The parameters are the op's attributes, in their order. A gradient comes as `b`. */
 number compute(const number a, const number b, const number c)
 {
@@ -87,6 +102,8 @@ number compute(const number a, const number b, const number c)
     case DO_SILU_BACKWARD: return b * gated_slope(a, a);
     case DO_SOFTPLUS_BACKWARD: return b * softplus_slope(a, p, q);
     case DO_HARDSIGMOID_BACKWARD: return abs(a) < 3 ? b * SIXTH : 0;
+    case DO_HUBER: return huber(a, p);
+    case DO_BINARY_CROSS_ENTROPY: return binary_cross_entropy(a, b, p);
     }
     // clang-format on
     return NAN;

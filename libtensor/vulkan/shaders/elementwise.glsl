@@ -10,6 +10,8 @@ CONSTANT(5, OPERATION);
 
 #define parameter(index) value_of(args.parameters[index])
 
+const bool MAY_FAULT = NUMBER_DTYPE == WK_INT64 || OPERATION == DO_BINARY_CROSS_ENTROPY;
+
 number compute(const number a, const number b, const number c);
 
 void run()
@@ -18,9 +20,7 @@ void run()
         return;
     number4 a = load_numbers(1, FORM_1), b = load_numbers(2, FORM_2), c = load_numbers(3, FORM_3);
     FOR_EACH_LANE (i) {
-#ifdef INT64
-        if (i < run_length) /* what lies past the end must report no fault */
-#endif
+        if (!MAY_FAULT || i < run_length) /* what lies past the end must report none */
             a[i] = compute(a[i], b[i], c[i]);
     }
     if (args.operands.elements.data[0] != 0)

@@ -25,4 +25,11 @@ static inline int64_t batch_offset(const wk_tensor *x, const wk_tensor *whole, i
     return offset;
 }
 
+/* How many heads in a row have the same matrix of `x`, such as a key or value. */
+static inline int64_t heads_sharing(const wk_tensor *x, const wk_tensor *whole)
+{
+    int dim = whole->rank - 3;
+    return whole->sizes[dim] / (broadcast_stride(x, whole, dim) == 0 ? 1 : x->sizes[x->rank - 3]);
+}
+
 #endif

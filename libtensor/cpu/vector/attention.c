@@ -75,13 +75,6 @@ static attention_buffers lay_out(const attention_job *job, workspace *space)
     return parts;
 }
 
-/* How many heads in a row have the same matrix of a key or value. */
-static int64_t heads_sharing(const wk_tensor *x, const wk_tensor *whole)
-{
-    int dim = whole->rank - 3;
-    return whole->sizes[dim] / (broadcast_stride(x, whole, dim) == 0 ? 1 : x->sizes[x->rank - 3]);
-}
-
 /* When decoding, the heads that share a cache go through it together, as far as that leaves work
  * for all threads. */
 static void join_heads(attention_job *job)

@@ -17,7 +17,7 @@ vec4 sums[CHUNKS][ROWS];
 void weigh(const uint r, inout mat2x4 row)
 {
     float high = highest[r];
-    EACH (c, 8) {
+    UNROLLED (c, 8) {
         row[c / 4][c % 4] = score_of(row[c / 4][c % 4], own_row(r), first_met + met_row(c));
         high = max(high, row[c / 4][c % 4]);
     }
@@ -25,9 +25,9 @@ void weigh(const uint r, inout mat2x4 row)
     float decay = weight_of(highest[r], high);
     highest[r] = high;
     totals[r] *= decay;
-    EACH (chunk, CHUNKS)
+    UNROLLED (chunk, CHUNKS)
         sums[chunk][r] *= decay;
-    EACH (c, 8) {
+    UNROLLED (c, 8) {
         row[c / 4][c % 4] = weight_of(row[c / 4][c % 4], high);
         totals[r].x += row[c / 4][c % 4];
     }
@@ -37,7 +37,7 @@ void finish_row(const uint r)
 {
     vec2 total = team_sum(totals[r], TEAM_LANES);
     float factor = inverse_or_zero(total.x);
-    EACH (chunk, CHUNKS)
+    UNROLLED (chunk, CHUNKS)
         sums[chunk][r] *= factor;
     if (args.statistics != 0 && own_row(r) < QUERY_COUNT && first_column + lane == 0)
         store4(statistics_at(split, head) + own_row(r) * 16ul, 0, WK_FLOAT32,
@@ -50,24 +50,24 @@ void run()
     matrix queries = matrix_of(QUERIES, head, DTYPE), keys = matrix_of(KEYS, head, DTYPE);
     matrix values = matrix_of(VALUES, head, DTYPE), grad = matrix_of(RESULT_GRAD, head, DTYPE);
     clear_sums(sums);
-    EACH (r, ROWS) {
+    UNROLLED (r, ROWS) {
         highest[r] = -INFINITY;
         totals[r] = vec2(0);
     }
     for (; first_met < met_end; first_met += TILE_ROWS) {
         mat2x4 weights[ROWS], grads[ROWS];
         multiply_rows(queries, keys, weights);
-        EACH (r, ROWS)
+        UNROLLED (r, ROWS)
             weigh(r, weights[r]);
         if (FOR_BACKWARD == 0) {
             add_weighted(weights, values, QUERY_COUNT, sums);
         } else {
             multiply_rows(grad, values, grads);
-            EACH (r, ROWS)
+            UNROLLED (r, ROWS)
                 totals[r].y += dot(weights[r][0], grads[r][0]) + dot(weights[r][1], grads[r][1]);
         }
     }
-    EACH (r, ROWS)
+    UNROLLED (r, ROWS)
         finish_row(r);
     if (FOR_BACKWARD == 0)
         store_sums(0, sums);

@@ -10,7 +10,7 @@
 /* Turns an own row's dot products into its weights, and into the gradients of those products. */
 void differentiate(const uint own, const bool owns_keys, inout mat2x4 weights, inout mat2x4 grads)
 {
-    EACH (c, 8) {
+    UNROLLED (c, 8) {
         uint met = first_met + met_row(c), query = owns_keys ? met : own,
              key = owns_keys ? own : met;
         vec4 statistics =
@@ -39,7 +39,7 @@ void run()
         mat2x4 weights[ROWS], grads[ROWS];
         multiply_rows(own, met, weights);
         multiply_rows(own_wide, met_wide, grads);
-        EACH (r, ROWS)
+        UNROLLED (r, ROWS)
             differentiate(own_row(r), owns_keys, weights[r], grads[r]);
         add_weighted(grads, met, own.rows, own_grad);
         if (owns_keys)

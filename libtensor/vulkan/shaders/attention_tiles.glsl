@@ -12,8 +12,6 @@ const uint TEAMS = GROUP_SIZE / TEAM_LANES, OWN_ROWS = TEAMS * ROWS, MET_ROWS = 
 const uint OWN_PITCH = TILE_ROWS / 4 + 1, MET_PITCH = CHUNK_COLUMNS / 4 + 1;
 shared vec4 own_tile[OWN_ROWS * OWN_PITCH], met_tile[TILE_ROWS * MET_PITCH];
 
-#define EACH(index, count) [[unroll]] for (uint index = 0; index < count; index++)
-
 uint team, lane;
 uint head, split, first_own, first_column; /* the group's */
 uint first_met, met_end;
@@ -67,10 +65,10 @@ vec4 load_quad(const matrix m, const uint row, const uint row_end, const uint ch
 void stage_met(const matrix m, const uint chunk_start)
 {
     vec4 quads[MET_ROWS];
-    EACH (i, MET_ROWS)
+    UNROLLED (i, MET_ROWS)
         quads[i] = load_quad(m, first_met + team + i * TEAMS, met_end, chunk_start);
     barrier();
-    EACH (i, MET_ROWS)
+    UNROLLED (i, MET_ROWS)
         met_tile[(team + i * TEAMS) * MET_PITCH + lane] = quads[i];
 }
 
@@ -83,23 +81,23 @@ float add_dot(const float sum, const vec4 a, const vec4 b)
 /* The dot products of the own rows with the tile's. They have the same bits from either side. */
 void multiply_rows(const matrix own, const matrix met, out mat2x4 dots[ROWS])
 {
-    EACH (r, ROWS)
+    UNROLLED (r, ROWS)
         dots[r] = mat2x4(0);
     for (uint start = 0; start < own.columns; start += CHUNK_COLUMNS) {
         vec4 quads[ROWS];
-        EACH (r, ROWS)
+        UNROLLED (r, ROWS)
             quads[r] = load_quad(own, own_row(r), own.rows, start);
         stage_met(met, start);
-        EACH (r, ROWS)
+        UNROLLED (r, ROWS)
             own_tile[(team + r * TEAMS) * OWN_PITCH + lane] = quads[r];
         barrier();
         uint count = own_row(0) < own.rows ? min(own.columns - start + 3, CHUNK_COLUMNS) / 4 : 0;
         for (uint q = 0; q < count; q++) {
-            EACH (r, ROWS)
+            UNROLLED (r, ROWS)
                 quads[r] = own_tile[(team + r * TEAMS) * OWN_PITCH + q];
-            EACH (c, 8) {
+            UNROLLED (c, 8) {
                 vec4 other = met_tile[met_row(c) * MET_PITCH + q];
-                EACH (r, ROWS)
+                UNROLLED (r, ROWS)
                     dots[r][c / 4][c % 4] = add_dot(dots[r][c / 4][c % 4], quads[r], other);
             }
         }
@@ -130,21 +128,21 @@ float score_of(const float product, const uint query, const uint key)
 void add_weighted(const mat2x4 weights[ROWS], const matrix met, const uint own_count,
                   inout vec4 sums[CHUNKS][ROWS])
 {
-    EACH (chunk, CHUNKS) {
+    UNROLLED (chunk, CHUNKS) {
         uint start = first_column + chunk * CHUNK_COLUMNS;
         if (start < met.columns) {
             stage_met(met, start);
-            EACH (i, (chunk == 0 ? 2 * ROWS : 0))
+            UNROLLED (i, (chunk == 0 ? 2 * ROWS : 0))
                 own_tile[(team + i / 2 * TEAMS) * OWN_PITCH + 2 * lane + i % 2] =
                     weights[i / 2][i % 2];
             barrier();
             for (uint q = 0; q < (own_row(0) < own_count ? TILE_ROWS / 4 : 0); q++) {
                 mat4 rows;
-                EACH (i, 4)
+                UNROLLED (i, 4)
                     rows[i] = met_tile[(q / 2 + (q % 2 * 4 + i) * TEAM_LANES) * MET_PITCH + lane];
-                EACH (r, ROWS) {
+                UNROLLED (r, ROWS) {
                     vec4 four = own_tile[(team + r * TEAMS) * OWN_PITCH + q];
-                    EACH (i, 4)
+                    UNROLLED (i, 4)
                         sums[chunk][r] = fma(vec4(four[i]), rows[i], sums[chunk][r]);
                 }
             }
@@ -154,8 +152,8 @@ void add_weighted(const mat2x4 weights[ROWS], const matrix met, const uint own_c
 
 void clear_sums(out vec4 sums[CHUNKS][ROWS])
 {
-    EACH (chunk, CHUNKS)
-        EACH (r, ROWS)
+    UNROLLED (chunk, CHUNKS)
+        UNROLLED (r, ROWS)
             sums[chunk][r] = vec4(0);
 }
 
@@ -164,8 +162,8 @@ void store_sums(const uint which, const vec4 sums[CHUNKS][ROWS])
     bool is_split = args.parts[which] != 0;
     matrix m =
         is_split ? part_of(which, split, head) : matrix_of(FIRST_OUTPUT + which, head, DTYPE);
-    EACH (chunk, CHUNKS)
-        EACH (r, ROWS) {
+    UNROLLED (chunk, CHUNKS)
+        UNROLLED (r, ROWS) {
             uint column = first_column + chunk * CHUNK_COLUMNS + 4 * lane;
             uint end = own_row(r) < m.rows ? min(column + 4, m.columns) : 0;
             for (vec4 quad = sums[chunk][r]; column < end; column++, quad = quad.yzwx)

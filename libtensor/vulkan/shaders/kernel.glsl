@@ -59,6 +59,7 @@ layout(push_constant, std430) uniform Header { launch_header header; };
 #define GROUP_SIZE gl_WorkGroupSize.x
 #define ARGS(type) layout(binding = 0, std430) uniform Args { type args; }
 #define CONSTANT(index, name) layout(constant_id = 2 + index) const uint name = 1
+#define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); i++)
 
 layout(buffer_reference, scalar, buffer_reference_align = 4) buffer FaultFlag { uint value; };
 layout(buffer_reference, std430, buffer_reference_align = 8) buffer FaultReport { fault_record value; };

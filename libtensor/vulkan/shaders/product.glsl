@@ -20,8 +20,6 @@ CONSTANT(13, PART_DEPTH);
 const uint A = PRODUCT_A, B = PRODUCT_B, C = PRODUCT_C;
 const bool HAS_WINDOWS = FORM >= ROWS_ARE_PIXELS;
 
-#define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); i++)
-
 uint dtype_of(uint operand)
 {
     return operand == A              ? A_DTYPE

@@ -65,7 +65,7 @@ const sample large_index_samples[] = {
                 SAMPLE_FIXED_DTYPE | SAMPLE_EVERY_FORM),
     SAMPLE(index_large_add, "int32[3,4] int64[300]:0..3 int32[3,300]"),
     SAMPLE(index_large_add, "bool[3,99] int64[70]:0..98 bool[3,70]"),
-    SAMPLE(index_large_add, "int16[33000,3] int64[9]:0..2 int16[33000,9]"),
+    SAMPLE(index_large_scatter_add, "int16[4100,3] int64[4100,9]:0..2 int16[4100,9]"),
     SAMPLE_WITH(index_large_copy, "[40,8] int64[600]:0..39 [600,8]", SAMPLE_EVERY_FORM),
     SAMPLE(index_large_put, "[40,3] int64[20,30]:-40..39 [20,30,3]"),
     SAMPLE(index_large_scatter, "[5,9,3] int64[4,70,3]:0..8 [5,70,3]"),

@@ -11,12 +11,12 @@ _Static_assert((int)AT_VALUES == INDEXED_VALUES && (int)AT_TABLE == INDEXED_TABL
                    (int)AT_INDEX == INDEXED_INDEX,
                "as on the CPU");
 
-/* One thread takes the items of a short line in turn, or those of a longer one if the lines are
- * enough to fill the device. */
+/* One thread takes the items of a short line in turn, or those of a longer one if so many lines
+ * have indices of their own that sorting them would cost more. */
 enum {
     SHORT_LINE = 8,
     LONGER_LINE = 256,
-    MANY_LINES = 1 << 15
+    MANY_LINES = 1 << 12
 };
 
 const fault_text index_faults[] = {
@@ -140,6 +140,13 @@ static bool repeats_along(const indexing *plan)
     return true;
 }
 
+static bool has_short_lines(const indexing *plan, bool accumulate)
+{
+    int64_t lines = plan->operands[AT_LINE].numel;
+    return plan->operands[AT_ITEM].numel / lines <=
+           (accumulate && lines >= MANY_LINES ? LONGER_LINE : SHORT_LINE);
+}
+
 static void run_scatter(gpu *device, const op_call *call)
 {
     const wk_tensor *x = call->inputs[0], *index = call->inputs[1], *output = call->outputs[0];
@@ -148,20 +155,15 @@ static void run_scatter(gpu *device, const op_call *call)
     if (!is_in_place)
         launch_copy(device, output, x);
     indexing plan = plan_indexing(call, output, call->inputs[2]);
-    int64_t count = plan.operands[AT_VALUES].numel;
-    if (count == 0 || output->numel == 0) {
+    if (plan.operands[AT_VALUES].numel == 0 || output->numel == 0) {
         check_indices(device, index, NULL, plan.dim);
         return;
     }
-    int64_t lines = collapse_dims(plan.operands, plan.along).numel;
-    bool has_no_conflicts = !accumulate && repeats_along(&plan);
-    bool goes_by_lines =
-        count / lines <= (accumulate && lines >= MANY_LINES ? LONGER_LINE : SHORT_LINE);
     if (is_in_place || call->overwritten)
         check_indices(device, index, NULL, plan.dim);
-    if (has_no_conflicts)
+    if (!accumulate && repeats_along(&plan))
         move_indexed(device, &plan, INDEX_SCATTER, 0);
-    else if (goes_by_lines)
+    else if (has_short_lines(&plan, accumulate))
         write_by_lines(device, &plan, accumulate);
     else if (accumulate)
         launch_indexed_sums(device, &plan);

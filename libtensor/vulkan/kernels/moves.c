@@ -1,8 +1,11 @@
 #include "libtensor/vulkan/kernels/moves.h"
 
-#include "libtensor/cpu/convert.h"
+#include <string.h>
 
-extern const shader moves_shader;
+#include "libtensor/cpu/convert.h"
+#include "libtensor/vulkan/shaders/upload_args.h"
+
+extern const shader moves_shader, upload_shader;
 
 enum {
     LARGE_MOVE = 1 << 18 /* elements, which are worth a launch of their own */
@@ -80,4 +83,15 @@ void add_move_into(move_list *list, const wk_tensor *to, int dim, int64_t first,
 {
     wk_tensor part = part_of(to, dim, first, from->sizes[dim], 1);
     add_move(list, &part, from);
+}
+
+void launch_upload(gpu *device, address to, const void *from, size_t size)
+{
+    upload_args args;
+    for (size_t done = 0; done < size; done += sizeof args.words) {
+        size_t part = size - done < sizeof args.words ? size - done : sizeof args.words;
+        args = (upload_args){to + done, .count = (uint32_t)(part / sizeof *args.words)};
+        memcpy(args.words, (const char *)from + done, part);
+        launch_threads(device, args.count, &(launch){&upload_shader, ARGS(args)});
+    }
 }

@@ -36,4 +36,8 @@ void add_move(move_list *list, const wk_tensor *to, const wk_tensor *from);
 /* Launches what is left. */
 void finish_moves(move_list *list);
 
+/* Writes words of 32 bits that the host computed. They travel as arguments, which a plan records
+ * with the rest, so it is for small tables. */
+void launch_upload(gpu *device, address to, const void *from, size_t size);
+
 #endif

@@ -6,9 +6,7 @@
 
 #include "libtensor/base/scope.h"
 #include "libtensor/vulkan/kernels/boxes.h"
-#include "libtensor/vulkan/shaders/table_args.h"
-
-extern const shader table_shader;
+#include "libtensor/vulkan/kernels/moves.h"
 
 /* How a row of the table starts. The weights follow. */
 typedef struct row_head {
@@ -86,20 +84,6 @@ static void fill_rows(const axis_table *table, char *rows)
     }
 }
 
-/* The bytes travel as arguments, which a plan records with the rest. */
-static address upload(gpu *device, const char *bytes, size_t size)
-{
-    address start = take_scratch(device, size);
-    table_args args;
-    for (size_t done = 0; done < size; done += sizeof args.words) {
-        size_t part = size - done < sizeof args.words ? size - done : sizeof args.words;
-        args = (table_args){start + done, .count = (uint32_t)(part / sizeof *args.words)};
-        memcpy(args.words, bytes + done, part);
-        launch_threads(device, args.count, &(launch){&table_shader, ARGS(args)});
-    }
-    return start;
-}
-
 static void launch_resize(gpu *device, const op_call *call)
 {
     const wk_tensor *x = call->inputs[0];
@@ -116,7 +100,8 @@ static void launch_resize(gpu *device, const op_call *call)
         return;
     for (int axis = 0; axis < axes; axis++)
         fill_rows(&tables[axis], rows + starts[axis]);
-    address on_device = upload(device, rows, size);
+    address on_device = take_scratch(device, size);
+    launch_upload(device, on_device, rows, size);
     box_map map = start_box_map(device, BOX_RESIZE, call->outputs[0], x);
     for (int axis = 0; axis < axes; axis++) {
         map.args.axes[axis].resize =

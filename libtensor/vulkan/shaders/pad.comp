@@ -28,7 +28,7 @@ void run()
     for (uint d = 0; d < args.rank; d++) {
         uint place = take_coordinate(index, args.dims[d].size);
         uint item = place - uint(args.dims[d].before);
-        if (item >= args.dims[d].from_size || int(place) < args.dims[d].before) {
+        if (item >= args.dims[d].from_size) {
             if (args.mode == PAD_CONSTANT) {
                 store_run(
                     to, args.run_bytes,

@@ -3,9 +3,9 @@
 #pragma variants float32
 #include "kernel.glsl"
 
-#include "table_args.h"
+#include "upload_args.h"
 
-ARGS(table_args);
+ARGS(upload_args);
 
 void run()
 {

@@ -44,5 +44,7 @@ int64_t describe_operands(const gpu *device, const wk_tensor *const *operands, i
         if (work->constants[i] & ONE_BY_ONE && elements->strides[0][i] != 0)
             work->constants[i] ^= ONE_BY_ONE | IN_RUNS;
     }
+    if (is_wide && elements->rank == 1)
+        work->constants[0] |= IN_ONE_ROW;
     return groups_for(elements->count, is_wide ? RUN_LENGTH : 1);
 }

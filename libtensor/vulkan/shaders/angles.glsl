@@ -1,17 +1,18 @@
-/* The trigonometric and hyperbolic functions and their inverses, on the terms of elementary.glsl.
- */
+/* Trigonometric and hyperbolic functions and their inverses, on the terms of elementary.glsl. */
 #ifndef ANGLES_GLSL
 #define ANGLES_GLSL
 
 #include "elementary.glsl"
 
 #define QUARTER_TURN number(1.5707963267948966LF)
+#define WINDOW_WORDS BY_PRECISION(4, 6)
 
-/* The 32 bits of 2 / pi from a place on, where the point is at 64. */
-uint bits_of_two_over_pi(const int place)
+/* The bits of 2 / pi from a place on, where the point is at 64. The words are moved into position
+ * step by step, since an index that varies would take them out of the registers. */
+void find_bits_of_two_over_pi(const int place, out uint window[WINDOW_WORDS])
 {
     // clang-format off
-    const uint words[] = {0, 0, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u,
+    uint words[] = {0, 0, 0xa2f9836eu, 0x4e441529u, 0xfc2757d1u, 0xf534ddc0u, 0xdb629599u,
         0x3c439041u, 0xfe5163abu, 0xdebbc561u,
 #ifdef FLOAT64
         0xb7246e3au, 0x424dd2e0u, 0x06492eeau, 0x09d1921cu, 0xfe1deb1cu, 0xb129a73eu, 0xe88235f5u,
@@ -22,7 +23,17 @@ uint bits_of_two_over_pi(const int place)
 #endif
     };
     // clang-format on
-    return uint(packUint2x32(uvec2(words[place / 32 + 1], words[place / 32])) >> 32 - place % 32);
+    [[unroll]] for (int power = BY_PRECISION(2, 5); power >= 0; power--)
+    {
+        bool moves = (place / 32 & 1 << power) != 0;
+        [[unroll]] for (int i = 0; i < words.length() - 1; i++)
+        {
+            uint later = words[min(i + (1 << power), words.length() - 1)];
+            words[i] = moves ? later : words[i];
+        }
+    }
+    [[unroll]] for (int i = 0; i < WINDOW_WORDS; i++) window[i] =
+        uint(packUint2x32(uvec2(words[i + 1], words[i])) >> 32 - place % 32);
 }
 
 /* Payne and Hanek's reduction, for a finite a > 1/2. It multiplies a's digits by just those bits of
@@ -31,10 +42,12 @@ number beyond_quarter_turns(const number a, out uint quarters)
 {
     int exponent;
     uvec2 digits = unpackUint2x32(digits_of(a, exponent));
+    uint window[WINDOW_WORDS];
+    find_bits_of_two_over_pi(exponent + 62, window);
     uint64_t carry = 0, high = 0, low = 0;
-    [[unroll]] for (int i = BY_PRECISION(3, 5); i >= 0; i--)
+    [[unroll]] for (int i = WINDOW_WORDS - 1; i >= 0; i--)
     {
-        uint64_t word = bits_of_two_over_pi(exponent + 62 + 32 * i);
+        uint64_t word = window[i];
         uint64_t sum = digits.x * word + uint(carry);
         carry = (carry >> 32) + (sum >> 32) + digits.y * word;
         low = low >> 32 | high << 32;

@@ -44,7 +44,7 @@ number quotient_of(const number a, const number b)
     float scale = abs(b) > 1e37 ? 0.0625 : 1;
     precise float top = a * scale, bottom = b * scale, estimate = top / bottom;
     return refined(estimate, beyond_product(top, estimate, bottom) / bottom,
-                   min(abs(a), abs(estimate)));
+                   min(min(abs(a), abs(b)), abs(estimate)));
 #endif
 }
 
@@ -115,7 +115,7 @@ number expm1_of(const number x)
 number tanh_of(const number x)
 {
     number grown = expm1_of(2 * abs(x));
-    return copy_sign(abs(x) > BY_PRECISION(9, 19) ? 1 : grown / (grown + 2), x);
+    return copy_sign(abs(x) > BY_PRECISION(9, 19) ? 1 : smaller(grown / (grown + 2), 1), x);
 }
 
 number sigmoid_of(const number x)

@@ -32,7 +32,10 @@ bool find_run()
     if (first >= args.operands.elements.count)
         return false;
     run_length = min(args.operands.elements.count - first, WIDTH);
-    locate(first, run_offsets);
+    [[unroll]] for (uint k = 0; k < OPERAND_COUNT; k++) run_offsets[k] =
+        int(first) * args.operands.elements.strides[0][k];
+    if ((FORM_0 & IN_ONE_ROW) == 0)
+        locate(first, run_offsets);
     return true;
 }
 

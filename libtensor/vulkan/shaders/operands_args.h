@@ -11,6 +11,7 @@ ENUMERATOR(DTYPE_MASK, 15);
 ENUMERATOR(AS_NUMBER, 16);
 ENUMERATOR(ONE_BY_ONE, 32); /* a thread has one element, which may stand for a whole run */
 ENUMERATOR(IN_RUNS, 64);
+ENUMERATOR(IN_ONE_ROW, 128); /* for the first operand: the walk has one dimension */
 
 STRUCT(walked_operands)
 {

@@ -1,5 +1,6 @@
 # cmake -DGLSLANG=... -DSOURCE=NAME.comp -DOUTPUT=NAME.c -P embed_shader.cmake
 # Compiles each variant that a shader lists, and writes a C file that defines NAME_shader.
+# With an empty GLSLANG, that has no variant.
 #
 # SPIR-V is packed to half its size. A word of the form 0x000A0BCD, as nearly all are, becomes the
 # 16 bits 0xABCD. Any other becomes 0xffff, its upper half and its lower half.
@@ -11,6 +12,14 @@ if(NOT variants)
 endif()
 
 set(text "#include \"libtensor/vulkan/launch.h\"\n")
+if(NOT GLSLANG)
+    file(WRITE ${OUTPUT} "${text}const shader ${name}_shader = {0};\n")
+    file(WRITE ${OUTPUT}.d "${OUTPUT}: ${SOURCE}\n")
+    return()
+endif()
+
+file(STRINGS ${SOURCE} matrices REGEX "^#extension GL_KHR_cooperative_matrix")
+list(LENGTH matrices uses_matrices)
 foreach(variant ${variants})
     string(TOUPPER ${variant} macro)
     set(words_file ${OUTPUT}.${variant})
@@ -22,7 +31,8 @@ foreach(variant ${variants})
     string(REGEX REPLACE "0x000([0-9a-e])0(...)" "0X\\1\\2" words "${words}")
     string(REGEX REPLACE "0x(....)(....)" "0xffff,0x\\1,0x\\2" words "${words}")
     string(APPEND text "static const uint16_t ${variant}[] = {\n${words}};\n")
-    string(APPEND members ".${variant} = {${variant}, sizeof ${variant} / sizeof(uint16_t)}, ")
+    string(APPEND members
+           ".${variant} = {${variant}, sizeof ${variant} / sizeof(uint16_t), ${uses_matrices}}, ")
 endforeach()
 file(WRITE ${OUTPUT} "${text}const shader ${name}_shader = {${members}};\n")
 

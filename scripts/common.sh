@@ -51,14 +51,14 @@ make_environment() {
     done
 }
 
-# conda-forge has a small build of PyTorch for the CPU, where pip's brings all of CUDA.
+# make_conda_environment FOLDER REQUIREMENTS: the same from conda-forge, with micromamba.
 make_conda_environment() {
-    local folder=$1 wanted=$root/scripts/requirements/torch-conda.txt
-    cmp -s "$wanted" "$folder/torch-conda.txt" && return
+    local folder=$1 wanted=$root/scripts/requirements/$2.txt
+    cmp -s "$wanted" "$folder/$2.txt" && return
     echo "Installing the conda packages of $wanted" >&2
     rm -rf "$folder"
-    micromamba create --quiet -y -p "$folder" -c conda-forge -f "$wanted" >&2
-    cp "$wanted" "$folder/torch-conda.txt"
+    micromamba create --quiet -y -p "$folder" -c conda-forge -f "$wanted" >&2 &&
+        cp "$wanted" "$folder/$2.txt"
 }
 
 # find_python judges|torch|lint [REQUIREMENTS...]: sets `python` to WICK_PYTHON, or else to the
@@ -69,7 +69,8 @@ find_python() {
     if [[ -n ${WICK_PYTHON:-} ]]; then
         return
     elif [[ $1 == torch ]] && command -v micromamba >/dev/null; then
-        make_conda_environment "$folder"
+        # conda-forge has a small build of PyTorch for the CPU, where pip's brings all of CUDA.
+        make_conda_environment "$folder" torch-conda
         shift
         set -- exporter "$@" # conda-forge's onnxscript is too old for its PyTorch
     fi

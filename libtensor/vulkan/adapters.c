@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libtensor/os/system_library.h"
+#include "libtensor/vulkan/matrices.h"
 
 const char *start_vulkan(vulkan *vk)
 {
@@ -144,6 +145,8 @@ static void examine(const vulkan *vk, VkPhysicalDevice handle, adapter *self)
     examine_memory(vk, self);
     if (facts.apiVersion >= VK_API_VERSION_1_2)
         examine_features(vk, self);
+    if (facts.apiVersion >= VK_API_VERSION_1_3 && !self->lacks)
+        examine_matrices(vk, self);
 }
 
 int list_adapters(const vulkan *vk, adapter *list)
@@ -180,5 +183,8 @@ VkResult create_device(const vulkan *vk, const adapter *chosen, VkDevice *device
                                      .pQueuePriorities = &(float){1}};
     VkDeviceCreateInfo request = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .pNext = &wanted.v10,
                                   .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+    matrix_request matrices;
+    if (chosen->traits.has_matrices)
+        request_matrices(&request, &wanted.v12, &matrices);
     return vk->CreateDevice(chosen->handle, &request, NULL, device);
 }

@@ -19,10 +19,16 @@ enum {
     CONSTANT_LIMIT = 14
 };
 
+/* Of a product [rows, depth] by [depth, columns]. */
+typedef struct block_shape {
+    int rows, columns, depth;
+} block_shape;
+
 typedef struct gpu_traits {
     int subgroup_size; /* the largest: a shader's own is gl_SubgroupSize */
     bool has_float64;
     bool has_matrices;
+    block_shape matrix; /* of those cooperative matrices, which sum float16 in float32 */
 } gpu_traits;
 
 const gpu_traits *traits_of(const gpu *device);
@@ -57,6 +63,7 @@ static inline int variant_of(const op_call *call)
 typedef struct packed_spirv {
     const uint16_t *items;
     size_t count;
+    bool uses_matrices;
 } packed_spirv;
 
 /* The build makes NAME_shader from shaders/NAME.comp, in the variants that the file lists. */

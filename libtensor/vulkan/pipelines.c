@@ -88,6 +88,8 @@ static VkResult compile(gpu *self, const pipeline_key *key, uint32_t *words, VkP
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .module = module, .pName = "main",
                   .pSpecializationInfo = &values},
         .layout = self->pipelines.layout};
+    if (key->code->uses_matrices)
+        request.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     result =
         self->vk.CreateComputePipelines(self->device, VK_NULL_HANDLE, 1, &request, NULL, handle);
     self->vk.DestroyShaderModule(self->device, module, NULL);

@@ -24,6 +24,9 @@ void launch_product(gpu *device, const gpu_product *product);
 /* The same `row_sums`, where no product is wanted. */
 void launch_row_sums(gpu *device, const wk_tensor *sums, const wk_tensor *a);
 
+/* Whether this build has a shader for cooperative matrices of that shape. */
+bool can_multiply_with(block_shape matrix, int subgroup_size);
+
 /* A matrix that starts `offset` elements after the first of `x`. It is no handle. */
 static inline wk_tensor matrix_in(const wk_tensor *x, int64_t offset, int64_t rows, int64_t columns,
                                   int64_t row_stride, int64_t column_stride)

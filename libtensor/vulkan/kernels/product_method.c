@@ -1,8 +1,9 @@
 /* Chooses the shader of a product, its tile, and the splits of its depth. */
+#include "libtensor/vulkan/kernels/product.h"
 #include "libtensor/vulkan/kernels/product_work.h"
 
 extern const shader depthwise_shader, depthwise_weights_shader, product_direct_shader,
-    product_few_rows_shader, product_tile_shader;
+    product_few_rows_shader, product_matrices_shader, product_tile_shader;
 
 /* A rough model of a large GPU, in cycles. A smaller one loses little by it, and all devices then
  * take the same paths. */
@@ -32,6 +33,26 @@ static const tiling tilings[] = {
     {{64, 64, 32}, {4, 4, 1}, 1860},   {{128, 32, 16}, {4, 4, 1}, 1020},
     {{128, 16, 16}, {4, 4, 1}, 730},   {{32, 32, 32}, {4, 4, 1}, 680},
 };
+
+/* Their parts are the device's matrices. */
+static const tiling matrix_tilings[] = {
+    {{128, 128, 32}, .step_cycles = 700},
+    {{128, 64, 32}, .step_cycles = 480},
+    {{64, 64, 32}, .step_cycles = 300},
+};
+
+/* The smallest tile must divide among the subgroups, as shaders/product_matrices.comp does it. */
+bool can_multiply_with(block_shape matrix, int subgroup_size)
+{
+    const int results_room = 2048; /* floats of shared memory */
+    block_shape tile = matrix_tilings[COUNT_OF(matrix_tilings) - 1].tile;
+    int subgroups = GROUP_SIZE / subgroup_size, across = subgroups > 8 ? 4 : 2;
+    return product_matrices_shader.float32.items && subgroups >= across && matrix.rows % 8 == 0 &&
+           matrix.columns % 8 == 0 && matrix.depth % 8 == 0 &&
+           tile.rows % (subgroups / across * matrix.rows) == 0 &&
+           tile.columns % (across * matrix.columns) == 0 && tile.depth % matrix.depth == 0 &&
+           subgroups * matrix.rows * matrix.columns <= results_room;
+}
 
 static int64_t count_tiles(product_size size, block_shape tile)
 {
@@ -74,10 +95,21 @@ static void try_tiling(contest *all, const shader *code, int group_size, const t
     }
 }
 
+static product_method choose_matrix_tile(block_shape matrix, product_size size)
+{
+    contest all = {.size = size};
+    for (int i = 0; i < COUNT_OF(matrix_tilings); i++)
+        try_tiling(&all, &product_matrices_shader, GROUP_SIZE, &matrix_tilings[i]);
+    all.best.part = matrix;
+    return all.best;
+}
+
 static product_method choose_tile(const gpu_traits *traits, const product_work *work,
                                   product_size size)
 {
-    (void)traits;
+    if (traits->has_matrices && work->dtypes[PRODUCT_A] == WK_FLOAT16 &&
+        work->dtypes[PRODUCT_B] == WK_FLOAT16)
+        return choose_matrix_tile(traits->matrix, size);
     contest all = {.size = size};
     int number_size = work->dtypes[PRODUCT_A] == WK_FLOAT64 ? 8 : 4;
     for (const tiling *way = tilings; way < tilings + COUNT_OF(tilings); way++) {
@@ -99,7 +131,7 @@ static int64_t splits_by_trips(int64_t groups, int64_t depth, int64_t depth_of_t
 static product_method strip_method(const shader *code, int rows, int depth, product_size size)
 {
     block_shape tile = {rows, STRIP_COLUMNS, depth};
-    return (product_method){code, GROUP_SIZE, tile, .reads_rows = true,
+    return (product_method){code, GROUP_SIZE, tile,
                             .splits = splits_by_trips(count_tiles(size, tile), size.depth, depth)};
 }
 
@@ -107,7 +139,7 @@ static product_method direct_method(product_size size)
 {
     int64_t groups = groups_for(size.items * size.rows * ceil_div(size.columns, 4), GROUP_SIZE);
     return (product_method){&product_direct_shader, GROUP_SIZE, .tile = {1, 0, 4},
-                            .reads_rows = true,
+
                             .splits = splits_by_trips(groups, size.depth, SHALLOW_DEPTH)};
 }
 

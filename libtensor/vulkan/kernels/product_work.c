@@ -53,29 +53,35 @@ static uint32_t choose_depthwise_reading(const product_work *work, int index)
                : 0;
 }
 
+static bool is_outer_denser(const product_operand *own)
+{
+    return own->outer[0] != 0 && (own->inner[0] == 0 || abs(own->outer[0]) < abs(own->inner[0]));
+}
+
 /* Neighbouring pixels of a window are never read at once, since one of them can be padding. */
-static uint32_t choose_reading(const product_work *work, int index, bool keeps_to_depth)
+static uint32_t choose_reading(const product_work *work, int index)
 {
     if (work->is_depthwise)
         return choose_depthwise_reading(work, index);
     const product_operand *own = &work->args.operands[index];
     const product_phase *first = work->args.phases;
-    bool along_outer = !keeps_to_depth && own->outer[0] != 0 &&
-                       (own->inner[0] == 0 || abs(own->outer[0]) < abs(own->inner[0]));
-    bool along_pixels =
-        index == PRODUCT_A && work->form == (along_outer ? ROWS_ARE_PIXELS : ROWS_ARE_TAPS);
-    int64_t outer_run = index == PRODUCT_A ? first->row_sizes[0].size : work->args.columns;
-    bool is_wide = along_outer ? lies_in_quads(work, index, own->outer, outer_run)
-                               : lies_in_quads(work, index, own->inner, first->depth_sizes[0].size);
-    return (along_outer ? READ_ALONG_OUTER : 0) | (is_wide && !along_pixels ? READ_WIDE : 0);
+    if (index == PRODUCT_A &&
+        work->form == (own->is_outer_denser ? ROWS_ARE_PIXELS : ROWS_ARE_TAPS))
+        return 0;
+    if (!own->is_outer_denser)
+        return lies_in_quads(work, index, own->inner, first->depth_sizes[0].size) ? READ_WIDE : 0;
+    int64_t run = index == PRODUCT_A ? first->row_sizes[0].size : work->args.columns;
+    return lies_in_quads(work, index, own->outer, run) ? READ_WIDE | READ_ALONG_OUTER : 0;
 }
 
-static void mark_wide_results(product_work *work)
+static void mark_layouts(product_work *work)
 {
-    static const int results[] = {PRODUCT_C, PRODUCT_BIAS, PRODUCT_RESIDUAL};
-    for (int i = 0; i < COUNT_OF(results); i++) {
-        product_operand *own = &work->args.operands[results[i]];
-        own->is_wide = lies_in_quads(work, results[i], own->inner, work->args.columns);
+    for (int i = 0; i < PRODUCT_OPERANDS; i++) {
+        product_operand *own = &work->args.operands[i];
+        if (i == PRODUCT_A || i == PRODUCT_B)
+            own->is_outer_denser = is_outer_denser(own);
+        else
+            own->is_wide = lies_in_quads(work, i, own->inner, work->args.columns);
     }
 }
 
@@ -150,6 +156,8 @@ static launch start_launch(const product_work *work, const shader *code)
                                 (size_t)work->phase_count * sizeof(product_phase)};
     for (int i = 0; i < PRODUCT_OPERANDS; i++)
         made.constants[DTYPES + i] = work->dtypes[i];
+    if (!work->args.batch.data[PRODUCT_RESIDUAL])
+        made.constants[DTYPES + PRODUCT_RESIDUAL] = WK_BOOL;
     return made;
 }
 
@@ -167,12 +175,14 @@ void launch_product_work(gpu *device, product_work *work)
     product_size size = measure(work);
     product_method method = choose_product_method(traits_of(device), work, size);
     share_out(device, work, size, &method);
-    mark_wide_results(work);
+    mark_layouts(work);
 
     launch multiplying = start_launch(work, method.shader);
     multiplying.group_size = method.group_size;
-    multiplying.constants[A_READING] = choose_reading(work, PRODUCT_A, method.reads_rows);
-    multiplying.constants[B_READING] = choose_reading(work, PRODUCT_B, false);
+    if (method.tile.columns) {
+        multiplying.constants[A_READING] = choose_reading(work, PRODUCT_A);
+        multiplying.constants[B_READING] = choose_reading(work, PRODUCT_B);
+    }
     set_shape(&multiplying.constants[TILE], method.tile);
     set_shape(&multiplying.constants[PART], method.part);
     int64_t groups = args->across.size * (method.tile.columns ? size.items * args->down.size : 1);

@@ -27,15 +27,10 @@ void set_product_clamp(product_work *work, bool clamps, double lowest, double hi
 /* It has rows, columns and items. */
 void launch_product_work(gpu *device, product_work *work);
 
-typedef struct block_shape {
-    int rows, columns, depth;
-} block_shape;
-
 typedef struct product_method {
     const shader *shader;
     int group_size;
     block_shape tile, part; /* with no tile columns, a thread takes one quad of results */
-    bool reads_rows;        /* it reads A along the depth, however that lies */
     int64_t splits;
 } product_method;
 

@@ -51,8 +51,7 @@ void run()
                 sums[i] = fma(values[i], weights[tap][quad], sums[i]);
         }
     }
-    [[dont_unroll]] for (uint i = 0; i < PIXELS; i++)
-    {
+    ROLLED (i, PIXELS) {
         finish(row + i * STRIP_LANES, corner.y + 4 * quad, sums[0]);
         UNROLLED (n, PIXELS - 1)
             sums[n] = sums[n + 1];

@@ -7,7 +7,7 @@ CONSTANT(1, C_DTYPE);
 CONSTANT(2, A_DTYPE);
 CONSTANT(3, B_DTYPE);
 CONSTANT(4, BIAS_DTYPE);
-CONSTANT(5, RESIDUAL_DTYPE);
+CONSTANT(5, RESIDUAL_DTYPE); /* WK_BOOL if there is none */
 CONSTANT(6, A_READING);
 CONSTANT(7, B_READING);
 CONSTANT(8, TILE_ROWS);
@@ -19,6 +19,8 @@ CONSTANT(13, PART_DEPTH);
 
 const uint A = PRODUCT_A, B = PRODUCT_B, C = PRODUCT_C;
 const bool HAS_WINDOWS = FORM >= ROWS_ARE_PIXELS;
+
+#define ROLLED(i, count) [[dont_unroll]] for (uint i = 0; i < (count); i++)
 
 uint dtype_of(uint operand)
 {
@@ -32,6 +34,13 @@ uint dtype_of(uint operand)
 bool is_read(uint operand, uint way)
 {
     return ((operand == A ? A_READING : B_READING) & way) != 0;
+}
+
+/* Whether neighbouring threads should take neighbouring rows or columns, and not depths. */
+bool is_outer_denser(uint operand)
+{
+    return is_read(operand, READ_WIDE) ? is_read(operand, READ_ALONG_OUTER)
+                                       : args.operands[operand].is_outer_denser != 0;
 }
 
 /* ---- The work ---- */
@@ -101,8 +110,7 @@ int row_offset(uint operand, ivec4 digits)
 ivec4 outer_place(uint operand, uint index)
 {
     uint count = operand == A ? phase.rows : args.columns;
-    bool is_quad = is_read(operand, READ_WIDE) && is_read(operand, READ_ALONG_OUTER);
-    index = min(index, count - (is_quad ? 4 : 1));
+    index = min(index, count - (is_read(operand, READ_ALONG_OUTER) ? 4 : 1));
     ivec4 digits = operand == A ? DIGITS(index, phase.row_sizes) : ivec4(index, 0, 0, 0);
     ivec3 at = FORM == ROWS_ARE_PIXELS ? digits.xyz : digits.yzw;
     return ivec4(AXES(phase.origin) + at * AXES(args.row_steps), row_offset(operand, digits));

@@ -19,9 +19,9 @@ ENUMERATOR(WITH_ROW_SUMS, 1);
 ENUMERATOR(ROWS_ARE_PIXELS, 2);
 ENUMERATOR(ROWS_ARE_TAPS, 3);
 
-/* How A or B is read, as bits. */
-ENUMERATOR(READ_ALONG_OUTER, 1); /* else neighbours in memory are neighbours in the depth */
-ENUMERATOR(READ_WIDE, 2);        /* four of them at once */
+/* How A or B is read, as bits. With neither, single elements are read along the depth. */
+ENUMERATOR(READ_WIDE, 1);        /* four neighbours at once */
+ENUMERATOR(READ_ALONG_OUTER, 2); /* which are rows of A or columns of B */
 
 ENUMERATOR(PHASE_LIMIT, 9);
 
@@ -33,10 +33,11 @@ ENUMERATOR(STRIP_COLUMNS, 32);
 /* Strides count elements, and are 0 for a size of 1. */
 STRUCT(product_operand)
 {
-    int32_t outer[4]; /* for the digits of a row, or for B, of a column */
-    int32_t inner[4]; /* for those of the depth, or for C and its addends, of a column */
-    int32_t group;    /* in a depthwise convolution, whose columns run through all groups */
-    uint32_t is_wide; /* C or an addend lies in aligned quads */
+    int32_t outer[4];         /* for the digits of a row, or for B, of a column */
+    int32_t inner[4];         /* for those of the depth, or for C and its addends, of a column */
+    int32_t group;            /* in a depthwise convolution, whose columns run through all groups */
+    uint32_t is_wide;         /* C or an addend lies in aligned quads */
+    uint32_t is_outer_denser; /* than the depth of A or B is */
 };
 
 /* The pixels of a transposed convolution that meet the same taps. All else has one phase. */

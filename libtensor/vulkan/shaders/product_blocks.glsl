@@ -1,18 +1,10 @@
 /* Reading A and B in blocks of 4 by 4. A block keeps the bits and the order that it had in memory
  * until it is used, so that nothing waits for its loads before then. */
 
-#if defined(FLOAT64) || defined(INT64)
-#define line4 number4
+#ifdef FLOAT64
+#define line4 dvec4
 #define load_one load
-
-number4 load_line(address data, int offset, uint dtype)
-{
-    number4 line;
-    UNROLLED (i, 4)
-        line[i] = load(data, offset + int(i), dtype);
-    return line;
-}
-
+#define load_line load4
 #define numbers_in(operand, line) (line)
 #else
 #define line4 uvec4

@@ -4,9 +4,7 @@
 #include "kernel.glsl"
 
 #include "product.glsl"
-#include "product_blocks.glsl"
 #include "product_results.glsl"
-#include "product_rows.glsl"
 
 /* A thread for each quad of results: for integers, and where a tile would be all but empty. */
 void run()
@@ -15,7 +13,15 @@ void run()
     uint index = take_coordinate(of_split, args.across) * GROUP_SIZE + local_index();
     if (index >= args.items.size * args.rows.size * args.quads.size)
         return;
-    uvec2 corner = enter_quad(index, of_split);
-    multiply_rows(corner, 0, 4);
-    finish(corner.x, corner.y, sums[0]);
+    uvec2 at = enter_quad(index, of_split);
+    ivec4 row = outer_place(A, at.x), columns[4];
+    UNROLLED (i, 4)
+        columns[i] = outer_place(B, at.y + i);
+    number4 sums = number4(0);
+    for (uint k = depth_begin; k < depth_end; k++) {
+        number a = load(args.batch.data[A], row.w + depth_place(A, k).w, A_DTYPE);
+        UNROLLED (i, 4)
+            sums[i] += a * load(args.batch.data[B], columns[i].w + depth_place(B, k).w, B_DTYPE);
+    }
+    finish(at.x, at.y, sums);
 }

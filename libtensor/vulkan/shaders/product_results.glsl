@@ -37,10 +37,9 @@ number4 load_addend(uint operand, ivec4 row, uint column)
     int offset = row_offset(operand, row) + int(column) * step;
     if (args.operands[operand].is_wide != 0)
         return load4(data, offset, dtype_of(operand));
-    number4 values;
-    UNROLLED (i, 4)
-        values[i] =
-            load(data, offset + int(min(i, args.columns - 1 - column)) * step, dtype_of(operand));
+    number4 values = number4(0);
+    ROLLED (i, min(args.columns - column, 4))
+        values[i] = load(data, offset + int(i) * step, dtype_of(operand));
     return values;
 }
 
@@ -57,7 +56,7 @@ void store_results(uint row, uint column, number4 sums)
     ivec4 digits = DIGITS(row, phase.row_sizes);
     if (args.batch.data[PRODUCT_BIAS] != 0)
         sums += load_addend(PRODUCT_BIAS, digits, column);
-    if (args.batch.data[PRODUCT_RESIDUAL] != 0)
+    if (RESIDUAL_DTYPE != WK_BOOL)
         sums += load_addend(PRODUCT_RESIDUAL, digits, column);
     if (args.clamps != 0)
         sums = clamped(sums);
@@ -66,10 +65,8 @@ void store_results(uint row, uint column, number4 sums)
         store4(args.batch.data[C], offset, C_DTYPE, sums);
         return;
     }
-    UNROLLED (i, 4) {
-        if (column + i < args.columns)
-            store(args.batch.data[C], offset + int(i) * step, C_DTYPE, sums[i]);
-    }
+    ROLLED (i, min(args.columns - column, 4))
+        store(args.batch.data[C], offset + int(i) * step, C_DTYPE, sums[i]);
 }
 
 /* The quad may lie outside the product. */

@@ -20,8 +20,8 @@ uint width_of(uint operand)
 uvec2 block_quads(uint operand, uint index)
 {
     uint across = width_of(operand) / 4;
-    return is_read(operand, READ_ALONG_OUTER) ? uvec2(index % across, index / across)
-                                              : uvec2(index / DEPTH_QUADS, index % DEPTH_QUADS);
+    return is_outer_denser(operand) ? uvec2(index % across, index / across)
+                                    : uvec2(index / DEPTH_QUADS, index % DEPTH_QUADS);
 }
 
 #define FOR_OWN_BLOCKS(action, argument)                                        \

@@ -10,8 +10,7 @@ void finish_strip(uvec2 corner, uint spacing)
 {
     uint lane = local_index() / spacing % STRIP_LANES;
     number4 own = number4(0);
-    [[dont_unroll]] for (uint i = 0; i < TILE_ROWS; i++)
-    {
+    ROLLED (i, TILE_ROWS) {
         number4 total = sum_lanes(sums[0], STRIP_LANES, spacing);
         own = lane == i ? total : own;
         UNROLLED (n, TILE_ROWS - 1)

@@ -69,8 +69,7 @@ void multiply_staged()
 void finish_part(uvec2 corner)
 {
     uvec2 first = corner + 4 * own_quads();
-    [[dont_unroll]] for (uint i = 0; i < PART_ROWS; i++)
-    {
+    ROLLED (i, PART_ROWS) {
         uint row = first.x + i / 4 * 4 * THREADS_DOWN + i % 4;
         UNROLLED (j, PART_QUADS)
             finish(row, first.y + 4 * j * THREADS_ACROSS, sums[j]);

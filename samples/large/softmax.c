@@ -20,6 +20,8 @@ const sample large_softmax_samples[] = {
     SAMPLE(log_softmax_of_rows, "[2,20000]:-100..100"),
     SAMPLE(softmax_of_masked, "[100,2]"),
     SAMPLE(softmax_of_masked, "[3,1100]:0..20"),
+    SAMPLE(softmax_of_masked, "[9001]:0..3000"),
+    SAMPLE(softmax_of_columns, "[2100,9]:-9..9"),
     SAMPLE(softmax_of_infinite, "[30,3]"),
     {0},
 };

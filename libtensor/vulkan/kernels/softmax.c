@@ -14,28 +14,30 @@ static void run_softmax(gpu *device, const op_call *call)
     int dim = ((const softmax_attrs *)call->attrs)->dim, count = call->input_count + 1;
     int64_t length = length_along(x, dim);
     softmax_args args = {.lines = lines_along(device, operands, count, dim)};
-    args.teams = plan_teams(shape_of_lines(x, &args.lines.starts, length, args.lines.steps[0]));
+    line_shape shape = shape_of_lines(x, &args.lines.starts, length, args.lines.steps[0]);
+    shape.may_split = true;
+    args.teams = plan_teams(shape);
     bool is_wide = true;
     for (int i = 0; i < count; i++)
         is_wide &= is_line_wide(&args.lines, i, length);
     bool takes_log = call->op == &log_softmax_op || call->op == &log_softmax_backward_op;
-    launch_groups(device, group_count_of(&args.teams),
-                  &(launch){&softmax_shader, x->dtype,
-                            .constants = {x->dtype, is_wide, takes_log, call->input_count > 1},
-                            ARGS(args)});
-}
-
-static const char *decline_softmax(const gpu *device, const op_call *call)
-{
-    (void)device;
-    const softmax_attrs *attrs = call->attrs;
-    return decline_long_line(length_along(call->inputs[0], attrs->dim));
+    launch work = {&softmax_shader, x->dtype,
+                   .constants = {WHOLE_LINES, is_wide, takes_log, call->input_count > 1, x->dtype},
+                   ARGS(args)};
+    if (args.teams.parts > 1) {
+        args.totals =
+            take_scratch(device, (size_t)(shape.count * args.teams.parts) * 2 * sizeof(double));
+        work.constants[0] = TO_TOTALS;
+        launch_groups(device, group_count_of(&args.teams), &work);
+        work.constants[0] = FROM_TOTALS;
+    }
+    launch_groups(device, group_count_of(&args.teams), &work);
 }
 
 const gpu_kernel softmax_gpu_kernels[] = {
-    {&softmax_op, run_softmax, .decline = decline_softmax},
-    {&log_softmax_op, run_softmax, .decline = decline_softmax},
-    {&softmax_backward_op, run_softmax, .decline = decline_softmax},
-    {&log_softmax_backward_op, run_softmax, .decline = decline_softmax},
+    {&softmax_op, .run = run_softmax},
+    {&log_softmax_op, .run = run_softmax},
+    {&softmax_backward_op, .run = run_softmax},
+    {&log_softmax_backward_op, .run = run_softmax},
     {0},
 };

@@ -69,7 +69,7 @@ static int64_t rounds_per_part(line_shape shape, uint32_t width)
     int64_t rounds = rounds_with(shape, width), groups = max_int64(groups_with(shape, width), 1);
     if (!shape.may_split || rounds <= ROUNDS_PER_LAUNCH)
         return max_int64(rounds, 1);
-    int64_t filling = groups_for(rounds, groups_for(ENOUGH_GROUPS, groups));
+    int64_t filling = groups_for(rounds, max_int64(ENOUGH_GROUPS / groups, 1));
     return min_int64(max_int64(filling, FEW_ROUNDS / 2), MOST_ROUNDS / 4);
 }
 

@@ -77,9 +77,8 @@ void store_totals(number loss, number weight)
 
 number loss_of(strided_line scores, int label, number weight)
 {
-    number largest = 0, log_sum = 0, even = 0;
-    if (FROM_LOGITS != 0)
-        log_sum = log_of(sum_exponentials(scores, DTYPE, largest));
+    exponentials line = FROM_LOGITS != 0 ? sum_exponentials(scores, DTYPE) : exponentials(0, 1);
+    number largest = line.largest, log_sum = log_of(line.sum), even = 0;
     if (SMOOTHS != 0) {
         FOR_EACH_FOUR (at) {
             precise number4 losses = largest - read_four(scores, at, DTYPE, largest) + log_sum;
@@ -120,14 +119,13 @@ void find_gradient(strided_line scores, strided_line result, int position, int l
         grad = quotient_of(grad, args.totals != 0 ? add_totals(1) : weigh_labels(0, 1));
     grad = label == IGNORED ? 0 : grad;
     number own = grad * value_of(args.own_share) * weight_of(label);
-    number even = grad * value_of(args.even_share), largest, scale;
-    if (FROM_LOGITS != 0)
-        scale = quotient_of(SMOOTHS != 0 ? own + even * weight_of_classes() : own,
-                            sum_exponentials(scores, DTYPE, largest));
+    number even = grad * value_of(args.even_share);
+    exponentials line = FROM_LOGITS != 0 ? sum_exponentials(scores, DTYPE) : exponentials(0, 1);
+    number scale = quotient_of(SMOOTHS != 0 ? own + even * weight_of_classes() : own, line.sum);
     FOR_EACH_FOUR (at) {
         number4 slopes = number4(0);
         if (FROM_LOGITS != 0)
-            slopes = exp_of_four(read_four(scores, at, DTYPE, 0) - largest) * scale;
+            slopes = exp_of_four(read_four(scores, at, DTYPE, 0) - line.largest) * scale;
         if (SMOOTHS != 0)
             slopes -= even * class_weights(at);
         write_four(result, at, DTYPE,

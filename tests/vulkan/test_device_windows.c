@@ -83,6 +83,7 @@ TEST(taps_read_and_write_the_ring_as_on_the_cpu)
         wk_tensor *ring = wk_randn(WK_DIMS(2, attrs.history + length + i % 3, width), NULL);
         wk_tensors own = WK_TENSORS(block, ring, wk_randint(0, 1LL << 40, WK_DIMS(1), NULL));
         wk_tensors moved = moved_to(device, own);
+        ck_assert_ptr_nonnull(moved.items);
         ASSERT_CLOSE(wk_to_device(apply(&taps_op, moved.items, 3, &attrs), WK_CPU),
                      apply(&taps_op, own.items, 3, &attrs), 0);
         ASSERT_CLOSE(wk_to_device(moved.items[TAPS_RING], WK_CPU), ring, 0);

@@ -4,7 +4,7 @@
 
 #include "libtensor/tensor/dims.h"
 #include "libtensor/vulkan/kernels/moves.h"
-#include "libtensor/vulkan/kernels/pad.h"
+#include "libtensor/vulkan/kernels/padding.h"
 #include "libtensor/vulkan/kernels/product.h"
 #include "libtensor/vulkan/shaders/blocks_args.h"
 

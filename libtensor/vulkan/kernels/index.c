@@ -1,4 +1,4 @@
-#include "libtensor/vulkan/kernels/index.h"
+#include "libtensor/vulkan/kernels/indexing.h"
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/lines.h"

@@ -2,7 +2,7 @@
  * table, and one thread adds up those of each place and column. So that a frequent index cannot
  * make that long, earlier launches sum its items in a tree. */
 #include "libtensor/tensor/dims.h"
-#include "libtensor/vulkan/kernels/index.h"
+#include "libtensor/vulkan/kernels/indexing.h"
 #include "libtensor/vulkan/kernels/moves.h"
 
 extern const shader index_merge_shader, index_sort_shader, index_sum_shader;

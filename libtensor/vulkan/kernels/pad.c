@@ -1,4 +1,4 @@
-#include "libtensor/vulkan/kernels/pad.h"
+#include "libtensor/vulkan/kernels/padding.h"
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/ops/shape.h"

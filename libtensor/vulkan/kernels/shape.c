@@ -2,7 +2,7 @@
 
 #include "libtensor/cpu/convert.h"
 #include "libtensor/vulkan/kernels/moves.h"
-#include "libtensor/vulkan/kernels/pad.h"
+#include "libtensor/vulkan/kernels/padding.h"
 #include "libtensor/vulkan/shaders/triangle_args.h"
 
 extern const shader triangle_shader;

@@ -1,5 +1,5 @@
-#ifndef LIBTENSOR_VULKAN_KERNELS_PAD_H
-#define LIBTENSOR_VULKAN_KERNELS_PAD_H
+#ifndef LIBTENSOR_VULKAN_KERNELS_PADDING_H
+#define LIBTENSOR_VULKAN_KERNELS_PADDING_H
 
 #include "libtensor/ops/pad.h"
 #include "libtensor/vulkan/launch.h"

@@ -1,6 +1,6 @@
 /* What the kernels that index share. */
-#ifndef LIBTENSOR_VULKAN_KERNELS_INDEX_H
-#define LIBTENSOR_VULKAN_KERNELS_INDEX_H
+#ifndef LIBTENSOR_VULKAN_KERNELS_INDEXING_H
+#define LIBTENSOR_VULKAN_KERNELS_INDEXING_H
 
 #include "libtensor/cpu/indexed.h"
 #include "libtensor/vulkan/launch.h"

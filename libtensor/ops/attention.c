@@ -192,7 +192,7 @@ wk_tensor *attention_weights(wk_tensor *query, wk_tensor *key, wk_tensor *mask,
     wk_tensor *scores = wk_matmul(scaled, wk_transpose(key, -2, -1));
     if (scores && attrs->causal) {
         extents square = EXTENTS(extent_from_end(scores, 2), extent_from_end(scores, 1));
-        wk_tensor *future = wk_triu(full_of(square, WK_BOOL, 1), 1);
+        wk_tensor *future = wk_triu(full_on(device_to_meet(scores), square, WK_BOOL, 1), 1);
         scores = wk_masked_fill(scores, future, -INFINITY);
     }
     if (!mask)

@@ -113,7 +113,8 @@ static wk_tensor *merge_masks(const attention_layer *s, wk_tensor *const *in,
     wk_dtype dtype = in[QUERY]->dtype;
     wk_tensor *sum = NULL, *mask = in[ATTENTION_MASK];
     if (causal)
-        sum = wk_triu(full_of(EXTENTS(queries, keys), dtype, -INFINITY), 1);
+        sum = wk_triu(full_on(device_to_meet(in[QUERY]), EXTENTS(queries, keys), dtype, -INFINITY),
+                      1);
     if (mask) {
         bool per_head = mask->rank == 3;
         check_extents(mask,

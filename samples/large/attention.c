@@ -15,13 +15,10 @@ static wk_tensor *with_blind_spots(wk_tensor *mask)
     return copy;
 }
 
-/* Only the result is compared, so that no backward kernel is compiled for it. */
-#define INFER(...) wk_detach(ATTEND(__VA_ARGS__))
-
 SAMPLE_CALL(attention_tiles, ATTEND(.is_causal = false))
 SAMPLE_CALL(attention_causal_tiles, ATTEND(.is_causal = true))
 SAMPLE_CALL(attention_blind_spots, ATTEND(.attn_mask = with_blind_spots(x[3])))
-SAMPLE_CALL(attention_decoding, INFER(.enable_gqa = true, .attn_mask = x[3]))
+SAMPLE_CALL(attention_decoding, ATTEND(.enable_gqa = true, .attn_mask = x[3]))
 
 const sample large_attention_samples[] = {
     SAMPLE(attention_causal_tiles, "[2,150,32] [2,140,32] [2,140,32]"),

@@ -72,7 +72,7 @@ SAMPLE_CALL(gru_wide_reset_first, any_gru(x, false))
 const sample large_recurrent_samples[] = {
     /* One launch for many steps, at each size. */
     SAMPLE(gru_wide, "[3,5,7] [2,3,61] [] int64[3]:0..5 [183,7] [183,61]" TINY "[183] [183]"),
-    SAMPLE_WITH(lstm_from_zeros, "[3,2,3] [400,3] [400,100]" TINY, SAMPLE_FIXED_DTYPE),
+    SAMPLE(rnn_frozen, "[3,2,3] [100,3] [100,100]" TINY "[100] [100]"),
     SAMPLE(lstm_from_zeros, "[1100,1,2] [12,2] [12,3]" TINY),
 
     /* A launch for each step. */

@@ -21,8 +21,7 @@ typedef struct attention_job {
     gpu *device;
     const wk_tensor *whole; /* it has the result's shape */
     attention_args args;
-    uint32_t mask; /* this and the next two are the CONSTANTs of attention_tiles.glsl */
-    uint32_t rows, chunks;
+    uint32_t rows, chunks; /* the CONSTANTs of attention_tiles.glsl */
     int group_size;
 } attention_job;
 
@@ -78,11 +77,12 @@ static attention_job describe_job(gpu *device, const op_call *call, const wk_ten
                          .args = {.rank = (uint32_t)rank,
                                   .heads = (uint32_t)dims_product(shape_of(whole), 0, rank),
                                   .is_causal = attrs->causal,
-                                  .scale = (float)attrs->scale},
-                         .mask = mask ? mask->dtype + 1 : 0};
+                                  .dtype = whole->dtype,
+                                  .mask_dtype = mask ? mask->dtype : WK_BOOL,
+                                  .scale = (float)attrs->scale}};
     for (int d = 0; d < rank; d++)
         job.args.sizes[d] = divisor_of(whole->sizes[rank - 1 - d]);
-    job.args.operands[RESULT_GRAD].sharing = 1;
+    job.args.operands[SCORE_MASK].sharing = job.args.operands[RESULT_GRAD].sharing = 1;
     for (int i = 0; i < call->input_count; i++) {
         if (!call->inputs[i])
             continue;
@@ -169,7 +169,7 @@ static void launch_tiles(const attention_job *job, const shader *code, int64_t g
                   &(launch){code,
                             WK_FLOAT32,
                             job->group_size,
-                            {job->whole->dtype, job->mask, job->rows, job->chunks, for_backward},
+                            {job->rows, job->chunks, for_backward},
                             ARGS(job->args)});
 }
 
@@ -180,9 +180,9 @@ static void merge_parts(attention_job *job, int output, uint32_t merges)
         (int64_t)job->args.heads * m->rows * (merges == MERGES_STATISTICS ? 1 : m->columns);
     job->args.merged_output = (uint32_t)output;
     if (job->args.sides[output == QUERIES ? QUERIES : KEYS].splits > 1)
-        launch_threads(job->device, elements * TEAM_LANES,
-                       &(launch){&attention_merge_shader, WK_FLOAT32,
-                                 .constants = {job->whole->dtype, merges}, ARGS(job->args)});
+        launch_threads(
+            job->device, elements * TEAM_LANES,
+            &(launch){&attention_merge_shader, WK_FLOAT32, .constants = {merges}, ARGS(job->args)});
 }
 
 static void run_attention(gpu *device, const op_call *call)

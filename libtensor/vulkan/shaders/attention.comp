@@ -7,7 +7,7 @@
  * turns up. For the backward pass, it averages the gradients of the weights and not the values. */
 #include "attention_tiles.glsl"
 
-CONSTANT(4, FOR_BACKWARD);
+CONSTANT(2, FOR_BACKWARD);
 
 float highest[ROWS];
 vec2 totals[ROWS]; /* the thread's share of the weights, and of those times their gradients */
@@ -16,11 +16,10 @@ vec4 sums[CHUNKS][ROWS];
 /* Turns an own row's dot products into weights. */
 void weigh(const uint r, inout mat2x4 row)
 {
+    row = scores_of(row, own_row(r), false);
     float high = highest[r];
-    UNROLLED (c, 8) {
-        row[c / 4][c % 4] = score_of(row[c / 4][c % 4], own_row(r), first_met + met_row(c));
+    UNROLLED (c, 8)
         high = max(high, row[c / 4][c % 4]);
-    }
     high = team_max(high, TEAM_LANES);
     float decay = weight_of(highest[r], high);
     highest[r] = high;
@@ -47,8 +46,8 @@ void finish_row(const uint r)
 void run()
 {
     find_work(group_index(), false);
-    matrix queries = matrix_of(QUERIES, head, DTYPE), keys = matrix_of(KEYS, head, DTYPE);
-    matrix values = matrix_of(VALUES, head, DTYPE), grad = matrix_of(RESULT_GRAD, head, DTYPE);
+    matrix queries = matrix_of(QUERIES, head), keys = matrix_of(KEYS, head);
+    matrix values = matrix_of(VALUES, head), grad = matrix_of(RESULT_GRAD, head);
     clear_sums(sums);
     UNROLLED (r, ROWS) {
         highest[r] = -INFINITY;

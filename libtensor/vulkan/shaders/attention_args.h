@@ -49,7 +49,8 @@ STRUCT(attention_args)
     divisor sizes[MAX_DIMS - 2];
     uint32_t rank, heads; /* of the whole batch */
     attention_side sides[2];
-    uint32_t column_blocks; /* the groups that share the columns of an output's row */
+    uint32_t column_blocks;     /* the groups that share the columns of an output's row */
+    uint32_t dtype, mask_dtype; /* no CONSTANTs, since these shaders are slow to compile */
     uint32_t is_causal;
     uint32_t merged_output;
     float scale;

@@ -10,16 +10,15 @@
 /* Turns an own row's dot products into its weights, and into the gradients of those products. */
 void differentiate(const uint own, const bool owns_keys, inout mat2x4 weights, inout mat2x4 grads)
 {
+    mat2x4 scores = scores_of(weights, own, owns_keys);
     UNROLLED (c, 8) {
-        uint met = first_met + met_row(c), query = owns_keys ? met : own,
-             key = owns_keys ? own : met;
+        uvec2 pair = query_and_key(own, c, owns_keys);
         vec4 statistics =
-            load4(statistics_at(0, head) + min(query, QUERY_COUNT - 1) * 16ul, 0, WK_FLOAT32);
-        float weight =
-            weight_of(score_of(weights[c / 4][c % 4], query, key), statistics.x) * statistics.z;
+            load4(statistics_at(0, head) + min(pair.x, QUERY_COUNT - 1) * 16ul, 0, WK_FLOAT32);
+        float weight = weight_of(scores[c / 4][c % 4], statistics.x) * statistics.z;
         float grad = weight * args.scale * (grads[c / 4][c % 4] - statistics.w);
-        weights[c / 4][c % 4] = is_hidden(query, key) ? 0 : weight;
-        grads[c / 4][c % 4] = is_hidden(query, key) ? 0 : grad;
+        weights[c / 4][c % 4] = is_hidden(pair) ? 0 : weight;
+        grads[c / 4][c % 4] = is_hidden(pair) ? 0 : grad;
     }
 }
 
@@ -28,10 +27,10 @@ void run()
     uint key_groups = args.sides[KEYS].groups;
     bool owns_keys = group_index() < key_groups;
     find_work(group_index() - (owns_keys ? 0 : key_groups), owns_keys);
-    matrix own = matrix_of(owns_keys ? KEYS : QUERIES, head, DTYPE);
-    matrix met = matrix_of(owns_keys ? QUERIES : KEYS, head, DTYPE);
-    matrix own_wide = matrix_of(owns_keys ? VALUES : RESULT_GRAD, head, DTYPE);
-    matrix met_wide = matrix_of(owns_keys ? RESULT_GRAD : VALUES, head, DTYPE);
+    matrix own = matrix_of(owns_keys ? KEYS : QUERIES, head);
+    matrix met = matrix_of(owns_keys ? QUERIES : KEYS, head);
+    matrix own_wide = matrix_of(owns_keys ? VALUES : RESULT_GRAD, head);
+    matrix met_wide = matrix_of(owns_keys ? RESULT_GRAD : VALUES, head);
     vec4 own_grad[CHUNKS][ROWS], value_grad[CHUNKS][ROWS];
     clear_sums(own_grad);
     clear_sums(value_grad);

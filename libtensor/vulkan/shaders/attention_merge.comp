@@ -8,7 +8,7 @@
  * merged into those of the first split. */
 #include "attention_operands.glsl"
 
-CONSTANT(1, MERGES);
+CONSTANT(0, MERGES);
 
 void run()
 {
@@ -46,7 +46,7 @@ void run()
         store4(statistics_at(0, head) + row * 16ul, 0, WK_FLOAT32,
                vec4(highest, total.x, factor, total.y * factor));
     } else {
-        matrix m = matrix_of(FIRST_OUTPUT + which, head, DTYPE);
-        store(m.data, int(row) * m.row_stride + int(column), DTYPE, total.y * factor);
+        matrix m = matrix_of(FIRST_OUTPUT + which, head);
+        store(m.data, int(row) * m.row_stride + int(column), args.dtype, total.y * factor);
     }
 }

@@ -3,7 +3,6 @@
 #include "group.glsl"
 
 ARGS(attention_args);
-CONSTANT(0, DTYPE);
 
 #define QUERY_COUNT args.operands[QUERIES].rows
 #define KEY_COUNT args.operands[KEYS].rows
@@ -17,8 +16,9 @@ struct matrix {
     uint rows, columns;
 };
 
-matrix matrix_of(const uint operand, uint head, const uint dtype)
+matrix matrix_of(const uint operand, uint head)
 {
+    uint dtype = operand == SCORE_MASK ? args.mask_dtype : args.dtype;
     int offset = 0;
     for (uint d = 0; d < args.rank; d++) {
         uint at = take_coordinate(head, args.sizes[d]);

@@ -1,5 +1,6 @@
 /* Activations go into the norm or the product before them, and their gradients into the backward op
- * on either side. Clamps are applied in registers, and all else by its row, in the cache. */
+ * on either side. Clamps are applied in registers, and all else by its row, in the cache. A
+ * row is a function of the CPU's, so a device's graph gets the clamps alone. */
 #include <math.h>
 
 #include "libtensor/ops/activation.h"
@@ -144,7 +145,7 @@ static void fuse_norm_activation(wk_trace *trace, trace_node *node)
         return;
     norm_attrs attrs = *(const norm_attrs *)norm->attrs;
     attrs.clamps = is_channel_norm(norm->op) && find_clamp(node, &attrs.lowest, &attrs.highest);
-    if (!attrs.clamps && !is_half(node->inputs[0]->dtype))
+    if (!attrs.clamps && !trace->device && !is_half(node->inputs[0]->dtype))
         attrs.activation = find_activation(node);
     if (!attrs.clamps && !attrs.activation.row)
         return;
@@ -182,6 +183,8 @@ void fuse_norm_gradient(wk_trace *trace, trace_node *node)
     if (!norm || !attrs.activation.row || !is_backward_of(node, norm))
         return;
     attrs.clamps = rectifies || gradient->op == &hardtanh_backward_op;
+    if (trace->device && (!attrs.clamps || node->op != &channel_norm_backward_op))
+        return;
     if (attrs.clamps) {
         attrs.lowest = rectifies ? 0 : ((const hardtanh_attrs *)gradient->attrs)->low;
         attrs.highest = rectifies ? NAN : ((const hardtanh_attrs *)gradient->attrs)->high;
@@ -198,7 +201,9 @@ bool trace_fuse_elementwise(wk_trace *trace)
     static rewrite_rule *const activations[] = {expand_power, fuse_layer_activation,
                                                 fuse_norm_residual, fuse_norm_activation, NULL};
     static rewrite_rule *const chains[] = {fuse_chain, NULL};
+    static rewrite_rule *const without_rows[] = {expand_power, fuse_norm_residual,
+                                                 fuse_norm_activation, NULL};
     if (trace->device)
-        return !failed();
+        return trace_rewrite(trace, without_rows);
     return trace_rewrite(trace, activations) && trace_rewrite(trace, chains);
 }

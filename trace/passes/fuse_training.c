@@ -82,7 +82,8 @@ bool trace_fuse_for_training(wk_trace *trace)
     static rewrite_rule *const gradients[] = {fuse_norm_gradient, activate_pooled_gradient,
                                               split_input_gradient, NULL};
     static rewrite_rule *const layers[] = {prepare_linear, fuse_residual, fuse_clamp, NULL};
-    static rewrite_rule *const without_rows[] = {activate_pooled_gradient, NULL};
+    static rewrite_rule *const without_rows[] = {fuse_norm_gradient, activate_pooled_gradient,
+                                                 NULL};
     return trace_rewrite(trace, trace->device ? without_rows : gradients) &&
            trace_rewrite(trace, layers) && trace_fuse_elementwise(trace);
 }

@@ -1,6 +1,9 @@
 /* Inference plans: a model made ready for inputs of fixed or bounded sizes. Constants and batch
  * norms are folded, ops are fused, weights are packed, and all buffers lie in one block.
- * docs/inference.md is the guide. */
+ * docs/inference.md is the guide.
+ *
+ * The plan of a model on a device runs there. Its kernels are recorded once for the present sizes,
+ * and replayed. What is said below of allocations, locks and system calls holds on the CPU. */
 #ifndef WICK_PLAN_H
 #define WICK_PLAN_H
 
@@ -76,20 +79,26 @@ wk_status wk_plan_set_size(wk_plan *plan, const char *axis, int64_t size);
  * at its present sizes and aligned for its dtype, and a bool is 0 or 1. No output may overlap
  * another buffer. A bad value or size, such as an index out of range or a state that is full, is an
  * error that names the op and its module; the state is then unchanged, and the outputs are not set
- * to anything in particular. */
+ * to anything in particular. The buffers are the host's: a plan on a device uploads the inputs,
+ * waits, and downloads the outputs. */
 wk_status wk_plan_run(wk_plan *plan, const void *const *inputs, void *const *outputs);
 
 /* The shape that an output had in the last run, which must have succeeded. It allocates nothing. */
 wk_dims wk_plan_output_shape(wk_plan *plan, int index);
 
 /* A run on tensors, which bring their own sizes, and whose dtypes and shapes it checks. It
- * allocates the outputs, which have no gradient history. It cannot be traced. */
+ * allocates the outputs, which have no gradient history. It cannot be traced.
+ *
+ * A plan on a device takes tensors there or on the CPU, and gives its outputs there. It waits only
+ * where a value decides a size or a branch, or a step falls back on the CPU. So a bad value may be
+ * the error of a later call, and from that run until then, no run changes the state. */
 wk_tensors wk_plan_forward(wk_plan *plan, wk_tensors inputs);
 
 /* Gives the state its first values again. Like a run, it allocates nothing. */
 wk_status wk_plan_reset(wk_plan *plan);
 
-/* Copies of the state, under the names of its inputs. They belong to the current scope. */
+/* Copies of the state, under the names of its inputs. They belong to the current scope, and lie on
+ * the plan's device. */
 wk_named_tensors wk_plan_state(wk_plan *plan);
 
 /* Copies tensors into the states of their names, and leaves the others. Each needs its state's
@@ -97,9 +106,9 @@ wk_named_tensors wk_plan_state(wk_plan *plan);
 wk_status wk_plan_set_state(wk_plan *plan, wk_named_tensors state);
 
 /* Takes new weights, as wk_state_dict lists them, without calling the module again. Each that the
- * plan uses must be there with its dtype and shape. The state stays, and so do the weights of other
- * plans that shared this one's. It fails if the model read numbers on the host from a weight that
- * has changed. On failure the plan is as it was. */
+ * plan uses must be there with its dtype and shape, on any device. The state stays, and so do the
+ * weights of other plans that shared this one's. It fails if the model read numbers on the host
+ * from a weight that has changed. On failure the plan is as it was. */
 wk_status wk_plan_refresh(wk_plan *plan, wk_named_tensors weights);
 
 typedef struct wk_plan_buffer {
@@ -118,7 +127,8 @@ typedef struct wk_plan_buffers {
 wk_plan_buffers wk_plan_inputs(const wk_plan *plan);
 wk_plan_buffers wk_plan_outputs(const wk_plan *plan);
 
-/* The bytes of the plan's own block, which holds its buffers, scratch memory and state. */
+/* The bytes of the plan's own block, which holds its buffers, scratch memory and state. On a
+ * device, the scratch memory lies outside it. */
 size_t wk_plan_block_size(const wk_plan *plan);
 
 /* The ops that a run computes, one a line, as text of the current scope. */

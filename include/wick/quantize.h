@@ -64,7 +64,8 @@ typedef struct wk_quantize_opts {
 void wk_quantize_opts_init(wk_quantize_opts *opts, size_t size);
 
 /* A new module that computes what `module` does in evaluation mode, with quantized layers. It is an
- * imported module, so wk_export_onnx needs no inputs for it. `module` is unchanged.
+ * imported module, so wk_export_onnx needs no inputs for it. `module` is unchanged. Quantizing
+ * computes on the CPU, and the result then moves to the module's device.
  *
  * `data` has a tensor for each input of the model. WK_QUANTIZE_INT8 calibrates on it, so it should
  * be a few hundred typical samples. The other formats need it only as wk_export_onnx needs inputs:

@@ -3,7 +3,11 @@
  *
  * A plan copies no weight. Each step reads the parameters, and all other tensors that the loss
  * function did not make, where they lie. Its gradients are the parameters' ordinary ones, and its
- * update is wk_step. So loading, saving, schedules, hooks and MPI work as in a plain loop. */
+ * update is wk_step. So loading, saving, schedules, hooks and MPI work as in a plain loop.
+ *
+ * The plan of a model on a device runs there: its passes are recorded once, and replayed. Batches
+ * and results are as in wk_plan_forward and wk_plan_run. All that requires a gradient must be
+ * there. */
 #ifndef WICK_TRAINING_PLAN_H
 #define WICK_TRAINING_PLAN_H
 
@@ -27,7 +31,7 @@ typedef struct wk_training_plan_opts {
     /* NULL, for a block from wick's allocator: the caller's memory, at any address, and its size.
      * It must last until the plan is released. The gradients and the optimizer's state then move
      * to memory of their own, though views of them do not. If that fails with WK_ERROR_MEMORY, the
-     * block must outlast the model and the optimizer. */
+     * block must outlast the model and the optimizer. A plan on a device takes none. */
     void *block;
     size_t block_size;
 
@@ -69,7 +73,9 @@ wk_tensors wk_training_plan_step(wk_training_plan *plan, wk_tensors batch);
  *
  * A bad value or size, such as a label out of range, is an error that names the op and its module.
  * So is a module or tensor that has been replaced, converted, frozen, unfrozen or given another
- * mode since the plan was made. Gradients, statistics and the generator are then as they were. */
+ * mode since the plan was made. Gradients, statistics and the generator are then as they were.
+ * On a device, a bad value may be the error of a later call. Until then no weight or statistic
+ * changes, but the gradients are worthless, and the generator moves on. */
 wk_tensors wk_training_plan_backward(wk_training_plan *plan, wk_tensors batch);
 
 /* The same two on the caller's buffers, as in wk_plan_run: one for each tensor of the batch, and

@@ -173,14 +173,14 @@ static void move_state_on(void *context)
     const plan_program *program = runner->program;
     if (writes_in_place(program))
         queue_undoing(runner);
+    if (runner->on_device->shapes && !failed())
+        queue_next_shapes(runner);
     for (int i = 0; i < program->state_count && !failed(); i++) {
         wk_tensor state = *next_state_of(runner, i);
         state.data = runner->block + program->state_offsets[2 * i];
         if (state.data != next_state_of(runner, i)->data)
             overwrite_elements(&state, next_state_of(runner, i));
     }
-    if (runner->on_device->shapes && !failed())
-        queue_next_shapes(runner);
 }
 
 void queue_next_state(plan_runner *runner)

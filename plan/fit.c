@@ -133,6 +133,12 @@ void give_scratch(const plan_step *step, op_call *call, char *scratch)
     call->scratch = scratch + scratch_bytes(call) - call->scratch_size;
 }
 
+void compute_on_host(op_call call)
+{
+    call.device = WK_CPU;
+    run_kernel(&call);
+}
+
 bool describe_new_stack(plan_runner *runner, size_t index)
 {
     const expand_attrs *attrs = runner->steps[index].call.attrs;

@@ -24,6 +24,9 @@ size_t scratch_bytes(const op_call *call);
 /* Gives it that memory, which starts with the packed weights unless the step has its own. */
 void give_scratch(const plan_step *step, op_call *call, char *scratch);
 
+/* Computes a call of a device's program whose tensors are on the host. It allocates. */
+void compute_on_host(op_call call);
+
 /* What the steps that are no ops do to layouts. The first has its attributes up to date. */
 bool describe_new_stack(plan_runner *runner, size_t index);
 bool describe_stack(plan_runner *runner, const plan_step *step);

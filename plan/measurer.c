@@ -150,8 +150,7 @@ static void *borrow_memory(size_t size)
 static void compute(const plan_step *step, op_call call)
 {
     if (call.device) {
-        call.device = WK_CPU;
-        run_kernel(&call);
+        compute_on_host(call);
         return;
     }
     char *scratch = borrow_memory(scratch_bytes(&call));

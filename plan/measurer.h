@@ -40,6 +40,9 @@ bool survey_sizes(measurer *gauge);
 bool can_pack_once(const plan_step *step);
 void pack_once(measurer *self, plan_step *step, op_call call);
 
+/* host_steps.c: settles where the steps and constants of a device's program are, once measured. */
+bool choose_host_steps(plan_program *program);
+
 /* weights.c: copies the constants whose elements some step reads into the program. */
 void keep_constants(measurer *self);
 

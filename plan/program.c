@@ -44,7 +44,7 @@ static bool measure_and_place(plan_program *program)
     measurer self;
     bool is_measured = start_measuring(&self, program) && survey_sizes(&self);
     end_measuring(&self);
-    if (is_measured)
+    if (is_measured && (!program->device || choose_host_steps(program)))
         keep_constants(&self);
     return !failed() && place_values(program, self.runner);
 }

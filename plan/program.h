@@ -7,6 +7,7 @@
  *   writes_in_place.c  finds the writes that need no copy
  *   steps.c            turns nodes into steps, and step_control.c those that have bodies
  *   survey.c           tries sizes up to the bounds, and measurer.c notes what memory each needs
+ *   host_steps.c       finds the steps of a device's program that the host computes
  *   placement.c        gives each value its place in the block */
 #ifndef PLAN_PROGRAM_H
 #define PLAN_PROGRAM_H
@@ -18,6 +19,7 @@ typedef enum memory_kind {
     IN_BLOCK,   /* at `offset` in each runner's block */
     IN_PORT,    /* a buffer of the caller's, or the state */
     IN_PROGRAM, /* a constant, at `data` */
+    ON_HOST,    /* in a device's program: in memory of its own, in each runner */
 } memory_kind;
 
 /* A tensor, or a step's scratch memory. A write in place gives the value that it took. */

@@ -71,7 +71,10 @@ static void run_op(plan_runner *runner, const plan_step *step, size_t index)
         return;
     if (step->scratch && step->scratch->kind == IN_PORT)
         give_scratch(step, &own->call, runner->ports[step->scratch->port]);
-    run_prepared(&own->call);
+    if (runner->on_device && !own->call.device)
+        compute_on_host(own->call);
+    else
+        run_prepared(&own->call);
 }
 
 static size_t run_steps(plan_runner *runner, size_t begin, size_t end);

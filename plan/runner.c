@@ -16,24 +16,43 @@ static void destroy_runner(void *self)
     release(runner->memory);
 }
 
+static char *aligned_memory(arena *memory, size_t size)
+{
+    char *start = arena_allocate(memory, DATA_ALIGNMENT + size, 1);
+    return start ? align_pointer(start) : NULL;
+}
+
+static void bind_in_block(const plan_runner *runner, storage *own, size_t offset)
+{
+    own->data = runner->block + offset;
+    own->device = runner->program->device;
+}
+
+static void bind_port(plan_runner *runner, storage *own, const plan_value *value)
+{
+    const plan_port *port = &runner->program->ports[value->port];
+    own->device = runner->program->device;
+    if (port->has_room)
+        bind_in_block(runner, own, port->room_offset);
+    else
+        (void)LIST_PUSH(&runner->in_ports, value);
+}
+
 static void bind_value(plan_runner *runner, const plan_value *value)
 {
     storage *own = &runner->values[value->index].own;
     own->size = value->size;
-    own->device = value->kind == IN_PROGRAM ? value->device
-                  : runner->block           ? runner->program->device
-                                            : WK_CPU;
-    const plan_port *port = &runner->program->ports[value->port];
-    if (value->kind == IN_PORT && port->has_room && runner->block)
-        own->data = runner->block + port->room_offset;
-    else if (value->kind == IN_PORT)
-        (void)LIST_PUSH(&runner->in_ports, value);
-    else if (value->kind == IN_BLOCK)
-        own->data = runner->block ? runner->block + value->offset : NULL;
-    else
+    if (value->kind == IN_PROGRAM) {
         own->data = value->data;
-    if (value->kind == IN_PROGRAM)
+        own->device = value->device;
         set_shape(runner, value, value->shape);
+    } else if (value->kind == ON_HOST) {
+        own->data = aligned_memory(runner->memory, value->size);
+    } else if (runner->block && value->kind == IN_PORT) {
+        bind_port(runner, own, value);
+    } else if (runner->block) {
+        bind_in_block(runner, own, value->offset);
+    }
 }
 
 static void bind_step(const plan_runner *runner, const plan_step *step, op_call *call)
@@ -51,13 +70,10 @@ static void bind_step(const plan_runner *runner, const plan_step *step, op_call 
 
 static char *new_block(arena *memory, const plan_program *program)
 {
-    if (program->device) {
-        const storage *block =
-            arena_retain(memory, scope_adopt(storage_new_on(program->device, program->block_size)));
-        return block ? block->data : NULL;
-    }
-    char *block = arena_allocate(memory, DATA_ALIGNMENT + program->block_size, 1);
-    return block ? align_pointer(block) : NULL;
+    if (!program->device)
+        return aligned_memory(memory, program->block_size);
+    storage *block = scope_adopt(storage_new_on(program->device, program->block_size));
+    return arena_retain(memory, block) ? block->data : NULL;
 }
 
 static void allocate_parts(plan_runner *runner)

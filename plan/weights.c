@@ -184,19 +184,18 @@ static char *copy_to_device(const plan_program *program, storage *memory)
     return copy ? copy->data : NULL;
 }
 
-/* Constants that are views of one tensor share its copy. A number stays on the host, where a
- * device's kernels can make use of its value. */
+/* Constants that are views of one tensor share its copy. */
 static void keep_constant(measurer *self, map *copies, plan_value *value)
 {
     if (!value || !value->borrowed || failed())
         return;
     storage *memory = value->borrowed->storage;
-    value->device = memory->size > sizeof(double) ? self->program->device : WK_CPU;
-    value->data = map_get(copies, (uintptr_t)memory);
+    uintptr_t key = (uintptr_t)memory + (value->device != WK_CPU);
+    value->data = map_get(copies, key);
     if (!value->data) {
         value->data =
             value->device ? copy_to_device(self->program, memory) : copy_to_slab(self, memory);
-        map_put(copies, (uintptr_t)memory, value->data);
+        map_put(copies, key, value->data);
     }
     value->borrowed = NULL;
 }
@@ -223,6 +222,7 @@ void keep_constants(measurer *self)
         if (!value->borrowed)
             continue;
         value->data = (char *)program; /* only its layout is read, but it must not look hollow */
+        value->device = WK_CPU;
         value->first_element = 0;
         value->borrowed = NULL;
     }

@@ -229,7 +229,10 @@ static void attach_report(const quantizer *self, wk_module *result, wk_quantize_
 static wk_device device_of_module(wk_module *module)
 {
     wk_named_tensors state = wk_state_dict(module);
-    return state.count > 0 ? state.items[0].tensor->device : WK_CPU;
+    wk_device device = WK_CPU;
+    for (int64_t i = 0; i < state.count && !device; i++)
+        device = state.items[i].tensor->device;
+    return device;
 }
 
 static wk_module *quantize_module(quantizer *self, wk_tensors data)

@@ -77,17 +77,10 @@ static inline void for_each_sample(void (*check)(const sample *row, wk_device de
             continue;
         wk_scope *scope = wk_scope_open();
         _mark_point(row->name, i);
-        wk_device_allow_fallback(device, row->flags & SAMPLE_FALLS_BACK || getenv("FALLBACK"));
+        wk_device_allow_fallback(device, row->flags & SAMPLE_FALLS_BACK);
         check(row, device);
         wk_scope_close(scope);
     }
-}
-
-static inline wk_device open_device_for_models(void)
-{
-    wk_device device = open_test_device();
-    wk_device_allow_fallback(device, getenv("FALLBACK"));
-    return device;
 }
 
 static inline wk_tensor *sum_of(wk_tensor *x)

@@ -91,12 +91,15 @@ TEST(every_sample_gives_the_same_file)
     for_each_sample(check_sample);
 }
 
+/* An import keeps its small constants on the CPU. */
 static void assert_is_on(wk_device device, wk_module *module)
 {
     wk_named_tensors state = wk_state_dict(module);
-    ck_assert_int_gt(state.count, 0);
+    wk_tensor *largest = state.items[0].tensor;
     for (int64_t i = 0; i < state.count; i++)
-        ck_assert_int_eq(wk_device_of(state.items[i].tensor), device);
+        largest =
+            wk_numel(state.items[i].tensor) > wk_numel(largest) ? state.items[i].tensor : largest;
+    ck_assert_int_eq(wk_device_of(largest), device);
 }
 
 static void check_module(wk_device device, wk_module *net, wk_tensors inputs,
@@ -112,7 +115,7 @@ static void check_module(wk_device device, wk_module *net, wk_tensors inputs,
 
 TEST(a_module_gives_the_same_file_and_stays_as_it_was)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     wk_module *net = small_cnn();
     wk_tensors x = WK_TENSORS(wk_randn(WK_DIMS(2, 2, 6, 6), NULL));
     check_module(device, net, x, WK_OPTS(wk_export_opts, .inputs = "x[batch, _, _, _]"));
@@ -124,7 +127,7 @@ TEST(a_module_gives_the_same_file_and_stays_as_it_was)
 
 TEST(an_imported_module_gives_the_same_file)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     wk_tensors x = WK_TENSORS(wk_randn(WK_DIMS(2, 2, 6, 6), NULL));
     file_bytes file =
         export_module(small_cnn(), x, WK_OPTS(wk_export_opts, .inputs = "x[batch, _, _, _]"));
@@ -153,13 +156,23 @@ static wk_tensors follow_plain_size(wk_tensors inputs, void *weight)
     return branch_and_loop(WK_TENSORS(wk_mul(first, row)), weight);
 }
 
+static wk_tensors move_constants(wk_tensors inputs, void *weight)
+{
+    wk_device device = wk_device_of(weight);
+    wk_tensor *shape = wk_to_device(wk_shape_tensor(inputs.items[0]), device);
+    wk_tensor *x = wk_mul(inputs.items[0], wk_to_device(FLOATS(WK_DIMS(3), 1, 2, 3), device));
+    return WK_TENSORS(wk_to_device(
+        wk_add(x, wk_ones_dynamic(shape, WK_OPTS(wk_tensor_opts, .device = device))), WK_CPU));
+}
+
 TEST(control_flow_ranges_and_gradients_give_the_same_file)
 {
-    wk_device device = open_device_for_models();
-    const wk_function functions[] = {branch_and_loop, gradient_of_scan, follow_plain_size};
+    wk_device device = open_test_device();
+    const wk_function functions[] = {branch_and_loop, gradient_of_scan, follow_plain_size,
+                                     move_constants};
     wk_tensor *weight = FLOATS(WK_DIMS(3), 0.5, 1.5, 2);
     wk_tensors x = WK_TENSORS(wk_rand(WK_DIMS(4, 3), NULL));
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < 4; i++) {
         file_bytes expected = export_function(functions[i], weight, x, "x[rows=2..6, _]");
         ASSERT_OK();
         assert_same_file(export_function(functions[i], wk_to_device(weight, device),
@@ -170,7 +183,7 @@ TEST(control_flow_ranges_and_gradients_give_the_same_file)
 
 TEST(a_bad_example_fails_the_export)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     wk_module *table = clone_on(device, wk_nn_embedding(4, 2, NULL));
     export_module(table, moved_to(device, WK_TENSORS(INTEGERS(WK_DIMS(1, 2), 1, 9))), NULL);
     ASSERT_ERROR(WK_ERROR_INDEX, "9");
@@ -178,7 +191,7 @@ TEST(a_bad_example_fails_the_export)
 
 LOOP_TEST(quantizing_gives_the_same_model, 3)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     const wk_quantize_format formats[] = {WK_QUANTIZE_INT8, WK_QUANTIZE_INT8_DYNAMIC,
                                           WK_QUANTIZE_INT4};
     wk_quantize_opts options = *WK_OPTS(wk_quantize_opts, .format = formats[_i]);

@@ -1,6 +1,7 @@
 /* Inference plans on a device, against the same plans on the CPU. */
 #include <pthread.h>
 
+#include "tests/support/failing_driver.h"
 #include "tests/vulkan/on_device.h"
 
 static const double tolerance = 2e-4;
@@ -68,11 +69,9 @@ static void assert_is_replayed(twins plans, wk_tensors inputs)
     wk_tensors outputs = wk_plan_forward(plans.there, moved);
     wk_device_usage after = wk_device_usage_of(plans.device);
     assert_alike(outputs, wk_plan_forward(plans.on_cpu, inputs), "a replay");
-    if (!getenv("FALLBACK")) {
-        ck_assert_int_eq(after.kernels - before.kernels, inputs.count + outputs.count);
-        ck_assert_int_eq(after.waits, before.waits);
-        ck_assert_int_eq(after.allocations, before.allocations);
-    }
+    ck_assert_int_eq(after.kernels - before.kernels, inputs.count + outputs.count);
+    ck_assert_int_eq(after.waits, before.waits);
+    ck_assert_int_eq(after.allocations, before.allocations);
     wk_scope_close(scope);
 }
 
@@ -114,7 +113,7 @@ static wk_tensors images(int64_t count)
 
 TEST(a_plan_is_fused_and_replayed_and_recorded_again_at_another_size)
 {
-    twins plans = plan_module(open_device_for_models(), small_cnn(), images(2),
+    twins plans = plan_module(open_test_device(), small_cnn(), images(2),
                               WK_OPTS(wk_plan_opts, .inputs = "x[batch=1..8, _, _, _]"));
     const char *steps = wk_plan_to_string(plans.there);
     ck_assert_msg(!strstr(steps, "batch_norm") && !strstr(steps, "relu"), "%s", steps);
@@ -130,7 +129,7 @@ TEST(a_plan_is_fused_and_replayed_and_recorded_again_at_another_size)
 /* Other ops must get none of the memory that a replay writes to. */
 TEST(replays_leave_other_tensors_alone)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     wk_tensors x = WK_TENSORS(wk_randn(WK_DIMS(2, 20000), NULL));
     twins plans = plan_module(device, wk_nn_softmax(1), x, NULL);
     run_both(plans, x);
@@ -145,7 +144,7 @@ TEST(replays_leave_other_tensors_alone)
 
 TEST(the_callers_buffers_are_uploaded_and_downloaded)
 {
-    twins plans = plan_module(open_device_for_models(), small_cnn(), images(2),
+    twins plans = plan_module(open_test_device(), small_cnn(), images(2),
                               WK_OPTS(wk_plan_opts, .inputs = "x[batch=1..8, _, _, _]"));
     for (int run = 0; run < 4; run++) {
         wk_tensors x = images(3);
@@ -161,7 +160,7 @@ TEST(the_callers_buffers_are_uploaded_and_downloaded)
 
 TEST(a_plan_is_a_snapshot_until_it_is_refreshed)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     wk_module *net = small_cnn(), *moved = clone_on(device, net);
     twins plans = {device, wk_plan_module(moved, moved_to(device, images(2)), NULL),
                    wk_plan_module(net, images(2), NULL)};
@@ -190,7 +189,7 @@ static void *run_replicas(void *context)
 
 TEST(replicas_run_on_several_threads)
 {
-    twins plans = plan_module(open_device_for_models(), small_cnn(), images(2),
+    twins plans = plan_module(open_test_device(), small_cnn(), images(2),
                               WK_OPTS(wk_plan_opts, .inputs = "x[batch=1..8, _, _, _]"));
     pthread_t threads[3];
     for (int i = 0; i < 3; i++)
@@ -201,7 +200,7 @@ TEST(replicas_run_on_several_threads)
 
 TEST(a_profile_counts_each_step_of_each_run)
 {
-    twins plans = plan_module(open_device_for_models(), wk_nn_tanh(), images(1), NULL);
+    twins plans = plan_module(open_test_device(), wk_nn_tanh(), images(1), NULL);
     run_both(plans, images(1));
     wk_tensors x = moved_to(plans.device, images(1));
     wk_profile *profile = wk_profile_start();
@@ -217,9 +216,10 @@ LOOP_TEST(a_quantized_model_runs_without_integer_layers, 2)
     wk_module *net =
         wk_quantize(small_cnn(), images(8),
                     WK_OPTS(wk_quantize_opts, .format = _i ? WK_QUANTIZE_INT4 : WK_QUANTIZE_INT8));
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     wk_tensors x = images(2);
     wk_plan *plan = wk_plan_module(clone_on(device, net), moved_to(device, x), NULL);
+    ASSERT_OK();
     ck_assert_ptr_null(strstr(wk_plan_to_string(plan), "integer"));
     ASSERT_CLOSE(wk_to_device(wk_tensor_at(wk_plan_forward(plan, x), 0), WK_CPU),
                  wk_forward(net, x.items[0]), 0.02);
@@ -242,7 +242,7 @@ static wk_tensors follow_plain_size(wk_tensors inputs, void *weight)
 
 TEST(values_decide_branches_trips_and_sizes)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     const wk_function functions[] = {branch_and_loop, positive_elements, scan_rows,
                                      follow_plain_size};
     for (int i = 0; i < 4; i++) {
@@ -310,7 +310,7 @@ static twins plan_memory(bool grows)
                                      wk_ones(WK_DIMS(5, 3), NULL), wk_ones(WK_DIMS(1, 3), NULL));
     examples.count -= !grows;
     return plan_function(
-        open_device_for_models(), remember, wk_randn(WK_DIMS(4, 3), NULL), examples,
+        open_test_device(), remember, wk_randn(WK_DIMS(4, 3), NULL), examples,
         WK_OPTS(wk_plan_opts, .state_count = 2 + grows,
                 .inputs = grows ? "token, place, total, cache, history[past=1..12, _]" : NULL));
 }
@@ -373,7 +373,7 @@ TEST(a_cache_grows_without_waiting_until_it_is_full)
         wk_plan_forward(plans.there, moved);
         wk_plan_forward(plans.on_cpu, token);
     }
-    ck_assert(getenv("FALLBACK") || wk_device_usage_of(plans.device).waits == waits);
+    ck_assert_int_eq(wk_device_usage_of(plans.device).waits, waits);
     wk_plan_forward(plans.there, token_at(2, 2));
     ASSERT_ERROR(WK_ERROR_SHAPE, "is full");
     assert_same_state(plans);
@@ -387,7 +387,7 @@ TEST(a_stream_gives_what_it_gives_on_the_cpu)
                                                  wk_nn_tanh(), wk_nn_zero_pad1d(WK_DIMS(1, 0)),
                                                  wk_nn_conv1d(3, 1, WK_DIMS(2), NULL)));
     twins plans =
-        plan_module(open_device_for_models(), net, WK_TENSORS(wk_randn(WK_DIMS(1, 2, 4), NULL)),
+        plan_module(open_test_device(), net, WK_TENSORS(wk_randn(WK_DIMS(1, 2, 4), NULL)),
                     WK_OPTS(wk_plan_opts, .inputs = "x[_, _, time=1..8]", .stream_axis = "time"));
     for (int run = 0; run < 12; run++)
         run_both(plans, WK_TENSORS(wk_randn(WK_DIMS(1, 2, 1 + run / 4 * 3), NULL)));
@@ -410,11 +410,61 @@ static void plan_and_run(void *context)
 
 TEST(a_full_host_or_device_is_an_error_that_leaks_nothing)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     plan_and_run(&device);
     ck_assert_int_gt(fail_each_allocation(plan_and_run, &device), 0);
     wk_tensors x = moved_to(device, images(1));
     wk_device_limit_memory(device, 1 << 20);
     wk_plan_module(wk_nn_tanh(), x, WK_OPTS(wk_plan_opts, .inputs = "x[n=1..100000, _, _, _]"));
     ASSERT_ERROR(WK_ERROR_MEMORY, "is full");
+}
+
+TEST(a_run_that_the_driver_cannot_record_leaves_the_state_as_it_was)
+{
+    twins plans = plan_memory(false);
+    wk_tensors token = token_at(1, 2), moved = moved_to(plans.device, token);
+    int failures = 0;
+    for (int call = 1; call <= 16; call++) {
+        wk_plan_refresh(plans.there, (wk_named_tensors){0}); /* which drops its recordings */
+        wk_device_empty_cache(plans.device);
+        driver_flaws.calls_until_failure = call;
+        wk_plan_forward(plans.there, moved);
+        driver_flaws.calls_until_failure = 0;
+        bool has_failed = wk_error() != WK_OK;
+        failures += has_failed;
+        if (has_failed)
+            ASSERT_ERROR(WK_ERROR_MEMORY, "full");
+        else
+            wk_plan_forward(plans.on_cpu, token);
+        assert_same_state(plans);
+    }
+    ck_assert_int_gt(failures, 2);
+    assert_is_replayed(plans, token);
+}
+
+static wk_tensors accumulate(wk_tensors inputs, void *table)
+{
+    wk_tensor *total = wk_add(inputs.items[2], wk_narrow(table, 0, 0, 1));
+    wk_tensor *cache = wk_index_add_(inputs.items[3], 0, inputs.items[1], total);
+    return WK_TENSORS(wk_index_select(cache, 0, inputs.items[0]), total, cache);
+}
+
+TEST(state_is_kept_where_its_steps_fall_back)
+{
+    driver_flaws.lacks_float64 = true;
+    wk_device device = open_test_device();
+    wk_device_allow_fallback(device, true);
+    wk_tensor_opts wide = *WK_OPTS(wk_tensor_opts, .dtype = WK_FLOAT64);
+    wk_tensors first = token_at(0, 0);
+    wk_tensors examples = WK_TENSORS(first.items[0], first.items[1], wk_ones(WK_DIMS(1, 3), &wide),
+                                     wk_ones(WK_DIMS(5, 3), &wide));
+    twins plans = plan_function(device, accumulate, wk_randn(WK_DIMS(4, 3), &wide), examples,
+                                WK_OPTS(wk_plan_opts, .state_count = 2));
+    for (int run = 0; run < 3; run++) {
+        run_both(plans, token_at(run, run));
+        wk_plan_forward(plans.there, token_at(7, 1));
+        wk_device_wait(device);
+        ASSERT_ERROR(WK_ERROR_INDEX, "7");
+        assert_same_state(plans);
+    }
 }

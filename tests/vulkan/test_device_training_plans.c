@@ -142,13 +142,14 @@ LOOP_TEST(steps_follow_the_plain_loop_and_are_replayed, 2)
 {
     wk_optimizer *(*optimizer)(wk_tensors) = _i ? momentum : adam;
     learner planned =
-        planned_on(open_device_for_models(), _i ? classify_from_checkpoint : classify, optimizer,
+        planned_on(open_test_device(), _i ? classify_from_checkpoint : classify, optimizer,
                    WK_OPTS(wk_training_plan_opts, .inputs = "x[batch=2..32, _], y[batch]"));
     learner plain = learner_on(WK_CPU, optimizer);
-    int64_t most_kernels = 3 + wk_parameters(plain.net).count; /* the batch, the loss, the update */
+    /* The copies of the batch and the loss, the optimizer's count of steps, and its updates. */
+    int64_t most_kernels = 4 + wk_parameters(plain.net).count;
     for (int step = 0; step < 12; step++) {
         wk_device_usage used = step_both(planned, plain, step / 4 == 1 ? 5 : 32, (uint64_t)step);
-        if (step % 4 < 2 || getenv("FALLBACK"))
+        if (step % 4 < 2)
             continue;
         ck_assert_int_eq(used.waits + used.allocations, 0);
         ck_assert_int_le(used.kernels, most_kernels);
@@ -158,7 +159,7 @@ LOOP_TEST(steps_follow_the_plain_loop_and_are_replayed, 2)
 
 TEST(a_bad_label_changes_no_weight_and_no_statistic)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     learner planned = planned_on(device, classify, momentum, NULL);
     learner plain = learner_on(WK_CPU, momentum);
     for (int step = 0; step < 4; step++) {
@@ -179,7 +180,7 @@ TEST(a_bad_label_changes_no_weight_and_no_statistic)
 
 TEST(gradients_accumulate_and_those_that_are_held_stay)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     learner planned =
         planned_on(device, classify, momentum, WK_OPTS(wk_training_plan_opts, .accumulates = true));
     learner both[] = {planned, learner_on(WK_CPU, momentum)};
@@ -199,6 +200,60 @@ TEST(gradients_accumulate_and_those_that_are_held_stay)
     assert_same_weights(both[0], both[1]);
 }
 
+TEST(a_scaler_and_autocast_follow_the_cpu)
+{
+    wk_device devices[] = {open_test_device(), WK_CPU};
+    wk_tensor *losses[2];
+    for (int i = 0; i < 2; i++) {
+        learner self = learner_on(devices[i], momentum);
+        wk_grad_scaler *scaler =
+            wk_grad_scaler_new(WK_OPTS(wk_grad_scaler_opts, .init_scale = 4, .growth_interval = 2));
+        wk_attach_grad_scaler(self.optimizer, scaler);
+        wk_tensors batch = moved_to(devices[i], random_batch());
+        wk_set_autocast(WK_FLOAT16);
+        self.plan = wk_training_plan_new(classify, self.net, batch, self.optimizer, NULL);
+        wk_set_autocast(WK_FLOAT32);
+        for (int step = 0; step < 7; step++)
+            losses[i] = wk_tensor_at(wk_training_plan_step(self.plan, batch), 0);
+    }
+    ASSERT_CLOSE(losses[0], losses[1], 1e-2);
+}
+
+/* The children are a convolution, two norms and a clamp. */
+static wk_tensors residual_block(wk_tensors batch, void *net)
+{
+    wk_tensor *x = wk_forward(wk_child_at(net, 0), batch.items[0]);
+    wk_tensor *y = wk_forward(wk_child_at(net, 3), wk_forward(wk_child_at(net, 1), x));
+    y = wk_relu(wk_add(wk_forward(wk_child_at(net, 2), y), x));
+    y = wk_max_pool2d(y, WK_DIMS(2), NULL);
+    return WK_TENSORS(total(wk_mul(y, y)));
+}
+
+LOOP_TEST(norms_take_residuals_and_clamps, 4)
+{
+    wk_device device = open_test_device();
+    int64_t channels = _i < 2 ? 8 : 6;
+    wk_seed(1);
+    wk_module *first =
+        _i % 2 ? wk_nn_group_norm(2, channels, NULL) : wk_nn_batch_norm2d(channels, NULL);
+    wk_module *net = wk_nn_sequential(WK_MODULES(wk_nn_conv2d(2, channels, WK_DIMS(3), NULL), first,
+                                                 wk_nn_batch_norm2d(channels, NULL),
+                                                 _i % 3 ? wk_nn_relu() : wk_nn_hardtanh(-0.5, 1)));
+    wk_module *moved = clone_on(device, net);
+    wk_tensors batch = WK_TENSORS(wk_randn(WK_DIMS(3, 2, 7, 8), NULL));
+    wk_training_plan *plan = wk_training_plan_new(residual_block, moved, moved_to(device, batch),
+                                                  momentum(wk_parameters(moved)), NULL);
+    wk_tensor *loss = wk_tensor_at(residual_block(batch, net), 0);
+    wk_backward(loss);
+    assert_near(wk_tensor_at(wk_training_plan_backward(plan, batch), 0), loss, "the loss");
+    const char *steps = wk_training_plan_to_string(plan);
+    ck_assert_msg(!strstr(steps, "relu(") && !strstr(steps, "hardtanh"), "%s", steps);
+    wk_named_tensors own = wk_named_parameters(moved), other = wk_named_parameters(net);
+    for (int64_t i = 0; i < own.count; i++)
+        assert_near(wk_grad(own.items[i].tensor), wk_grad(other.items[i].tensor),
+                    own.items[i].name);
+}
+
 /* ---- What is not on the device ---- */
 
 static wk_tensors scale_and_count(wk_tensors batch, void *user)
@@ -210,7 +265,7 @@ static wk_tensors scale_and_count(wk_tensors batch, void *user)
 
 TEST(tensors_on_the_host_are_read_and_written_at_each_step)
 {
-    wk_device device = open_device_for_models();
+    wk_device device = open_test_device();
     extras own = {
         wk_ones(WK_DIMS(2), WK_OPTS(wk_tensor_opts, .device = device, .requires_grad = true)),
         wk_ones(WK_NO_DIMS, NULL), .memory = wk_zeros(WK_DIMS(1), NULL)};

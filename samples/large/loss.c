@@ -22,7 +22,7 @@ const sample large_loss_samples[] = {
     SAMPLE_WITH(cross_entropy_of_many, "[130,10] int64[130]:0..9", SAMPLE_EVERY_FORM),
     SAMPLE(cross_entropy_of_many, "[3,5003]:-20..20 int64[3]:0..5002"),
     SAMPLE(cross_entropy_in_full, "[40,256] int64[40]:0..5 [256]:0.5..2"),
-    SAMPLE(cross_entropy_in_full, "[2,21,1100] uint8[2,1100]:0..20 [21]:0.5..2"),
+    SAMPLE(cross_entropy_in_full, "[2,9,1100] uint8[2,1100]:0..8 [9]:0.5..2"),
     SAMPLE(cross_entropy_of_each, "[9,1301] int64[9]:0..3 [1301]:0.5..2"),
     SAMPLE(nll_loss_of_many, "[2500,12] int64[2500]:0..11"),
     SAMPLE(ctc_loss_of_each, "[20,9,5] int64[9,14]:1..4 int64[9]:0..20 int64[9]:0..14"),

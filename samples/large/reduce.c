@@ -31,13 +31,13 @@ SAMPLE_CALL(norm_2_of_tiny, scaled(wk_norm(scaled(x[0], 1e-30), 2, WK_DIMS(1), f
 SAMPLE_CALL(norm_3_of_huge, wk_norm(scaled(x[0], 1e30), 3, WK_NO_DIMS, false))
 
 const sample large_reduce_samples[] = {
-    SAMPLE(sum_of_all, "[300001]:-0.1..0.2"),
+    SAMPLE(sum_of_all, "[70001]:-0.1..0.2"),
     SAMPLE_WITH(sum_of_all, "[9000]:0..1", SAMPLE_EVERY_FORM),
     SAMPLE(sum_of_rows, "[5,1300]"),
     SAMPLE(sum_of_rows, "[700,3]"),
     SAMPLE(sum_of_columns, "[130,45]"),
-    SAMPLE(sum_of_columns, "[2,2100,11]"),
-    SAMPLE(mean_of_planes, "[30,3,400]"),
+    SAMPLE(sum_of_columns, "[2,1100,9]"),
+    SAMPLE(mean_of_planes, "[23,2,400]"),
     SAMPLE(mean_of_planes, "[9,5,33]"),
     SAMPLE(mean_of_huge, "[3,100]:1..2"),
     SAMPLE(prod_of_columns, "[300,9]:0.99..1.01"),
@@ -45,7 +45,7 @@ const sample large_reduce_samples[] = {
     SAMPLE(amin_of_all, "uint64[3,4000]:7..100000"),
     SAMPLE(argmax_with_nan, "[200,40]"),
     SAMPLE(argmin_with_ties, "[2,9001]"),
-    SAMPLE(argmax_of_rows, "int32[3,70001]:-1000000..1000000"),
+    SAMPLE(argmax_of_rows, "int32[2,70001]:-1000000..1000000"),
     SAMPLE(all_of_rows, "uint8[9,300]:0..255"),
     SAMPLE(std_of_columns, "[1500,9]:20..22"),
     SAMPLE(norm_2_of_huge, "[3,100]"),

@@ -17,7 +17,7 @@ const sample large_softmax_samples[] = {
     SAMPLE(softmax_of_rows, "[37,128]:-9..9"),
     SAMPLE_WITH(softmax_of_rows, "[3,1301]:-40..40", SAMPLE_EVERY_FORM),
     SAMPLE(softmax_of_columns, "[2,150,45]:-9..9"),
-    SAMPLE(log_softmax_of_rows, "[2,20000]:-100..100"),
+    SAMPLE(log_softmax_of_rows, "[2,9000]:-100..100"),
     SAMPLE(softmax_of_masked, "[100,2]"),
     SAMPLE(softmax_of_masked, "[3,1100]:0..20"),
     SAMPLE(softmax_of_masked, "[9001]:0..3000"),

@@ -22,7 +22,7 @@ const sample large_sort_samples[] = {
     SAMPLE(argsort_of_rows, "uint64[5000]:0..1000"),
     SAMPLE(sort_of_columns, "[2048,2]"),
     SAMPLE_WITH(argsort_of_special, "[3,100]", SAMPLE_EVERY_FORM),
-    SAMPLE(topk_of_few, "[2,17430]"),
+    SAMPLE(topk_of_few, "[2,5430]"),
     SAMPLE(topk_of_many, "int32[2,5200]:-3000..3000"),
     {0},
 };

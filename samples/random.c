@@ -1,8 +1,15 @@
 #include "samples/samples.h"
 
+/* The noise is as precise as the result, since a device's differs from the CPU's by rounding. */
+static wk_tensor *random_normal_of_fixed_shape(wk_tensor *const *x)
+{
+    wk_dtype dtype = wk_dtype_of(x[0]) == WK_FLOAT64 ? WK_FLOAT64 : WK_FLOAT32;
+    return wk_mul(x[0], wk_randn(WK_DIMS(5),
+                                 WK_OPTS(wk_tensor_opts, .dtype = dtype, .device = sample_device)));
+}
+
 SAMPLE_CALL(random_uniform, wk_rand_like(x[0], NULL))
 SAMPLE_CALL(random_normal, wk_randn_like(x[0], NULL))
-SAMPLE_CALL(random_normal_of_fixed_shape, wk_mul(x[0], wk_randn(WK_DIMS(5), ON_SAMPLE_DEVICE)))
 SAMPLE_CALL(random_fill, wk_uniform_(wk_clone(x[0]), -1, 3, NULL))
 SAMPLE_CALL(random_integers, wk_randint_like(x[0], -3, 9, NULL))
 SAMPLE_CALL(random_uniform_of_sizes,

@@ -17,7 +17,8 @@ enum {
 };
 
 enum {
-    LONGEST_SPAN = 1 << 15,  /* of a split, for the bound on a thread's loops */
+    SHORTEST_SPAN = 64,      /* the depth of a tile's split */
+    LONGEST_SPAN = 1 << 15,  /* for the bound on a thread's loops */
     STAGED_BYTES = 24 << 10, /* leaves room for the gaps and the row sums */
     DEPTHWISE_PIXELS = 4,
     DEPTHWISE_TAPS = 9
@@ -66,9 +67,9 @@ static int64_t count_splits(int64_t groups, int64_t wanted, int64_t depth, int64
     return max_int64(min_int64(wanted / groups, depth / least_span), fewest);
 }
 
-static double estimate_cycles(product_size size, const tiling *way, int64_t splits)
+static double estimate_cycles(product_size size, const tiling *way, int64_t tiles, int64_t splits)
 {
-    int64_t turns = ceil_div(count_tiles(size, way->tile) * splits, PROCESSORS);
+    int64_t turns = ceil_div(tiles * splits, PROCESSORS);
     double steps = (double)ceil_div(ceil_div(size.depth, splits), way->tile.depth);
     int64_t storing = turns * way->tile.rows * way->tile.columns / RESULTS_PER_CYCLE;
     double partials = (double)(size.items * size.rows * size.columns) * (double)splits;
@@ -84,10 +85,13 @@ typedef struct contest {
 
 static void try_tiling(contest *all, const shader *code, int group_size, const tiling *way)
 {
-    int64_t tiles = count_tiles(all->size, way->tile);
+    int64_t tiles = count_tiles(all->size, way->tile), tried = 0;
     for (int64_t groups = 0; groups <= BUSY_GROUPS; groups += PROCESSORS) {
-        int64_t splits = count_splits(tiles, groups, all->size.depth, 64);
-        double cycles = estimate_cycles(all->size, way, splits);
+        int64_t splits = count_splits(tiles, groups, all->size.depth, SHORTEST_SPAN);
+        if (splits == tried)
+            continue;
+        tried = splits;
+        double cycles = estimate_cycles(all->size, way, tiles, splits);
         if (all->best.shader && cycles >= all->cycles)
             continue;
         all->best = (product_method){code, group_size, way->tile, way->part, .splits = splits};

@@ -4,6 +4,8 @@
 
 extern const shader product_splits_shader;
 
+_Static_assert(sizeof(product_args) <= ARGS_LIMIT, "a launch holds all phases");
+
 enum {
     SPAN_UNIT = 32 /* the deepest tile */
 };

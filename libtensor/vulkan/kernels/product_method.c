@@ -143,7 +143,6 @@ static product_method direct_method(product_size size)
 {
     int64_t groups = groups_for(size.items * size.rows * ceil_div(size.columns, 4), GROUP_SIZE);
     return (product_method){&product_direct_shader, GROUP_SIZE, .tile = {1, 0, 4},
-
                             .splits = splits_by_trips(groups, size.depth, SHALLOW_DEPTH)};
 }
 

@@ -21,7 +21,8 @@ enum {
     KIND_LIMIT = 128
 };
 
-/* VkCooperativeMatrixPropertiesKHR. */
+/* VkCooperativeMatrixPropertiesKHR, in its order. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 typedef struct matrix_kind {
     VkStructureType type;
     void *next;

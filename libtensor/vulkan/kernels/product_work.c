@@ -14,7 +14,7 @@ void set_product_operands(const gpu *device, product_work *work, const wk_tensor
 {
     for (int i = 0; i < PRODUCT_OPERANDS; i++) {
         work->args.batch.data[i] = address_of(device, operands[i]);
-        work->dtypes[i] = operands[operands[i] ? i : PRODUCT_C]->dtype;
+        work->dtypes[i] = operands[i] ? operands[i]->dtype : work->dtypes[PRODUCT_C];
     }
 }
 

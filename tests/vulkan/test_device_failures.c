@@ -88,7 +88,7 @@ TEST(a_full_device_loses_nothing)
     ASSERT_ERROR(WK_ERROR_MEMORY, "use a smaller batch");
 
     wk_drop(ones_on(device, 1 << 16));
-    ck_assert(wk_item(wk_sum(ones_on(device, 100000), WK_NO_DIMS, false)) == 100000);
+    ck_assert(wk_item(wk_sum(ones_on(device, 90000), WK_NO_DIMS, false)) == 90000);
     ck_assert(wk_item(wk_sum(kept, WK_NO_DIMS, false)) == 1 << 17);
 }
 

@@ -31,22 +31,34 @@ ALWAYS_INLINE vec blend(real *state, int64_t count, real decay, real share, vec 
     return blended;
 }
 
+ALWAYS_INLINE bool holds_floats(update_rows rows)
+{
+    return REAL_DTYPE == WK_FLOAT32 && rows.dtype == REAL_DTYPE;
+}
+
+#define UPDATE_VECTOR(dtype, lanes, ...)                                                          \
+    do {                                                                                          \
+        const int64_t left = lanes;                                                               \
+        vec p = vec_load_as(dtype, rows.items[0], i, left);                                       \
+        vec g = sign * vec_load_as(dtype, rows.items[1], i, left);                                \
+        if (decay != 0)                                                                           \
+            g = vec_fma(p, vec_splat(decay), g);                                                  \
+        vec direction;                                                                            \
+        __VA_ARGS__                                                                               \
+        vec_store_as(dtype, rows.items[0], i, vec_fma(direction, vec_splat(-lr), kept *p), left); \
+    } while (0)
+
 /* Runs the statements for each vector, with `p` the parameter, `g` the gradient after its sign and
- * weight decay, and `left` elements from `i` on. They set `direction`, which p moves against. */
-#define FOR_EACH_VECTOR(...)                                                                    \
-    const real lr = (real)attrs->lr, decay = (real)attrs->weight_decay;                         \
-    const real sign = attrs->maximize ? -1 : 1, kept = (real)(1 - attrs->shrink);               \
-    for (int64_t i = 0; i < count; i += VEC_WIDTH) {                                            \
-        int64_t left = count - i;                                                               \
-        vec p = vec_load_as(rows.dtype, rows.items[0], i, left);                                \
-        vec g = sign * vec_load_as(rows.dtype, rows.items[1], i, left);                         \
-        if (decay != 0)                                                                         \
-            g = vec_fma(p, vec_splat(decay), g);                                                \
-        vec direction;                                                                          \
-        __VA_ARGS__                                                                             \
-        vec_store_as(rows.dtype, rows.items[0], i, vec_fma(direction, vec_splat(-lr), kept *p), \
-                     left);                                                                     \
-    }
+ * weight decay, and `left` elements from `i` on. They set `direction`, which p moves against. Whole
+ * vectors of float32 have a loop with no tests of that. */
+#define FOR_EACH_VECTOR(...)                                                      \
+    const real lr = (real)attrs->lr, decay = (real)attrs->weight_decay;           \
+    const real sign = attrs->maximize ? -1 : 1, kept = (real)(1 - attrs->shrink); \
+    int64_t i = 0;                                                                \
+    for (; holds_floats(rows) && i + VEC_WIDTH <= count; i += VEC_WIDTH)          \
+        UPDATE_VECTOR(REAL_DTYPE, VEC_WIDTH, __VA_ARGS__);                        \
+    for (; i < count; i += VEC_WIDTH)                                             \
+        UPDATE_VECTOR(rows.dtype, count - i, __VA_ARGS__);
 
 static void sgd_row(update_rows rows, int64_t count, const update_attrs *attrs)
 {

@@ -23,12 +23,18 @@ static void add(void *sums, const void *terms, int64_t count, wk_dtype dtype)
     }
 }
 
-/* As dtype.c does it, which gives the lowest int64 for what is out of range, but with no branch. */
-ALWAYS_INLINE int64_t truncate_float(float x)
+enum {
+    TRUNCATED_AT_ONCE = VEC_BYTES /* which fills a vector with bytes */
+};
+
+ALWAYS_INLINE bool fit_int32(const float *values)
 {
-    uint32_t bits = (float_bits){x}.bits, lowest = (float_bits){-0x1p63F}.bits;
-    bool fits = (bits & INT32_MAX) < (lowest & INT32_MAX);
-    return (int64_t)(float_bits){.bits = choose_bits(fits, bits, lowest)}.value;
+    uint32_t largest = 0;
+    for (int i = 0; i < TRUNCATED_AT_ONCE; i++) {
+        uint32_t size = (float_bits){values[i]}.bits & INT32_MAX;
+        largest = size > largest ? size : largest;
+    }
+    return largest < (float_bits){0x1p31F}.bits;
 }
 
 #define PAIR(from, to) ((from)*DTYPE_COUNT + (to))
@@ -43,6 +49,18 @@ ALWAYS_INLINE int64_t truncate_float(float x)
         }                                                                                         \
         return count;
 
+/* Few CPUs turn vectors of floats into int64, so this stops at values that need that. */
+#define TRUNCATE(to_code, to_type)                                       \
+    case PAIR(WK_FLOAT32, to_code):                                      \
+        for (int64_t done = 0;; done += TRUNCATED_AT_ONCE) {             \
+            const float *values = (const float *)from + done;            \
+            if (count - done < TRUNCATED_AT_ONCE || !fit_int32(values))  \
+                return done;                                             \
+            INDEPENDENT_ITERATIONS                                       \
+            for (int i = 0; i < TRUNCATED_AT_ONCE; i++)                  \
+                ((to_type *)to)[done + i] = (to_type)(int32_t)values[i]; \
+        }
+
 static int64_t convert(void *to, wk_dtype to_dtype, const void *from, wk_dtype from_dtype,
                        int64_t count)
 {
@@ -55,10 +73,10 @@ static int64_t convert(void *to, wk_dtype to_dtype, const void *from, wk_dtype f
         CONVERT(WK_INT64, int64_t, WK_FLOAT32, float, x)
         CONVERT(WK_FLOAT64, double, WK_FLOAT32, float, x)
         CONVERT(WK_FLOAT32, float, WK_BOOL, uint8_t, x != 0)
-        CONVERT(WK_FLOAT32, float, WK_UINT8, uint8_t, truncate_float(x))
-        CONVERT(WK_FLOAT32, float, WK_INT16, int16_t, truncate_float(x))
-        CONVERT(WK_FLOAT32, float, WK_INT32, int32_t, truncate_float(x))
-        CONVERT(WK_FLOAT32, float, WK_INT64, int64_t, truncate_float(x))
+        TRUNCATE(WK_UINT8, uint8_t)
+        TRUNCATE(WK_INT16, int16_t)
+        TRUNCATE(WK_INT32, int32_t)
+        TRUNCATE(WK_INT64, int64_t)
         CONVERT(WK_FLOAT32, float, WK_FLOAT64, double, x)
         CONVERT(WK_BOOL, uint8_t, WK_INT64, int64_t, (x + 255) >> 8)
         CONVERT(WK_UINT8, uint8_t, WK_INT64, int64_t, x)

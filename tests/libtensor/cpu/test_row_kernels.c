@@ -199,6 +199,22 @@ LOOP_TEST(dense_rows_convert_as_single_elements_do, 4)
     }
 }
 
+/* Vectors take the values up to the first that no int32 holds. */
+LOOP_TEST(floats_are_truncated_before_and_after_a_large_one, 4)
+{
+    float values[LENGTH];
+    for (int i = 0; i < LENGTH; i++)
+        values[i] = (float)(i % 2 ? i : -i) * 700.3F;
+    values[3] = 0x1.fffffep30F;
+    values[150] = 0x1p31F;
+    wk_tensor *x = wk_from_array(values, WK_FLOAT32, WK_DIMS(LENGTH), NULL);
+    for (wk_dtype to = WK_UINT8; use_set(_i) && to <= WK_INT64; to++) {
+        const int64_t *results = wk_const_data(wk_to(wk_to(x, to), WK_INT64));
+        for (int i = 0; i < LENGTH; i++)
+            ck_assert_int_eq(results[i], wrapped((uint64_t)(int64_t)values[i], to));
+    }
+}
+
 static void check_broadcasts(wk_dtype dtype, int64_t rows, int64_t width)
 {
     wk_tensor *x = wk_to(wk_randint(0, 100, WK_DIMS(rows, width), NULL), dtype);

@@ -98,7 +98,7 @@ VECTOR_ROW(hardsigmoid_row, 1, hardsigmoid(a))
 VECTOR_ROW(hardswish_row, 1, (a * hardsigmoid(a)))
 VECTOR_ROW(gelu_row, 1, (a * vec_normal_cdf(a)))
 VECTOR_ROW(gelu_tanh_row, 1, (a * vec_sigmoid(gelu_cubic(a, 1))))
-VECTOR_ROW(silu_row, 1, a / (1 + vec_exp(-a)))
+VECTOR_ROW(silu_row, 1, (a * vec_sigmoid(a)))
 VECTOR_ROW(mish_row, 1, mish(a))
 
 LIGHT_ROW(relu_backward_row, run_relu_backward, 2, VEC_IF(a <= 0, vec_splat(0), b))

@@ -82,7 +82,7 @@ ALWAYS_INLINE vec vec_load_partial(const real *from, int64_t count)
 }
 
 /* A masked store takes some 40 operations on AMD's CPUs. */
-ALWAYS_INLINE void vec_store_partial(real *to, vec value, int64_t count)
+LONG_INLINE void vec_store_partial(real *to, vec value, int64_t count)
 {
     char *at = (char *)to;
     uint64_t bytes = (uint64_t)count * sizeof(real);

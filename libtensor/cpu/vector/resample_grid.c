@@ -173,6 +173,7 @@ static void scatter_samples(void *context, int64_t begin, int64_t end, int worke
         find_footprint(job, point, &taps);
         for (int64_t c = 0; c < channels; c += VEC_WIDTH) {
             vec value = vec_load_up_to(job->from + point * channels + c, channels - c);
+#pragma GCC unroll 1
             for (int k = 0; k < taps.count; k++) {
                 real *to = job->to + taps.pixels[k] * channels + c;
                 vec_store_up_to(

@@ -55,6 +55,13 @@ static void composed_backward(backward_call *call)
     }
 }
 
+/* A device's records suit its own backward kernel alone, so no gradient may span so many elements
+ * that the CPU would take that call. */
+static wk_tensor *within_reach(wk_tensor *grad)
+{
+    return grad && grad->device != WK_CPU && span_of(grad) > INT32_MAX ? wk_contiguous(grad) : grad;
+}
+
 static void fused_backward(backward_call *call)
 {
     recurrent_attrs attrs = *(const recurrent_attrs *)call->attrs;
@@ -65,7 +72,7 @@ static void fused_backward(backward_call *call)
         attrs.wanted_grads |= (unsigned)call->inputs[i].needs_grad << i;
     }
     for (int i = 0; i < RECURRENT_RECORDS; i++)
-        inputs[RECURRENT_INPUT_COUNT + i] = call->outputs[i].grad;
+        inputs[RECURRENT_INPUT_COUNT + i] = within_reach(call->outputs[i].grad);
     inputs[RECURRENT_INPUT_COUNT + RECURRENT_RECORDS] = call->outputs[RECURRENT_RECORDS].value;
     apply_multi(&recurrent_backward_op, inputs, COUNT_OF(inputs), &attrs, grads, COUNT_OF(grads));
     for (int i = 0; i < COUNT_OF(grads); i++)

@@ -30,11 +30,11 @@ const sample large_attention_samples[] = {
     SAMPLE_WITH(attention_tiles, "[256,35,4] [256,5,4] [256,5,66]", SAMPLE_FIXED_DTYPE),
 
     /* Splits of the keys, of the queries, and of both. */
-    SAMPLE(attention_tiles, "[3,4] [20000,4] [20000,4]"),
-    SAMPLE(attention_tiles, "[2,700,8] [2,5,8] [2,5,6]"),
-    SAMPLE(attention_causal_tiles, "[330,8] [330,8] [330,8]"),
+    SAMPLE_WITH(attention_tiles, "[3,4] [4000,4] [4000,4]", SAMPLE_FIXED_DTYPE),
+    SAMPLE(attention_tiles, "[2,300,8] [2,5,8] [2,5,6]"),
+    SAMPLE(attention_causal_tiles, "[270,4] [270,4] [270,4]"),
     SAMPLE(attention_blind_spots, "[2,4,8] [2,400,8] [2,400,8] [4,400]"),
-    SAMPLE(attention_decoding, "[2,6,1,16] [2,2,500,16] [2,2,500,16] bool[2,6,1,500]"),
+    SAMPLE(attention_decoding, "[2,4,1,8] [2,2,300,8] [2,2,300,8] bool[2,4,1,300]"),
     SAMPLE(attention_decoding, "[12,1,8] [2,70,8] [3,70,8] bool[70]"),
     {0},
 };

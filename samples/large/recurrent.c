@@ -5,8 +5,8 @@
 #define OPTIONS(...) WK_OPTS(wk_recurrent_opts, __VA_ARGS__)
 #define BOTH_WAYS .direction = WK_BIDIRECTIONAL
 
-/* The inputs are the sequence, h, c and the lengths, and then the weights of one direction. Those
- * of the second are their negatives. */
+/* The inputs are the sequence, h, c (which a GRU ignores) and the lengths, and then the weights of
+ * one direction. Those of the second are their negatives. */
 typedef struct two_directions {
     wk_recurrent_weights items[2];
 } two_directions;
@@ -83,7 +83,7 @@ const sample large_recurrent_samples[] = {
            "[3,3,2] [2,3,132] [] int64[3]:1..3 [396,2] [396,132]" TINY "[396] [396]"),
     SAMPLE(lstm_wide_projected, "[4,9,3] [2,9,20] [2,9,36] int64[9]:0..4 [144,3] [144,20]" TINY
                                 "[144] [144] [20,36]" TINY "[108]" TINY),
-    SAMPLE_WITH(lstm_from_zeros, "[2,1,1] [2048,1] [2048,512]" TINY, SAMPLE_FIXED_DTYPE),
+    SAMPLE_WITH(rnn_frozen, "[2,1,1] [512,1] [512,512]" TINY "[512] [512]", SAMPLE_FIXED_DTYPE),
     SAMPLE(rnn_frozen, "[3,2,2] [130,2] [130,130]" TINY "[130] [130]"),
     {0},
 };

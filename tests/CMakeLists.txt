@@ -49,6 +49,10 @@ foreach(source ${suite_sources})
     endif()
 endforeach()
 
+if(WICK_VULKAN)
+    set_tests_properties(test_device_samples PROPERTIES COST 1000) # the longest starts first
+endif()
+
 if(WICK_PROGRAMS)
     add_subdirectory(fuzz)
 endif()

@@ -9,7 +9,7 @@
 #include "libtensor/vulkan/faults.h"
 #include "libtensor/vulkan/heap.h"
 #include "libtensor/vulkan/pipelines.h"
-#include "libtensor/vulkan/recording.h"
+#include "libtensor/vulkan/replay.h"
 
 struct gpu {
     open_device base;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "libtensor/base/memory.h"
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 
 static const char *const extension_name = "VK_KHR_cooperative_matrix";
 

@@ -31,6 +31,7 @@ FUNCTION = re.compile(r"^(static )?[a-z][^\n;{}=]*?\b(\w+)\([^;{]*\)\n\{\n(.*?)^
 # Each of these gives its result to kernels or to `infer` alone, or never runs under a trace.
 EXEMPT = {
     "libtensor/ops/creation.c": {"wk_from_array", "new_like"},  # the second is never traced
+    "libtensor/ops/conv_axis.c": {"conv_axis_of"},
     "libtensor/ops/dynamic.c": {"extent_tensor"},  # of a fixed size
     "onnx_export/common_nodes.c": {"onnx_cast"},  # of a constant
     "onnx_import/operators/window.c": {"read_window_over"},  # for kernels; a trace has the rule

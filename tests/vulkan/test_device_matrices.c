@@ -1,7 +1,7 @@
 /* Cooperative matrices. WICK_TEST_MATRICES says that the build and the device must have them. */
 #include <stdlib.h>
 
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 #include "tests/support/test.h"
 
 /* The sums on the way are far too large for float16. */

@@ -1,6 +1,6 @@
 #include "libtensor/ops/activation.h"
 
-#include "libtensor/vulkan/kernels/elementwise.h"
+#include "libtensor/vulkan/kernels/elementwise_launch.h"
 
 const gpu_kernel activation_gpu_kernels[] = {
     {&relu_op, run_operation, .variant = DO_RELU},

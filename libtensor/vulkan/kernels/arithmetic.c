@@ -1,6 +1,6 @@
 #include "libtensor/ops/arithmetic.h"
 
-#include "libtensor/vulkan/kernels/elementwise.h"
+#include "libtensor/vulkan/kernels/elementwise_launch.h"
 
 /* A write in place first looks for a zero, so that it then changes nothing. */
 static void run_division(gpu *device, const op_call *call)

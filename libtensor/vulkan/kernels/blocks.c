@@ -5,7 +5,7 @@
 #include "libtensor/tensor/dims.h"
 #include "libtensor/vulkan/kernels/moves.h"
 #include "libtensor/vulkan/kernels/padding.h"
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 #include "libtensor/vulkan/shaders/blocks_args.h"
 
 extern const shader block_dots_shader, block_unpack_shader;

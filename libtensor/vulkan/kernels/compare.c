@@ -1,6 +1,6 @@
 #include "libtensor/ops/compare.h"
 
-#include "libtensor/vulkan/kernels/elementwise.h"
+#include "libtensor/vulkan/kernels/elementwise_launch.h"
 
 static void run_where(gpu *device, const op_call *call)
 {

@@ -3,7 +3,7 @@
 #include "libtensor/ops/conv.h"
 
 #include "libtensor/ops/conv_axis.h"
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 #include "libtensor/vulkan/kernels/product_work.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include "libtensor/cpu/convert.h"
 #include "libtensor/cpu/lines.h"
 #include "libtensor/tensor/dims.h"
-#include "libtensor/vulkan/kernels/elementwise.h"
+#include "libtensor/vulkan/kernels/elementwise_launch.h"
 #include "libtensor/vulkan/kernels/teams.h"
 #include "libtensor/vulkan/shaders/label_loss_args.h"
 

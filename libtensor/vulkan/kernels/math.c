@@ -1,6 +1,6 @@
 #include "libtensor/ops/math.h"
 
-#include "libtensor/vulkan/kernels/elementwise.h"
+#include "libtensor/vulkan/kernels/elementwise_launch.h"
 
 const gpu_kernel math_gpu_kernels[] = {
     {&sqrt_op, run_operation, .variant = DO_SQRT},

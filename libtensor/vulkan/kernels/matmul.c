@@ -1,6 +1,6 @@
 #include "libtensor/ops/matmul.h"
 
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 
 static void run_matmul(gpu *device, const op_call *call)
 {

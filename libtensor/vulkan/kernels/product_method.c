@@ -1,5 +1,5 @@
 /* Chooses the shader of a product, its tile, and the splits of its depth. */
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 #include "libtensor/vulkan/kernels/product_work.h"
 
 extern const shader depthwise_shader, depthwise_weights_shader, product_direct_shader,

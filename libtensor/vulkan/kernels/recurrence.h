@@ -5,7 +5,7 @@
 #define LIBTENSOR_VULKAN_KERNELS_RECURRENCE_H
 
 #include "libtensor/ops/recurrent.h"
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 #include "libtensor/vulkan/kernels/teams.h"
 #include "libtensor/vulkan/shaders/recurrent_args.h"
 

@@ -1,7 +1,7 @@
 #include "libtensor/ops/index.h"
 #include "libtensor/ops/resample.h"
 #include "libtensor/vulkan/kernels/boxes.h"
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 
 static void describe_grid(gpu *device, const op_call *call, box_map *map)
 {

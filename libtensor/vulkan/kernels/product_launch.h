@@ -1,6 +1,6 @@
 /* Matrix products, for the kernels that are made of them. */
-#ifndef LIBTENSOR_VULKAN_KERNELS_PRODUCT_H
-#define LIBTENSOR_VULKAN_KERNELS_PRODUCT_H
+#ifndef LIBTENSOR_VULKAN_KERNELS_PRODUCT_LAUNCH_H
+#define LIBTENSOR_VULKAN_KERNELS_PRODUCT_LAUNCH_H
 
 #include "libtensor/vulkan/launch.h"
 

@@ -1,7 +1,7 @@
 /* While a recording is open, commands go into it and not into a batch. It keeps all that they need
  * but the operands: their arguments, what was staged for them, and their scratch memory. */
-#ifndef LIBTENSOR_VULKAN_RECORDING_H
-#define LIBTENSOR_VULKAN_RECORDING_H
+#ifndef LIBTENSOR_VULKAN_REPLAY_H
+#define LIBTENSOR_VULKAN_REPLAY_H
 
 #include "libtensor/vulkan/batches.h"
 

@@ -1,4 +1,4 @@
-#include "libtensor/vulkan/kernels/product.h"
+#include "libtensor/vulkan/kernels/product_launch.h"
 
 #include "libtensor/vulkan/kernels/product_work.h"
 

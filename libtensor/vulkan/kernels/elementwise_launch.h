@@ -1,6 +1,6 @@
 /* What the kernels of all elementwise ops share. Each one's `variant` is its operation. */
-#ifndef LIBTENSOR_VULKAN_KERNELS_ELEMENTWISE_H
-#define LIBTENSOR_VULKAN_KERNELS_ELEMENTWISE_H
+#ifndef LIBTENSOR_VULKAN_KERNELS_ELEMENTWISE_LAUNCH_H
+#define LIBTENSOR_VULKAN_KERNELS_ELEMENTWISE_LAUNCH_H
 
 #include "libtensor/vulkan/kernels/operands.h"
 #include "libtensor/vulkan/shaders/elementwise_args.h"

@@ -1,4 +1,4 @@
-#include "libtensor/vulkan/kernels/elementwise.h"
+#include "libtensor/vulkan/kernels/elementwise_launch.h"
 
 extern const shader arithmetic_shader, math_shader, activation_shader, integer_arithmetic_shader;
 

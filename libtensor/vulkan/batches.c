@@ -172,11 +172,11 @@ staging take_staging(gpu *self, size_t size)
     return taken;
 }
 
-const void *host_view_of(const gpu *self, const wk_tensor *x)
+const void *host_view_of(const gpu *device, const wk_tensor *x)
 {
-    if (self->recordings.open)
-        return recorded_host_view(self, address_of(self, x));
-    const allocation *page = &self->batches.pages[self->batches.page].memory;
-    address offset = address_of(self, x) - page->on_device;
+    if (device->recordings.open)
+        return recorded_host_view(device, address_of(device, x));
+    const allocation *page = &device->batches.pages[device->batches.page].memory;
+    address offset = address_of(device, x) - page->on_device;
     return offset < STAGING_LIMIT ? page->on_host + offset : NULL;
 }

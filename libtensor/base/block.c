@@ -42,7 +42,7 @@ static void count_held(size_t bytes)
 /* AddressSanitizer guards the ends of a block only if that is an allocation of its own. */
 static bool gives_runs(const wk_allocator *allocator)
 {
-#ifdef WITH_ADDRESS_SANITIZER
+#if defined(__SANITIZE_ADDRESS__) || defined(WITH_ADDRESS_SANITIZER)
     (void)allocator;
     return false;
 #else

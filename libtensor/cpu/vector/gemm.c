@@ -82,6 +82,11 @@ static void choose_what_to_fetch(tile_strip *strip, uintptr_t next_b)
     strip->share_size =
         (uintptr_t)(p->upcoming ? p->upcoming_step : CACHE_LINE * strip->segment_count * p->depth);
     strip->share_mask = p->upcoming ? UINTPTR_MAX : LINES_IN_B_ROW - 1;
+    strip->line_step = CACHE_LINE;
+    if (!p->upcoming && p->b.row_stride > TILE_COLUMNS) { /* B is read in place */
+        strip->share_size = CACHE_LINE;
+        strip->line_step = (uintptr_t)(p->b.row_stride * stored_size(p->b.dtype));
+    }
 }
 
 /* An odd number of vectors spreads lines over the cache's sets. */

@@ -12,8 +12,9 @@ typedef struct tile_strip {
     gemm_problem problem;
     int64_t segment_count; /* how many of each row's segments, from the start of the table */
 
-    /* What to fetch meanwhile, which may lie past its array. Tile i takes share i & share_mask. */
-    uintptr_t next, share_size, share_mask;
+    /* What to fetch meanwhile, which may lie past its array. Tile i takes share i & share_mask,
+     * whose lines lie `line_step` bytes apart. */
+    uintptr_t next, share_size, share_mask, line_step;
 } tile_strip;
 
 /* Weights that meet few rows, as at batch 1, come from memory. So each step of a tile asks for a
@@ -45,16 +46,17 @@ ALWAYS_INLINE void tile_start(tile_sums sums, const gemm_problem *p, int rows, i
 }
 
 ALWAYS_INLINE void tile_multiply(tile_sums sums, const real *const *a, const char *b,
-                                 const gemm_problem *p, uintptr_t *ahead, int rows, int vectors,
+                                 const tile_strip *strip, uintptr_t *ahead, int rows, int vectors,
                                  bool b_holds_halves)
 {
+    const gemm_problem *p = &strip->problem;
     int64_t step = p->a.step;
     int64_t b_stride = p->b.row_stride * stored_size(b_holds_halves ? WK_FLOAT16 : REAL_DTYPE);
     wk_dtype b_dtype = p->b.dtype;
     for (int64_t left = p->depth, at = 0; left > 0; left--, at += step, b += b_stride) {
         if (TILE_PREFETCHES) {
             __builtin_prefetch((const void *)*ahead, 0, 2); // NOLINT(performance-no-int-to-ptr)
-            *ahead += CACHE_LINE;
+            *ahead += strip->line_step;
         }
         vec b_row[TILE_VECTORS];
         if (b_holds_halves) {
@@ -176,9 +178,9 @@ ALWAYS_INLINE void tile_multiply_segments(tile_sums sums, const tile_strip *stri
         }
         const void *b = element_at(p->b.data, s * p->depth * p->b.row_stride, p->b.dtype);
         if (holds_halves(p->b.dtype))
-            tile_multiply(sums, a, b, p, &ahead, rows, vectors, true);
+            tile_multiply(sums, a, b, strip, &ahead, rows, vectors, true);
         else
-            tile_multiply(sums, a, b, p, &ahead, rows, vectors, false);
+            tile_multiply(sums, a, b, strip, &ahead, rows, vectors, false);
     }
 }
 
@@ -196,7 +198,7 @@ ALWAYS_INLINE void tile_run(const tile_strip *strip, int64_t first, int64_t end,
         if (rows >= 4 && vectors == TILE_VECTORS && !p->a.table && !holds_halves(p->b.dtype)) {
             const real *a[TILE_ROWS];
             locate_rows(a, &p->a, row, rows);
-            tile_multiply(sums, a, p->b.data, p, &ahead, rows, vectors, false);
+            tile_multiply(sums, a, p->b.data, strip, &ahead, rows, vectors, false);
         } else {
             tile_multiply_segments(sums, strip, row, ahead, rows, vectors);
         }

@@ -5,7 +5,9 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/cpu/convert.h"
 #include "libtensor/dispatch/backend.h"
+#include "libtensor/dispatch/kernel.h"
 #include "libtensor/dispatch/transfer.h"
+#include "plan/fit.h"
 #include "plan/replays.h"
 
 typedef struct device_part {
@@ -13,6 +15,7 @@ typedef struct device_part {
     replays *steps, *next_state;
     void **addresses; /* of the runner's `in_ports` */
     bool has_run, is_recorded;
+    bool is_undoing;  /* so the steps are to run only after a fault */
     uint64_t resizes; /* the runner's count at the last run */
 
     /* If a state's shape varies: a row of sizes for each, as of the last run that succeeded. */
@@ -49,6 +52,21 @@ bool add_device_part(plan_runner *runner)
 }
 
 /* ---- The steps ---- */
+
+/* Only the call itself depends on a fault, and not the reading of its sizes before it. */
+void queue_step(const plan_runner *runner, const op_call *call)
+{
+    const device_part *own = runner->on_device;
+    if (!call->device) {
+        compute_on_host(*call);
+    } else if (!own->is_undoing) {
+        run_prepared(call);
+    } else {
+        own->device->repairs_fault = true;
+        run_prepared(call);
+        own->device->repairs_fault = false;
+    }
+}
 
 /* An op whose shape follows its data reads that into the scope. */
 static void run_in_scope(void *runner)
@@ -159,9 +177,9 @@ static void queue_undoing(plan_runner *runner)
     if (!device->backend->enter(device))
         return;
     bool was_settled = runner->is_settled;
-    device->repairs_fault = true;
+    runner->on_device->is_undoing = true;
     run_undoing_steps(runner);
-    device->repairs_fault = false;
+    runner->on_device->is_undoing = false;
     runner->is_settled = was_settled;
     device->backend->leave(device);
 }

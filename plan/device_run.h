@@ -12,6 +12,9 @@ bool add_device_part(plan_runner *runner);
 /* What runner_run does once the ports are bound. */
 void queue_steps(plan_runner *runner);
 
+/* Runs a step that has been fitted. */
+void queue_step(const plan_runner *runner, const op_call *call);
+
 /* The parts of runner_finish for a run that has not failed so far, and for one that has. */
 void queue_next_state(plan_runner *runner);
 void undo_on_device(plan_runner *runner);

@@ -71,8 +71,8 @@ static void run_op(plan_runner *runner, const plan_step *step, size_t index)
         return;
     if (step->scratch && step->scratch->kind == IN_PORT)
         give_scratch(step, &own->call, runner->ports[step->scratch->port]);
-    if (runner->on_device && !own->call.device)
-        compute_on_host(own->call);
+    if (runner->on_device)
+        queue_step(runner, &own->call);
     else
         run_prepared(&own->call);
 }

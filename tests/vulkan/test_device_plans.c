@@ -334,6 +334,29 @@ LOOP_TEST(state_moves_on_and_can_be_set_and_reset, 2)
     assert_same_state(plans);
 }
 
+static wk_tensors write_at_place(wk_tensors inputs, void *unused)
+{
+    (void)unused;
+    wk_tensor *cache = inputs.items[2];
+    wk_copy_(wk_narrow_dynamic(cache, 0, inputs.items[0], wk_scalar_int(1)), inputs.items[1]);
+    return WK_TENSORS(sum_of(cache), cache);
+}
+
+/* The place is read for the undoing too, and what is left of earlier uploads must not pass for it.
+ */
+TEST(a_write_to_the_state_takes_its_place_from_a_value)
+{
+    wk_tensors examples =
+        WK_TENSORS(INTEGERS(WK_NO_DIMS, 0), FLOATS(WK_DIMS(1), 1), wk_zeros(WK_DIMS(5), NULL));
+    twins plans = plan_function(open_test_device(), write_at_place, NULL, examples,
+                                WK_OPTS(wk_plan_opts, .state_count = 1, .max_data_size = 5));
+    for (int upload = 0; upload < 5; upload++)
+        wk_to_device(wk_full(WK_DIMS(1 << 20), 1, NULL), plans.device);
+    for (int run = 0; run < 5; run++)
+        run_both(plans, WK_TENSORS(INTEGERS(WK_NO_DIMS, run), FLOATS(WK_DIMS(1), run + 1)));
+    assert_same_state(plans);
+}
+
 static void run_on_buffers(wk_plan *plan, int64_t token, int64_t place)
 {
     float y[3];

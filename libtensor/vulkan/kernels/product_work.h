@@ -1,5 +1,5 @@
-/* A product in the form that its shaders take. product.c and conv.c describe one, product_method.c
- * chooses how to compute it, and product_work.c launches that. */
+/* A product in the form that its shaders take. product_launch.c and conv.c describe one,
+ * product_method.c chooses how to compute it, and product_work.c launches that. */
 #ifndef LIBTENSOR_VULKAN_KERNELS_PRODUCT_WORK_H
 #define LIBTENSOR_VULKAN_KERNELS_PRODUCT_WORK_H
 

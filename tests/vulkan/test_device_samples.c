@@ -20,6 +20,14 @@ static bool is_chosen(const char *name, const char *variable)
     return false;
 }
 
+/* A driver compiles each kernel again for each dtype. So of the dtypes whose code is nearly
+ * another's, only --slow tries every row. */
+static bool is_due(const sample_form *form, int index)
+{
+    bool is_rare = form->dtype == WK_BFLOAT16 || form->dtype == WK_FLOAT64;
+    return !is_rare || index % 3 == 0 || getenv("SLOW_TESTS") || getenv("SAMPLES");
+}
+
 LOOP_TEST(values_and_gradients_match_the_cpu, FORM_COUNT)
 {
     const sample_form *form = &sample_forms[_i];
@@ -30,7 +38,7 @@ LOOP_TEST(values_and_gradients_match_the_cpu, FORM_COUNT)
     int failures = 0;
     const sample *row;
     for (int i = 0; (row = sample_for(form, i)); i++) {
-        if (!is_chosen(row->name, "SAMPLES"))
+        if (!is_chosen(row->name, "SAMPLES") || !is_due(form, i))
             continue;
         _mark_point(row->name, i);
         wk_device_allow_fallback(device, may_fall_back || row->flags & SAMPLE_FALLS_BACK);

@@ -33,7 +33,7 @@ ALWAYS_INLINE vec blend(real *state, int64_t count, real decay, real share, vec 
 
 ALWAYS_INLINE bool holds_floats(update_rows rows)
 {
-    return REAL_DTYPE == WK_FLOAT32 && rows.dtype == REAL_DTYPE;
+    return sizeof(real) == sizeof(float) && rows.dtype == REAL_DTYPE;
 }
 
 #define UPDATE_VECTOR(dtype, lanes, ...)                                                          \

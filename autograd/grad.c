@@ -1,11 +1,11 @@
 /* The gradient mode, and a tensor's own gradient. */
 #include <wick/autograd.h>
 
+#include "autograd/hook.h"
 #include "autograd/tape.h"
 #include "libtensor/base/object.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/observer.h"
-#include <wick/device.h>
 
 bool wk_set_grad_enabled(bool enabled)
 {
@@ -84,11 +84,7 @@ wk_status wk_set_grad(wk_tensor *x, wk_tensor *grad)
         return wk_error();
     if (grad == x || (grad->origin && grad->storage == x->storage))
         record_error(WK_ERROR_ARGUMENT, "a tensor cannot be its own gradient");
-    else if (grad->device != x->device)
-        record_error(WK_ERROR_DEVICE,
-                     "the tensor is on %s, and its gradient on %s; move that with wk_to_device",
-                     wk_device_name(x->device), wk_device_name(grad->device));
-    else if (record_of(x))
+    else if (check_gradient_device(grad, x) && record_of(x))
         store_grad(x->record, grad);
     return wk_error();
 }

@@ -1,8 +1,17 @@
 #include "autograd/hook.h"
 
 #include <wick/autograd.h>
+#include <wick/device.h>
 
 #include "libtensor/base/scope.h"
+
+bool check_gradient_device(const wk_tensor *grad, const wk_tensor *x)
+{
+    return grad->device == x->device ||
+           fail(WK_ERROR_DEVICE,
+                "the tensor is on %s, and its gradient on %s; move that with wk_to_device",
+                wk_device_name(x->device), wk_device_name(grad->device));
+}
 
 static wk_tensor *call_hook(const hook_entry *hook, wk_tensor *grad)
 {
@@ -17,9 +26,22 @@ void run_grad_hooks(const hook_list *hooks, wk_tensor **grad)
         wk_tensor *given = failed() ? NULL : wk_share(*grad);
         wk_tensor *result = given ? call_hook(hook, given) : NULL;
         if (result && CHECK_HANDLE(result, tensor_kind, "%s", role) &&
-            check_same_shape(result, given, role) && check_same_dtype(result, given, role))
+            check_same_shape(result, given, role) && check_same_dtype(result, given, role) &&
+            check_gradient_device(result, given))
             replace_retained(grad, result);
     }
+}
+
+void move_grad_hooks(wk_tensor *to, wk_tensor *from)
+{
+    tape_edge target = edge_of(to), source = edge_of(from);
+    if (!target.node || !source.node)
+        return;
+    tape_value *taker = &target.node->outputs[target.output],
+               *giver = &source.node->outputs[source.output];
+    taker->hooks = giver->hooks;
+    taker->accumulation_hooks = giver->accumulation_hooks;
+    giver->hooks = giver->accumulation_hooks = (hook_list){0};
 }
 
 /* The output on the tape that `x` stands for, or NULL with an error. */

@@ -143,7 +143,8 @@ static wk_tensors gather_rows(const wk_loader *loader, wk_tensor *indices)
 {
     wk_tensor **batch = data_allocate((size_t)loader->tensor_count, sizeof *batch);
     for (int64_t i = 0; batch && i < loader->tensor_count; i++)
-        batch[i] = wk_index_select(loader->tensors[i], 0, indices);
+        batch[i] = wk_index_select(loader->tensors[i], 0,
+                                   wk_to_device(indices, wk_device_of(loader->tensors[i])));
     return (wk_tensors){batch, loader->tensor_count};
 }
 

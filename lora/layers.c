@@ -4,6 +4,7 @@
 #include <wick/autograd.h>
 #include <wick/creation.h>
 
+#include "nn/module_device.h"
 #include "nn/names.h"
 
 const char *join_paths(const char *first, const char *second)
@@ -86,16 +87,10 @@ static const char *free_suffix(const found_layer *layer, const map *taken)
     return failed() ? "" : suffix;
 }
 
-/* A quantized layer has no member that is its weight, and is where the model's last tensor is. */
-static wk_device device_of_layer(const found_layer *layer, wk_named_tensors state)
+/* A quantized layer has no member that is its weight. */
+static wk_device device_of_layer(const found_layer *layer, wk_device of_model)
 {
-    if (layer->facts.weight)
-        return ((const wk_tensor *)layer->facts.weight->value)->device;
-    for (int64_t i = state.count - 1; i >= 0; i--) {
-        if (!state.items[i].tensor->is_unplaced)
-            return state.items[i].tensor->device;
-    }
-    return WK_CPU;
+    return layer->facts.weight ? ((const wk_tensor *)layer->facts.weight->value)->device : of_model;
 }
 
 static wk_module *make_adapter(const found_layer *layer, const map *taken, double dropout,
@@ -149,11 +144,12 @@ bool attach_adapters(wk_module *model, layer_list *layers, double dropout)
         if (strstr(state.items[i].name, "lora_A"))
             names_add(&taken, &state.items[i]);
     }
+    wk_device device = device_of_module(model);
     uint64_t statistics = hash_of_tensors(running_statistics_of(model));
     for (int64_t i = 0; i < layers->count && !failed(); i++) {
         found_layer *layer = &layers->items[i];
         if (layer->first_call->rank > 0)
-            attach(layer, &taken, dropout, device_of_layer(layer, state), i);
+            attach(layer, &taken, dropout, device_of_layer(layer, device), i);
         if (layer->added)
             adapter_of(layer)->first_statistics = statistics;
     }

@@ -5,6 +5,7 @@
 #include <wick/copy.h>
 #include <wick/creation.h>
 
+#include "autograd/hook.h"
 #include "libtensor/base/options.h"
 #include "libtensor/dispatch/backend.h"
 #include "libtensor/tensor/dims.h"
@@ -136,6 +137,7 @@ static bool swap_for_converted(wk_module *module, wk_dtype dtype, wk_device devi
             wk_tensor *x = lists[k].items[i].tensor, *y = results[n++];
             if (!y)
                 continue;
+            move_grad_hooks(y, x);
             wk_tensor old = *x;
             *x = *y;
             *y = old;

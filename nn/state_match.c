@@ -1,5 +1,7 @@
 #include "nn/state_match.h"
 
+#include <wick/device.h>
+
 #include "libtensor/base/list.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/base/text.h"
@@ -125,8 +127,14 @@ static bool load_in_scope(wk_named_tensors expected, wk_named_tensors given, boo
     wk_tensor **sources = differences ? find_sources(expected, given) : NULL;
     if (!sources)
         return false;
+    wk_device awaited = WK_CPU;
     for (int64_t i = 0; i < expected.count; i++) {
-        if (sources[i] && !begin_host_write(expected.items[i].tensor))
+        wk_tensor *target = expected.items[i].tensor;
+        if (sources[i] && !begin_host_write(target))
+            return false;
+        /* A device with an error to report would leave the load out. */
+        if (sources[i] && sources[i]->device != target->device && target->device &&
+            target->device != awaited && wk_device_wait(awaited = target->device) != WK_OK)
             return false;
     }
     for (int64_t i = 0; i < expected.count; i++) {

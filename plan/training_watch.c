@@ -185,8 +185,8 @@ static bool check_tensor(const training_watch *watch, watched_tensor *entry)
 {
     const wk_tensor *x = entry->tensor;
     if (x->storage != entry->memory)
-        return refuse_tensor(watch, x,
-                             "has been converted since the plan was made; make a new plan");
+        return refuse_tensor(
+            watch, x, "has been converted or moved since the plan was made; make a new plan");
     if (x->requires_grad != entry->requires_grad)
         return refuse_tensor(
             watch, x, "has been frozen or unfrozen since the plan was made; make a new plan");

@@ -1,4 +1,5 @@
 /* The caller's data, checked and cut into calls. */
+#include "nn/module_device.h"
 #include "quantize/quantizer.h"
 
 static bool check_batch(wk_tensors batch, int64_t index)
@@ -111,10 +112,7 @@ bool take_first_batch(quantizer *self, wk_tensors data)
 
 wk_tensors run_on_cpu(wk_module *module, wk_tensors inputs)
 {
-    wk_tensor **moved = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
-    for (int64_t i = 0; moved && inputs.items && i < inputs.count; i++)
-        moved[i] = wk_to_device(inputs.items[i], WK_CPU);
-    return failed() ? (wk_tensors){0} : wk_forward_multi(module, (wk_tensors){moved, inputs.count});
+    return wk_forward_multi(module, tensors_on(WK_CPU, inputs));
 }
 
 wk_tensors run_reference(const quantizer *self, wk_tensors inputs, node_watcher *watcher)

@@ -4,6 +4,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/text.h"
 #include "nn/module.h"
+#include "nn/module_device.h"
 #include "nn/names.h"
 #include "onnx_export/export.h"
 #include "onnx_import/load/loader.h"
@@ -138,6 +139,8 @@ static bool take_graph(quantizer *self)
         return fail(WK_ERROR_ARGUMENT,
                     "the %s was not imported, so it needs example inputs as data",
                     module->type_name);
+    if (self->first_call.count > 0)
+        self->first_call = tensors_on(device_of_module(module), self->first_call);
     self->export = *WK_OPTS(wk_export_opts, .opset = opset_for(self),
                             .fold_batch_norm = is_static && !module->source);
     if (!module->source && !wk_module_inputs(module)) {
@@ -224,15 +227,6 @@ static void attach_report(const quantizer *self, wk_module *result, wk_quantize_
     report.layers = layers;
     report.layer_count = (int64_t)self->layers.count;
     program->report = arena_copy(memory, &report, 1, sizeof report);
-}
-
-static wk_device device_of_module(wk_module *module)
-{
-    wk_named_tensors state = wk_state_dict(module);
-    wk_device device = WK_CPU;
-    for (int64_t i = 0; i < state.count && !device; i++)
-        device = state.items[i].tensor->device;
-    return device;
 }
 
 static wk_module *quantize_module(quantizer *self, wk_tensors data)

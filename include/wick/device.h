@@ -38,9 +38,10 @@ wk_device_infos wk_devices(void);
  * On failure the result is WK_INFER_DEVICE, with WK_ERROR_DEVICE. */
 wk_device wk_device_open(const char *name);
 
-/* Waits for a device, and gives back all that wick has of it. It fails while a tensor or a plan is
- * on it, and no other thread may be using it. It works while an error is pending, and on a lost
- * device, which can then be opened again. A program need not call it before it exits. */
+/* Waits for a device, and gives back all that wick has of it. It fails with the error of a queued
+ * op, or while a tensor or a plan is on it, and no other thread may be using it. It works while an
+ * error is pending, and on a lost device, which can then be opened again. A program need not call
+ * it before it exits. */
 wk_status wk_device_close(wk_device device);
 
 /* "cpu", a name such as "vulkan:0", or "invalid". */

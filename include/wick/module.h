@@ -216,8 +216,8 @@ wk_status wk_average_state(wk_module *target, wk_module *source, double share);
 wk_module *wk_module_clone(wk_module *module);
 
 /* Converts the floating parameters, their gradients and the floating buffers to a floating dtype,
- * all or none. Their handles stay the same, so ties and optimizers still hold, but earlier views of
- * them, pointers to their data and hooks on them do not. */
+ * all or none. Their handles stay the same, so ties, optimizers and hooks still hold, but earlier
+ * views of them and pointers to their data do not. */
 wk_status wk_module_to(wk_module *module, wk_dtype dtype);
 
 /* Likewise moves all parameters, their gradients and all buffers to a device. An optimizer's state

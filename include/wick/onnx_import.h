@@ -147,11 +147,11 @@ wk_onnx_info *wk_inspect_onnx(const char *path, const wk_import_opts *opts);
 /* The same for a module that an import returned. */
 wk_onnx_info *wk_onnx_info_of(wk_module *module);
 
-/* Inputs that suit an imported module: `size` for each axis that is not fixed, zeros for integers,
- * and ones for bool and for inputs whose names hold "mask". Floating values are spread over [0, 1),
- * and are the same each time. Where an axis has "past" in its name, as a decoder's cache does, one
- * with "total" or "+" in its name is twice as long. It fails if the file does not state an input's
- * dtype and rank. */
+/* Inputs that suit an imported module, on its device: `size` for each axis that is not fixed, zeros
+ * for integers, and ones for bool and for inputs whose names hold "mask". Floating values are
+ * spread over [0, 1), and are the same each time. Where an axis has "past" in its name, as a
+ * decoder's cache does, one with "total" or "+" in its name is twice as long. It fails if the file
+ * does not state an input's dtype and rank. */
 wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size);
 
 /* Such inputs that the module has been seen to take. A free leading axis has `size`, and the others

@@ -8,6 +8,7 @@
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/size_check.h"
 #include "libtensor/ops/view.h"
+#include <wick/device.h>
 
 bool infer_like_input(op_call *call)
 {
@@ -103,4 +104,11 @@ wk_tensor *wk_zero_(wk_tensor *x)
 {
     API_CALL;
     return wk_fill_(x, 0);
+}
+
+wk_tensor *beside(const wk_tensor *x, wk_tensor *positions)
+{
+    bool must_move =
+        positions && x->device != WK_CPU && positions->device == WK_CPU && !positions->is_unplaced;
+    return must_move ? wk_to_device(positions, x->device) : positions;
 }

@@ -24,4 +24,7 @@ bool infer_like_input(op_call *call);
 /* In an op_def: that, with its size rule. */
 #define LIKE_INPUT .infer = infer_like_input, .size_rule = sizes_like_input
 
+/* For an index or lengths, which may come from the CPU: `positions` on the device of `x`. */
+wk_tensor *beside(const wk_tensor *x, wk_tensor *positions);
+
 #endif

@@ -7,6 +7,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/transfer.h"
+#include "libtensor/ops/copy.h"
 #include "libtensor/ops/dynamic.h"
 #include "libtensor/ops/elementwise.h"
 #include "libtensor/ops/index.h"
@@ -85,14 +86,14 @@ static bool check_mask(const wk_tensor *mask, const wk_tensor *x, int dim)
 static void resolve_index(const wk_tensor *x, int dim, wk_tensor *given, wk_tensor **resolved)
 {
     if (given->dtype != WK_BOOL) {
-        wk_tensor *index = as_index(given);
+        wk_tensor *index = beside(x, as_index(given));
         resolved[dim] =
             apply(&wrap_index_op, INPUTS(index), &(wrap_index_attrs){dim, extent_of(x, dim)});
         return;
     }
     if (!check_mask(given, x, dim))
         return;
-    wk_tensor *positions = wk_nonzero(given);
+    wk_tensor *positions = beside(x, wk_nonzero(given));
     for (int d = 0; d < given->rank; d++)
         resolved[dim + d] = wk_select(positions, 1, d);
 }

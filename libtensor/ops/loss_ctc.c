@@ -7,6 +7,7 @@
 #include "libtensor/base/options.h"
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
+#include "libtensor/ops/copy.h"
 #include "libtensor/ops/loss.h"
 
 void wk_ctc_loss_opts_init(wk_ctc_loss_opts *opts, size_t size)
@@ -69,8 +70,8 @@ wk_tensor *wk_ctc_loss(wk_tensor *log_probs, wk_tensor *targets, wk_tensor *inpu
     wk_scope *scope = wk_scope_open();
     bool batched = log_probs->rank == 3;
     wk_tensor *x = batched ? log_probs : wk_unsqueeze(log_probs, 1);
-    wk_tensor *frames = wk_flatten(input_lengths, 0, -1),
-              *lengths = wk_flatten(target_lengths, 0, -1);
+    wk_tensor *frames = beside(log_probs, wk_flatten(input_lengths, 0, -1)),
+              *lengths = beside(log_probs, wk_flatten(target_lengths, 0, -1));
     wk_tensor *losses =
         apply(&ctc_loss_op, INPUTS(x, targets, frames, lengths), &(ctc_attrs){options.blank});
     if (options.zero_infinity)

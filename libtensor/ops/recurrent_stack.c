@@ -1,6 +1,5 @@
 /* The public recurrent functions: stacks of layers, and single steps. */
 #include <math.h>
-#include <wick/device.h>
 #include <wick/random.h>
 #include <wick/shape.h>
 
@@ -8,6 +7,7 @@
 #include "libtensor/base/scope.h"
 #include "libtensor/dispatch/apply.h"
 #include "libtensor/dispatch/on_demand.h"
+#include "libtensor/ops/copy.h"
 #include "libtensor/ops/random.h"
 #include "libtensor/ops/recurrent.h"
 #include "libtensor/ops/size_check.h"
@@ -217,8 +217,7 @@ static wk_recurrent_result run_stack(cell_kind cell, wk_tensor *input, wk_tensor
         !check_state(&stack, h, "the state h") || !check_state(&stack, c, "the state c"))
         return (wk_recurrent_result){0};
     wk_scope *scope = wk_scope_open();
-    if (lengths && lengths->device == WK_CPU && input->device != WK_CPU)
-        stack.lengths = wk_to_device(lengths, input->device);
+    stack.lengths = beside(input, lengths);
     return close_scope_with(scope, run_in_any_layout(stack));
 }
 

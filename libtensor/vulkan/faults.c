@@ -1,6 +1,12 @@
 #include <stdio.h>
+#include <string.h>
 
+#include "libtensor/base/memory.h"
 #include "libtensor/vulkan/gpu.h"
+
+enum {
+    MOST_ORIGINS = 1 << 14
+};
 
 static _Atomic uint64_t era_count;
 
@@ -33,6 +39,27 @@ void close_faults(gpu *self)
 {
     free_allocation(self, &self->faults.flag);
     free_allocation(self, &self->faults.record);
+    for (size_t i = 0; i < self->faults.origins.capacity; i++)
+        memory_free(self->faults.origins.entries[i].value);
+    map_free(&self->faults.origins);
+}
+
+const char *name_origin(gpu *self)
+{
+    const char *name = this_thread.api_name ? this_thread.api_name : self->op->name;
+    const char *path = this_thread.location ? this_thread.location->path(this_thread.location) : "";
+    char text[256];
+    snprintf(text, sizeof text, *path ? "%.50s (in \"%.190s\")" : "%.50s%s", name, path);
+    map *origins = &self->faults.origins;
+    uint64_t hash = hash_bytes(0, text, strlen(text));
+    char *kept = map_get(origins, hash);
+    if (kept || origins->count == MOST_ORIGINS)
+        return kept ? kept : self->op->name;
+    kept = memory_copy_text(text);
+    if (kept && map_put(origins, hash, kept))
+        return kept;
+    memory_free(kept);
+    return NULL;
 }
 
 static bool report_last_fault(const gpu *self)
@@ -40,12 +67,12 @@ static bool report_last_fault(const gpu *self)
     const fault_record *last = &self->faults.last;
     // NOLINTBEGIN(performance-no-int-to-ptr)
     const fault_text *text = (const fault_text *)(uintptr_t)last->texts + last->kind;
-    const char *op_name = (const char *)(uintptr_t)last->op_name;
+    const char *origin = (const char *)(uintptr_t)last->origin;
     // NOLINTEND(performance-no-int-to-ptr)
     char cause[256];
     snprintf(cause, sizeof cause, text->format, (long long)last->values[0],
              (long long)last->values[1], (long long)last->values[2]);
-    return fail(text->status, "in %s, which was queued on %s: %s", op_name,
+    return fail(text->status, "in %s, which was queued on %s: %s", origin,
                 wk_device_name(self->base.number), cause);
 }
 

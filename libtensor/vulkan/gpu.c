@@ -165,13 +165,22 @@ static void destroy_gpu(gpu *self)
     memory_free(self);
 }
 
+/* So that no bad value goes untold, though nothing has waited for its op. */
+static bool hear_last_faults(gpu *self)
+{
+    return self->is_lost || failed() || wait_for_gpu(&self->base);
+}
+
 static bool close_gpu(open_device *base)
 {
     gpu *self = (gpu *)base;
     if (!lock_gpu(self))
         return false;
     size_t used = self->usage.used;
+    bool is_sound = hear_last_faults(self);
     mutex_unlock(&self->lock);
+    if (!is_sound)
+        return false;
     if (used > 0)
         return fail(WK_ERROR_DEVICE,
                     "%zu bytes of tensors and plans are still on %s; release them first", used,
@@ -191,6 +200,7 @@ static void let_devices_finish(void)
     for (wk_device device = WK_CPU + 1; device < DEVICE_LIMIT; device++) {
         gpu *self = is_device_open(device) ? (gpu *)find_device(device) : NULL;
         if (self && mutex_lock(&self->lock)) {
+            hear_last_faults(self);
             self->vk.DeviceWaitIdle(self->device);
             mutex_unlock(&self->lock);
         }

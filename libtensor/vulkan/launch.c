@@ -12,14 +12,15 @@ const gpu_traits *traits_of(const gpu *device)
     return &device->adapter.traits;
 }
 
-static void write_dispatch(gpu *device, command_slot slot, int64_t count, const launch *work)
+static void write_dispatch(gpu *device, command_slot slot, int64_t count, const launch *work,
+                           const char *origin)
 {
     const vulkan *vk = &device->vk;
     VkPipelineLayout layout = device->pipelines.layout;
     launch_header header = {device->faults.flag.on_device,
                             device->faults.record.on_device,
                             (uintptr_t)work->faults,
-                            (uintptr_t)device->op->name,
+                            (uintptr_t)origin,
                             (uint32_t)count,
                             device->guard};
     memcpy(slot.args->memory.on_host + slot.args_offset, work->args, work->args_size);
@@ -42,7 +43,9 @@ void launch_groups(gpu *device, int64_t count, const launch *work)
 {
     if (count == 0 || device->has_failed)
         return;
-    VkPipeline handle = check_launch(device, count, work) ? find_pipeline(device, work) : NULL;
+    const char *origin = work->faults ? name_origin(device) : "";
+    VkPipeline handle =
+        origin && check_launch(device, count, work) ? find_pipeline(device, work) : NULL;
     command_slot slot = handle ? next_command(device, work->args_size) : (command_slot){0};
     bool is_recorded = device->recordings.open;
     device->has_failed = !slot.commands || (is_recorded && work->random_state &&
@@ -50,7 +53,7 @@ void launch_groups(gpu *device, int64_t count, const launch *work)
     if (device->has_failed)
         return;
     device->vk.CmdBindPipeline(slot.commands, VK_PIPELINE_BIND_POINT_COMPUTE, handle);
-    write_dispatch(device, slot, count, work);
+    write_dispatch(device, slot, count, work, origin);
     device->usage.kernels += !is_recorded;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libtensor/base/list.h"
+#include "nn/module_device.h"
 #include "onnx_import/load/loader.h"
 #include "onnx_import/run/conversion.h"
 #include "onnx_import/run/run.h"
@@ -87,14 +88,15 @@ static wk_onnx_value_info with_sizes(wk_onnx_value_infos inputs, int64_t index, 
     return sized;
 }
 
-static wk_tensors make_inputs(wk_onnx_value_infos inputs, free_sizes sizes)
+static wk_tensors make_inputs(wk_module *module, wk_onnx_value_infos inputs, free_sizes sizes)
 {
     wk_tensor **items = scope_allocate((size_t)inputs.count, sizeof(wk_tensor *));
     for (int64_t i = 0; items && i < inputs.count && !failed(); i++) {
         wk_onnx_value_info sized = with_sizes(inputs, i, sizes);
         items[i] = example_input(&sized, sizes.other);
     }
-    return failed() ? (wk_tensors){0} : (wk_tensors){items, inputs.count};
+    return failed() ? (wk_tensors){0}
+                    : tensors_on(device_of_module(module), (wk_tensors){items, inputs.count});
 }
 
 /* With the dtype that wk_module_to gave the model, if it did. The list is empty after an error. */
@@ -116,7 +118,7 @@ wk_tensors wk_onnx_example_inputs(wk_module *module, int64_t size)
 {
     API_CALL;
     const import_state *state = READY(module) ? imported_state(module) : NULL;
-    return state ? make_inputs(present_inputs(state), (free_sizes){size, size, size})
+    return state ? make_inputs(module, present_inputs(state), (free_sizes){size, size, size})
                  : (wk_tensors){0};
 }
 
@@ -136,7 +138,7 @@ wk_tensors try_forward(wk_module *module, wk_tensors inputs, bool shapes_only)
 static bool takes(wk_module *module, wk_onnx_value_infos inputs, free_sizes sizes)
 {
     wk_scope *scope = wk_scope_open();
-    wk_tensors examples = make_inputs(inputs, sizes);
+    wk_tensors examples = make_inputs(module, inputs, sizes);
     try_forward(module, examples, true);
     if (wk_error() == WK_ERROR_TRACE)
         wk_clear_error();
@@ -239,5 +241,5 @@ wk_tensors wk_onnx_working_inputs(wk_module *module, int64_t size)
     errors_unmute(!lacks_memory);
     if (!works)
         record_error(status, "%s: %s", failure_text(status, module, inputs), reason);
-    return works ? make_inputs(inputs, sizes) : (wk_tensors){0};
+    return works ? make_inputs(module, inputs, sizes) : (wk_tensors){0};
 }

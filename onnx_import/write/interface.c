@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "nn/module_device.h"
 #include "onnx_format/axis_string.h"
 #include "onnx_format/encode.h"
 #include "onnx_import/load/loader.h"
@@ -181,7 +182,9 @@ static bool sight(const interface *self, sighting *seen)
     wk_tensor **made = scope_allocate((size_t)graph->inputs.count, sizeof(wk_tensor *));
     for (int i = 0; seen->inputs && i < graph->inputs.count && !failed(); i++)
         made[i] = example_input(&seen->inputs[i], 0);
-    wk_tensors inputs = seen->inputs ? (wk_tensors){made, graph->inputs.count} : self->examples;
+    wk_tensors inputs = seen->inputs ? tensors_on(device_of_module(self->module),
+                                                  (wk_tensors){made, graph->inputs.count})
+                                     : self->examples;
     wk_tensors outputs = failed() ? (wk_tensors){0} : try_forward(self->module, inputs, true);
     if (wk_error() == WK_ERROR_TRACE) {
         wk_clear_error();

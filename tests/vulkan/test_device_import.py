@@ -73,3 +73,21 @@ def test_shapes_and_settings_stay_on_the_host_so_nothing_waits(device):
 def test_levels_and_windows_need_no_fallback(device, case):
     module = wk.import_onnx(case / "model.onnx")
     run_on(device, module, *read_tensors(case / "test_data_set_0", "input"))
+
+
+def test_made_up_inputs_are_where_the_model_is(device):
+    text = "(float[n, 4] x) => (float[n, 3] y) { p = MatMul(x, w) y = HardSwish(p) }"
+    module = load(parse(text, w=randn(4, 3)))
+    wk.module_to_device(module, device)
+    for inputs in wk.onnx_example_inputs(module, 2), wk.onnx_working_inputs(module, 2):
+        assert wk.device_of(wk.forward_multi(module, inputs)[0]) == device
+
+
+def test_a_loader_takes_its_rows_where_they_are(device):
+    rows = np.arange(10, dtype="f4").reshape(5, 2)
+    loader = wk.loader_from_tensors(
+        [from_numpy(rows, device=device), from_numpy(rows)], 3, shuffle=True
+    )
+    there, here = wk.loader_next(loader)
+    assert (wk.device_of(there), wk.device_of(here)) == (device, wk.CPU)
+    np.testing.assert_array_equal(to_numpy(there), to_numpy(here))

@@ -84,6 +84,19 @@ TEST(operands_on_two_devices_are_refused)
     ASSERT_VALUES(wk_copy_(there, here), -1, -2);
 }
 
+TEST(indices_and_lengths_may_stay_on_the_cpu)
+{
+    wk_device device = open_test_device();
+    wk_tensor *x = wk_to_device(FLOATS(WK_DIMS(3), 5, 6, 7), device),
+              *places = INTEGERS(WK_DIMS(3), -1, 0, 1);
+    ASSERT_VALUES(wk_index(x, WK_TENSORS(places)), 7, 5, 6);
+    ASSERT_VALUES(wk_index(x, WK_TENSORS(wk_to(places, WK_BOOL))), 5, 7);
+
+    wk_tensor *scores = wk_to_device(FLOATS(WK_DIMS(1, 1, 2), -1, -2), device),
+              *one = INTEGERS(WK_DIMS(1), 1);
+    ASSERT_VALUES(wk_ctc_loss(scores, wk_to_device(one, device), one, one, NULL), 2);
+}
+
 TEST(the_program_gets_no_pointer_into_a_device)
 {
     wk_tensor *x = wk_to_device(FLOATS(WK_DIMS(2), 1, 2), open_test_device());

@@ -241,3 +241,47 @@ TEST(clones_averages_and_initialisers_stay_there)
     }
     assert_same_states(wk_state_dict(twins[0]), wk_state_dict(twins[1]), 1e-5);
 }
+
+static wk_tensor *halve(wk_tensor *grad, void *unused)
+{
+    (void)unused;
+    return wk_mul(grad, wk_scalar(0.5));
+}
+
+static wk_tensor *bring_home(wk_tensor *grad, void *unused)
+{
+    (void)unused;
+    return wk_to_device(grad, WK_CPU);
+}
+
+TEST(a_parameters_hooks_move_with_it)
+{
+    wk_device device = open_test_device();
+    wk_module *layer = wk_nn_linear(2, 1, NULL);
+    wk_tensor *bias = wk_get_parameter(layer, "bias"),
+              *x = wk_to_device(FLOATS(WK_DIMS(2), 1, 2), device);
+    int64_t id = wk_register_hook(bias, halve, NULL, NULL);
+    wk_module_to_device(layer, device);
+    wk_backward(wk_forward(layer, x));
+    ASSERT_VALUES(wk_grad(bias), 0.5);
+    wk_remove_hook(bias, id);
+    wk_register_hook(bias, bring_home, NULL, NULL);
+    wk_backward(wk_forward(layer, x));
+    ASSERT_ERROR(WK_ERROR_DEVICE, "its gradient on cpu");
+}
+
+TEST(an_unseen_bad_index_fails_a_load_or_a_close_and_names_its_module)
+{
+    wk_device device = open_test_device();
+    wk_scope *scope = wk_scope_open();
+    learner run = make_learner(0, device), other = make_learner(0, WK_CPU);
+    wk_tensor *embedded = wk_to_device(INTEGERS(WK_DIMS(1), 9), device);
+    wk_module *first = wk_nn_sequential(WK_MODULES(wk_get_submodule(run.model, "0")));
+    wk_forward(first, embedded);
+    wk_copy_state(run.model, other.model);
+    ASSERT_ERROR(WK_ERROR_INDEX, "in wk_embedding (in \"0\"), which was queued");
+    wk_forward(first, embedded);
+    wk_scope_close(scope);
+    wk_device_close(device);
+    ASSERT_ERROR(WK_ERROR_INDEX, "9");
+}

@@ -55,13 +55,13 @@ ENUMERATOR(RUNS_AFTER_FAULT, 2);
 STRUCT(launch_header)
 {
     address fault_flag, fault_report;
-    uint64_t fault_texts, op_name; /* the host's pointers */
+    uint64_t fault_texts, origin; /* the host's pointers */
     uint32_t group_count, guard;
 };
 
 STRUCT(fault_record)
 {
-    uint64_t texts, op_name;
+    uint64_t texts, origin;
     int64_t values[FAULT_VALUES];
     uint32_t kind, is_filled;
 };

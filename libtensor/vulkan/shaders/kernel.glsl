@@ -82,7 +82,7 @@ void report_fault(uint kind, int64_t first, int64_t second, int64_t third)
 {
     if (atomicExchange(FaultFlag(header.fault_flag).value, 1u) == 0)
         FaultReport(header.fault_report).value = fault_record(
-            header.fault_texts, header.op_name, int64_t[](first, second, third), kind, 1u);
+            header.fault_texts, header.origin, int64_t[](first, second, third), kind, 1u);
 }
 
 /* `count` is less than 2^31. */

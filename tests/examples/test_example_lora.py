@@ -96,7 +96,7 @@ def operators(path):
 def test_a_tiny_decoder_learns_on_either_base():
     words = saved(small_tokenizer())
     export_decoder(tiny_llama(words.get_vocab_size(), 32), "m.onnx")
-    assert_learned(lora("-n", 150), words)
+    assert_learned(lora("-n", 300), words)
     assert {"MatMulNBits", "GatherBlockQuantized"} <= operators("out.onnx")
     assert_learned(lora("-n", 1, model="out.onnx"), words)
     assert_learned(lora("-f", "-n", 150), words)

@@ -20,6 +20,7 @@ from onnx_models import (
     run_onnxruntime,
 )
 from onnxruntime import quantization
+from quantizing import run_optimized
 from safetensors.numpy import save_file
 from wick_api import WickError, from_numpy, to_numpy, wk
 
@@ -170,7 +171,7 @@ def test_what_wick_quantizes_keeps_its_names_and_plans(form, path):
     np.testing.assert_allclose(
         to_numpy(wk.plan_forward(plan, [from_numpy(X)])[0]), y, atol=tolerance
     )
-    np.testing.assert_allclose(run_onnxruntime(exported(module, path), X)[0], y, atol=tolerance)
+    np.testing.assert_allclose(run_optimized(exported(module, path), [X]), y, atol=tolerance)
 
 
 def test_a_file_with_side_branches_takes_adapters_again(path):

@@ -18,6 +18,7 @@ from quantizing import (
     quantize,
     report_of,
     run_optimized,
+    run_unsigned,
     stored,
     transformer,
     type_counts,
@@ -28,11 +29,11 @@ from wick_api import WickError, from_numpy, to_numpy, wk
 TOLERANCE = {INT8: 0.05, DYNAMIC: 0.05, INT4: 0.25, STANDARD: 0.25}
 
 
-def check(proto, data, to, path, **options):
+def check(proto, data, to, path, judge=run_optimized, **options):
     """Returns why each layer was left, or None."""
     module = quantize(proto, data, to, **options)
     exact = run_optimized(proto, data)
-    assert error(run_optimized(exported(module, path), data), exact) < TOLERANCE[to]
+    assert error(judge(exported(module, path), data), exact) < TOLERANCE[to]
     assert error(run(module, *data)[0], exact) < TOLERANCE[to]
     layers = report_of(module)[1]
     return {name: v.left_because and v.left_because.decode() for name, v in layers.items()}
@@ -51,7 +52,7 @@ def test_weights_that_are_cut_from_one_or_applied_twice(to, path):
     proto = with_layers(text, {"joint": (64, 32), "again": (32, 32)})
     x = normal(64, 32)
     weights = stored(exported(quantize(proto, [x], to), path))
-    assert error(run_onnxruntime(path, x)[0], run_onnxruntime(proto, x)[0]) < TOLERANCE[to]
+    assert error(run_unsigned(onnx.load(path), [x]), run_onnxruntime(proto, x)[0]) < TOLERANCE[to]
     assert not weights.keys() & {"joint.weight", "again.weight"}
     assert sum("_quantized" in name for name in weights) == 3
 
@@ -105,7 +106,8 @@ def test_a_layer_in_a_loop_is_calibrated_on_every_trip(to, path):
         }>
     }"""
     proto = with_layers(text, {"cell": (32, 32)}, trips=np.int64(4))
-    assert check(proto, [normal(64, 32)], to, path) == {"cell": None}
+    judge = run_unsigned if to == DYNAMIC else run_optimized
+    assert check(proto, [normal(64, 32)], to, path, judge) == {"cell": None}
 
 
 @pytest.mark.parametrize("outputs", ["y", ", y"])

@@ -227,6 +227,4 @@ def test_an_old_file_rises_to_the_opset_that_it_needs(to, opset, path):
     module = quantize(proto, [np.arange(30)], to)
     assert wk.onnx_info_of(module).contents.opset == opset
     result = exported(module, path, opset=opset)
-    assert (
-        error(run_onnxruntime(result, np.arange(30))[0], run(load(proto), np.arange(30))[0]) < 0.02
-    )
+    assert error(run_optimized(result, [np.arange(30)]), run(load(proto), np.arange(30))[0]) < 0.02

@@ -1,13 +1,15 @@
 """Small floating models, and quantizing them with wick and with ONNX Runtime."""
 
 import collections
+import copy
 import logging
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import numpy_helper
-from onnx_models import load, parse
+from onnx_models import load, parse, run_onnxruntime
+from onnx_models import node as new_node
 from onnxruntime import quantization
 from wick_api import from_numpy, wk
 
@@ -164,6 +166,38 @@ def run_optimized(source, data):
     return session.run(None, {v.name: x for v, x in zip(session.get_inputs(), data, strict=True)})[
         0
     ]
+
+
+def make_weights_unsigned(graph):
+    nodes = []
+    for index, product in enumerate(graph.node):
+        for attribute in product.attribute:
+            if attribute.HasField("g"):
+                make_weights_unsigned(attribute.g)
+        for place in (1, 3) if product.op_type == "MatMulInteger" else ():
+            product.input.extend([""] * (4 - len(product.input)))
+            name = f"{product.output[0]}_{index}_{place}"
+            nodes += [
+                new_node("Constant", "", f"{name}_shift", value_int=128),
+                onnx.helper.make_node(
+                    "Cast", [product.input[place]], [f"{name}_wide"], to=onnx.TensorProto.INT64
+                )
+                if product.input[place]
+                else new_node("Constant", "", f"{name}_wide", value_int=0),
+                new_node("Add", f"{name}_wide, {name}_shift", f"{name}_raised"),
+                new_node("Cast", f"{name}_raised", name, to=onnx.TensorProto.UINT8),
+            ]
+            product.input[place] = name
+        nodes.append(copy.deepcopy(product))
+    del graph.node[:]
+    graph.node.extend(nodes)
+
+
+def run_unsigned(proto, data):
+    """The same sums from unsigned weights, which never saturate. ONNX Runtime's own option for that
+    misses the weights of subgraphs, and fails on one that is used twice."""
+    make_weights_unsigned(proto.graph)
+    return run_onnxruntime(proto, *data)[0]
 
 
 def fused_types(proto, folder):

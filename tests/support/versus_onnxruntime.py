@@ -23,6 +23,8 @@ def open_session(path, optimized=False):
     options = onnxruntime.SessionOptions()
     if not optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Without VNNI, its 8-bit products saturate unless its optimiser is told to take care.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(path, options)
 

@@ -20,12 +20,13 @@ static bool is_chosen(const char *name, const char *variable)
     return false;
 }
 
-/* A driver compiles each kernel again for each dtype. So of the dtypes whose code is nearly
- * another's, only --slow tries every row. */
+/* A driver compiles each kernel again for each dtype, which takes the software driver minutes. So
+ * only --slow tries every row in all of them, and otherwise the narrow and wide ones take turns. */
 static bool is_due(const sample_form *form, int index)
 {
-    bool is_rare = form->dtype == WK_BFLOAT16 || form->dtype == WK_FLOAT64;
-    return !is_rare || index % 3 == 0 || getenv("SLOW_TESTS") || getenv("SAMPLES");
+    bool takes_turns = form->dtype != WK_FLOAT32 && form->dtype != WK_INT64;
+    return !takes_turns || (index + (form - sample_forms)) % 4 == 0 || getenv("SLOW_TESTS") ||
+           getenv("SAMPLES");
 }
 
 LOOP_TEST(values_and_gradients_match_the_cpu, FORM_COUNT)

@@ -48,6 +48,12 @@ if(WICK_FUZZ)
                  COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 endif()
 
+# With a check at each access of its unrolled loops, this file would take minutes to optimize.
+if(WICK_SANITIZE MATCHES address)
+    set_property(SOURCE ${PROJECT_SOURCE_DIR}/libtensor/cpu/vector/conv_depthwise.c APPEND PROPERTY
+                 COMPILE_OPTIONS -O0)
+endif()
+
 # Outside the loops, a frame pointer makes both the code and its unwind tables shorter.
 set(framed_sources ${sources})
 list(REMOVE_ITEM framed_sources ${loop_sources})

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from samples import SAMPLES
 from versus_onnxruntime import OPSETS
 from wick_api import wk
+
+from samples import SAMPLES
 
 HEADER = """# Ops by opset
 

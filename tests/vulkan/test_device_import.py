@@ -9,6 +9,9 @@ from onnx_models import assert_close, load, parse, randn, run
 from wick_api import from_numpy, to_numpy, wk
 
 CASES = PASSING_CASES + cases_of("pytorch-converted") + cases_of("pytorch-operator")
+SOME_SLOW = [
+    pytest.param(c, marks=[pytest.mark.slow] if i % 3 else []) for i, c in enumerate(CASES)
+]
 
 
 def run_on(device, module, *arrays):
@@ -17,7 +20,7 @@ def run_on(device, module, *arrays):
     return [to_numpy(y) for y in wk.forward_multi(module, inputs)]
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", SOME_SLOW, ids=lambda case: case.name)
 def test_conformance(device, case):
     wk.device_allow_fallback(device, True)
     module = wk.import_onnx(case / "model.onnx")

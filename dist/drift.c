@@ -19,6 +19,16 @@ static void sample(wk_tensor *parameter, wk_tensor *samples, int64_t row)
     wk_scope_close(scope);
 }
 
+/* It holds every parameter's values exactly. Not all devices have float64. */
+static wk_dtype sample_dtype(wk_tensors parameters)
+{
+    for (int64_t i = 0; i < parameters.count; i++) {
+        if (wk_dtype_of(parameters.items[i]) == WK_FLOAT64)
+            return WK_FLOAT64;
+    }
+    return WK_FLOAT32;
+}
+
 /* The samples meet where the parameters are, so that a device is waited for once. */
 drift_probe probe_parameters(wk_optimizer *optimizer, call_summary *call)
 {
@@ -27,7 +37,8 @@ drift_probe probe_parameters(wk_optimizer *optimizer, call_summary *call)
     summarize(call, " and %lld parameters", (long long)all.count);
     wk_device device = all.count > 0 ? wk_device_of(all.items[0]) : WK_CPU;
     wk_tensor *samples =
-        wk_zeros(WK_DIMS(all.count * BOUNDS), WK_OPTS(wk_tensor_opts, .device = device));
+        wk_zeros(WK_DIMS(all.count * BOUNDS),
+                 WK_OPTS(wk_tensor_opts, .dtype = sample_dtype(all), .device = device));
     for (int64_t i = 0; i < all.count && wk_error() == WK_OK; i++) {
         if (wk_requires_grad(all.items[i]))
             sample(all.items[i], samples, i);
